@@ -1,0 +1,1 @@
+"""Generated vector loops, their machine code and their threads."""

@@ -1,0 +1,1 @@
+"""Vector `exp`, `log` and their relatives."""

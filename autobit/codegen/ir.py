@@ -1,0 +1,104 @@
+"""LLVM IR as text: functions, blocks, branches and loops.
+
+The text is already in SSA form with explicit vectors, so it goes to the backend unoptimised.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import TypeAlias
+
+Index: TypeAlias = int | str  # an i64: known now, or the register that will hold it
+Typed: TypeAlias = tuple[str, str]  # a type, and a register or literal of that type
+
+
+class Function:
+    """One function under construction. It returns nothing."""
+
+    def __init__(self, name: str, parameters: str) -> None:
+        self.lines = [f"define void @{name}({parameters}) nounwind {{", "entry:"]
+        self.declarations: set[str] = set()
+        self.block = "entry"
+        self._numbers = count()
+
+    def fresh(self, prefix: str) -> str:
+        return f"{prefix}{next(self._numbers)}"
+
+    def do(self, instruction: str) -> None:
+        self.lines.append(instruction)
+
+    def let(self, instruction: str) -> str:
+        """Emit an instruction and return the register that holds its result."""
+        register = self.fresh("%v")
+        self.lines.append(f"{register} = {instruction}")
+        return register
+
+    def begin(self, block: str) -> None:
+        self.lines.append(f"{block}:")
+        self.block = block
+
+    def call_text(self, result: str, name: str, arguments: Sequence[Typed]) -> str:
+        """The instruction that calls an external function, which is declared on the way."""
+        self.declarations.add(f"declare {result} @{name}({', '.join(t for t, _ in arguments)})")
+        return f"call {result} @{name}({', '.join(map(' '.join, arguments))})"
+
+    def field(self, base: str, position: Index, type: str = "i64") -> str:
+        """Load one entry of an array of 8-byte entries."""
+        return self.let(f"load {type}, ptr {self.advance(base, position, 8)}")
+
+    def advance(self, pointer: str, steps: Index, stride: Index = 1) -> str:
+        """The pointer `steps * stride` bytes further on."""
+        if steps == 0 or stride == 0:
+            return pointer
+        if isinstance(steps, int) and isinstance(stride, int):
+            offset: Index = steps * stride
+        else:
+            offset = self.let(f"mul i64 {steps}, {stride}")
+        return self.let(f"getelementptr i8, ptr {pointer}, i64 {offset}")
+
+    def loop(
+        self,
+        start: Index,
+        stop: Index,
+        step: int,
+        body: Callable[[Index, list[str]], Sequence[str] | None],
+        carried: Sequence[Typed] = (),
+    ) -> list[str]:
+        """Run `body(index, values)` over a range. It returns the next carried values."""
+        if isinstance(start, int) and isinstance(stop, int) and stop - start <= step:
+            values = [value for _, value in carried]
+            return list(body(start, values) or ()) if stop > start else values
+        before, head, inside, after = self.block, *(self.fresh(n) for n in ("head", "in", "out"))
+        self.do(f"br label %{head}")
+        self.begin(head)
+        state = [("i64", str(start)), *carried]
+        index, *values = registers = [self.fresh("%v") for _ in state]
+        phis = len(self.lines)
+        more = self.let(f"icmp slt i64 {index}, {stop}")
+        self.do(f"br i1 {more}, label %{inside}, label %{after}")
+        self.begin(inside)
+        updated = body(index, values) or ()
+        following = [self.let(f"add nsw i64 {index}, {step}"), *updated]
+        self.do(f"br label %{head}")
+        self.lines[phis:phis] = [
+            f"{register} = phi {type} [{first}, %{before}], [{later}, %{self.block}]"
+            for register, (type, first), later in zip(registers, state, following, strict=True)
+        ]
+        self.begin(after)
+        return values
+
+    def when(self, condition: str, body: Callable[[], str], otherwise: Typed) -> str:
+        """The result of `body()` if `condition` holds, without running it if not."""
+        before, inside, after = self.block, self.fresh("then"), self.fresh("done")
+        self.do(f"br i1 {condition}, label %{inside}, label %{after}")
+        self.begin(inside)
+        result, last = body(), self.block
+        self.do(f"br label %{after}")
+        self.begin(after)
+        type, skipped = otherwise
+        return self.let(f"phi {type} [{result}, %{last}], [{skipped}, %{before}]")
+
+    def module(self) -> str:
+        """The finished function with its declarations."""
+        return "\n".join([*sorted(self.declarations), *self.lines, "ret void", "}", ""])

@@ -1,0 +1,180 @@
+"""A nest of loops over strided operands, vectorised along its innermost dimension.
+
+The function is `kernel(pointers, sizes, start, stop)`: one pointer an access, the sizes left open
+(extents first, then strides, in order), and the range of the outermost loop that this call runs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autobit.codegen.expression import Value, constant, from_parts, parts
+from autobit.codegen.ir import Function, Index
+from autobit.codegen.vectors import Vectors, register
+from autobit.core.layout import Shape
+
+KERNEL_PARAMETERS = "ptr %pointers, ptr %sizes, i64 %start, i64 %stop"
+
+
+class Access(NamedTuple):
+    """An operand's dtype and its stride along each loop; None is given at run time."""
+
+    dtype: np.dtype[Any]
+    strides: tuple[int | None, ...]
+
+
+class Store(NamedTuple):
+    """Write `value` to an access; or, for a reduction, `combine` it with what is there."""
+
+    access: int
+    value: Any
+    combine: Callable[[Any, Any], Any] | None = None
+    identity: Any = None
+
+
+class Nest(NamedTuple):
+    extents: tuple[int | None, ...]
+    accesses: Sequence[Access]
+    stores: Sequence[Store]
+
+
+def merge_dims(shape: Shape, strides: Sequence[Shape], order: Shape | None) -> list[Shape]:
+    """The fewest loops that visit `shape` in `order`: their extents, then each operand's strides."""
+    loops: list[list[int]] = []
+    for dim in order or range(len(shape)):
+        steps = [operand[dim] for operand in strides]
+        if shape[dim] == 1:
+            continue
+        if loops and loops[-1][1:] == [step * shape[dim] for step in steps]:
+            loops[-1] = [loops[-1][0] * shape[dim], *steps]
+        else:
+            loops.append([shape[dim], *steps])
+    return list(zip(*(loops or [[1] + [0] * len(strides)])))
+
+
+def emit_nest(nest: Nest, vector_bytes: int) -> str:
+    """The IR of a nest, for vector registers of this size."""
+    return _NestWriter(nest, vector_bytes).function.module()
+
+
+class _NestWriter:
+    def __init__(self, nest: Nest, vector_bytes: int) -> None:
+        self.nest = nest
+        self.function = function = Function("kernel", KERNEL_PARAMETERS)
+        position = count()
+
+        def given(size: int | None) -> Index:
+            return function.field("%sizes", next(position)) if size is None else size
+
+        self.extents = [given(extent) for extent in nest.extents]
+        self.strides = [[given(stride) for stride in access.strides] for access in nest.accesses]
+        narrowest = min(a.dtype.itemsize // (1 + (a.dtype.kind == "c")) for a in nest.accesses)
+        mixed = any(access.dtype.itemsize > narrowest for access in nest.accesses)
+        self.width = vector_bytes // (max(narrowest, 4) if mixed else narrowest)
+        # A reduction along the innermost loop stays in registers until its row ends.
+        self.rowwise = [s for s in nest.stores if s.combine and self.strides[s.access][-1] == 0]
+        self.loop(0, [function.field("%pointers", n, "ptr") for n in range(len(nest.accesses))])
+
+    def loop(self, depth: int, pointers: list[str]) -> None:
+        start, stop = ("%start", "%stop") if depth == 0 else (0, self.extents[depth])
+        if depth == len(self.extents) - 1:
+            self.row(pointers, start, stop)
+        else:
+            self.function.loop(
+                start, stop, 1, lambda i, _: self.loop(depth + 1, self.step(pointers, depth, i))
+            )
+
+    def step(self, pointers: list[str], depth: int, index: Index) -> list[str]:
+        return [self.function.advance(p, index, s[depth]) for p, s in zip(pointers, self.strides)]
+
+    def row(self, pointers: list[str], start: Index, stop: Index) -> None:
+        function, width = self.function, self.width
+        if isinstance(stop, int):
+            split: Index = stop - stop % width
+            tail = stop % width or 1
+        else:
+            length = function.let(f"sub i64 {stop}, {start}")
+            split = function.let(f"sub i64 {stop}, {function.let(f'urem i64 {length}, {width}')}")
+            tail = 1
+        full = Vectors(function, width)
+        identities = [part for store in self.rowwise for part in parts(self.identity(store))]
+        totals = [full(identity) for identity in identities]
+        for first, last, lanes in ((start, split, width), (split, stop, tail)):
+            totals = function.loop(
+                first,
+                last,
+                lanes,
+                lambda i, totals, n=lanes: self.body(self.step(pointers, -1, i), n, totals),  # type: ignore[misc]
+                [(full.type(part.dtype), total) for part, total in zip(identities, totals)],
+            )
+        for store in self.rowwise:
+            self.finish_row(store, pointers, [totals.pop(0) for _ in parts(store.value)])
+
+    def identity(self, store: Store) -> Any:
+        return constant(store.identity, store.value.dtype)
+
+    def vectors(self, pointers: list[str], width: int) -> Vectors:
+        def load(access: int, part: int) -> str:
+            dtype = self.nest.accesses[access].dtype
+            return vectors.load(pointers[access], self.strides[access][-1], dtype, part)
+
+        vectors = Vectors(self.function, width, load)
+        return vectors
+
+    def body(self, pointers: list[str], width: int, totals: list[str]) -> list[str]:
+        vectors, full = self.vectors(pointers, width), Vectors(self.function, self.width)
+        remaining, updated, writes = iter(totals), [], []
+        for store in self.nest.stores:
+            if any(store is rowwise for rowwise in self.rowwise):
+                assert store.combine
+                lanes = [vectors(part) for part in parts(store.value)]
+                if width < self.width:
+                    lanes = self.padded(vectors, store, lanes)
+                total = _in_registers(store, [next(remaining) for _ in lanes])
+                updated += map(full, parts(store.combine(total, _in_registers(store, lanes))))
+            else:
+                writes.append((store.access, parts(_combined(store, store.value))))
+        # Every load comes before any store, since a store may overwrite an operand.
+        for _, components in writes:
+            for component in components:
+                vectors(component)
+        for access, components in writes:
+            vectors.store(pointers[access], self.strides[access][-1], components)
+        return updated
+
+    def padded(self, vectors: Vectors, store: Store, lanes: list[str]) -> list[str]:
+        """A short vector filled up to the full width with the reduction's identity."""
+        picks = [min(lane, vectors.width) for lane in range(self.width)]
+        return [
+            vectors.shuffle(vectors.type(identity.dtype), name, vectors(identity), picks)
+            for name, identity in zip(lanes, parts(self.identity(store)))
+        ]
+
+    def finish_row(self, store: Store, pointers: list[str], total: list[str]) -> None:
+        assert store.combine
+        width, dtype = self.width, parts(store.value)[0].dtype
+        while width > 1:
+            wide, width = Vectors(self.function, width).type(dtype), width // 2
+            half = Vectors(self.function, width)
+            low, high = (
+                _in_registers(store, [half.shuffle(wide, name, "poison", lanes) for name in total])
+                for lanes in (range(width), range(width, 2 * width))
+            )
+            total = [half(part) for part in parts(store.combine(low, high))]
+        result = _combined(store, _in_registers(store, total))
+        self.vectors(pointers, 1).store(pointers[store.access], 0, parts(result))
+
+
+def _in_registers(store: Store, names: list[str]) -> Any:
+    return from_parts(store.value.dtype, lambda dtype, at: register(names[at], dtype))
+
+
+def _combined(store: Store, value: Any) -> Any:
+    if store.combine is None:
+        return value
+    present = from_parts(value.dtype, lambda dtype, at: Value("load", dtype, detail=(store[0], at)))
+    return store.combine(present, value)

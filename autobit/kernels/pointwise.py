@@ -1,0 +1,142 @@
+"""One formula applied to each element, reading and writing through the bits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autobit.codegen.expression import convert
+from autobit.codegen.loops import Access, Store
+from autobit.codegen.tracing import load, through_bits, trace
+from autobit.core.bits import CONJ, NEG
+from autobit.core.layout import Array, Layout, Shape, address, allocate, order_of
+from autobit.core.quiet import quiet
+from autobit.kernels.plans import PLANS, generated_loop, is_large, remember
+
+Formula = Callable[..., Any]
+_BLOCK = 8192
+
+
+def shown(array: Any, bits: int) -> Any:
+    """What a small array reads as through `bits`."""
+    if bits & NEG:
+        array = np.negative(array)
+    return np.conjugate(array) if bits & CONJ else array
+
+
+def _store(accesses: Sequence[Access], formula: Formula, dtypes: Any, bits: Shape) -> Store:
+    *inputs, output = accesses
+    operands = [load(n, access.dtype, bits[n]) for n, access in enumerate(inputs)]
+    value = convert(trace(formula, operands, dtypes), output.dtype)
+    return Store(len(inputs), through_bits(value, bits[-1]))
+
+
+class Map:
+    """A formula bound to the layouts of its operands and of its output.
+
+    Each operand is converted to its entry of `dtypes` first. An operand whose layout is None is a
+    Python number. `order` is the memory order of the output.
+    """
+
+    def __init__(
+        self,
+        formula: Formula,
+        operands: Sequence[Layout | None],
+        dtypes: Sequence[np.dtype[Any]],
+        output: Layout,
+        order: Shape | None,
+    ) -> None:
+        self.formula, self.dtypes, self.output, self.order = formula, dtypes, output, order
+        self._numbers = [(n, dtypes[n]) for n, x in enumerate(operands) if x is None]
+        layouts = [x or Layout(dtype, (), ()) for x, dtype in zip(operands, dtypes)]
+        self._layouts = layouts
+        self._conversions = [
+            (n, x.bits, dtype)
+            for n, (x, dtype) in enumerate(zip(layouts, dtypes))
+            if x.bits or x.dtype != dtype
+        ]
+        self._writes_itself = (
+            isinstance(formula, np.ufunc)
+            and not output.bits
+            and formula.resolve_dtypes((*dtypes, None))[-1] == output.dtype
+        )
+        bits = tuple(x.bits for x in (*layouts, output))
+        self._loop = generated_loop(
+            output.shape, order, [*layouts, output], _store, formula, tuple(dtypes), bits
+        )
+        temporaries = self._conversions or not self._writes_itself
+        self._streams = bool(self._loop or (temporaries and is_large(output.shape)))
+
+    def run(self, operands: list[Any], out: Array | None = None) -> Array:
+        """Compute into `out`, or into new memory. Call it inside `quiet()`."""
+        for n, dtype in self._numbers:
+            operands[n] = np.array(operands[n], dtype)
+        if out is None:
+            out = allocate(self.output.shape, self.output.dtype, self.order)
+        elif self._streams and self._would_clobber(operands, out):
+            scratch = self.output.over(np.empty(self.output.span, np.uint8))
+            copy(out, 0, self.run(operands, scratch), 0)
+            return out
+        if not self._streams:
+            self._with_numpy(operands, out)
+        elif self._loop:
+            self._loop((*operands, out))
+        else:
+            self._block_by_block(operands, out)
+        return out
+
+    def _would_clobber(self, operands: list[Array], out: Array) -> bool:
+        """Whether writing one element of `out` might change an operand's later element."""
+        return any(
+            x is not out
+            and np.may_share_memory(x, out)
+            and (address(x), x.itemsize, *layout[1:3])
+            != (address(out), out.itemsize, *self.output[1:3])
+            for x, layout in zip(operands, self._layouts)
+        )
+
+    def _with_numpy(self, operands: list[Any], out: Array) -> None:
+        for n, bits, dtype in self._conversions:
+            operands[n] = shown(operands[n], bits).astype(dtype, copy=False)
+        if self._writes_itself:
+            self.formula(*operands, out=out)
+        elif self.output.bits:
+            out[...] = shown(np.asarray(self.formula(*operands), out.dtype), self.output.bits)
+        else:
+            result = self.formula(*operands)
+            # NumPy misjudges the overlap of 1-D arrays with unequal strides.
+            out[...] = result.copy() if self.formula is identity else result
+
+    def _block_by_block(self, operands: list[Array], out: Array) -> None:
+        modes: Any = [["readonly"]] * len(operands) + [["writeonly"]]
+        blocks = np.nditer(
+            [*operands, out], ["external_loop", "buffered"], modes, buffersize=_BLOCK
+        )
+        with blocks:
+            for *inputs, output in blocks:
+                self._with_numpy(inputs, output)
+
+
+def identity(x: Any) -> Any:
+    return x
+
+
+def copy(target: Array, target_bits: int, source: Array, source_bits: int) -> Array:
+    """Make `target` read as `source` reads, broadcasting and casting, in one pass."""
+    if source.dtype is target.dtype and source_bits == target_bits and not is_large(target.shape):
+        target[...] = source.copy() if np.may_share_memory(source, target) else source
+        return target
+    if source.dtype.kind == "c" and target.dtype.kind not in "bc":
+        source, source_bits = source.real, source_bits & NEG
+    key = Layout.of(target, target_bits), Layout.of(source, source_bits)
+    plan = PLANS.get(key) or remember(
+        key, Map(identity, key[1:], [source.dtype], key[0], order_of(target))
+    )
+    return quiet().run(plan.run, [source], target)
+
+
+def resolved(array: Array, bits: int) -> Array:
+    """A copy that stores what `array` reads as through `bits`."""
+    return copy(allocate(array.shape, array.dtype, order_of(array)), 0, array, bits)

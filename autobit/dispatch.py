@@ -1,0 +1,241 @@
+"""The op record, the registry, and the path that every call takes.
+
+    public function -> Op.__call__ -> [interceptors] -> Op.execute -> kernel
+                            `-> the tape
+
+A public function checks its arguments and calls ops. An op's operands (tensors, numbers, None) are
+positional and its parameters are keywords. Memory changes only in `mutate`, and values reach Python
+only through `read`, so an interceptor sees all that happens to data, in forward and backward alike.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from autobit.core import modes
+from autobit.core.base import array_of, wrap
+from autobit.core.bits import BitPolicy
+from autobit.core.layout import Array, Layout
+from autobit.core.modes import current, intercepted
+from autobit.core.quiet import quiet
+from autobit.fallbacks import math_bits
+from autobit.kernels.pointwise import resolved
+from autobit.tape.rules import Derivative, Rule, parameters_of
+from autobit.tape.views import link_view
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+Operands = Sequence[Any]
+Params = dict[str, Any]
+Rules = Sequence[Callable[..., Any] | Rule | None]
+
+OPS: dict[str, Op] = {}
+
+
+class Interceptor(Protocol):
+    """Stands between the tape and the kernels. It runs with only those below it switched on."""
+
+    def execute(self, op: Op, operands: Operands, params: Params, target: Tensor | None) -> Any:
+        """Stand in for `op.execute`, or for `op.execute_into` if there is a target."""
+
+    def observe(self, tensor: Tensor, reason: str) -> None:
+        """Hear that the values of `tensor` are about to leave for Python."""
+
+
+class Op:
+    """A primitive. Its kernel takes arrays and returns new dense memory, or a tuple of such.
+
+    `backward` has a rule for each operand and `joint` is one rule for all; see Note [Rules ask by
+    name]. `backward=()` declares a result that has no gradient. A kernel with the NATIVE policy
+    gets the stored arrays, and the bits of each as `bits=`. An op is not `repeatable` when it draws
+    random numbers, and has no `static_shape` when its result's shape depends on values.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        kernel: Callable[..., Any],
+        backward: Rules | None = None,
+        *,
+        joint: Callable[..., Any] | None = None,
+        bits: BitPolicy = BitPolicy.FALLBACK,
+        operands: Sequence[str] | None = None,
+        repeatable: bool = True,
+        static_shape: bool = True,
+    ) -> None:
+        if name in OPS:
+            raise ValueError(f"an op named {name!r} is already registered; choose another name")
+        self.name, self.kernel, self.bits = name, kernel, bits
+        self.repeatable, self.static_shape = repeatable, static_shape
+        self.operands = _operands_of(kernel) if operands is None else tuple(operands)
+        if backward is None and joint is None:
+            joint = self._no_derivative
+        self.derivative = None
+        if backward or joint:
+            self.derivative = Derivative(name, self.operands, backward or (), joint)
+        OPS[name] = self
+
+    def __repr__(self) -> str:
+        return f"<op {self.name}>"
+
+    @property
+    def _no_derivative(self) -> Callable[..., Any]:
+        def refuse(grad: Tensor) -> None:
+            raise NotImplementedError(f"{self.name} has no derivative; detach its operands")
+
+        return refuse
+
+    def __call__(self, *operands: Any, **params: Any) -> Tensor:
+        result: Tensor
+        if intercepted and current.interceptors:
+            result = _intercept(self, operands, params, None)
+        else:
+            result = self.execute(operands, params)
+        if current.recording and self.derivative is not None:
+            self.derivative.record(operands, params, result)
+        return result
+
+    def results(self, *operands: Any, **params: Any) -> tuple[Tensor, ...]:
+        """Call an op that has several results. Its rules get a list of gradients, some None."""
+        return self(*operands, **params)  # type: ignore[return-value]
+
+    def execute(self, operands: Operands, params: Params) -> Any:
+        """Compute the result, below the tape."""
+        if self.bits is BitPolicy.NATIVE:
+            arrays = [array_of(self.name, x) for x in operands]
+            bits = [x._bits for x in operands]
+            result = quiet().run(self.kernel, *arrays, bits=bits, **params)
+        else:
+            result = quiet().run(self.kernel, *math_bits.plain_values(operands), **params)
+        if type(result) is tuple:
+            return tuple([wrap(np.asarray(array)) for array in result])
+        return wrap(np.asarray(result))
+
+    def can_write(self, target: Tensor, operands: Operands) -> bool:
+        """Whether `execute_into` can put the result straight into `target`."""
+        return False
+
+    def execute_into(self, target: Tensor, operands: Operands, params: Params) -> None:
+        """Compute the result into `target`, through its bits, below the tape."""
+        raise NotImplementedError
+
+
+def _operands_of(kernel: Callable[..., Any]) -> tuple[str, ...]:
+    code, names = kernel.__code__, parameters_of(kernel)
+    if code.co_flags & inspect.CO_VARARGS:
+        names += ("*" + code.co_varnames[code.co_argcount + code.co_kwonlyargcount],)
+    return names
+
+
+class ViewOp(Op):
+    """An op whose kernel returns a view of its one operand, or a tuple of them.
+
+    The bits fall through, changed by `rebit` if there is one.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        kernel: Callable[..., Any],
+        adjoint: Callable[..., Any] | None,
+        rebit: Callable[[int], int] | None = None,
+    ) -> None:
+        super().__init__(name, kernel, [adjoint] if adjoint else (), bits=BitPolicy.FALL_THROUGH)
+        self.rebit = rebit
+
+    def __call__(self, source: Tensor, /, **params: Any) -> Tensor:  # type: ignore[override]
+        result: Any
+        if intercepted and current.interceptors:
+            result = _intercept(self, (source,), params, None)
+        else:
+            result = self.execute((source,), params)
+        if self.derivative is not None:
+            recording = current.recording
+            for view in result if type(result) is tuple else (result,):
+                link_view(view, source, recording)
+            if recording and (source._node is not None or source._base is not None):
+                self.derivative.record((source,), params, result)
+        return result
+
+    def execute(self, operands: Operands, params: Params) -> Any:
+        (source,) = operands
+        view = self.kernel(source._array, **params)
+        bits = source._bits if self.rebit is None else self.rebit(source._bits)
+        if type(view) is tuple:
+            return tuple([wrap(array, bits, source._storage) for array in view])
+        return wrap(view, bits, source._storage)
+
+
+class UpdateOp(Op):
+    """An op whose kernel changes its first operand, after checking all that could fail.
+
+    Called, it works on a copy; in place, the fallback hands it the target itself.
+    """
+
+    def execute(self, operands: Operands, params: Params) -> Any:
+        result = wrap(resolved(operands[0]._array, operands[0]._bits))
+        self.execute_into(result, operands, params)
+        return result
+
+    def can_write(self, target: Tensor, operands: Operands) -> bool:
+        return target is operands[0]
+
+    def execute_into(self, target: Tensor, operands: Operands, params: Params) -> None:
+        quiet().run(math_bits.update, self.kernel, target, operands[1:], params)
+
+
+class FusedOp(Op):
+    """An op whose kernel is written in other ops, but which is one node with rules of its own.
+
+    The kernel takes tensors, and returns tensors on new memory.
+    """
+
+    def execute(self, operands: Operands, params: Params) -> Any:
+        recording = current.recording
+        try:
+            current.recording = False
+            result = self.kernel(*operands, **params)
+        finally:
+            current.recording = recording
+        for tensor in result if type(result) is tuple else (result,):
+            tensor._base = None
+        return result
+
+
+def mutate(op: Op, target: Tensor, operands: Operands, params: Params) -> None:
+    """Write an op's result into `target` and move its version. The tape is the caller's concern."""
+    if intercepted and current.interceptors:
+        _intercept(op, operands, params, target)
+    else:
+        op.execute_into(target, operands, params)
+    target._storage.version += 1
+
+
+def check_writable(op: str, target: Tensor, *, may_overlap: bool = False) -> None:
+    flags = array_of(op, target).flags
+    if not flags.writeable:
+        raise RuntimeError(f"{op}: the tensor wraps read-only memory; write to a clone of it")
+    if not (flags.forc or may_overlap) and Layout.of(target._array).overlaps_itself():
+        raise RuntimeError(
+            f"{op}: more than one element of the written-to tensor (shape {list(target.shape)}, "
+            f"strides {list(target.stride())}) refers to a single memory location; clone it first"
+        )
+
+
+def read(tensor: Tensor, reason: str) -> Array:
+    """The shown values, for Python's eyes: the tensor's own array unless it has a bit."""
+    if intercepted:
+        for interceptor in current.interceptors:
+            interceptor.observe(tensor, reason)
+    return resolved(tensor._array, tensor._bits) if tensor._bits else tensor._array
+
+
+def _intercept(op: Op, operands: Operands, params: Params, target: Tensor | None) -> Any:
+    *below, top = current.interceptors
+    with modes.interceptors(tuple(below)):
+        return top.execute(op, operands, params, target)

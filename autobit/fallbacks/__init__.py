@@ -1,0 +1,1 @@
+"""What happens for an op that has no special handling."""

@@ -1,0 +1,7 @@
+"""Activation functions."""
+
+__all__: list[str] = []
+
+
+class Methods:
+    pass

@@ -1,0 +1,7 @@
+"""Comparisons and tests of values."""
+
+__all__: list[str] = []
+
+
+class Methods:
+    pass

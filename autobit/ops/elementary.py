@@ -1,0 +1,7 @@
+"""Powers, exponentials, logarithms and trigonometry."""
+
+__all__: list[str] = []
+
+
+class Methods:
+    pass

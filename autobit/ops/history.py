@@ -1,0 +1,224 @@
+"""A tensor's own place on the tape: `requires_grad`, `grad`, hooks, `data`."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from autobit.core import dtypes
+from autobit.core.base import TensorBase, array_of, rebind
+from autobit.core.modes import current
+from autobit.core.storage import Storage
+from autobit.tape import backward
+from autobit.tape.nodes import Leaf, Node
+from autobit.tape.views import check_recordable_write, node_of
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+import weakref
+
+__all__: list[str] = []
+
+
+class RemovableHandle:
+    """Enters a hook in a table, until `remove` is called or its `with` block ends."""
+
+    _ids = itertools.count()
+
+    def __init__(self, hooks: dict[int, Any], hook: Callable[..., Any]) -> None:
+        if not callable(hook):
+            raise TypeError(f"the hook is {hook!r}; pass a function")
+        self._hooks, self.id = hooks, next(self._ids)
+        hooks[self.id] = hook
+
+    def remove(self) -> None:
+        """Take the hook out."""
+        self._hooks.pop(self.id, None)
+
+    def __enter__(self) -> RemovableHandle:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.remove()
+
+
+def _required_node(op: str, tensor: Tensor) -> Node:
+    node = node_of(tensor)
+    if node is None:
+        raise RuntimeError(
+            f"{op}: the tensor doesn't require gradient; call requires_grad_() first"
+        )
+    return node
+
+
+def _on_own_counter(tensor: Tensor, version: int) -> Tensor:
+    """An alias whose writes are not counted against `tensor`, nor the other way round."""
+    alias, storage = tensor.detach(), Storage()
+    storage.root, storage.inference = tensor._storage.root, tensor._storage.inference
+    storage.version = version
+    alias._storage = storage
+    return alias
+
+
+def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
+    """Ask for gradients of this leaf, or stop asking."""
+    node = node_of(input)
+    if not isinstance(requires_grad, bool):
+        raise TypeError(f"requires_grad is {requires_grad!r}; pass True or False")
+    if requires_grad and node is None:
+        if not dtypes.is_inexact(input._dtype):
+            raise RuntimeError(
+                f"requires_grad: only tensors of floating point and complex dtype can require "
+                f"gradients, got {input._dtype}; convert it with .float()"
+            )
+        input._base = None
+        input._node = Leaf(input)
+        input._node.watchers = input.__dict__.pop("_idle_watchers", None)
+    elif not requires_grad and node is not None:
+        if not isinstance(node, Leaf):
+            raise RuntimeError(
+                "requires_grad: you can only change the flag of leaf variables, and this tensor "
+                f"came from {node.name()}; use detach()"
+            )
+        if node.watchers:
+            input.__dict__["_idle_watchers"] = node.watchers
+        input._node = None
+    return input
+
+
+def reset_leaf(input: Tensor) -> None:
+    """Keep a leaf's node and gradient in step with a new shape or dtype."""
+    node, form = input._node, (input._array.shape, input._dtype)
+    if node is not None and (node.shape, node.dtype) != form:
+        requires_grad_(requires_grad_(input, False))
+    if input._grad is not None and input._grad._array.shape != form[0]:
+        input._grad = None
+
+
+def _replace_memory(op: str, input: Tensor, source: Tensor) -> None:
+    node, changed = node_of(input), (input.shape, input._dtype) != (source.shape, source._dtype)
+    if node and changed and not (isinstance(node, Leaf) and dtypes.is_inexact(source._dtype)):
+        raise RuntimeError(
+            f"{op}: a {input._dtype} tensor of shape {list(input.shape)} on the tape cannot become "
+            f"{source._dtype} of shape {list(source.shape)}; detach it first"
+        )
+    rebind(input, source)
+    input._base = None
+    reset_leaf(input)
+
+
+class Methods(TensorBase):
+    __slots__ = ()
+
+    _reset_leaf = reset_leaf
+    requires_grad_ = requires_grad_
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether ops on this tensor are recorded."""
+        return node_of(self) is not None
+
+    @requires_grad.setter
+    def requires_grad(self: Any, value: bool) -> None:
+        requires_grad_(self, value)
+
+    @property
+    def grad_fn(self) -> Node | None:
+        """The node of the op that made this tensor; None for a leaf."""
+        node = node_of(self)
+        return None if isinstance(node, Leaf) else node
+
+    @property
+    def is_leaf(self) -> bool:
+        """Whether the tensor is not the result of a recorded op."""
+        return self.grad_fn is None
+
+    @property
+    def grad(self) -> Tensor | None:
+        """The gradient that `backward` has accumulated, for a leaf or after `retain_grad`."""
+        return self._grad
+
+    @grad.setter
+    def grad(self, grad: Tensor | None) -> None:
+        if grad is not None:
+            shape = array_of("grad", grad).shape
+            if grad is self or grad._dtype is not self._dtype or shape != self._array.shape:
+                raise RuntimeError(
+                    f"grad: cannot assign a {grad._dtype} gradient of shape {list(shape)} to a "
+                    f"{self._dtype} tensor of shape {list(self._array.shape)}; "
+                    "assign another tensor of the same dtype and shape, or None"
+                )
+        self._grad = grad
+
+    @grad.deleter
+    def grad(self) -> None:
+        self._grad = None
+
+    @property
+    def data(self: Any) -> Tensor:
+        """A view that the tape does not see at all: writes to it do not move the version."""
+        return _on_own_counter(self, 0)
+
+    @data.setter
+    def data(self: Any, source: Tensor) -> None:
+        array_of("data", source)
+        _replace_memory("data", self, _on_own_counter(source, self._storage.version))
+
+    def set_(self: Any, source: Tensor) -> Tensor:
+        """Make the tensor read the memory of `source`, with its shape, strides and bits."""
+        array_of("set_", source)
+        if source._dtype is not self._dtype:
+            raise RuntimeError(f"set_: got {source._dtype}; pass a {self._dtype} tensor")
+        if current.recording and (self.requires_grad or source.requires_grad):
+            check_recordable_write("set_", self)
+            raise RuntimeError("set_ has no derivative; call it inside no_grad, or use copy_")
+        old = self._storage
+        _replace_memory("set_", self, source)
+        old.version += 1
+        self._storage.version = max(self._storage.version, old.version)
+        return self
+
+    def detach_(self: Any) -> Tensor:
+        """Cut the tensor itself off from the tape."""
+        self._base = self._node = None
+        return self
+
+    def backward(
+        self: Any,
+        gradient: Tensor | None = None,
+        retain_graph: bool | None = None,
+        create_graph: bool = False,
+        inputs: backward.Tensors | None = None,
+    ) -> None:
+        """Add this tensor's gradient to `.grad` of the leaves. See `autograd.backward`."""
+        backward.backward(self, [gradient], retain_graph, create_graph, inputs=inputs)
+
+    def register_hook(self: Any, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
+        """Call `hook(grad)` when the gradient is known. What it returns replaces the gradient."""
+        return RemovableHandle(_required_node("register_hook", self).watched().hooks, hook)
+
+    def register_post_accumulate_grad_hook(
+        self: Any, hook: Callable[[Tensor], None]
+    ) -> RemovableHandle:
+        """Call `hook(tensor)` after `.grad` of this leaf has been updated."""
+        node = _required_node("register_post_accumulate_grad_hook", self)
+        if not isinstance(node, Leaf):
+            raise RuntimeError(
+                f"register_post_accumulate_grad_hook: the tensor came from {node.name()} and is "
+                "not a leaf; use register_hook"
+            )
+        return RemovableHandle(node.watched().after_accumulation, hook)
+
+    def retain_grad(self: Any) -> None:
+        """Have `backward` fill `.grad` of this tensor although it is not a leaf."""
+        node = _required_node("retain_grad", self)
+        if not isinstance(node, Leaf):
+            node.watched().retainer = weakref.ref(self)
+
+    @property
+    def retains_grad(self) -> bool:
+        """Whether `retain_grad` has been called on this result."""
+        node = node_of(self)
+        return bool(node and node.watchers and node.watchers.retainer)

@@ -1,0 +1,7 @@
+"""Several tensors joined into one."""
+
+__all__: list[str] = []
+
+
+class Methods:
+    pass

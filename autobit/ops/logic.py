@@ -1,0 +1,7 @@
+"""Logical and bitwise ops."""
+
+__all__: list[str] = []
+
+
+class Methods:
+    pass

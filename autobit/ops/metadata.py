@@ -1,0 +1,141 @@
+"""What can be told of a tensor without reading its data."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, overload
+
+from autobit.core import device, dtypes
+from autobit.core.base import TensorBase, array_of
+from autobit.core.layout import address
+from autobit.core.shapes import Size, wrap_dim
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+__all__ = ["is_complex", "is_floating_point", "is_inference", "is_tensor", "numel"]
+
+
+def is_tensor(obj: object) -> bool:
+    """Whether `obj` is a tensor."""
+    return isinstance(obj, TensorBase)
+
+
+def is_complex(input: Tensor) -> bool:
+    """Whether the dtype is complex."""
+    return array_of("is_complex", input).dtype.kind == "c"
+
+
+def is_floating_point(input: Tensor) -> bool:
+    """Whether the dtype is a real floating-point one."""
+    return array_of("is_floating_point", input).dtype.kind == "f"
+
+
+def is_inference(input: Tensor) -> bool:
+    """Whether the tensor's memory was made inside `inference_mode`."""
+    array_of("is_inference", input)
+    return input._storage.inference
+
+
+def numel(input: Tensor) -> int:
+    """The number of elements."""
+    return array_of("numel", input).size
+
+
+def _entry(op: str, entries: tuple[int, ...], dim: int) -> int:
+    if not entries:
+        raise IndexError(f"{op}: got dimension {dim}, but the tensor has none; leave it out")
+    return entries[wrap_dim(op, dim, len(entries))]
+
+
+class Methods(TensorBase):
+    __slots__ = ()
+
+    device = property(lambda self: device.CPU, doc="Always the CPU.")
+    layout = property(lambda self: device.strided, doc="Always `strided`.")
+    is_cpu = property(lambda self: True, doc="Always true.")
+    is_cuda = is_meta = is_mps = is_sparse = property(lambda self: False, doc="Always false.")
+
+    is_complex = is_complex
+    is_floating_point = is_floating_point
+    is_inference = is_inference
+    nelement = numel
+    numel = numel
+
+    @property
+    def dtype(self) -> dtypes.dtype:
+        """The type of the elements."""
+        return self._dtype
+
+    @property
+    def shape(self) -> Size:
+        """The size of each dimension."""
+        return Size(self._array.shape)
+
+    @property
+    def ndim(self) -> int:
+        """The number of dimensions."""
+        return self._array.ndim
+
+    @property
+    def itemsize(self) -> int:
+        """The bytes of one element."""
+        return self._array.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes of all elements."""
+        return self._array.nbytes
+
+    @property
+    def _version(self) -> int:
+        return self._storage.version
+
+    def dim(self) -> int:
+        """The number of dimensions."""
+        return self._array.ndim
+
+    ndimension = dim
+
+    def element_size(self) -> int:
+        """The bytes of one element."""
+        return self._array.itemsize
+
+    def is_signed(self) -> bool:
+        """Whether the dtype has negative values."""
+        return self._dtype.is_signed
+
+    @overload
+    def size(self, dim: None = None) -> Size: ...
+    @overload
+    def size(self, dim: int) -> int: ...
+    def size(self, dim: int | None = None) -> Any:
+        """The shape, or the size of one dimension."""
+        shape = self._array.shape
+        return Size(shape) if dim is None else _entry("size", shape, dim)
+
+    @overload
+    def stride(self, dim: None = None) -> tuple[int, ...]: ...
+    @overload
+    def stride(self, dim: int) -> int: ...
+    def stride(self, dim: int | None = None) -> Any:
+        """The step in memory, counted in elements, along each dimension or along one."""
+        array, strides, dense = self._array, [], 1
+        for size, step in zip(array.shape[::-1], array.strides[::-1]):
+            # NumPy leaves a step that is never taken at zero, where PyTorch continues the pattern.
+            unused = not step and (size == 1 or not array.size)
+            strides.insert(0, dense if unused else step // array.itemsize)
+            dense = strides[0] * max(size, 1)
+        return tuple(strides) if dim is None else _entry("stride", tuple(strides), dim)
+
+    def storage_offset(self) -> int:
+        """Where the first element lies in the storage, counted in elements."""
+        return self._storage.offset_of(self._array) // self._array.itemsize
+
+    def data_ptr(self) -> int:
+        """The address of the first element."""
+        return address(self._array)
+
+    def __len__(self) -> int:
+        if not self._array.ndim:
+            raise TypeError("len() of a 0-d tensor; use numel()")
+        return len(self._array)

@@ -1,0 +1,220 @@
+"""The one mechanism behind every pointwise op.
+
+An op is a NumPy formula, a `Typing`, and a rule for each operand. The formula runs on small arrays
+as it stands, and is traced into a vector loop for large ones; so it may branch on `x.dtype`, but
+on values only through `np.where`.
+
+A rule whose first parameter is `grad` is the whole backward formula. Any other rule is a partial
+derivative `d`, and the gradient is `grad * d.conj()`. See Note [Rules ask by name].
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, cast
+
+import numpy as np
+
+from autobit.core import dtypes
+from autobit.core.base import Number, TensorBase, array_of, wrap
+from autobit.core.bits import BitPolicy
+from autobit.core.layout import Layout, broadcast_strides, dense_strides, memory_order, order_of
+from autobit.core.promotion import common_dtype
+from autobit.core.quiet import quiet
+from autobit.core.shapes import broadcast
+from autobit.dispatch import Op, Operands, Params
+from autobit.kernels.plans import PLANS, remember
+from autobit.kernels.pointwise import Formula, Map
+from autobit.ops.writes import Out, compute
+from autobit.tape.rules import Rule, parameters_of
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+_KIND_NAMES = {"b": "bool", "i": "integer", "f": "floating-point", "c": "complex"}
+
+
+class Typing(NamedTuple):
+    """How an op's dtypes follow from its operands'.
+
+    `accepts` lists the kinds (b, i, f, c) that the operands may meet in. With `to_float`, bools and
+    integers go on to the default dtype. The first `masks` operands are bools and take no part.
+    """
+
+    accepts: str = "bifc"
+    to_float: bool = False
+    result: Literal["same", "bool", "real", "complex"] = "same"
+    masks: int = 0
+    remedy: str = "convert it with .to(dtype)"
+
+    def apply(self, op: str, operands: Operands) -> tuple[list[np.dtype[Any]], dtypes.dtype]:
+        """The dtype in which each operand enters the formula, and the dtype of the result."""
+        values = operands[self.masks :]
+        common = common_dtype(op, values)
+        if "bifc"[common._category] not in self.accepts:
+            kinds = " or ".join(_KIND_NAMES[kind] for kind in self.accepts)
+            raise RuntimeError(f"{op}: got {common}, but it takes {kinds} tensors; {self.remedy}")
+        if self.to_float and not dtypes.is_inexact(common):
+            common = dtypes.get_default_dtype()
+        working = common
+        if common is dtypes.float16 and self.result != "bool":
+            working = dtypes.float32
+        elif common._category == dtypes.INTEGER and any(
+            not isinstance(x, TensorBase) or (not x._array.ndim and x._dtype is not common)
+            for x in values
+        ):
+            # A number may lie outside a narrow dtype, as in `uint8_tensor > -3`.
+            working = dtypes.int64
+        result = {
+            "same": common,
+            "bool": dtypes.bool,
+            "real": common.to_real(),
+            "complex": common.to_complex(),
+        }[self.result]
+        return [np.dtype(bool)] * self.masks + [working._numpy] * len(values), result
+
+
+ANY = Typing()
+NUMERIC = Typing("ifc")
+ORDERED = Typing("bif", remedy="complex numbers have no order, so take .abs() or .real")
+FLOATING = Typing(to_float=True)
+REAL_FLOATING = Typing("bif", to_float=True, remedy="take .abs() or .real")
+
+
+def conjugate(value: Any) -> Any:
+    """The conjugate of an operand, which may be a tensor or a number."""
+    return value.conj() if isinstance(value, TensorBase) else value.conjugate()  # type: ignore[attr-defined]
+
+
+def _as_rule(rule: Callable[..., Any] | None) -> Rule | None:
+    if rule is None:
+        return None
+    asks = parameters_of(rule)
+    if asks[:1] == ("grad",):
+        return Rule.of(rule)
+
+    def times_partial(grad: Tensor, *values: Any) -> Tensor:
+        return grad * conjugate(rule(*values))
+
+    return Rule(times_partial, asks)
+
+
+class Pointwise(Op):
+    """A pointwise op. Any operand may be a Python number.
+
+    The operands of a bare ufunc are named `x` and `y`. Without rules, the result has no gradient.
+    """
+
+    def __init__(
+        self, name: str, formula: Formula, typing: Typing, *rules: Callable[..., Any] | None
+    ) -> None:
+        names = ("x", "y")[: formula.nin] if isinstance(formula, np.ufunc) else None
+        backward = [_as_rule(rule) for rule in rules]
+        super().__init__(name, formula, backward, bits=BitPolicy.NATIVE, operands=names)
+        self.typing = typing
+
+    def execute(self, operands: Operands, params: Params) -> Tensor:
+        key, values = self._describe(operands)
+        plan = PLANS.get(key) or remember(key, self.plan(operands))
+        return wrap(quiet().run(plan.run, values))
+
+    def can_write(self, target: Tensor, operands: Operands) -> bool:
+        key, _ = self._describe(operands)
+        output = (PLANS.get(key) or remember(key, self.plan(operands))).output
+        return bool(output.shape == target._array.shape and output.dtype == target._array.dtype)
+
+    def execute_into(self, target: Tensor, operands: Operands, params: Params) -> None:
+        key, values = self._describe(operands)
+        key += (target._bits, target._array.strides)
+        plan = PLANS.get(key) or remember(key, self.plan(operands, target))
+        quiet().run(plan.run, values, target._array)
+
+    def _describe(self, operands: Operands) -> tuple[tuple[Any, ...], list[Any]]:
+        """All that a plan depends on, and the arrays and numbers that it runs on."""
+        key: tuple[Any, ...] = (self, dtypes._default)
+        values = []
+        for x in operands:
+            if isinstance(x, TensorBase):
+                array = x._array
+                key += (x._dtype, x._bits, array.shape, array.strides)
+                values.append(array)
+            else:
+                key += (type(x),)
+                values.append(x)
+        return key, values
+
+    def plan(self, operands: Operands, target: Tensor | None = None) -> Map:
+        working, result = self.typing.apply(self.name, operands)
+        layouts = [
+            Layout.of(x._array, x._bits) if isinstance(x, TensorBase) else None for x in operands
+        ]
+        if target is not None:
+            output, order = Layout.of(target._array, target._bits), order_of(target._array)
+        else:
+            shape = broadcast(self.name, [x.shape for x in layouts if x])
+            order = memory_order(shape, [broadcast_strides(x, shape) for x in layouts if x])
+            output = Layout(result._numpy, shape, dense_strides(shape, result.itemsize, order))
+        return Map(self.kernel, layouts, working, output, order)
+
+
+class _Method(Protocol):
+    __name__: str
+
+    def __get__(self, instance: Any, owner: Any = None, /) -> Callable[..., Tensor]: ...
+
+
+class Unary(_Method, Protocol):
+    def __call__(self, input: Tensor, *, out: Out = None) -> Tensor: ...
+
+
+class Binary(_Method, Protocol):
+    def __call__(
+        self, input: Tensor | Number, other: Tensor | Number, *, out: Out = None
+    ) -> Tensor: ...
+
+
+def _named(function: Any, name: str, doc: str) -> Any:
+    function.__name__ = function.__qualname__ = name
+    function.__doc__, function.__module__ = doc, "autobit"
+    return function
+
+
+def unary(
+    name: str, doc: str, formula: Formula, typing: Typing, *rule: Callable[..., Any]
+) -> Unary:
+    """Declare an op of one operand, and return its public function."""
+    op = Pointwise(name, formula, typing, *rule)
+
+    def function(input: Tensor, *, out: Out = None) -> Tensor:
+        array_of(name, input)
+        return op(input) if out is None else compute(op, out, input)
+
+    return cast(Unary, _named(function, name, doc))
+
+
+def binary(
+    name: str, doc: str, formula: Formula, typing: Typing, *rules: Callable[..., Any] | None
+) -> Binary:
+    """Declare an op of two operands, and return its public function."""
+    op = Pointwise(name, formula, typing, *rules)
+
+    def function(input: Tensor | Number, other: Tensor | Number, *, out: Out = None) -> Tensor:
+        return op(input, other) if out is None else compute(op, out, input, other)
+
+    return cast(Binary, _named(function, name, doc))
+
+
+_OPERAND_TYPES = (TensorBase, float, int, complex, np.number, np.bool_)
+
+
+def operator(function: Callable[..., Tensor], *, reflected: bool = False) -> Callable[..., Tensor]:
+    """A function of two operands as a Python operator. The other side may be a NumPy array."""
+
+    def method(self: Tensor, other: Any) -> Tensor:
+        if not isinstance(other, _OPERAND_TYPES):
+            if not isinstance(other, np.ndarray):
+                return NotImplemented
+            other = self._from_array(other)
+        return function(other, self) if reflected else function(self, other)
+
+    return method

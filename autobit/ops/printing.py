@@ -1,0 +1,7 @@
+"""A tensor as text."""
+
+__all__: list[str] = []
+
+
+class Methods:
+    pass

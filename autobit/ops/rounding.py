@@ -1,0 +1,7 @@
+"""Magnitudes, signs, rounding and remainders."""
+
+__all__: list[str] = []
+
+
+class Methods:
+    pass

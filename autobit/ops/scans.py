@@ -1,0 +1,7 @@
+"""Running sums and products."""
+
+__all__: list[str] = []
+
+
+class Methods:
+    pass

@@ -1,0 +1,7 @@
+"""Softmax and its logarithm."""
+
+__all__: list[str] = []
+
+
+class Methods:
+    pass

@@ -1,0 +1,7 @@
+"""Sorting."""
+
+__all__: list[str] = []
+
+
+class Methods:
+    pass

@@ -1,0 +1,7 @@
+"""One tensor split into several views."""
+
+__all__: list[str] = []
+
+
+class Methods:
+    pass

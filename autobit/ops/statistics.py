@@ -1,0 +1,7 @@
+"""Means, variances and norms."""
+
+__all__: list[str] = []
+
+
+class Methods:
+    pass

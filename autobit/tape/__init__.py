@@ -1,0 +1,1 @@
+"""The record of a computation, and the engine that walks it backward."""

@@ -1,0 +1,131 @@
+"""`backward` and `grad`: their arguments checked, and handed to the engine."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from autobit.core.base import TensorBase, array_of
+from autobit.tape import engine
+from autobit.tape.nodes import Node
+from autobit.tape.views import node_of
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+Tensors: TypeAlias = "Tensor | Iterable[Tensor]"
+OptionalTensors: TypeAlias = "Tensor | Iterable[Tensor | None] | None"
+
+
+def _listed(op: str, name: str, given: Any) -> list[Any]:
+    listed = [given] if isinstance(given, TensorBase) else list(given)
+    if not listed:
+        raise RuntimeError(f"{op}: {name} is empty; pass at least one tensor")
+    return listed
+
+
+def _nodes(op: str, name: str, tensors: list[Tensor]) -> list[Node]:
+    nodes = []
+    for position, tensor in enumerate(tensors):
+        array_of(op, tensor)
+        node = node_of(tensor)
+        if node is None:
+            raise RuntimeError(
+                f"{op}: element {position} of {name} does not require grad and does not have a "
+                "grad_fn; call requires_grad_() on the inputs, and compute outside no_grad"
+            )
+        nodes.append(node)
+    return nodes
+
+
+def _seed(op: str, output: Tensor, given: Tensor | None) -> Tensor:
+    if given is None:
+        if output._array.size != 1 or output._dtype.is_complex:
+            kind = "real scalar" if output._array.size == 1 else "scalar"
+            raise RuntimeError(
+                f"{op}: grad can be implicitly created only for {kind} outputs, got {output.dtype} "
+                f"of shape {list(output.shape)}; reduce it to a real loss, or pass a gradient"
+            )
+        return output.new_ones(output._array.shape)
+    shape = array_of(op, given).shape
+    if shape != output._array.shape or given._dtype.is_complex != output._dtype.is_complex:
+        raise RuntimeError(
+            f"{op}: mismatch between a {given.dtype} gradient of shape {list(shape)} and its "
+            f"{output.dtype} output of shape {list(output.shape)}; pass a gradient like the output"
+        )
+    return given
+
+
+def _seeds(op: str, outputs: Tensors, grads: OptionalTensors) -> engine.Seeds:
+    tensors = _listed(op, "tensors", outputs)
+    given = [None] * len(tensors) if grads is None else _listed(op, "the gradients", grads)
+    if len(given) != len(tensors):
+        raise RuntimeError(
+            f"{op}: got {len(tensors)} tensors and {len(given)} gradients; pass one for each"
+        )
+    nodes = _nodes(op, "tensors", tensors)
+    return [(node, _seed(op, x, grad)) for node, x, grad in zip(nodes, tensors, given)]
+
+
+def backward(
+    tensors: Tensors,
+    grad_tensors: OptionalTensors = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    *,
+    inputs: Tensors | None = None,
+) -> None:
+    """Add the gradient of `tensors` to `.grad` of every leaf, or of `inputs` alone.
+
+    A tensor that is not a real scalar needs an entry in `grad_tensors`. The tape is freed on the
+    way unless `retain_graph` is set; `create_graph` records the backward pass itself.
+    """
+    seeds = _seeds("backward", tensors, grad_tensors)
+    retain = create_graph if retain_graph is None else retain_graph
+    owners = None
+    if inputs is not None:
+        chosen = _listed("backward", "inputs", inputs)
+        owners = dict(zip(_nodes("backward", "inputs", chosen), chosen))
+    found = engine.gradients(seeds, owners, retain, create_graph)
+    owner_of = engine.owner_of if owners is None else owners.get
+    owned = [(owner_of(node), grad) for node, grad in found.items()]
+    engine.accumulate([(x, grad) for x, grad in owned if x is not None], seeds, create_graph)
+
+
+def grad(
+    outputs: Tensors,
+    inputs: Tensors,
+    grad_outputs: OptionalTensors = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    *,
+    materialize_grads: bool = False,
+) -> tuple[Any, ...]:
+    """The gradient of `outputs` for each of `inputs`. No `.grad` changes.
+
+    An input that the outputs do not depend on is an error, unless `allow_unused` makes its
+    gradient None, or `materialize_grads` makes it zero.
+    """
+    if not only_inputs:
+        raise ValueError("grad: only_inputs=False is not supported; use backward to fill .grad")
+    if materialize_grads and allow_unused is False:
+        raise ValueError("grad: materialize_grads=True contradicts allow_unused=False; drop one")
+    seeds = _seeds("grad", outputs, grad_outputs)
+    chosen = _listed("grad", "inputs", inputs)
+    nodes = _nodes("grad", "inputs", chosen)
+    retain = create_graph if retain_graph is None else retain_graph
+    found = engine.gradients(seeds, set(nodes), retain, create_graph)
+    grads = []
+    for position, (node, tensor) in enumerate(zip(nodes, chosen)):
+        result = found.get(node)
+        if result is None and materialize_grads:
+            result = tensor.new_zeros(tensor.shape).requires_grad_(create_graph)
+        elif result is None and not allow_unused:
+            raise RuntimeError(
+                f"grad: input {position} appears to not have been used in the graph; "
+                "set allow_unused=True to get None for it"
+            )
+        grads.append(result)
+    return tuple(grads)

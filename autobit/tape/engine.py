@@ -1,0 +1,156 @@
+"""The backward pass: one loop over the nodes, newest first, with no recursion."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from heapq import heappop, heappush
+from typing import TYPE_CHECKING, Any
+
+from autobit.core import modes
+from autobit.core.base import TensorBase
+from autobit.core.layout import order_of
+from autobit.tape.nodes import Leaf, Node, Output, Watchers
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+Seeds = Sequence[tuple[Node, "Tensor"]]
+
+
+def gradients(
+    seeds: Seeds, targets: Collection[Node] | None, retain_graph: bool, create_graph: bool
+) -> dict[Node, Tensor]:
+    """The gradient at each of `targets` that the seeds reach.
+
+    Without targets: at every leaf, and at every node that retains its gradient.
+    """
+    before = modes.current.grad_enabled, modes.current.inference
+    try:
+        modes.set_grad_modes(create_graph, before[1] and not create_graph)
+        return _walk(seeds, targets, retain_graph)
+    finally:
+        modes.set_grad_modes(*before)
+
+
+def _walk(seeds: Seeds, targets: Collection[Node] | None, retain_graph: bool) -> dict[Node, Tensor]:
+    useful = None if targets is None else _leading_to(targets, (node for node, _ in seeds))
+    found: dict[Node, Tensor] = {}
+    pending: dict[Node, Any] = {}
+    queue: list[tuple[int, Node]] = []
+    arrivals: Iterable[tuple[Any, Any]] = seeds
+    while True:
+        for parent, grad in arrivals:
+            if parent is None or grad is None:
+                continue
+            if grad._dtype is not parent.dtype or grad._array.shape != parent.shape:
+                grad = _project(grad, parent)
+            if parent in pending:
+                pending[parent] = pending[parent] + grad
+            else:
+                pending[parent] = grad
+                heappush(queue, (parent.turn, parent))
+        if not queue:
+            return found
+
+        node = heappop(queue)[1]
+        grad = pending.pop(node)
+        needs = node.parents
+        if node.watchers is not None:
+            grad = _run_hooks(node.watchers, grad)
+            if targets is None and node.watchers.retainer:
+                found[node] = grad
+        if useful is not None:
+            if node in targets:  # type: ignore[operator]
+                found[node] = grad
+            needs = [parent if parent in useful else None for parent in needs]
+        elif not needs:
+            found[node] = grad
+
+        if not any(needs):
+            arrivals = ()
+        elif type(node) is Output:
+            arrivals = ()
+            if node.source not in pending:
+                pending[node.source] = [None] * node.count
+                heappush(queue, (node.source.turn, node.source))
+            grads, position = pending[node.source], node.position
+            grads[position] = grad if grads[position] is None else grads[position] + grad
+        else:
+            arrivals = zip(needs, node.backward(grad, needs))
+            if not retain_graph:
+                node.release()
+
+
+def _leading_to(targets: Collection[Node], roots: Iterable[Node]) -> set[Node]:
+    """The nodes from which some target can be reached."""
+    oldest = max(target.turn for target in targets)
+    seen = set(roots)
+    pending = list(seen)
+    while pending:
+        for parent in pending.pop().parents:
+            if parent is not None and parent not in seen and parent.turn <= oldest:
+                seen.add(parent)
+                pending.append(parent)
+    useful = set(targets)
+    for node in sorted(seen, key=lambda node: -node.turn):
+        if not useful.isdisjoint(node.parents):
+            useful.add(node)
+    return useful
+
+
+def _project(grad: Tensor, node: Node) -> Tensor:
+    """Undo the broadcasting and the promotion that the forward op applied to its operand."""
+    if grad._dtype.is_complex and not node.dtype.is_complex:
+        grad = grad.real
+    if grad._array.shape != node.shape:
+        grad = grad.sum_to_size(node.shape)
+    return grad if grad._dtype is node.dtype else grad.to(node.dtype)
+
+
+def _run_hooks(watchers: Watchers, grad: Tensor) -> Tensor:
+    if watchers.hooks:
+        # The gradient may be shared with other nodes or with the seed, and a hook may write to it.
+        grad = grad.clone()
+    for hook in list(watchers.hooks.values()):
+        changed = hook(grad)
+        if changed is None:
+            continue
+        if not isinstance(changed, TensorBase):
+            raise TypeError(f"hook {hook!r} returned {changed!r}; return a tensor or None")
+        if (changed.shape, changed.dtype) != (grad.shape, grad.dtype):
+            raise RuntimeError(
+                f"hook {hook!r} changed a {grad.dtype} gradient of shape {list(grad.shape)} to "
+                f"{changed.dtype} of shape {list(changed.shape)}; keep its dtype and shape"
+            )
+        grad = changed
+    return grad
+
+
+def owner_of(node: Node) -> Tensor | None:
+    """The tensor whose `.grad` a plain backward fills from this node."""
+    if isinstance(node, Leaf):
+        tensor = node.variable
+        return tensor if tensor is not None and isinstance(tensor._node, Leaf) else None
+    return node.watchers.retainer() if node.watchers and node.watchers.retainer else None
+
+
+def accumulate(grads: Iterable[tuple[Tensor, Tensor]], seeds: Seeds, create_graph: bool) -> None:
+    """Add gradients to `.grad`. This comes last, so that a failed backward changes nothing."""
+    seeded = {seed._storage for _, seed in seeds}
+    before = modes.current.grad_enabled, modes.current.inference
+    try:
+        modes.set_grad_modes(create_graph, False)
+        for tensor, grad in grads:
+            old = tensor._grad
+            if old is None:
+                # Always a copy: it has the tensor's memory order, no bits, and no other owner.
+                tensor._grad = grad._converted(tensor._dtype, order_of(tensor._array))
+            elif create_graph or old._bits or old._storage in seeded:
+                tensor._grad = old + grad
+            else:
+                old.add_(grad)
+            if tensor._node and tensor._node.watchers:
+                for hook in list(tensor._node.watchers.after_accumulation.values()):
+                    hook(tensor)
+    finally:
+        modes.set_grad_modes(*before)

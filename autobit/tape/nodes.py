@@ -1,0 +1,118 @@
+"""The nodes of the tape.
+
+Each tensor that requires a gradient has one node, which receives that gradient. A node points to
+its parents and never to its own tensor, so a tape holds no reference cycle.
+"""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from autobit.core.base import TensorBase
+from autobit.core.dtypes import dtype
+from autobit.core.layout import Shape
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+Parents: TypeAlias = "Sequence[Node | None]"
+Grads: TypeAlias = "Sequence[Tensor | None]"
+
+# A node is made after its parents, so counting down gives the order of the backward pass.
+next_turn = itertools.count(-1, -1).__next__
+
+
+class Watchers:
+    """What users have attached to a node."""
+
+    def __init__(self) -> None:
+        self.hooks: dict[int, Callable[[Tensor], Tensor | None]] = {}
+        self.after_accumulation: dict[int, Callable[[Tensor], None]] = {}
+        self.retainer: weakref.ref[Tensor] | None = None
+
+
+class Node:
+    """A step of the tape. `shape` and `dtype` are those of the gradient that it takes."""
+
+    __slots__ = ("__weakref__", "dtype", "parents", "shape", "turn", "watchers")
+
+    def __init__(self, parents: Parents, output: TensorBase) -> None:
+        self.parents = parents
+        self.shape: Shape = output._array.shape
+        self.dtype: dtype = output._dtype
+        self.turn = next_turn()
+        self.watchers: Watchers | None = None
+
+    def backward(self, grad: Any, needs: Parents) -> Grads:
+        """The gradient of each parent; it may be left out where `needs` has None.
+
+        A gradient may still be broadcast or of a wider dtype: the engine undoes both.
+        """
+        raise NotImplementedError
+
+    def release(self) -> None:
+        """Drop the saved tensors."""
+
+    def watched(self) -> Watchers:
+        if self.watchers is None:
+            self.watchers = Watchers()
+        return self.watchers
+
+    def name(self) -> str:
+        return type(self).__name__
+
+    @property
+    def next_functions(self) -> tuple[tuple[Node | None, int], ...]:
+        """The parents, each with the position of the output that was used."""
+        return tuple((p, p.position if isinstance(p, Output) else 0) for p in self.parents)
+
+    def __repr__(self) -> str:
+        return f"<{self.name()}>"
+
+
+class Leaf(Node):
+    """The end of a path: a tensor that the user asked gradients for."""
+
+    __slots__ = ("_tensor",)
+
+    def __init__(self, tensor: Tensor) -> None:
+        super().__init__((), tensor)
+        self._tensor = weakref.ref(tensor)
+
+    def backward(self, grad: Tensor, needs: Parents) -> Grads:
+        return ()
+
+    def name(self) -> str:
+        return "AccumulateGrad"
+
+    @property
+    def variable(self) -> Tensor | None:
+        """The tensor, if it is still alive."""
+        return self._tensor()
+
+
+class Output(Node):
+    """One result of an op that has several. Its one parent takes a list of their gradients."""
+
+    __slots__ = ("count", "position", "source")
+
+    def __init__(self, source: Node, position: int, count: int, output: TensorBase) -> None:
+        super().__init__((source,), output)
+        self.source, self.position, self.count = source, position, count
+
+    def name(self) -> str:
+        return self.source.name()
+
+    @property
+    def next_functions(self) -> tuple[tuple[Node | None, int], ...]:
+        return self.source.next_functions
+
+
+def set_history(tensor: TensorBase, node: Node | None) -> None:
+    """Give a tensor the node of its new value. `retain_grad` follows; hooks stay with the old."""
+    old, tensor._node = tensor._node, node
+    if old and old.watchers and old.watchers.retainer and node:
+        node.watched().retainer, old.watchers.retainer = old.watchers.retainer, None

@@ -1,0 +1,149 @@
+"""The history of views, and of writes through them.
+
+Note [In place on a view]
+A view remembers its root base and the node that the base had when the view's own node was made. A
+recorded write to any view gives the base a new node; the other views notice, and rebuild theirs.
+Neither step replays the ops that made the view. Whatever they were, the view is a window on the
+base's memory: an offset, a shape, strides, a dtype and bits. The same window, on a copy of the
+gradient that has the base's strides and bits, picks out the view's share.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from autobit.core.base import TensorBase
+from autobit.core.layout import Layout, address
+from autobit.tape.nodes import Grads, Leaf, Node, Parents, set_history
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+# The `_base_node` of a view that was taken, without recording, from a tensor on the tape.
+UNRECORDED = object()
+
+
+def link_view(view: TensorBase, source: Tensor, recording: bool) -> None:
+    base = source._base
+    if base is None:
+        view._base = source
+        view._base_node = source._node if recording or source._node is None else UNRECORDED
+    else:
+        hidden = source._base_node is UNRECORDED or not (recording or base._node is None)
+        view._base = base
+        view._base_node = UNRECORDED if hidden else base._node
+
+
+def base_of(tensor: TensorBase) -> Tensor | None:
+    """The root base, unless either has since been pointed at other memory."""
+    if tensor._base is not None and tensor._base._storage is not tensor._storage:
+        tensor._base = None
+    return tensor._base
+
+
+def node_of(tensor: TensorBase) -> Node | None:
+    """The tensor's node, brought up to date if it is a view."""
+    base = tensor._base
+    if base is None or tensor._base_node is base._node or tensor._base_node is UNRECORDED:
+        return tensor._node
+    if base_of(tensor) is not None:
+        set_history(tensor, base._node and ViewNode((base._node,), tensor, tensor, base))
+        tensor._base_node = base._node
+    return tensor._node
+
+
+def check_window(op: str, view: TensorBase, base: TensorBase) -> None:
+    """Refuse a view whose gradient has no place in its base's."""
+    offset, whole = address(view._array) - address(base._array), Layout.of(base._array)
+    span = Layout.of(view._array).span
+    if whole.overlaps_itself() or (span and not 0 <= offset <= whole.span - span):
+        raise RuntimeError(
+            f"{op}: cannot differentiate a view of shape {list(view._array.shape)}, because its base "
+            f"of shape {list(whole.shape)} overlaps itself or does not contain it; clone it first"
+        )
+
+
+class _WindowNode(Node):
+    __slots__ = ("offset", "whole", "window")
+
+    def __init__(self, parents: Parents, output: TensorBase, view: TensorBase, base: TensorBase):
+        check_window(self.name(), view, base)
+        super().__init__(parents, output)
+        self.whole = Layout.of(base._array, base._bits)
+        self.window = Layout.of(view._array, view._bits)
+        self.offset = address(view._array) - address(base._array) if view._array.size else 0
+
+
+class ViewNode(_WindowNode):
+    """A view of a base that has been written since the view was taken."""
+
+    __slots__ = ()
+
+    def backward(self, grad: Tensor, needs: Parents) -> Grads:
+        return (grad._from_window(self.window, self.offset, self.whole),)
+
+    def name(self) -> str:
+        return "AsStridedBackward"
+
+
+class ViewWriteNode(_WindowNode):
+    """A base after a write to one of its views. The parents are the old base and the value."""
+
+    __slots__ = ()
+
+    def backward(self, grad: Tensor, needs: Parents) -> Grads:
+        rest = grad._laid_out(self.whole)
+        written = rest._window(self.window, self.offset)
+        value_grad = needs[1] and written.clone()
+        # Assigned, since multiplying by zero would turn inf into NaN.
+        written.zero_()
+        return rest, value_grad
+
+    def name(self) -> str:
+        return "CopySlices"
+
+
+class WriteNode(Node):
+    """A tensor after a write to all of it. The parents are its old self and the value."""
+
+    __slots__ = ()
+
+    def backward(self, grad: Tensor, needs: Parents) -> Grads:
+        return needs[0] and grad.new_zeros(grad.shape), grad
+
+    def name(self) -> str:
+        value = self.parents[1]
+        return value.name() if value and not self.parents[0] else "CopyBackwards"
+
+
+def is_on_tape(tensor: TensorBase) -> bool:
+    """Whether a write to the tensor would change a value that has a gradient."""
+    base = base_of(tensor)
+    return (tensor if base is None else base)._node is not None
+
+
+def check_recordable_write(op: str, target: TensorBase) -> None:
+    base = base_of(target)
+    if isinstance((target if base is None else base)._node, Leaf):
+        what = "a leaf Variable" if base is None else "a view of a leaf Variable"
+        raise RuntimeError(
+            f"{op}: {what} that requires grad is being used in an in-place operation; "
+            "write inside `with autobit.no_grad():`, or to a clone"
+        )
+    if base is not None:
+        if target._base_node is UNRECORDED:
+            raise RuntimeError(
+                f"{op}: this view was created in no_grad mode, or by a custom Function, and is being "
+                "modified inplace with grad mode enabled; write to a clone of it"
+            )
+        check_window(op, target, base)
+
+
+def record_write(target: TensorBase, value: Node | None, *, replaces: bool) -> None:
+    """Record that `target` now holds a value. It `replaces` the old one, or was computed from it."""
+    base = target._base
+    if base is None:
+        set_history(target, WriteNode((target._node if replaces else None, value), target))
+    else:
+        set_history(base, ViewWriteNode((base._node, value), base, target, base))
+        node_of(target)

@@ -7,6 +7,7 @@ from autobit.tensor import Tensor
 
 # isort: split
 from autobit import autograd
+from autobit import nn
 from autobit.autograd.grad_mode import *
 from autobit.core.device import (
     channels_last,
@@ -53,6 +54,7 @@ from autobit.ops.joining import *
 from autobit.ops.logic import *
 from autobit.ops.matmul import *
 from autobit.ops.metadata import *
+from autobit.ops.powers import *
 from autobit.ops.printing import *
 from autobit.ops.random import *
 from autobit.ops.rearranging import *
@@ -66,6 +68,7 @@ from autobit.ops.softmax import *
 from autobit.ops.sorting import *
 from autobit.ops.splitting import *
 from autobit.ops.statistics import *
+from autobit.ops.trigonometry import *
 from autobit.ops.views import *
 from autobit.ops.windows import *
 from autobit.ops.writes import *

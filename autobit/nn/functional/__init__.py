@@ -1,0 +1,2 @@
+"""The layers as functions, which take their weights as arguments."""
+

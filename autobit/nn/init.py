@@ -1,0 +1,160 @@
+"""Fill a tensor with starting values. Nothing here is recorded on the tape.
+
+A complex tensor draws each part from the uniform range, and splits a normal's variance between them.
+"""
+
+from __future__ import annotations
+
+import math
+import warnings
+from typing import TYPE_CHECKING
+
+from autobit.autograd.grad_mode import no_grad
+from autobit.core.base import Number, array_of
+from autobit.tensor import Tensor
+
+if TYPE_CHECKING:
+    from autobit.ops.random import Generator
+
+__all__ = [
+    "calculate_gain",
+    "constant_",
+    "eye_",
+    "kaiming_normal_",
+    "kaiming_uniform_",
+    "normal_",
+    "ones_",
+    "uniform_",
+    "xavier_normal_",
+    "xavier_uniform_",
+    "zeros_",
+]
+
+_CONVOLUTIONS = [f"{kind}{n}d" for kind in ("conv", "conv_transpose") for n in (1, 2, 3)]
+_GAINS = {
+    **dict.fromkeys(["linear", "sigmoid", *_CONVOLUTIONS], 1.0),
+    "tanh": 5 / 3,
+    "relu": math.sqrt(2),
+    "selu": 3 / 4,
+}
+
+
+def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
+    """The factor on the weights that makes up for an activation. `param` is leaky_relu's slope."""
+    if nonlinearity == "leaky_relu":
+        slope = 0.01 if param is None else param
+        if isinstance(slope, bool) or not isinstance(slope, (int, float)):
+            raise ValueError(f"calculate_gain: the negative slope is {param!r}; pass a number")
+        return math.sqrt(2 / (1 + slope**2))
+    if nonlinearity not in _GAINS:
+        raise ValueError(
+            f"calculate_gain: nonlinearity is {nonlinearity!r}; "
+            f"pass one of {[*_GAINS, 'leaky_relu']}"
+        )
+    return _GAINS[nonlinearity]
+
+
+@no_grad()
+def uniform_(
+    tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    """Draw from the uniform distribution on [a, b)."""
+    array_of("uniform_", tensor)
+    return tensor.uniform_(a, b, generator=generator)
+
+
+@no_grad()
+def normal_(
+    tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    """Draw from a normal distribution."""
+    array_of("normal_", tensor)
+    return tensor.normal_(mean, std, generator=generator)
+
+
+@no_grad()
+def constant_(tensor: Tensor, val: Number) -> Tensor:
+    """Fill with `val`."""
+    array_of("constant_", tensor)
+    return tensor.fill_(val)
+
+
+def ones_(tensor: Tensor) -> Tensor:
+    """Fill with ones."""
+    return constant_(tensor, 1)
+
+
+def zeros_(tensor: Tensor) -> Tensor:
+    """Fill with zeros."""
+    return constant_(tensor, 0)
+
+
+@no_grad()
+def eye_(tensor: Tensor) -> Tensor:
+    """Fill a matrix with ones on the diagonal and zeros elsewhere."""
+    if array_of("eye_", tensor).ndim != 2:
+        raise ValueError(f"eye_: the tensor has shape {list(tensor.shape)}; pass a matrix")
+    tensor.zero_().diagonal().fill_(1)
+    return tensor
+
+
+def _calculate_fan_in_and_fan_out(tensor: Tensor) -> tuple[int, int]:
+    """How many inputs feed one output of this weight, and how many outputs one input feeds."""
+    shape = array_of("init", tensor).shape
+    if len(shape) < 2:
+        raise ValueError(
+            f"init: a tensor of shape {list(shape)} has no fan in and fan out; "
+            "pass a weight with at least 2 dimensions"
+        )
+    window = math.prod(shape[2:])
+    return shape[1] * window, shape[0] * window
+
+
+def _xavier_std(tensor: Tensor, gain: float) -> float:
+    return gain * math.sqrt(2 / max(sum(_calculate_fan_in_and_fan_out(tensor)), 1))
+
+
+def _kaiming_std(op: str, tensor: Tensor, a: float, mode: str, nonlinearity: str) -> float:
+    fans = dict(zip(("fan_in", "fan_out"), _calculate_fan_in_and_fan_out(tensor)))
+    if mode.lower() not in fans:
+        raise ValueError(f'{op}: mode is {mode!r}; pass "fan_in" or "fan_out"')
+    if not tensor.numel():
+        warnings.warn(f"{op}: the tensor has zero elements, so nothing is drawn", stacklevel=3)
+    return calculate_gain(nonlinearity, a) / math.sqrt(max(fans[mode.lower()], 1))
+
+
+def xavier_uniform_(
+    tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    """Draw uniformly, with variance `gain**2 * 2 / (fan_in + fan_out)`."""
+    bound = math.sqrt(3) * _xavier_std(tensor, gain)
+    return uniform_(tensor, -bound, bound, generator)
+
+
+def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
+    """Draw normally, with variance `gain**2 * 2 / (fan_in + fan_out)`."""
+    return normal_(tensor, 0.0, _xavier_std(tensor, gain), generator)
+
+
+def kaiming_uniform_(
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> Tensor:
+    """Draw uniformly, with variance `calculate_gain(nonlinearity, a)**2 / fan`."""
+    bound = math.sqrt(3) * _kaiming_std("kaiming_uniform_", tensor, a, mode, nonlinearity)
+    return uniform_(tensor, -bound, bound, generator)
+
+
+def kaiming_normal_(
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> Tensor:
+    """Draw normally, with variance `calculate_gain(nonlinearity, a)**2 / fan`."""
+    std = _kaiming_std("kaiming_normal_", tensor, a, mode, nonlinearity)
+    return normal_(tensor, 0.0, std, generator)

@@ -1,0 +1,1 @@
+"""`Module` and the layers, one family a file. `autobit.nn` exports them."""

@@ -1,0 +1,111 @@
+"""The base class of every layer and model."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Any, Self
+
+from autobit.core import dtypes
+from autobit.nn.modules import casting, hooks, state
+from autobit.nn.modules.tree import ModuleTree
+
+__all__ = ["Module"]
+
+
+def _unimplemented(module: Module, *args: Any, **kwargs: Any) -> Any:
+    """What the module computes. Call the module itself, so that its hooks run."""
+    raise NotImplementedError(f'{module._get_name()} has no "forward" method; define one')
+
+
+class Module(ModuleTree):
+    """A function with state. Subclass it, assign layers in `__init__`, and define `forward`.
+
+    A `Parameter`, `Buffer` or `Module` that is assigned to an attribute is registered.
+    """
+
+    training: bool
+    _forward_hooks: OrderedDict[int, Any]
+    _forward_pre_hooks: OrderedDict[int, Any]
+
+    forward: Callable[..., Any] = _unimplemented
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.training = True
+        self._forward_hooks = OrderedDict()
+        self._forward_pre_hooks = OrderedDict()
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._forward_hooks or self._forward_pre_hooks:
+            return hooks.call_with_hooks(self, args, kwargs)
+        return self.forward(*args, **kwargs)
+
+    def train(self, mode: bool = True) -> Self:
+        """Set `training` here and below, which dropout and batch norm obey."""
+        if not isinstance(mode, bool):
+            raise ValueError(f"train: mode is {mode!r}; pass True or False")
+        self.training = mode
+        for child in self.children():
+            child.train(mode)
+        return self
+
+    def eval(self) -> Self:
+        """`train(False)`."""
+        return self.train(False)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Freeze or unfreeze every parameter."""
+        for parameter in self.parameters():
+            parameter.requires_grad_(requires_grad)
+        return self
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drop the parameters' gradients, or fill them with zeros."""
+        for parameter in self.parameters():
+            if set_to_none:
+                parameter.grad = None
+            elif parameter.grad is not None:
+                parameter.grad.detach_().zero_()
+
+    def apply(self, fn: Callable[[Module], object]) -> Self:
+        """Call `fn` on every submodule, children first, and then on this module."""
+        for child in self.children():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    def extra_repr(self) -> str:
+        """The settings that `repr` shows. Override it."""
+        return ""
+
+    def _get_name(self) -> str:
+        return type(self).__name__
+
+    def _child_reprs(self) -> list[str]:
+        return [f"({name}): {child!r}" for name, child in self._modules.items()]
+
+    def __repr__(self) -> str:
+        settings, children = self.extra_repr(), self._child_reprs()
+        if not children and "\n" not in settings:
+            return f"{self._get_name()}({settings})"
+        body = "\n".join([settings, *children] if settings else children).replace("\n", "\n  ")
+        return f"{self._get_name()}(\n  {body}\n)"
+
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if not name[0].isdigit()]
+
+    register_forward_hook = hooks.register_forward_hook
+    register_forward_pre_hook = hooks.register_forward_pre_hook
+
+    load_state_dict = state.load_state_dict
+    state_dict = state.state_dict
+
+    _apply = casting.convert_tensors
+    cpu = casting.cpu
+    cuda = casting.cuda
+    to = casting.to
+    type = casting.to_type
+    half = casting.float_cast(dtypes.float16)
+    float = casting.float_cast(dtypes.float32)
+    double = casting.float_cast(dtypes.float64)

@@ -1,0 +1,16 @@
+"""The Numba loop of `scatter`, in a module of its own so that Numba loads on first need."""
+
+from __future__ import annotations
+
+import numba
+
+from autobit.core.layout import Array
+
+
+@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def add_rows(table: Array, rows: Array, values: Array) -> None:
+    """`table[rows[n]] += values[n]`, for each n in turn. The rows must be in bounds."""
+    for n in range(len(rows)):
+        total, term = table[rows[n]], values[n]
+        for column in range(len(term)):
+            total[column] += term[column]

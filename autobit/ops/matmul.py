@@ -1,7 +1,263 @@
-"""Matrix products."""
+"""Matrix products. One primitive multiplies stacks of matrices; the rest are views around it."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from autobit.core import dtypes
+from autobit.core.base import Number, array_of
+from autobit.core.bits import BitPolicy
+from autobit.core.layout import Shape
+from autobit.core.promotion import category_of_number
+from autobit.core.shapes import broadcast
+from autobit.dispatch import FusedOp, Op
+from autobit.kernels import matmul as kernels
+from autobit.ops.arithmetic import ADD
+from autobit.ops.pointwise import ANY, Pointwise, operator
+from autobit.ops.reshaping import VIEW, reshaped
+from autobit.ops.views import PERMUTE
+from autobit.ops.writes import Out, compute, deliver, in_place
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+__all__ = [
+    "addmm",
+    "addmv",
+    "baddbmm",
+    "bmm",
+    "dot",
+    "ger",
+    "matmul",
+    "mm",
+    "mv",
+    "outer",
+    "vdot",
+]
+
+
+def _rows(x: Tensor) -> Tensor:
+    """All leading dimensions as one."""
+    shape = x._array.shape
+    return x if len(shape) == 2 else reshaped(x, (math.prod(shape[:-1]), shape[-1]))
+
+
+def _right_adjoint(grad: Tensor, a: Tensor, b_shape: Shape) -> Tensor:
+    if len(b_shape) == 2:
+        # One product sums over the batch too.
+        return MATMUL(_rows(a).mH, _rows(grad))
+    return MATMUL(a.mH, grad)
+
+
+MATMUL: Op = Op(
+    "matmul",
+    kernels.matmul,
+    [lambda grad, b: MATMUL(grad, b.mH), _right_adjoint],
+    bits=BitPolicy.NATIVE,
+)
+
+# Where beta is zero the addend is left out, so that its NaNs do not spread.
+SCALED_SUM = Pointwise(
+    "scaled_sum",
+    lambda x, y, beta, alpha: np.where(beta == 0, 0, beta * x) + alpha * y,
+    ANY,
+    lambda beta: beta,
+    lambda alpha: alpha,
+    None,
+    None,
+)
+
+
+def _linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    product = MATMUL(x, PERMUTE(weight, dims=(1, 0)))
+    return product if bias is None else compute(ADD, product, product, bias)
+
+
+LINEAR = FusedOp(
+    "linear",
+    _linear,
+    [
+        lambda grad, weight: MATMUL(grad, weight.conj()),
+        lambda grad, x: MATMUL(_rows(grad).mT, _rows(x).conj()),
+        lambda grad: grad,
+    ],
+)
+
+
+def _check_dtypes(op: str, first: Tensor, *others: Tensor) -> None:
+    array_of(op, first)
+    for other in others:
+        if array_of(op, other).dtype != first._array.dtype:
+            raise RuntimeError(
+                f"{op}: expected operands of the same dtype, got {first._dtype} and "
+                f"{other._dtype}; convert one with .to(dtype)"
+            )
+    if first._dtype is dtypes.bool:
+        raise RuntimeError(f"{op}: got bool tensors; convert them with .float() or .long()")
+
+
+def _mismatch(op: str, a: Tensor, b: Tensor, remedy: str) -> RuntimeError:
+    return RuntimeError(
+        f"{op}: shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied; {remedy}"
+    )
+
+
+def _product(op: str, a: Tensor, b: Tensor, ndims: Shape | None = None) -> Tensor:
+    """`a @ b`. With `ndims`, the operands have exactly that many dimensions and do not broadcast."""
+    _check_dtypes(op, a, b)
+    left, right = a._array.shape, b._array.shape
+    if ndims and ((len(left), len(right)) != ndims or left[:-2] != right[:-2]):
+        batch = " and one batch size" * (ndims[0] == 3)
+        raise _mismatch(
+            op, a, b, f"pass {ndims[0]} and {ndims[1]} dimensions{batch}, or use matmul"
+        )
+    if not left or not right:
+        raise _mismatch(op, a, b, "both need a dimension, so use * for a scalar")
+    inner = right[-2] if len(right) > 1 else right[0]
+    if left[-1] != inner:
+        raise _mismatch(op, a, b, f"the inner sizes {left[-1]} and {inner} must be equal")
+    if len(right) > 2 and left[:-2] != right[:-2]:
+        broadcast(op, (left[:-2], right[:-2]))
+    if len(left) > 1 and len(right) > 1:
+        return MATMUL(a, b)
+    product = MATMUL(
+        a if len(left) > 1 else VIEW(a, shape=(1, inner)),
+        b if len(right) > 1 else VIEW(b, shape=(inner, 1)),
+    )
+    shape = product._array.shape[:-2] + left[-2:-1] + (right[-1:] if len(right) > 1 else ())
+    result = VIEW(product, shape=shape)
+    result._base = None
+    return result
+
+
+def matmul(input: Tensor, other: Tensor, *, out: Out = None) -> Tensor:
+    """The matrix product. A vector counts as a row or column, and batch dimensions broadcast."""
+    return deliver("matmul", _product("matmul", input, other), out)
+
+
+def mm(input: Tensor, mat2: Tensor, *, out: Out = None) -> Tensor:
+    """The product of two matrices."""
+    return deliver("mm", _product("mm", input, mat2, (2, 2)), out)
+
+
+def bmm(input: Tensor, mat2: Tensor, *, out: Out = None) -> Tensor:
+    """The products of two equally long stacks of matrices."""
+    return deliver("bmm", _product("bmm", input, mat2, (3, 3)), out)
+
+
+def mv(input: Tensor, vec: Tensor, *, out: Out = None) -> Tensor:
+    """The product of a matrix and a vector."""
+    return deliver("mv", _product("mv", input, vec, (2, 1)), out)
+
+
+def dot(input: Tensor, tensor: Tensor, *, out: Out = None) -> Tensor:
+    """The sum of the products of two vectors' elements. Neither is conjugated."""
+    return deliver("dot", _product("dot", input, tensor, (1, 1)), out)
+
+
+def vdot(input: Tensor, other: Tensor, *, out: Out = None) -> Tensor:
+    """The inner product of two vectors, with the first one conjugated."""
+    array_of("vdot", input)
+    return deliver("vdot", _product("vdot", input.conj(), other, (1, 1)), out)
+
+
+def outer(input: Tensor, vec2: Tensor, *, out: Out = None) -> Tensor:
+    """The matrix of all products of two vectors' elements."""
+    if (array_of("outer", input).ndim, array_of("outer", vec2).ndim) != (1, 1):
+        raise _mismatch("outer", input, vec2, "pass two vectors")
+    return input.unsqueeze(1).mul(vec2, out=out)
+
+
+ger = outer
+
+
+def _add_product(op: str, input: Tensor, product: Tensor, beta: Number, alpha: Number) -> Tensor:
+    _check_dtypes(op, product, input)
+    shape = product._array.shape
+    if broadcast(op, (input._array.shape, shape)) != shape:
+        raise RuntimeError(
+            f"{op}: the input of shape {list(input.shape)} does not broadcast to the product's "
+            f"shape {list(shape)}; reshape it"
+        )
+    if max(category_of_number(op, beta), category_of_number(op, alpha)) > product._dtype._category:
+        raise RuntimeError(
+            f"{op}: beta={beta} and alpha={alpha} do not fit {product._dtype}; convert the tensors"
+        )
+    if beta == alpha == 1:
+        return ADD(product, input)
+    return SCALED_SUM(input, product, beta, alpha).contiguous()
+
+
+def addmm(
+    input: Tensor,
+    mat1: Tensor,
+    mat2: Tensor,
+    *,
+    beta: Number = 1,
+    alpha: Number = 1,
+    out: Out = None,
+) -> Tensor:
+    """`beta * input + alpha * (mat1 @ mat2)`. With `beta=0`, NaNs in `input` are ignored."""
+    product = _product("addmm", mat1, mat2, (2, 2))
+    return deliver("addmm", _add_product("addmm", input, product, beta, alpha), out)
+
+
+def addmv(
+    input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Out = None
+) -> Tensor:
+    """`beta * input + alpha * (mat @ vec)`. With `beta=0`, NaNs in `input` are ignored."""
+    product = _product("addmv", mat, vec, (2, 1))
+    return deliver("addmv", _add_product("addmv", input, product, beta, alpha), out)
+
+
+def baddbmm(
+    input: Tensor,
+    batch1: Tensor,
+    batch2: Tensor,
+    *,
+    beta: Number = 1,
+    alpha: Number = 1,
+    out: Out = None,
+) -> Tensor:
+    """`beta * input + alpha * bmm(batch1, batch2)`. With `beta=0`, NaNs in `input` are ignored."""
+    product = _product("baddbmm", batch1, batch2, (3, 3))
+    return deliver("baddbmm", _add_product("baddbmm", input, product, beta, alpha), out)
+
+
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`input @ weight.T + bias`."""
+    _check_dtypes("linear", input, weight, *([] if bias is None else [bias]))
+    shape, weights = input._array.shape, weight._array.shape
+    if len(weights) not in (1, 2) or shape[-1:] != weights[-1:]:
+        raise RuntimeError(
+            f"linear: shapes {list(shape)} of the input and {list(weights)} of the weight cannot "
+            "be multiplied; the weight is (out_features, in_features), and the input ends in "
+            "in_features"
+        )
+    if len(shape) > 1 and len(weights) == 2 and (bias is None or bias._array.shape == weights[:1]):
+        return LINEAR(input, weight, bias)
+    product = _product("linear", input, weight.t())
+    return product if bias is None else _add_product("linear", bias, product, 1, 1)
 
 
 class Methods:
-    pass
+    addmm = addmm
+    addmm_ = in_place(addmm)
+    addmv = addmv
+    addmv_ = in_place(addmv)
+    baddbmm = baddbmm
+    baddbmm_ = in_place(baddbmm)
+    bmm = bmm
+    dot = dot
+    ger = ger
+    matmul = matmul
+    mm = mm
+    mv = mv
+    outer = outer
+    vdot = vdot
+
+    __matmul__ = operator(matmul)
+    __rmatmul__ = operator(matmul, reflected=True)

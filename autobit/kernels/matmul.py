@@ -1,0 +1,83 @@
+"""Matrix products on NumPy's BLAS, through the bits.
+
+NumPy exposes no conjugating product, and SciPy's BLAS would bring a second pool of spinning
+threads. So a bit moves to wherever it is cheap: a small operand, the result, or one panel at a time.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from autobit.core.bits import CONJ, NEG
+from autobit.core.layout import Array, allocate
+from autobit.kernels.pointwise import shown
+
+# An operand of up to this many elements may be conjugated whole.
+_SMALL = 1 << 14
+_PANELS = 8
+
+
+def matmul(a: Array, b: Array, *, bits: list[int]) -> Array:
+    """The product of two stacks of matrices of one dtype, whose batch dimensions broadcast."""
+    batch = a.shape[:-2]
+    if b.ndim > 2 and batch != b.shape[:-2]:
+        batch = np.broadcast_shapes(batch, b.shape[:-2])
+    result = out = allocate((*batch, a.shape[-2], b.shape[-1]), a.dtype)
+    if batch and b.ndim == 2 and a.flags.c_contiguous and out.size and a.size:
+        a, out = a.reshape(-1, a.shape[-1]), out.reshape(-1, b.shape[-1])
+    if bits[0] or bits[1]:
+        _through_bits(a, bits[0], b, bits[1], out)
+    else:
+        _multiply(a, b, out)
+    return result
+
+
+def _multiply(a: Array, b: Array, out: Array) -> None:
+    if a.dtype == np.float16:
+        out[...] = np.matmul(a, b, dtype=np.float32)
+    else:
+        np.matmul(a, b, out)
+
+
+def _through_bits(a: Array, a_bits: int, b: Array, b_bits: int, out: Array) -> None:
+    if a.size < b.size:
+        a, a_bits, b, b_bits, out = b.mT, b_bits, a.mT, a_bits, out.mT
+    # The larger operand hands its bits to the result, since conj(a) @ b is conj(a @ conj(b)).
+    left_on_b = b_bits ^ (a_bits & CONJ)
+    out_bits = a_bits
+    if a.size <= _SMALL:
+        _multiply(shown(a, a_bits), shown(b, b_bits), out)
+        return
+    if b.size <= _SMALL:
+        _multiply(a, shown(b, left_on_b ^ (a_bits & NEG)), out)
+        out_bits &= CONJ
+    else:
+        out_bits ^= left_on_b & NEG
+        (_by_conjugated_panels if left_on_b & CONJ else _multiply)(a, b, out)
+    # Subtracted from zero, so that a sum that cancels is +0 as it is without the bits.
+    if out_bits & NEG:
+        np.subtract(0, out, out)
+    if out_bits & CONJ:
+        np.subtract(0, out.imag, out.imag)
+
+
+def _by_conjugated_panels(a: Array, b: Array, out: Array) -> None:
+    """`a @ conj(b)`, with an eighth of `b` conjugated at a time."""
+    if out.size == 1:
+        out[...] = np.vdot(b.reshape(-1), a.reshape(-1))
+        return
+    inner = b.ndim - 2
+    # Cutting the summed axis needs a second result, so it is the last resort.
+    long_enough = (n for n, size in enumerate(b.shape) if n != inner and size >= _PANELS)
+    axis = next(long_enough, int(np.argmax(b.shape))) - b.ndim
+    step = -(-b.shape[axis] // _PANELS)
+    for start in range(0, b.shape[axis], step):
+        cut = slice(start, start + step)
+        key = (..., cut) + (slice(None),) * (-axis - 1)
+        panel = np.conjugate(b[key])
+        if axis == -2:
+            product = np.matmul(a[..., cut], panel)
+            np.add(out if start else 0, product, out)
+        else:
+            spans_axis = axis < -2 and a.ndim >= -axis and a.shape[axis] > 1
+            np.matmul(a[key] if spans_axis else a, panel, out[key])

@@ -1,0 +1,31 @@
+"""Python that must run on every call, even when the ops around it are replayed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from autobit.core.layout import Array
+from autobit.dispatch import Op
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+
+def _evaluate(*, function: Callable[[], Iterable[float] | None], pure: bool) -> tuple[Array, ...]:
+    return tuple([np.array(float(number)) for number in function() or ()])
+
+
+HOST = Op("host", _evaluate, (), repeatable=False)
+
+
+def live_numbers(function: Callable[[], Iterable[float]]) -> tuple[Tensor, ...]:
+    """Numbers that may differ from call to call, as 0-dim float64 tensors. It must change nothing."""
+    return HOST.results(function=function, pure=True)
+
+
+def on_every_call(function: Callable[[], None]) -> None:
+    """Run a function that changes Python state, and uses no tensor."""
+    HOST.results(function=function, pure=False)

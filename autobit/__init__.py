@@ -6,7 +6,7 @@ from math import e, inf, nan, pi
 from autobit.tensor import Tensor
 
 # isort: split
-from autobit import autograd
+from autobit import autograd, fft
 from autobit import nn
 from autobit import cuda
 from autobit.autograd.grad_mode import *

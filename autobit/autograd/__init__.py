@@ -1,6 +1,18 @@
 """Gradients: computing them, defining them by hand, and checking them."""
 
+from autobit.autograd.function import Function
 from autobit.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
+from autobit.autograd.gradcheck import GradcheckError, gradcheck, gradgradcheck
+from autobit.autograd.variable import Variable
 from autobit.tape.backward import backward, grad
 
-__all__ = ["backward", "enable_grad", "grad", "inference_mode", "no_grad", "set_grad_enabled"]
+__all__ = [
+    "Function",
+    "Variable",
+    "backward",
+    "enable_grad",
+    "grad",
+    "inference_mode",
+    "no_grad",
+    "set_grad_enabled",
+]

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, array_of, rebind
+from autobit.core.layout import dense_strides
 from autobit.core.modes import current
+from autobit.core.shapes import as_shape
 from autobit.core.storage import Storage
 from autobit.tape import backward
 from autobit.tape.nodes import Leaf, Node
@@ -16,8 +19,6 @@ from autobit.tape.views import check_recordable_write, node_of
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
-
-import weakref
 
 __all__: list[str] = []
 
@@ -62,6 +63,19 @@ def _on_own_counter(tensor: Tensor, version: int) -> Tensor:
     return alias
 
 
+def _leaf_for(tensor: Tensor) -> Leaf:
+    """The node of a tensor that is to require grad: that of its last time, hooks and all.
+
+    A leaf is no view, so its `_base_node` is free to keep the node in between.
+    """
+    leaf, idle = Leaf(tensor), getattr(tensor, "_base_node", None)
+    if isinstance(idle, Leaf) and idle.variable is tensor:
+        if (idle.shape, idle.dtype) == (leaf.shape, leaf.dtype):
+            return idle
+        leaf.watchers = idle.watchers
+    return leaf
+
+
 def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
     """Ask for gradients of this leaf, or stop asking."""
     node = node_of(input)
@@ -73,18 +87,14 @@ def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
                 f"requires_grad: only tensors of floating point and complex dtype can require "
                 f"gradients, got {input._dtype}; convert it with .float()"
             )
-        input._base = None
-        input._node = Leaf(input)
-        input._node.watchers = input.__dict__.pop("_idle_watchers", None)
+        input._base, input._node = None, _leaf_for(input)
     elif not requires_grad and node is not None:
         if not isinstance(node, Leaf):
             raise RuntimeError(
                 "requires_grad: you can only change the flag of leaf variables, and this tensor "
                 f"came from {node.name()}; use detach()"
             )
-        if node.watchers:
-            input.__dict__["_idle_watchers"] = node.watchers
-        input._node = None
+        input._node, input._base_node = None, node
     return input
 
 
@@ -166,9 +176,24 @@ class Methods(TensorBase):
         array_of("data", source)
         _replace_memory("data", self, _on_own_counter(source, self._storage.version))
 
-    def set_(self: Any, source: Tensor) -> Tensor:
-        """Make the tensor read the memory of `source`, with its shape, strides and bits."""
+    def set_(
+        self: Any,
+        source: Tensor | None = None,
+        storage_offset: int = 0,
+        size: Sequence[int] | None = None,
+        stride: Sequence[int] | None = None,
+    ) -> Tensor:
+        """Make the tensor read the memory of `source`, with its bits; without one, make it empty.
+
+        It takes the source's shape and strides too, unless `size` is given.
+        """
+        source = self.new_zeros(0) if source is None else source
         array_of("set_", source)
+        if size is not None:
+            steps = stride or dense_strides(as_shape("set_", (size,)), 1)
+            source = source.as_strided(size, steps, source.storage_offset() + storage_offset)
+        elif storage_offset or stride:
+            raise TypeError("set_: storage_offset and stride need a size; pass one")
         if source._dtype is not self._dtype:
             raise RuntimeError(f"set_: got {source._dtype}; pass a {self._dtype} tensor")
         if current.recording and (self.requires_grad or source.requires_grad):

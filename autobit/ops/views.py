@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from autobit.core.shapes import MAX_DIMS, Dims, as_int, as_ints, wrap_dim, wrap_
 from autobit.dispatch import ViewOp
 from autobit.kernels.pointwise import identity
 from autobit.tape.nodes import Leaf, set_history
-from autobit.tape.views import check_recordable_write, link_view
+from autobit.tape.views import check_recordable_write, link_view, node_of
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -37,7 +38,7 @@ __all__ = [
 
 
 def embedded(grad: Tensor, shape: Shape, view: ViewOp, **params: Any) -> Tensor:
-    """The adjoint of a view that picks some elements, each once: `grad` there and zero elsewhere."""
+    """The adjoint of a view that picks elements, each once: `grad` there and zero elsewhere."""
     whole = grad.new_zeros(shape)
     view(whole, **params).copy_(grad)
     return whole
@@ -158,7 +159,7 @@ def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Ten
             f"expand: shape {list(own)} cannot be expanded to {list(wanted)}; "
             "each size must match the existing size, unless that is 1"
         )
-    if len(shape) > MAX_DIMS or np.prod([n or 1 for n in shape], dtype=float) >= 2**59:
+    if len(shape) > MAX_DIMS or math.prod(filter(None, shape)) >= 2**59:
         raise RuntimeError(f"expand: shape {list(shape)} is too large; check the sizes")
     return EXPAND(input, shape=shape)
 
@@ -225,7 +226,7 @@ def in_place_view(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     op = f"{function.__name__}_"
 
     def become_view(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        view, node = function(input, *args, **kwargs), input._node
+        view, node = function(input, *args, **kwargs), node_of(input)
         if current.recording and view.requires_grad and input._base is None:
             check_recordable_write(op, input)
         elif node and not current.recording and not isinstance(node, Leaf):

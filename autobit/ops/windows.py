@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from autobit.core.shapes import as_int, as_ints, as_shape, wrap_dim
 from autobit.dispatch import Op, Operands, Params, ViewOp
 from autobit.kernels.pointwise import identity, shown
 from autobit.ops.views import in_place_view
-from autobit.tape.views import base_of, check_window
+from autobit.tape.views import base_of, check_window, is_sealed
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -41,7 +42,7 @@ def _scatter_window(x: Array, *, window: Layout, offset: int, whole: Layout) -> 
         # Steps of one component, since a complex window may start on an odd one.
         step = x.real.itemsize
         slots = Layout(x.dtype, ((whole.span - x.itemsize) // step + 1,), (step,)).over(memory)
-        np.add.at(slots, (window.offsets() + offset) // step, stored)
+        np.add.at(slots, (window.offsets().ravel() + offset) // step, np.ravel(stored))
     else:
         window.over(memory, offset)[...] = stored
     return np.array(shown(whole.over(memory), whole.bits))
@@ -81,7 +82,7 @@ def as_strided(
     start = as_int("as_strided", "storage_offset", start)
     window = Layout(array.dtype, shape, tuple(n * array.itemsize for n in steps), input._bits)
     available = Layout.of(input._storage.root).span
-    absurd = np.prod([n or 1 for n in shape], dtype=float) >= 2**59 or max(steps + (0,)) >= 2**59
+    absurd = max((math.prod(filter(None, shape)), *steps)) >= 2**59
     if (
         len(shape) != len(steps)
         or min((*steps, start)) < 0
@@ -97,7 +98,7 @@ def as_strided(
     source, base = input, base_of(input)
     if current.recording and input.requires_grad:
         inside = array.flags.forc and 0 <= offset <= array.nbytes - window.span
-        if base is not None and not inside:
+        if base is not None and not (inside or is_sealed(input)):
             # The window may show elements that are not the input's; their gradient is the base's.
             source, offset = base, offset + address(array) - address(base._array)
         check_window("as_strided", take_window(source.detach(), window, offset), source)

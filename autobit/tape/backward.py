@@ -18,7 +18,11 @@ OptionalTensors: TypeAlias = "Tensor | Iterable[Tensor | None] | None"
 
 
 def _listed(op: str, name: str, given: Any) -> list[Any]:
-    listed = [given] if isinstance(given, TensorBase) else list(given)
+    if isinstance(given, TensorBase):
+        return [given]
+    if not hasattr(given, "__iter__"):
+        raise TypeError(f"{op}: {name} is {given!r}; pass a tensor or a sequence of tensors")
+    listed = list(given)
     if not listed:
         raise RuntimeError(f"{op}: {name} is empty; pass at least one tensor")
     return listed

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from autobit.core import modes
 from autobit.core.base import TensorBase
-from autobit.core.layout import order_of
+from autobit.core.layout import Layout, order_of
 from autobit.tape.nodes import Leaf, Node, Output, Watchers
 
 if TYPE_CHECKING:
@@ -130,27 +130,43 @@ def owner_of(node: Node) -> Tensor | None:
     """The tensor whose `.grad` a plain backward fills from this node."""
     if isinstance(node, Leaf):
         tensor = node.variable
-        return tensor if tensor is not None and isinstance(tensor._node, Leaf) else None
+        if tensor is None or not isinstance(tensor._node, Leaf):
+            return None
+        if tensor._node.shape != node.shape:
+            raise RuntimeError(
+                f"backward: a leaf had shape {list(node.shape)} in the forward pass, and now has "
+                f"{list(tensor.shape)}; reshape it before the forward pass or after backward"
+            )
+        return tensor
     return node.watchers.retainer() if node.watchers and node.watchers.retainer else None
 
 
-def accumulate(grads: Iterable[tuple[Tensor, Tensor]], seeds: Seeds, create_graph: bool) -> None:
+def accumulate(grads: Sequence[tuple[Tensor, Tensor]], seeds: Seeds, create_graph: bool) -> None:
     """Add gradients to `.grad`. This comes last, so that a failed backward changes nothing."""
-    seeded = {seed._storage for _, seed in seeds}
+    seeded = {id(seed._storage.root) for _, seed in seeds}
     before = modes.current.grad_enabled, modes.current.inference
     try:
         modes.set_grad_modes(create_graph, False)
         for tensor, grad in grads:
             old = tensor._grad
-            if old is None:
-                # Always a copy: it has the tensor's memory order, no bits, and no other owner.
-                tensor._grad = grad._converted(tensor._dtype, order_of(tensor._array))
-            elif create_graph or old._bits or old._storage in seeded:
-                tensor._grad = old + grad
-            else:
-                old.add_(grad)
+            if old is not None:
+                if not (create_graph or id(old._storage.root) in seeded) and _can_add_to(old):
+                    old.add_(grad)
+                    continue
+                grad = old + grad
+            # Always a copy: it has the tensor's memory order, no bits, and no other owner.
+            tensor._grad = grad._converted(tensor._dtype, order_of(tensor._array))
+        for tensor, _ in grads:
             if tensor._node and tensor._node.watchers:
                 for hook in list(tensor._node.watchers.after_accumulation.values()):
                     hook(tensor)
     finally:
         modes.set_grad_modes(*before)
+
+
+def _can_add_to(grad: Tensor) -> bool:
+    """Whether a `.grad`, which the user may have assigned, can take a sum in place."""
+    flags = grad._array.flags
+    if grad._bits or grad._node or not flags.writeable:
+        return False
+    return flags.forc or not Layout.of(grad._array).overlaps_itself()

@@ -37,7 +37,9 @@ class Watchers:
 class Node:
     """A step of the tape. `shape` and `dtype` are those of the gradient that it takes."""
 
-    __slots__ = ("__weakref__", "dtype", "parents", "shape", "turn", "watchers")
+    __slots__ = ("__weakref__", "dtype", "overwritten", "parents", "shape", "turn", "watchers")
+
+    overwritten: bool  # unset until its tensor gets a new value
 
     def __init__(self, parents: Parents, output: TensorBase) -> None:
         self.parents = parents
@@ -111,8 +113,26 @@ class Output(Node):
         return self.source.next_functions
 
 
+class RefusingNode(Node):
+    """A value whose derivative is not known. It is an error only if that is asked for."""
+
+    __slots__ = ("reason",)
+
+    def __init__(self, parents: Parents, output: TensorBase, reason: str) -> None:
+        super().__init__(parents, output)
+        self.reason = reason
+
+    def backward(self, grad: Tensor, needs: Parents) -> Grads:
+        raise RuntimeError(self.reason)
+
+    def name(self) -> str:
+        return "Error"
+
+
 def set_history(tensor: TensorBase, node: Node | None) -> None:
     """Give a tensor the node of its new value. `retain_grad` follows; hooks stay with the old."""
     old, tensor._node = tensor._node, node
-    if old and old.watchers and old.watchers.retainer and node:
-        node.watched().retainer, old.watchers.retainer = old.watchers.retainer, None
+    if old is not None:
+        old.overwritten = True
+        if old.watchers and old.watchers.retainer and node:
+            node.watched().retainer, old.watchers.retainer = old.watchers.retainer, None

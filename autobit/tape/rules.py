@@ -179,7 +179,8 @@ class OpNode(Node):
         """Swap each saved tensor of a storage that is about to be written for a copy."""
         if not self.saved or not self.versions:
             return
-        copies = {id(x): _snapshot(x) for x, _ in self.versions if x._storage is storage}
+        root = storage.root  # `.data` has a storage of its own on the same memory
+        copies = {id(x): _snapshot(x) for x, _ in self.versions if x._storage.root is root}
         self.versions = [(x, version) for x, version in self.versions if id(x) not in copies]
         self.versions += [(x, 0) for x in copies.values()]
         for name, found in self.saved.items():

@@ -10,28 +10,45 @@ gradient that has the base's strides and bits, picks out the view's share.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from autobit.core.base import TensorBase
 from autobit.core.layout import Layout, address
-from autobit.tape.nodes import Grads, Leaf, Node, Parents, set_history
+from autobit.tape.nodes import Grads, Leaf, Node, Parents, RefusingNode, set_history
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
-# The `_base_node` of a view that was taken, without recording, from a tensor on the tape.
-UNRECORDED = object()
+
+class Sealed(NamedTuple):
+    """The `_base_node` of a view whose history cannot be rebuilt from its base's.
+
+    It was taken without recording from a tensor on the tape, or returned by a custom Function.
+    """
+
+    base_node: Node | None
+
+
+_UNRECORDED = Sealed(None)
+
+
+def seal(view: TensorBase, base: TensorBase) -> None:
+    view._base_node = Sealed(base._node)
+
+
+def is_sealed(view: TensorBase) -> bool:
+    return type(view._base_node) is Sealed
 
 
 def link_view(view: TensorBase, source: Tensor, recording: bool) -> None:
     base = source._base
     if base is None:
-        view._base = source
-        view._base_node = source._node if recording or source._node is None else UNRECORDED
-    else:
-        hidden = source._base_node is UNRECORDED or not (recording or base._node is None)
-        view._base = base
-        view._base_node = UNRECORDED if hidden else base._node
+        base = source
+    elif type(source._base_node) is Sealed:
+        view._base, view._base_node = base, source._base_node
+        return
+    view._base = base
+    view._base_node = base._node if recording or base._node is None else _UNRECORDED
 
 
 def base_of(tensor: TensorBase) -> Tensor | None:
@@ -44,12 +61,29 @@ def base_of(tensor: TensorBase) -> Tensor | None:
 def node_of(tensor: TensorBase) -> Node | None:
     """The tensor's node, brought up to date if it is a view."""
     base = tensor._base
-    if base is None or tensor._base_node is base._node or tensor._base_node is UNRECORDED:
-        return tensor._node
-    if base_of(tensor) is not None:
-        set_history(tensor, base._node and ViewNode((base._node,), tensor, tensor, base))
-        tensor._base_node = base._node
+    if base is not None and tensor._base_node is not base._node and base_of(tensor) is not None:
+        _catch_up(tensor, base)
     return tensor._node
+
+
+def _catch_up(view: TensorBase, base: TensorBase) -> None:
+    seen, node = view._base_node, base._node
+    if isinstance(seen, Sealed):
+        if view._node and node is not seen.base_node and _written(seen.base_node, node):
+            reason = (
+                "a custom Function returned a view, and its base has been modified inplace since; "
+                "clone the result, in forward or before the write"
+            )
+            set_history(view, RefusingNode((view._node, node), view, reason))
+            seal(view, base)
+    elif view._node is None or _written(seen, node):
+        set_history(view, node and ViewNode((node,), view, view, base))
+        view._base_node = node
+
+
+def _written(old: object, new: Node | None) -> bool:
+    """Whether a base changed nodes through a write, and not only `detach_` or `requires_grad_`."""
+    return not (new is None or isinstance(new, Leaf)) or hasattr(old, "overwritten")
 
 
 def check_window(op: str, view: TensorBase, base: TensorBase) -> None:
@@ -58,8 +92,8 @@ def check_window(op: str, view: TensorBase, base: TensorBase) -> None:
     span = Layout.of(view._array).span
     if whole.overlaps_itself() or (span and not 0 <= offset <= whole.span - span):
         raise RuntimeError(
-            f"{op}: cannot differentiate a view of shape {list(view._array.shape)}, because its base "
-            f"of shape {list(whole.shape)} overlaps itself or does not contain it; clone it first"
+            f"{op}: cannot differentiate a view of shape {list(view._array.shape)}: its base of "
+            f"shape {list(whole.shape)} overlaps itself or does not contain it; clone it first"
         )
 
 
@@ -94,6 +128,8 @@ class ViewWriteNode(_WindowNode):
     def backward(self, grad: Tensor, needs: Parents) -> Grads:
         rest = grad._laid_out(self.whole)
         written = rest._window(self.window, self.offset)
+        if needs[0] is None:
+            return None, written
         value_grad = needs[1] and written.clone()
         # Assigned, since multiplying by zero would turn inf into NaN.
         written.zero_()
@@ -119,7 +155,9 @@ class WriteNode(Node):
 def is_on_tape(tensor: TensorBase) -> bool:
     """Whether a write to the tensor would change a value that has a gradient."""
     base = base_of(tensor)
-    return (tensor if base is None else base)._node is not None
+    if base is None:
+        return tensor._node is not None
+    return base._node is not None or node_of(tensor) is not None
 
 
 def check_recordable_write(op: str, target: TensorBase) -> None:
@@ -131,16 +169,16 @@ def check_recordable_write(op: str, target: TensorBase) -> None:
             "write inside `with autobit.no_grad():`, or to a clone"
         )
     if base is not None:
-        if target._base_node is UNRECORDED:
+        if is_sealed(target):
             raise RuntimeError(
-                f"{op}: this view was created in no_grad mode, or by a custom Function, and is being "
-                "modified inplace with grad mode enabled; write to a clone of it"
+                f"{op}: this view was created in no_grad mode, or by a custom Function, and is "
+                "being modified inplace with grad mode enabled; write to a clone of it"
             )
         check_window(op, target, base)
 
 
 def record_write(target: TensorBase, value: Node | None, *, replaces: bool) -> None:
-    """Record that `target` now holds a value. It `replaces` the old one, or was computed from it."""
+    """Record that `target` holds a new value, which `replaces` the old or was computed from it."""
     base = target._base
     if base is None:
         set_history(target, WriteNode((target._node if replaces else None, value), target))

@@ -1,0 +1,125 @@
+"""Ops whose derivative is written by the user."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from autobit.autograd.grad_mode import no_grad
+from autobit.core.base import alias
+from autobit.core.modes import current
+from autobit.tape.custom import FunctionCtx, FunctionNode
+from autobit.tape.nodes import RefusingNode
+from autobit.tape.views import node_of
+from autobit.tensor import Tensor
+
+__all__ = ["Function", "FunctionCtx", "once_differentiable"]
+
+_unrecorded = no_grad()._run
+
+
+class Function:
+    """A differentiable op: subclass it, define two static methods, and call `apply`.
+
+        class Square(Function):
+            @staticmethod
+            def forward(ctx, z):
+                ctx.save_for_backward(z)
+                return z * z
+
+            @staticmethod
+            def backward(ctx, grad):
+                (z,) = ctx.saved_tensors
+                return grad * 2 * z.conj()
+
+    If the class defines `setup_context`, then `forward` takes no `ctx`.
+    """
+
+    @staticmethod
+    def forward(*args: Any, **kwargs: Any) -> Any:
+        """Compute a result, or a tuple of them. Nothing in here is recorded."""
+        raise NotImplementedError("this Function has no forward; define it as a static method")
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> Any:
+        """Keep in `ctx` what `backward` needs."""
+        raise NotImplementedError("setup_context is called only where a subclass defines it")
+
+    @staticmethod
+    def backward(ctx: Any, *grad_outputs: Any) -> Any:
+        """From a gradient for each result, give one (or None) for each argument of `forward`."""
+        raise NotImplementedError("this Function has no backward; define it as a static method")
+
+    vjp = backward
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        name = type(self).__name__
+        raise RuntimeError(f"{name}: an instance of a Function cannot be called; use {name}.apply")
+
+    @classmethod
+    def apply(cls, *args: Any, **kwargs: Any) -> Any:
+        """Run `forward`, and put its results on the tape if any argument is on it."""
+        takes_ctx = cls.setup_context is Function.setup_context
+        if kwargs or not takes_ctx:
+            args, kwargs = _by_position(cls.forward, args, kwargs, takes_ctx)
+        parents = [node_of(x) if isinstance(x, Tensor) else None for x in args]
+        ctx = FunctionCtx(tuple([parent is not None for parent in parents]))
+        if takes_ctx:
+            output = _unrecorded(cls.forward, ctx, *args, **kwargs)
+        else:
+            output = _unrecorded(cls.forward, *args, **kwargs)
+            _unrecorded(cls.setup_context, ctx, args, output)
+
+        rule = cls.vjp if cls.backward is Function.backward else cls.backward
+        node = FunctionNode(cls.__name__, rule, ctx, parents)
+        if not isinstance(output, tuple):
+            return node.connect(args, (output,))[0]
+        results = node.connect(args, output)
+        return output._make(results) if hasattr(output, "_make") else tuple(results)
+
+
+def _by_position(
+    forward: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], takes_ctx: bool
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The arguments with their defaults. Only keyword-only ones remain keywords."""
+    bound = inspect.signature(forward).bind(*[None] * takes_ctx, *args, **kwargs)
+    bound.apply_defaults()
+    for name, value in bound.kwargs.items():
+        if isinstance(value, Tensor) and value.requires_grad and current.recording:
+            raise TypeError(
+                f"apply: keyword-only argument {name!r} requires grad, but backward has no place "
+                "for its gradient; make it a positional parameter of forward"
+            )
+    return bound.args[takes_ctx:], bound.kwargs
+
+
+def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark a `backward` that is not written in differentiable ops.
+
+    Differentiating its results is then an error, and not silently zero.
+    """
+
+    @functools.wraps(backward)
+    def unrecorded_backward(ctx: Any, *grad_outputs: Any) -> Any:
+        returned = _unrecorded(backward, ctx, *grad_outputs)
+        if not current.recording:
+            return returned
+        # The results depend on the forward's arguments too, even where no gradient has a history.
+        parents = [*ctx._parents, *(node_of(x) for x in grad_outputs if isinstance(x, Tensor))]
+        message = (
+            f"{backward.__qualname__} is marked with @once_differentiable and is being "
+            "differentiated twice; write it in differentiable ops and remove the mark"
+        )
+
+        def refusing(grad: Any) -> Any:
+            if not isinstance(grad, Tensor):
+                return grad
+            result = alias(grad)
+            result._node = RefusingNode(parents, result, message)
+            return result
+
+        return tuple(map(refusing, returned)) if isinstance(returned, tuple) else refusing(returned)
+
+    return unrecorded_backward

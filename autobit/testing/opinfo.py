@@ -22,6 +22,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
@@ -129,9 +130,9 @@ class OpInfo:
         """Whether the function has an `out` parameter."""
         return "out" not in self.without and "out" in inspect.signature(self.op).parameters
 
-    def samples_in(self, dtype: dt.dtype) -> list[Sample]:
+    def samples_in(self, dtype: dt.dtype, most: int | None = None) -> list[Sample]:
         """New tensors, with the same values on every call."""
-        return list(self.samples(Maker(dtype)))
+        return list(itertools.islice(self.samples(Maker(dtype)), most))
 
 
 def look_up(name: str) -> Function | None:

@@ -1,0 +1,45 @@
+"""The checks that are generated from an OpInfo. Each raises unless the op passes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from autobit.testing.checks import bits, forms, gradients, values
+from autobit.testing.opinfo import OpInfo
+
+Check = Callable[[OpInfo], None]
+
+
+def checks_for(info: OpInfo) -> dict[str, Check]:
+    """The checks that apply to an op, by name."""
+    has_bits = len(info.refuses_bits) < 2
+    has_gradients = info.differentiable and bool(gradients.double_dtypes(info))
+    table: list[tuple[Check, object]] = [
+        (values.check_reference, info.reference),
+        (values.check_noncontiguous, not (info.needs_strides or info.random)),
+        (values.check_generated_loops, info.view != "always"),
+        (values.check_errors, info.errors),
+        (forms.check_other_names, forms.other_names(info)),
+        (forms.check_in_place, info.in_place),
+        (forms.check_out, info.takes_out),
+        (bits.check_bit_views, has_bits),
+        (bits.check_memory, True),
+        (bits.check_falls_through, info.view == "always"),
+        (gradients.check_gradcheck, has_gradients),
+        (gradients.check_gradgradcheck, has_gradients),
+        (gradients.check_bit_view_gradients, has_gradients),
+        (gradients.check_in_place_gradients, has_gradients and info.in_place),
+        (gradients.check_no_gradient, not (info.differentiable or info.writes_to)),
+    ]
+    return {check.__name__.removeprefix("check_"): check for check, applies in table if applies}
+
+
+def generated_tests(infos: Iterable[OpInfo]) -> dict[str, tuple[OpInfo, Check]]:
+    """Each op with each of its checks, under a name such as "add-bit_views"."""
+    tests = {}
+    for info in infos:
+        for name, check in checks_for(info).items():
+            if f"{info}-{name}" in tests:
+                raise ValueError(f"there are two OpInfos named {info}; give one a variant")
+            tests[f"{info}-{name}"] = info, check
+    return tests

@@ -1,0 +1,68 @@
+"""Tensors that show given values through other bits or strides, built without any op."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from autobit.core import dtypes
+from autobit.core.base import wrap
+from autobit.core.bits import CONJ, NEG
+from autobit.core.layout import Layout
+from autobit.tensor import Tensor
+from autobit.testing.creation import spread_out
+from autobit.testing.opinfo import OpInfo
+from autobit.testing.samples import Sample, shown
+
+BOTH = NEG | CONJ
+_CYCLE = (NEG, CONJ, BOTH, 0)
+
+
+def possible_bits(tensor: Tensor) -> int:
+    return 0 if tensor.dtype is dtypes.bool else BOTH if tensor.is_complex() else NEG
+
+
+def twin(tensor: Tensor, bits: int = 0) -> Tensor:
+    """The same values, strides and offset on a copy of the storage, with those of `bits` it can have."""
+    array, storage = tensor._array, tensor._storage
+    bits &= possible_bits(tensor)
+    flipped = bits ^ tensor._bits
+    if array is storage.root and array.flags.forc:
+        return wrap(shown(wrap(array, flipped)), bits)
+    memory = wrap(shown(wrap(storage.memory().view(array.dtype), flipped)))
+    view = Layout.of(array).over(memory._array, storage.offset_of(array))
+    return wrap(view, bits, memory._storage)
+
+
+def with_gaps(tensor: Tensor) -> Tensor:
+    return wrap(spread_out(shown(tensor)))
+
+
+def column_major(tensor: Tensor) -> Tensor:
+    return wrap(np.array(shown(tensor), order="F"))
+
+
+def bit_patterns(info: OpInfo, tensors: Sequence[Tensor]) -> list[tuple[int, ...]]:
+    """Bits for each tensor: each gets every pair that it can have, and at last all get both.
+
+    Neighbours get different bits, since two signs that are both ignored may cancel.
+    """
+    refused = NEG * ("neg" in info.refuses_bits) | CONJ * ("conj" in info.refuses_bits)
+    masks = [possible_bits(x) & ~refused for x in tensors]
+    patterns = [
+        tuple(_CYCLE[(n + shift) % 4] & mask for n, mask in enumerate(masks)) for shift in range(4)
+    ]
+    return [pattern for pattern in dict.fromkeys([*patterns, tuple(masks)]) if any(pattern)]
+
+
+def with_bits(sample: Sample, pattern: Sequence[int]) -> Sample:
+    tensors = sample.tensors
+    return sample.replacing(tensors, map(twin, tensors, pattern))
+
+
+def plain_and_bit_views(info: OpInfo, sample: Sample) -> Iterator[Sample]:
+    """Copies of a sample: one without bits, then one for each of its `bit_patterns`."""
+    yield sample.map(twin)
+    for pattern in bit_patterns(info, sample.tensors):
+        yield with_bits(sample, pattern)

@@ -1,0 +1,21 @@
+import os
+
+from hypothesis import settings
+
+settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
+settings.load_profile("repeatable")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--family",
+        action="append",
+        default=[],
+        help="generate OpInfo tests only from this file of autobit/testing/registry",
+    )
+
+
+def pytest_configure(config):
+    # Compiled loops outlive a run, without touching the user's own cache.
+    if hasattr(config, "cache"):
+        os.environ["AUTOBIT_CACHE_DIR"] = str(config.cache.mkdir("autobit"))

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from autobit.core.base import Number
+from autobit.core import dtypes
+from autobit.core.base import Number, array_of
+from autobit.core.promotion import common_dtype
+from autobit.dispatch import Operands
 from autobit.ops.pointwise import (
     ANY,
     FLOATING,
@@ -17,74 +20,265 @@ from autobit.ops.pointwise import (
     operator,
     unary,
 )
+from autobit.ops.rounding import FLOOR_DIVIDE, TRUNC_DIVIDE, divide_whole
 from autobit.ops.writes import Out, compute, in_place
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
-__all__ = ["add", "div", "mul", "neg", "sub"]
+__all__ = [
+    "add",
+    "addcdiv",
+    "addcmul",
+    "div",
+    "divide",
+    "lerp",
+    "mul",
+    "multiply",
+    "neg",
+    "neg_",
+    "negative",
+    "negative_",
+    "positive",
+    "reciprocal",
+    "reciprocal_",
+    "rsub",
+    "sub",
+    "subtract",
+    "true_divide",
+]
 
-_SUBTRACTABLE = Typing("ifc", remedy="use ^ or ~ on masks")
+_Dtypes = tuple[list[np.dtype[Any]], dtypes.dtype]
+
+
+class _Difference(Typing):
+    """Refuses a bool on either side, whatever the other is."""
+
+    __slots__ = ()
+
+    def apply(self, op: str, operands: Operands) -> _Dtypes:
+        if any(common_dtype(op, [x]) is dtypes.bool for x in operands):
+            raise RuntimeError(
+                f"{op}: subtraction with a bool is not supported; use ~ or ^ on a mask, "
+                "or convert it with .float()"
+            )
+        return super().apply(op, operands)
+
+
+class _Scaled(Typing):
+    """The last operand is a coefficient, which must suit the dtype of the others."""
+
+    __slots__ = ()
+
+    def apply(self, op: str, operands: Operands) -> _Dtypes:
+        *terms, coefficient = operands
+        working, result = super().apply(op, terms)
+        if common_dtype(op, [coefficient])._category > max(result._category, dtypes.INTEGER):
+            raise RuntimeError(
+                f"{op}: the coefficient {coefficient} cannot scale {result} tensors; "
+                "convert them to a dtype that holds it"
+            )
+        return [*working, working[0]], result
+
+
+class _ScaledDifference(_Scaled, _Difference):
+    __slots__ = ()
+
+
+def _reciprocal(x: Any) -> Any:
+    # Complex division gives NaN when both parts are infinite.
+    return np.where(np.isinf(x), 0, 1 / x) if x.dtype.kind == "c" else 1 / x
+
+
+def _lerp(start: Any, end: Any, weight: Any) -> Any:
+    # Stepping from the nearer end makes both ends exact.
+    gap = end - start
+    return np.where(weight.real < 0.5, start + weight * gap, end - (1 - weight) * gap)
+
 
 ADD = Pointwise("add", np.add, ANY, lambda grad: grad, lambda grad: grad)
-SUB = Pointwise("sub", np.subtract, _SUBTRACTABLE, lambda grad: grad, lambda grad: -grad)
+SUB = Pointwise("sub", np.subtract, _Difference(), lambda grad: grad, lambda grad: -grad)
+DIV = Pointwise(
+    "div", np.divide, FLOATING, lambda grad, y: grad / conjugate(y), lambda x, y: -(x / y) / y
+)
 ADD_SCALED = Pointwise(
     "add_scaled",
     lambda x, y, alpha: x + alpha * y,
-    ANY,
+    _Scaled(),
     lambda grad: grad,
     lambda alpha: alpha,
-    None,
+    lambda y: y,
+)
+SUB_SCALED = Pointwise(
+    "sub_scaled",
+    lambda x, y, alpha: x - alpha * y,
+    _ScaledDifference(),
+    lambda grad: grad,
+    lambda alpha: -alpha,
+    lambda y: -y,
+)
+ADDCMUL = Pointwise(
+    "addcmul",
+    lambda x, a, b, value: x + value * a * b,
+    _Scaled("ifc"),
+    lambda grad: grad,
+    lambda grad, b, value: grad * conjugate(b) * conjugate(value),
+    lambda grad, a, value: grad * conjugate(a) * conjugate(value),
+    lambda a, b: a * b,
+)
+ADDCDIV = Pointwise(
+    "addcdiv",
+    lambda x, a, b, value: x + value * a / b,
+    _Scaled("fc"),
+    lambda grad: grad,
+    lambda grad, b, value: grad / conjugate(b) * conjugate(value),
+    lambda a, b, value: -value * (a / b) / b,
+    lambda a, b: a / b,
+)
+LERP = Pointwise(
+    "lerp",
+    _lerp,
+    Typing("fc"),
+    lambda weight: 1 - weight,
+    lambda weight: weight,
+    lambda start, end: end - start,
 )
 
-neg = unary("neg", "`-input`, as a copy.", np.negative, _SUBTRACTABLE, lambda grad: -grad)
-mul = binary("mul", "`input * other`.", np.multiply, ANY, lambda y: y, lambda x: x)
-div = binary(
-    "div",
-    "`input / other`.",
-    np.divide,
+neg = negative = unary(
+    "neg",
+    "`-input`, as a copy.",
+    np.negative,
+    Typing("ifc", remedy="use ~ to invert a mask"),
+    lambda grad: -grad,
+)
+reciprocal = unary(
+    "reciprocal",
+    "`1 / input`. That of a complex infinity is zero.",
+    _reciprocal,
     FLOATING,
-    lambda grad, y: grad / conjugate(y),
-    lambda x, y: -(x / y) / y,
+    lambda out: -(out * out),
 )
+mul = multiply = binary("mul", "`input * other`.", np.multiply, ANY, lambda y: y, lambda x: x)
 
 
-def add(input: Tensor, other: Tensor | Number, *, alpha: Number = 1, out: Out = None) -> Tensor:
+def positive(input: Tensor) -> Tensor:
+    """`+input`: the tensor itself."""
+    if array_of("positive", input).dtype.kind == "b":
+        raise RuntimeError("positive: a bool tensor has no sign; convert it with .long()")
+    return input
+
+
+def add(
+    input: Tensor | Number, other: Tensor | Number, *, alpha: Number = 1, out: Out = None
+) -> Tensor:
     """`input + alpha * other`."""
-    if alpha == 1:
+    if type(alpha) is int and alpha == 1:
         return compute(ADD, out, input, other)
     return compute(ADD_SCALED, out, input, other, alpha)
 
 
-def sub(input: Tensor, other: Tensor | Number, *, alpha: Number = 1, out: Out = None) -> Tensor:
+def sub(
+    input: Tensor | Number, other: Tensor | Number, *, alpha: Number = 1, out: Out = None
+) -> Tensor:
     """`input - alpha * other`."""
-    if alpha == 1:
+    if type(alpha) is int and alpha == 1:
         return compute(SUB, out, input, other)
-    return compute(ADD_SCALED, out, input, other, -alpha)
+    return compute(SUB_SCALED, out, input, other, alpha)
+
+
+def rsub(input: Tensor, other: Tensor | Number, alpha: Number = 1) -> Tensor:
+    """`other - alpha * input`."""
+    return sub(other, input, alpha=alpha)
+
+
+def div(
+    input: Tensor | Number,
+    other: Tensor | Number,
+    *,
+    rounding_mode: str | None = None,
+    out: Out = None,
+) -> Tensor:
+    """`input / other`. With `rounding_mode` "floor" or "trunc", integers stay integers."""
+    if rounding_mode is None:
+        return compute(DIV, out, input, other)
+    if rounding_mode not in ("floor", "trunc"):
+        raise RuntimeError(
+            f"div: rounding_mode is {rounding_mode!r}; pass None, 'trunc' or 'floor'"
+        )
+    op = FLOOR_DIVIDE if rounding_mode == "floor" else TRUNC_DIVIDE
+    return divide_whole(op, input, other, out)
+
+
+def true_divide(input: Tensor | Number, other: Tensor | Number, *, out: Out = None) -> Tensor:
+    """`input / other`, with no rounding."""
+    return compute(DIV, out, input, other)
+
+
+def addcmul(
+    input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1, out: Out = None
+) -> Tensor:
+    """`input + value * tensor1 * tensor2`."""
+    return compute(ADDCMUL, out, input, tensor1, tensor2, value)
+
+
+def addcdiv(
+    input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1, out: Out = None
+) -> Tensor:
+    """`input + value * tensor1 / tensor2`."""
+    if all(array_of("addcdiv", x).dtype.kind in "biu" for x in (tensor1, tensor2)):
+        raise RuntimeError(
+            f"addcdiv: dividing {tensor1._dtype} by {tensor2._dtype} could mean two things; "
+            "convert one to a float, or use div with a rounding_mode"
+        )
+    return compute(ADDCDIV, out, input, tensor1, tensor2, value)
+
+
+def lerp(input: Tensor, end: Tensor, weight: Tensor | Number, *, out: Out = None) -> Tensor:
+    """`input + weight * (end - input)`."""
+    if array_of("lerp", input).dtype != array_of("lerp", end).dtype:
+        raise RuntimeError(
+            f"lerp: input is {input._dtype} but end is {end._dtype}; convert one with .to(dtype)"
+        )
+    return compute(LERP, out, input, end, weight)
+
+
+divide, subtract = div, sub
+neg_ = negative_ = in_place(neg)
+reciprocal_ = in_place(reciprocal)
 
 
 class Methods:
     add = add
     add_ = in_place(add)
-    div = div
-    div_ = in_place(div)
-    mul = mul
-    mul_ = in_place(mul)
-    neg = neg
-    neg_ = in_place(neg)
-    sub = sub
-    sub_ = in_place(sub)
+    addcdiv = addcdiv
+    addcdiv_ = in_place(addcdiv)
+    addcmul = addcmul
+    addcmul_ = in_place(addcmul)
+    div = divide = div
+    div_ = divide_ = in_place(div)
+    lerp = lerp
+    lerp_ = in_place(lerp)
+    mul = multiply = mul
+    mul_ = multiply_ = in_place(mul)
+    neg = negative = neg
+    neg_ = negative_ = neg_
+    positive = positive
+    reciprocal = reciprocal
+    reciprocal_ = reciprocal_
+    sub = subtract = sub
+    sub_ = subtract_ = in_place(sub)
+    true_divide = true_divide
+    true_divide_ = in_place(true_divide)
 
     __neg__ = neg
-    __add__ = operator(ADD)
-    __radd__ = operator(ADD)
+    __pos__ = positive
+    __add__ = __radd__ = operator(ADD)
     __iadd__ = operator(add_)
     __sub__ = operator(SUB)
     __rsub__ = operator(SUB, reflected=True)
     __isub__ = operator(sub_)
-    __mul__ = operator(mul)
-    __rmul__ = operator(mul)
+    __mul__ = __rmul__ = operator(mul)
     __imul__ = operator(mul_)
-    __truediv__ = operator(div)
-    __rtruediv__ = operator(div, reflected=True)
+    __truediv__ = operator(DIV)
+    __rtruediv__ = operator(DIV, reflected=True)
     __itruediv__ = operator(div_)

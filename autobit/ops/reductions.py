@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import builtins
+import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
@@ -15,13 +17,17 @@ from autobit.core.shapes import Dims, as_shape, wrap_dims
 from autobit.dispatch import Op
 from autobit.kernels.reduce import reduce
 from autobit.ops.reshaping import VIEW, reshaped
+from autobit.ops.selection import WHERE
 from autobit.ops.views import EXPAND
 from autobit.ops.writes import Out, deliver
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
-__all__ = ["sum"]
+__all__ = ["all", "any", "count_nonzero", "nansum", "sum"]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
 
 class Reduction(Op):
@@ -35,6 +41,22 @@ class Reduction(Op):
 
         super().__init__(name, kernel, rule, bits=BitPolicy.NATIVE)
         self.ufunc = ufunc
+
+
+def numpy_keywords(function: _Function) -> _Function:
+    """Let a function take `axis=` for `dim=`, and `keepdims=` for `keepdim=`."""
+
+    @functools.wraps(function)
+    def translate(*args: Any, **kwargs: Any) -> Any:
+        if kwargs:
+            for theirs, ours in _NUMPY_KEYWORDS.items():
+                if theirs in kwargs:
+                    if ours in kwargs:
+                        raise TypeError(f"{function.__name__}: got {ours} and {theirs}; pass one")
+                    kwargs[ours] = kwargs.pop(theirs)
+        return function(*args, **kwargs)
+
+    return cast(_Function, translate)
 
 
 def reduced_dims(op: str, input: Tensor, dim: Dims | None) -> Shape:
@@ -51,13 +73,38 @@ def with_kept_dims(reduced: Tensor, shape: Shape, dims: Shape) -> Tensor:
     return VIEW(reduced, shape=tuple([1 if dim in dims else n for dim, n in enumerate(shape)]))
 
 
-SUM = Reduction(
-    "sum",
-    np.add,
-    lambda grad, x_shape, dims: EXPAND(with_kept_dims(grad, x_shape, dims), shape=x_shape),
-)
+def spread(reduced: Tensor, shape: Shape, dims: Shape) -> Tensor:
+    """The adjoint of a sum: a view that repeats `reduced` along `dims`."""
+    return EXPAND(with_kept_dims(reduced, shape, dims), shape=shape)
 
 
+def in_dtype(op: str, input: Tensor, dtype: dtypes.dtype | None) -> Tensor:
+    """The operand of an op whose `dtype=` converts it first."""
+    array_of(op, input)
+    return input if dtype is None else input.to(dtype=dtypes.as_dtype(op, dtype))
+
+
+def total_dtype(input: Tensor, dtype: dtypes.dtype | None) -> dtypes.dtype:
+    """The dtype of a sum or product, after `in_dtype`. Integers widen unless a dtype was given."""
+    return input._dtype if dtype or dtypes.is_inexact(input._dtype) else dtypes.int64
+
+
+def widened(input: Tensor) -> Tensor:
+    """float16 as float32, for the steps of an op that should round only once."""
+    return input.float() if input._dtype is dtypes.float16 else input
+
+
+def narrowed(result: Tensor, input: Tensor) -> Tensor:
+    """A result computed from `widened(input)`, in the precision of `input`."""
+    return result.half() if input._dtype is dtypes.float16 else result
+
+
+SUM = Reduction("sum", np.add, lambda grad, x_shape, dims: spread(grad, x_shape, dims))
+ALL = Reduction("all", np.logical_and)
+ANY_TRUE = Reduction("any", np.logical_or)
+
+
+@numpy_keywords
 def sum(
     input: Tensor,
     dim: Dims | None = None,
@@ -67,18 +114,64 @@ def sum(
     out: Out = None,
 ) -> Tensor:
     """The sum over some dimensions, or all. Bools and integers sum to int64."""
-    dims = reduced_dims("sum", input, dim)
-    if dtype is not None:
-        input = input.to(dtype=dtype)
-    result = input._dtype if dtype or dtypes.is_inexact(input._dtype) else dtypes.int64
-    return deliver("sum", SUM(input, dims=dims, keepdim=bool(keepdim), dtype=result), out)
+    dims, input = reduced_dims("sum", input, dim), in_dtype("sum", input, dtype)
+    total = SUM(input, dims=dims, keepdim=bool(keepdim), dtype=total_dtype(input, dtype))
+    return deliver("sum", total, out)
+
+
+@numpy_keywords
+def nansum(
+    input: Tensor,
+    dim: Dims | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: dtypes.dtype | None = None,
+    out: Out = None,
+) -> Tensor:
+    """The sum of the elements that are not NaN."""
+    dims = reduced_dims("nansum", input, dim)
+    terms = WHERE(input.isnan(), False, input)
+    return deliver("nansum", sum(terms, dims, keepdim, dtype=dtype), out)
+
+
+@numpy_keywords
+def count_nonzero(input: Tensor, dim: Dims | None = None) -> Tensor:
+    """How many elements are not zero."""
+    dims = reduced_dims("count_nonzero", input, dim)
+    return SUM(input.bool(), dims=dims, keepdim=False, dtype=dtypes.int64)
+
+
+def _truth(op: Reduction, input: Tensor, dim: Dims | None, keepdim: bool, out: Out) -> Tensor:
+    dims = reduced_dims(op.name, input, dim)
+    if isinstance(dim, (tuple, list)) and not dim:
+        dims = ()  # here, unlike in a sum, an empty list names no dimension
+    result = op(input, dims=dims, keepdim=bool(keepdim), dtype=dtypes.bool)
+    return deliver(op.name, result.byte() if input._dtype is dtypes.uint8 else result, out)
+
+
+@numpy_keywords
+def all(
+    input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, out: Out = None
+) -> Tensor:
+    """Whether every element is nonzero. The result is bool, except that uint8 stays uint8."""
+    return _truth(ALL, input, dim, keepdim, out)
+
+
+@numpy_keywords
+def any(
+    input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, out: Out = None
+) -> Tensor:
+    """Whether some element is nonzero. The result is bool, except that uint8 stays uint8."""
+    return _truth(ANY_TRUE, input, dim, keepdim, out)
 
 
 def sum_to_size(input: Tensor, *size: Any) -> Tensor:
     """Undo a broadcast from `size`, by summing."""
     shape, wanted = input._array.shape, as_shape("sum_to_size", size)
     extra = len(shape) - len(wanted)
-    if extra < 0 or any(want not in (1, have) for want, have in zip(wanted, shape[extra:])):
+    if extra < 0 or builtins.any(
+        want not in (1, have) for want, have in zip(wanted, shape[extra:])
+    ):
         raise RuntimeError(
             f"sum_to_size: size {list(wanted)} is not expandable to {list(shape)}; "
             "pass a size that broadcasts to the tensor's"
@@ -91,5 +184,9 @@ def sum_to_size(input: Tensor, *size: Any) -> Tensor:
 
 
 class Methods:
+    all = all
+    any = any
+    count_nonzero = count_nonzero
+    nansum = nansum
     sum = sum
     sum_to_size = sum_to_size

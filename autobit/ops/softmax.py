@@ -1,7 +1,104 @@
-"""Softmax and its logarithm."""
+"""Exponentials normalised along a dimension, with the largest subtracted so that none overflows."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from autobit.core import dtypes
+from autobit.core.layout import Shape
+from autobit.core.shapes import as_int
+from autobit.dispatch import FusedOp
+from autobit.ops.extrema import AMAX
+from autobit.ops.pointwise import ANY, Pointwise
+from autobit.ops.reductions import SUM, in_dtype, narrowed, numpy_keywords, reduced_dims, widened
+from autobit.ops.writes import Out, deliver
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+__all__ = ["log_softmax", "softmax"]
+
+SHIFTED_EXP = Pointwise(
+    "shifted_exp", lambda x, shift: np.exp(x - shift), ANY, lambda out: out, lambda out: -out
+)
+# Subtracting one at a time keeps a small logarithm from vanishing into a large peak.
+_LOG_SHARE = Pointwise("log_share", lambda x, peak, log_total: x - peak - log_total, ANY)
+_SOFTMAX_BACKWARD = Pointwise(
+    "softmax_backward",
+    lambda g, share, mean: share * (g - mean),
+    ANY,
+    lambda share: share,
+    lambda g, mean: g - mean,
+    lambda share: -share,
+)
+_LOG_SOFTMAX_BACKWARD = Pointwise(
+    "log_softmax_backward",
+    lambda g, log_share, total: g - np.exp(log_share) * total,
+    ANY,
+    lambda grad: grad,
+    lambda log_share, total: -log_share.exp() * total,
+    lambda log_share: -log_share.exp(),
+)
+
+
+def _total(x: Tensor, dims: Shape) -> Tensor:
+    return SUM(x, dims=dims, keepdim=True, dtype=x._dtype)
+
+
+def _softmax(x: Tensor, *, dims: Shape) -> Tensor:
+    scores = widened(x).contiguous()
+    weights = SHIFTED_EXP(scores, AMAX(scores, dims=dims, keepdim=True, dtype=scores._dtype))
+    return narrowed(weights / _total(weights, dims), x)
+
+
+def _log_softmax(x: Tensor, *, dims: Shape) -> Tensor:
+    scores = widened(x).contiguous()
+    peak = AMAX(scores, dims=dims, keepdim=True, dtype=scores._dtype)
+    return narrowed(_LOG_SHARE(scores, peak, _total(SHIFTED_EXP(scores, peak), dims).log()), x)
+
+
+SOFTMAX = FusedOp(
+    "softmax",
+    _softmax,
+    [lambda grad, out, dims: _SOFTMAX_BACKWARD(grad, out, _total(grad * out, dims))],
+)
+LOG_SOFTMAX = FusedOp(
+    "log_softmax",
+    _log_softmax,
+    [lambda grad, out, dims: _LOG_SOFTMAX_BACKWARD(grad, out, _total(grad, dims))],
+)
+
+
+def _normalise(
+    op: FusedOp, input: Tensor, dim: int, dtype: dtypes.dtype | None, out: Out
+) -> Tensor:
+    input = in_dtype(op.name, input, dtype)
+    if not input._dtype.is_floating_point:
+        raise NotImplementedError(
+            f"{op.name}: got {input._dtype}; pass a floating-point tensor, or dtype=autobit.float32"
+        )
+    dims = reduced_dims(op.name, input, as_int(op.name, "dim", dim))
+    return deliver(op.name, op(input, dims=dims), out)
+
+
+@numpy_keywords
+def softmax(
+    input: Tensor, dim: int, dtype: dtypes.dtype | None = None, *, out: Out = None
+) -> Tensor:
+    """`exp(input)`, scaled to sum to 1 along `dim`. With `dtype`, the input is converted first."""
+    return _normalise(SOFTMAX, input, dim, dtype, out)
+
+
+@numpy_keywords
+def log_softmax(
+    input: Tensor, dim: int, dtype: dtypes.dtype | None = None, *, out: Out = None
+) -> Tensor:
+    """The logarithm of `softmax`, accurate even where that would round to zero."""
+    return _normalise(LOG_SOFTMAX, input, dim, dtype, out)
 
 
 class Methods:
-    pass
+    log_softmax = log_softmax
+    softmax = softmax

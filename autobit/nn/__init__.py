@@ -1,8 +1,13 @@
 """Layers, losses and the `Module` that holds them."""
 
-from autobit.nn import functional, init
-from autobit.nn.modules.module import *
+from autobit.nn import functional, init, utils
+from autobit.nn.modules.activation import *
 from autobit.nn.modules.container import *
+from autobit.nn.modules.dropout import *
 from autobit.nn.modules.flatten import *
+from autobit.nn.modules.linear import *
+from autobit.nn.modules.loss import *
+from autobit.nn.modules.module import *
 from autobit.nn.modules.parameter_container import *
+from autobit.nn.modules.sparse import *
 from autobit.nn.parameter import *

@@ -1,0 +1,239 @@
+"""Losses that score a distribution over classes, which lie along dimension 1 (0 for one sample)."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from autobit.core import dtypes
+from autobit.core.base import array_of
+from autobit.core.layout import Shape
+from autobit.core.shapes import as_int
+from autobit.dispatch import FusedOp
+from autobit.nn.functional.loss_reduction import chosen_reduction, reduced
+from autobit.ops.picking import INDEX, as_int64, with_ndim
+from autobit.ops.pointwise import ANY, Pointwise, Typing
+from autobit.ops.ranges import ARANGE
+from autobit.ops.reductions import SUM, narrowed, widened
+from autobit.ops.reshaping import VIEW
+from autobit.ops.selection import WHERE
+from autobit.ops.softmax import LOG_SOFTMAX
+from autobit.tensor import Tensor
+
+__all__ = ["cross_entropy", "nll_loss"]
+
+_NEGATED_IF_KEPT = Pointwise("label_loss", lambda kept, x: np.where(kept, -x, 0), Typing(masks=1))
+_LOGITS_GRAD: Pointwise = Pointwise(
+    "cross_entropy_backward",
+    lambda kept, hit, g, log_probs: np.where(kept, g * (np.exp(log_probs) - hit), 0),
+    Typing(masks=2),
+    None,
+    None,
+    lambda grad, kept, hit, log_probs: _LOGITS_GRAD(kept, hit, grad, log_probs),
+    lambda grad, kept, g, log_probs: WHERE(kept, grad * g * log_probs.exp(), 0),
+)
+# A class that has no share in the target costs nothing, even if its log-probability is -inf.
+_SURPRISE = Pointwise(
+    "cross_entropy_term",
+    lambda log_probs, share: np.where(share == 0, 0, -log_probs * share),
+    ANY,
+    lambda share: -share,
+    lambda log_probs: -log_probs,
+)
+
+
+def _class_dim(shape: Shape) -> int:
+    return 1 if len(shape) > 1 else 0
+
+
+def _along(dim: int, vector: Tensor, shape: Shape) -> Tensor:
+    """A vector, shaped to run along one dimension of `shape`."""
+    return with_ndim(vector, len(shape) - dim)
+
+
+def _positions(dim: int, shape: Shape) -> Tensor:
+    return _along(dim, ARANGE(0, 1, count=shape[dim], dtype=dtypes.int64), shape)
+
+
+def _total(x: Tensor, dtype: dtypes.dtype) -> Tensor:
+    return SUM(x, dims=tuple(range(x._array.ndim)), keepdim=False, dtype=dtype)
+
+
+def _label_loss(
+    log_probs: Tensor, labels: Tensor, kept: Tensor, divisor: Any, *, blame: str
+) -> Tensor:
+    """Each kept label's negative log-probability; or, given a divisor, their total over it."""
+    shape = log_probs._array.shape
+    classes = _class_dim(shape)
+    places = [labels if dim == classes else _positions(dim, shape) for dim in range(len(shape))]
+    losses = _NEGATED_IF_KEPT(kept, INDEX(log_probs, *places, blame=blame, wraps=False))
+    return losses if divisor is None else _total(losses, losses._dtype) / divisor
+
+
+def _hits(labels: Tensor, shape: Shape) -> Tensor:
+    return labels == _positions(_class_dim(shape), shape)
+
+
+def _log_probs_grad(
+    grad: Tensor, log_probs_shape: Shape, labels: Tensor, kept: Tensor, divisor: Any
+) -> Tensor:
+    each = WHERE(kept, -(grad if divisor is None else grad / divisor), 0)
+    return WHERE(_hits(labels, log_probs_shape), each, 0)
+
+
+def _logits_grad(
+    grad: Tensor, log_probs: Tensor, labels: Tensor, kept: Tensor, divisor: Any
+) -> Tensor:
+    each = grad if divisor is None else grad / divisor
+    return _LOGITS_GRAD(kept, _hits(labels, log_probs._array.shape), each, log_probs)
+
+
+NLL_LOSS = FusedOp("nll_loss", _label_loss, [_log_probs_grad, None, None, None])
+# The gradient goes straight to the logits, in one pass. `log_probs` must be their log-softmax with
+# its history, through which the second derivative runs.
+CROSS_ENTROPY = FusedOp(
+    "cross_entropy",
+    lambda logits, *operands, blame: _label_loss(*operands, blame=blame),
+    [_logits_grad, None, None, None, None],
+    operands=("logits", "log_probs", "labels", "kept", "divisor"),
+)
+
+
+def _check_scores(op: str, input: Tensor, weight: Tensor | None) -> None:
+    shape = array_of(op, input).shape
+    if not input._dtype.is_floating_point:
+        raise NotImplementedError(
+            f"{op}: the input is {input._dtype}; pass real floating-point scores, "
+            "such as .float() of integers or .abs() of complex values"
+        )
+    if not shape:
+        raise (ValueError if op == "nll_loss" else IndexError)(
+            f"{op}: the input has no dimensions; pass shape [C], [N, C] or [N, C, ...]"
+        )
+    wanted = (shape[_class_dim(shape)],)
+    if weight is not None and (array_of(op, weight).shape != wanted or weight.is_complex()):
+        raise RuntimeError(
+            f"{op}: weight is {weight._dtype} of shape {list(weight.shape)}; "
+            f"pass one real value for each of the {wanted[0]} classes"
+        )
+
+
+def _as_labels(op: str, target: Tensor, shape: Shape) -> Tensor:
+    """Class indices, checked against the input's shape and given a class dimension of size 1."""
+    given, dim = target._array.shape, _class_dim(shape)
+    wanted = shape[:dim] + shape[dim + 1 :]
+    if given != wanted and (dim or given != (1,)):
+        other_batch = given[:1] != wanted[:1] and (dim or len(given) == 1)
+        raise (ValueError if other_batch else RuntimeError)(
+            f"{op}: an input of shape {list(shape)} needs class indices of shape {list(wanted)}, "
+            f"got {list(given)}; the batch_size comes first and the classes second"
+        )
+    if target._dtype is not dtypes.int64 and target._dtype is not dtypes.uint8:
+        raise RuntimeError(
+            f"{op}: the class indices are {target._dtype}; convert them with .long()"
+        )
+    return VIEW(as_int64(target), shape=shape[:dim] + (1,) + shape[dim + 1 :])
+
+
+def _loss_of_labels(
+    op: FusedOp,
+    scores: tuple[Tensor, ...],
+    target: Tensor,
+    weight: Tensor | None,
+    ignore_index: int,
+    reduction: str,
+    smoothing: float = 0.0,
+) -> Tensor:
+    """`scores` are the leading operands of `op`, of which the last is the log-probabilities."""
+    log_probs = scores[-1]
+    shape, dtype = log_probs._array.shape, log_probs._dtype
+    labels = _as_labels(op.name, target, shape)
+    kept = labels != as_int(op.name, "ignore_index", ignore_index)
+    labels = WHERE(kept, labels, 0)
+    if weight is None and not smoothing and reduction != "none":
+        divisor = _total(kept, dtype) if reduction == "mean" else 1
+        return op(*scores, labels, kept, divisor, blame=op.name)
+
+    dim, losses, shares = _class_dim(shape), op(*scores, labels, kept, None, blame=op.name), kept
+    if weight is not None:
+        weight = weight.to(dtype)
+        shares = WHERE(kept, INDEX(weight, labels, blame=op.name, wraps=False), 0)
+        losses = _SURPRISE(-losses, shares)
+    if smoothing:
+        spread = _SURPRISE(log_probs, 1 if weight is None else _along(dim, weight, shape))
+        uniform = WHERE(kept, spread.sum(dim, keepdim=True), 0) * (smoothing / max(shape[dim], 1))
+        losses = uniform if smoothing == 1 else uniform.add(losses, alpha=1 - smoothing)
+    return reduced(losses.squeeze(dim), reduction, shares)
+
+
+def _loss_of_probabilities(
+    log_probs: Tensor, target: Tensor, weight: Tensor | None, reduction: str, smoothing: float
+) -> Tensor:
+    shape = log_probs._array.shape
+    dim = _class_dim(shape)
+    if smoothing:
+        target = target * (1 - smoothing) + smoothing / max(shape[dim], 1)
+    if weight is not None:
+        target = target * _along(dim, weight, shape)
+    return reduced(_SURPRISE(log_probs, target).sum(dim), reduction)
+
+
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The negative of the log-probability that `input` gives each class index in `target`.
+
+    `weight` has a factor for each class. A label equal to `ignore_index` costs nothing. The mean
+    divides by the total weight of the other labels.
+    """
+    reduction = chosen_reduction("nll_loss", size_average, reduce, reduction)
+    _check_scores("nll_loss", input, weight)
+    array_of("nll_loss", target)
+    loss = _loss_of_labels(NLL_LOSS, (widened(input),), target, weight, ignore_index, reduction)
+    return narrowed(loss, input)
+
+
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """`nll_loss` of the log-softmax of the logits `input`.
+
+    `target` holds class indices, or else class probabilities in the shape of `input`.
+    `label_smoothing` is the share of the target that is spread evenly over all classes.
+    """
+    op = "cross_entropy"
+    reduction = chosen_reduction(op, size_average, reduce, reduction)
+    _check_scores(op, input, weight)
+    if not 0 <= label_smoothing <= 1:
+        raise RuntimeError(f"{op}: label_smoothing is {label_smoothing}; pass one between 0 and 1")
+    logits, shape = widened(input), input._array.shape
+    log_probs = LOG_SOFTMAX(logits, dims=(_class_dim(shape),))
+    if array_of(op, target).shape != shape:
+        settings = weight, ignore_index, reduction, label_smoothing
+        loss = _loss_of_labels(CROSS_ENTROPY, (logits, log_probs), target, *settings)
+        return narrowed(loss, input)
+    if not target._dtype.is_floating_point:
+        raise RuntimeError(
+            f"{op}: a target in the input's shape {list(shape)} holds class probabilities, but it "
+            f"is {target._dtype}; convert it with .float(), or pass class indices"
+        )
+    if ignore_index >= 0:
+        raise RuntimeError(
+            f"{op}: ignore_index={ignore_index} has no meaning for probabilities; leave it out"
+        )
+    loss = _loss_of_probabilities(log_probs, widened(target), weight, reduction, label_smoothing)
+    return narrowed(loss, input) if target._dtype is dtypes.float16 else loss

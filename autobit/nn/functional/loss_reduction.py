@@ -1,0 +1,30 @@
+"""The `reduction` argument that every loss takes."""
+
+from __future__ import annotations
+
+import warnings
+
+from autobit.tensor import Tensor
+
+
+def chosen_reduction(
+    op: str, size_average: bool | None, reduce: bool | None, reduction: str
+) -> str:
+    """`reduction`, checked; or what the two deprecated flags stand for, if either is given."""
+    if size_average is not None or reduce is not None:
+        averaged = "mean" if size_average is None or size_average else "sum"
+        reduction = averaged if reduce is None or reduce else "none"
+        message = f"{op}: size_average and reduce are deprecated; pass reduction={reduction!r}"
+        warnings.warn(message, stacklevel=3)
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f"{op}: reduction is {reduction!r}; pass 'mean', 'sum' or 'none'")
+    return reduction
+
+
+def reduced(losses: Tensor, reduction: str, weights: Tensor | None = None) -> Tensor:
+    """Reduce losses that are weighted already. A mean divides by the total of `weights`, if any."""
+    if reduction == "none":
+        return losses
+    if reduction == "sum":
+        return losses.sum()
+    return losses.mean() if weights is None else losses.sum() / weights.sum()

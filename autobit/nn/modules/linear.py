@@ -1,0 +1,65 @@
+"""The affine layer, and the one that does nothing."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from autobit.core import dtypes
+from autobit.core.device import DeviceLike
+from autobit.nn import init
+from autobit.nn.modules.module import Module
+from autobit.nn.parameter import Parameter
+from autobit.ops.factories import empty
+from autobit.ops.matmul import linear
+from autobit.tensor import Tensor
+
+__all__ = ["Identity", "Linear"]
+
+
+class Identity(Module):
+    """Returns its input. It takes any constructor arguments, so as to stand in for any layer."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__()
+
+    def forward(self, input: Any) -> Any:
+        return input
+
+
+class Linear(Module):
+    """`input @ weight.T + bias`, over the last dimension. A complex weight is not conjugated."""
+
+    bias: Parameter | None
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: DeviceLike = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        self.in_features, self.out_features = in_features, out_features
+        self.weight = Parameter(empty(out_features, in_features, dtype=dtype, device=device))
+        self.register_parameter(
+            "bias", Parameter(self.weight.new_empty(out_features)) if bias else None
+        )
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw the weight and the bias uniformly within `1 / sqrt(in_features)` of zero."""
+        bound = 1 / math.sqrt(self.in_features) if self.in_features else 0
+        init.uniform_(self.weight, -bound, bound)
+        if self.bias is not None:
+            init.uniform_(self.bias, -bound, bound)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        return (
+            f"in_features={self.in_features}, out_features={self.out_features}, "
+            f"bias={self.bias is not None}"
+        )

@@ -1,0 +1,95 @@
+"""The embedding table."""
+
+from __future__ import annotations
+
+from typing import Self
+
+from autobit.core import dtypes
+from autobit.core.base import array_of
+from autobit.core.device import DeviceLike
+from autobit.nn import init
+from autobit.nn.functional.lookup import embedding, padding_row, refuse_sparse
+from autobit.nn.modules.module import Module
+from autobit.nn.parameter import Parameter
+from autobit.ops.factories import empty
+from autobit.tensor import Tensor
+
+__all__ = ["Embedding"]
+
+_DEFAULTS = {"padding_idx": None, "max_norm": None, "norm_type": 2, "scale_grad_by_freq": False}
+
+
+class Embedding(Module):
+    """A trainable vector for each index. `functional.embedding` explains the arguments."""
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None = None,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        sparse: bool = False,
+        _weight: Tensor | None = None,
+        _freeze: bool = False,
+        device: DeviceLike = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        refuse_sparse("Embedding", sparse)
+        self.num_embeddings, self.embedding_dim = shape = num_embeddings, embedding_dim
+        self.padding_idx = padding_row("Embedding", padding_idx, num_embeddings)
+        self.max_norm, self.norm_type = max_norm, norm_type
+        self.scale_grad_by_freq, self.sparse = scale_grad_by_freq, sparse
+        if _weight is None:
+            self.weight = Parameter(empty(shape, dtype=dtype, device=device), not _freeze)
+            self.reset_parameters()
+        elif array_of("Embedding", _weight).shape == shape:
+            self.weight = Parameter(_weight, not _freeze)
+        else:
+            raise AssertionError(
+                f"Embedding: the weight has shape {list(_weight.shape)}; pass {list(shape)}"
+            )
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        embeddings: Tensor,
+        freeze: bool = True,
+        padding_idx: int | None = None,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        sparse: bool = False,
+    ) -> Self:
+        """A table on the memory of a matrix, with one row for each index."""
+        shape = array_of("Embedding.from_pretrained", embeddings).shape
+        if len(shape) != 2:
+            raise AssertionError(
+                f"Embedding.from_pretrained: got shape {list(shape)}; pass a matrix"
+            )
+        settings = padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse
+        return cls(shape[0], shape[1], *settings, _weight=embeddings, _freeze=freeze)
+
+    def reset_parameters(self) -> None:
+        """Draw the vectors from the standard normal distribution. That of the padding is zero."""
+        init.normal_(self.weight)
+        if self.padding_idx is not None:
+            init.zeros_(self.weight.detach()[self.padding_idx])
+
+    def forward(self, input: Tensor) -> Tensor:
+        return embedding(
+            input,
+            self.weight,
+            self.padding_idx,
+            self.max_norm,
+            self.norm_type,
+            self.scale_grad_by_freq,
+            self.sparse,
+        )
+
+    def extra_repr(self) -> str:
+        changed = [name for name, default in _DEFAULTS.items() if getattr(self, name) != default]
+        settings = "".join(f", {name}={getattr(self, name)}" for name in changed)
+        return f"{self.num_embeddings}, {self.embedding_dim}{settings}"

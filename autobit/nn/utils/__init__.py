@@ -1,0 +1,3 @@
+"""Helpers for training loops."""
+
+from autobit.nn.utils.clip_grad import *

@@ -1,0 +1,93 @@
+"""Limit gradients in place, between `backward` and the optimizer's step."""
+
+from __future__ import annotations
+
+import math
+import types
+import warnings
+from collections.abc import Iterable
+
+import numpy as np
+
+from autobit.autograd.grad_mode import no_grad
+from autobit.core import dtypes
+from autobit.core.base import array_of
+from autobit.ops.factories import FULL
+from autobit.ops.joining import stack
+from autobit.ops.pointwise import FLOATING, Pointwise
+from autobit.tensor import Tensor
+
+__all__ = ["clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"]
+
+Tensors = Tensor | Iterable[Tensor]
+
+_SHRINK_FACTOR = Pointwise(
+    "clip_factor", lambda norm, limit: np.minimum(limit / (norm + 1e-6), 1), FLOATING
+)
+
+
+def _listed(op: str, tensors: Tensors) -> list[Tensor]:
+    listed = [tensors] if isinstance(tensors, Tensor) else list(tensors)
+    if isinstance(tensors, types.GeneratorType) and not listed:
+        warnings.warn(f"{op}: the generator is empty or used up; pass a fresh one", stacklevel=4)
+    for tensor in listed:
+        array_of(op, tensor)
+    return listed
+
+
+def _grads_of(op: str, parameters: Tensors) -> list[Tensor]:
+    return [p.grad for p in _listed(op, parameters) if p.grad is not None]
+
+
+@no_grad()
+def get_total_norm(
+    tensors: Tensors,
+    norm_type: float | str = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
+    """The norm of all the elements taken as one vector. `foreach` is a hint without effect."""
+    order = float(norm_type)
+    listed = [tensors] if isinstance(tensors, Tensor) else list(tensors)
+    norms = [tensor.norm(order) for tensor in listed if tensor.numel()]
+    if not norms:
+        return FULL(0, shape=(), dtype=dtypes.get_default_dtype(), order=None)
+    total = stack(norms).norm(order)
+    if error_if_nonfinite and not math.isfinite(value := total.item()):
+        raise RuntimeError(
+            f"the total norm of order {order} is {value}, which is non-finite and cannot be "
+            "clipped; pass error_if_nonfinite=False to scale the gradients by it anyway"
+        )
+    return total
+
+
+@no_grad()
+def clip_grads_with_norm_(
+    parameters: Tensors, max_norm: float, total_norm: Tensor, foreach: bool | None = None
+) -> None:
+    """Scale the gradients by `max_norm / total_norm`, unless that is more than 1."""
+    factor = _SHRINK_FACTOR(total_norm, max_norm)
+    for grad in _grads_of("clip_grads_with_norm_", parameters):
+        grad.mul_(factor)
+
+
+def clip_grad_norm_(
+    parameters: Tensors,
+    max_norm: float,
+    norm_type: float | str = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
+    """Scale the gradients so that their joint norm is at most `max_norm`; return the old norm."""
+    parameters = _listed("clip_grad_norm_", parameters)
+    total = get_total_norm(_grads_of("clip_grad_norm_", parameters), norm_type, error_if_nonfinite)
+    clip_grads_with_norm_(parameters, max_norm, total)
+    return total
+
+
+@no_grad()
+def clip_grad_value_(parameters: Tensors, clip_value: float, foreach: bool | None = None) -> None:
+    """Clamp the gradients to [-clip_value, clip_value]; each part of a complex one by itself."""
+    for grad in _grads_of("clip_grad_value_", parameters):
+        for part in (grad.real, grad.imag) if grad.is_complex() else (grad,):
+            part.clamp_(-clip_value, clip_value)

@@ -1,0 +1,103 @@
+"""The Numba loops behind convolution and pooling. They trust the tables of `sliding.py`.
+
+Indices are unsigned, so that Numba adds no wrap-around of negative ones and the loops vectorise.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+from autobit.core.layout import Array
+
+
+def _compiled(loop: Callable[..., None]) -> Any:
+    try:
+        return numba.njit(cache=True, nogil=True)(loop)
+    except RuntimeError:  # no cache folder is writable
+        return numba.njit(nogil=True)(loop)
+
+
+@_compiled
+def gather_columns(planes: Array, runs: Array, holes: Array, step: Any, columns: Array) -> None:
+    """Fill `columns[channel, tap, sample, position]` from `planes[sample, channel, index]`."""
+    channels, _, samples, _ = columns.shape
+    for channel in range(channels):
+        for sample in range(samples):
+            for run in range(len(runs)):
+                tap, place, length, index = runs[run, 0], runs[run, 1], runs[run, 2], runs[run, 3]
+                if step == 1:
+                    for n in range(length):
+                        value = planes[sample, channel, index + n]
+                        columns[channel, tap, sample, place + n] = value
+                else:
+                    for n in range(length):
+                        value = planes[sample, channel, index + n * step]
+                        columns[channel, tap, sample, place + n] = value
+            for hole in range(len(holes)):
+                columns[channel, holes[hole, 0], sample, holes[hole, 1]] = 0
+
+
+@_compiled
+def scatter_columns(columns: Array, runs: Array, holes: Array, step: Any, planes: Array) -> None:
+    """The adjoint of `gather_columns`: add to `planes`. It zeroes the holes of `columns`."""
+    channels, _, samples, _ = columns.shape
+    for channel in range(channels):
+        for hole in range(len(holes)):
+            for sample in range(samples):
+                columns[channel, holes[hole, 0], sample, holes[hole, 1]] = 0
+        for run in range(len(runs)):
+            tap, place, length, index = runs[run, 0], runs[run, 1], runs[run, 2], runs[run, 3]
+            for sample in range(samples):
+                if step == 1:
+                    for n in range(length):
+                        value = columns[channel, tap, sample, place + n]
+                        planes[sample, channel, index + n] += value
+                else:
+                    for n in range(length):
+                        value = columns[channel, tap, sample, place + n]
+                        planes[sample, channel, index + n * step] += value
+
+
+@_compiled
+def locate_maxima(planes: Array, taps: Array, start: Any, indices: Array) -> None:
+    """From position `start` on, the index of each window's first maximum, or of its last NaN."""
+    count = np.uint64(taps.shape[1])
+    best, seen = np.empty(count, planes.dtype), np.empty(count, planes.dtype)
+    for plane in range(len(planes)):
+        winners = indices[plane, start : start + count]
+        for n in range(count):
+            best[n], winners[n] = planes[plane, taps[0, n]], taps[0, n]
+        for tap in range(1, len(taps)):
+            # The indirect reads get a loop of their own, or the comparisons would not vectorise.
+            for n in range(count):
+                seen[n] = planes[plane, taps[tap, n]]
+            for n in range(count):
+                value, index, leader, winner = seen[n], np.int64(taps[tap, n]), best[n], winners[n]
+                wins = (value > leader) | (value != value)
+                best[n] = value if wins else leader
+                winners[n] = index if wins else winner
+
+
+@_compiled
+def pick(planes: Array, indices: Array, missing: Any, picked: Array) -> None:
+    """Read each plane at its indices. An index outside the plane gives `missing`."""
+    size = np.uint64(planes.shape[1])
+    for plane in range(len(planes)):
+        for n in range(indices.shape[1]):
+            index = np.uint64(indices[plane, n])
+            picked[plane, n] = planes[plane, index] if index < size else missing
+
+
+@_compiled
+def spread(values: Array, indices: Array, planes: Array) -> None:
+    """The adjoint of `pick`: add to `planes`."""
+    size = np.uint64(planes.shape[1])
+    for plane in range(len(planes)):
+        for n in range(indices.shape[1]):
+            index = np.uint64(indices[plane, n])
+            if index < size:
+                planes[plane, index] += values[plane, n]

@@ -1,0 +1,115 @@
+"""Batch normalization layers."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from autobit.core import dtypes
+from autobit.core.base import array_of
+from autobit.core.device import DeviceLike
+from autobit.nn.modules.normalization import Affine
+from autobit.ops.factories import empty
+from autobit.ops.normalization import batch_norm
+from autobit.tensor import Tensor
+
+__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d"]
+
+
+class _BatchNorm(Affine):
+    """Standardizes each channel: by the batch in training, by running statistics in evaluation.
+
+    With `momentum=None` the running statistics are the plain average over all batches. Without
+    `track_running_stats` there are none, and evaluation uses the batch too.
+    """
+
+    _input_ndims: ClassVar[tuple[int, ...]]
+    running_mean: Tensor | None
+    running_var: Tensor | None
+    num_batches_tracked: Tensor | None
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: DeviceLike = None,
+        dtype: dtypes.dtype | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        self.num_features, self.eps, self.momentum = num_features, eps, momentum
+        self.affine, self.track_running_stats = affine, track_running_stats
+        self._register_affine((num_features,), affine, bias, device, dtype)
+        for name, buffer in [
+            ("running_mean", empty(num_features, dtype=dtype)),
+            ("running_var", empty(num_features, dtype=dtype)),
+            ("num_batches_tracked", empty((), dtype=dtypes.int64)),
+        ]:
+            self.register_buffer(name, buffer if track_running_stats else None)
+        self.reset_parameters()
+
+    def reset_running_stats(self) -> None:
+        """Forget the batches seen so far."""
+        starts = (self.running_mean, 0), (self.running_var, 1), (self.num_batches_tracked, 0)
+        for buffer, start in starts:
+            if buffer is not None:
+                buffer.fill_(start)
+
+    def reset_parameters(self) -> None:
+        """Forget the batches seen so far, and set the weight to one and the bias to zero."""
+        self.reset_running_stats()
+        super().reset_parameters()
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        op = self._get_name()
+        if array_of(op, input).ndim not in self._input_ndims:
+            expected = " or ".join(f"{ndim}D" for ndim in self._input_ndims)
+            raise ValueError(
+                f"{op}: expected {expected} input, got shape {list(input.shape)}; pass a batch "
+                "with the channels in dimension 1"
+            )
+
+    def forward(self, input: Tensor) -> Tensor:
+        self._check_input_dim(input)
+        mean, variance = self.running_mean, self.running_var
+        if self.training and not self.track_running_stats:
+            mean = variance = None
+        batches = self.num_batches_tracked if self.training and self.track_running_stats else None
+        momentum: Tensor | float | None = self.momentum
+        if momentum is None:
+            momentum = 0.0 if batches is None else 1 / (batches + 1).double()
+        by_batch = self.training or (mean is None and variance is None)
+        result = batch_norm(
+            input, mean, variance, self.weight, self.bias, by_batch, momentum, self.eps
+        )
+        # Counted last, so that a refused input leaves no trace.
+        if batches is not None:
+            batches.add_(1)
+        return result
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.num_features}, eps={self.eps}, momentum={self.momentum}, affine={self.affine}, "
+            f"bias={self.bias is not None}, track_running_stats={self.track_running_stats}"
+        )
+
+
+class BatchNorm1d(_BatchNorm):
+    """Standardizes each channel of (N, C) or (N, C, L), and keeps running statistics for `eval`."""
+
+    _input_ndims = (2, 3)
+
+
+class BatchNorm2d(_BatchNorm):
+    """Standardizes each channel of (N, C, H, W), and keeps running statistics for `eval`."""
+
+    _input_ndims = (4,)
+
+
+class BatchNorm3d(_BatchNorm):
+    """Standardizes each channel of (N, C, D, H, W), and keeps running statistics for `eval`."""
+
+    _input_ndims = (5,)

@@ -84,7 +84,7 @@ class _Checker:
                 raise self._mismatch(
                     out,
                     position,
-                    f"{wrong} of {excess.size} entries are off, and d output{of} / d input{by} most",
+                    f"{wrong} of {excess.size} entries are off, most of all d out{of} / d in{by}",
                     found[row, column],
                     numerical[row, column],
                 )

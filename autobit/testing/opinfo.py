@@ -53,7 +53,8 @@ class OpInfo:
 
     `name` is a path below `autobit` ("add", "nn.functional.conv2d"), or failing that a method,
     property or operator of `Tensor` ("expand", "mT", "__radd__", "copy_"). The method, in-place and
-    `out=` forms are found from it. `function` overrides the look-up, and then no form is looked for.
+    `out=` forms are found from it. `function` gives the op directly, and then only `out=` is
+    looked for.
 
     `samples` and `errors` take a `Maker`; that of `errors` makes float32, or else the last dtype.
 

@@ -24,7 +24,7 @@ def possible_bits(tensor: Tensor) -> int:
 
 
 def twin(tensor: Tensor, bits: int = 0) -> Tensor:
-    """The same values, strides and offset on a copy of the storage, with those of `bits` it can have."""
+    """The same values and layout on a copy of the storage, with those of `bits` it can have."""
     array, storage = tensor._array, tensor._storage
     bits &= possible_bits(tensor)
     flipped = bits ^ tensor._bits

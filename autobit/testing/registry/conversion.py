@@ -7,42 +7,57 @@ from typing import Any
 
 import numpy as np
 
-import autobit
 from autobit.core import dtypes
+from autobit.core.device import channels_last, contiguous_format
 from autobit.core.layout import Array
+from autobit.tensor import Tensor
 from autobit.testing.opinfo import ALL, REAL, ErrorInput, Maker, OpInfo, Sample
+from autobit.testing.pointwise import unary
+from autobit.testing.tables import calls
 
 _CASTS = {
-    "bool": np.bool_,
-    "byte": np.uint8,
-    "char": np.int8,
-    "short": np.int16,
-    "int": np.int32,
-    "long": np.int64,
-    "half": np.float16,
-    "float": np.float32,
-    "double": np.float64,
-    "cfloat": np.complex64,
-    "cdouble": np.complex128,
+    "bool": dtypes.bool,
+    "byte": dtypes.uint8,
+    "char": dtypes.int8,
+    "short": dtypes.int16,
+    "int": dtypes.int32,
+    "long": dtypes.int64,
+    "half": dtypes.float16,
+    "float": dtypes.float32,
+    "double": dtypes.float64,
+    "cfloat": dtypes.complex64,
+    "cdouble": dtypes.complex128,
 }
 
 
-def _copy_samples(make: Maker) -> Iterator[Sample]:
-    yield Sample(make((2, 3)))
-    yield Sample(make((1, 2, 3, 2)), memory_format=autobit.channels_last)
-    yield Sample(make(()))
-    yield Sample(make((0, 2)))
+def _same(x: Array, **options: Any) -> Array:
+    return x
 
 
-def _format_errors(make: Maker) -> Iterator[ErrorInput]:
-    sample = Sample(make((2, 3)), memory_format=autobit.channels_last)
-    yield ErrorInput(sample, RuntimeError, "4 dimensions")
+def _format_samples(make: Maker) -> Iterator[Sample]:
+    yield Sample(make((3, 4)).t())
+    yield Sample(make((3, 4)).t(), memory_format=contiguous_format)
+    yield Sample(make((2, 3, 2, 2)), memory_format=channels_last)
+    yield Sample(make((1, 3)).expand(2, 3))
+
+
+def _values_for(make: Maker, dtype: dtypes.dtype) -> Tensor:
+    # What a negative float becomes in an unsigned dtype is not defined.
+    return make((3, 7), low=None if dtype.is_signed else 0, high=9)
+
+
+def _targets(source: dtypes.dtype) -> list[dtypes.dtype]:
+    """The dtypes to which `source` converts without a warning, widest first."""
+    return [d for d in reversed(ALL) if d.is_complex >= source.is_complex or d is dtypes.bool]
 
 
 def _to_samples(make: Maker) -> Iterator[Sample]:
-    yield Sample(make((2, 3)), dtypes.complex128)
-    yield Sample(make(3), make.dtype)
-    yield Sample(make(()), dtype=make.dtype, device="cpu", copy=True)
+    for dtype in _targets(make.dtype):
+        yield Sample(_values_for(make, dtype), dtype)
+
+
+def _to_keyword_samples(make: Maker) -> Iterator[Sample]:
+    yield Sample(make((2, 3)), dtype=make.dtype, device="cpu", copy=True)
 
 
 def _to_errors(make: Maker) -> Iterator[ErrorInput]:
@@ -50,40 +65,48 @@ def _to_errors(make: Maker) -> Iterator[ErrorInput]:
     yield ErrorInput(Sample(make(3), dtype="float32"), TypeError, "autobit dtype")
 
 
-def _same(x: Array, **options: Any) -> Array:
-    return x
+def _format_errors(make: Maker) -> Iterator[ErrorInput]:
+    sample = Sample(make((2, 3)), memory_format=channels_last)
+    yield ErrorInput(sample, RuntimeError, "4 dimensions")
 
 
-def _cast(name: str, target: type) -> OpInfo:
-    # Differences of a narrowed value are rounding noise, so only widening is differentiated here.
-    def samples(make: Maker) -> Iterator[Sample]:
-        sample = Sample(make((2, 3), low=0, high=5))
-        yield sample if name in ("double", "cdouble") else sample.values_only()
+def _type_as_samples(make: Maker) -> Iterator[Sample]:
+    for dtype in _targets(make.dtype)[:3]:
+        yield Sample(make((2, 3)), make(1, dtype=dtype, constant=True))
 
-    accepted = ALL if name in ("bool", "cfloat", "cdouble") else REAL
+
+def _cast(name: str, dtype: dtypes.dtype) -> OpInfo:
     return OpInfo(
-        name, samples, lambda x: x.astype(target), accepted, view="maybe", check_dtype=False
+        name,
+        lambda make: [Sample(_values_for(make, dtype))],
+        lambda x: x.astype(dtype._numpy),
+        ALL if dtype in _targets(dtypes.complex64) else REAL,
+        view="maybe",
+        differentiable=dtypes.is_inexact(dtype),
+        # A double-precision reference is taken to mean the precision of the input.
+        check_dtype=dtype.to_real() is not dtypes.float64,
     )
 
 
 OPINFOS = [
-    OpInfo("clone", _copy_samples, _same, errors=_format_errors, signed_zeros=True),
-    OpInfo("contiguous", _copy_samples, _same, errors=_format_errors, view="maybe"),
-    OpInfo("cpu", _copy_samples, _same, view="maybe"),
+    unary("clone", _same, more=_format_samples, errors=_format_errors, signed_zeros=True),
+    unary("contiguous", _same, more=_format_samples, errors=_format_errors, view="maybe"),
+    OpInfo("cpu", calls([(2, 3)]), _same, view="always"),
     OpInfo(
         "to",
         _to_samples,
-        lambda x, dtype, **options: x.astype(dtype),
-        errors=_to_errors,
+        np.ndarray.astype,
         view="maybe",
-        check_dtype=False,
+        aliases=("type",),
+        errors=_to_errors,
     ),
+    OpInfo("to", _to_keyword_samples, _same, variant="copy"),
     OpInfo(
         "type_as",
-        lambda make: [Sample(make(3), make(1, dtype=dtypes.complex128, constant=True))],
+        _type_as_samples,
         lambda x, other: x.astype(other.dtype),
         view="maybe",
-        check_dtype=False,
+        widen=False,
     ),
-    *(_cast(name, target) for name, target in _CASTS.items()),
+    *(_cast(name, dtype) for name, dtype in _CASTS.items()),
 ]

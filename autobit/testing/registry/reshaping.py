@@ -2,86 +2,116 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.layout import Array
-from autobit.testing.opinfo import ErrorInput, Maker, OpInfo, Sample
-from autobit.testing.registry.views import Call, like_other, view
+from autobit.core.layout import Array, Shape
+from autobit.testing.opinfo import NUMERIC, ErrorInput, Maker, OpInfo, Sample
+from autobit.testing.tables import calls, refusals
+
+_RESHAPES = calls([(2, 3, 4), (4, -1)], [(6,), (1, 2, 3)], [(0, 3), (3, 0)], [(), (1,)], [(1,), ()])
+_LIKE = calls([(2, 3, 4), (4, 6)], [(), (1, 1)], tensors=2)
 
 
-def _flatten(x: Array, start: int = 0, end: int = -1) -> Array:
-    shape = x.shape or (1,)
-    start, end = start % len(shape), end % len(shape) + 1
-    return x.reshape(*shape[:start], int(np.prod(shape[start:end])), *shape[end:])
+def _reshape_samples(make: Maker) -> Iterator[Sample]:
+    yield from _RESHAPES(make)
+    yield Sample(make((3, 4)).t(), (2, 6))
+    yield Sample(make((3, 4)).t(), (2, 2, 3))
 
 
-def _squeeze(x: Array, dim: Any = None) -> Array:
-    dims = range(x.ndim) if dim is None else np.atleast_1d(dim)
-    return np.squeeze(x, tuple(d for d in dims if x.ndim and x.shape[d] == 1))
+def _view_errors(make: Maker) -> Iterator[ErrorInput]:
+    yield ErrorInput(Sample(make((2, 3)), (4, 2)), RuntimeError, "invalid for input of size 6")
+    yield ErrorInput(Sample(make((2, 3)).t(), (6,)), RuntimeError, "use reshape")
 
 
-def _reinterpret_samples(make: Maker) -> Iterator[Sample]:
-    yield Sample(make((2, 4)), dtypes.uint8)
+def _view_dtype_samples(make: Maker) -> Iterator[Sample]:
+    yield Sample(make((3, 8)), dtypes.uint8)
+    yield Sample(make((3, 8)), dtypes.int64)
 
 
-def _reinterpret_errors(make: Maker) -> Iterator[ErrorInput]:
-    yield ErrorInput(Sample(make(2).neg_view(), dtypes.int32), RuntimeError, "resolve_neg")
+def _view_dtype_errors(make: Maker) -> Iterator[ErrorInput]:
+    yield ErrorInput(Sample(make(4).neg_view(), dtypes.int32), RuntimeError, "resolve_neg")
     yield ErrorInput(Sample(make(3), dtypes.float64), RuntimeError, "does not divide")
     yield ErrorInput(Sample(make(5)[1:], dtypes.float64), RuntimeError, "does not divide")
 
 
-_RESHAPES: list[Call] = [((2, 3, 2), (-1, 4)), ((), (1, 1)), ((1,), ()), ((0, 3), (3, 0, 2))]
-_BAD_SHAPES = [
-    (((2, 3), (4,)), RuntimeError, "invalid for input of size 6"),
-    (((2, 3), (-1, -1)), RuntimeError, "at most one"),
-    (((0, 3), (0, -1)), RuntimeError, "invalid"),
-]
+def _flatten(x: Array, start: int = 0, end: int = -1) -> Array:
+    shape = x.shape or (1,)
+    start, stop = start % len(shape), end % len(shape) + 1
+    return x.reshape(*shape[:start], math.prod(shape[start:stop]), *shape[stop:])
+
+
+def _unflatten(x: Array, dim: int, sizes: Shape) -> Array:
+    return x.reshape(x.shape[:dim] + sizes + x.shape[dim:][1:])
+
+
+def _squeeze(x: Array, dim: int | Shape | None = None) -> Array:
+    dims = range(x.ndim) if dim is None or not x.ndim else np.atleast_1d(dim)
+    return np.squeeze(x, tuple(d for d in dims if x.shape[d] == 1))
+
 
 OPINFOS = [
-    view("view", np.reshape, _RESHAPES, _BAD_SHAPES, needs_strides=True),
+    OpInfo(
+        "reshape",
+        _reshape_samples,
+        np.reshape,
+        view="maybe",
+        errors=refusals(
+            ([(2, 3), (4, 2)], RuntimeError, "invalid for input of size 6"),
+            ([(2, 3), (-1, -1)], RuntimeError, "at most one"),
+            ([(0, 3), (0, -1)], RuntimeError, "invalid"),
+        ),
+    ),
+    OpInfo("reshape_as", _LIKE, lambda x, other: x.reshape(other.shape), view="maybe"),
+    OpInfo("view", _RESHAPES, np.reshape, view="always", needs_strides=True, errors=_view_errors),
     OpInfo(
         "view",
-        _reinterpret_samples,
+        _view_dtype_samples,
         lambda x, dtype: x.view(dtype),
-        (dtypes.int32, dtypes.float32, dtypes.complex128),
+        NUMERIC,
         variant="dtype",
-        errors=_reinterpret_errors,
-        refuses_bits=("neg", "conj"),
+        view="always",
         needs_strides=True,
+        differentiable=False,
+        refuses_bits=("neg", "conj"),
         widen=False,
-        check_dtype=False,
+        errors=_view_dtype_errors,
     ),
-    like_other("view_as", np.reshape, ((2, 3), (3, 2)), needs_strides=True),
-    view("reshape", np.reshape, _RESHAPES, _BAD_SHAPES, view="maybe"),
-    like_other("reshape_as", np.reshape, ((2, 3), (3, 2)), view="maybe"),
-    view(
+    OpInfo(
+        "view_as", _LIKE, lambda x, other: x.reshape(other.shape), view="always", needs_strides=True
+    ),
+    OpInfo(
         "flatten",
+        calls([(2, 3, 4)], [(2, 3, 4), 1], [(2, 3, 4), 0, -2], [(2, 3), 1, 1], [(2, 0)], [()]),
         _flatten,
-        [((2, 3, 2),), ((2, 3, 2), 1), ((2, 0, 2), 0, -2), ((),), ((2, 3), 1, 1)],
-        [(((2, 3), 1, 0), RuntimeError, "after")],
         view="maybe",
+        errors=refusals(([(2, 3), 1, 0], RuntimeError, "after end_dim")),
     ),
-    view("ravel", np.ravel, [((2, 3),), ((),)], view="maybe"),
-    view(
+    OpInfo("ravel", calls([(2, 3, 4)], [(3,)], [(2, 0)], [()]), np.ravel, view="maybe"),
+    OpInfo(
         "unflatten",
-        lambda x, dim, sizes: x.reshape(*x.shape[:dim], *sizes, *x.shape[dim:][1:]),
-        [((2, 6), -1, (-1, 3)), ((4, 2), 0, (2, 1, 2))],
-        [(((6,), 0, (4, 2)), RuntimeError, "invalid"), (((1,), 0, ()), RuntimeError, "empty")],
+        calls([(2, 6, 3), 1, (2, 3)], [(2, 4), -1, (-1, 2)], [(0, 2), 0, (3, 0)]),
+        _unflatten,
+        view="always",
+        errors=refusals(
+            ([(2, 6), 1, (4, 2)], RuntimeError, "invalid"), ([(2,), 0, ()], RuntimeError, "empty")
+        ),
     ),
-    view(
+    OpInfo(
         "squeeze",
+        calls([(1, 3, 1, 2)], [(1, 3, 1), -1], [(1, 3), 1], [(1, 3, 1), (0, 1)], [(1, 0)], [(), 0]),
         _squeeze,
-        [((1, 3, 1, 2),), ((1, 3, 1), -1), ((1, 3, 1), (0, 1)), ((), 0)],
-        [(((1, 3), 2), IndexError, "out of range")],
+        view="always",
+        errors=refusals(([(1, 3), 2], IndexError, "out of range")),
     ),
-    view(
+    OpInfo(
         "unsqueeze",
+        calls([(2, 3), 1], [(2, 3), -1], [(0,), 0], [(), 0]),
         np.expand_dims,
-        [((2, 3), 1), ((), 0), ((0, 2), -1)],
-        [(((2, 3), 3), IndexError, "out of range")],
+        view="always",
+        errors=refusals(([(2, 3), 3], IndexError, "out of range")),
     ),
 ]

@@ -2,125 +2,114 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
+import functools
 
 import numpy as np
 
-from autobit.core.layout import Array
-from autobit.testing.opinfo import ErrorInput, OpInfo, Sample
+from autobit.core.layout import Array, Shape
+from autobit.testing.opinfo import OpInfo
+from autobit.testing.tables import calls, refusals
 
-Call = tuple[Any, ...]
-
-
-def view(
-    name: str,
-    reference: Callable[..., Any],
-    calls: list[Call],
-    errors: Sequence[tuple[Call, type[Exception], str]] = (),
-    **options: Any,
-) -> OpInfo:
-    """The OpInfo of a view. A call is the shape of the tensor, and then the other arguments."""
-    return OpInfo(
-        name,
-        lambda make: [Sample(make(shape), *args) for shape, *args in calls],
-        reference,
-        errors=lambda make: [
-            ErrorInput(Sample(make(shape), *args), *expected)
-            for (shape, *args), *expected in errors
-        ],
-        **{"view": "always", "signed_zeros": True, **options},
-    )
+_view = functools.partial(OpInfo, view="always", signed_zeros=True)
 
 
-def like_other(name: str, reference: Callable[..., Any], *shapes: Any, **options: Any) -> OpInfo:
-    """The OpInfo of a view that takes its shape from a second tensor."""
-    return OpInfo(
-        name,
-        lambda make: [Sample(make(own), make(other, constant=True)) for own, other in shapes],
-        lambda x, other: reference(x, other.shape),
-        **{"view": "always", **options},
-    )
+def _swap(x: Array, dim0: int = -2, dim1: int = -1) -> Array:
+    return np.swapaxes(x, dim0, dim1) if x.ndim else x
 
 
-def _expand(x: Array, sizes: tuple[int, ...]) -> Array:
-    shape = [x.shape[dim - len(sizes)] if n == -1 else n for dim, n in enumerate(sizes)]
-    return np.broadcast_to(x, shape)
+def _adjoint(x: Array) -> Array:
+    return _swap(x).conj() if np.iscomplexobj(x) else _swap(x)
 
 
-def _swap(x: Array, first: int = -2, second: int = -1) -> Array:
-    return np.swapaxes(x, first, second) if x.ndim else x
-
-
-def _conjugate(x: Array) -> Array:
-    return x.conj() if np.iscomplexobj(x) else x
+def _expand(x: Array, size: Shape) -> Array:
+    own = (1,) * (len(size) - x.ndim) + x.shape
+    return np.broadcast_to(x, [have if want == -1 else want for want, have in zip(size, own)])
 
 
 def _narrow(x: Array, dim: int, start: int, length: int) -> Array:
     return np.take(x, np.arange(start, start + length), dim)
 
 
-_MATRICES: list[Call] = [((2, 3, 4),), ((3, 0),), ((),)]
-_NO_MATRIX = [(((3,),), RuntimeError, "matrix")]
+_BATCHES = calls([(2, 3, 4)], [(3, 2)], [(0, 3)], [()])
+_SWAPS = calls([(2, 3, 4), 0, 2], [(2, 3), -1, 0], [(2, 3), 1, 1], [(0, 3), 0, 1], [(), 0, -1])
+_EXPANSIONS = calls([(3, 1), (2, 3, 4)], [(2, 1), (-1, 3)], [(1, 2), (0, 2)], [(), (2,)], [(), ()])
+_NO_VECTOR = refusals(([(3,)], RuntimeError, "matrix"))
+_NO_BATCH = refusals(([(2, 3, 4)], RuntimeError, "batch"))
 
 OPINFOS = [
-    view("detach", lambda x: x, [((2, 3),), ((),)], differentiable=False),
-    view(
+    _view("detach", _BATCHES, lambda x: x, differentiable=False),
+    _view(
         "permute",
+        calls([(2, 3, 4), (1, 2, 0)], [(2, 3), (-1, 0)], [(0, 2), (1, 0)], [(), ()]),
         np.transpose,
-        [((2, 3, 4), (-1, 0, 1)), ((0, 2), (1, 0)), ((), ())],
-        [
-            (((2, 3), (0,)), RuntimeError, "each one once"),
-            (((2, 3), (0, 0)), RuntimeError, "repeat"),
-        ],
+        errors=refusals(
+            ([(2, 3), (0,)], RuntimeError, "each one once"),
+            ([(2, 3), (0, 0)], RuntimeError, "repeat"),
+            ([(2, 3), (0, 2)], IndexError, "out of range"),
+        ),
     ),
-    view(
+    _view(
         "transpose",
+        _SWAPS,
         _swap,
-        [((2, 3, 4), 0, -1), ((3,), 0, 0), ((), 0, -1)],
-        [(((2, 3), 0, 2), IndexError, "out of range")],
-        aliases=("swapaxes", "swapdims"),
+        aliases=("swapdims",),
+        errors=refusals(([(2, 3), 0, 2], IndexError, "out of range")),
     ),
-    view("t", np.transpose, [((2, 3),), ((3,),), ((),)], [(((1, 2, 3),), RuntimeError, "mT")]),
-    view("T", np.transpose, [((2, 3),), ((2, 3, 4),), ((),)]),
-    view("mT", _swap, _MATRICES, _NO_MATRIX),
-    view("adjoint", lambda x: _conjugate(_swap(x)), _MATRICES, _NO_MATRIX, aliases=("mH",)),
-    view("H", lambda x: _conjugate(x.T), [((2, 3),)], [(((1, 2, 3),), RuntimeError, "mH")]),
-    view(
+    _view("swapaxes", _SWAPS, _swap),
+    _view("t", calls([(2, 3)], [(3,)], [(0, 2)], [()]), np.transpose, errors=_NO_BATCH),
+    _view("T", _BATCHES, np.transpose),
+    _view("mT", _BATCHES, _swap, errors=_NO_VECTOR),
+    _view("adjoint", _BATCHES, _adjoint, aliases=("mH",), errors=_NO_VECTOR),
+    _view("H", calls([(2, 3)], [(0, 2)], [()]), _adjoint, errors=_NO_BATCH),
+    _view(
         "movedim",
+        calls([(2, 3, 4), 0, -1], [(2, 3, 4), (2, 0), (0, 1)], [(2, 3), (), ()], [(0, 2), 1, 0]),
         np.moveaxis,
-        [((2, 3, 4), (0, 1), (-1, 0)), ((2, 3, 1), 2, 0)],
-        [(((2, 3), (0, 1), (0,)), RuntimeError, "one place")],
         aliases=("moveaxis",),
+        errors=refusals(
+            ([(2, 3), (0, 1), (0,)], RuntimeError, "one place"),
+            ([(2, 3), 2, 0], IndexError, "out of range"),
+        ),
     ),
-    view(
+    _view(
         "expand",
+        _EXPANSIONS,
         _expand,
-        [((3, 1), (2, -1, 4)), ((), (2,)), ((1, 2), (0, 2))],
-        [
-            (((2, 3), (4, 3)), RuntimeError, "cannot be expanded"),
-            (((3,), (-1, 3)), RuntimeError, "cannot be expanded"),
-            (((1,), (2**40, 2**40)), RuntimeError, "too large"),
-        ],
         aliases=("broadcast_to",),
+        errors=refusals(
+            ([(2, 3), (4, 3)], RuntimeError, "cannot be expanded"),
+            ([(2, 3), (3,)], RuntimeError, "cannot be expanded"),
+            ([(3,), (-1, 3)], RuntimeError, "cannot be expanded"),
+            ([(1,), (2**40, 2**40)], RuntimeError, "too large"),
+        ),
     ),
-    like_other("expand_as", np.broadcast_to, ((3, 1), (2, 3, 2))),
-    view(
+    _view(
+        "expand_as",
+        calls([(3, 1), (2, 3, 4)], [(), (0, 2)], tensors=2),
+        lambda x, other: np.broadcast_to(x, other.shape),
+    ),
+    _view(
         "select",
+        calls([(2, 3, 4), 1, 2], [(2, 3), -1, -3], [(3,), 0, 1], [(2, 0), 0, 1]),
         lambda x, dim, index: np.take(x, index, dim),
-        [((2, 3, 4), 1, -1), ((3,), 0, 1), ((0, 2), -1, 0)],
-        [(((2, 3), 0, 2), IndexError, "out of range"), (((), 0, 0), IndexError, "0-dim")],
+        errors=refusals(
+            ([(2, 3), 0, 2], IndexError, "out of range"), ([(), 0, 0], IndexError, "0-dim")
+        ),
     ),
-    view(
+    _view(
         "narrow",
+        calls([(2, 5, 3), 1, 1, 3], [(2, 4), -1, -3, 2], [(3,), 0, 3, 0], [(3,), 0, 0, 3]),
         _narrow,
-        [((2, 5), 1, 1, 3), ((4, 2), 0, -3, 2), ((3,), 0, 3, 0)],
-        [(((3,), 0, 2, 2), RuntimeError, "does not fit"), (((3,), 0, 4, 0), IndexError, "start")],
+        errors=refusals(
+            ([(3,), 0, 4, 0], IndexError, "out of range"),
+            ([(3,), 0, 1, 3], RuntimeError, "does not fit"),
+            ([(3,), 0, 1, -1], RuntimeError, "does not fit"),
+        ),
     ),
-    view(
+    _view(
         "diagonal",
+        calls([(3, 2, 4), 1, 0, 2], [(3, 3)], [(4, 3), -2], [(2, 3, 4), 1, -1, 1], [(2, 3), 5]),
         np.diagonal,
-        [((3, 2, 4), 1, 0, -1), ((3, 3),), ((4, 3), 2, 1, 0), ((2, 2), 5)],
-        [(((2, 2), 0, 1, -1), RuntimeError, "repeat")],
+        errors=refusals(([(2, 3), 0, 1, 1], RuntimeError, "repeat")),
     ),
 ]

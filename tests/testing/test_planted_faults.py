@@ -1,0 +1,202 @@
+"""The generated checks bite: each op here has one fault, and the right check must find it."""
+
+import numpy as np
+import pytest
+
+import autobit
+from autobit.codegen.expression import Symbol
+from autobit.core.base import wrap
+from autobit.core.bits import CONJ, NEG, BitPolicy
+from autobit.dispatch import OPS, Op, ViewOp
+from autobit.kernels.pointwise import shown
+from autobit.ops.pointwise import ANY, Pointwise
+from autobit.ops.writes import deliver, in_place
+from autobit.testing.checks import checks_for
+from autobit.testing.coverage import undescribed_functions, unreached_primitives
+from autobit.testing.opinfo import INEXACT, ErrorInput, Sample
+from autobit.testing.pointwise import binary, unary
+
+
+@pytest.fixture(autouse=True)
+def forget_planted_ops():
+    known = set(OPS)
+    yield
+    for name in set(OPS) - known:
+        del OPS[name]
+
+
+def failures(info):
+    failed = set()
+    for name, check in checks_for(info).items():
+        try:
+            check(info)
+        except (AssertionError, autobit.autograd.GradcheckError):
+            failed.add(name)
+    return failed
+
+
+def squaring(kernel=lambda x: x * x, rule=lambda grad, x: grad * 2 * x.conj(), **options):
+    op = Op("planted", kernel, [rule], **options)
+    return lambda x, *, out=None: deliver("planted", op(x), out)
+
+
+def square_info(function, **fields):
+    return unary("planted", np.square, INEXACT, function=function, special=False, **fields)
+
+
+def view_info(function):
+    return unary("planted", lambda x: x, INEXACT, function=function, view="always")
+
+
+def with_in_place(form):
+    info = square_info(squaring())
+    info.in_place = form(info.op)
+    return info
+
+
+def test_sound_ops_pass_every_check():
+    assert not failures(with_in_place(in_place))
+    assert not failures(view_info(ViewOp("planted_view", lambda x: x[...], lambda grad: grad)))
+
+
+def test_wrong_value():
+    assert "reference" in failures(square_info(squaring(lambda x: x * x * 1.000001)))
+
+
+def test_wrong_precision():
+    function = squaring(lambda x: x * x.astype(np.result_type(x, float)))
+    assert "reference" in failures(square_info(function))
+
+
+def test_wrong_sign_of_zero():
+    info = unary("planted", np.negative, INEXACT, function=lambda x: 0 - x, signed_zeros=True)
+    assert "reference" in failures(info)
+
+
+def test_kernel_that_assumes_row_major_memory():
+    function = squaring(lambda x: (x * x).ravel("K").reshape(x.shape))
+    assert failures(square_info(function)) == {"noncontiguous"}
+
+
+@pytest.mark.parametrize("dropped", [NEG, CONJ])
+def test_view_that_drops_a_bit(dropped):
+    op = ViewOp("planted", lambda x: x[...], lambda grad: grad, lambda bits: bits & ~dropped)
+    assert failures(view_info(op)) == {"bit_views"}
+
+
+def test_view_that_copies():
+    assert failures(view_info(autobit.clone)) == {"memory", "falls_through"}
+
+
+def test_view_that_resolves_its_bits():
+    assert failures(view_info(autobit.resolve_neg)) == {"memory", "falls_through"}
+
+
+def test_copy_that_is_a_view():
+    info = unary("planted", np.negative, INEXACT, function=autobit.neg_view)
+    assert failures(info) == {"memory"}
+
+
+def test_copy_that_carries_a_bit():
+    info = unary("planted", np.conj, INEXACT, function=lambda x: x.clone().conj())
+    assert failures(info) == {"memory"}
+
+
+def test_op_that_writes_to_its_input():
+    def kernel(x):
+        result = x * x
+        x[...] = 0
+        return result
+
+    assert "memory" in failures(square_info(squaring(kernel)))
+
+
+@pytest.mark.parametrize("ignored", [NEG, CONJ])
+def test_native_kernel_that_ignores_a_bit(ignored):
+    # With a neg bit on both operands the two errors would cancel.
+    op = Op(
+        "planted",
+        lambda x, y, *, bits: shown(x, bits[0] & ~ignored) * shown(y, bits[1] & ~ignored),
+        [lambda grad, y: grad * y.conj(), lambda grad, x: grad * x.conj()],
+        bits=BitPolicy.NATIVE,
+    )
+    plain = {"scalars": False, "mixed": False, "special": False}
+    info = binary("planted", np.multiply, INEXACT, function=op, **plain)
+    assert failures(info) == {"bit_views", "generated_loops"}
+
+
+def test_generated_loop_that_differs_from_numpy():
+    op = Pointwise(
+        "planted", lambda x: x + x if isinstance(x, Symbol) else x * x, ANY, lambda x: 2 * x
+    )
+    assert failures(square_info(op)) == {"generated_loops"}
+
+
+def test_backward_with_a_missing_conjugate():
+    function = squaring(rule=lambda grad, x: grad * 2 * x)
+    assert failures(square_info(function)) == {"gradcheck"}
+
+
+def test_backward_that_reads_raw_grad_data():
+    function = squaring(rule=lambda grad, x: wrap(grad._array) * 2 * x.conj())
+    assert failures(square_info(function)) == {"bit_view_gradients", "gradgradcheck"}
+
+
+def test_backward_that_is_cut_off_from_the_tape():
+    function = squaring(rule=lambda grad, x: grad * 2 * x.detach().conj())
+    assert failures(square_info(function)) == {"gradgradcheck"}
+
+
+def test_result_that_is_cut_off_from_the_tape():
+    assert failures(square_info(lambda x: (x * x).detach())) == {"gradcheck"}
+
+
+def test_in_place_form_that_ignores_the_targets_bit():
+    def form(function):
+        def square_(x):
+            wrap(x._array, 0, x._storage).copy_(function(x).detach())
+            return x
+
+        return square_
+
+    assert failures(with_in_place(form)) == {"in_place", "in_place_gradients"}
+
+
+def test_out_form_that_ignores_the_targets_bit():
+    def square(x, *, out=None):
+        if out is None or not out._bits:
+            return autobit.mul(x, x, out=out)
+        autobit.mul(x, x, out=wrap(out._array))
+        return out
+
+    assert failures(square_info(square)) == {"out"}
+
+
+def test_error_that_is_not_raised():
+    info = square_info(squaring(), errors=lambda make: [ErrorInput(Sample(make(2)))])
+    assert failures(info) == {"errors"}
+
+
+def test_error_that_comes_after_a_write():
+    def square(x, refuse=False):
+        if refuse:
+            x.zero_()
+            raise RuntimeError
+        return x * x
+
+    info = square_info(square, errors=lambda make: [ErrorInput(Sample(make(2), refuse=True))])
+    assert failures(info) == {"errors"}
+
+
+def test_primitive_is_missed_until_an_opinfo_reaches_it():
+    second = Op("planted_second", lambda g: g.copy(), [lambda grad: grad])
+    first = Op("planted_first", lambda g: g.copy(), [lambda grad: second(grad)])
+    info = square_info(squaring(rule=lambda grad, x: first(grad * 2 * x.conj())))
+    planted = {"planted", "planted_first", "planted_second"}
+    assert planted <= unreached_primitives([])
+    assert not planted & unreached_primitives([info])
+
+
+def test_function_is_missed_until_an_opinfo_names_it():
+    assert {"neg", "neg_"} <= undescribed_functions([], autobit.Tensor)
+    assert not {"neg", "neg_"} & undescribed_functions([unary("neg", np.negative)], autobit.Tensor)

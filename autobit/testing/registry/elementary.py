@@ -1,0 +1,65 @@
+"""OpInfos of exponentials, logarithms, and the functions made of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from autobit.testing.opinfo import INEXACT, ErrorInput, Maker, OpInfo, Sample
+from autobit.testing.pointwise import binary, unary
+
+_POSITIVE = (0.2, 4)
+
+
+def _log1p(x: Any) -> Any:
+    return np.log1p(x) if x.dtype.kind != "c" else special.log1p(x)
+
+
+def _tiny(make: Maker) -> Iterator[Sample]:
+    if make.dtype in INEXACT:
+        yield Sample(make(5, low=-1e-3, high=1e-3))
+
+
+def _logaddexp(x: Any, y: Any) -> Any:
+    if not np.iscomplexobj(x + y):
+        return np.logaddexp(x, y)
+    # The branch on which the result is close to the larger operand.
+    larger = np.where(np.real(x) < np.real(y), y, x)
+    return larger + np.log(np.exp(x - larger) + np.exp(y - larger))
+
+
+def _far_apart_and_tied(make: Maker) -> Iterator[Sample]:
+    if not make.dtype.is_complex:
+        yield Sample(make.of([900.0, -900.0, 1.0]), make.of([901.0, 0.0, 1.0]))
+
+
+def _logaddexp_errors(make: Maker) -> Iterator[ErrorInput]:
+    yield ErrorInput(Sample(make.index(3, 5), make.index(3, 5)), RuntimeError, "int64")
+
+
+def _xlogy_more(make: Maker) -> Iterator[Sample]:
+    yield Sample(2, make(3, low=1, high=4))
+    yield Sample(make.of([0, 1]), make(2, low=1, high=4))
+
+
+def _xlogy_errors(make: Maker) -> Iterator[ErrorInput]:
+    yield ErrorInput(Sample(make(2), make(3)), RuntimeError)
+
+
+OPINFOS: list[OpInfo] = [
+    unary("exp", np.exp),
+    unary("exp2", np.exp2),
+    unary("expm1", np.expm1, more=_tiny),
+    unary("log", np.log, domain=_POSITIVE),
+    unary("log2", np.log2, domain=_POSITIVE),
+    unary("log10", np.log10, domain=_POSITIVE),
+    unary("log1p", _log1p, domain=(-0.7, 3), more=_tiny),
+    unary("sigmoid", lambda x: 0.5 + 0.5 * np.tanh(0.5 * x)),
+    unary("erf", special.erf),
+    unary("erfc", special.erfc),
+    binary("logaddexp", _logaddexp, INEXACT, more=_far_apart_and_tied, errors=_logaddexp_errors),
+    binary("xlogy", special.xlogy, other_domain=(1, 4), more=_xlogy_more, errors=_xlogy_errors),
+]

@@ -176,7 +176,7 @@ def sum_to_size(input: Tensor, *size: Any) -> Tensor:
             f"sum_to_size: size {list(wanted)} is not expandable to {list(shape)}; "
             "pass a size that broadcasts to the tensor's"
         )
-    if wanted == shape:
+    if wanted and wanted == shape:
         return input
     inner = [dim for dim, want in enumerate(wanted, extra) if want != shape[dim]]
     total = sum(input, (*range(extra), *inner), keepdim=bool(inner))

@@ -136,7 +136,7 @@ def asarray(
     copy: bool | None = None,
     requires_grad: bool | None = None,
 ) -> Tensor:
-    """`as_tensor`, which also reads the bytes of a buffer, and where `copy` can force or forbid one.
+    """`as_tensor`, which also reads the bytes of a buffer. `copy` forces or forbids a copy.
 
     By default the result requires gradients if `obj` does.
     """

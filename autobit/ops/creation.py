@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
+import numpy as np
+
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, array_of
 from autobit.core.device import DeviceLike, check_device, layout, strided
 from autobit.core.layout import Shape
 from autobit.core.promotion import NUMBER_TYPES
 from autobit.core.shapes import as_shape
+from autobit.dispatch import read
 from autobit.ops.writes import deliver
 
 if TYPE_CHECKING:
@@ -96,8 +99,10 @@ class Creation:
 
 def as_number(op: str, name: str, given: Any) -> Number:
     """An argument that is a number or a 0-dim tensor, as a Python number."""
-    if isinstance(given, NUMBER_TYPES) or (isinstance(given, TensorBase) and not given._array.ndim):
-        return given.item() if hasattr(given, "item") else given
+    if isinstance(given, NUMBER_TYPES):
+        return given.item() if isinstance(given, np.generic) else given
+    if isinstance(given, TensorBase) and not given._array.ndim:
+        return read(given, f"{op}()").item()  # type: ignore[arg-type]
     raise TypeError(f"{op}: {name} is a {type(given).__name__}; pass a number or a 0-dim tensor")
 
 

@@ -1,4 +1,4 @@
-"""The primitives that draw random numbers. Each reads its generator's state when its kernel runs."""
+"""The primitives that draw random numbers. Their kernels read the generator's live state."""
 
 from __future__ import annotations
 
@@ -52,14 +52,15 @@ def _normal(
     order: Shape | None,
     generator: Generator,
 ) -> Array:
-    if not np.all(std >= 0):
+    standard = type(mean) is type(std) is int and (mean, std) == (0, 1)
+    if not (standard or np.all(std >= 0)):
         raise RuntimeError(f"normal: std holds {np.min(std)}; pass values that are at least 0")
     result = allocate(shape, np.promote_types(dtype._numpy, np.float32), order)
     values = _components(result)
     generator._stream.standard_normal(dtype=values.dtype, out=values)
     if dtype.is_complex:
         values *= math.sqrt(0.5)
-    if np.any(std != 1) or np.any(mean):
+    if not standard:
         result *= std
         result += mean
     return result.astype(dtype._numpy, copy=False)

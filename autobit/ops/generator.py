@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import struct
+import threading
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,6 +30,7 @@ __all__ = [
 
 # The seed; PCG64's state and increment; whether half of a 64-bit draw is left over, and that half.
 _STATE = struct.Struct("<Q16s16s?I")
+_starting = threading.Lock()
 
 
 class Generator:
@@ -49,7 +51,10 @@ class Generator:
     def _stream(self) -> np.random.Generator:
         # Started on first use, since `numpy.random` is slow to import.
         if self._started is None:
-            self._started = np.random.Generator(np.random.PCG64(self._seed))
+            stream = np.random.Generator(np.random.PCG64(self._seed))
+            with _starting:
+                # Two threads that each kept their own would draw the same numbers.
+                self._started = self._started or stream
         return self._started
 
     def manual_seed(self, seed: int) -> Generator:

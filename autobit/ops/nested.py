@@ -43,9 +43,13 @@ def array_from(op: str, data: Any, dtype: dtypes.dtype | None) -> Array:
     return _cast_numbers(op, level, kinds, dtype).reshape(shape)
 
 
+def _is_sequence(item: object) -> bool:
+    return isinstance(item, Sequence) and not isinstance(item, (str, bytes))
+
+
 def _check_depth(op: str, data: Any) -> None:
     for _ in range(MAX_DIMS + 1):
-        if not (isinstance(data, (list, tuple)) and data):
+        if not (_is_sequence(data) and data):
             return
         data = data[0]
     raise ValueError(f"{op}: the data has too many dimensions; nest it at most {MAX_DIMS} deep")
@@ -64,7 +68,7 @@ def _opened(op: str, item: Any) -> Any:
         return read(item, f"{op}()").flat[0]  # type: ignore[arg-type]
     if hasattr(item, "__array__") and (array := np.asarray(item)).dtype.kind in "buifc":
         return list(array) if array.ndim else array[()]
-    if isinstance(item, Sequence) and not isinstance(item, (str, bytes)):
+    if _is_sequence(item):
         return list(item)
     error = TypeError if isinstance(item, (str, bytes, np.ndarray)) else RuntimeError
     raise error(
@@ -116,7 +120,7 @@ def _cast_numbers(
     try:
         array = quiet().run(np.array, numbers, np.int64 if integral else dtype._numpy)
     except (OverflowError, ValueError) as error:
-        raise RuntimeError(
+        raise (ValueError if kinds == {int} else RuntimeError)(
             f"{op}: a value cannot be converted to {dtype} without overflow ({error}); "
             "use a dtype that holds it"
         ) from None

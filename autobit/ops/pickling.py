@@ -3,8 +3,8 @@
 Note [The pickle format]
 A pickle calls `autobit._rebuild_tensor(version, *fields)`, and old pickles must open for ever. So
 that name never moves, the fields are plain data, and a change to them takes a new version. Those of
-version 1 are the dtype's name, the shape, the memory order (None for row-major), the shown values as
-little-endian bytes in row-major order, `requires_grad`, and the class (None for `Tensor`).
+version 1 are the dtype's name, the shape, the memory order (None for row-major), the shown values
+as little-endian bytes in row-major order, `requires_grad`, and the class.
 """
 
 from __future__ import annotations
@@ -38,8 +38,7 @@ def _rebuild_tensor(version: int, *fields: Any) -> Tensor:
     name, shape, order, data, requires_grad, cls = fields
     array = allocate(shape, np.dtype(name), order)
     array[...] = np.frombuffer(data, array.dtype.newbyteorder("<")).reshape(shape)
-    tensor = CONSTANT(array=array).requires_grad_(requires_grad)
-    return tensor if cls is None else with_class(tensor, cls)
+    return with_class(CONSTANT(array=array), cls).requires_grad_(requires_grad)
 
 
 _rebuild_tensor.__module__ = "autobit"
@@ -64,9 +63,8 @@ class Methods:
     def __reduce_ex__(self: Any, protocol: Any) -> tuple[Any, ...]:
         array = read(self, "pickling")
         data = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
-        cls = None if type(self) is type(self.detach()) else type(self)
-        fields = array.dtype.name, array.shape, order_of(array), data, self.requires_grad, cls
-        return _rebuild_tensor, (_VERSION, *fields), self.__getstate__()
+        fields = array.dtype.name, array.shape, order_of(array), data, self.requires_grad
+        return _rebuild_tensor, (_VERSION, *fields, type(self)), self.__getstate__()
 
     def __copy__(self: Any) -> Tensor:
         """A new leaf on the same memory."""

@@ -33,7 +33,7 @@ def _linspace(
 ) -> Array:
     result = allocate((count,), dtype._numpy)
     start, end = np.array([start, end], complex if dtype.is_complex else float)
-    if base is None and not dtypes.is_inexact(dtype):
+    if not dtypes.is_inexact(dtype):
         start, end = np.trunc(start), np.trunc(end)
     # Each half is measured from its own end, so that both ends are exact.
     places, half = np.arange(count), (count + 1) // 2
@@ -70,8 +70,11 @@ def arange(
     whole = not any(isinstance(x, float) for x in (first, stop, stride))
     new = Creation("arange", options, dtypes.int64 if whole else None)
     _check_numeric(new)
-    for number in (first, stop, stride):
-        check_fits("arange", number, dtypes.int64 if whole else dtypes.float64)
+    if whole or new.dtype is dtypes.int64:
+        for number in (first, stop, stride):
+            check_fits("arange", number, dtypes.int64)
+        # Where int64 is asked for, PyTorch truncates the arguments and not the values.
+        first, stop, stride, whole = int(first), int(stop), int(stride), True
     steps = (stop - first) / stride if stride else math.nan
     if not (0 <= steps < math.inf and math.isfinite(stride)):
         raise RuntimeError(

@@ -64,7 +64,7 @@ CHOOSE = Op("multinomial", _choose, ())
 
 def _check_floating(op: str, name: str, tensor: Tensor) -> None:
     if array_of(op, tensor).dtype.kind != "f":
-        raise RuntimeError(f"{op}: {name} is {tensor._dtype}; pass a floating-point tensor")
+        raise NotImplementedError(f"{op}: {name} is {tensor._dtype}; pass a floating-point tensor")
 
 
 def _draw_for(
@@ -95,7 +95,10 @@ def normal(
         raise TypeError("normal: pass either two numbers and a size, or a tensor and no size")
     if common_dtype("normal", [std]).is_complex:
         raise RuntimeError("normal: std is complex; pass a real standard deviation")
-    common = common_dtype("normal", [mean, std, 1.0])
+    # A tensor of means decides the dtype alone.
+    common = common_dtype(
+        "normal", [mean, 1.0] if isinstance(mean, TensorBase) else [mean, std, 1.0]
+    )
     new = Creation("normal", options, common)
     if common.is_complex and not new.dtype.is_complex:
         raise RuntimeError(f"normal: {new.dtype} cannot hold a complex mean; use a complex dtype")

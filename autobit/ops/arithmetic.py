@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -49,12 +50,11 @@ __all__ = [
 ]
 
 _Dtypes = tuple[list[np.dtype[Any]], dtypes.dtype]
+_Operator: TypeAlias = "Callable[..., Tensor]"
 
 
 class _Difference(Typing):
     """Refuses a bool on either side, whatever the other is."""
-
-    __slots__ = ()
 
     def apply(self, op: str, operands: Operands) -> _Dtypes:
         if any(common_dtype(op, [x]) is dtypes.bool for x in operands):
@@ -68,8 +68,6 @@ class _Difference(Typing):
 class _Scaled(Typing):
     """The last operand is a coefficient, which must suit the dtype of the others."""
 
-    __slots__ = ()
-
     def apply(self, op: str, operands: Operands) -> _Dtypes:
         *terms, coefficient = operands
         working, result = super().apply(op, terms)
@@ -81,8 +79,10 @@ class _Scaled(Typing):
         return [*working, working[0]], result
 
 
-class _ScaledDifference(_Scaled, _Difference):
-    __slots__ = ()
+class _ScaledDifference(_Scaled):
+    def apply(self, op: str, operands: Operands) -> _Dtypes:
+        _Difference().apply(op, operands[:-1])
+        return super().apply(op, operands)
 
 
 def _reciprocal(x: Any) -> Any:
@@ -270,15 +270,18 @@ class Methods:
     true_divide = true_divide
     true_divide_ = in_place(true_divide)
 
-    __neg__ = neg
-    __pos__ = positive
-    __add__ = __radd__ = operator(ADD)
-    __iadd__ = operator(add_)
-    __sub__ = operator(SUB)
-    __rsub__ = operator(SUB, reflected=True)
-    __isub__ = operator(sub_)
-    __mul__ = __rmul__ = operator(mul)
-    __imul__ = operator(mul_)
-    __truediv__ = operator(DIV)
-    __rtruediv__ = operator(DIV, reflected=True)
-    __itruediv__ = operator(div_)
+    # Annotated, because mypy meets these in other families' rules before it can infer them.
+    __neg__: _Operator = neg
+    __pos__: _Operator = positive
+    __add__: _Operator = operator(ADD)
+    __radd__: _Operator = operator(ADD)
+    __iadd__: _Operator = operator(add_)
+    __sub__: _Operator = operator(SUB)
+    __rsub__: _Operator = operator(SUB, reflected=True)
+    __isub__: _Operator = operator(sub_)
+    __mul__: _Operator = operator(mul)
+    __rmul__: _Operator = operator(mul)
+    __imul__: _Operator = operator(mul_)
+    __truediv__: _Operator = operator(DIV)
+    __rtruediv__: _Operator = operator(DIV, reflected=True)
+    __itruediv__: _Operator = operator(div_)

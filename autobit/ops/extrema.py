@@ -76,7 +76,7 @@ def _share_among_ties(grad: Tensor, x: Tensor, out: Tensor, dims: Shape) -> Tens
 
 
 def _arg_extreme(x: Array, *, dim: int | None, keepdim: bool, largest: bool) -> Array:
-    found = x.argmax(dim, keepdims=keepdim) if largest else x.argmin(dim, keepdims=keepdim)
+    found = (np.argmax if largest else np.argmin)(x, dim, keepdims=keepdim)
     return np.asarray(found, np.int64, order="C")
 
 

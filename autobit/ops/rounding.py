@@ -126,7 +126,7 @@ sign = unary(
     Typing("bif", remedy="use sgn for complex numbers"),
     _flat,
 )
-sgn = unary("sgn", "`input / abs(input)`, and 0 at zero.", _unit, ANY, _sgn_rule)
+sgn: Unary = unary("sgn", "`input / abs(input)`, and 0 at zero.", _unit, ANY, _sgn_rule)
 copysign = binary(
     "copysign",
     "The magnitude of `input` with the sign bit of `other`.",

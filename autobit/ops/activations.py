@@ -16,6 +16,7 @@ from autobit.ops.elementary import logistic
 from autobit.ops.pointwise import Pointwise, Typing
 from autobit.ops.writes import InPlace, Out, check_fits, compute, in_place
 from autobit.tape.nodes import next_turn
+from autobit.tape.views import node_of
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -28,7 +29,7 @@ _FLOAT = Typing("f", remedy=f"convert integers with .float(); {_NO_ORDER}")
 
 
 def _real_number(op: str, name: str, value: Any) -> Any:
-    if isinstance(value, TensorBase) and not value._array.ndim and value._node is None:
+    if isinstance(value, TensorBase) and not value._array.ndim and node_of(value) is None:
         value = value.item()  # type: ignore[attr-defined]
     if not isinstance(value, numbers.Real):
         raise TypeError(f"{op}: {name} is {type(value).__name__}; pass a real number")

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
 
-def fused_backward(name: str, slope: Formula, curvature: Callable[[Tensor], Any]) -> Pointwise:
+def fused_backward(name: str, slope: Formula, curvature: Callable[..., Any]) -> Pointwise:
     """The op `g * conj(slope(x))`, in one pass, where `x` is an op's operand or its result.
 
     `slope` is a NumPy formula, real on the real axis and without branch cuts. `curvature` is its

@@ -98,7 +98,7 @@ sigmoid = unary(
 )
 
 ERF_BACKWARD = fused_backward(
-    "erf", lambda x: _ERF_SLOPE * np.exp(-(x * x)), lambda x: ERF_BACKWARD(-2 * x.conj(), x).conj()
+    "erf", lambda x: _ERF_SLOPE * np.exp(-(x * x)), lambda x: -2 * _ERF_SLOPE * x * (-x * x).exp()
 )
 erf = unary(
     "erf", "The error function.", special.erf, FLOATING, lambda grad, x: ERF_BACKWARD(grad, x)
@@ -141,8 +141,8 @@ logaddexp = binary(
 )
 
 # Where `xlogy` is 0 by convention alone, and so has no slope along x.
-XLOGY_GAP = Pointwise(
-    "xlogy_gap",
+XLOGY_UNDEFINED = Pointwise(
+    "xlogy_undefined",
     lambda x, y: (x == 0) & (y.real <= 0) & (y.imag == 0),
     Typing(to_float=True, result="bool"),
 )
@@ -150,7 +150,7 @@ XLOGY: Pointwise = Pointwise(
     "xlogy",
     lambda x, y: np.where((x == 0) & ~np.isnan(y), 0, x * np.log(y)),
     FLOATING,
-    lambda grad, x, y: XLOGY(grad.conj(), y).conj().masked_fill(XLOGY_GAP(x, y), 0),
+    lambda grad, x, y: XLOGY(grad.conj(), y).conj().masked_fill(XLOGY_UNDEFINED(x, y), 0),
     lambda grad, x, y: grad * conjugate(x) / y.conj(),
 )
 

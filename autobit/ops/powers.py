@@ -10,7 +10,7 @@ from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, array_of
 from autobit.core.promotion import common_dtype
 from autobit.kernels.pointwise import identity
-from autobit.ops.chain_rule import fused_backward
+from autobit.ops.chain_rule import flat, fused_backward
 from autobit.ops.elementary import XLOGY
 from autobit.ops.pointwise import ANY, FLOATING, Pointwise, Typing, operator
 from autobit.ops.writes import Out, check_fits, compute, in_place
@@ -39,7 +39,7 @@ _ZERO_TIMES_POLE = Pointwise(
 
 def _base_rule(grad: Tensor, x: Tensor, y: Tensor | Number) -> Tensor:
     if not isinstance(y, TensorBase):
-        return grad * (y * pow(x, y - 1)).conj() if y else grad.new_zeros(grad.shape)
+        return grad * (y * pow(x, y - 1)).conj() if y else flat(grad)
     y = y.to(grad._dtype)
     return grad * (y * POW(x, y - 1 + _ZERO_TIMES_POLE(x, y))).conj()
 
@@ -66,6 +66,7 @@ _FIXED_POWERS: dict[Number, Pointwise] = {
     1: Pointwise("first_power", identity, ANY, lambda grad: grad),
     2: SQUARE,
     3: Pointwise("cube", lambda x: x * x * x, ANY, lambda grad, x: CUBE_BACKWARD(grad, x)),
+    4: Pointwise("fourth_power", lambda x: np.square(x * x), ANY, lambda x: 4 * x**3),
     0.5: SQRT,
     -0.5: RSQRT,
     -1: Pointwise("inverse_power", lambda x: 1 / x, FLOATING, lambda x: -(x**-2)),

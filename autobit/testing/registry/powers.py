@@ -15,8 +15,8 @@ _POSITIVE = (0.3, 3)
 
 
 def _number_exponents(make: Maker) -> Iterator[Sample]:
-    for exponent in (2, 3, 0, 1, 4):
-        yield Sample(make((2, 3)), exponent)
+    for whole in (2, 3, 0, 1, 4, 5):
+        yield Sample(make((2, 3)), whole)
     for exponent in (2.0, 0.5, -0.5, -1.0, -2.0, 1.7):
         yield Sample(make(3, low=1, high=3), exponent)
     if make.dtype is not dtypes.float16:

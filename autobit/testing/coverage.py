@@ -58,8 +58,10 @@ def undescribed_functions(infos: Sequence[OpInfo], namespace: Any, prefix: str =
     names = {name for info in infos for name in (info.name, *info.aliases)}
     names |= {f"{name}_" for name in names}
     described = {look_up(name) for name in names}
+    functions = dict(inspect.getmembers(namespace, inspect.isfunction))
+    public = getattr(namespace, "__all__", [name for name in functions if name[0] != "_"])
     return {
         name
-        for name, function in inspect.getmembers(namespace, inspect.isfunction)
-        if not (name.startswith("_") or prefix + name in names or function in described)
+        for name in functions.keys() & public
+        if prefix + name not in names and functions[name] not in described
     }

@@ -1,0 +1,41 @@
+"""No op escapes the generated checks."""
+
+import pytest
+
+import autobit
+from autobit.testing.coverage import undescribed_functions, unreached_primitives
+from autobit.testing.registry import opinfos
+
+# Functions that compute no tensor from values. They have tests of their own.
+NOT_OPS = {
+    "metadata": """
+        broadcast_shapes can_cast data_ptr dim element_size is_complex is_conj is_contiguous
+        is_floating_point is_inference is_neg is_signed is_tensor ndimension nelement numel
+        promote_types result_type size storage_offset stride untyped_storage""",
+    "settings": """
+        get_default_dtype get_num_threads get_rng_state initial_seed is_grad_enabled
+        is_inference_mode_enabled manual_seed seed set_default_dtype set_num_threads
+        set_printoptions set_rng_state""",
+    "the tape": """
+        backward register_hook register_post_accumulate_grad_hook requires_grad_ retain_grad set_""",
+    "foreign memory": "as_subclass cuda from_dlpack from_numpy frombuffer item numpy tolist",
+}
+
+
+def test_every_primitive_is_reached_by_an_opinfo():
+    assert sorted(unreached_primitives(opinfos())) == []
+
+
+@pytest.mark.parametrize(
+    ("namespace", "prefix"),
+    [
+        (autobit, ""),
+        (autobit.Tensor, ""),
+        (autobit.fft, "fft."),
+        (autobit.nn.functional, "nn.functional."),
+    ],
+    ids=["autobit", "Tensor", "fft", "nn.functional"],
+)
+def test_every_public_function_has_an_opinfo(namespace, prefix):
+    missing = undescribed_functions(opinfos(), namespace, prefix)
+    assert sorted(missing.difference(" ".join(NOT_OPS.values()).split())) == []

@@ -33,19 +33,16 @@ def _check_bounds(x: Array, indices: Sequence[Array], blame: str, wraps: bool) -
 def take(x: Array, *indices: Array, blame: str, wraps: bool) -> Array:
     """`x[indices]`. Negative indices count from the end if it `wraps`, and are refused if not."""
     _check_bounds(x, indices, blame, wraps)
-    if len(indices) == 1:
-        (index,) = indices
-        order = order_of(x)
-        # `ndarray.take` is the quickest, but it would first copy an array that is not row-major.
-        if x.flags.c_contiguous:
-            return x.take(index, 0)
-        if order and (stored := x.transpose(order)).flags.c_contiguous:
-            dims = [
-                d for dim in order for d in ([dim - 1 + index.ndim] if dim else range(index.ndim))
-            ]
-            taken = np.asarray(stored.take(index, order.index(0)))
-            return taken.transpose([dims.index(dim) for dim in range(len(dims))])
-    return x[indices]
+    if len(indices) > 1:
+        return x[indices]
+    # `ndarray.take` is the quickest, but it would first copy an array that is not row-major.
+    (index,) = indices
+    if x.flags.c_contiguous:
+        return x.take(index, 0)
+    order = order_of(x)
+    if order is None or index.ndim != 1 or not x.transpose(order).flags.c_contiguous:
+        return x[index]
+    return x.transpose(order).take(index, order.index(0)).transpose(np.argsort(order))
 
 
 def put(
@@ -78,10 +75,10 @@ def put(
 
 def _accumulate(ufunc: np.ufunc, x: Array, indices: tuple[Array, ...], values: Array) -> None:
     # A float16 total would stop growing at 2048 times its terms.
-    dtype = np.float32 if x.dtype == np.float16 else x.dtype
+    dtype = np.dtype(np.float32) if x.dtype == np.float16 else x.dtype
     total, width = np.ascontiguousarray(x, dtype), math.prod(values.shape[1:])
     rows = np.ravel_multi_index(indices, x.shape[: len(indices)], mode="wrap")
-    values = np.require(values, dtype, "CW").reshape(-1, width)
+    values = np.require(values, dtype, ("C", "W")).reshape(-1, width)
     if ufunc is np.add and width > 1 and is_large(values.shape):
         from autobit.kernels.scatter_loops import add_rows
 

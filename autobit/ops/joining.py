@@ -206,7 +206,7 @@ def atleast_2d(*tensors: Tensor | Sequence[Tensor]) -> Any:
 
 
 def atleast_3d(*tensors: Tensor | Sequence[Tensor]) -> Any:
-    """Each tensor with at least three dimensions: `(n,)` as `(1, n, 1)`, `(m, n)` as `(m, n, 1)`."""
+    """Each tensor with at least three dimensions: `atleast_2d`, and then a last one of size 1."""
     return _at_least("atleast_3d", tensors, _as_3d)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase
-from autobit.core.layout import Shape
+from autobit.core.layout import Array, Shape
 from autobit.dispatch import read
 from autobit.ops.reshaping import VIEW
 
@@ -32,7 +32,9 @@ def parse_key(op: str, input: Tensor, key: Any) -> tuple[tuple[Any, ...], dict[i
     """The key for `SLICE`, and each index tensor or mask under its first dimension in that view."""
     if not isinstance(key, tuple):
         key = tuple(key) if _stands_for_tuple(op, key) else (key,)
-    items = [item if type(item) in _BASIC_TYPES else _canonical(op, input, item) for item in key]
+    items: list[Any] = [
+        item if type(item) in _BASIC_TYPES else _canonical(op, input, item) for item in key
+    ]
     shape = input._array.shape
     unnamed = len(shape) - sum(map(_width, items))
     if unnamed < 0:
@@ -95,27 +97,34 @@ def _width(item: Any) -> int:
 
 def _canonical(op: str, input: Tensor, item: Any) -> int | Tensor:
     """An item that is no slice, None or Ellipsis, as an int, an integer tensor or a mask."""
-    if isinstance(item, (bool, np.bool_, np.ndarray, Sequence)):
-        item = input._from_array(_index_array(op, item))
     if not isinstance(item, TensorBase):
-        try:
-            return operator.index(item)
-        except TypeError:
-            raise _not_an_index(op, repr(item)) from None
-    index = as_index(op, item)  # type: ignore[arg-type]
+        if not isinstance(item, (bool, np.bool_, np.ndarray, Sequence)):
+            return _integer(op, item)
+        item = input._from_array(_index_array(op, item))
+    index = as_index(op, item)
     if index._array.ndim or index._dtype is dtypes.bool:
         return index
     return int(read(index, "a 0-dim tensor as an index"))
 
 
-def _index_array(op: str, data: Any) -> Any:
+def _integer(op: str, item: Any) -> int:
+    try:
+        return operator.index(item)
+    except TypeError:
+        raise _not_an_index(op, f"{item!r:.80}") from None
+
+
+def _index_array(op: str, data: Any) -> Array:
     """A copy, so that a later change to the user's array cannot reach the backward pass."""
     try:
         array = np.array(data, order="C")
     except ValueError:
-        raise ValueError(f"{op}: the index {data!r} is ragged; give its rows one length") from None
-    if array.dtype in (np.bool_, np.uint8):
+        raise ValueError(
+            f"{op}: the index {data!r:.80} is ragged; give its rows one length"
+        ) from None
+    if array.dtype in (np.int64, np.bool_, np.uint8):
         return array
+    # Whole floats pass, as in PyTorch. An empty list is among them.
     if array.dtype.kind in "iuf" and np.all(np.abs(array, dtype=float) < 2.0**63):
         index = array.astype(np.int64)
         if np.array_equal(index, array):

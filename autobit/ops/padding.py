@@ -52,16 +52,17 @@ def _cropped(input: Tensor, margins: _Margins) -> Tensor:
 def _source_positions(mode: str, size: int, before: int, after: int) -> Tensor:
     """For each position of a padded dimension, the position of the input that it shows."""
     widest = {"reflect": size - 1, "circular": size, "replicate": math.inf}[mode]
-    if max(before, after) > widest or not size or size + before + after < 1:
+    length = size + before + after
+    if max(before, after) > widest or length < 0 or (length and not size):
         limit = "" if mode == "replicate" else f" by at most {widest} on each side"
         raise RuntimeError(
             f"pad: cannot {mode}-pad size {size} by ({before}, {after}); pad a dimension that is "
-            f"not empty{limit}, and leave some of it"
+            f"not empty{limit}, and cut no more than it has"
         )
     positions, last = arange(-before, size + after), size - 1
     if mode == "replicate":
         return positions.clamp(0, last)
-    return positions % size if mode == "circular" else last - (last - positions.abs()).abs()
+    return positions % (size or 1) if mode == "circular" else last - (last - positions.abs()).abs()
 
 
 def pad(

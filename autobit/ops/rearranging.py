@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,7 @@ from autobit.core.layout import Shape, order_of
 from autobit.core.shapes import Dims, as_int, as_ints, as_shape, wrap_dim, wrap_dims
 from autobit.dispatch import read
 from autobit.ops.conversion import converted
-from autobit.ops.joining import cat
+from autobit.ops.joining import CAT, channels_last_order
 from autobit.ops.picking import as_int64, as_result, pick
 from autobit.ops.ranges import arange
 from autobit.ops.reshaping import VIEW, reshaped
@@ -143,32 +142,31 @@ def flip(input: Tensor, *axes: Any, dims: Dims | None = None) -> Tensor:
     return input.clone() if result is input else result
 
 
-def _check_ndim(op: str, input: Tensor, lowest: int, highest: float = math.inf) -> Shape:
+def _check_ndim(op: str, input: Tensor, *, at_least: int = 0, among: Shape = ()) -> Shape:
     shape = array_of(op, input).shape
-    if not lowest <= len(shape) <= highest:
-        wanted = {math.inf: f"at least {lowest}", lowest: lowest}.get(
-            highest, f"{lowest} or {highest}"
-        )
+    if len(shape) < at_least or (among and len(shape) not in among):
+        wanted = " or ".join(map(str, among)) or f"at least {at_least}"
         raise RuntimeError(f"{op}: got shape {list(shape)}; pass a tensor of {wanted} dimensions")
     return shape
 
 
 def fliplr(input: Tensor) -> Tensor:
     """A copy with the columns, dimension 1, reversed."""
-    _check_ndim("fliplr", input, 2)
+    _check_ndim("fliplr", input, at_least=2)
     return flip(input, 1)
 
 
 def flipud(input: Tensor) -> Tensor:
     """A copy with the rows, dimension 0, reversed."""
-    _check_ndim("flipud", input, 1)
+    _check_ndim("flipud", input, at_least=1)
     return flip(input, 0)
 
 
 def _rotated(input: Tensor, shift: int, dim: int) -> Tensor:
     size = input._array.shape[dim]
     moved = shift % size if size else 0
-    return cat(pieces(input, dim, (size - moved, moved))[::-1], dim)
+    head, tail = pieces(input, dim, (size - moved, moved))
+    return CAT(tail, head, dim=dim, dtype=input._dtype, order=channels_last_order([input]))
 
 
 def roll(input: Tensor, shifts: Dims, dims: Dims | None = None) -> Tensor:
@@ -190,7 +188,7 @@ def roll(input: Tensor, shifts: Dims, dims: Dims | None = None) -> Tensor:
 
 
 def _triangle(op: str, input: Tensor, diagonal: int, out: Out) -> Tensor:
-    *_, height, width = _check_ndim(op, input, 2)
+    *_, height, width = _check_ndim(op, input, at_least=2)
     offset = min(max(as_int(op, "diagonal", diagonal), -height), width)
     on_diagonal = VIEW(arange(offset, offset + height), shape=(height, 1))
     columns = arange(width)
@@ -211,7 +209,7 @@ def triu(input: Tensor, diagonal: int = 0, *, out: Out = None) -> Tensor:
 def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """Square matrices in `dim1` and `dim2`, with the last dimension of `input` on a diagonal."""
     op = "diag_embed"
-    *shape, length = _check_ndim(op, input, 1)
+    *shape, length = _check_ndim(op, input, at_least=1)
     dims, offset = wrap_dims(op, (dim1, dim2), len(shape) + 2), as_int(op, "offset", offset)
     for dim in sorted(dims):
         shape.insert(dim, length + abs(offset))
@@ -220,14 +218,14 @@ def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -
 
 def diag(input: Tensor, diagonal: int = 0, *, out: Out = None) -> Tensor:
     """The matrix with a vector on a diagonal, or a copy of that diagonal of a matrix."""
-    if len(_check_ndim("diag", input, 1, 2)) == 1:
+    if len(_check_ndim("diag", input, among=(1, 2))) == 1:
         return deliver("diag", diag_embed(input, diagonal), out)
     return deliver("diag", input.diagonal(diagonal).clone(), out)
 
 
 def trace(input: Tensor) -> Tensor:
     """The sum of a matrix's main diagonal."""
-    _check_ndim("trace", input, 2, 2)
+    _check_ndim("trace", input, among=(2,))
     return input.diagonal().sum()
 
 

@@ -24,7 +24,7 @@ from autobit.ops.picking import (
     to_front,
     with_ndim,
 )
-from autobit.ops.ranges import arange
+from autobit.ops.ranges import ARANGE
 from autobit.ops.reshaping import VIEW, reshaped
 from autobit.ops.views import EXPAND, SLICE
 from autobit.ops.writes import InPlace, Out, deliver, in_place
@@ -92,10 +92,13 @@ def _updated(
 
 def _grid(index: Tensor, dim: int, shape: Shape) -> list[Tensor]:
     """An index for each dimension of `shape`: `index` at `dim`, and every position elsewhere."""
-    return [
-        index if other == dim else with_ndim(arange(size), len(shape) - other)
+    grid = [
+        with_ndim(ARANGE(0, 1, count=size, dtype=dtypes.int64), len(shape) - other)
         for other, size in enumerate(shape)
+        if other != dim
     ]
+    grid.insert(dim, index)
+    return grid
 
 
 def _check_covers(op: str, name: str, tensor: Tensor, index: Tensor, apart: int | None) -> None:
@@ -236,7 +239,7 @@ def index_fill(
     values = as_values(op, value, input._dtype)
     if values._array.ndim:
         raise RuntimeError(
-            f"{op}: the value has shape {list(values.shape)}; pass a 0-dim tensor, or use index_copy"
+            f"{op}: the value has shape {list(values.shape)}; pass a 0-dim one, or use index_copy"
         )
     return _updated(op, input, dim, [index], values, out, wraps=True, order=order_of(input._array))
 
@@ -244,9 +247,8 @@ def index_fill(
 def take(input: Tensor, index: Tensor, *, out: Out = None) -> Tensor:
     """The elements at these positions of the flattened tensor, in the shape of `index`."""
     array_of("take", input)
-    return deliver(
-        "take", INDEX(_flat(input), _integers("take", index), blame="take", wraps=True), out
-    )
+    result = INDEX(_flat(input), _integers("take", index), blame="take", wraps=True)
+    return deliver("take", as_result(result), out)
 
 
 def take_along_dim(

@@ -30,13 +30,12 @@ __all__ = [
 
 
 def _unbind(x: Array, *, dim: int) -> tuple[Array, ...]:
-    before = (slice(None),) * dim
-    return tuple([x[(*before, n, ...)] for n in range(x.shape[dim])])
+    return tuple([x[along(dim, n)] for n in range(x.shape[dim])])
 
 
 def _split(x: Array, *, dim: int, sizes: Shape) -> tuple[Array, ...]:
-    before, cuts = (slice(None),) * dim, accumulate(sizes, initial=0)
-    return tuple([x[(*before, slice(start, stop))] for start, stop in pairwise(cuts)])
+    cuts = accumulate(sizes, initial=0)
+    return tuple([x[along(dim, slice(start, stop))] for start, stop in pairwise(cuts)])
 
 
 def _zeros_like_piece(grads: Sequence[Tensor | None], shape: Shape) -> Tensor:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,24 +14,25 @@ class OutOfBoundsError(IndexError, RuntimeError):
     """A bad index. PyTorch raises either type, depending on the op and even on the shapes."""
 
 
-def _check_bounds(x: Array, indices: Sequence[Array], blame: str, wraps: bool) -> None:
-    for index, size in zip(indices, x.shape):
-        # Read as unsigned, a negative index is huge, so one pass clears the usual case.
-        if not index.size or np.maximum.reduce(index.view(np.uint64), None) < size:
-            continue
-        lowest = -size if wraps else 0
-        for extreme in (index.max(), index.min()):
-            if not lowest <= extreme < size:
-                remedy = f"pass one in [{lowest}, {size - 1}]" if size else "it has no elements"
-                raise OutOfBoundsError(
-                    f"{blame}: index {extreme} is out of bounds for a dimension with size {size}; "
-                    + remedy
-                )
+def check_bounds(index: Array, *, size: int, blame: str, wraps: bool) -> None:
+    """Refuse an int64 index that lies outside a dimension of this size."""
+    # Read as unsigned, a negative index is huge, so one pass clears the usual case.
+    if not index.size or np.maximum.reduce(index.view(np.uint64), None) < size:
+        return
+    lowest = -size if wraps else 0
+    for extreme in (index.max(), index.min()):
+        if not lowest <= extreme < size:
+            remedy = f"pass one in [{lowest}, {size - 1}]" if size else "it has no elements"
+            raise OutOfBoundsError(
+                f"{blame}: index {extreme} is out of bounds for a dimension with size {size}; "
+                + remedy
+            )
 
 
 def take(x: Array, *indices: Array, blame: str, wraps: bool) -> Array:
     """`x[indices]`. Negative indices count from the end if it `wraps`, and are refused if not."""
-    _check_bounds(x, indices, blame, wraps)
+    for index, size in zip(indices, x.shape):
+        check_bounds(index, size=size, blame=blame, wraps=wraps)
     if len(indices) > 1:
         return x[indices]
     # `ndarray.take` is the quickest, but it would first copy an array that is not row-major.
@@ -57,7 +57,8 @@ def put(
 
     The writes happen in the row-major order of the indices, so the last of several wins.
     """
-    _check_bounds(x, indices, blame, wraps)
+    for index, size in zip(indices, x.shape):
+        check_bounds(index, size=size, blame=blame, wraps=wraps)
     if len(indices) > 1:
         indices = tuple(np.broadcast_arrays(*indices))
     places, tail = indices[0].shape, x.shape[len(indices) :]

@@ -67,6 +67,12 @@ OPINFOS = [
         lambda x, data: np.array(data, x.dtype),
         differentiable=False,
     ),
+    OpInfo(
+        "new",
+        lambda make: [Sample(make(2), [[1, 0]])],
+        lambda x, data: np.array(data, x.dtype),
+        differentiable=False,
+    ),
     OpInfo("from_numpy", _array_samples, np.asarray, differentiable=False, check_dtype=False),
     OpInfo("from_dlpack", _array_samples, np.asarray, differentiable=False, check_dtype=False),
     OpInfo(

@@ -65,21 +65,16 @@ def scatter_columns(columns: Array, runs: Array, holes: Array, step: Any, planes
 @_compiled
 def locate_maxima(planes: Array, taps: Array, start: Any, indices: Array) -> None:
     """From position `start` on, the index of each window's first maximum, or of its last NaN."""
-    count = np.uint64(taps.shape[1])
-    best, seen = np.empty(count, planes.dtype), np.empty(count, planes.dtype)
     for plane in range(len(planes)):
-        winners = indices[plane, start : start + count]
-        for n in range(count):
-            best[n], winners[n] = planes[plane, taps[0, n]], taps[0, n]
-        for tap in range(1, len(taps)):
-            # The indirect reads get a loop of their own, or the comparisons would not vectorise.
-            for n in range(count):
-                seen[n] = planes[plane, taps[tap, n]]
-            for n in range(count):
-                value, index, leader, winner = seen[n], np.int64(taps[tap, n]), best[n], winners[n]
-                wins = (value > leader) | (value != value)
-                best[n] = value if wins else leader
-                winners[n] = index if wins else winner
+        for n in range(np.uint64(taps.shape[1])):
+            winner = taps[0, n]
+            best = planes[plane, winner]
+            for tap in range(1, len(taps)):
+                value = planes[plane, taps[tap, n]]
+                # Arithmetic, since a branch on random data is mispredicted and costs fourfold.
+                winner += (taps[tap, n] - winner) * np.uint64((value > best) | (value != value))
+                best = np.maximum(best, value)
+            indices[plane, start + n] = winner
 
 
 @_compiled

@@ -43,7 +43,7 @@ def _fused(
 
 
 def _conj(z: Any) -> Any:
-    return z.conj() if isinstance(z, TensorBase) else np.conjugate(z)
+    return conjugate(z) if isinstance(z, TensorBase) else np.conjugate(z)
 
 
 def _squared_distance(x: Any, mean: Any) -> Any:
@@ -53,7 +53,7 @@ def _squared_distance(x: Any, mean: Any) -> Any:
 
 def _inverse_root(variance: Any, eps: Any) -> Any:
     shifted = variance + eps
-    return shifted.rsqrt() if isinstance(shifted, TensorBase) else 1 / np.sqrt(shifted)
+    return shifted.rsqrt() if hasattr(shifted, "rsqrt") else 1 / np.sqrt(shifted)
 
 
 def _input_gradient(
@@ -226,6 +226,8 @@ def batch_norm(
     """
     op = "batch_norm"
     shape, eps = array_of(op, input).shape, _as_real(op, "eps", eps)
+    if shape == (0,):  # PyTorch takes this for a batch of no samples and no channels
+        return input.clone()
     if len(shape) < 2:
         raise IndexError(
             f"{op}: got an input of shape {list(shape)}; pass one of shape (N, C, ...)"

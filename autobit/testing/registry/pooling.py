@@ -12,7 +12,16 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.layout import Array
-from autobit.testing.opinfo import FLOATS, INEXACT, ErrorInput, Maker, OpInfo, Sample
+from autobit.testing.opinfo import (
+    FLOATS,
+    INEXACT,
+    Dtypes,
+    ErrorInput,
+    Function,
+    Maker,
+    OpInfo,
+    Sample,
+)
 
 
 def _windows(
@@ -158,18 +167,23 @@ def _adaptive_errors(make: Maker) -> Iterator[ErrorInput]:
     yield ErrorInput(Sample(x.long(), 2), NotImplementedError, "int64")
 
 
+def _in_each_rank(
+    name: str, samples: Function, reference: Function, accepted: Dtypes, errors: Function
+) -> Iterator[OpInfo]:
+    for rank in 1, 2, 3:
+        yield OpInfo(
+            f"nn.functional.{name}{rank}d",
+            partial(samples, rank),
+            partial(reference, rank),
+            accepted,
+            errors=errors if rank == 2 else None,
+        )
+
+
 OPINFOS = [
-    OpInfo(
-        f"nn.functional.{name}{rank}d",
-        partial(samples, rank),
-        partial(reference, rank),
-        accepted,
-        errors=errors if rank == 2 else None,
-    )
-    for name, samples, reference, accepted, errors in [
-        ("max_pool", _max_samples, _max_pool, (dtypes.int64, *FLOATS), _max_errors),
-        ("avg_pool", _avg_samples, _avg_pool, (dtypes.int64, *INEXACT), _avg_errors),
-        ("adaptive_avg_pool", _adaptive_samples, _adaptive_avg_pool, INEXACT, _adaptive_errors),
-    ]
-    for rank in (1, 2, 3)
+    *_in_each_rank("max_pool", _max_samples, _max_pool, (dtypes.int64, *FLOATS), _max_errors),
+    *_in_each_rank("avg_pool", _avg_samples, _avg_pool, (dtypes.int64, *INEXACT), _avg_errors),
+    *_in_each_rank(
+        "adaptive_avg_pool", _adaptive_samples, _adaptive_avg_pool, INEXACT, _adaptive_errors
+    ),
 ]

@@ -2,12 +2,16 @@
 
 from autobit.nn import functional, init, utils
 from autobit.nn.modules.activation import *
+from autobit.nn.modules.batchnorm import *
 from autobit.nn.modules.container import *
+from autobit.nn.modules.conv import *
 from autobit.nn.modules.dropout import *
 from autobit.nn.modules.flatten import *
 from autobit.nn.modules.linear import *
 from autobit.nn.modules.loss import *
 from autobit.nn.modules.module import *
+from autobit.nn.modules.normalization import *
 from autobit.nn.modules.parameter_container import *
+from autobit.nn.modules.pooling import *
 from autobit.nn.modules.sparse import *
 from autobit.nn.parameter import *

@@ -1,6 +1,6 @@
 """Fill a tensor with starting values. Nothing here is recorded on the tape.
 
-A complex tensor draws each part from the uniform range, and splits a normal's variance between them.
+Each part of a complex value gets the whole of a uniform range, but half of a normal's variance.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from autobit.core.base import Number, array_of
 from autobit.tensor import Tensor
 
 if TYPE_CHECKING:
-    from autobit.ops.random import Generator
+    from autobit.ops.generator import Generator
 
 __all__ = [
     "calculate_gain",

@@ -13,7 +13,7 @@ from autobit.core.shapes import broadcast
 from autobit.dispatch import FusedOp
 from autobit.nn.functional.dropping import dropout
 from autobit.ops.extrema import AMAX
-from autobit.ops.factories import FULL
+from autobit.ops.factories import ones
 from autobit.ops.pointwise import ANY, Pointwise, Typing
 from autobit.ops.reductions import SUM, narrowed, widened
 from autobit.tensor import Tensor
@@ -107,7 +107,7 @@ def _checked_mask(mask: Tensor, scores: Tensor, dtype: dtypes.dtype) -> Tensor:
 
 
 def _causal(mask: Tensor | None, scores: Tensor) -> Tensor:
-    past = FULL(True, shape=scores._array.shape[-2:], dtype=dtypes.bool, order=None).tril()
+    past = ones(scores._array.shape[-2:], dtype=dtypes.bool).tril()
     if mask is None:
         return past
     return mask & past if mask._dtype is dtypes.bool else mask.where(past, -math.inf)

@@ -123,16 +123,14 @@ def _as_labels(op: str, target: Tensor, shape: Shape) -> Tensor:
     """Class indices, checked against the input's shape and given a class dimension of size 1."""
     given, dim = target._array.shape, _class_dim(shape)
     wanted = shape[:dim] + shape[dim + 1 :]
-    if given != wanted and (dim or given != (1,)):
-        other_batch = given[:1] != wanted[:1] and (dim or len(given) == 1)
+    if given != wanted:
+        other_batch = given[:1] != wanted[:1] if dim else len(given) == 1 and given != (1,)
         raise (ValueError if other_batch else RuntimeError)(
             f"{op}: an input of shape {list(shape)} needs class indices of shape {list(wanted)}, "
             f"got {list(given)}; the batch_size comes first and the classes second"
         )
     if target._dtype is not dtypes.int64 and target._dtype is not dtypes.uint8:
-        raise RuntimeError(
-            f"{op}: the class indices are {target._dtype}; convert them with .long()"
-        )
+        raise RuntimeError(f"{op}: the labels are {target._dtype}; convert them with .long()")
     return VIEW(as_int64(target), shape=shape[:dim] + (1,) + shape[dim + 1 :])
 
 

@@ -122,7 +122,7 @@ def binary_cross_entropy_with_logits(
             f"{op}: target size {list(target.shape)} must be the same as input size {list(shape)}"
         )
     if not (input._dtype.is_floating_point and target._dtype.is_floating_point):
-        raise RuntimeError(
+        raise NotImplementedError(
             f"{op}: got {input._dtype} and {target._dtype}; pass real floating-point tensors"
         )
     for name, factor in (("weight", weight), ("pos_weight", pos_weight)):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from autobit.autograd.grad_mode import no_grad
 from autobit.core import dtypes
 from autobit.core.device import DeviceLike, check_device, memory_format, preserve_format
-from autobit.ops.factories import FULL
+from autobit.ops.factories import empty
 from autobit.tensor import Tensor
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def convert_tensors(module: M, fn: Callable[[Tensor], Tensor], recurse: bool = T
             parameter.grad = grad
     for name, buffer in module._buffers.items():
         if buffer is not None:
-            module._buffers[name] = fn(buffer)
+            module._register("_buffers", name, fn(buffer))
     return module
 
 
@@ -52,7 +52,7 @@ def to(
     Given a real dtype, a complex tensor becomes the complex dtype of that precision.
     """
     # `Tensor.to` reads the arguments; a result that is still bool means that no dtype was named.
-    probe = FULL(0, shape=(), dtype=dtypes.bool, order=None)
+    probe = empty(0, dtype=dtypes.bool)
     target = probe.to(*args, device=device, dtype=dtype).dtype
     named = target is not dtypes.bool or any(x is dtypes.bool for x in (*args, dtype))
     if named and not dtypes.is_inexact(target):
@@ -70,7 +70,7 @@ def to(
 
 def to_type(module: M, dst_type: dtypes.dtype | str) -> M:
     """Cast every tensor, integers too. Complex ones stay complex, as in `to`."""
-    target = FULL(0, shape=(), dtype=dtypes.bool, order=None).type(dst_type).dtype
+    target = empty(0, dtype=dtypes.bool).type(dst_type).dtype
     if not dtypes.is_inexact(target):
         for name, tensor in (*module.named_parameters(), *module.named_buffers()):
             if tensor.is_complex() or tensor.requires_grad:

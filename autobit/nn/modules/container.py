@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import operator
+from collections import OrderedDict
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, Self
 
@@ -100,7 +101,7 @@ class Sequential(_OrderedModules):
             self.add_module(str(name), module)
 
     def _sliced(self, entries: list[tuple[str, Module]]) -> Self:
-        return type(self)(dict(entries))
+        return type(self)(OrderedDict(entries))
 
     def __add__(self, other: Sequential) -> Sequential:
         return Sequential(*self, *other) if isinstance(other, Sequential) else NotImplemented

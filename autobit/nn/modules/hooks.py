@@ -1,10 +1,11 @@
-"""Functions that run before and after a module's `forward`."""
+"""Functions that run before and after a module's `forward`, and its backward."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from autobit.nn.modules.backward_hooks import GradientTaps
 from autobit.ops.history import RemovableHandle
 
 if TYPE_CHECKING:
@@ -62,6 +63,23 @@ def register_forward_hook(
     return _add(module._forward_hooks, hook, prepend, with_kwargs, always_call)
 
 
+def register_full_backward_pre_hook(
+    module: Module, hook: Hook, prepend: bool = False
+) -> RemovableHandle:
+    """Call `hook(module, grad_output)` before the backward. What it returns replaces that tuple."""
+    return _add(module._backward_pre_hooks, hook, prepend)
+
+
+def register_full_backward_hook(
+    module: Module, hook: Hook, prepend: bool = False
+) -> RemovableHandle:
+    """Call `hook(module, grad_input, grad_output)` after the backward.
+
+    `grad_input` has an entry for each positional argument, and what the hook returns replaces it.
+    """
+    return _add(module._backward_hooks, hook, prepend)
+
+
 def _hooked_arguments(module: Module, args: Any, kwargs: Any) -> tuple[Any, Any]:
     for hook, with_kwargs, _ in _entries(module._forward_pre_hooks):
         changed = hook(module, args, kwargs) if with_kwargs else hook(module, args)
@@ -81,6 +99,7 @@ def _hooked_arguments(module: Module, args: Any, kwargs: Any) -> tuple[Any, Any]
 
 def call_with_hooks(module: Module, args: Any, kwargs: Any) -> Any:
     output, waiting = None, None
+    taps = GradientTaps(module) if module._backward_hooks or module._backward_pre_hooks else None
 
     def run(entry: _WithOptions) -> Any:
         inputs = (args, kwargs) if entry.with_kwargs else (args,)
@@ -89,6 +108,7 @@ def call_with_hooks(module: Module, args: Any, kwargs: Any) -> Any:
 
     try:
         args, kwargs = _hooked_arguments(module, args, kwargs)
+        args = taps.around_inputs(args) if taps else args
         output = module.forward(*args, **kwargs)
         waiting = _entries(module._forward_hooks)
         while waiting:
@@ -98,4 +118,4 @@ def call_with_hooks(module: Module, args: Any, kwargs: Any) -> Any:
             if entry.always_call:
                 output = run(entry)
         raise
-    return output
+    return taps.around_output(output) if taps else output

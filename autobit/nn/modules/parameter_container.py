@@ -128,7 +128,7 @@ class ParameterDict(_Entries):
 
     def get(self, key: str, default: Any = None) -> Any:
         """The value of `key`, or `default` if there is none."""
-        return self[key] if key in self else default
+        return getattr(self, key) if key in self else default
 
     def setdefault(self, key: str, default: Any = None) -> Any:
         """The value of `key`, which is first set to `default` if there is none."""

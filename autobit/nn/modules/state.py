@@ -64,17 +64,17 @@ def state_dict(
     return destination
 
 
-def _mismatch(target: Tensor, source: object, assign: bool) -> str | None:
+def _mismatch(key: str, target: Tensor, source: object, assign: bool) -> str | None:
     """Why `source` cannot be loaded into `target`, if it cannot."""
     if not isinstance(source, Tensor):
-        return f"got {type(source).__name__}; pass a tensor"
+        return f"{key} is {type(source).__name__}; pass a tensor"
     if source.shape != target.shape:
-        return f"the checkpoint has shape {list(source.shape)}, the module {list(target.shape)}"
+        return f"size mismatch for {key}: got shape {list(source.shape)}, need {list(target.shape)}"
     if assign:
         if target.requires_grad and not dtypes.is_inexact(source.dtype):
-            return f"{source.dtype} cannot require gradients; leave out assign=True"
+            return f"{key} is {source.dtype}, which cannot require gradients; leave out assign=True"
     elif source.is_complex() and not target.is_complex():
-        return f"{source.dtype} into {target.dtype} would drop the imaginary part; cast the module"
+        return f"{key} would lose its imaginary part in {target.dtype}; make the module complex"
     else:
         check_writable("load_state_dict", target)
     return None
@@ -99,7 +99,7 @@ def load_state_dict(
     keys: list[str] = []
     faults: list[str] = []
     writes: list[Callable[[], object]] = []
-    memories = {id(x._storage) for x in (*module.parameters(), *module.buffers())}
+    memories = {id(x._storage.root) for x in (*module.parameters(), *module.buffers())}
     for path, owner in module.named_modules(remove_duplicate=False):
         prefix = f"{path}." if path else ""
         for name, target in _own_tensors(owner).items():
@@ -109,14 +109,15 @@ def load_state_dict(
             source = state_dict[key]
             if isinstance(source, Tensor) and (source.shape, target.shape) == ((1,), ()):
                 source = source[0]
-            if fault := _mismatch(target, source, assign):
-                faults.append(f"size or type mismatch for {key}: {fault}")
+            if fault := _mismatch(key, target, source, assign):
+                faults.append(fault)
             elif assign:
                 writes.append(functools.partial(_adopt, owner, name, source))
             else:
                 # The module's own tensors under other keys must be read before any is written.
-                kept = source.detach().clone() if id(source._storage) in memories else source
-                writes.append(functools.partial(target.copy_, kept))
+                if id(source._storage.root) in memories:
+                    source = source.detach().clone()
+                writes.append(functools.partial(target.copy_, source))
         if hasattr(type(owner), "set_extra_state"):
             keys.append(key := prefix + _EXTRA_STATE)
             if key in state_dict:

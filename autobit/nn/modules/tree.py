@@ -108,7 +108,9 @@ class ModuleTree:
         vars(self).update({table: Table(self, state[table]) for table in _TABLES})
 
     def __getattr__(self, name: str) -> Any:
-        # Only a failed lookup gets here. Wrappers call it through `super()`.
+        # Only a failed lookup gets here, or a wrapper that calls it through `super()`.
+        if table := self._table_of(name):
+            return vars(self)[table][name]
         return object.__getattribute__(self, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -163,11 +165,15 @@ class ModuleTree:
                 f"{owner}: cannot assign {type(member).__name__} to {name!r}; pass {label}, or None"
             )
         if name not in attributes[table]:
-            if hasattr(type(self), name) or (name in attributes and not replaces):
-                raise KeyError(f"{owner}: attribute {name!r} already exists; choose another name")
-            if name in attributes:
+            if replaces and name in attributes:
                 ModuleTree.__delattr__(self, name)
-        attributes[table][name] = attributes[name] = member
+            # As in PyTorch, an assigned submodule may hide behind a method of its name.
+            if hasattr(self, name) and not (replaces and table == "_modules"):
+                raise KeyError(f"{owner}: attribute {name!r} already exists; choose another name")
+        attributes[table][name] = member
+        if not hasattr(type(self), name):
+            # Code that copies a module's `__dict__` leaves it with tables that are not its own.
+            attributes[name] = member
 
     def _set_persistence(self, name: str, persistent: bool) -> None:
         if persistent:

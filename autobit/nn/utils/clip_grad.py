@@ -10,9 +10,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from autobit.autograd.grad_mode import no_grad
-from autobit.core import dtypes
 from autobit.core.base import array_of
-from autobit.ops.factories import FULL
+from autobit.ops.factories import zeros
 from autobit.ops.joining import stack
 from autobit.ops.pointwise import FLOATING, Pointwise
 from autobit.tensor import Tensor
@@ -51,7 +50,7 @@ def get_total_norm(
     listed = [tensors] if isinstance(tensors, Tensor) else list(tensors)
     norms = [tensor.norm(order) for tensor in listed if tensor.numel()]
     if not norms:
-        return FULL(0, shape=(), dtype=dtypes.get_default_dtype(), order=None)
+        return zeros(())
     total = stack(norms).norm(order)
     if error_if_nonfinite and not math.isfinite(value := total.item()):
         raise RuntimeError(

@@ -83,16 +83,24 @@ class Function:
 def _by_position(
     forward: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], takes_ctx: bool
 ) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """The arguments with their defaults. Only keyword-only ones remain keywords."""
+    """The arguments in order, which is that of their gradients. Keyword-only ones stay apart.
+
+    `setup_context` is promised all the defaults; otherwise only the gaps are filled with them.
+    """
     bound = inspect.signature(forward).bind(*[None] * takes_ctx, *args, **kwargs)
     bound.apply_defaults()
+    positional = bound.args[takes_ctx:]
+    if takes_ctx:
+        names = list(bound.arguments)[1:]
+        named = [names.index(name) + 1 for name in kwargs.keys() - bound.kwargs.keys()]
+        positional = positional[: max([len(args), *named])]
     for name, value in bound.kwargs.items():
         if isinstance(value, Tensor) and value.requires_grad and current.recording:
             raise TypeError(
                 f"apply: keyword-only argument {name!r} requires grad, but backward has no place "
                 "for its gradient; make it a positional parameter of forward"
             )
-    return bound.args[takes_ctx:], bound.kwargs
+    return positional, bound.kwargs
 
 
 def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:

@@ -10,6 +10,8 @@ from autobit.core.base import TensorBase, array_of
 from autobit.core.bits import BitPolicy
 from autobit.core.device import (
     DeviceLike,
+    channels_last,
+    channels_last_3d,
     check_device,
     contiguous_format,
     memory_format,
@@ -63,7 +65,7 @@ def is_contiguous(input: Tensor, memory_format: memory_format = contiguous_forma
     array = input._array
     if memory_format in (contiguous_format, preserve_format):
         return array.flags.c_contiguous
-    if array.ndim != (4 if memory_format.name == "channels_last" else 5):
+    if array.ndim != {channels_last: 4, channels_last_3d: 5}.get(memory_format, array.ndim):
         return False
     return array.transpose(order_for("is_contiguous", array, memory_format)).flags.c_contiguous
 

@@ -112,7 +112,7 @@ class Transform(NamedTuple):
         if not dtypes.is_inexact(input._dtype):
             input = input.to(dtypes.get_default_dtype())
         if input._dtype is dtypes.float16:
-            raise NotImplementedError(f"{op}: float16 has no complex partner; call .float() first")
+            raise RuntimeError(f"{op}: float16 has no complex partner; call .float() first")
         if self.real == "input" and input._dtype.is_complex:
             raise RuntimeError(f"{op}: expects a real input, got {input._dtype}; use fft or fftn")
         return input

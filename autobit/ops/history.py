@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
-from autobit.core.base import TensorBase, array_of, rebind
+from autobit.core.base import TensorBase, array_of, rebind, wrap
 from autobit.core.layout import dense_strides
 from autobit.core.modes import current
 from autobit.core.shapes import as_shape
@@ -111,7 +111,7 @@ def _replace_memory(op: str, input: Tensor, source: Tensor) -> None:
     node, changed = node_of(input), (input.shape, input._dtype) != (source.shape, source._dtype)
     if node and changed and not (isinstance(node, Leaf) and dtypes.is_inexact(source._dtype)):
         raise RuntimeError(
-            f"{op}: a {input._dtype} tensor of shape {list(input.shape)} on the tape cannot become "
+            f"{op}: {input._dtype} of shape {list(input.shape)} is on the tape, and cannot become "
             f"{source._dtype} of shape {list(source.shape)}; detach it first"
         )
     rebind(input, source)
@@ -174,7 +174,11 @@ class Methods(TensorBase):
     @data.setter
     def data(self: Any, source: Tensor) -> None:
         array_of("data", source)
-        _replace_memory("data", self, _on_own_counter(source, self._storage.version))
+        if source._storage.root is not self._storage.root:
+            _replace_memory("data", self, _on_own_counter(source, self._storage.version))
+        elif source._array is not self._array or source._bits != self._bits:
+            _replace_memory("data", self, wrap(source._array, source._bits, self._storage))
+        # Otherwise this is the end of `x.data -= step`, and the tensor keeps its ties to its views.
 
     def set_(
         self: Any,
@@ -215,10 +219,10 @@ class Methods(TensorBase):
         gradient: Tensor | None = None,
         retain_graph: bool | None = None,
         create_graph: bool = False,
-        inputs: backward.Tensors | None = None,
+        inputs: backward.Inputs | None = None,
     ) -> None:
         """Add this tensor's gradient to `.grad` of the leaves. See `autograd.backward`."""
-        backward.backward(self, [gradient], retain_graph, create_graph, inputs=inputs)
+        backward.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
 
     def register_hook(self: Any, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
         """Call `hook(grad)` when the gradient is known. What it returns replaces the gradient."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from autobit.core.base import array_of, rebind
 from autobit.core.layout import Array, Layout, Shape, broadcast_strides, restrided
-from autobit.core.modes import current
+from autobit.core.modes import current, set_grad_modes
 from autobit.core.shapes import MAX_DIMS, Dims, as_int, as_ints, wrap_dim, wrap_dims
 from autobit.dispatch import ViewOp
 from autobit.kernels.pointwise import identity
@@ -221,16 +221,27 @@ def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Te
     return DIAGONAL(input, offset=as_int("diagonal", "offset", offset), dims=dims)
 
 
+def _recorded(function: Callable[..., Tensor], /, *args: Any, **kwargs: Any) -> Tensor:
+    before = current.grad_enabled, current.inference
+    try:
+        set_grad_modes(True, False)
+        return function(*args, **kwargs)
+    finally:
+        set_grad_modes(*before)
+
+
 def in_place_view(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """The form of a view op that changes how its argument reads its memory."""
     op = f"{function.__name__}_"
 
     def become_view(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        view, node = function(input, *args, **kwargs), node_of(input)
-        if current.recording and view.requires_grad and input._base is None:
+        node = node_of(input)
+        if node and not (current.recording or isinstance(node, Leaf)):
+            # It stays on the tape, so its history must follow its shape even under no_grad.
+            return _recorded(become_view, input, *args, **kwargs)
+        view = function(input, *args, **kwargs)
+        if node and current.recording and input._base is None:
             check_recordable_write(op, input)
-        elif node and not current.recording and not isinstance(node, Leaf):
-            raise RuntimeError(f"{op}: the tensor is on the tape; call it outside no_grad")
         rebind(input, view)
         input._storage.version += 1
         if isinstance(node, Leaf):

@@ -45,7 +45,8 @@ def _scatter_window(x: Array, *, window: Layout, offset: int, whole: Layout) -> 
         np.add.at(slots, (window.offsets().ravel() + offset) // step, np.ravel(stored))
     else:
         window.over(memory, offset)[...] = stored
-    return np.array(shown(whole.over(memory), whole.bits))
+    # The sum is dense, and has no negative zero where the window did not reach.
+    return shown(whole.over(memory), whole.bits) + 0.0
 
 
 def from_window(grad: Tensor, window: Layout, offset: int, whole: Layout) -> Tensor:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from autobit.core.base import TensorBase, array_of
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
 Tensors: TypeAlias = "Tensor | Iterable[Tensor]"
+Inputs: TypeAlias = "Tensors | Mapping[str, Tensor]"
 OptionalTensors: TypeAlias = "Tensor | Iterable[Tensor | None] | None"
 
 
@@ -22,10 +24,14 @@ def _listed(op: str, name: str, given: Any) -> list[Any]:
         return [given]
     if not hasattr(given, "__iter__"):
         raise TypeError(f"{op}: {name} is {given!r}; pass a tensor or a sequence of tensors")
-    listed = list(given)
-    if not listed:
-        raise RuntimeError(f"{op}: {name} is empty; pass at least one tensor")
-    return listed
+    return list(given)
+
+
+def _targets(op: str, inputs: Inputs) -> list[tuple[Node, Tensor]]:
+    tensors = _listed(op, "inputs", inputs.values() if isinstance(inputs, Mapping) else inputs)
+    if not tensors:
+        raise RuntimeError(f"{op}: inputs is empty; pass at least one tensor")
+    return list(zip(_nodes(op, "inputs", tensors), tensors))
 
 
 def _nodes(op: str, name: str, tensors: list[Tensor]) -> list[Node]:
@@ -71,13 +77,24 @@ def _seeds(op: str, outputs: Tensors, grads: OptionalTensors) -> engine.Seeds:
     return [(node, _seed(op, x, grad)) for node, x, grad in zip(nodes, tensors, given)]
 
 
+def _fill_grads(
+    found: dict[Node, Tensor],
+    owner_of: Callable[[Node], Tensor | None],
+    seeds: engine.Seeds,
+    create_graph: bool,
+) -> None:
+    owned = [(x, grad) for node, grad in found.items() if (x := owner_of(node)) is not None]
+    if owned:
+        engine.accumulate(owned, seeds, create_graph)
+
+
 def backward(
     tensors: Tensors,
     grad_tensors: OptionalTensors = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
     *,
-    inputs: Tensors | None = None,
+    inputs: Inputs | None = None,
 ) -> None:
     """Add the gradient of `tensors` to `.grad` of every leaf, or of `inputs` alone.
 
@@ -86,19 +103,18 @@ def backward(
     """
     seeds = _seeds("backward", tensors, grad_tensors)
     retain = create_graph if retain_graph is None else retain_graph
-    owners = None
-    if inputs is not None:
-        chosen = _listed("backward", "inputs", inputs)
-        owners = dict(zip(_nodes("backward", "inputs", chosen), chosen))
-    found = engine.gradients(seeds, owners, retain, create_graph)
-    owner_of = engine.owner_of if owners is None else owners.get
-    owned = [(owner_of(node), grad) for node, grad in found.items()]
-    engine.accumulate([(x, grad) for x, grad in owned if x is not None], seeds, create_graph)
+    if inputs is None:
+        found = engine.gradients(seeds, None, retain, create_graph)
+        _fill_grads(found, engine.owner_of, seeds, create_graph)
+    else:
+        owners = dict(_targets("backward", inputs))
+        found = engine.gradients(seeds, owners, retain, create_graph)
+        _fill_grads(found, lambda n: owners.get(n, engine.retainer_of(n)), seeds, create_graph)
 
 
 def grad(
     outputs: Tensors,
-    inputs: Tensors,
+    inputs: Inputs,
     grad_outputs: OptionalTensors = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
@@ -106,23 +122,24 @@ def grad(
     allow_unused: bool | None = None,
     *,
     materialize_grads: bool = False,
-) -> tuple[Any, ...]:
-    """The gradient of `outputs` for each of `inputs`. No `.grad` changes.
+) -> Any:
+    """The gradient of `outputs` for each of `inputs`: a tuple, or a dict for a dict.
 
-    An input that the outputs do not depend on is an error, unless `allow_unused` makes its
-    gradient None, or `materialize_grads` makes it zero.
+    No `.grad` changes, except where `retain_grad` asked for it. An input that the outputs do not
+    depend on is an error, unless `allow_unused` makes its gradient None, or `materialize_grads`
+    makes it zero.
     """
     if not only_inputs:
-        raise ValueError("grad: only_inputs=False is not supported; use backward to fill .grad")
+        message = "grad: only_inputs is obsolete and has no effect; use backward to fill .grad"
+        warnings.warn(message, FutureWarning, stacklevel=2)
     if materialize_grads and allow_unused is False:
         raise ValueError("grad: materialize_grads=True contradicts allow_unused=False; drop one")
     seeds = _seeds("grad", outputs, grad_outputs)
-    chosen = _listed("grad", "inputs", inputs)
-    nodes = _nodes("grad", "inputs", chosen)
+    targets = _targets("grad", inputs)
     retain = create_graph if retain_graph is None else retain_graph
-    found = engine.gradients(seeds, set(nodes), retain, create_graph)
+    found = engine.gradients(seeds, dict(targets), retain, create_graph)
     grads = []
-    for position, (node, tensor) in enumerate(zip(nodes, chosen)):
+    for position, (node, tensor) in enumerate(targets):
         result = found.get(node)
         if result is None and materialize_grads:
             result = tensor.new_zeros(tensor.shape).requires_grad_(create_graph)
@@ -132,4 +149,5 @@ def grad(
                 "set allow_unused=True to get None for it"
             )
         grads.append(result)
-    return tuple(grads)
+    _fill_grads(found, engine.retainer_of, seeds, create_graph)
+    return dict(zip(inputs, grads)) if isinstance(inputs, Mapping) else tuple(grads)

@@ -20,9 +20,9 @@ Seeds = Sequence[tuple[Node, "Tensor"]]
 def gradients(
     seeds: Seeds, targets: Collection[Node] | None, retain_graph: bool, create_graph: bool
 ) -> dict[Node, Tensor]:
-    """The gradient at each of `targets` that the seeds reach.
+    """The gradient at each of `targets` that the seeds reach; without targets, at every leaf.
 
-    Without targets: at every leaf, and at every node that retains its gradient.
+    A node on the way that retains its gradient is included.
     """
     before = modes.current.grad_enabled, modes.current.inference
     try:
@@ -57,7 +57,7 @@ def _walk(seeds: Seeds, targets: Collection[Node] | None, retain_graph: bool) ->
         needs = node.parents
         if node.watchers is not None:
             grad = _run_hooks(node.watchers, grad)
-            if targets is None and node.watchers.retainer:
+            if node.watchers.retainer:
                 found[node] = grad
         if useful is not None:
             if node in targets:  # type: ignore[operator]
@@ -138,6 +138,10 @@ def owner_of(node: Node) -> Tensor | None:
                 f"{list(tensor.shape)}; reshape it before the forward pass or after backward"
             )
         return tensor
+    return retainer_of(node)
+
+
+def retainer_of(node: Node) -> Tensor | None:
     return node.watchers.retainer() if node.watchers and node.watchers.retainer else None
 
 

@@ -71,13 +71,18 @@ def _catch_up(view: TensorBase, base: TensorBase) -> None:
     if isinstance(seen, Sealed):
         if view._node and node is not seen.base_node and _written(seen.base_node, node):
             reason = (
-                "a custom Function returned a view, and its base has been modified inplace since; "
-                "clone the result, in forward or before the write"
+                "backward: a custom Function returned a view, whose base has since been modified "
+                "inplace; clone the result, in forward or before the write"
             )
             set_history(view, RefusingNode((view._node, node), view, reason))
             seal(view, base)
     elif view._node is None or _written(seen, node):
-        set_history(view, node and ViewNode((node,), view, view, base))
+        if node is None:
+            set_history(view, None)
+        elif misfit := _misfit(view, base):
+            set_history(view, RefusingNode((node,), view, f"backward: {misfit}"))
+        else:
+            set_history(view, ViewNode((node,), view, view, base))
         view._base_node = node
 
 
@@ -86,22 +91,27 @@ def _written(old: object, new: Node | None) -> bool:
     return not (new is None or isinstance(new, Leaf)) or hasattr(old, "overwritten")
 
 
-def check_window(op: str, view: TensorBase, base: TensorBase) -> None:
-    """Refuse a view whose gradient has no place in its base's."""
+def _misfit(view: TensorBase, base: TensorBase) -> str | None:
+    """Why the view's gradient has no place in its base's, if that is so."""
     offset, whole = address(view._array) - address(base._array), Layout.of(base._array)
     span = Layout.of(view._array).span
-    if whole.overlaps_itself() or (span and not 0 <= offset <= whole.span - span):
-        raise RuntimeError(
-            f"{op}: cannot differentiate a view of shape {list(view._array.shape)}: its base of "
-            f"shape {list(whole.shape)} overlaps itself or does not contain it; clone it first"
-        )
+    if not whole.overlaps_itself() and (not span or 0 <= offset <= whole.span - span):
+        return None
+    return (
+        f"cannot differentiate a view of shape {list(view._array.shape)}: its base of shape "
+        f"{list(whole.shape)} overlaps itself or does not contain it; clone it first"
+    )
+
+
+def check_window(op: str, view: TensorBase, base: TensorBase) -> None:
+    if reason := _misfit(view, base):
+        raise RuntimeError(f"{op}: {reason}")
 
 
 class _WindowNode(Node):
     __slots__ = ("offset", "whole", "window")
 
     def __init__(self, parents: Parents, output: TensorBase, view: TensorBase, base: TensorBase):
-        check_window(self.name(), view, base)
         super().__init__(parents, output)
         self.whole = Layout.of(base._array, base._bits)
         self.window = Layout.of(view._array, view._bits)

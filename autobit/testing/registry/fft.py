@@ -40,7 +40,7 @@ def _one_dim_errors(make: Maker) -> Iterator[ErrorInput]:
     yield ErrorInput(Sample(make(4), norm="unit"), RuntimeError, "ortho")
     yield ErrorInput(Sample(make(4), dim=1), IndexError, "out of range")
     yield ErrorInput(Sample(make(())), IndexError, "0-dim")
-    yield ErrorInput(Sample(make(4, dtype=dtypes.float16)), NotImplementedError, "float16")
+    yield ErrorInput(Sample(make(4, dtype=dtypes.float16)), RuntimeError, "float16")
 
 
 def _many_dim_errors(make: Maker) -> Iterator[ErrorInput]:

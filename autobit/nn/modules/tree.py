@@ -168,7 +168,7 @@ class ModuleTree:
             if replaces and name in attributes:
                 ModuleTree.__delattr__(self, name)
             # As in PyTorch, an assigned submodule may hide behind a method of its name.
-            if hasattr(self, name) and not (replaces and table == "_modules"):
+            if not (replaces and table == "_modules") and hasattr(self, name):
                 raise KeyError(f"{owner}: attribute {name!r} already exists; choose another name")
         attributes[table][name] = member
         if not hasattr(type(self), name):

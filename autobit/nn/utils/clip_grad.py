@@ -7,22 +7,15 @@ import types
 import warnings
 from collections.abc import Iterable
 
-import numpy as np
-
 from autobit.autograd.grad_mode import no_grad
 from autobit.core.base import array_of
 from autobit.ops.factories import zeros
 from autobit.ops.joining import stack
-from autobit.ops.pointwise import FLOATING, Pointwise
 from autobit.tensor import Tensor
 
 __all__ = ["clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"]
 
 Tensors = Tensor | Iterable[Tensor]
-
-_SHRINK_FACTOR = Pointwise(
-    "clip_factor", lambda norm, limit: np.minimum(limit / (norm + 1e-6), 1), FLOATING
-)
 
 
 def _listed(op: str, tensors: Tensors) -> list[Tensor]:
@@ -65,7 +58,7 @@ def clip_grads_with_norm_(
     parameters: Tensors, max_norm: float, total_norm: Tensor, foreach: bool | None = None
 ) -> None:
     """Scale the gradients by `max_norm / total_norm`, unless that is more than 1."""
-    factor = _SHRINK_FACTOR(total_norm, max_norm)
+    factor = (max_norm / (total_norm + 1e-6)).clamp_max(1)
     for grad in _grads_of("clip_grads_with_norm_", parameters):
         grad.mul_(factor)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.testing.opinfo import FLOATS, INEXACT, ErrorInput, Maker, OpInfo, Sample
+from autobit.testing.pointwise import unary
 
 
 def _attention_samples(make: Maker) -> Iterator[Sample]:
@@ -112,7 +113,41 @@ def _normalize(x: Any, p: float = 2, dim: Any = 1, eps: float = 1e-12) -> Any:
     return x / np.maximum((abs(x) ** p).sum(dim, keepdims=True) ** (1 / p), eps)
 
 
+def _linear_samples(make: Maker) -> Iterator[Sample]:
+    yield Sample(make((2, 1, 3)), make((2, 3)), make(2))
+    yield Sample(make(3), make((2, 3)), bias=make(2))
+    yield Sample(make((2, 3)), make(3))
+    yield Sample(make((0, 3)), make((2, 3)))
+
+
+def _linear_errors(make: Maker) -> Iterator[ErrorInput]:
+    yield ErrorInput(Sample(make((2, 3)), make((2, 4))), RuntimeError, "linear")
+
+
+def _softmax_samples(make: Maker) -> Iterator[Sample]:
+    yield Sample(make((2, 3)), dim=0)
+
+
+def _softmax(x: Any, dim: int) -> Any:
+    return np.exp(x) / np.exp(x).sum(dim, keepdims=True)
+
+
 OPINFOS = [
+    OpInfo(
+        "nn.functional.linear",
+        _linear_samples,
+        lambda x, weight, bias=0: x @ weight.T + bias,
+        INEXACT,
+        errors=_linear_errors,
+    ),
+    unary("nn.functional.relu", lambda x: np.maximum(x, 0), FLOATS),
+    OpInfo("nn.functional.softmax", _softmax_samples, _softmax, FLOATS),
+    OpInfo(
+        "nn.functional.log_softmax",
+        _softmax_samples,
+        lambda x, dim: np.log(_softmax(x, dim)),
+        FLOATS,
+    ),
     OpInfo(
         "nn.functional.scaled_dot_product_attention",
         _attention_samples,

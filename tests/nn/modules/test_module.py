@@ -91,6 +91,21 @@ def test_a_refused_change_leaves_the_module_alone(change, error):
     assert repr(net.state_dict()) == before
 
 
+def test_a_wrapper_can_forward_the_attributes_it_lacks():
+    class Wrapper(nn.Module):
+        def __init__(self, inner):
+            super().__init__()
+            self.inner = inner
+
+        def __getattr__(self, name):
+            try:
+                return super().__getattr__(name)
+            except AttributeError:
+                return getattr(self.inner, name)
+
+    assert Wrapper(nn.Linear(3, 1)).in_features == 3
+
+
 def test_mistakes_in_a_subclass_are_named():
     class Forgetful(nn.Module):
         def __init__(self):

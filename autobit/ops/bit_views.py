@@ -58,7 +58,7 @@ AS_REAL = ViewOp("view_as_real", _as_pairs, lambda grad: COMPLEX(grad[..., 0], g
 AS_COMPLEX = ViewOp("view_as_complex", _from_pairs, lambda grad: AS_REAL(resolve_conj(grad)))
 
 CONJ_PHYSICAL = Pointwise("conj_physical", np.conjugate, ANY, lambda grad: grad.conj())
-COMPLEX = Pointwise(
+COMPLEX: Pointwise = Pointwise(
     "complex",
     make_complex,
     ANY._replace(accepts="f", result="complex"),

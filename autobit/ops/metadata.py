@@ -119,7 +119,8 @@ class Methods(TensorBase):
     def stride(self, dim: int) -> int: ...
     def stride(self, dim: int | None = None) -> Any:
         """The step in memory, counted in elements, along each dimension or along one."""
-        array, strides, dense = self._array, [], 1
+        array, dense = self._array, 1
+        strides: list[int] = []
         for size, step in zip(array.shape[::-1], array.strides[::-1]):
             # NumPy leaves a step that is never taken at zero, where PyTorch continues the pattern.
             unused = not step and (size == 1 or not array.size)

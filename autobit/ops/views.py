@@ -56,18 +56,18 @@ def _diagonal(x: Array, *, offset: int, dims: Shape) -> Array:
 
 DETACH = ViewOp("detach", identity, None)
 EXPAND = ViewOp("expand", _expand, lambda grad: grad)
-PERMUTE = ViewOp(
+PERMUTE: ViewOp = ViewOp(
     "permute",
     lambda x, *, dims: x.transpose(dims),
     lambda grad, dims: PERMUTE(grad, dims=tuple(map(dims.index, range(len(dims))))),
 )
 # The key holds integers in range, slices with positive steps, None, and exactly one Ellipsis.
-SLICE = ViewOp(
+SLICE: ViewOp = ViewOp(
     "slice",
     lambda x, *, key: x[key],
     lambda grad, x_shape, key: embedded(grad, x_shape, SLICE, key=key),
 )
-DIAGONAL = ViewOp(
+DIAGONAL: ViewOp = ViewOp(
     "diagonal",
     _diagonal,
     lambda grad, x_shape, offset, dims: embedded(grad, x_shape, DIAGONAL, offset=offset, dims=dims),

@@ -131,7 +131,7 @@ class FunctionNode(Node):
         return results
 
     def _record(self, inputs: Sequence[Any], returned: Sequence[Any], results: list[Any]) -> None:
-        tensors = {n: x for n, x in enumerate(results) if isinstance(x, TensorBase)}
+        tensors: dict[int, Any] = {n: x for n, x in enumerate(results) if isinstance(x, TensorBase)}
         dirty = [n for n, x in tensors.items() if _among(x, self.ctx._dirty)]
         # A dirty argument gets its history as from any write, so an alias takes the node for it.
         carriers = {

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import threading
 from collections.abc import Collection, Iterable, Sequence
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any
@@ -15,6 +17,17 @@ if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
 Seeds = Sequence[tuple[Node, "Tensor"]]
+
+_accumulating = threading.Lock()  # threads may share leaves
+
+
+def _forget_lock() -> None:
+    global _accumulating
+    _accumulating = threading.Lock()
+
+
+# The thread that held it does not exist in the child.
+os.register_at_fork(after_in_child=_forget_lock)
 
 
 def gradients(
@@ -151,15 +164,16 @@ def accumulate(grads: Sequence[tuple[Tensor, Tensor]], seeds: Seeds, create_grap
     before = modes.current.grad_enabled, modes.current.inference
     try:
         modes.set_grad_modes(create_graph, False)
-        for tensor, grad in grads:
-            old = tensor._grad
-            if old is not None:
-                if not (create_graph or id(old._storage.root) in seeded) and _can_add_to(old):
-                    old.add_(grad)
-                    continue
-                grad = old + grad
-            # Always a copy: it has the tensor's memory order, no bits, and no other owner.
-            tensor._grad = grad._converted(tensor._dtype, order_of(tensor._array))
+        with _accumulating:
+            for tensor, grad in grads:
+                old = tensor._grad
+                if old is not None:
+                    if not (create_graph or id(old._storage.root) in seeded) and _can_add_to(old):
+                        old.add_(grad)
+                        continue
+                    grad = old + grad
+                # Always a copy: it has the tensor's memory order, no bits, and no other owner.
+                tensor._grad = grad._converted(tensor._dtype, order_of(tensor._array))
         for tensor, _ in grads:
             if tensor._node and tensor._node.watchers:
                 for hook in list(tensor._node.watchers.after_accumulation.values()):

@@ -110,7 +110,8 @@ class Derivative:
         node.watchers = node.outputs = None
         node.derivative = self
         node.saved = params
-        node.versions = versions = [] if saves or saves_out else None
+        versions: list[tuple[Any, int]] | None = [] if saves or saves_out else None
+        node.versions = versions
         for name, place in shapes:
             found = operands[place]
             params[name] = (
@@ -161,7 +162,7 @@ class OpNode(Node):
             return joint.function(grad, *map(saved.__getitem__, joint.asks))
         fetch, grads = saved.__getitem__, []
         for need, rule in zip(needs, self.derivative.rules):
-            grads.append(need and rule and rule[0](grad, *map(fetch, rule[1])))
+            grads.append(rule[0](grad, *map(fetch, rule[1])) if need and rule else None)
         return grads
 
     def _reconnected(self, out: Any) -> Any:

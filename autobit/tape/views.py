@@ -140,7 +140,7 @@ class ViewWriteNode(_WindowNode):
         written = rest._window(self.window, self.offset)
         if needs[0] is None:
             return None, written
-        value_grad = needs[1] and written.clone()
+        value_grad = written.clone() if needs[1] else None
         # Assigned, since multiplying by zero would turn inf into NaN.
         written.zero_()
         return rest, value_grad
@@ -155,7 +155,7 @@ class WriteNode(Node):
     __slots__ = ()
 
     def backward(self, grad: Tensor, needs: Parents) -> Grads:
-        return needs[0] and grad.new_zeros(grad.shape), grad
+        return grad.new_zeros(grad.shape) if needs[0] else None, grad
 
     def name(self) -> str:
         value = self.parents[1]

@@ -237,3 +237,10 @@ def test_threads_run_backward_through_a_shared_tape():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(gradient, range(40))) == [[2 * k, 4 * k, 6 * k] for k in range(40)]
+
+
+def test_threads_accumulate_into_a_shared_leaf():
+    x = autobit.zeros(200_000, requires_grad=True)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: x.sum().backward(), range(100)))
+    assert (x.grad == 100).all()

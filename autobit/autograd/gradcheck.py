@@ -103,7 +103,7 @@ class _Checker:
                     if sum(map(coordinate_count, tensors)) <= _MOST_COORDINATES_TO_SEARCH:
                         self.check_jacobians()
                     where = "it is off along a random direction"
-                    raise self._mismatch(out, position, where, found, numerical)
+                    raise self._mismatch(out, position, where, float(found), float(numerical))
 
     def check_repeatable(self, seeds: dict[int, Array], grads: dict[int, dict[int, Array]]) -> None:
         for out, seed in seeds.items():

@@ -9,8 +9,8 @@ from typing import Any
 
 from autobit.dispatch import OPS
 from autobit.tape.backward import grad
+from autobit.testing.checks.backward import as_function, leaf, variables_of
 from autobit.testing.checks.calls import blaming, call, typical_dtypes
-from autobit.testing.checks.gradients import as_function, leaf, variables_of
 from autobit.testing.opinfo import OpInfo, look_up
 from autobit.testing.recording import recording
 from autobit.testing.samples import Sample

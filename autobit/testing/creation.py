@@ -10,7 +10,7 @@ import numpy as np
 
 import autobit
 from autobit.core import dtypes
-from autobit.core.device import DeviceLike, check_device
+from autobit.core.device import DeviceLike, check_device, memory_format
 from autobit.core.layout import Array
 from autobit.core.shapes import as_shape
 from autobit.tensor import Tensor
@@ -57,7 +57,7 @@ def make_tensor(
     requires_grad: bool = False,
     noncontiguous: bool = False,
     exclude_zero: bool = False,
-    memory_format: autobit.memory_format | None = None,
+    memory_format: memory_format | None = None,
 ) -> Tensor:
     """A tensor of uniform values in [low, high), by default [-9, 9). `manual_seed` repeats it."""
     check_device("make_tensor", device)

@@ -17,13 +17,15 @@ NOT_OPS = {
         is_inference_mode_enabled manual_seed seed set_default_dtype set_num_threads
         set_printoptions set_rng_state""",
     "the tape": """
-        backward register_hook register_post_accumulate_grad_hook requires_grad_ retain_grad set_""",
+        backward register_hook register_post_accumulate_grad_hook requires_grad_ retain_grad
+        set_""",
     "foreign memory": "as_subclass cuda from_dlpack from_numpy frombuffer item numpy tolist",
 }
 
 
 def test_every_primitive_is_reached_by_an_opinfo():
-    assert sorted(unreached_primitives(opinfos())) == []
+    missing = " ".join(sorted(unreached_primitives(opinfos())))
+    assert not missing, f"no sample runs {missing}"
 
 
 @pytest.mark.parametrize(
@@ -37,5 +39,6 @@ def test_every_primitive_is_reached_by_an_opinfo():
     ids=["autobit", "Tensor", "fft", "nn.functional"],
 )
 def test_every_public_function_has_an_opinfo(namespace, prefix):
-    missing = undescribed_functions(opinfos(), namespace, prefix)
-    assert sorted(missing.difference(" ".join(NOT_OPS.values()).split())) == []
+    exempt = set(" ".join(NOT_OPS.values()).split())
+    missing = " ".join(sorted(undescribed_functions(opinfos(), namespace, prefix) - exempt))
+    assert not missing, f"no OpInfo names {missing}"

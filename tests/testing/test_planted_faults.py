@@ -13,8 +13,9 @@ from autobit.ops.pointwise import ANY, Pointwise
 from autobit.ops.writes import deliver, in_place
 from autobit.testing.checks import checks_for
 from autobit.testing.coverage import undescribed_functions, unreached_primitives
-from autobit.testing.opinfo import INEXACT, ErrorInput, Sample
+from autobit.testing.opinfo import INEXACT, ErrorInput, OpInfo, Sample
 from autobit.testing.pointwise import binary, unary
+from autobit.testing.tables import calls
 
 
 @pytest.fixture(autouse=True)
@@ -147,6 +148,34 @@ def test_backward_that_is_cut_off_from_the_tape():
     assert failures(square_info(function)) == {"gradgradcheck"}
 
 
+def test_backward_that_assumes_a_dense_grad():
+    def rule(grad, x):
+        return grad * (2 if all(grad.stride()) else 1) * x.conj()
+
+    assert failures(square_info(squaring(rule=rule))) == {"strided_gradients"}
+
+
+def test_backward_that_is_wrong_in_single_precision():
+    def rule(grad, x):
+        return grad * (2.01 if x.dtype is autobit.float32 else 2) * x.conj()
+
+    assert failures(square_info(squaring(rule=rule))) == {"narrow_gradients"}
+
+
+def test_backward_that_is_wrong_for_one_input_alone():
+    def joint(grad, x, y, needs):
+        return (grad * y.conj(), grad * x.conj()) if needs[0] else (None, grad * y.conj())
+
+    op = Op("planted", lambda x, y: x * y, joint=joint)
+    info = OpInfo("planted", calls([3, 3], tensors=2), np.multiply, INEXACT, function=op)
+    assert failures(info) == {"single_gradients"}
+
+
+def test_tensor_that_is_saved_behind_the_version_counter():
+    op = Op("planted", lambda x, *, kept: x * x, [lambda grad, kept: grad * 2 * kept.conj()])
+    assert failures(square_info(lambda x: op(x, kept=x))) == {"saved_tensors"}
+
+
 def test_result_that_is_cut_off_from_the_tape():
     assert failures(square_info(lambda x: (x * x).detach())) == {"gradcheck"}
 
@@ -159,7 +188,7 @@ def test_in_place_form_that_ignores_the_targets_bit():
 
         return square_
 
-    assert failures(with_in_place(form)) == {"in_place", "in_place_gradients"}
+    assert failures(with_in_place(form)) == {"in_place", "in_place_gradients", "generated_loops"}
 
 
 def test_out_form_that_ignores_the_targets_bit():

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from autobit.testing.checks import bits, forms, gradients, values
+from autobit.testing.checks import bits, forms, gradients, loops, values
+from autobit.testing.checks.backward import double_dtypes
 from autobit.testing.opinfo import OpInfo
 
 Check = Callable[[OpInfo], None]
@@ -13,11 +14,11 @@ Check = Callable[[OpInfo], None]
 def checks_for(info: OpInfo) -> dict[str, Check]:
     """The checks that apply to an op, by name."""
     has_bits = len(info.refuses_bits) < 2
-    has_gradients = info.differentiable and bool(gradients.double_dtypes(info))
+    has_gradients = info.differentiable and bool(double_dtypes(info))
     table: list[tuple[Check, object]] = [
         (values.check_reference, info.reference),
         (values.check_noncontiguous, not (info.needs_strides or info.random)),
-        (values.check_generated_loops, info.view != "always"),
+        (loops.check_generated_loops, info.view != "always"),
         (values.check_errors, info.errors),
         (forms.check_other_names, forms.other_names(info)),
         (forms.check_in_place, info.in_place),
@@ -28,6 +29,10 @@ def checks_for(info: OpInfo) -> dict[str, Check]:
         (gradients.check_gradcheck, has_gradients),
         (gradients.check_gradgradcheck, has_gradients),
         (gradients.check_bit_view_gradients, has_gradients),
+        (gradients.check_strided_gradients, has_gradients),
+        (gradients.check_single_gradients, has_gradients),
+        (gradients.check_narrow_gradients, has_gradients and not info.random),
+        (gradients.check_saved_tensors, has_gradients),
         (gradients.check_in_place_gradients, has_gradients and info.in_place),
         (gradients.check_no_gradient, not (info.differentiable or info.writes_to)),
     ]

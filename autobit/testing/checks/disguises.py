@@ -43,6 +43,12 @@ def column_major(tensor: Tensor) -> Tensor:
     return wrap(np.array(shown(tensor), order="F"))
 
 
+def expanded(tensor: Tensor) -> Tensor:
+    """Other values, for once: the first element everywhere, through strides of zero."""
+    first = shown(tensor).reshape(-1)[:1]
+    return wrap(np.ndarray(tensor.shape, first.dtype, first, 0, (0,) * tensor.ndim))
+
+
 def bit_patterns(info: OpInfo, tensors: Sequence[Tensor]) -> list[tuple[int, ...]]:
     """Bits for each tensor: each gets every pair that it can have, and at last all get both.
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ def target_of(sample: Sample) -> Tensor | None:
     return sample.args[0] if sample.args and isinstance(sample.args[0], Tensor) else None
 
 
-def in_place_samples(info: OpInfo, samples: Iterator[Sample]) -> Iterator[tuple[Sample, Tensor]]:
+def in_place_samples(info: OpInfo, samples: Iterable[Sample]) -> Iterator[tuple[Sample, Tensor]]:
     """The samples that have something to write to, each with its out-of-place result."""
     for sample in samples:
         target = target_of(sample)
@@ -79,7 +80,8 @@ def check_in_place(info: OpInfo) -> None:
                 call(info, sample, info.in_place)
             continue
         expected = cast(shown(result), sample.args[0]._array.dtype)
-        for disguised in plain_and_bit_views(info, sample):
+        strided = [] if info.needs_strides or info.random else [sample.map(with_gaps)]
+        for disguised in *plain_and_bit_views(info, sample), *strided:
             target, *others = disguised.tensors
             bits, storage = target._bits, target._storage
             with blaming(disguised, "in place"), unchanged(others):
@@ -91,7 +93,7 @@ def check_in_place(info: OpInfo) -> None:
 
 
 def check_out(info: OpInfo) -> None:
-    """`out` shows the result, whether it is plain, a strided bit view, empty, or the input."""
+    """`out` shows the result, whether it is plain, strided, a bit view, empty, or the input."""
     for sample in typical_samples(info):
         with blaming(sample):
             result = call(info, sample.map(twin))
@@ -99,6 +101,7 @@ def check_out(info: OpInfo) -> None:
         stale = [wrap(np.full(x.shape, 3, x._array.dtype)) for x in results]
         for kind, targets in {
             "plain": stale,
+            "strided": [with_gaps(x) for x in stale],
             "a bit view with gaps": [twin(with_gaps(x), BOTH) for x in stale],
             "empty": [wrap(np.empty(0, x._array.dtype)) for x in results],
         }.items():
@@ -107,7 +110,7 @@ def check_out(info: OpInfo) -> None:
                 _call_with_out(info, given, result, targets)
                 require([x._bits for x in targets] == bits, "out lost or gained a bit")
                 compare(info, arrays_in(targets), expected)
-        for given, _ in zip(plain_and_bit_views(info, sample), range(2)):
+        for given in itertools.islice(plain_and_bit_views(info, sample), 2):
             if _can_hold(target := target_of(given), result):
                 with blaming(given, "where out is the input"):
                     compare(info, arrays_in(call(info, given, out=target)), expected)

@@ -1,4 +1,4 @@
-"""Checks of values: against the reference, across strides, across kernels; and of errors."""
+"""Checks of values: against the reference, across strides; and of errors."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.layout import Array
-from autobit.kernels.plans import large_from
 from autobit.tensor import Tensor
 from autobit.testing.checks.calls import (
     arrays_in,
@@ -21,18 +20,14 @@ from autobit.testing.checks.calls import (
     outcome,
     refused,
     require,
-    typical_dtypes,
     typical_samples,
     written,
 )
 from autobit.testing.checks.disguises import (
-    bit_patterns,
     column_major,
     twin,
-    with_bits,
     with_gaps,
 )
-from autobit.testing.checks.gradients import gradients_of
 from autobit.testing.opinfo import OpInfo
 from autobit.testing.samples import Maker, Sample, leaves, map_leaves, shown
 
@@ -117,34 +112,6 @@ def check_noncontiguous(info: OpInfo) -> None:
         for disguise in with_gaps, column_major:
             with blaming(sample, disguise.__name__):
                 compare(info, outcome(info, sample.map(disguise)), expected)
-
-
-def check_generated_loops(info: OpInfo) -> None:
-    """The loops that are generated for large tensors agree with NumPy's on small ones.
-
-    Each loop must be compiled, so this takes the first sample, plain and as bit views, the last
-    one that has special values, and the gradients of the first.
-    """
-    for dtype in typical_dtypes(info)[-2:]:
-        samples = info.samples_in(dtype)
-        for sample in samples[:1]:
-            patterns = bit_patterns(info, sample.tensors)[:1]
-            _compare_loops(info, sample, [with_bits(sample, p) for p in patterns])
-            if info.differentiable and sample.is_smooth and dtype.is_floating_point:
-                with blaming(sample, "in the generated loops of backward"):
-                    expected = gradients_of(info, sample)
-                    with large_from(1):
-                        compare(info, gradients_of(info, sample), expected)
-        for sample in [x for x in samples[1:] if not x.is_smooth][-1:]:
-            _compare_loops(info, sample, [])
-
-
-def _compare_loops(info: OpInfo, sample: Sample, bit_views: list[Sample]) -> None:
-    expected = outcome(info, sample.map(twin))
-    with large_from(1):
-        for disguised in sample.map(twin), *bit_views:
-            with blaming(disguised, "in generated loops"):
-                compare(info, outcome(info, disguised), expected)
 
 
 def check_errors(info: OpInfo) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from autobit.dispatch import OPS
 from autobit.tape.backward import grad
-from autobit.testing.checks.backward import as_function, leaf, variables_of
+from autobit.testing.checks.backward import Forward, as_function, leaf, variables_of
 from autobit.testing.checks.calls import blaming, call, typical_dtypes
 from autobit.testing.opinfo import OpInfo, look_up
 from autobit.testing.recording import recording
@@ -39,6 +39,8 @@ def _cases(info: OpInfo) -> Iterator[tuple[OpInfo, Sample]]:
 def _exercise(info: OpInfo, sample: Sample) -> None:
     variables = variables_of(sample)
     if info.differentiable and sample.is_smooth and variables:
+        # A rule may take a fused path when its own result need not be differentiable.
+        Forward(info, sample).gradients()
         inputs = [leaf(x) for x in variables]
         outputs = as_function(info, sample, variables)(*inputs)
         for _ in "backward", "double backward":

@@ -1,46 +1,53 @@
 """Autograd on NumPy and Numba, with PyTorch's API and lazy negation and conjugation bits."""
 
-from math import e, inf, nan, pi
+import importlib as _importlib
+import typing as _typing
+from math import e as e, inf as inf, nan as nan, pi as pi
 
 # The module `autobit.tensor` loads first, so that the function of that name replaces it below.
-from autobit.tensor import Tensor
+from autobit.tensor import Tensor as Tensor
 
 # isort: split
-from autobit import autograd, fft
-from autobit import nn
-from autobit import cuda
+from autobit import autograd as autograd, cuda as cuda, fft as fft, nn as nn, optim as optim
 from autobit.autograd.grad_mode import *
 from autobit.core.device import (
-    channels_last,
-    channels_last_3d,
-    contiguous_format,
-    device,
-    layout,
-    memory_format,
-    preserve_format,
-    strided,
+    channels_last as channels_last,
+    channels_last_3d as channels_last_3d,
+    contiguous_format as contiguous_format,
+    device as device,
+    layout as layout,
+    memory_format as memory_format,
+    preserve_format as preserve_format,
+    strided as strided,
 )
 from autobit.core.dtypes import (
-    bool,
-    complex64,
-    complex128,
-    dtype,
-    finfo,
-    float16,
-    float32,
-    float64,
-    get_default_dtype,
-    iinfo,
-    int8,
-    int16,
-    int32,
-    int64,
-    set_default_dtype,
-    uint8,
+    bool as bool,
+    complex64 as complex64,
+    complex128 as complex128,
+    dtype as dtype,
+    finfo as finfo,
+    float16 as float16,
+    float32 as float32,
+    float64 as float64,
+    get_default_dtype as get_default_dtype,
+    iinfo as iinfo,
+    int8 as int8,
+    int16 as int16,
+    int32 as int32,
+    int64 as int64,
+    set_default_dtype as set_default_dtype,
+    uint8 as uint8,
 )
-from autobit.core.promotion import can_cast, promote_types, result_type
-from autobit.core.shapes import Size
-from autobit.core.threads import get_num_threads, set_num_threads
+from autobit.core.promotion import (
+    can_cast as can_cast,
+    promote_types as promote_types,
+    result_type as result_type,
+)
+from autobit.core.shapes import Size as Size
+from autobit.core.threads import (
+    get_num_threads as get_num_threads,
+    set_num_threads as set_num_threads,
+)
 from autobit.ops.activations import *
 from autobit.ops.arithmetic import *
 from autobit.ops.bit_views import *
@@ -48,6 +55,7 @@ from autobit.ops.classes import *
 from autobit.ops.comparison import *
 from autobit.ops.constructors import *
 from autobit.ops.conversion import *
+from autobit.ops.convolution import *
 from autobit.ops.dlpack import *
 from autobit.ops.elementary import *
 from autobit.ops.extrema import *
@@ -59,8 +67,8 @@ from autobit.ops.joining import *
 from autobit.ops.logic import *
 from autobit.ops.matmul import *
 from autobit.ops.metadata import *
-from autobit.ops.powers import *
 from autobit.ops.pickling import *
+from autobit.ops.powers import *
 from autobit.ops.printing import *
 from autobit.ops.random import *
 from autobit.ops.ranges import *
@@ -80,10 +88,18 @@ from autobit.ops.trigonometry import *
 from autobit.ops.views import *
 from autobit.ops.windows import *
 from autobit.ops.writes import *
-from autobit import optim
-from autobit.version import __version__
+from autobit.version import __version__ as __version__
 
 short, int, long = int16, int32, int64
 half, float, double = float16, float32, float64
 cfloat, cdouble = complex64, complex128
 newaxis = None
+
+
+def __getattr__(name: str) -> _typing.Any:
+    # These load LLVM or a large registry, so they wait until they are asked for.
+    if name == "compile":
+        return _importlib.import_module("autobit.compiler").compile
+    if name in ("compiler", "testing"):
+        return _importlib.import_module(f"autobit.{name}")
+    raise AttributeError(f"module 'autobit' has no attribute {name!r}")

@@ -89,9 +89,10 @@ class Function:
         return values
 
     def when(self, condition: str, body: Callable[[], str], otherwise: Typed) -> str:
-        """The result of `body()` if `condition` holds, without running it if not."""
+        """The result of `body()` if `condition` holds, as it seldom does; else it is not run."""
         before, inside, after = self.block, self.fresh("then"), self.fresh("done")
-        self.do(f"br i1 {condition}, label %{inside}, label %{after}")
+        unlikely = '!prof !{!"branch_weights", i32 1, i32 2000}'
+        self.do(f"br i1 {condition}, label %{inside}, label %{after}, {unlikely}")
         self.begin(inside)
         result, last = body(), self.block
         self.do(f"br label %{after}")

@@ -17,8 +17,11 @@ from autobit.core.layout import Array, Layout, Shape, broadcast_strides
 _BYTES_PER_THREAD = 1 << 18
 _CHUNK_MULTIPLE = 64
 
-# Takes the tuple of arrays itself, since asking NumPy for each address costs more than a small loop.
-# A tuple's items follow its fixed fields, and an array's data pointer follows its object header.
+# Native code takes the tuple of arrays itself, since asking NumPy for each address costs more than
+# a small loop. Items follow a tuple's fixed fields; the data pointer follows an array's header.
+TUPLE_ITEMS = tuple.__basicsize__
+ARRAY_DATA = object.__basicsize__
+
 _LAUNCH = f"""
 define void @launch(ptr %job, ptr %tuple, i64 %length) nounwind {{
 entry:
@@ -28,14 +31,14 @@ entry:
   %count = extractvalue {{ptr, ptr, i64, i64}} %head, 2
   %extent = extractvalue {{ptr, ptr, i64, i64}} %head, 3
   %sizes = getelementptr i64, ptr %job, i64 4
-  %items = getelementptr i8, ptr %tuple, i64 {tuple.__basicsize__}
+  %items = getelementptr i8, ptr %tuple, i64 {TUPLE_ITEMS}
   %pointers = alloca ptr, i64 %count
   br label %next
 next:
   %n = phi i64 [0, %entry], [%following, %next]
   %item = getelementptr ptr, ptr %items, i64 %n
   %array = load ptr, ptr %item
-  %field = getelementptr i8, ptr %array, i64 {object.__basicsize__}
+  %field = getelementptr i8, ptr %array, i64 {ARRAY_DATA}
   %data = load ptr, ptr %field
   %slot = getelementptr ptr, ptr %pointers, i64 %n
   store ptr %data, ptr %slot

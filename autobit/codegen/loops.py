@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autobit.codegen.expression import Value, constant, from_parts, parts
+from autobit.codegen.expression import constant, from_parts, parts
 from autobit.codegen.ir import Function, Index
+from autobit.codegen.tracing import load
 from autobit.codegen.vectors import Vectors, register
 from autobit.core.layout import Shape
 
@@ -36,14 +37,27 @@ class Store(NamedTuple):
     identity: Any = None
 
 
+class Lookup(NamedTuple):
+    """Moves an access by `stride` times an int64 that is read from another, once for each row.
+
+    A negative index counts from the end. One that is still outside `size` is clamped.
+    """
+
+    index: int
+    access: int
+    stride: int
+    size: int
+
+
 class Nest(NamedTuple):
     extents: tuple[int | None, ...]
     accesses: Sequence[Access]
     stores: Sequence[Store]
+    lookups: Sequence[Lookup] = ()
 
 
 def merge_dims(shape: Shape, strides: Sequence[Shape], order: Shape | None) -> list[Shape]:
-    """The fewest loops that visit `shape` in `order`: their extents, then each operand's strides."""
+    """The fewest loops that visit `shape` in `order`: the extents, then each operand's strides."""
     loops: list[list[int]] = []
     for dim in order or range(len(shape)):
         steps = [operand[dim] for operand in strides]
@@ -59,6 +73,34 @@ def merge_dims(shape: Shape, strides: Sequence[Shape], order: Shape | None) -> l
 def emit_nest(nest: Nest, vector_bytes: int) -> str:
     """The IR of a nest, for vector registers of this size."""
     return _NestWriter(nest, vector_bytes).function.module()
+
+
+class Elements(Vectors):
+    """`width` consecutive elements of every access, from these pointers on."""
+
+    def __init__(
+        self,
+        function: Function,
+        width: int,
+        accesses: Sequence[Access],
+        pointers: Sequence[str],
+        strides: Sequence[Index],
+    ) -> None:
+        super().__init__(function, width)
+        self.accesses, self.pointers, self.strides = accesses, pointers, strides
+
+    def operand(self, access: int, part: int) -> str:
+        dtype = self.accesses[access].dtype
+        return self.load(self.pointers[access], self.strides[access], dtype, part)
+
+    def write(self, stores: Sequence[Store]) -> None:
+        values = [parts(_combined(store)) for store in stores]
+        # Every load comes before any store, since a store may overwrite an operand.
+        for components in values:
+            for component in components:
+                self(component)
+        for store, components in zip(stores, values):
+            self.store(self.pointers[store.access], self.strides[store.access], components)
 
 
 class _NestWriter:
@@ -82,7 +124,7 @@ class _NestWriter:
     def loop(self, depth: int, pointers: list[str]) -> None:
         start, stop = ("%start", "%stop") if depth == 0 else (0, self.extents[depth])
         if depth == len(self.extents) - 1:
-            self.row(pointers, start, stop)
+            self.row(self.looked_up(pointers), start, stop)
         else:
             self.function.loop(
                 start, stop, 1, lambda i, _: self.loop(depth + 1, self.step(pointers, depth, i))
@@ -90,6 +132,19 @@ class _NestWriter:
 
     def step(self, pointers: list[str], depth: int, index: Index) -> list[str]:
         return [self.function.advance(p, index, s[depth]) for p, s in zip(pointers, self.strides)]
+
+    def looked_up(self, pointers: list[str]) -> list[str]:
+        moved, let = list(pointers), self.function.let
+        for index, access, stride, size in self.nest.lookups:
+            given = let(f"load i64, ptr {pointers[index]}, align 1")
+            negative = let(f"icmp slt i64 {given}, 0")
+            wrapped = let(
+                f"select i1 {negative}, i64 {let(f'add i64 {given}, {size}')}, i64 {given}"
+            )
+            bounds = [("i64", wrapped), ("i64", str(size - 1))]
+            clamped = let(self.function.call_text("i64", "llvm.umin.i64", bounds))
+            moved[access] = self.function.advance(moved[access], clamped, stride)
+        return moved
 
     def row(self, pointers: list[str], start: Index, stop: Index) -> None:
         function, width = self.function, self.width
@@ -117,33 +172,23 @@ class _NestWriter:
     def identity(self, store: Store) -> Any:
         return constant(store.identity, store.value.dtype)
 
-    def vectors(self, pointers: list[str], width: int) -> Vectors:
-        def load(access: int, part: int) -> str:
-            dtype = self.nest.accesses[access].dtype
-            return vectors.load(pointers[access], self.strides[access][-1], dtype, part)
-
-        vectors = Vectors(self.function, width, load)
-        return vectors
+    def elements(self, pointers: list[str], width: int) -> Elements:
+        strides = [strides[-1] for strides in self.strides]
+        return Elements(self.function, width, self.nest.accesses, pointers, strides)
 
     def body(self, pointers: list[str], width: int, totals: list[str]) -> list[str]:
-        vectors, full = self.vectors(pointers, width), Vectors(self.function, self.width)
-        remaining, updated, writes = iter(totals), [], []
-        for store in self.nest.stores:
-            if any(store is rowwise for rowwise in self.rowwise):
-                assert store.combine
-                lanes = [vectors(part) for part in parts(store.value)]
-                if width < self.width:
-                    lanes = self.padded(vectors, store, lanes)
-                total = _in_registers(store, [next(remaining) for _ in lanes])
-                updated += map(full, parts(store.combine(total, _in_registers(store, lanes))))
-            else:
-                writes.append((store.access, parts(_combined(store, store.value))))
-        # Every load comes before any store, since a store may overwrite an operand.
-        for _, components in writes:
-            for component in components:
-                vectors(component)
-        for access, components in writes:
-            vectors.store(pointers[access], self.strides[access][-1], components)
+        elements, full = self.elements(pointers, width), Vectors(self.function, self.width)
+        remaining = iter(totals)
+        updated: list[str] = []
+        for store in self.rowwise:
+            assert store.combine
+            lanes = [elements(part) for part in parts(store.value)]
+            if width < self.width:
+                lanes = self.padded(elements, store, lanes)
+            total = _in_registers(store, [next(remaining) for _ in lanes])
+            updated += map(full, parts(store.combine(total, _in_registers(store, lanes))))
+        reduced = {store.access for store in self.rowwise}
+        elements.write([store for store in self.nest.stores if store.access not in reduced])
         return updated
 
     def padded(self, vectors: Vectors, store: Store, lanes: list[str]) -> list[str]:
@@ -165,16 +210,14 @@ class _NestWriter:
                 for lanes in (range(width), range(width, 2 * width))
             )
             total = [half(part) for part in parts(store.combine(low, high))]
-        result = _combined(store, _in_registers(store, total))
-        self.vectors(pointers, 1).store(pointers[store.access], 0, parts(result))
+        self.elements(pointers, 1).write([store._replace(value=_in_registers(store, total))])
 
 
 def _in_registers(store: Store, names: list[str]) -> Any:
     return from_parts(store.value.dtype, lambda dtype, at: register(names[at], dtype))
 
 
-def _combined(store: Store, value: Any) -> Any:
+def _combined(store: Store) -> Any:
     if store.combine is None:
-        return value
-    present = from_parts(value.dtype, lambda dtype, at: Value("load", dtype, detail=(store[0], at)))
-    return store.combine(present, value)
+        return store.value
+    return store.combine(load(store.access, store.value.dtype), store.value)

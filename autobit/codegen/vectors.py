@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,12 +41,10 @@ def register(name: str, dtype: np.dtype[Any]) -> Value:
 
 
 class Vectors:
-    """Emits into one block of a function. `load(access, part)` supplies the operands."""
+    """Emits into one block of a function."""
 
-    def __init__(
-        self, function: Function, width: int, load: Callable[[int, int], str] | None = None
-    ) -> None:
-        self.function, self.width, self._load = function, width, load
+    def __init__(self, function: Function, width: int) -> None:
+        self.function, self.width = function, width
         self._known: dict[int, tuple[Value, str]] = {}
         self._emitted: dict[str, str] = {}
 
@@ -58,6 +56,10 @@ class Vectors:
         if instruction not in self._emitted:
             self._emitted[instruction] = self.function.let(instruction)
         return self._emitted[instruction]
+
+    def operand(self, access: int, part: int) -> str:
+        """One component of an operand of the loop; a subclass knows where those lie."""
+        raise NotImplementedError
 
     def assume(self, value: Value, name: str) -> None:
         self._known[id(value)] = value, name
@@ -85,8 +87,7 @@ class Vectors:
         if opcode == "register":
             return str(value.detail)
         if opcode == "load":
-            assert self._load is not None
-            return self._load(*value.detail)
+            return self.operand(*value.detail)
         if opcode == "rarely":
             return self._rarely(value, *names)
         source = value.operands[0].dtype

@@ -7,6 +7,12 @@ import numpy as np
 from autobit.core.layout import Array, Layout, address, restrided
 
 
+def memory_of(array: Array) -> Array:
+    """The flat bytes from an array's first element to the end of its last."""
+    count = Layout.of(array).span // array.itemsize
+    return restrided(array, (count,), (array.itemsize,)).view(np.uint8)
+
+
 class Storage:
     """`root` is the array that the memory came as; `version` moves with every write."""
 
@@ -18,9 +24,7 @@ class Storage:
 
     def memory(self) -> Array:
         """All of it, as flat bytes."""
-        root = self.root
-        count = Layout.of(root).span // root.itemsize
-        return restrided(root, (count,), (root.itemsize,)).view(np.uint8)
+        return memory_of(self.root)
 
     def offset_of(self, array: Array) -> int:
         """Where a view of this storage starts, in bytes."""

@@ -20,11 +20,12 @@ Group: TypeAlias = dict[str, Any]
 class ParamGroup(dict[str, Any]):
     """A group's parameters and options.
 
-    The optimizers here read the `LIVE` options through `live_numbers`, and look at them otherwise
-    only to see whether they are zero. So a compiled step follows them without recompiling.
+    The optimizers here read the `LIVE` options through `live_numbers`, so a compiled step follows
+    them without recompiling. Whether one of the `SWITCHES` is zero also decides which ops run.
     """
 
     LIVE = frozenset({"lr", "betas", "eps", "momentum", "dampening", "weight_decay"})
+    SWITCHES = ("momentum", "weight_decay")
 
 
 def check_option(optimizer: str, name: str, value: Any, below: float | None = None) -> None:

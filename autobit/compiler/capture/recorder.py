@@ -1,0 +1,135 @@
+"""The interceptor that runs each op and notes it as a `Call` on buffers."""
+
+from __future__ import annotations
+
+import sys
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from autobit.compiler.capture.origins import Unreplayable
+from autobit.compiler.graph import Buffer, Call, Ref, constant_table
+from autobit.core import modes
+from autobit.core.layout import Array, Layout, address
+from autobit.core.storage import Storage
+from autobit.dispatch import FusedOp, Op, Operands, Params, ViewOp
+from autobit.ops.factories import FULL
+from autobit.ops.windows import WINDOW
+from autobit.ops.writes import COPY
+from autobit.tensor import Tensor
+
+_Home = tuple[Buffer, int]  # a buffer, and the address at which it starts now
+
+
+class _Homes:
+    """Arrays by identity, held weakly so that recording takes no more memory than eager mode."""
+
+    def __init__(self) -> None:
+        self._entries: dict[int, tuple[weakref.ref[Array], _Home]] = {}
+
+    def __setitem__(self, array: Array, home: _Home) -> None:
+        self._entries[id(array)] = weakref.ref(array), home
+
+    def get(self, array: Array) -> _Home | None:
+        entry = self._entries.get(id(array))
+        return entry[1] if entry and entry[0]() is array else None
+
+
+class Recorder:
+    """A tensor that is neither a declared input nor made by a recorded op lies on fixed memory."""
+
+    def __init__(self, on_fixed: Callable[[Tensor], None], refuse: Callable[[Unreplayable], None]):
+        self.calls: list[Call] = []
+        self.fixed: list[Buffer] = []
+        self.reads: set[tuple[Buffer, Storage]] = set()
+        self.writes: set[tuple[Buffer, Storage]] = set()
+        self._on_fixed, self._refuse = on_fixed, refuse
+        self._roots = _Homes()
+        # An input is known by the views taken of it: another call may give it another storage.
+        self._input_views = _Homes()
+        self._fixed_views = _Homes()
+        self._input_roots: set[int] = set()
+
+    def declare_input(self, tensor: Tensor) -> Buffer:
+        """The buffer of a tensor that each call supplies anew."""
+        array = tensor._array
+        home = self._input_views.get(array) or (
+            Buffer(Layout.of(array), given=True),
+            address(array),
+        )
+        self._input_views[array] = home
+        self._input_roots.add(id(tensor._storage.root))
+        return home[0]
+
+    def ref_of(self, tensor: Tensor) -> Ref:
+        array, root = tensor._array, tensor._storage.root
+        home = self._input_views.get(array) or self._roots.get(root)
+        if home is None:
+            home = self._roots[root] = Buffer(Layout.of(root), fixed=root), address(root)
+            self.fixed.append(home[0])
+        buffer, start = home
+        if buffer.fixed is not None and not self._fixed_views.get(array):
+            self._on_fixed(tensor)
+        if not buffer.is_temporary:
+            self.reads.add((buffer, tensor._storage))
+        offset = address(array) - start if array.size else 0
+        return Ref(buffer, offset, array.dtype, array.shape, array.strides, tensor._bits)
+
+    def observe(self, tensor: Tensor, reason: str) -> None:
+        what = f"{reason} hands a tensor's values to Python"
+        remedy = "return the tensor and read it outside, or choose with autobit.where"
+        self._refuse(Unreplayable(what, remedy))
+
+    def execute(self, op: Op, operands: Operands, params: Params, target: Tensor | None) -> Any:
+        hook = sys.getprofile()
+        try:
+            # Kernels read no state, and may import or compile at length.
+            sys.setprofile(None)
+            if isinstance(op, FusedOp):
+                with modes.interceptors((self,)):
+                    return op.execute(operands, params)
+            if isinstance(op, ViewOp):
+                return self._view(op, operands, params)
+            return self._record(op, operands, params, target)
+        finally:
+            sys.setprofile(hook)
+
+    def _view(self, op: Op, operands: Operands, params: Params) -> Any:
+        (source,) = operands
+        if op is WINDOW and id(source._storage.root) in self._input_roots:
+            what = "as_strided looks at where an argument lies in its storage"
+            self._refuse(Unreplayable(what, "clone the argument first"))
+        buffer = self.ref_of(source).buffer
+        result = op.execute(operands, params)
+        home = self._input_views.get(source._array)
+        for view in result if type(result) is tuple else (result,):
+            if home is not None:
+                self._input_views[view._array] = home
+            elif buffer.fixed is not None:
+                self._fixed_views[view._array] = buffer, 0
+        return result
+
+    def _record(self, op: Op, operands: Operands, params: Params, target: Tensor | None) -> Any:
+        if not op.static_shape:
+            what = f"the shape of the result of {op.name} depends on values"
+            self._refuse(Unreplayable(what, "keep the shape, and mask with autobit.where"))
+        given = tuple([self.ref_of(x) if isinstance(x, Tensor) else x for x in operands])
+        if target is not None:
+            written = self.ref_of(target)
+            op.execute_into(target, operands, params)
+            if not written.buffer.is_temporary:
+                self.writes.add((written.buffer, target._storage))
+            self.calls.append(Call(op, given, dict(params), (written,), True))
+            return None
+        result = op.execute(operands, params)
+        tensors = result if type(result) is tuple else (result,)
+        for tensor in tensors:
+            self._roots[tensor._array] = Buffer(Layout.of(tensor._array)), address(tensor._array)
+        results = tuple(map(self.ref_of, tensors))
+        if op.repeatable and op is not FULL and Ref not in map(type, given):
+            for tensor, ref in zip(tensors, results):
+                table = constant_table(tensor._array.copy(order="K"))
+                self.calls.append(Call(COPY, (table,), {}, (ref,), False))
+        else:
+            self.calls.append(Call(op, given, dict(params), results, False))
+        return result

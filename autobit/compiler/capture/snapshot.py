@@ -1,0 +1,282 @@
+"""The state that a function's code names and can reach, noted before that code runs.
+
+The walk starts from the function and its arguments. It enters every container, but follows an
+attribute, a global or a closure only once some code that names it is about to run. So a counter
+that the step never looks at costs nothing, and may change freely.
+"""
+
+from __future__ import annotations
+
+import array
+import contextvars
+import functools
+import os
+import pickle
+import types
+import weakref
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import attrgetter, itemgetter
+from typing import Any
+
+import numpy as np
+
+from autobit.compiler.capture.facts import VALUE_TYPES, Facts
+from autobit.compiler.capture.origins import (
+    Origin,
+    Unreplayable,
+    names_in,
+    origin_of,
+    origin_of_module,
+)
+from autobit.optim.optimizer import ParamGroup
+from autobit.tape.nodes import Watchers
+from autobit.tensor import Tensor
+
+MOST_FACTS = 200_000
+MOST_ARRAY_BYTES = 1 << 20
+
+_ALWAYS_FOLLOWED = {"_parameters", "_buffers", "_modules", "__wrapped__"}
+_COMPUTES_NAMES = {"getattr", "hasattr", "setattr", "vars", "attrgetter", "__dict__", "asdict"}
+# What objects that are written in C hold, with no code of their own to name it.
+_HOLDERS: dict[type, tuple[str, ...]] = {
+    types.MethodType: ("__func__", "__self__"),
+    types.BuiltinMethodType: ("__self__",),
+    types.MethodWrapperType: ("__self__",),
+    functools.partial: ("func", "args", "keywords"),
+    property: ("fget", "fset"),
+    staticmethod: ("__func__",),
+    classmethod: ("__func__",),
+}
+_OWN = (Origin.ENGINE, Origin.LAYERS)
+
+
+def _entries(getter: Any, owner: Any, keys: Sequence[Any]) -> Callable[[], Any]:
+    # With one key alone, a getter would not return a tuple.
+    return functools.partial(getter(*keys, *keys[: len(keys) == 1]), owner)
+
+
+class Snapshot:
+    def __init__(self, on_tensor: Callable[[Tensor], None], refuse: Callable[[Unreplayable], None]):
+        self.facts = Facts()
+        self.tensors: dict[int, Tensor] = {}
+        self.paths: dict[int, str] = {}
+        self.codes: dict[types.CodeType, None] = {}
+        self._on_tensor, self._refuse = on_tensor, refuse
+        self._seen: dict[int, Any] = {}
+        self._queue: list[tuple[Any, str]] = []
+        self._names = set(_ALWAYS_FOLLOWED)
+        self._follows_all = False
+        self._globals: set[tuple[int, str]] = set()
+        # What to do once a name is used, a string appears, or a code object runs.
+        self._waiting: defaultdict[Any, list[Callable[[], None]]] = defaultdict(list)
+        self._strings: set[str] = set()
+        self._generators: list[tuple[Any, bytes, str]] = []
+        self.watch_generator(np.random.get_bit_generator(), "np.random")
+
+    def reach(self, value: Any, path: str) -> None:
+        self._queue.append((value, path))
+        self._drain()
+
+    def enter(self, code: types.CodeType, scope: dict[str, Any]) -> None:
+        """Hear that `code` is about to run, with these globals."""
+        origin = origin_of(code.co_filename)
+        if code not in self.codes:
+            self.codes[code] = None
+            self._wake(code)
+            if origin is not Origin.ENGINE:
+                self._learn_names(code, origin)
+        if origin is Origin.USER:
+            used = [x for x in names_in(code).globals if (id(scope), x) not in self._globals]
+            self._globals.update((id(scope), name) for name in used)
+            for name in used:
+                self._note(lambda name=name: (scope.get(name),), [name])  # type: ignore[misc]
+        self._drain()
+
+    def watch_generator(self, generator: Any, path: str) -> None:
+        """Draws from NumPy's generators are silent, so they are found from the state."""
+        self._generators.append((generator, pickle.dumps(generator), path))
+
+    def generator_used(self) -> str | None:
+        used = (path for x, state, path in self._generators if pickle.dumps(x) != state)
+        return next(used, None)
+
+    def _learn_names(self, code: types.CodeType, origin: Origin) -> None:
+        names = names_in(code)
+        found = set(names.attributes)
+        if origin is Origin.USER:
+            found |= names.strings
+            self._strings |= names.strings
+            for text in names.strings:
+                self._wake(("string", text))
+            if not _COMPUTES_NAMES.isdisjoint(names.globals | names.attributes):
+                self._follows_all = True
+                found |= {key for key in self._waiting if type(key) is str}
+        for name in found - self._names:
+            self._names.add(name)
+            self._wake(name)
+
+    def _wake(self, key: Any) -> None:
+        for action in self._waiting.pop(key, ()):
+            action()
+
+    def _note(self, probe: Callable[[], Any], paths: Sequence[str]) -> None:
+        """Note the values at these paths, and walk on from them."""
+        values = self.facts.add(probe, lambda n: paths[min(n, len(paths) - 1)])
+        self._queue += zip(values, paths)
+
+    def _drain(self) -> None:
+        while self._queue:
+            value, path = self._queue.pop()
+            if len(self.facts) > MOST_FACTS:
+                self._queue.clear()
+                what = f"the function can reach over {MOST_FACTS} values, such as `{path}`"
+                self._refuse(Unreplayable(what, "pass what it needs as arguments"))
+            elif not (value is None or type(value) in VALUE_TYPES or id(value) in self._seen):
+                self._seen[id(value)] = value
+                self._visit(value, path)
+
+    def _visit(self, value: Any, path: str) -> None:
+        if isinstance(value, Tensor):
+            self._visit_tensor(value, path)
+        elif isinstance(value, types.FunctionType):
+            self._visit_function(value, path)
+        elif isinstance(value, (types.ModuleType, type)):
+            self._visit_namespace(value, path)
+        elif isinstance(value, (np.ndarray, bytearray, array.array)):
+            self._visit_data(value, path)
+        elif isinstance(value, (np.random.Generator, np.random.RandomState)):
+            self.watch_generator(value, path)
+        elif isinstance(value, (weakref.ref, contextvars.ContextVar)):
+            read = value if isinstance(value, weakref.ref) else functools.partial(value.get, None)
+            self._note(lambda: (read(),), [path])
+        elif isinstance(value, Iterator) and not hasattr(value, "write"):
+            what = f"the function uses the iterator `{path}`"
+            self._refuse(Unreplayable(what, "advance it outside, and pass its item as an argument"))
+        else:
+            self._queue += [(getattr(value, x), path) for x in _HOLDERS.get(type(value), ())]
+            self._visit_items(value, path)
+            self._visit_attributes(value, path)
+
+    def _visit_tensor(self, tensor: Tensor, path: str) -> None:
+        self.tensors[id(tensor)], self.paths[id(tensor)] = tensor, path
+        fields = ["_array", "_bits", "_storage", "_node"]
+        fields += ["_node.watchers"] * tensor.requires_grad
+        fields += ["_base._node"] * (tensor._base is not None)
+        self.facts.add(_entries(attrgetter, tensor, fields), lambda _: path)
+        if tensor._node is not None and tensor._node.watchers is not None:
+            self._queue.append((tensor._node.watchers, f"the hooks of {path}"))
+        if vars(tensor) or origin_of_module(type(tensor).__module__) not in _OWN:
+            self._visit_attributes(tensor, path)
+        self._on_tensor(tensor)
+
+    def _visit_function(self, function: types.FunctionType, path: str) -> None:
+        def follow() -> None:
+            for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
+                if cell != types.CellType():
+                    self._note(_entries(attrgetter, cell, ["cell_contents"]), [name])
+            if origin_of(function.__code__.co_filename) is Origin.USER:
+                fields = ["__code__", "__defaults__", "__kwdefaults__"]
+                self._note(_entries(attrgetter, function, fields), [path] * len(fields))
+
+        if function.__code__ in self.codes:
+            follow()
+        else:
+            self._waiting[function.__code__].append(follow)
+        if origin_of(function.__code__.co_filename) is Origin.USER:
+            self._follow_named(vars(function), path)
+
+    def _visit_namespace(self, value: types.ModuleType | type, path: str) -> None:
+        members = vars(value)
+        if isinstance(value, type):
+            self._queue += [(base, base.__name__) for base in value.__bases__]
+            if origin_of_module(value.__module__) is Origin.USER:
+                self._names |= {x for x, member in members.items() if _is_special_method(x, member)}
+                self.facts.add_length(members, path)
+                self._follow_named(members, path)
+        elif origin_of_module(value.__name__) is Origin.USER:
+            self._follow_named(members, path)
+        elif value is os:
+            self._when_named("environ", lambda: self._queue.append((os.environ, "os.environ")))
+
+    def _visit_data(self, data: Any, path: str) -> None:
+        def contents() -> tuple[Any, ...]:
+            seen = np.asarray(data)
+            return seen.shape, seen.dtype, seen.tobytes()
+
+        if np.asarray(data).nbytes > MOST_ARRAY_BYTES or np.asarray(data).dtype.hasobject:
+            what = f"the function uses `{path}`, an array that is too large to check on each call"
+            self._refuse(Unreplayable(what, "convert it outside with from_numpy"))
+        else:
+            before = contents()
+            self.facts.add(lambda: (contents() == before,), lambda _: path)
+
+    def _visit_items(self, value: Any, path: str) -> None:
+        if isinstance(value, (tuple, frozenset)):
+            self._queue += [(item, f"{path}[{n}]") for n, item in enumerate(value)]
+        elif isinstance(value, ParamGroup):
+            self._visit_options(value, path)
+        elif isinstance(value, (dict, types.MappingProxyType)):
+            self.facts.add_length(value, path)
+            shown = [repr(k) if type(k) in VALUE_TYPES else "..." for k in value]
+            self._note(value.keys, [f"the keys of {path}"] * len(value))
+            self._note(value.values, [f"{path}[{key}]" for key in shown])
+        elif isinstance(value, (list, set, deque)):
+            self.facts.add_length(value, path)
+            self._note(value.__iter__, [f"{path}[{n}]" for n in range(len(value))])
+        elif isinstance(value, Watchers):
+            self._queue += [(value.hooks, path), (value.after_accumulation, path)]
+
+    def _visit_options(self, group: ParamGroup, path: str) -> None:
+        def follow(keys: list[str]) -> None:
+            self._note(_entries(itemgetter, group, keys), [f"{path}[{key!r}]" for key in keys])
+
+        self.facts.add_length(group, path)
+        follow([key for key in group if key not in group.LIVE or key in self._strings])
+        for key in group.LIVE.intersection(group) - self._strings:
+            self._waiting["string", key].append(functools.partial(follow, [key]))
+        switches = [key for key in group.SWITCHES if key in group]
+        self.facts.add(
+            lambda: [not group[key] for key in switches], lambda n: f"{path}[{switches[n]!r}]"
+        )
+
+    def _visit_attributes(self, value: Any, path: str) -> None:
+        kind = type(value)
+        origin = origin_of_module(kind.__module__)
+        if origin is Origin.ENGINE and not isinstance(value, Tensor):
+            self._queue.append((getattr(value, "__wrapped__", None), path))
+            return
+        self._queue.append((kind, kind.__name__))
+        if isinstance(members := getattr(value, "__dict__", None), dict):
+            # A new attribute may hide one of the class, or change what `hasattr` says.
+            self.facts.add_length(members, path)
+            self.facts.add(_entries(attrgetter, value, ["__class__", "__dict__"]), lambda _: path)
+            self._follow_named(members, path)
+        for base in kind.__mro__ if origin is Origin.USER else ():
+            for name, slot in vars(base).items():
+                if isinstance(slot, types.MemberDescriptorType):
+                    self._when_named(name, functools.partial(self._follow_slot, value, name, path))
+
+    def _follow_slot(self, value: Any, name: str, path: str) -> None:
+        self._note(lambda: (getattr(value, name, None),), [f"{path}.{name}"])
+
+    def _when_named(self, name: str, action: Callable[[], None]) -> None:
+        if name in self._names or self._follows_all:
+            action()
+        else:
+            self._waiting[name].append(action)
+
+    def _follow_named(self, members: Mapping[str, Any], path: str) -> None:
+        def follow(names: list[str]) -> None:
+            if present := [name for name in names if name in members]:
+                self._note(_entries(itemgetter, members, present), [f"{path}.{x}" for x in present])
+
+        names = [x for x in members if type(x) is str and (x in self._names or x[:2] != "__")]
+        follow([name for name in names if self._follows_all or name in self._names])
+        for name in () if self._follows_all else set(names) - self._names:
+            self._waiting[name].append(functools.partial(follow, [name]))
+
+
+def _is_special_method(name: str, member: Any) -> bool:
+    """Whether it is a method that Python calls without any code naming it."""
+    return name.startswith("__") and isinstance(member, types.FunctionType)

@@ -1,0 +1,94 @@
+"""A profile hook that reports each piece of code before it runs, and each impure call."""
+
+from __future__ import annotations
+
+import gc
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any
+
+from autobit.compiler.capture.origins import Origin, Unreplayable, origin_of, user_line
+from autobit.compiler.capture.snapshot import Snapshot
+from autobit.ops.generator import Generator
+from autobit.tape import engine
+
+# Functions written in C are opaque. Those of these modules depend on their arguments alone.
+_PURE_MODULES = {
+    "_abc", "_bisect", "_collections", "_contextvars", "_functools", "_heapq", "_operator", "_sre",
+    "_struct", "_thread", "_warnings", "_weakref", "array", "builtins", "cmath", "collections",
+    "functools", "itertools", "math", "numpy", "re", "sys", "types", "typing",
+}  # fmt: skip
+_IMPURE_NAMES = {
+    "breakpoint", "eval", "exec", "fromfile", "globals", "input", "open", "print", "seed",
+    "start_joinable_thread", "start_new_thread", "tofile",
+}  # fmt: skip
+_RESEEDS = {
+    Generator.manual_seed.__code__,
+    Generator.__setstate__.__code__,
+    Generator.__getstate__.__code__,
+}
+
+
+def _is_pure(function: Any) -> bool:
+    owner = function.__self__
+    module = function.__module__
+    if module is None and owner is not None:
+        # A method belongs to the class that defines it, which may be a base of its object's.
+        bases = (owner if isinstance(owner, type) else type(owner)).__mro__
+        defining = (base for base in bases if function.__name__ in vars(base))
+        module = next(defining, type).__module__
+    top = (module or "builtins").partition(".")[0]
+    return top in _PURE_MODULES and function.__name__ not in _IMPURE_NAMES
+
+
+@contextmanager
+def profiling(hook: Any) -> Iterator[None]:
+    before: Any = sys.getprofile()
+    collecting = gc.isenabled()
+    try:
+        # The collector would run unrelated finalizers in the middle of the function.
+        gc.disable()
+        sys.setprofile(hook)
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+        if before is None or callable(before):
+            sys.setprofile(before)
+        else:
+            before.enable()  # cProfile's own object
+
+
+class Watch:
+    def __init__(self, snapshot: Snapshot, refuse: Callable[[Unreplayable], None]) -> None:
+        self._snapshot, self._refuse = snapshot, refuse
+        self._importing: FrameType | None = None
+        self.ran_backward = False
+
+    def __call__(self, frame: FrameType, event: str, argument: Any) -> None:
+        code = frame.f_code
+        if self._importing is not None:
+            if event == "return" and frame is self._importing:
+                self._importing = None
+        elif event == "call":
+            origin = origin_of(code.co_filename)
+            if code.co_filename.startswith("<frozen importlib"):
+                self._importing = frame
+            elif origin is Origin.USER or code not in self._snapshot.codes:
+                self._snapshot.enter(code, frame.f_globals)
+                self.ran_backward |= code is engine.gradients.__code__
+                if code in _RESEEDS:
+                    what = "the function sets or reads the state of a random generator"
+                    self._refuse(Unreplayable(what, "seed it outside", user_line(frame)))
+        elif event == "c_call" and self._is_on_behalf_of_user(frame) and not _is_pure(argument):
+            what = f"the function calls `{argument.__qualname__}`, which a replay would leave out"
+            remedy = "move that outside, and pass in what it returns as a tensor"
+            self._refuse(Unreplayable(what, remedy, user_line(frame)))
+
+    @staticmethod
+    def _is_on_behalf_of_user(frame: FrameType) -> bool:
+        while frame.f_back and origin_of(frame.f_code.co_filename) is Origin.STANDARD:
+            frame = frame.f_back
+        return origin_of(frame.f_code.co_filename) is Origin.USER

@@ -1,0 +1,114 @@
+"""A program as a function from tensors to tensors."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autobit.compiler.capture.recorder import Recorder
+from autobit.compiler.graph import Buffer, Call, Ref
+from autobit.compiler.program import Program
+from autobit.core.base import wrap
+from autobit.core.layout import Array, Layout, dense_strides
+from autobit.core.modes import current
+from autobit.core.storage import memory_of
+from autobit.tape.views import link_view, seal
+from autobit.tensor import Tensor
+
+
+def _allocator(layout: Layout) -> Callable[[], Array]:
+    if layout.strides == dense_strides(layout.shape, layout.dtype.itemsize):
+        return functools.partial(np.empty, layout.shape, layout.dtype)
+    return lambda: layout.over(np.empty(layout.span, np.uint8))
+
+
+class Launch:
+    """Each run gives a list of tensors: the inputs, then whatever has been asked for, by `place`.
+
+    All that a run returns lies on new memory, or on the memory that it does in eager mode.
+    """
+
+    def __init__(self, calls: Sequence[Call], inputs: Sequence[Buffer]) -> None:
+        self.calls = calls
+        self.buffers: list[Buffer | None] = list(inputs)
+        self._input_count = len(inputs)
+        self._makers: list[Callable[[list[Tensor]], Tensor]] = []
+        self._places: dict[Any, int] = {}
+        for n, buffer in enumerate(inputs):
+            self._places.setdefault(buffer, n)
+
+    def _append(self, maker: Callable[[list[Tensor]], Tensor], buffer: Buffer | None = None) -> int:
+        self._makers.append(maker)
+        self.buffers.append(buffer)
+        return len(self.buffers) - 1
+
+    def place_of_buffer(self, buffer: Buffer) -> int:
+        """Where a tensor on all of an input or a temporary will be; the latter gets new memory."""
+        if buffer not in self._places:
+            buffer.given, allocate = True, _allocator(buffer.layout)
+            self._places[buffer] = self._append(lambda _: wrap(allocate()), buffer)
+        return self._places[buffer]
+
+    def place_of_object(self, tensor: Tensor) -> int:
+        return self._append(lambda _: tensor)
+
+    def place_all(
+        self, tensors: Sequence[Tensor], recorder: Recorder, known: dict[int, int]
+    ) -> list[int]:
+        """Where the likes of these recorded tensors will be. `known` has places by tensor id."""
+        fresh = {id(x): x for x in tensors if id(x) not in known}
+        refs = {key: recorder.ref_of(x) for key, x in fresh.items()}
+        owners = [ref.buffer for ref in refs.values()]
+        for key, tensor in fresh.items():
+            known[key] = self._place(tensor, refs[key], owners.count(refs[key].buffer) > 1)
+        return [known[id(x)] for x in tensors]
+
+    def _place(self, tensor: Tensor, ref: Ref, shares: bool) -> int:
+        buffer, is_view = ref.buffer, tensor._base is not None
+        if buffer.fixed is not None:
+            memory, storage, base = memory_of(buffer.fixed), tensor._storage, tensor._base
+
+            def view_of_state(_: list[Tensor]) -> Tensor:
+                view = wrap(ref.layout.over(memory, ref.offset), ref.bits, storage)
+                if base is not None:
+                    link_view(view, base, current.recording)
+                return view
+
+            return self._append(view_of_state)
+        source = self.place_of_buffer(buffer)
+        is_input = source < self._input_count
+        if ref == buffer.whole and not (is_input or shares):
+            return source
+
+        def view_of_buffer(tensors: list[Tensor]) -> Tensor:
+            whole = tensors[source]
+            array = ref.layout.over(memory_of(whole._array), ref.offset)
+            view = wrap(array, ref.bits, whole._storage)
+            if is_input and is_view:
+                link_view(view, whole, current.recording)
+            elif shares and not is_input:
+                # The results do not know of each other, so a recorded write to one is refused.
+                view._base = whole
+                seal(view, whole)
+            return view
+
+        return self._append(view_of_buffer)
+
+    @functools.cached_property
+    def program(self) -> Program:
+        """Compiled on first use, since the first capture of a training step seldom recurs."""
+        self._given = [n for buffer, n in self._places.items() if n < self._input_count]
+        inputs = [buffer for buffer, n in self._places.items() if n < self._input_count]
+        results = [buffer for buffer, n in self._places.items() if n >= self._input_count]
+        self._given += [self._places[buffer] for buffer in results]
+        return Program(self.calls, inputs, results)
+
+    def prepare(self, tensors: list[Tensor]) -> tuple[Array, ...]:
+        """Extend the list of inputs by the results, still unwritten; return the program's arrays."""
+        self.program  # noqa: B018
+        for maker in self._makers:
+            tensors.append(maker(tensors))
+        return tuple([tensors[n]._array for n in self._given])

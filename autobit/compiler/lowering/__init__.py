@@ -1,0 +1,30 @@
+"""From recorded calls to statements. A call that has no lowering keeps its eager kernel."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from autobit.codegen.expression import NotLowered
+from autobit.compiler.graph import Call, Eager, Ref, Statement
+from autobit.compiler.lowering import elementwise, indexed, products
+from autobit.compiler.lowering.table import LOWERINGS
+from autobit.ops.host import HOST
+
+
+def lower(calls: Sequence[Call]) -> tuple[list[Statement], Counter[str]]:
+    """The statements, and how often each op was not lowered, with the reason."""
+    statements: list[Statement] = []
+    missed: Counter[str] = Counter()
+    for call in calls:
+        lowering = LOWERINGS.get(call.op) or LOWERINGS.get(type(call.op))
+        try:
+            if lowering is None:
+                raise NotLowered("it has no lowering")
+            statements += list(lowering(call))
+        except NotLowered as reason:
+            if call.op is not HOST:
+                missed[f"{call.op.name} ({reason})"] += 1
+            inputs = tuple([x for x in call.operands if type(x) is Ref])
+            statements.append(Statement(Eager(call), inputs, call.results))
+    return statements, missed

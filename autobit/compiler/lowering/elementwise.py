@@ -1,0 +1,60 @@
+"""Pointwise ops, reductions, and the ops that only copy."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from autobit.compiler.graph import Call, Number, Ref
+from autobit.compiler.lowering.table import Statements, apply, copy, fill, fold, lowers
+from autobit.core.base import wrap
+from autobit.core.dtypes import FROM_NUMPY
+from autobit.kernels.pointwise import identity
+from autobit.ops.conversion import CONVERT
+from autobit.ops.factories import FULL
+from autobit.ops.joining import CAT, STACK
+from autobit.ops.pointwise import Pointwise
+from autobit.ops.reductions import Reduction
+from autobit.ops.writes import COPY, number_as
+
+
+@lowers(Pointwise)
+def _pointwise(call: Call) -> Statements:
+    assert isinstance(call.op, Pointwise)
+    # Promotion looks only at a tensor's dtype, and at whether it has dimensions.
+    stand_ins = [
+        wrap(np.empty((0,) if x.shape else (), x.dtype)) if type(x) is Ref else x
+        for x in call.operands
+    ]
+    dtypes, _ = call.op.typing.apply(call.op.name, stand_ins)
+    inputs = [x if type(x) is Ref else Number.of(x, d) for x, d in zip(call.operands, dtypes)]
+    return apply(call.results[0], call.op.kernel, inputs, dtypes)
+
+
+@lowers(COPY, CONVERT, FULL)
+def _copy(call: Call) -> Statements:
+    (source,), (out,) = call.operands, call.results
+    if type(source) is Ref:
+        return copy(out, source)
+    # A fill may be given a target whose elements overlap; it writes each of them once.
+    distinct = out.arranged([dim for dim, n in enumerate(out.shape) if out.strides[dim] or not n])
+    return fill(distinct, number_as(source, FROM_NUMPY[out.dtype]))
+
+
+@lowers(Reduction)
+def _reduction(call: Call) -> Statements:
+    assert isinstance(call.op, Reduction)
+    (x,), (out,), dims = call.operands, call.results, call.params["dims"]
+    if not call.params["keepdim"]:
+        kept = iter(range(len(out.shape)))
+        out = out.arranged([None if dim in dims else next(kept) for dim in range(len(x.shape))])
+    return fold(out, call.op.ufunc, identity, [x], x.shape)
+
+
+@lowers(CAT, STACK)
+def _join(call: Call) -> Statements:
+    (out,), dim, start = call.results, call.params["dim"], 0
+    for part in call.operands:
+        if call.op is STACK:
+            part = part.arranged([*range(dim), None, *range(dim, len(part.shape))])
+        yield from copy(out.sliced(dim, start, part.shape[dim]), part)
+        start += part.shape[dim]

@@ -1,0 +1,94 @@
+"""The table of lowerings, and the pieces that they are built from."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Generator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from autobit.codegen.expression import NotLowered, convert
+from autobit.codegen.tracing import load, trace
+from autobit.compiler.graph import Apply, Call, Fold, Number, Ref, Statement, temporary
+from autobit.core.layout import Shape, broadcast_strides, memory_order
+from autobit.dispatch import Op
+from autobit.kernels.pointwise import identity
+from autobit.kernels.reduce import accumulator_of
+
+# Some also return the Ref of what they have prepared.
+Statements = Generator[Statement, None, Any]
+Lowering = TypeVar("Lowering", bound=Callable[[Call], Statements])
+
+LOWERINGS: dict[Op | type[Op], Callable[[Call], Statements]] = {}
+
+
+def lowers(*ops: Op | type[Op]) -> Callable[[Lowering], Lowering]:
+    """Register how calls of these ops, or classes of ops, become statements.
+
+    A lowering raises `NotLowered` for a call that is better left to the op's eager kernel.
+    """
+
+    def register(lowering: Lowering) -> Lowering:
+        LOWERINGS.update(dict.fromkeys(ops, lowering))
+        return lowering
+
+    return register
+
+
+@functools.lru_cache(maxsize=4096)
+def _check_traces(formula: Callable[..., Any], given: Any, dtypes: Any, result: Any) -> None:
+    convert(trace(formula, [load(0, dtype) for dtype in given], dtypes), result)
+
+
+def apply(
+    out: Ref,
+    formula: Callable[..., Any],
+    inputs: Sequence[Ref | Number],
+    dtypes: Sequence[np.dtype[Any]] | None = None,
+) -> Statements:
+    """`out = formula(*inputs)`, as if all were read before any is written."""
+    given = tuple([x.dtype for x in inputs])
+    action = Apply(formula, given if dtypes is None else tuple(dtypes))
+    _check_traces(formula, given, action.dtypes, out.dtype)
+    if not out.size:
+        return
+    out = out.broadcast_to(out.shape)
+    spread = tuple([x.broadcast_to(out.shape) if type(x) is Ref else x for x in inputs])
+    if any(type(x) is Ref and x.buffer is out.buffer and x[:5] != out[:5] for x in spread):
+        scratch = like(out)
+        yield Statement(action, spread, (scratch.broadcast_to(out.shape),))
+        yield from copy(out, scratch)
+    else:
+        yield Statement(action, spread, (out,))
+
+
+def copy(out: Ref, source: Ref) -> Statements:
+    return apply(out, identity, [source])
+
+
+def fill(out: Ref, number: Any) -> Statements:
+    return apply(out, identity, [Number.of(number, out.dtype)])
+
+
+def like(ref: Ref) -> Ref:
+    """A temporary of the same shape, dtype and memory order."""
+    order = memory_order(ref.shape, [broadcast_strides(ref.layout, ref.shape)])
+    return temporary(ref.shape, ref.dtype, order)
+
+
+def fold(
+    out: Ref, ufunc: np.ufunc, formula: Callable[..., Any], inputs: Sequence[Ref], shape: Shape
+) -> Statements:
+    """Combine `formula(*inputs)` over `shape` along the dimensions in which `out` has size 1."""
+    given = tuple([x.dtype for x in inputs])
+    if 0 in shape:
+        raise NotLowered("an empty reduction")
+    wide = accumulator_of(ufunc, out.dtype, int(np.prod(shape)) // out.size)
+    _check_traces(formula, given, given, out.dtype)
+    _check_traces(ufunc, (wide, wide), (wide, wide), wide)
+    total = out if wide == out.dtype else temporary(out.shape, wide)
+    spread = tuple([x.broadcast_to(shape) for x in inputs])
+    yield Statement(Fold(formula, given, ufunc), spread, (total.broadcast_to(shape),))
+    if total is not out:
+        yield from copy(out, total)

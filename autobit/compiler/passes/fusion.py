@@ -1,0 +1,139 @@
+"""Gather statements into groups, each of which becomes one loop nest.
+
+A statement moves up into the latest group that it depends on, if both visit as many elements and
+every buffer that one writes and the other touches is visited by both in the same order. Then each
+iteration depends on itself alone, and values can pass in registers.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from autobit.codegen.loops import merge_dims
+from autobit.compiler.graph import Apply, Buffer, Check, Contract, Eager, Fold, Move, Ref, Statement
+from autobit.core.layout import Shape, memory_order
+
+# Larger groups run out of registers, and are seldom alike enough to share a kernel.
+_MOST_STATEMENTS = 16
+
+
+@dataclass(eq=False)
+class Group:
+    """Statements whose Refs all have the shape `extents`, outermost loop first."""
+
+    extents: Shape
+    statements: list[Statement] = field(default_factory=list)
+
+    @property
+    def kind(self) -> type:
+        return type(self.statements[0].action)
+
+
+def fuse(statements: Sequence[Statement]) -> list[Group]:
+    groups: list[Group] = []
+    last_write: dict[Buffer, int] = {}
+    last_use: dict[Buffer, int] = {}
+    last_failure = -1
+    for statement in statements:
+        after = [last_write.get(x, -1) for x in statement.reads]
+        after += [last_use.get(x, -1) for x in statement.writes]
+        if not all(x.is_temporary for x in statement.writes):
+            # What raises must find the memory outside as eager mode would have left it.
+            after.append(last_failure)
+        place, group = max(after, default=-1), _alone(statement)
+        if place < 0 or not _join(groups[place], group):
+            place = len(groups)
+            groups.append(group)
+        if statement.may_fail:
+            last_failure = place
+        last_write.update(dict.fromkeys(statement.writes, place))
+        for buffer in (*statement.reads, *statement.writes):
+            last_use[buffer] = max(place, last_use.get(buffer, -1))
+    return groups
+
+
+def _refs(statement: Statement) -> list[Ref]:
+    return [x for x in (*statement.outputs, *statement.inputs) if type(x) is Ref]
+
+
+def _reshaped(statement: Statement, extents: Shape, strides: Sequence[Shape]) -> Statement:
+    """The statement with other loops, given the strides of each of `_refs` along them."""
+    steps = iter(strides)
+    outputs, inputs = (
+        tuple([Ref(*x[:3], extents, next(steps), x.bits) if type(x) is Ref else x for x in side])
+        for side in (statement.outputs, statement.inputs)
+    )
+    return Statement(statement.action, inputs, outputs)  # type: ignore[arg-type]
+
+
+def _alone(statement: Statement) -> Group:
+    kind, refs = type(statement.action), _refs(statement)
+    if kind in (Eager, Contract):
+        return Group(refs[0].shape if kind is Contract else (), [statement])
+    strides = [x.strides for x in refs]
+    # A fold follows the memory of its input. A scatter keeps the order of its indices.
+    order = memory_order(refs[0].shape, strides[1:] + strides[:1] if kind is Fold else strides)
+    extents, *merged = merge_dims(refs[0].shape, strides, None if kind is Move else order)
+    return Group(extents, [_reshaped(statement, extents, merged)])
+
+
+def _common_extents(first: Shape, second: Shape) -> Shape | None:
+    """The fewest loops that split both nests, if they have as many elements and any do."""
+    cuts = sorted({math.prod(x[n:]) for x in (first, second) for n in range(len(x) + 1)})
+    if math.prod(first) != math.prod(second) or any(b % a for a, b in zip(cuts, cuts[1:])):
+        return None
+    return tuple([b // a for a, b in zip(cuts, cuts[1:])][::-1]) or (1,)
+
+
+def _split(statement: Statement, extents: Shape) -> Statement:
+    """The statement on loops that split its own."""
+    refs = _refs(statement)
+    if refs[0].shape == extents:
+        return statement
+    own, dim, covered = refs[0].shape, len(refs[0].shape) - 1, 1
+    columns = []
+    for extent in reversed(extents):
+        if extent > 1 and covered == own[dim]:
+            dim, covered = dim - 1, 1
+        columns.append([x.strides[dim] * covered if extent > 1 else 0 for x in refs])
+        covered *= extent
+    return _reshaped(statement, extents, list(zip(*reversed(columns))))
+
+
+def _join(group: Group, newcomer: Group) -> bool:
+    """Add a lone statement to a group, if that is sound."""
+    takes = (Apply,) if group.kind is Contract else (Apply, Fold)
+    if group.kind in (Move, Check, Eager) or newcomer.kind not in takes:
+        return False
+    extents = _common_extents(group.extents, newcomer.extents)
+    if extents is None or len(group.statements) >= _MOST_STATEMENTS:
+        return False
+    members = group.statements
+    if group.kind is Contract:
+        if math.prod(extents) > 1 and extents != tuple([n for n in group.extents if n > 1]):
+            return False
+        extents = group.extents
+    else:
+        members = [_split(member, extents) for member in members]
+    statement = _split(newcomer.statements[0], extents)
+    if not all(_same_order(member, statement) for member in members):
+        return False
+    group.extents, group.statements = extents, [*members, statement]
+    return True
+
+
+def _same_order(first: Statement, second: Statement) -> bool:
+    """Whether two statements on the same loops meet only within one iteration."""
+    for writer, other in (first, second), (second, first):
+        (out,) = writer.outputs
+        for ref in _refs(other):
+            if ref.buffer is out.buffer:
+                folded = type(writer.action) is Fold or (
+                    ref is other.outputs[0] and type(other.action) is Fold
+                )
+                # The operands of a contraction have further dimensions, so they never match.
+                if folded or ref[:5] != out[:5]:
+                    return False
+    return True

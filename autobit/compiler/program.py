@@ -1,0 +1,209 @@
+"""Recorded calls, optimised and laid out in memory, ready to run again and again."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autobit.codegen import driver, pool
+from autobit.compiler.graph import Buffer, Call, Check, Eager, Ref, fixed_address
+from autobit.compiler.lowering import lower
+from autobit.compiler.passes.arena import ALIGNMENT, plan_arena
+from autobit.compiler.passes.dead_code import remove_dead_code
+from autobit.compiler.passes.fusion import fuse
+from autobit.compiler.passes.repeats import remove_repeats
+from autobit.compiler.steps import FAILED, Step, make_steps
+from autobit.core.base import wrap
+from autobit.core.layout import Array, address
+from autobit.core.storage import memory_of
+from autobit.core.threads import get_num_threads
+from autobit.kernels.pointwise import copy, shown
+from autobit.ops.host import HOST
+
+Arrays = tuple[Array, ...]
+
+
+class Aliased(Exception):
+    """Memory that the program writes overlaps other memory that it uses. Nothing has been run."""
+
+
+class Program:
+    """`given` lists the buffers whose arrays each call supplies: first inputs, then new results."""
+
+    def __init__(self, calls: Sequence[Call], inputs: Sequence[Buffer], results: Sequence[Buffer]):
+        statements, self.not_lowered = lower(calls)
+        groups = fuse(remove_dead_code(remove_repeats(statements)))
+        self.threads = get_num_threads()
+        self.steps = _with_pure_hosts_first(make_steps(groups, self.threads))
+        uses = [[x.buffer for x in step.refs if x.buffer is not FAILED] for step in self.steps]
+        self.offsets, self.arena_bytes = plan_arena(uses)
+        self.inputs, self.given = inputs, [*inputs, *results]
+        self.used = {buffer for buffers in uses for buffer in buffers}
+        kept = [statement for group in groups for statement in group.statements]
+        self.written = {buffer for statement in kept for buffer in statement.writes}
+        self.ops_recorded = len(calls)
+        self.bits_folded = sum(
+            type(x) is Ref and x.bits.bit_count()
+            for statement in kept
+            if type(statement.action) is not Eager
+            for x in (*statement.inputs, *statement.outputs)
+        )
+        self._idle = [_Instance(self)]
+
+    def __call__(self, arrays: Arrays) -> None:
+        """Run on an array for each given buffer, which must have that buffer's layout."""
+        try:
+            instance = self._idle.pop()
+        except IndexError:
+            # Another thread is using the arena.
+            instance = _Instance(self)
+        try:
+            instance.run(arrays)
+        finally:
+            self._idle.append(instance)
+
+
+def _with_pure_hosts_first(steps: list[Step]) -> list[Step]:
+    """Read the live numbers before the kernels start, unless Python code might change them."""
+
+    def hosts(step: Step, *, pure: bool) -> bool:
+        action = step.statement.action
+        return (
+            type(action) is Eager and action.call.op is HOST and action.call.params["pure"] is pure
+        )
+
+    end = next((n for n, step in enumerate(steps) if hosts(step, pure=False)), len(steps))
+    return sorted(steps[:end], key=lambda step: not hosts(step, pure=True)) + steps[end:]
+
+
+def _words(rows: Sequence[Any]) -> Array:
+    return np.array(rows, np.int64)
+
+
+class _Instance:
+    """An arena, and the tables that point a program's kernels into it."""
+
+    def __init__(self, program: Program) -> None:
+        self._steps, self._offsets = program.steps, program.offsets
+        self._workers = program.threads - 1
+        memory = np.zeros(program.arena_bytes + 2 * ALIGNMENT, np.uint8)
+        memory = memory[-address(memory) % ALIGNMENT :]
+        self._failed, self._arena = memory[:1], memory[ALIGNMENT:]
+        self._failed_address = address(self._failed)
+        self._position = {buffer: n for n, buffer in enumerate(program.given)}
+        self._build_tables(program)
+        self._parts: list[Callable[[Arrays], None]] = []
+        for native, run in itertools.groupby(enumerate(self._steps), lambda x: bool(x[1].code)):
+            numbers, steps = zip(*run)
+            if native:
+                shared = any(step.chunk < step.extent for step in steps)
+                self._parts.append(self._native(numbers[0], numbers[-1] + 1, shared))
+            else:
+                self._parts += map(self._callback, steps)
+
+    def _build_tables(self, program: Program) -> None:
+        fixed = [x for x in program.used if x.fixed is not None]
+        position = {buffer: n for n, buffer in enumerate([*program.given, *fixed])}
+        starts = {x: fixed_address(x) for x in fixed} | {FAILED: self._failed_address}
+        arena = address(self._arena)
+        starts |= {x: arena + offset for x, offset in self._offsets.items()}
+        refs = [ref for step in self._steps for ref in step.refs]
+        pointers = _words([starts.get(ref.buffer, 0) + ref.offset for ref in refs])
+        first = address(pointers)
+        patches = [
+            (first + 8 * n, position[ref.buffer], ref.offset)
+            for n, ref in enumerate(refs)
+            if ref.buffer not in starts
+        ]
+        inputs = [x for x in program.inputs if x in program.used]
+        pairs = [
+            (position[x], x.layout.span, position[other], other.layout.span)
+            for n, x in enumerate(inputs)
+            for other in (*inputs[:n], *fixed)
+            if x in program.written or other in program.written
+        ]
+        bases = [starts.get(buffer, 0) for buffer in position]
+        lists = [_words(rows) for rows in (bases, patches, pairs)]
+        lengths = len(program.given), len(patches), len(pairs)
+        binding = _words([(address(words), length) for words, length in zip(lists, lengths)])
+        slots = itertools.accumulate([len(step.refs) for step in self._steps], initial=0)
+        table = _words(
+            [(s.code, first + 8 * slot, s.extent, s.chunk) for s, slot in zip(self._steps, slots)]
+        )
+        self._tables = pointers, lists, binding, table  # native code holds their addresses
+        self._bind = functools.partial(driver.bind(), address(binding))
+        self._table_address = address(table)
+
+    def run(self, arrays: Arrays) -> None:
+        self._bind(arrays, self._failed_address)
+        if self._failed[0]:
+            raise Aliased
+        for part in self._parts:
+            part(arrays)
+
+    def _native(self, first: int, end: int, shared: bool) -> Callable[[Arrays], None]:
+        run = functools.partial(
+            driver.run(), pool.ADDRESS, self._table_address, self._failed_address
+        )
+        workers, steps, views = self._workers if shared else 0, self._steps, self._views()
+
+        def run_kernels(arrays: Arrays) -> None:
+            if workers:
+                pool.wake(workers)
+            stopped = run(first, end)
+            if stopped >= 0:
+                _raise_eager_error(steps[stopped], views, arrays)
+
+        return run_kernels
+
+    def _views(self) -> Callable[[Ref, Arrays], Array]:
+        return functools.partial(_view, self._arena, self._offsets, self._position)
+
+    def _callback(self, step: Step) -> Callable[[Arrays], None]:
+        assert type(step.statement.action) is Eager
+        call, (_, inputs, outputs), views = (
+            step.statement.action.call,
+            step.statement,
+            self._views(),
+        )
+        if call.op is HOST and all(ref.buffer.is_temporary for ref in outputs):
+            cells, function = [views(ref, ()) for ref in outputs], call.params["function"]
+
+            def read_numbers(arrays: Arrays) -> None:
+                for cell, number in zip(cells, function() or ()):
+                    cell[()] = float(number)
+
+            return read_numbers
+
+        def run_eagerly(arrays: Arrays) -> None:
+            tensors = {ref: wrap(views(ref, arrays), ref.bits) for ref in step.refs}
+            remaining = iter(inputs)
+            operands = [tensors[next(remaining)] if type(x) is Ref else x for x in call.operands]  # type: ignore[index]
+            if call.in_place:
+                call.op.execute_into(tensors[outputs[0]], operands, call.params)
+                return
+            results = call.op.execute(operands, call.params)
+            for ref, result in zip(outputs, results if type(results) is tuple else (results,)):
+                copy(tensors[ref]._array, ref.bits, result._array, result._bits)
+
+        return run_eagerly
+
+
+def _view(
+    arena: Array, offsets: dict[Buffer, int], position: dict[Buffer, int], ref: Ref, arrays: Arrays
+) -> Array:
+    buffer = ref.buffer
+    if buffer in offsets:
+        return ref.layout.over(arena, offsets[buffer] + ref.offset)
+    owner = arrays[position[buffer]] if buffer.fixed is None else buffer.fixed
+    return ref.layout.over(memory_of(owner), ref.offset)
+
+
+def _raise_eager_error(step: Step, views: Callable[[Ref, Arrays], Array], arrays: Arrays) -> None:
+    check, (index, *_), _ = step.statement
+    assert type(check) is Check and type(index) is Ref
+    check.complain(shown(views(index, arrays), index.bits))

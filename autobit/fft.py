@@ -10,8 +10,7 @@ from __future__ import annotations
 
 from typing import Any, Protocol
 
-from autobit.core import device as devices
-from autobit.core import dtypes
+from autobit.core import device as devices, dtypes
 from autobit.core.base import array_of
 from autobit.core.shapes import Dims, as_int, wrap_dims
 from autobit.ops.fourier import Transform

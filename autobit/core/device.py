@@ -12,6 +12,7 @@ _DEVICE_TYPES = ("cpu", "cuda", "meta", "mps", "xla", "xpu")
 class device:
     """A device's name. Any may be named, but tensors live on "cpu" alone."""
 
+    __module__ = "autobit"  # where pickles look for it
     __slots__ = ("index", "type")
 
     def __init__(self, type: str | int | device, index: int | None = None) -> None:

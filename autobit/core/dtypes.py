@@ -16,6 +16,7 @@ FROM_NUMPY: dict[np.dtype[Any], dtype] = {}
 class dtype:
     """The type of a tensor's elements. There is one object for each, so compare with `is`."""
 
+    __module__ = "autobit"  # where pickles look for it
     __slots__ = (
         "_category",
         "_name",

@@ -11,6 +11,10 @@ from numpy.lib.stride_tricks import as_strided
 Array: TypeAlias = "np.ndarray[Any, Any]"
 Shape: TypeAlias = tuple[int, ...]
 
+# glibc returns freed memory to the system, to fault it in again page by page, unless it has seen a
+# larger block freed (mallopt(3), M_MMAP_THRESHOLD). So show it one, whose pages are never touched.
+np.empty(31 << 20, np.uint8)
+
 
 class Layout(NamedTuple):
     """How a tensor reads memory, from its first element on."""

@@ -16,6 +16,7 @@ MAX_DIMS = 64  # NumPy's limit
 class Size(tuple[int, ...]):
     """The shape of a tensor."""
 
+    __module__ = "autobit"  # where pickles look for it
     __slots__ = ()
 
     def numel(self) -> int:

@@ -42,18 +42,16 @@ def _multiply(a: Array, b: Array, out: Array) -> None:
 def _through_bits(a: Array, a_bits: int, b: Array, b_bits: int, out: Array) -> None:
     if a.size < b.size:
         a, a_bits, b, b_bits, out = b.mT, b_bits, a.mT, a_bits, out.mT
-    # The larger operand hands its bits to the result, since conj(a) @ b is conj(a @ conj(b)).
-    left_on_b = b_bits ^ (a_bits & CONJ)
-    out_bits = a_bits
     if a.size <= _SMALL:
         _multiply(shown(a, a_bits), shown(b, b_bits), out)
         return
+    # The larger operand gives its bits away, since conj(a) @ b is conj(a @ conj(b)).
+    b_bits, out_bits = b_bits ^ a_bits, a_bits & CONJ
     if b.size <= _SMALL:
-        _multiply(a, shown(b, left_on_b ^ (a_bits & NEG)), out)
-        out_bits &= CONJ
+        _multiply(a, shown(b, b_bits), out)
     else:
-        out_bits ^= left_on_b & NEG
-        (_by_conjugated_panels if left_on_b & CONJ else _multiply)(a, b, out)
+        out_bits |= b_bits & NEG
+        (_by_conjugated_panels if b_bits & CONJ else _multiply)(a, b, out)
     # Subtracted from zero, so that a sum that cancels is +0 as it is without the bits.
     if out_bits & NEG:
         np.subtract(0, out, out)

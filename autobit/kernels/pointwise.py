@@ -11,7 +11,7 @@ from autobit.codegen.expression import convert
 from autobit.codegen.loops import Access, Store
 from autobit.codegen.tracing import load, through_bits, trace
 from autobit.core.bits import CONJ, NEG
-from autobit.core.layout import Array, Layout, Shape, address, allocate, order_of
+from autobit.core.layout import Array, Layout, Shape, address, allocate, dense_strides, order_of
 from autobit.core.quiet import quiet
 from autobit.kernels.plans import PLANS, generated_loop, is_large, remember
 
@@ -57,8 +57,11 @@ class Map:
             for n, (x, dtype) in enumerate(zip(layouts, dtypes))
             if x.bits or x.dtype != dtype
         ]
+        # Some of NumPy's ufuncs (negative, isfinite, signbit) go wrong on an output with gaps.
+        row_major = output.strides == dense_strides(output.shape, output.dtype.itemsize)
         self._writes_itself = (
             isinstance(formula, np.ufunc)
+            and row_major
             and not output.bits
             and formula.resolve_dtypes((*dtypes, None))[-1] == output.dtype
         )

@@ -147,7 +147,7 @@ LERP = Pointwise(
 neg = negative = unary(
     "neg",
     "`-input`, as a copy.",
-    lambda x: -x,  # given a strided `out`, NumPy's own ufunc misreads some strided inputs
+    np.negative,
     Typing("ifc", remedy="use ~ to invert a mask"),
     lambda grad: -grad,
 )

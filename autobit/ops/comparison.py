@@ -48,10 +48,9 @@ le = less_equal = binary("le", "Where `input <= other`.", np.less_equal, _ORDER)
 gt = greater = binary("gt", "Where `input > other`.", np.greater, _ORDER)
 ge = greater_equal = binary("ge", "Where `input >= other`.", np.greater_equal, _ORDER)
 
-# Not bare ufuncs, which would be handed `out`: NumPy's ignore its strides.
-isnan = unary("isnan", "Where some part is NaN.", lambda x: np.isnan(x), PREDICATE)
-isinf = unary("isinf", "Where some part is infinite.", lambda x: np.isinf(x), PREDICATE)
-isfinite = unary("isfinite", "Where all parts are finite.", lambda x: np.isfinite(x), PREDICATE)
+isnan = unary("isnan", "Where some part is NaN.", np.isnan, PREDICATE)
+isinf = unary("isinf", "Where some part is infinite.", np.isinf, PREDICATE)
+isfinite = unary("isfinite", "Where all parts are finite.", np.isfinite, PREDICATE)
 isreal = unary("isreal", "Where the imaginary part is zero.", lambda x: x.imag == 0, PREDICATE)
 signbit = unary(
     "signbit",

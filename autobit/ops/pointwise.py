@@ -18,7 +18,14 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, array_of, wrap
 from autobit.core.bits import BitPolicy
-from autobit.core.layout import Layout, broadcast_strides, dense_strides, memory_order, order_of
+from autobit.core.layout import (
+    Layout,
+    Shape,
+    broadcast_strides,
+    dense_strides,
+    memory_order,
+    order_of,
+)
 from autobit.core.promotion import common_dtype
 from autobit.core.quiet import quiet
 from autobit.core.shapes import broadcast
@@ -114,24 +121,26 @@ class Pointwise(Op):
         self.typing = typing
 
     def execute(self, operands: Operands, params: Params) -> Tensor:
-        key, values = self._describe(operands)
-        plan = PLANS.get(key) or remember(key, self.plan(operands))
+        key, values = self._describe(operands, (self, dtypes._default))
+        plan = PLANS.get(key) or remember(key, self._plan(operands, None))
         return wrap(quiet().run(plan.run, values))
 
     def can_write(self, target: Tensor, operands: Operands) -> bool:
-        key, _ = self._describe(operands)
-        output = (PLANS.get(key) or remember(key, self.plan(operands))).output
-        return bool(output.shape == target._array.shape and output.dtype == target._array.dtype)
+        key: tuple[Any, ...] = (self.typing, dtypes._default)
+        for x in operands:
+            key += (x._dtype, x._array.shape) if isinstance(x, TensorBase) else (type(x),)
+        result = PLANS.get(key) or remember(key, self._result_of(operands))
+        return result == (target._dtype, target._array.shape)
 
     def execute_into(self, target: Tensor, operands: Operands, params: Params) -> None:
-        key, values = self._describe(operands)
-        key += (target._bits, target._array.strides)
-        plan = PLANS.get(key) or remember(key, self.plan(operands, target))
-        quiet().run(plan.run, values, target._array)
+        out = target._array
+        key, values = self._describe(operands, (self, target._dtype, target._bits, out.strides))
+        plan = PLANS.get(key) or remember(key, self._plan(operands, target))
+        quiet().run(plan.run, values, out)
 
-    def _describe(self, operands: Operands) -> tuple[tuple[Any, ...], list[Any]]:
+    @staticmethod
+    def _describe(operands: Operands, key: tuple[Any, ...]) -> tuple[tuple[Any, ...], list[Any]]:
         """All that a plan depends on, and the arrays and numbers that it runs on."""
-        key: tuple[Any, ...] = (self, dtypes._default)
         values = []
         for x in operands:
             if isinstance(x, TensorBase):
@@ -143,17 +152,21 @@ class Pointwise(Op):
                 values.append(x)
         return key, values
 
-    def plan(self, operands: Operands, target: Tensor | None = None) -> Map:
-        working, result = self.typing.apply(self.name, operands)
+    def _result_of(self, operands: Operands) -> tuple[dtypes.dtype, Shape]:
+        shapes = [x._array.shape for x in operands if isinstance(x, TensorBase)]
+        return self.typing.apply(self.name, operands)[1], broadcast(self.name, shapes)
+
+    def _plan(self, operands: Operands, target: Tensor | None) -> Map:
+        working, _ = self.typing.apply(self.name, operands)
         layouts = [
             Layout.of(x._array, x._bits) if isinstance(x, TensorBase) else None for x in operands
         ]
         if target is not None:
             output, order = Layout.of(target._array, target._bits), order_of(target._array)
         else:
-            shape = broadcast(self.name, [x.shape for x in layouts if x])
+            dtype, shape = self._result_of(operands)
             order = memory_order(shape, [broadcast_strides(x, shape) for x in layouts if x])
-            output = Layout(result._numpy, shape, dense_strides(shape, result.itemsize, order))
+            output = Layout(dtype._numpy, shape, dense_strides(shape, dtype.itemsize, order))
         return Map(self.kernel, layouts, working, output, order)
 
 

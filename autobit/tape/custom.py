@@ -10,7 +10,7 @@ from autobit.core.base import TensorBase, alias, array_of
 from autobit.core.dtypes import dtype
 from autobit.core.layout import Shape
 from autobit.core.modes import current
-from autobit.tape.nodes import Grads, Node, Parents, next_turn
+from autobit.tape.nodes import Grads, Node, Parents, next_turn, private_copy
 from autobit.tape.saved import Outputs, freed_error, overwritten_error
 from autobit.tape.views import (
     check_recordable_write,
@@ -178,8 +178,7 @@ class FunctionNode(Node):
         given = []
         for found, form in zip(grad, self.forms):
             if found is not None:
-                # It may be shared with other nodes or with the seed, and the rule may write to it.
-                found = found.clone()
+                found = private_copy(found)
             elif form and self.ctx._materialize_grads:
                 found = some.new_zeros(form[0], dtype=form[1])
             given.append(found)

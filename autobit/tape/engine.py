@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from autobit.core import modes
 from autobit.core.base import TensorBase
 from autobit.core.layout import Layout, order_of
-from autobit.tape.nodes import Leaf, Node, Output, Watchers
+from autobit.tape.nodes import Leaf, Node, Output, Watchers, private_copy
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -122,8 +122,7 @@ def _project(grad: Tensor, node: Node) -> Tensor:
 
 def _run_hooks(watchers: Watchers, grad: Tensor) -> Tensor:
     if watchers.hooks:
-        # The gradient may be shared with other nodes or with the seed, and a hook may write to it.
-        grad = grad.clone()
+        grad = private_copy(grad)
     for hook in list(watchers.hooks.values()):
         changed = hook(grad)
         if changed is None:

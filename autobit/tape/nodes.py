@@ -136,3 +136,16 @@ def set_history(tensor: TensorBase, node: Node | None) -> None:
         old.overwritten = True
         if old.watchers and old.watchers.retainer and node:
             node.watched().retainer, old.watchers.retainer = old.watchers.retainer, None
+
+
+def private_copy(grad: Tensor) -> Tensor:
+    """A gradient for the user's code, which may write to it. It keeps its bits.
+
+    The original may be shared with other nodes, or with the seed.
+    """
+
+    def toggled(tensor: Tensor) -> Tensor:
+        tensor = tensor.neg_view() if grad.is_neg() else tensor
+        return tensor.conj() if grad.is_conj() else tensor
+
+    return toggled(toggled(grad).clone())

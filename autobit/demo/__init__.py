@@ -1,0 +1,1 @@
+"""A first example: `classifier.py` is the part to copy."""

@@ -20,11 +20,13 @@ lint: .venv/.installed
 
 # The peers get an environment of their own, so that the tests can never lean on them.
 bench: .venv-peers/.installed
+	.venv-peers/bin/python -m compileall -q autobit
 	.venv-peers/bin/python benchmarks/run.py $(SUITES)
 
 .venv/.installed: setup.cfg
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m compileall -q autobit
 	touch $@
 
 .venv-peers/.installed: setup.cfg

@@ -8,7 +8,7 @@ from math import e as e, inf as inf, nan as nan, pi as pi
 from autobit.tensor import Tensor as Tensor
 
 # isort: split
-from autobit import autograd as autograd, cuda as cuda, fft as fft, nn as nn, optim as optim
+from autobit import autograd as autograd
 from autobit.autograd.grad_mode import *
 from autobit.core.device import (
     channels_last as channels_last,
@@ -96,10 +96,29 @@ cfloat, cdouble = complex64, complex128
 newaxis = None
 
 
+# Loaded when first asked for, which keeps `import autobit` quick.
+_SUBMODULES = ("compiler", "cuda", "fft", "nn", "optim", "testing")
+_FROM_SUBMODULES = {"compile": "compiler"}
+
+if _typing.TYPE_CHECKING:
+    from autobit import (
+        compiler as compiler,
+        cuda as cuda,
+        fft as fft,
+        nn as nn,
+        optim as optim,
+        testing as testing,
+    )
+    from autobit.compiler import compile as compile
+
+
 def __getattr__(name: str) -> _typing.Any:
-    # These load LLVM or a large registry, so they wait until they are asked for.
-    if name == "compile":
-        return _importlib.import_module("autobit.compiler").compile
-    if name in ("compiler", "testing"):
+    if name in _SUBMODULES:
         return _importlib.import_module(f"autobit.{name}")
+    if name in _FROM_SUBMODULES:
+        return getattr(__getattr__(_FROM_SUBMODULES[name]), name)
     raise AttributeError(f"module 'autobit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_SUBMODULES, *_FROM_SUBMODULES})

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from autobit.core import modes
-from autobit.core.base import array_of, wrap
+from autobit.core.base import TensorBase, array_of, wrap
 from autobit.core.bits import BitPolicy
 from autobit.core.layout import Array, Layout
 from autobit.core.modes import current, intercepted
@@ -97,7 +97,10 @@ class Op:
         else:
             result = self.execute(operands, params)
         if current.recording and self.derivative is not None:
-            self.derivative.record(operands, params, result)
+            for x in operands:
+                if isinstance(x, TensorBase) and (x._node is not None or x._base is not None):
+                    self.derivative.record(operands, params, result)
+                    break
         return result
 
     def results(self, *operands: Any, **params: Any) -> tuple[Tensor, ...]:

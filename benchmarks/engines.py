@@ -7,7 +7,7 @@ import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
 
-ROUNDS = 9
+ROUNDS = int(os.environ.get("ROUNDS", 9))
 SECONDS_PER_ROUND = 0.15
 # Long enough for the last engine's idle threads to stop spinning.
 PAUSE = 0.06

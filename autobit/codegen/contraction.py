@@ -8,6 +8,7 @@ and the bits cost only signs at the end. The finished tile then goes through an 
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -55,6 +56,7 @@ def product(dtype: np.dtype[Any], left_bits: int, right_bits: int) -> Any:
     return 0 - total if (left_bits ^ right_bits) & NEG else total
 
 
+@functools.lru_cache(maxsize=1024)
 def choose_tile(rows: int, columns: int, dtype: np.dtype[Any], vector_bytes: int) -> Shape:
     """The rows and columns of the tile that fits the registers and takes the fewest cycles."""
     registers, lanes = 32 if vector_bytes == 64 else 16, vector_bytes // dtype.itemsize
@@ -62,7 +64,7 @@ def choose_tile(rows: int, columns: int, dtype: np.dtype[Any], vector_bytes: int
 
     def cycles(height: int, width: int) -> float:
         vectors = -(-width // lanes)
-        loads = sums * height + width // lanes + (width % lanes).bit_count() * 2
+        loads = sums * height + (vectors if width >= lanes else 2 * width.bit_count())
         # Two multiply-adds or loads a cycle, and four cycles until a sum can be added to again.
         return max(sums * height * vectors / 2, loads / 2 + 0.5, 4) + loads / 16
 
@@ -109,7 +111,9 @@ class _ContractionWriter:
         self.height, self.width = choose_tile(
             extents[rows], extents[columns], self.dtype, vector_bytes
         )
-        self.row_bytes = self.width * self.dtype.itemsize
+        self.lanes = vector_bytes // self.real.itemsize
+        self.type = f"<{self.lanes} x {element_type(self.real)}>"
+        self.row_bytes = max(self.width * self.dtype.itemsize, vector_bytes)
         self.tiles = [
             function.let(f"alloca i8, i64 {self.height * self.row_bytes}, align 64")
             for _ in range(self.sums)
@@ -163,12 +167,18 @@ class _ContractionWriter:
 
     def tile(self, pointers: list[str], height: int, width: int) -> None:
         function, spec = self.function, self.spec
-        type = f"<{width * self.sums} x {element_type(self.real)}>"
-        zeros = ["zeroinitializer"] * (height * self.sums)
-        totals = self.summed(len(spec.extents), pointers[:2], width, type, zeros)
-        for n, total in enumerate(totals):
-            place = function.advance(self.tiles[n % self.sums], n // self.sums, self.row_bytes)
-            function.do(f"store {type} {total}, ptr {place}, align 1")
+        # LLVM keeps an odd-sized vector in scalars between blocks, so each sum is a whole register.
+        # The last one of a row moves back over its neighbour, or is padded if it has none.
+        reals = width * self.sums
+        starts = [max(min(n, reals - self.lanes), 0) for n in range(0, reals, self.lanes)]
+        places = [(r, part, n) for r in range(height) for part in range(self.sums) for n in starts]
+        zeros = ["zeroinitializer"] * len(places)
+        totals = self.summed(len(spec.extents), pointers[:2], min(reals, self.lanes), places, zeros)
+        for (row, part, start), total in zip(places, totals):
+            offset = row * self.row_bytes + start * self.real.itemsize
+            function.do(
+                f"store {self.type} {total}, ptr {function.advance(self.tiles[part], offset)}, align 1"
+            )
 
         def finish_row(row: Index, _: list[str]) -> None:
             sums = [function.advance(tile, row, self.row_bytes) for tile in self.tiles]
@@ -179,35 +189,40 @@ class _ContractionWriter:
         function.loop(0, height, 1, finish_row)
 
     def summed(
-        self, dim: int, pointers: list[str], width: int, type: str, totals: list[str]
+        self, dim: int, pointers: list[str], used: int, places: list[Shape], totals: list[str]
     ) -> list[str]:
-        """The totals after the summed dimensions from `dim` on."""
+        """The totals after the summed dimensions from `dim` on. Each has `used` useful lanes."""
         sizes = self.spec.extents + self.spec.depth
         if dim == len(sizes):
-            return self.multiply_add(pointers, width, type, totals)
+            return self.multiply_add(pointers, used, places, totals)
         return self.function.loop(
             0,
             sizes[dim],
             1,
-            lambda i, so_far: self.summed(
-                dim + 1, self.step(pointers, dim, i), width, type, so_far
-            ),
-            [(type, total) for total in totals],
+            lambda i, sums: self.summed(dim + 1, self.step(pointers, dim, i), used, places, sums),
+            [(self.type, total) for total in totals],
         )
 
     def multiply_add(
-        self, pointers: list[str], width: int, type: str, totals: list[str]
+        self, pointers: list[str], used: int, places: list[Shape], totals: list[str]
     ) -> list[str]:
         function, size = self.function, self.real.itemsize
-        vectors = Vectors(function, width * self.sums)
+        whole, narrow = Vectors(function, self.lanes), Vectors(function, used)
         stride = size if self.sums == 2 else self.strides[1][self.spec.columns]
-        right = vectors.load(pointers[1], stride, self.real)
-        name, updated = f"llvm.fmuladd.v{vectors.width}f{8 * size}", []
-        for n, total in enumerate(totals):
-            row, part = divmod(n, self.sums)
-            place = function.advance(
-                pointers[0], row * self.strides[0][self.spec.rows] + part * size
-            )
-            operands = [(type, x) for x in (vectors.load(place, 0, self.real), right, total)]
-            updated.append(function.let(function.call_text(type, name, operands)))
+
+        @functools.cache
+        def left(row: int, part: int) -> str:
+            offset = row * self.strides[0][self.spec.rows] + part * size
+            return whole.load(function.advance(pointers[0], offset), 0, self.real)
+
+        @functools.cache
+        def right(start: int) -> str:
+            loaded = narrow.load(function.advance(pointers[1], start, stride), stride, self.real)
+            lanes = [min(lane, used) for lane in range(self.lanes)]
+            return whole.shuffle(narrow.type(self.real), loaded, "zeroinitializer", lanes)
+
+        name, updated = f"llvm.fmuladd.v{self.lanes}f{8 * size}", []
+        for (row, part, start), total in zip(places, totals):
+            operands = [(self.type, x) for x in (left(row, part), right(start), total)]
+            updated.append(function.let(function.call_text(self.type, name, operands)))
         return updated

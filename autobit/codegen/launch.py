@@ -9,7 +9,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from autobit.codegen import machine, pool
+from autobit.codegen.expression import convert
 from autobit.codegen.loops import Access, Nest, Store, emit_nest, merge_dims
+from autobit.codegen.tracing import load, through_bits, trace
 from autobit.core import threads
 from autobit.core.layout import Array, Layout, Shape, broadcast_strides
 
@@ -60,17 +62,25 @@ def _launcher() -> Any:
 
 @functools.lru_cache(maxsize=4096)
 def _kernel(
-    store: Callable[..., Store], arguments: Any, accesses: tuple[Access, ...], vector_bytes: int
+    formula: Callable[..., Any],
+    dtypes: Any,
+    fold: tuple[Any, ...],
+    accesses: tuple[Access, ...],
+    bits: Shape,
+    vector_bytes: int,
 ) -> int:
-    extents = (None,) * len(accesses[0].strides)
-    nest = Nest(extents, accesses, [store(accesses, *arguments)])
+    *inputs, output = accesses
+    operands = [load(n, access.dtype, bits[n]) for n, access in enumerate(inputs)]
+    value = through_bits(convert(trace(formula, operands, dtypes), output.dtype), bits[-1])
+    nest = Nest((None,) * len(output.strides), accesses, [Store(len(inputs), value, *fold)])
     return machine.address_of(emit_nest(nest, vector_bytes))
 
 
 class Loop:
     """A kernel bound to the layouts of its operands, the last of which is written.
 
-    `store(accesses, *arguments)` says what is written. It may raise `NotLowered`.
+    What is written is `formula` of the others, each converted to its entry of `dtypes`. A reduction
+    gives its ufunc and identity as `fold`. Making a loop may raise `NotLowered`.
     """
 
     def __init__(
@@ -78,8 +88,9 @@ class Loop:
         shape: Shape,
         order: Shape | None,
         layouts: Sequence[Layout],
-        store: Callable[..., Store],
-        *arguments: Any,
+        formula: Callable[..., Any],
+        dtypes: tuple[Any, ...],
+        fold: tuple[Any, ...] = (),
     ) -> None:
         extents, *strides = merge_dims(shape, [broadcast_strides(x, shape) for x in layouts], order)
         accesses, sizes = [], list(extents)
@@ -89,22 +100,25 @@ class Loop:
             pattern = (None,) * len(outer) + (inner if special else None,)
             accesses.append(Access(layout.dtype, pattern))
             sizes += outer if special else [*outer, inner]
-        code = _kernel(store, arguments, tuple(accesses), machine.vector_bytes())
+        bits = tuple(layout.bits for layout in layouts)
+        code = _kernel(formula, dtypes, fold, tuple(accesses), bits, machine.vector_bytes())
         words = [pool.ADDRESS, code, len(layouts), extents[0], *sizes]
         self._job = (ctypes.c_int64 * len(words))(*words)
         self._address = ctypes.addressof(self._job)
         self._launch = _launcher()
-        self._extent = extents[0]
+        self._extent = self._length = extents[0]
+        self._threads, self._workers = 1, 0
         self._multiple = _CHUNK_MULTIPLE if len(extents) == 1 else 1
         traffic = math.prod(shape) * sum(x.dtype.itemsize for x in layouts if x.shape)
         # Threads must not reduce into the same element.
         self._useful_threads = traffic // _BYTES_PER_THREAD if strides[-1][0] else 1
 
-    def __call__(self, arrays: tuple[Array, ...]) -> None:
+    def run(self, arrays: tuple[Array, ...]) -> None:
         """Run on arrays that have exactly the layouts given."""
-        length = self._extent
-        if self._useful_threads > 1 and (count := threads.get_num_threads()) > 1:
-            count = min(count, self._useful_threads)
-            length = -(-length // (count * self._multiple)) * self._multiple
-            pool.wake(count - 1)
-        self._launch(self._address, arrays, length)
+        if self._threads != threads._count:
+            self._threads, count = threads._count, min(threads._count, self._useful_threads)
+            self._workers = max(count, 1) - 1
+            self._length = -(-self._extent // (max(count, 1) * self._multiple)) * self._multiple
+        if self._workers:
+            pool.wake(self._workers)
+        self._launch(self._address, arrays, self._length)

@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autobit.codegen.expression import constant, from_parts, parts
+from autobit.codegen.expression import Value, constant, from_parts, parts
 from autobit.codegen.ir import Function, Index
 from autobit.codegen.tracing import load
 from autobit.codegen.vectors import Vectors, register
 from autobit.core.layout import Shape
 
 KERNEL_PARAMETERS = "ptr %pointers, ptr %sizes, i64 %start, i64 %stop"
+_CHEAP_VALUES = 5
 
 
 class Access(NamedTuple):
@@ -119,6 +120,10 @@ class _NestWriter:
         self.width = vector_bytes // (max(narrowest, 4) if mixed else narrowest)
         # A reduction along the innermost loop stays in registers until its row ends.
         self.rowwise = [s for s in nest.stores if s.combine and self.strides[s.access][-1] == 0]
+        # A loop of a few instructions on contiguous memory is bound by its own branch.
+        contiguous = all(a.strides[-1] in (0, a.dtype.itemsize) for a in nest.accesses)
+        cheap = sum(_size(part) for x in nest.stores for part in parts(x.value)) <= _CHEAP_VALUES
+        self.unrolling = 4 if contiguous and cheap and not self.rowwise else 1
         self.loop(0, [function.field("%pointers", n, "ptr") for n in range(len(nest.accesses))])
 
     def loop(self, depth: int, pointers: list[str]) -> None:
@@ -147,27 +152,28 @@ class _NestWriter:
         return moved
 
     def row(self, pointers: list[str], start: Index, stop: Index) -> None:
-        function, width = self.function, self.width
-        if isinstance(stop, int):
-            split: Index = stop - stop % width
-            tail = stop % width or 1
-        else:
-            length = function.let(f"sub i64 {stop}, {start}")
-            split = function.let(f"sub i64 {stop}, {function.let(f'urem i64 {length}, {width}')}")
-            tail = 1
-        full = Vectors(function, width)
+        function, full = self.function, Vectors(self.function, self.width)
         identities = [part for store in self.rowwise for part in parts(self.identity(store))]
         totals = [full(identity) for identity in identities]
-        for first, last, lanes in ((start, split, width), (split, stop, tail)):
-            totals = function.loop(
-                first,
-                last,
-                lanes,
-                lambda i, totals, n=lanes: self.body(self.step(pointers, -1, i), n, totals),  # type: ignore[misc]
-                [(full.type(part.dtype), total) for part, total in zip(identities, totals)],
-            )
+        # A row of known length ends in one short vector, and any other in single elements.
+        tail = stop % self.width or 1 if isinstance(stop, int) else 1
+        for lanes in dict.fromkeys([self.width * self.unrolling, self.width, tail]):
+            end = self.end_of_whole_vectors(start, stop, lanes)
+
+            def body(i: Index, totals: list[str], lanes: int = lanes) -> list[str]:
+                return self.body(self.step(pointers, -1, i), lanes, totals)
+
+            carried = [(full.type(part.dtype), total) for part, total in zip(identities, totals)]
+            totals, start = function.loop(start, end, lanes, body, carried), end
         for store in self.rowwise:
             self.finish_row(store, pointers, [totals.pop(0) for _ in parts(store.value)])
+
+    def end_of_whole_vectors(self, start: Index, stop: Index, lanes: int) -> Index:
+        if isinstance(start, int) and isinstance(stop, int):
+            return stop - (stop - start) % lanes
+        let = self.function.let
+        rest = let(f"urem i64 {let(f'sub i64 {stop}, {start}')}, {lanes}")
+        return let(f"sub i64 {stop}, {rest}")
 
     def identity(self, store: Store) -> Any:
         return constant(store.identity, store.value.dtype)
@@ -211,6 +217,15 @@ class _NestWriter:
             )
             total = [half(part) for part in parts(store.combine(low, high))]
         self.elements(pointers, 1).write([store._replace(value=_in_registers(store, total))])
+
+
+def _size(value: Value, room: int = _CHEAP_VALUES) -> int:
+    """The nodes of an expression, counted until there are more than `room`."""
+    count = 1
+    for operand in value.operands:
+        if count <= room:
+            count += _size(operand, room - count)
+    return count
 
 
 def _in_registers(store: Store, names: list[str]) -> Any:

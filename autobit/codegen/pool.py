@@ -1,12 +1,14 @@
 """The threads that share a generated loop.
 
-The caller posts a job of a few chunks and takes chunks itself until none is left, so it never waits
-for a thread that is asleep or off its core. An idle worker polls briefly, yielding its core to BLAS
-at each turn, and then sleeps in Python. A caller that finds the pool taken works alone.
+The caller posts a job of a few chunks and runs the first, whose data is likeliest to be in its cache.
+It then takes any that are left, so it never waits for a thread that is asleep or off its core. An
+idle worker polls briefly, yielding its core to BLAS now and then, and then sleeps in Python. A caller
+that finds the pool taken works alone.
 """
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import os
@@ -14,13 +16,27 @@ import threading
 
 from autobit.codegen import machine
 
-_IDLE_POLLS = 1500
+# A poll takes a few nanoseconds, and a yield about a microsecond.
+_IDLE_POLLS = 1 << 18
+_POLLS_PER_YIELD = 1 << 10
 
 # The pool's words: taken, chunks unclaimed, chunks finished, then the job.
 _CLAIM = """
 %pool = type {i64, i64, i64, i64, i64, i64, ptr, ptr, ptr}
 declare i32 @sched_yield()
 declare i64 @llvm.smin.i64(i64, i64)
+
+define internal i64 @count_poll(i64 %polls) nounwind {
+  %next = add i64 %polls, 1
+  %phase = urem i64 %next, POLLS_PER_YIELD
+  %due = icmp eq i64 %phase, 0
+  br i1 %due, label %yield, label %done
+yield:
+  call i32 @sched_yield()
+  br label %done
+done:
+  ret i64 %next
+}
 
 define internal i1 @run_one_chunk(ptr %p) nounwind {
   %unclaimed = getelementptr %pool, ptr %p, i32 0, i32 1
@@ -54,7 +70,7 @@ run:
 again:
   ret i1 true
 }
-"""
+""".replace("POLLS_PER_YIELD", str(_POLLS_PER_YIELD))
 
 _SERVE = f"""
 define void @serve(ptr %p) nounwind {{
@@ -65,8 +81,7 @@ poll:
   %worked = call i1 @run_one_chunk(ptr %p)
   br i1 %worked, label %poll, label %rest
 rest:
-  call i32 @sched_yield()
-  %longer = add i64 %idle, 1
+  %longer = call i64 @count_poll(i64 %idle)
   %stay = icmp slt i64 %longer, {_IDLE_POLLS}
   br i1 %stay, label %poll, label %leave
 leave:
@@ -103,17 +118,19 @@ post:
   %finished = getelementptr %pool, ptr %p, i32 0, i32 2
   store atomic i64 0, ptr %finished monotonic, align 8
   %unclaimed = getelementptr %pool, ptr %p, i32 0, i32 1
-  store atomic i64 %chunks, ptr %unclaimed release, align 8
+  store atomic i64 %whole, ptr %unclaimed release, align 8
+  call void %code(ptr %pointers, ptr %sizes, i64 0, i64 %length)
   br label %work
 work:
   %worked = call i1 @run_one_chunk(ptr %p)
   br i1 %worked, label %work, label %wait
 wait:
+  %polls = phi i64 [0, %work], [%longer, %rest]
   %count = load atomic i64, ptr %finished acquire, align 8
-  %all = icmp eq i64 %count, %chunks
+  %all = icmp eq i64 %count, %whole
   br i1 %all, label %release, label %rest
 rest:
-  call i32 @sched_yield()
+  %longer = call i64 @count_poll(i64 %polls)
   br label %wait
 release:
   store atomic i64 0, ptr %p release, align 8
@@ -153,12 +170,18 @@ def _work(alarm: threading.Lock, serve: ctypes._CFunctionType, state: object) ->
 
 def wake(workers: int) -> None:
     """Have this many workers polling, starting them on first need."""
+    if len(_alarms) < workers:
+        _hire(workers)
+    for alarm in _alarms[:workers]:
+        if alarm.locked():
+            with contextlib.suppress(RuntimeError):  # another caller was quicker
+                alarm.release()
+
+
+def _hire(workers: int) -> None:
     with _hiring:
         while len(_alarms) < workers:
             alarm = threading.Lock()
             arguments = alarm, _serve(), _state
             threading.Thread(target=_work, args=arguments, name="autobit", daemon=True).start()
             _alarms.append(alarm)
-        for alarm in _alarms[:workers]:
-            if alarm.locked():
-                alarm.release()

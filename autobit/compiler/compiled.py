@@ -37,27 +37,29 @@ class CompileWarning(UserWarning):
     """A compiled function runs eagerly. The message says why, and what to do about it."""
 
 
-def _modes() -> tuple[Any, ...]:
-    return current.grad_enabled, current.inference, dtypes._default, threads._count
-
-
-def _key(call: Any, leaves: list[Any], tensors: list[Tensor]) -> tuple[Any, ...]:
+def _key(
+    args: tuple[Any, ...], kwargs: dict[str, Any], leaves: list[Any], tensors: list[Tensor]
+) -> tuple[Any, ...]:
     """What is known of a call without looking at state. It fills the two lists."""
-    outline = flatten(call, leaves)
-    tensors += [x for x in leaves if isinstance(x, Tensor)]
-    # A tensor with attributes of its own is state too, like any other object.
-    kinds = tuple([signature(x) if _is_plain(x) else (id(x), _kind(x)) for x in leaves])
+    outline = [flatten(x, leaves) for x in args]
+    outline.append(flatten(kwargs, leaves) if kwargs else ())
+    kinds: list[Any] = []
     first: dict[int, int] = {}
-    sharing = [first.setdefault(id(y), n) for n, x in enumerate(tensors) for y in (x, x._array)]
-    return outline, kinds, tuple(sharing), _modes()
+    sharing = []
+    for n, leaf in enumerate(leaves):
+        if isinstance(leaf, Tensor):
+            tensors.append(leaf)
+            kinds.append(signature(leaf))
+            sharing += first.setdefault(id(leaf), n), first.setdefault(id(leaf._array), n)
+        if not _is_plain(leaf):
+            kinds.append(id(leaf))
+    modes = current.grad_enabled, current.inference, dtypes._default, threads._count
+    return tuple(outline), tuple(kinds), tuple(sharing), modes
 
 
 def _is_plain(leaf: Any) -> bool:
+    """A tensor with attributes of its own is state too, like any other object."""
     return isinstance(leaf, Tensor) and not leaf.__dict__
-
-
-def _kind(leaf: Any) -> Any:
-    return isinstance(leaf, Tensor) and signature(leaf)
 
 
 class CompiledFunction:
@@ -87,7 +89,7 @@ class CompiledFunction:
             return eagerly()
         leaves: list[Any] = []
         tensors: list[Tensor] = []
-        key = _key((args, kwargs), leaves, tensors)
+        key = _key(args, kwargs, leaves, tensors)
         for variant in self._variants.get(key, ()):
             inputs = variant.inputs_for(tensors)
             if inputs is not None:
@@ -137,8 +139,8 @@ class CompiledFunction:
         capture = Capture(tensors, strict=self._fullgraph)
         result = capture.run(self._function, eagerly, [x for x in leaves if not _is_plain(x)])
         after: list[Any] = []
-        outline = flatten((eagerly.args, eagerly.keywords), after)
-        if (outline, list(map(id, after)), _modes()) != (key[0], list(map(id, leaves)), key[-1]):
+        outline, *_, modes = _key(eagerly.args, eagerly.keywords, after, [])
+        if (outline, list(map(id, after)), modes) != (key[0], list(map(id, leaves)), key[-1]):
             what = (
                 "the function changes a list or dict among its arguments, or leaves a mode changed"
             )

@@ -125,7 +125,10 @@ class Call(NamedTuple):
 
 
 class Apply(NamedTuple):
-    """The output is `formula` of the inputs, each first converted to its dtype."""
+    """The output is `formula` of the inputs, each first converted to its dtype.
+
+    A formula that returns a tuple has that many outputs, all apart from its inputs.
+    """
 
     formula: Callable[..., Any]
     dtypes: tuple[np.dtype[Any], ...]
@@ -194,7 +197,8 @@ class Statement(NamedTuple):
     @property
     def overwrites(self) -> bool:
         """Whether the old contents of the first output's buffer have no effect after it."""
-        if self.may_fail or (type(self.action) is Move and self.action.scatters):
+        scatters = type(self.action) is Move and self.action.scatters
+        if self.may_fail or scatters or len(self.outputs) > 1:
             return False
         (output,) = self.outputs
         count = math.prod([n for n, stride in zip(output.shape, output.strides) if stride])

@@ -6,23 +6,15 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from autobit.compiler.capture.recorder import Recorder
 from autobit.compiler.graph import Buffer, Call, Ref
 from autobit.compiler.program import Program
 from autobit.core.base import wrap
-from autobit.core.layout import Array, Layout, dense_strides
+from autobit.core.layout import Array, allocator
 from autobit.core.modes import current
 from autobit.core.storage import memory_of
 from autobit.tape.views import link_view, seal
 from autobit.tensor import Tensor
-
-
-def _allocator(layout: Layout) -> Callable[[], Array]:
-    if layout.strides == dense_strides(layout.shape, layout.dtype.itemsize):
-        return functools.partial(np.empty, layout.shape, layout.dtype)
-    return lambda: layout.over(np.empty(layout.span, np.uint8))
 
 
 class Launch:
@@ -48,7 +40,7 @@ class Launch:
     def place_of_buffer(self, buffer: Buffer) -> int:
         """Where a tensor on all of an input or a temporary will be; the latter gets new memory."""
         if buffer not in self._places:
-            buffer.given, allocate = True, _allocator(buffer.layout)
+            buffer.given, allocate = True, allocator(buffer.layout)
             self._places[buffer] = self._append(lambda _: wrap(allocate()), buffer)
         return self._places[buffer]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,19 +13,22 @@ import numpy as np
 from autobit.codegen import driver, pool
 from autobit.compiler.graph import Buffer, Call, Check, Eager, Ref, fixed_address
 from autobit.compiler.lowering import lower
-from autobit.compiler.passes.arena import ALIGNMENT, plan_arena
+from autobit.compiler.pacing import Pacing
+from autobit.compiler.passes.arena import plan_arena
 from autobit.compiler.passes.dead_code import remove_dead_code
 from autobit.compiler.passes.fusion import fuse
 from autobit.compiler.passes.repeats import remove_repeats
-from autobit.compiler.steps import FAILED, Step, make_steps
+from autobit.compiler.recipes import FAILED
+from autobit.compiler.steps import Step, make_steps
 from autobit.core.base import wrap
-from autobit.core.layout import Array, address
+from autobit.core.layout import CACHE_LINE, Array, address
 from autobit.core.storage import memory_of
 from autobit.core.threads import get_num_threads
 from autobit.kernels.pointwise import copy, shown
 from autobit.ops.host import HOST
 
 Arrays = tuple[Array, ...]
+Part = Callable[[Arrays, bool], None]
 
 
 class Aliased(Exception):
@@ -90,18 +94,18 @@ class _Instance:
     def __init__(self, program: Program) -> None:
         self._steps, self._offsets = program.steps, program.offsets
         self._workers = program.threads - 1
-        memory = np.zeros(program.arena_bytes + 2 * ALIGNMENT, np.uint8)
-        memory = memory[-address(memory) % ALIGNMENT :]
-        self._failed, self._arena = memory[:1], memory[ALIGNMENT:]
+        self._pacing = Pacing() if any(step.chunk < step.extent for step in self._steps) else None
+        memory = np.zeros(program.arena_bytes + 2 * CACHE_LINE, np.uint8)
+        memory = memory[-address(memory) % CACHE_LINE :]
+        self._failed, self._arena = memory[:1], memory[CACHE_LINE:]
         self._failed_address = address(self._failed)
         self._position = {buffer: n for n, buffer in enumerate(program.given)}
         self._build_tables(program)
-        self._parts: list[Callable[[Arrays], None]] = []
+        self._parts: list[Part] = []
         for native, run in itertools.groupby(enumerate(self._steps), lambda x: bool(x[1].code)):
             numbers, steps = zip(*run)
             if native:
-                shared = any(step.chunk < step.extent for step in steps)
-                self._parts.append(self._native(numbers[0], numbers[-1] + 1, shared))
+                self._parts.append(self._native(numbers[0], numbers[-1] + 1))
             else:
                 self._parts += map(self._callback, steps)
 
@@ -131,30 +135,31 @@ class _Instance:
         lengths = len(program.given), len(patches), len(pairs)
         binding = _words([(address(words), length) for words, length in zip(lists, lengths)])
         slots = itertools.accumulate([len(step.refs) for step in self._steps], initial=0)
-        table = _words(
-            [(s.code, first + 8 * slot, s.extent, s.chunk) for s, slot in zip(self._steps, slots)]
-        )
-        self._tables = pointers, lists, binding, table  # native code holds their addresses
+        rows = [(s.code, first + 8 * n, s.extent, s.chunk) for s, n in zip(self._steps, slots)]
+        tables = [_words([(*row[:3], row[2]) for row in rows]), _words(rows)]
+        self._tables = pointers, lists, binding, tables  # native code holds their addresses
         self._bind = functools.partial(driver.bind(), address(binding))
-        self._table_address = address(table)
+        self._alone_or_threaded = [address(table) for table in tables]
 
     def run(self, arrays: Arrays) -> None:
         self._bind(arrays, self._failed_address)
         if self._failed[0]:
             raise Aliased
+        pacing, start = self._pacing, time.perf_counter()
+        threaded = pacing is not None and pacing.threaded
         for part in self._parts:
-            part(arrays)
+            part(arrays, threaded)
+        if pacing is not None:
+            pacing.report(time.perf_counter() - start)
 
-    def _native(self, first: int, end: int, shared: bool) -> Callable[[Arrays], None]:
-        run = functools.partial(
-            driver.run(), pool.ADDRESS, self._table_address, self._failed_address
-        )
-        workers, steps, views = self._workers if shared else 0, self._steps, self._views()
+    def _native(self, first: int, end: int) -> Part:
+        run, tables, failed = driver.run(), self._alone_or_threaded, self._failed_address
+        workers, steps, views = self._workers, self._steps, self._views()
 
-        def run_kernels(arrays: Arrays) -> None:
-            if workers:
+        def run_kernels(arrays: Arrays, threaded: bool) -> None:
+            if threaded:
                 pool.wake(workers)
-            stopped = run(first, end)
+            stopped = run(pool.ADDRESS, tables[threaded], failed, first, end)
             if stopped >= 0:
                 _raise_eager_error(steps[stopped], views, arrays)
 
@@ -163,7 +168,7 @@ class _Instance:
     def _views(self) -> Callable[[Ref, Arrays], Array]:
         return functools.partial(_view, self._arena, self._offsets, self._position)
 
-    def _callback(self, step: Step) -> Callable[[Arrays], None]:
+    def _callback(self, step: Step) -> Part:
         assert type(step.statement.action) is Eager
         call, (_, inputs, outputs), views = (
             step.statement.action.call,
@@ -173,13 +178,13 @@ class _Instance:
         if call.op is HOST and all(ref.buffer.is_temporary for ref in outputs):
             cells, function = [views(ref, ()) for ref in outputs], call.params["function"]
 
-            def read_numbers(arrays: Arrays) -> None:
+            def read_numbers(arrays: Arrays, threaded: bool) -> None:
                 for cell, number in zip(cells, function() or ()):
                     cell[()] = float(number)
 
             return read_numbers
 
-        def run_eagerly(arrays: Arrays) -> None:
+        def run_eagerly(arrays: Arrays, threaded: bool) -> None:
             tensors = {ref: wrap(views(ref, arrays), ref.bits) for ref in step.refs}
             remaining = iter(inputs)
             operands = [tensors[next(remaining)] if type(x) is Ref else x for x in call.operands]  # type: ignore[index]

@@ -33,13 +33,16 @@ class Constant:
 
 def flatten(tree: Any, leaves: list[Any]) -> Any:
     """The outline. Tensors, and objects of other kinds, go to `leaves` and are None in it."""
+    if isinstance(tree, Tensor):
+        leaves.append(tree)
+        return None
     kind = type(tree)
     if kind is tuple or kind is list or (isinstance(tree, tuple) and hasattr(kind, "_make")):
         return kind, None, tuple([flatten(item, leaves) for item in tree])
     if kind is dict or kind is OrderedDict:
         keys = tuple([flatten(key, leaves) for key in tree])
         return kind, keys, tuple([flatten(item, leaves) for item in tree.values()])
-    if not isinstance(tree, Tensor) and isinstance(tree, CONSTANT_TYPES):
+    if isinstance(tree, CONSTANT_TYPES):
         return Constant(tree)
     leaves.append(tree)
     return None

@@ -76,7 +76,7 @@ class Variant:
 
     def why_not(self) -> str:
         """What keeps this variant from applying, in the user's terms."""
-        changes = self.facts.changes()
+        changes = self.facts.broken()
         return f"`{changes[0].path}`" if changes else "a `.grad`, or which tensors are arguments"
 
     def replay(self, tensors: list[Tensor], count: int, eagerly: Callable[[], Any]) -> Any:

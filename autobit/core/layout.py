@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import ctypes
+import functools
+import math
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,6 +13,12 @@ from numpy.lib.stride_tricks import as_strided
 
 Array: TypeAlias = "np.ndarray[Any, Any]"
 Shape: TypeAlias = tuple[int, ...]
+
+CACHE_LINE = 64
+# NumPy aligns to 16 bytes, so half of all vector stores would straddle two lines.
+_ALIGNED_FROM = 1 << 16
+_BYTE = np.dtype(np.uint8)
+_address_of, _first_byte = ctypes.addressof, ctypes.c_char.from_buffer
 
 # glibc returns freed memory to the system, to fault it in again page by page, unless it has seen a
 # larger block freed (mallopt(3), M_MMAP_THRESHOLD). So show it one, whose pages are never touched.
@@ -122,14 +131,35 @@ def order_of(array: Array) -> Shape | None:
     return memory_order(array.shape, [broadcast_strides(Layout.of(array), array.shape)])
 
 
+def _on_cache_lines(layout: Layout, size: int) -> Array:
+    memory = np.empty(size, _BYTE)
+    skip = -_address_of(_first_byte(memory)) % CACHE_LINE
+    return np.ndarray(layout[1], layout[0], memory, skip, layout[2])
+
+
+def allocator(layout: Layout) -> Callable[[], Array]:
+    """Makes uninitialised memory with this layout, quickly."""
+    dtype, shape, strides, _ = layout
+    if layout.span >= _ALIGNED_FROM:
+        return functools.partial(_on_cache_lines, layout, layout.span + CACHE_LINE)
+    if strides == dense_strides(shape, dtype.itemsize):
+        return functools.partial(np.empty, shape, dtype)
+    return lambda: layout.over(np.empty(layout.span, _BYTE))
+
+
+def too_large(shape: Shape, dtype: np.dtype[Any]) -> RuntimeError:
+    return RuntimeError(f"cannot allocate a {dtype} tensor of shape {list(shape)}; check the sizes")
+
+
 def allocate(shape: Shape, dtype: np.dtype[Any], order: Shape | None = None) -> Array:
     """Uninitialised dense memory, with its dimensions in `order`."""
     try:
-        if order is None:
+        size = math.prod(shape) * dtype.itemsize
+        if size < _ALIGNED_FROM and order is None:
             return np.empty(shape, dtype)
-        inverse = sorted(range(len(order)), key=order.__getitem__)
-        return np.empty([shape[dim] for dim in order], dtype).transpose(inverse)
-    except (MemoryError, ValueError) as error:
-        raise RuntimeError(
-            f"cannot allocate a {dtype} tensor of shape {list(shape)}: {error}; check the sizes"
-        ) from None
+        layout = Layout(dtype, shape, dense_strides(shape, dtype.itemsize, order))
+        if size < _ALIGNED_FROM:
+            return layout.over(np.empty(size, _BYTE))
+        return _on_cache_lines(layout, size + CACHE_LINE)
+    except (MemoryError, ValueError, OverflowError):
+        raise too_large(shape, dtype) from None

@@ -10,7 +10,7 @@ import numpy as np
 
 from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array, allocate
-from autobit.kernels.pointwise import shown
+from autobit.kernels.pointwise import apply_bits_to_sums, shown
 
 # An operand of up to this many elements may be conjugated whole.
 _SMALL = 1 << 14
@@ -52,11 +52,7 @@ def _through_bits(a: Array, a_bits: int, b: Array, b_bits: int, out: Array) -> N
     else:
         out_bits |= b_bits & NEG
         (_by_conjugated_panels if b_bits & CONJ else _multiply)(a, b, out)
-    # Subtracted from zero, so that a sum that cancels is +0 as it is without the bits.
-    if out_bits & NEG:
-        np.subtract(0, out, out)
-    if out_bits & CONJ:
-        np.subtract(0, out.imag, out.imag)
+    apply_bits_to_sums(out, out_bits)
 
 
 def _by_conjugated_panels(a: Array, b: Array, out: Array) -> None:

@@ -7,11 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from autobit.codegen.expression import convert
-from autobit.codegen.loops import Access, Store
-from autobit.codegen.tracing import load, through_bits, trace
 from autobit.core.bits import CONJ, NEG
-from autobit.core.layout import Array, Layout, Shape, address, allocate, dense_strides, order_of
+from autobit.core.layout import (
+    Array,
+    Layout,
+    Shape,
+    address,
+    allocate,
+    allocator,
+    dense_strides,
+    order_of,
+    too_large,
+)
 from autobit.core.quiet import quiet
 from autobit.kernels.plans import PLANS, generated_loop, is_large, remember
 
@@ -26,11 +33,14 @@ def shown(array: Any, bits: int) -> Any:
     return np.conjugate(array) if bits & CONJ else array
 
 
-def _store(accesses: Sequence[Access], formula: Formula, dtypes: Any, bits: Shape) -> Store:
-    *inputs, output = accesses
-    operands = [load(n, access.dtype, bits[n]) for n, access in enumerate(inputs)]
-    value = convert(trace(formula, operands, dtypes), output.dtype)
-    return Store(len(inputs), through_bits(value, bits[-1]))
+def apply_bits_to_sums(sums: Array, bits: int) -> Array:
+    """Make sums of stored values, in place, what the sums of the shown values would be."""
+    # Subtracted from zero, so that a sum that cancels is +0, as it is without the bits.
+    if bits & NEG:
+        np.subtract(0, sums, sums)
+    if bits & CONJ:
+        np.subtract(0, sums.imag, sums.imag)
+    return sums
 
 
 class Map:
@@ -48,7 +58,7 @@ class Map:
         output: Layout,
         order: Shape | None,
     ) -> None:
-        self.formula, self.dtypes, self.output, self.order = formula, dtypes, output, order
+        self.formula, self.output = formula, output
         self._numbers = [(n, dtypes[n]) for n, x in enumerate(operands) if x is None]
         layouts = [x or Layout(dtype, (), ()) for x, dtype in zip(operands, dtypes)]
         self._layouts = layouts
@@ -65,27 +75,40 @@ class Map:
             and not output.bits
             and formula.resolve_dtypes((*dtypes, None))[-1] == output.dtype
         )
-        bits = tuple(x.bits for x in (*layouts, output))
-        self._loop = generated_loop(
-            output.shape, order, [*layouts, output], _store, formula, tuple(dtypes), bits
-        )
+        self._loop = generated_loop(output.shape, order, (*layouts, output), formula, tuple(dtypes))
         temporaries = self._conversions or not self._writes_itself
         self._streams = bool(self._loop or (temporaries and is_large(output.shape)))
+        self._allocate = allocator(output)
+        dense = all(x.strides == dense_strides(x.shape, x.dtype.itemsize) for x in layouts)
+        # The commonest case: the ufunc alone gives the right dtype and memory order.
+        self._is_bare = bool(dense and output.shape and not (temporaries or self._loop))
 
-    def run(self, operands: list[Any], out: Array | None = None) -> Array:
-        """Compute into `out`, or into new memory. Call it inside `quiet()`."""
+    def fresh(self, operands: list[Any]) -> Array:
+        """Compute into new memory. Call it inside `quiet()`."""
         for n, dtype in self._numbers:
             operands[n] = np.array(operands[n], dtype)
-        if out is None:
-            out = allocate(self.output.shape, self.output.dtype, self.order)
-        elif self._streams and self._would_clobber(operands, out):
-            scratch = self.output.over(np.empty(self.output.span, np.uint8))
-            copy(out, 0, self.run(operands, scratch), 0)
-            return out
+        try:
+            if self._is_bare:
+                return self.formula(*operands)
+            out = self._allocate()
+        except (MemoryError, ValueError):
+            raise too_large(self.output.shape, self.output.dtype) from None
+        if self._loop:
+            self._loop.run((*operands, out))
+        else:
+            (self._block_by_block if self._streams else self._with_numpy)(operands, out)
+        return out
+
+    def into(self, operands: list[Any], out: Array) -> Array:
+        """Compute into `out`, as if all operands were read first. Call it inside `quiet()`."""
+        for n, dtype in self._numbers:
+            operands[n] = np.array(operands[n], dtype)
         if not self._streams:
             self._with_numpy(operands, out)
+        elif self._would_clobber(operands, out):
+            copy(out, 0, self.fresh(operands), 0)
         elif self._loop:
-            self._loop((*operands, out))
+            self._loop.run((*operands, out))
         else:
             self._block_by_block(operands, out)
         return out
@@ -137,7 +160,7 @@ def copy(target: Array, target_bits: int, source: Array, source_bits: int) -> Ar
     plan = PLANS.get(key) or remember(
         key, Map(identity, key[1:], [source.dtype], key[0], order_of(target))
     )
-    return quiet().run(plan.run, [source], target)
+    return quiet().run(plan.into, [source], target)
 
 
 def resolved(array: Array, bits: int) -> Array:

@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from autobit.codegen.expression import convert
-from autobit.codegen.loops import Access, Store
-from autobit.codegen.tracing import load
 from autobit.core.layout import Array, Layout, Shape, dense_strides, order_of
 from autobit.kernels.plans import PLANS, generated_loop, remember
-from autobit.kernels.pointwise import shown
+from autobit.kernels.pointwise import apply_bits_to_sums, identity, shown
 
 # Single precision drifts, and at 2**24 terms stops growing, when it sums a long run in order.
 _MOST_SINGLE_TERMS = 512
@@ -35,12 +31,6 @@ def accumulator_of(ufunc: np.ufunc, dtype: np.dtype[Any], terms: int) -> np.dtyp
     return dtype
 
 
-def _store(accesses: Sequence[Access], ufunc: np.ufunc, bits: int) -> Store:
-    source, total = accesses
-    value = convert(load(0, source.dtype, bits), total.dtype)
-    return Store(1, value, ufunc, identity_of(ufunc, total.dtype))
-
-
 class _Fold:
     def __init__(
         self, ufunc: np.ufunc, array: Array, bits: int, dims: Shape, dtype: np.dtype[Any]
@@ -50,20 +40,25 @@ class _Fold:
         self.kept = tuple(1 if dim in dims else n for dim, n in enumerate(array.shape))
         self.dropped = tuple(n for dim, n in enumerate(array.shape) if dim not in dims)
         total = Layout(self.wide, self.kept, dense_strides(self.kept, self.wide.itemsize))
-        layouts = [Layout.of(array), total]
-        self.loop = generated_loop(array.shape, order_of(array), layouts, _store, ufunc, bits)
+        layouts, start = (Layout.of(array, bits), total), (ufunc, self.identity)
+        self.loop = generated_loop(
+            array.shape, order_of(array), layouts, identity, (self.wide,), start
+        )
 
 
 def reduce(
     ufunc: np.ufunc, array: Array, bits: int, dims: Shape, keepdim: bool, dtype: np.dtype[Any]
 ) -> Array:
     """A new row-major array of `dtype`. Call it inside `quiet()`."""
+    if bits and ufunc is np.add and array.dtype.kind in "fc":
+        return apply_bits_to_sums(reduce(ufunc, array, 0, dims, keepdim, dtype), bits)
     key = ufunc, array.dtype, array.shape, array.strides, bits, dims, dtype
     plan = PLANS.get(key) or remember(key, _Fold(ufunc, array, bits, dims, dtype))
     total = np.empty(plan.kept if keepdim else plan.dropped, plan.wide)
     if plan.loop:
         total.fill(plan.identity)
-        plan.loop((array, total))
+        plan.loop.run((array, total))
     else:
-        ufunc.reduce(shown(array, bits), dims, plan.wide, total, keepdim, plan.identity)
+        values = shown(array, bits)
+        ufunc.reduce(values, dims, plan.wide, total, keepdims=keepdim, initial=plan.identity)
     return total if plan.wide is dtype else total.astype(dtype)

@@ -123,7 +123,7 @@ class Pointwise(Op):
     def execute(self, operands: Operands, params: Params) -> Tensor:
         key, values = self._describe(operands, (self, dtypes._default))
         plan = PLANS.get(key) or remember(key, self._plan(operands, None))
-        return wrap(quiet().run(plan.run, values))
+        return wrap(quiet().run(plan.fresh, values))
 
     def can_write(self, target: Tensor, operands: Operands) -> bool:
         key: tuple[Any, ...] = (self.typing, dtypes._default)
@@ -136,7 +136,7 @@ class Pointwise(Op):
         out = target._array
         key, values = self._describe(operands, (self, target._dtype, target._bits, out.strides))
         plan = PLANS.get(key) or remember(key, self._plan(operands, target))
-        quiet().run(plan.run, values, out)
+        quiet().run(plan.into, values, out)
 
     @staticmethod
     def _describe(operands: Operands, key: tuple[Any, ...]) -> tuple[tuple[Any, ...], list[Any]]:

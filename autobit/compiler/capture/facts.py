@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Sized
-from itertools import chain
-from operator import call, is_
+from operator import is_
 from typing import Any, NamedTuple
 
 import numpy as np
 
 VALUE_TYPES = (bool, int, float, complex, str, bytes, range, slice, np.generic)
+_GONE = (AttributeError, KeyError, IndexError, ValueError)
 
 
 def equivalent(old: Any, new: Any) -> bool:
@@ -21,69 +22,88 @@ def equivalent(old: Any, new: Any) -> bool:
     return isinstance(old, VALUE_TYPES) and repr(old) == repr(new)
 
 
-class Change(NamedTuple):
-    path: str
-    old: Any
-    new: Any
-
-
 class Fact(NamedTuple):
-    """`probe()` yields `values`. `path(n)` says in the user's terms where the n-th one lies."""
+    """`expression`, on `owner` and `key`, gives `value`. `path` is the user's name for it.
 
-    probe: Callable[[], Iterable[Any]]
-    values: list[Any]
-    path: Callable[[int], str]
+    An expression is always text of ours. The user's names are passed as `key`.
+    """
 
-    def change(self) -> Change | None:
+    expression: str
+    owner: Any
+    key: Any
+    value: Any
+    path: str
+
+    def now(self) -> Any:
         try:
-            now = list(self.probe())
-        except (AttributeError, KeyError, ValueError):
-            return Change(self.path(0), self.values, None)
-        for n, (old, new) in enumerate(zip(self.values, now)):
-            if not equivalent(old, new):
-                return Change(self.path(n), old, new)
-        return None
+            return _reader(self.expression)(self.owner, self.key)
+        except _GONE:
+            return _GONE
+
+
+@functools.cache
+def _reader(expression: str) -> Callable[[Any, Any], Any]:
+    return eval("lambda owner, key: " + expression.format(owner="owner", key="key"), _SCOPE)
+
+
+def _same_items(items: Iterable[Any], expected: tuple[Any, ...]) -> bool:
+    return all(map(is_, items, expected)) or all(map(equivalent, items, expected))
+
+
+_SCOPE = {"same_items": _same_items, "equivalent": equivalent}
+LENGTH = "len({owner})"
+ITEM = "{owner}[{key}]"
+# For a mapping whose look-up of a missing key might add it.
+ITEM_OR_NONE = "{owner}.get({key})"
+ITEMS = "same_items({owner}, {key})"
+RESULT = "{owner}()"
 
 
 class Facts:
     def __init__(self) -> None:
         self._facts: list[Fact] = []
-        self._probes: list[Callable[[], Iterable[Any]]] = []
-        self._values: list[Any] = []
-        self._sized: list[Sized] = []
-        self._lengths: list[int] = []
-        self._sized_paths: list[str] = []
+        self._count = 0
 
     def __len__(self) -> int:
-        return len(self._values)
+        return self._count
 
-    def add(self, probe: Callable[[], Iterable[Any]], path: Callable[[int], str]) -> list[Any]:
-        """Note what `probe` yields now. A probe over a container needs `add_length` too."""
-        values = list(probe())
-        if values:
-            self._facts.append(Fact(probe, values, path))
-            self._probes.append(probe)
-            self._values += values
-        return values
+    def add(self, expression: str, owner: Any, key: Any, path: str) -> Any:
+        """Note what an expression gives now, and return that."""
+        value = _reader(expression)(owner, key)
+        self._facts.append(Fact(expression, owner, key, value, path))
+        self._count += 1
+        vars(self).pop("hold", None)
+        return value
 
-    def add_length(self, sized: Sized, path: str) -> None:
-        self._sized.append(sized)
-        self._lengths.append(len(sized))
-        self._sized_paths.append(path)
+    def add_items(self, items: Sized, path: str) -> tuple[Any, ...]:
+        """Note what iterating gives now, and return that."""
+        expected = tuple(items)  # type: ignore[arg-type]
+        self.add(LENGTH, items, None, path)
+        if expected:
+            self.add(ITEMS, items, expected, path)
+        self._count += len(expected)
+        return expected
 
-    def hold(self) -> bool:
-        if list(map(len, self._sized)) != self._lengths:
-            return False
-        try:
-            # One pass with no Python bytecode, as this runs on every call.
-            if all(map(is_, chain.from_iterable(map(call, self._probes)), self._values)):
-                return True
-        except (AttributeError, KeyError, ValueError):
-            return False
-        return not any(fact.change() for fact in self._facts)
+    @functools.cached_property
+    def hold(self) -> Callable[[], bool]:
+        """The test. It runs on every call, so it is generated as one straight line of bytecode."""
+        scope: dict[str, Any] = {**_SCOPE, "GONE": _GONE}
+        names: dict[int, str] = {}
 
-    def changes(self) -> list[Change]:
-        """A container whose length differs is its own `old` and `new`."""
-        entries = zip(self._sized, self._lengths, self._sized_paths)
-        resized = [Change(path, sized, sized) for sized, n, path in entries if len(sized) != n]
-        return resized + [change for fact in self._facts if (change := fact.change())]
+        def name(value: Any) -> str:
+            scope[found := names.setdefault(id(value), f"x{len(names)}")] = value
+            return found
+
+        tests = ["True"]
+        for expression, owner, key, value, _ in self._facts:
+            now = expression.format(owner=name(owner), key=name(key))
+            test = f"{now} {'==' if expression is LENGTH else 'is'} {name(value)}"
+            if isinstance(value, (*VALUE_TYPES, tuple)) and expression is not LENGTH:
+                test = f"({test} or equivalent({now}, {name(value)}))"
+            tests.append(test)
+        body = " and ".join(tests)
+        exec(f"def hold():\n try: return {body}\n except GONE: return False", scope)
+        return scope["hold"]
+
+    def broken(self) -> list[Fact]:
+        return [fact for fact in self._facts if not equivalent(fact.value, fact.now())]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from autobit.compiler.capture.facts import Change
+from autobit.compiler.capture.facts import LENGTH, Fact
 from autobit.compiler.capture.origins import (
     Line,
     Origin,
@@ -272,7 +272,7 @@ class Capture:
         if path := self._snapshot.generator_used():
             what = f"the function draws from NumPy's generator `{path}`"
             raise Unreplayable(what, "draw with autobit, or outside", self.line(path))
-        changes = self._snapshot.facts.changes()
+        changes = self._snapshot.facts.broken()
         if changes:
             lasting = [change for change in changes if _recurs(change)]
             path = (lasting or changes)[0].path
@@ -285,7 +285,8 @@ class Capture:
                 raise self.unsettled
 
 
-def _recurs(change: Change) -> bool:
-    """Whether it looks like a counter or a log, and so not like a first-time set-up."""
-    is_count = type(change.old) in (int, float) and type(change.new) is type(change.old)
-    return is_count or (change.old is change.new and isinstance(change.old, list))
+def _recurs(fact: Fact) -> bool:
+    """Whether it broke as that of a counter or a log does, and not as in a first-time set-up."""
+    if fact.expression is LENGTH:
+        return isinstance(fact.owner, list)
+    return type(fact.value) in (int, float) and type(fact.now()) is type(fact.value)

@@ -8,6 +8,7 @@ that the step never looks at costs nothing, and may change freely.
 from __future__ import annotations
 
 import array
+import contextlib
 import contextvars
 import functools
 import os
@@ -15,13 +16,12 @@ import pickle
 import types
 import weakref
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from operator import attrgetter, itemgetter
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from autobit.compiler.capture.facts import VALUE_TYPES, Facts
+from autobit.compiler.capture.facts import ITEM, ITEM_OR_NONE, LENGTH, RESULT, VALUE_TYPES, Facts
 from autobit.compiler.capture.origins import (
     Origin,
     Unreplayable,
@@ -49,11 +49,6 @@ _HOLDERS: dict[type, tuple[str, ...]] = {
     classmethod: ("__func__",),
 }
 _OWN = (Origin.ENGINE, Origin.LAYERS)
-
-
-def _entries(getter: Any, owner: Any, keys: Sequence[Any]) -> Callable[[], Any]:
-    # With one key alone, a getter would not return a tuple.
-    return functools.partial(getter(*keys, *keys[: len(keys) == 1]), owner)
 
 
 class Snapshot:
@@ -90,7 +85,7 @@ class Snapshot:
             used = [x for x in names_in(code).globals if (id(scope), x) not in self._globals]
             self._globals.update((id(scope), name) for name in used)
             for name in used:
-                self._note(lambda name=name: (scope.get(name),), [name])  # type: ignore[misc]
+                self._note(ITEM if name in scope else ITEM_OR_NONE, scope, name, name)
         self._drain()
 
     def watch_generator(self, generator: Any, path: str) -> None:
@@ -120,10 +115,9 @@ class Snapshot:
         for action in self._waiting.pop(key, ()):
             action()
 
-    def _note(self, probe: Callable[[], Any], paths: Sequence[str]) -> None:
-        """Note the values at these paths, and walk on from them."""
-        values = self.facts.add(probe, lambda n: paths[min(n, len(paths) - 1)])
-        self._queue += zip(values, paths)
+    def _note(self, expression: str, owner: Any, key: Any, path: str) -> None:
+        """Note the value of an expression, and walk on from it."""
+        self._queue.append((self.facts.add(expression, owner, key, path), path))
 
     def _drain(self) -> None:
         while self._queue:
@@ -149,7 +143,7 @@ class Snapshot:
             self.watch_generator(value, path)
         elif isinstance(value, (weakref.ref, contextvars.ContextVar)):
             read = value if isinstance(value, weakref.ref) else functools.partial(value.get, None)
-            self._note(lambda: (read(),), [path])
+            self._note(RESULT, read, None, path)
         elif isinstance(value, Iterator) and not hasattr(value, "write"):
             what = f"the function uses the iterator `{path}`"
             self._refuse(Unreplayable(what, "advance it outside, and pass its item as an argument"))
@@ -163,7 +157,8 @@ class Snapshot:
         fields = ["_array", "_bits", "_storage", "_node"]
         fields += ["_node.watchers"] * tensor.requires_grad
         fields += ["_base._node"] * (tensor._base is not None)
-        self.facts.add(_entries(attrgetter, tensor, fields), lambda _: path)
+        for field in fields:
+            self.facts.add("{owner}." + field, tensor, None, path)
         if tensor._node is not None and tensor._node.watchers is not None:
             self._queue.append((tensor._node.watchers, f"the hooks of {path}"))
         if vars(tensor) or origin_of_module(type(tensor).__module__) not in _OWN:
@@ -173,11 +168,11 @@ class Snapshot:
     def _visit_function(self, function: types.FunctionType, path: str) -> None:
         def follow() -> None:
             for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
-                if cell != types.CellType():
-                    self._note(_entries(attrgetter, cell, ["cell_contents"]), [name])
+                with contextlib.suppress(ValueError):  # not assigned yet
+                    self._note("{owner}.cell_contents", cell, None, name)
             if origin_of(function.__code__.co_filename) is Origin.USER:
-                fields = ["__code__", "__defaults__", "__kwdefaults__"]
-                self._note(_entries(attrgetter, function, fields), [path] * len(fields))
+                for field in ("__code__", "__defaults__", "__kwdefaults__"):
+                    self._note("{owner}." + field, function, None, path)
 
         if function.__code__ in self.codes:
             follow()
@@ -192,7 +187,7 @@ class Snapshot:
             self._queue += [(base, base.__name__) for base in value.__bases__]
             if origin_of_module(value.__module__) is Origin.USER:
                 self._names |= {x for x, member in members.items() if _is_special_method(x, member)}
-                self.facts.add_length(members, path)
+                self.facts.add(LENGTH, members, None, path)
                 self._follow_named(members, path)
         elif origin_of_module(value.__name__) is Origin.USER:
             self._follow_named(members, path)
@@ -209,7 +204,7 @@ class Snapshot:
             self._refuse(Unreplayable(what, "convert it outside with from_numpy"))
         else:
             before = contents()
-            self.facts.add(lambda: (contents() == before,), lambda _: path)
+            self.facts.add(RESULT, lambda: contents() == before, None, path)
 
     def _visit_items(self, value: Any, path: str) -> None:
         if isinstance(value, (tuple, frozenset)):
@@ -217,28 +212,26 @@ class Snapshot:
         elif isinstance(value, ParamGroup):
             self._visit_options(value, path)
         elif isinstance(value, (dict, types.MappingProxyType)):
-            self.facts.add_length(value, path)
-            shown = [repr(k) if type(k) in VALUE_TYPES else "..." for k in value]
-            self._note(value.keys, [f"the keys of {path}"] * len(value))
-            self._note(value.values, [f"{path}[{key}]" for key in shown])
+            look_up = ITEM_OR_NONE if hasattr(value, "__missing__") else ITEM
+            for key in self.facts.add_items(value, path):
+                shown = repr(key) if type(key) in VALUE_TYPES else "..."
+                self._queue.append((key, f"a key of {path}"))
+                self._note(look_up, value, key, f"{path}[{shown}]")
         elif isinstance(value, (list, set, deque)):
-            self.facts.add_length(value, path)
-            self._note(value.__iter__, [f"{path}[{n}]" for n in range(len(value))])
+            items = self.facts.add_items(value, path)
+            self._queue += [(item, f"{path}[{n}]") for n, item in enumerate(items)]
         elif isinstance(value, Watchers):
             self._queue += [(value.hooks, path), (value.after_accumulation, path)]
 
     def _visit_options(self, group: ParamGroup, path: str) -> None:
-        def follow(keys: list[str]) -> None:
-            self._note(_entries(itemgetter, group, keys), [f"{path}[{key!r}]" for key in keys])
-
-        self.facts.add_length(group, path)
-        follow([key for key in group if key not in group.LIVE or key in self._strings])
-        for key in group.LIVE.intersection(group) - self._strings:
-            self._waiting["string", key].append(functools.partial(follow, [key]))
-        switches = [key for key in group.SWITCHES if key in group]
-        self.facts.add(
-            lambda: [not group[key] for key in switches], lambda n: f"{path}[{switches[n]!r}]"
-        )
+        for key in group:
+            follow = functools.partial(self._note, ITEM, group, key, f"{path}[{key!r}]")
+            if key not in group.LIVE or key in self._strings:
+                follow()
+            else:
+                self._waiting["string", key].append(follow)
+            if key in group.SWITCHES:
+                self.facts.add("(not {owner}[{key}])", group, key, f"{path}[{key!r}]")
 
     def _visit_attributes(self, value: Any, path: str) -> None:
         kind = type(value)
@@ -249,8 +242,9 @@ class Snapshot:
         self._queue.append((kind, kind.__name__))
         if isinstance(members := getattr(value, "__dict__", None), dict):
             # A new attribute may hide one of the class, or change what `hasattr` says.
-            self.facts.add_length(members, path)
-            self.facts.add(_entries(attrgetter, value, ["__class__", "__dict__"]), lambda _: path)
+            self.facts.add(LENGTH, members, None, path)
+            self.facts.add("type({owner})", value, None, path)
+            self.facts.add("{owner}.__dict__", value, None, path)
             self._follow_named(members, path)
         for base in kind.__mro__ if origin is Origin.USER else ():
             for name, slot in vars(base).items():
@@ -258,7 +252,7 @@ class Snapshot:
                     self._when_named(name, functools.partial(self._follow_slot, value, name, path))
 
     def _follow_slot(self, value: Any, name: str, path: str) -> None:
-        self._note(lambda: (getattr(value, name, None),), [f"{path}.{name}"])
+        self._note("getattr({owner}, {key}, None)", value, name, f"{path}.{name}")
 
     def _when_named(self, name: str, action: Callable[[], None]) -> None:
         if name in self._names or self._follows_all:
@@ -267,14 +261,12 @@ class Snapshot:
             self._waiting[name].append(action)
 
     def _follow_named(self, members: Mapping[str, Any], path: str) -> None:
-        def follow(names: list[str]) -> None:
-            if present := [name for name in names if name in members]:
-                self._note(_entries(itemgetter, members, present), [f"{path}.{x}" for x in present])
+        def follow(name: str) -> None:
+            self._note(ITEM if name in members else ITEM_OR_NONE, members, name, f"{path}.{name}")
 
-        names = [x for x in members if type(x) is str and (x in self._names or x[:2] != "__")]
-        follow([name for name in names if self._follows_all or name in self._names])
-        for name in () if self._follows_all else set(names) - self._names:
-            self._waiting[name].append(functools.partial(follow, [name]))
+        for name in list(members):
+            if type(name) is str and (name in self._names or name[:2] != "__"):
+                self._when_named(name, functools.partial(follow, name))
 
 
 def _is_special_method(name: str, member: Any) -> bool:

@@ -31,12 +31,12 @@ def _innermost(ref: Ref, dim: int) -> Statements:
     if ref.strides[dim] == ref.dtype.itemsize or ref.shape[dim] == 1:
         return ref
     order = [other for other in range(len(ref.shape)) if other != dim]
-    packed = temporary(ref.shape, ref.dtype, [*order, dim])
+    packed = temporary(ref.shape, ref.dtype, [*order, dim])._replace(bits=ref.bits)
     yield from copy(packed, ref)
     return packed
 
 
-def _contract(out: Ref, left: Ref, right: Ref, rows: int, columns: int) -> Statements:
+def contract(out: Ref, left: Ref, right: Ref, rows: int, columns: int) -> Statements:
     """`out` is the product summed over the operands' further dimensions. Sizes of 1 broadcast."""
     shape, kept = tuple(map(max, left.shape, right.shape)), len(out.shape)
     if shape[columns] < _FEWEST_COLUMNS <= shape[rows]:
@@ -59,6 +59,14 @@ def _matmul(call: Call) -> Statements:
     (height, depth), width = a.shape[-2:], b.shape[-1]
     if min(height, width) > 1 and depth * width * b.dtype.itemsize > _MOST_MATRIX_BYTES:
         raise NotLowered("a product that is large enough for BLAS")
+    if len(b.shape) == 2:
+        # One matrix serves the whole batch, whose rows may then be one run.
+        rows, *steps = merge_dims(out.shape[:-1], [a.strides[:-1], out.strides[:-1]], None)
+        a, out = (
+            x._replace(shape=rows + x.shape[-1:], strides=strides + x.strides[-1:])
+            for x, strides in zip((a, out), steps)
+        )
+        height = rows[-1]
     batch = len(out.shape) - 2
 
     def spread(x: Ref, *last: int | None) -> Ref:
@@ -75,7 +83,7 @@ def _matmul(call: Call) -> Statements:
         return
     if width >= _FEWEST_COLUMNS and height > 1:
         right = yield from _innermost(right, batch + 1)
-    yield from _contract(out, left, right, batch, batch + 1)
+    yield from contract(out, left, right, batch, batch + 1)
 
 
 def _placed(x: Ref, sizes: Shape, before: Shape, steps: Shape) -> Statements:
@@ -121,7 +129,7 @@ def _slide(out: Ref, filters: Ref, windows: Ref, groups: int) -> Statements:
     taps, absent = range(3, 3 + rank), [None] * rank
     left = filters.arranged([None, 0, 1, *absent, 2, *taps])
     right = windows.split(1, groups).arranged([0, 1, None, *taps, 2, *(n + rank for n in taps)])
-    return _contract(out.split(1, groups), left, right, 2, 2 + rank)
+    return contract(out.split(1, groups), left, right, 2, 2 + rank)
 
 
 @lowers(CONV)
@@ -159,4 +167,4 @@ def _convolution_weight(call: Call) -> Statements:
     left = windows.arranged([1, None, 2, *(n + rank for n in places), 0, *places])
     right = y.arranged([1, 2, None, *absent, 0, *places])
     rows = 2 if out.shape[2] >= out.shape[-1] else 2 + rank
-    yield from _contract(out, left, right, rows, 1)
+    yield from contract(out, left, right, rows, 1)

@@ -6,14 +6,13 @@ import bisect
 from collections.abc import Iterable, Sequence
 
 from autobit.compiler.graph import Buffer
-
-ALIGNMENT = 64
+from autobit.core.layout import CACHE_LINE
 
 
 def _padded_size(buffer: Buffer) -> int:
     # The extra line keeps arrays of a power-of-two size from falling on the same cache sets.
     size = buffer.layout.span
-    return (-(-size // ALIGNMENT) + (size >= 4096 or not size)) * ALIGNMENT
+    return (-(-size // CACHE_LINE) + (size >= 4096 or not size)) * CACHE_LINE
 
 
 def plan_arena(uses: Sequence[Iterable[Buffer]]) -> tuple[dict[Buffer, int], int]:

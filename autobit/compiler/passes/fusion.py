@@ -107,6 +107,8 @@ def _join(group: Group, newcomer: Group) -> bool:
     takes = (Apply,) if group.kind is Contract else (Apply, Fold)
     if group.kind in (Move, Check, Eager) or newcomer.kind not in takes:
         return False
+    if len(group.statements[0].outputs) > 1 or len(newcomer.statements[0].outputs) > 1:
+        return False
     extents = _common_extents(group.extents, newcomer.extents)
     if extents is None or len(group.statements) >= _MOST_STATEMENTS:
         return False

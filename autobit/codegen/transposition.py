@@ -1,0 +1,55 @@
+"""A copy whose two sides are contiguous along different dimensions, square tile by square tile."""
+
+from __future__ import annotations
+
+from autobit.codegen.ir import Function, Index
+from autobit.codegen.loops import KERNEL_PARAMETERS
+from autobit.codegen.vectors import Vectors
+from autobit.core.layout import Shape
+
+
+def tile_size(itemsize: int, vector_bytes: int) -> int:
+    return min(vector_bytes, 32) // itemsize
+
+
+def emit_transposition(
+    counts: Shape, extents: Shape, strides: tuple[Shape, Shape], itemsize: int, side: int
+) -> str:
+    """Copy pointer 0 to pointer 1, of which the first is contiguous along the last but one
+    dimension and the second along the last. Those two are at least `side` long, and `counts` has
+    the number of tiles for them. A last tile that does not fit moves back over its neighbour.
+    """
+    function = Function("kernel", KERNEL_PARAMETERS)
+    type = f"<{side} x {'float' if itemsize == 4 else 'double'}>"
+
+    def tile(source: str, target: str) -> None:
+        vectors = Vectors(function, side)
+        places = [function.advance(source, n, strides[0][-1]) for n in range(side)]
+        rows = [function.let(f"load {type}, ptr {place}, align 1") for place in places]
+        for bit in range(side.bit_length() - 1):
+            # Swap this bit of the row's number with the same bit of the lane's.
+            step = 1 << bit
+            low = [n - step + side if n & step else n for n in range(side)]
+            high = [n + side if n & step else n + step for n in range(side)]
+            rows = [
+                vectors.shuffle(type, rows[n & ~step], rows[n | step], high if n & step else low)
+                for n in range(side)
+            ]
+        for n, row in enumerate(rows):
+            place = function.advance(target, n, strides[1][-2])
+            function.do(f"store {type} {row}, ptr {place}, align 1")
+
+    def loop(dim: int, pointers: list[str]) -> None:
+        def body(index: Index, _: list[str]) -> None:
+            if dim >= len(extents) - 2:
+                ends = [function.let(f"mul i64 {index}, {side}"), str(extents[dim] - side)]
+                index = function.let(
+                    function.call_text("i64", "llvm.smin.i64", [("i64", end) for end in ends])
+                )
+            moved = [function.advance(p, index, s[dim]) for p, s in zip(pointers, strides)]
+            tile(*moved) if dim == len(extents) - 1 else loop(dim + 1, moved)
+
+        function.loop(*((0, counts[dim]) if dim else ("%start", "%stop")), 1, body)
+
+    loop(0, [function.field("%pointers", n, "ptr") for n in range(2)])
+    return function.module()

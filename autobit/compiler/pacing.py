@@ -1,0 +1,35 @@
+"""Whether a program's threads pay, found by trying.
+
+A second core can lose: it may be busy, or share no cache with the first, and on a virtual machine
+that changes from minute to minute. The results are the same bits either way.
+"""
+
+from __future__ import annotations
+
+import math
+
+_RUNS_PER_TRIAL = 3
+_FIRST_INTERVAL, _LONGEST_INTERVAL = 8, 256
+
+
+class Pacing:
+    """Ask `threaded` before a run, and report its time afterwards."""
+
+    def __init__(self) -> None:
+        self.threaded = self._winner = True
+        self._interval = self._countdown = _FIRST_INTERVAL
+        self._seconds = {True: math.inf, False: math.inf}
+
+    def report(self, seconds: float) -> None:
+        """The countdown's last runs time the winner, and as many after zero time the other way."""
+        self._countdown -= 1
+        if self._countdown < _RUNS_PER_TRIAL:
+            self._seconds[self.threaded] = min(self._seconds[self.threaded], seconds)
+        if self._countdown == 0:
+            self.threaded = not self._winner
+        elif self._countdown == -_RUNS_PER_TRIAL:
+            self.threaded = self._seconds[True] < self._seconds[False]
+            longer = min(2 * self._interval, _LONGEST_INTERVAL)
+            self._interval = longer if self.threaded == self._winner else _FIRST_INTERVAL
+            self._winner, self._countdown = self.threaded, self._interval
+            self._seconds = {True: math.inf, False: math.inf}

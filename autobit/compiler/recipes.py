@@ -1,0 +1,134 @@
+"""A group of statements with its buffers left out, and the kernel that is generated from that."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autobit.codegen import contraction, machine
+from autobit.codegen.expression import BOOL, constant, convert
+from autobit.codegen.loops import Access, Lookup, Nest, Store, emit_nest
+from autobit.codegen.tracing import load, through_bits, trace
+from autobit.compiler.graph import Apply, Buffer, Check, Contract, Fold, Move, Number, Ref
+from autobit.compiler.passes.fusion import Group
+from autobit.core.layout import Layout, Shape
+from autobit.kernels.reduce import identity_of
+
+# The byte that a failed check sets.
+FAILED = Buffer(Layout(BOOL, (), ()))
+
+
+class Use(NamedTuple):
+    """Which access, read or written through which bits."""
+
+    access: int
+    bits: int
+
+
+class Line(NamedTuple):
+    kind: type
+    action: Any
+    inputs: tuple[Any, ...]  # each a Use or a Number
+    outputs: tuple[Use, ...]
+
+
+class Recipe(NamedTuple):
+    """All that a kernel's code depends on. Equal recipes share one kernel."""
+
+    lines: tuple[Line, ...]
+    # The accesses that are written to memory. The other results live only in registers.
+    stored: frozenset[int]
+    extents: tuple[Any, ...] = ()
+    accesses: tuple[Access, ...] = ()
+    depth: Shape = ()
+
+
+def wire(group: Group, live: set[Buffer]) -> tuple[list[Ref], Recipe]:
+    """The distinct views that a group touches, and a recipe in terms of them, as yet without loops.
+
+    Results go to memory only if their buffer is `live`.
+    """
+    refs: list[Ref] = []
+    places: dict[Any, int] = {}
+    nowhere = FAILED.whole.broadcast_to(group.extents)
+
+    def use(ref: Ref, *, shared: bool) -> Use:
+        if not shared or ref[:5] not in places:
+            places[ref[:5]] = len(refs)
+            refs.append(ref)
+        return Use(places[ref[:5]], ref.bits)
+
+    lines: list[Line] = []
+    written: set[int] = set()
+    loaded: set[int] = set()
+    for action, inputs, outputs in group.statements:
+        # The others find their operands by position.
+        shared = type(action) in (Apply, Fold)
+        reads = tuple([use(x, shared=shared) if type(x) is Ref else x for x in inputs])
+        if isinstance(action, Check):
+            action, outputs = Fold(action.formula, action.dtypes, np.logical_or), (nowhere,)
+        writes = tuple([use(x, shared=shared) for x in outputs])
+        lines.append(Line(type(action), action, reads, writes))
+        loaded |= {x.access for x in reads if type(x) is Use} - written
+        written |= {x.access for x in writes}
+    stored = frozenset(n for n in written if refs[n].buffer in live or refs[n].buffer is FAILED)
+    # What never touches memory needs no buffer, and its strides must not tell kernels apart.
+    touched = stored | loaded
+    refs = [x if n in touched else nowhere._replace(dtype=x.dtype) for n, x in enumerate(refs)]
+    return refs, Recipe(tuple(lines), stored)
+
+
+def _stores(recipe: Recipe) -> list[Store]:
+    written: dict[int, Store] = {}
+
+    def value_of(x: Use | Number) -> Any:
+        if isinstance(x, Number):
+            return constant(x.value, x.dtype)
+        if x.access in written:
+            return through_bits(written[x.access].value, x.bits)
+        return load(x.access, recipe.accesses[x.access].dtype, x.bits)
+
+    for kind, action, inputs, outputs in recipe.lines:
+        combine = None
+        if kind is Contract:
+            values = contraction.product(recipe.accesses[0].dtype, *(x.bits for x in inputs))
+        elif kind is Move:
+            values, combine = value_of(inputs[0]), np.add if action.adds else None
+        else:
+            values = trace(action.formula, [value_of(x) for x in inputs], action.dtypes)
+            combine = action.ufunc if kind is Fold else None
+        for (access, bits), value in zip(outputs, values if type(values) is tuple else [values]):
+            dtype = recipe.accesses[access].dtype
+            identity = combine and identity_of(combine, dtype)
+            written[access] = Store(
+                access, through_bits(convert(value, dtype), bits), combine, identity
+            )
+    return [store for access, store in written.items() if access in recipe.stored]
+
+
+def contraction_of(recipe: Recipe, stores: list[Store]) -> contraction.Contraction:
+    rows, columns = recipe.lines[0].action
+    return contraction.Contraction(
+        recipe.extents, recipe.depth, rows, columns, recipe.accesses, stores
+    )
+
+
+@functools.lru_cache(maxsize=8192)
+def kernel_of(recipe: Recipe, vector_bytes: int) -> int:
+    """The address of the machine code."""
+    (kind, action, _, outputs), stores = recipe.lines[0], _stores(recipe)
+    if kind is Contract:
+        return machine.address_of(
+            contraction.emit_contraction(contraction_of(recipe, stores), vector_bytes)
+        )
+    lookups = []
+    if kind is Move:
+        moved, steps = (
+            outputs[0].access if action.scatters else 0,
+            zip(action.strides, action.sizes),
+        )
+        lookups = [Lookup(index, moved, *step) for index, step in enumerate(steps, 1)]
+    nest = Nest(recipe.extents, recipe.accesses, stores, lookups)
+    return machine.address_of(emit_nest(nest, vector_bytes))

@@ -151,7 +151,7 @@ class ViewOp(Op):
         super().__init__(name, kernel, [adjoint] if adjoint else (), bits=BitPolicy.FALL_THROUGH)
         self.rebit = rebit
 
-    def __call__(self, source: Tensor, /, **params: Any) -> Tensor:  # type: ignore[override]
+    def __call__(self, source: Tensor, /, **params: Any) -> Tensor:
         result: Any
         if intercepted and current.interceptors:
             result = _intercept(self, (source,), params, None)

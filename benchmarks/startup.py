@@ -1,5 +1,6 @@
 """What is paid once: importing, compiling, and the memory that a job peaks at."""
 
+import os
 import resource
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from engines import Engine, print_table
 from training import JOBS, compiled, eager, jitted
 from workloads import WORKLOADS, normal, training_step
 
-ROUNDS = 3
+ROUNDS = int(os.environ.get("ROUNDS", 3))
 IMPORT = "import time; start = time.perf_counter(); import {}; print(time.perf_counter() - start)"
 
 

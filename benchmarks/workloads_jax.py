@@ -126,9 +126,14 @@ def cnn(rng):
 
 @workload
 def transformer(rng):
-    block = dict(
-        norm1=(64,), norm2=(64,), qkv=(192, 64), mix=(64, 64), up=(256, 64), down=(64, 256)
-    )
+    block = {
+        "norm1": (64,),
+        "norm2": (64,),
+        "qkv": (192, 64),
+        "mix": (64, 64),
+        "up": (256, 64),
+        "down": (64, 256),
+    }
     blocks = {f"_{i}{name}": shape for i in (1, 2) for name, shape in block.items()}
     params = weights(rng, ["_0"], _0=(65, 64), _3=(65, 64), **blocks)
 
@@ -157,7 +162,7 @@ def transformer(rng):
 
 @workload
 def rnn(rng):
-    shapes = dict(gate=(40, 32), cell=(40, 32), readout=(32, 1))
+    shapes = {"gate": (40, 32), "cell": (40, 32), "readout": (32, 1)}
     params = {name: normal(rng, *shape, scale=0.15) for name, shape in shapes.items()}
 
     def loss_of(p, sequence, target):
@@ -194,11 +199,11 @@ def pinn(rng):
 
 @workload
 def equaliser(rng):
-    params = dict(
-        basis=normal(rng, 32, 64, dtype="complex64", scale=0.15),
-        mixer=normal(rng, 64, 64, dtype="complex64", scale=0.12),
-        bias=jnp.full(64, -0.1, "float32"),
-    )
+    params = {
+        "basis": normal(rng, 32, 64, dtype="complex64", scale=0.15),
+        "mixer": normal(rng, 64, 64, dtype="complex64", scale=0.12),
+        "bias": jnp.full(64, -0.1, "float32"),
+    }
 
     def loss_of(p, received, sent):
         def mod_relu(z):
@@ -214,7 +219,7 @@ def equaliser(rng):
 
 @workload
 def hologram(rng):
-    params = dict(phase=normal(rng, 256, 256))
+    params = {"phase": normal(rng, 256, 256)}
     frequency = np.fft.fftfreq(256)
     transfer = np.exp(-200j * (frequency[:, None] ** 2 + frequency[None, :] ** 2)).astype(
         "complex64"
@@ -229,7 +234,7 @@ def hologram(rng):
 
 @workload
 def vqe(rng):
-    params = dict(angles=normal(rng, 3, 6, 2, dtype="float64"))
+    params = {"angles": normal(rng, 3, 6, 2, dtype="float64")}
     bits = (np.arange(64)[:, None] >> np.arange(6)) & 1
     entangle = (-1.0 + 0j) ** (bits[:, 1:] & bits[:, :-1]).sum(1)
 

@@ -10,7 +10,7 @@ import numpy as np
 from autobit.codegen.expression import BOOL, Complex, Value, constant, lowers
 
 
-def _same_dtype(opcode: str, *operands: Value) -> Value:
+def _same_dtype(opcode: str, *operands: Value) -> Any:
     return Value(opcode, operands[0].dtype, *operands)
 
 
@@ -35,7 +35,7 @@ for _ufunc, _kinds, _opcode in [
 ]:
     lowers(_ufunc, _kinds)(partial(_same_dtype, _opcode))
 
-for _ufunc, _kinds, _build in [
+_COMPOSITES: list[tuple[str, str, Any]] = [
     ("less", "biuf", lambda x, y: Value("less", BOOL, x, y)),
     ("less_equal", "biuf", lambda x, y: Value("less_equal", BOOL, x, y)),
     ("equal", "biuf", lambda x, y: Value("equal", BOOL, x, y)),
@@ -67,7 +67,8 @@ for _ufunc, _kinds, _build in [
     ("conjugate", "c", lambda z: Complex(z.real, -z.imag)),
     ("add", "c", lambda z, w: Complex(z.real + w.real, z.imag + w.imag)),
     ("subtract", "c", lambda z, w: Complex(z.real - w.real, z.imag - w.imag)),
-]:
+]
+for _ufunc, _kinds, _build in _COMPOSITES:
     lowers(_ufunc, _kinds)(_build)
 
 

@@ -176,9 +176,8 @@ class _ContractionWriter:
         totals = self.summed(len(spec.extents), pointers[:2], min(reals, self.lanes), places, zeros)
         for (row, part, start), total in zip(places, totals):
             offset = row * self.row_bytes + start * self.real.itemsize
-            function.do(
-                f"store {self.type} {total}, ptr {function.advance(self.tiles[part], offset)}, align 1"
-            )
+            place = function.advance(self.tiles[part], offset)
+            function.do(f"store {self.type} {total}, ptr {place}, align 1")
 
         def finish_row(row: Index, _: list[str]) -> None:
             sums = [function.advance(tile, row, self.row_bytes) for tile in self.tiles]
@@ -189,7 +188,7 @@ class _ContractionWriter:
         function.loop(0, height, 1, finish_row)
 
     def summed(
-        self, dim: int, pointers: list[str], used: int, places: list[Shape], totals: list[str]
+        self, dim: int, pointers: list[str], used: int, places: Sequence[Shape], totals: list[str]
     ) -> list[str]:
         """The totals after the summed dimensions from `dim` on. Each has `used` useful lanes."""
         sizes = self.spec.extents + self.spec.depth
@@ -204,7 +203,7 @@ class _ContractionWriter:
         )
 
     def multiply_add(
-        self, pointers: list[str], used: int, places: list[Shape], totals: list[str]
+        self, pointers: list[str], used: int, places: Sequence[Shape], totals: list[str]
     ) -> list[str]:
         function, size = self.function, self.real.itemsize
         whole, narrow = Vectors(function, self.lanes), Vectors(function, used)

@@ -44,7 +44,7 @@ class Lookup(NamedTuple):
     A negative index counts from the end. One that is still outside `size` is clamped.
     """
 
-    index: int
+    source: int
     access: int
     stride: int
     size: int

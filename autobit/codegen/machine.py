@@ -6,6 +6,7 @@ import functools
 import hashlib
 import os
 import threading
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import llvmlite
@@ -49,25 +50,42 @@ def _toolchain() -> tuple[Any, Any]:
     return _target(), llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target())
 
 
-def address_of(module: str, name: str = "kernel") -> int:
-    """Compile a module, or fetch it from the cache, and return the address of `@name`."""
-    host = llvmlite.__version__, llvm.get_process_triple(), llvm.get_host_cpu_name(), _features()
-    key = hashlib.sha256("\n".join((*host, name, module)).encode()).hexdigest()[:40]
+def _digest(*texts: str) -> str:
+    return hashlib.sha256("\n".join(texts).encode()).hexdigest()[:40]
+
+
+def _object_code(modules: Iterable[str]) -> bytes:
+    """Compile modules as one, since LLVM takes longer to start on a module than on a kernel."""
+    lines = [line for module in modules for line in module.splitlines()]
+    declarations = sorted({line for line in lines if line.startswith("declare ")})
+    text = "\n".join(declarations + [line for line in lines if not line.startswith("declare ")])
+    target, _ = _toolchain()
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as parsed:
+        parsed.triple, parsed.data_layout = target.triple, str(target.target_data)
+        parsed.verify()
+        return target.emit_object(parsed)
+
+
+def addresses_of(modules: Sequence[str], name: str = "kernel") -> list[int]:
+    """The address of `@name` in each module, which is compiled or else fetched from the cache."""
+    symbols = {module: f"{name}_{_digest(module)}" for module in dict.fromkeys(modules)}
     with _lock:
-        if key not in _addresses:
-            target, engine = _toolchain()
-            symbol = f"{name}_{key}"
+        missing = {symbol: module for module, symbol in symbols.items() if symbol not in _addresses}
+        if missing:
+            host = llvm.get_process_triple(), llvm.get_host_cpu_name(), _features()
+            key = _digest(llvmlite.__version__, *host, *missing)
             code = cache.fetch(key)
             if code is None:
-                with llvm.create_context() as context:
-                    text = module.replace(f"@{name}(", f"@{symbol}(")
-                    with llvm.parse_assembly(text, context) as parsed:
-                        parsed.triple = target.triple
-                        parsed.data_layout = str(target.target_data)
-                        parsed.verify()
-                        code = target.emit_object(parsed)
+                code = _object_code(
+                    x.replace(f"@{name}(", f"@{new}(") for new, x in missing.items()
+                )
                 cache.keep(key, code)
+            _, engine = _toolchain()
             engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             engine.finalize_object()
-            _addresses[key] = engine.get_function_address(symbol)
-        return _addresses[key]
+            _addresses.update({symbol: engine.get_function_address(symbol) for symbol in missing})
+        return [_addresses[symbols[module]] for module in modules]
+
+
+def address_of(module: str, name: str = "kernel") -> int:
+    return addresses_of([module], name)[0]

@@ -1,9 +1,9 @@
 """The threads that share a generated loop.
 
-The caller posts a job of a few chunks and runs the first, whose data is likeliest to be in its cache.
-It then takes any that are left, so it never waits for a thread that is asleep or off its core. An
-idle worker polls briefly, yielding its core to BLAS now and then, and then sleeps in Python. A caller
-that finds the pool taken works alone.
+The caller posts a job of a few chunks and runs the first, whose data is likeliest to be in its
+cache. It then takes any that are left, so it never waits for a thread that is asleep or off its
+core. An idle worker polls briefly, yielding its core to BLAS now and then, and then sleeps in
+Python. A caller that finds the pool taken works alone.
 """
 
 from __future__ import annotations

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from autobit.codegen.ir import Function, Index
 from autobit.codegen.loops import KERNEL_PARAMETERS
 from autobit.codegen.vectors import Vectors
@@ -12,6 +14,7 @@ def tile_size(itemsize: int, vector_bytes: int) -> int:
     return min(vector_bytes, 32) // itemsize
 
 
+@functools.lru_cache(maxsize=256)
 def emit_transposition(
     counts: Shape, extents: Shape, strides: tuple[Shape, Shape], itemsize: int, side: int
 ) -> str:
@@ -49,7 +52,7 @@ def emit_transposition(
             moved = [function.advance(p, index, s[dim]) for p, s in zip(pointers, strides)]
             tile(*moved) if dim == len(extents) - 1 else loop(dim + 1, moved)
 
-        function.loop(*((0, counts[dim]) if dim else ("%start", "%stop")), 1, body)
+        function.loop(0 if dim else "%start", counts[dim] if dim else "%stop", 1, body)
 
     loop(0, [function.field("%pointers", n, "ptr") for n in range(2)])
     return function.module()

@@ -45,7 +45,7 @@ def _key(
     outline.append(flatten(kwargs, leaves) if kwargs else ())
     kinds: list[Any] = []
     first: dict[int, int] = {}
-    sharing = []
+    sharing: list[int] = []
     for n, leaf in enumerate(leaves):
         if isinstance(leaf, Tensor):
             tensors.append(leaf)
@@ -179,7 +179,7 @@ class CompiledFunction:
             warnings.warn_explicit(message, CompileWarning, *refusal.line)
 
     def explain(self) -> Explanation:
-        """Report on the latest call's program: ops, kernels, folded bits, arena, what is not lowered."""
+        """Report on the latest program: ops, kernels, folded bits, arena, what is not lowered."""
         variant, name = self._latest, getattr(self, "__name__", type(self._function).__name__)
         if variant is None:
             return explain(

@@ -21,7 +21,8 @@ from autobit.tensor import Tensor
 
 def stretch_of_tape(root: Node, is_edge: Callable[[Node], bool]) -> tuple[list[Node], list[Node]]:
     """The nodes from `root` back to where `is_edge` holds, and those at the edge."""
-    inside, edge, seen = [root], [], {root}
+    inside, seen = [root], {root}
+    edge: list[Node] = []
     for node in inside:
         for parent in node.parents:
             if parent is not None and parent not in seen:
@@ -33,7 +34,7 @@ def stretch_of_tape(root: Node, is_edge: Callable[[Node], bool]) -> tuple[list[N
 def gradients_at(
     edge: Sequence[Node], inside: Sequence[Node], seed: Tensor, create_graph: bool
 ) -> list[Tensor | None]:
-    """Run a stretch of tape backward and keep it. No hook at its edge fires, nor anything beyond."""
+    """Run a stretch of tape backward and keep it. Nothing runs at its edge, not even hooks."""
     ends = {node: Node((), seed) for node in dict.fromkeys(edge)}
     for node, end in ends.items():
         end.shape, end.dtype, end.turn = node.shape, node.dtype, node.turn

@@ -99,7 +99,7 @@ class Launch:
         return Program(self.calls, inputs, results)
 
     def prepare(self, tensors: list[Tensor]) -> tuple[Array, ...]:
-        """Extend the list of inputs by the results, still unwritten; return the program's arrays."""
+        """Extend the inputs by the results, still unwritten; return the program's arrays."""
         self.program  # noqa: B018
         for maker in self._makers:
             tensors.append(maker(tensors))

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from autobit.codegen import driver, pool
+from autobit.codegen import driver, machine, pool
 from autobit.compiler.graph import Buffer, Call, Check, Eager, Ref, fixed_address
 from autobit.compiler.lowering import lower
 from autobit.compiler.pacing import Pacing
@@ -43,6 +43,8 @@ class Program:
         groups = fuse(remove_dead_code(remove_repeats(statements)))
         self.threads = get_num_threads()
         self.steps = _with_pure_hosts_first(make_steps(groups, self.threads))
+        modules = [step.code for step in self.steps if step.code]
+        self.addresses = dict(zip(modules, machine.addresses_of(modules)))
         uses = [[x.buffer for x in step.refs if x.buffer is not FAILED] for step in self.steps]
         self.offsets, self.arena_bytes = plan_arena(uses)
         self.inputs, self.given = inputs, [*inputs, *results]
@@ -135,7 +137,10 @@ class _Instance:
         lengths = len(program.given), len(patches), len(pairs)
         binding = _words([(address(words), length) for words, length in zip(lists, lengths)])
         slots = itertools.accumulate([len(step.refs) for step in self._steps], initial=0)
-        rows = [(s.code, first + 8 * n, s.extent, s.chunk) for s, n in zip(self._steps, slots)]
+        rows = [
+            (program.addresses.get(s.code, 0), first + 8 * n, s.extent, s.chunk)
+            for s, n in zip(self._steps, slots)
+        ]
         tables = [_words([(*row[:3], row[2]) for row in rows]), _words(rows)]
         self._tables = pointers, lists, binding, tables  # native code holds their addresses
         self._bind = functools.partial(driver.bind(), address(binding))

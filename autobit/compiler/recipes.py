@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autobit.codegen import contraction, machine
+from autobit.codegen import contraction
 from autobit.codegen.expression import BOOL, constant, convert
 from autobit.codegen.loops import Access, Lookup, Nest, Store, emit_nest
 from autobit.codegen.tracing import load, through_bits, trace
@@ -115,14 +115,12 @@ def contraction_of(recipe: Recipe, stores: list[Store]) -> contraction.Contracti
     )
 
 
-@functools.lru_cache(maxsize=8192)
-def kernel_of(recipe: Recipe, vector_bytes: int) -> int:
-    """The address of the machine code."""
+@functools.lru_cache(maxsize=1024)
+def kernel_of(recipe: Recipe, vector_bytes: int) -> str:
+    """The kernel's IR."""
     (kind, action, _, outputs), stores = recipe.lines[0], _stores(recipe)
     if kind is Contract:
-        return machine.address_of(
-            contraction.emit_contraction(contraction_of(recipe, stores), vector_bytes)
-        )
+        return contraction.emit_contraction(contraction_of(recipe, stores), vector_bytes)
     lookups = []
     if kind is Move:
         moved, steps = (
@@ -131,4 +129,4 @@ def kernel_of(recipe: Recipe, vector_bytes: int) -> int:
         )
         lookups = [Lookup(index, moved, *step) for index, step in enumerate(steps, 1)]
     nest = Nest(recipe.extents, recipe.accesses, stores, lookups)
-    return machine.address_of(emit_nest(nest, vector_bytes))
+    return emit_nest(nest, vector_bytes)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from autobit.codegen import contraction, machine, transposition
 from autobit.codegen.loops import Access
@@ -33,11 +32,11 @@ _CHUNK_MULTIPLE = 64
 
 
 class Step(NamedTuple):
-    """`code` runs `extent` outermost iterations, in chunks of `chunk`. Without code, Python runs."""
+    """The IR `code` runs `extent` outermost iterations, in chunks. Without code, Python runs."""
 
     statement: Statement
     refs: tuple[Ref, ...]
-    code: int = 0
+    code: str = ""
     extent: int = 1
     chunk: int = 1
 
@@ -125,15 +124,12 @@ def _transposition_step(statement: Statement, threads: int) -> Step | None:
     if min(out.shape[-2:]) < side:
         return None
     counts = (*out.shape[:-2], *(-(-n // side) for n in out.shape[-2:]))
-    code = _transposition(counts, out.shape, (source.strides, out.strides), size, side)
+    code = transposition.emit_transposition(
+        counts, out.shape, (source.strides, out.strides), size, side
+    )
     return Step(
         statement, (source, out), code, counts[0], _chunk(counts[0], 3 * out.size * size, threads)
     )
-
-
-@functools.lru_cache(maxsize=1024)
-def _transposition(*description: Any) -> int:
-    return machine.address_of(transposition.emit_transposition(*description))
 
 
 def _contraction_step(group: Group, refs: list[Ref], recipe: Recipe, threads: int) -> Step:

@@ -132,7 +132,7 @@ def order_of(array: Array) -> Shape | None:
 
 
 def _on_cache_lines(layout: Layout, size: int) -> Array:
-    memory = np.empty(size, _BYTE)
+    memory: Any = np.empty(size, _BYTE)
     skip = -_address_of(_first_byte(memory)) % CACHE_LINE
     return np.ndarray(layout[1], layout[0], memory, skip, layout[2])
 

@@ -48,7 +48,7 @@ def training_step(model: nn.Module) -> Step:
 
 
 def check_gradients(model: nn.Module, spectra: Tensor, labels: Tensor) -> None:
-    """Compare backward with finite differences, which need double precision. Raises if they differ."""
+    """Raise unless backward agrees with finite differences, which need double precision."""
     precise = copy.deepcopy(model).to(torch.complex128)
 
     def loss(*_: Tensor) -> Tensor:

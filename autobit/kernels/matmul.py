@@ -1,7 +1,7 @@
 """Matrix products on NumPy's BLAS, through the bits.
 
 NumPy exposes no conjugating product, and SciPy's BLAS would bring a second pool of spinning
-threads. So a bit moves to wherever it is cheap: a small operand, the result, or one panel at a time.
+threads. So a bit moves to wherever it is cheap: a small operand, the result, or a panel at a time.
 """
 
 from __future__ import annotations

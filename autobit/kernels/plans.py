@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -19,10 +20,21 @@ _MOST_PLANS = 8192
 _large = 4096
 
 
+class _Haste(threading.local):
+    on = False
+    # Whether the plan that is being made was denied a generated loop, and so must not be kept.
+    denied = False
+
+
+_haste = _Haste()
+
+
 def remember(key: Any, plan: Plan) -> Plan:
     if len(PLANS) >= _MOST_PLANS:
         PLANS.clear()
-    PLANS[key] = plan
+    if not _haste.denied:
+        PLANS[key] = plan
+    _haste.denied = False
     return plan
 
 
@@ -30,9 +42,24 @@ def is_large(shape: Shape) -> bool:
     return math.prod(shape) >= _large
 
 
+def repays_compiling(shape: Shape) -> bool:
+    return is_large(shape) and not _haste.on
+
+
+@contextmanager
+def without_compiling() -> Iterator[None]:
+    """Have this thread make do with NumPy, for ops that will not be run this way again."""
+    before, _haste.on = _haste.on, True
+    try:
+        yield
+    finally:
+        _haste.on = before
+
+
 def generated_loop(shape: Shape, *description: Any) -> Any:
     """A `codegen.launch.Loop`, or None where NumPy should do the work."""
-    if not is_large(shape):
+    if not repays_compiling(shape):
+        _haste.denied = is_large(shape)
         return None
     from autobit.codegen.launch import Loop  # loads LLVM
 

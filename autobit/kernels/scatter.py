@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from autobit.core.layout import Array, order_of
-from autobit.kernels.plans import is_large
+from autobit.kernels.plans import repays_compiling
 
 
 class OutOfBoundsError(IndexError, RuntimeError):
@@ -80,7 +80,7 @@ def _accumulate(ufunc: np.ufunc, x: Array, indices: tuple[Array, ...], values: A
     total, width = np.ascontiguousarray(x, dtype), math.prod(values.shape[1:])
     rows = np.ravel_multi_index(indices, x.shape[: len(indices)], mode="wrap")
     values = np.require(values, dtype, ("C", "W")).reshape(-1, width)
-    if ufunc is np.add and width > 1 and is_large(values.shape):
+    if ufunc is np.add and width > 1 and repays_compiling(values.shape):
         from autobit.kernels.scatter_loops import add_rows
 
         add_rows(total.reshape(-1, width), rows, values)

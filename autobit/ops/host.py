@@ -22,7 +22,7 @@ HOST = Op("host", _evaluate, (), repeatable=False)
 
 
 def live_numbers(function: Callable[[], Iterable[float]]) -> tuple[Tensor, ...]:
-    """Numbers that may differ from call to call, as 0-dim float64 tensors. It must change nothing."""
+    """What a function with no side effect returns on each call, as 0-dim float64 tensors."""
     return HOST.results(function=function, pure=True)
 
 

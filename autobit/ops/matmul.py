@@ -106,7 +106,7 @@ def _mismatch(op: str, a: Tensor, b: Tensor, remedy: str) -> RuntimeError:
 
 
 def _product(op: str, a: Tensor, b: Tensor, ndims: Shape | None = None) -> Tensor:
-    """`a @ b`. With `ndims`, the operands have exactly that many dimensions and do not broadcast."""
+    """`a @ b`. With `ndims`, the operands have that many dimensions and do not broadcast."""
     _check_dtypes(op, a, b)
     left, right = a._array.shape, b._array.shape
     if ndims and ((len(left), len(right)) != ndims or left[:-2] != right[:-2]):

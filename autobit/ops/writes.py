@@ -205,7 +205,7 @@ def copy_(input: Tensor, src: Tensor | Number, non_blocking: bool = False) -> Te
     shape = input._array.shape
     if src._array.shape != shape and broadcast("copy_", (shape, src._array.shape)) != shape:
         raise RuntimeError(
-            f"copy_: shape {list(src.shape)} does not broadcast to {list(shape)}; reshape the source"
+            f"copy_: shape {list(src.shape)} does not broadcast to {list(shape)}; reshape it"
         )
     warn_of_lost_imaginary_part("copy_", src._dtype, input._dtype)
     return assign("copy_", input, src)

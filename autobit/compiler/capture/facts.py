@@ -77,7 +77,7 @@ class Facts:
 
     def add_items(self, items: Sized, path: str) -> tuple[Any, ...]:
         """Note what iterating gives now, and return that."""
-        expected = tuple(items)  # type: ignore[arg-type]
+        expected: tuple[Any, ...] = tuple(items)  # type: ignore[arg-type]
         self.add(LENGTH, items, None, path)
         if expected:
             self.add(ITEMS, items, expected, path)

@@ -26,6 +26,7 @@ from autobit.compiler.launch import Launch
 from autobit.compiler.trees import flatten
 from autobit.compiler.variant import Variant, signature
 from autobit.core import modes
+from autobit.kernels.plans import without_compiling
 from autobit.tape.nodes import Leaf, Node, next_turn
 from autobit.tape.views import node_of
 from autobit.tensor import Tensor
@@ -75,7 +76,7 @@ class Capture:
 
     @contextmanager
     def _observing(self) -> Iterator[None]:
-        with modes.interceptors((self._recorder,)), profiling(self._watch):
+        with modes.interceptors((self._recorder,)), without_compiling(), profiling(self._watch):
             yield
 
     def run(self, function: Any, call: Callable[[], Any], objects: Sequence[Any]) -> Any:
@@ -176,12 +177,13 @@ class Capture:
         """A stray that is still alive is state. It is too late to note what it was before."""
         for reference, node in list(self._strays.values()):
             tensor = reference()
-            if tensor is not None and (node is not None or tensor._grad is not None):
-                if node is None or node.turn > self._since:
-                    if id(tensor) not in self._snapshot.tensors and self._watch.ran_backward:
-                        what = "the function differentiates a tensor that no name leads to"
-                        raise Unreplayable(what, "pass it as an argument", self.line())
-                    self._snapshot.reach(tensor, "a tensor that no name leads to")
+            if tensor is None or id(tensor) in self._snapshot.tensors:
+                continue
+            if (node.turn > self._since) if node else (tensor._grad is not None):
+                if self._watch.ran_backward:
+                    what = "the function differentiates a tensor that no name leads to"
+                    raise Unreplayable(what, "pass it as an argument", self.line())
+                self._snapshot.reach(tensor, "a tensor that no name leads to")
 
     def _new_flags(self) -> list[tuple[int, bool]]:
         flags = []

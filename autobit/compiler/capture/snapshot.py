@@ -67,7 +67,7 @@ class Snapshot:
         self._waiting: defaultdict[Any, list[Callable[[], None]]] = defaultdict(list)
         self._strings: set[str] = set()
         self._generators: list[tuple[Any, bytes, str]] = []
-        self.watch_generator(np.random.get_bit_generator(), "np.random")
+        self.watch_generator(np.random.mtrand._rand, "np.random")
 
     def reach(self, value: Any, path: str) -> None:
         self._queue.append((value, path))

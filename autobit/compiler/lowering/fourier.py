@@ -1,7 +1,7 @@
 """Complex Fourier transforms of many signals at once, with the signals in the vector lanes.
 
 After the stages that have used the factors of `done`, row (k, j) holds frequency k of the transform
-of the samples j, j + n / done, and so on. Each stage is one loop around an unrolled small transform.
+of the samples j, j + n / done, and so on. A stage is one loop around an unrolled small transform.
 """
 
 from __future__ import annotations
@@ -65,7 +65,7 @@ def _small_transform(values: Sequence[Any], sign: int) -> list[Any]:
 
 @functools.cache
 def _butterfly(radix: int, sign: int, scale: float) -> Callable[..., Any]:
-    """The formula of a stage. It takes the values, then the twiddles of all but the first, if any."""
+    """The formula of a stage. It takes the values, then any twiddles of all but the first."""
 
     def butterfly(*operands: Any) -> tuple[Any, ...]:
         values = list(operands[:radix])

@@ -48,7 +48,7 @@ def _private(ref: Ref, *, copied: bool) -> Statements:
 def _move(
     indexed: Ref, indices: Sequence[Ref], other: Ref, shape: Shape, **how: bool
 ) -> Statements:
-    """Copy between `indexed[indices]` and `other`. The indices have dimensions for all of `shape`."""
+    """Copy between `indexed[indices]` and `other`. The indices broadcast to `shape`."""
     if indexed.dtype == np.float16 or not math.prod(shape) or not indexed.size:
         raise NotLowered("an empty tensor" if indexed.dtype != np.float16 else "float16")
     count = len(indices)

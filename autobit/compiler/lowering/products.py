@@ -124,7 +124,7 @@ def windows_of(x: Ref, window: Window) -> Statements:
 
 
 def _slide(out: Ref, filters: Ref, windows: Ref, groups: int) -> Statements:
-    """Filters (groups, outputs, inputs, taps...) on windows, with a row of positions in the lanes."""
+    """Filters (groups, outputs, inputs, taps...) on windows, with positions in the lanes."""
     rank = len(out.shape) - 2
     taps, absent = range(3, 3 + rank), [None] * rank
     left = filters.arranged([None, 0, 1, *absent, 2, *taps])

@@ -7,6 +7,7 @@ iteration depends on itself alone, and values can pass in registers.
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -82,9 +83,9 @@ def _alone(statement: Statement) -> Group:
 def _common_extents(first: Shape, second: Shape) -> Shape | None:
     """The fewest loops that split both nests, if they have as many elements and any do."""
     cuts = sorted({math.prod(x[n:]) for x in (first, second) for n in range(len(x) + 1)})
-    if math.prod(first) != math.prod(second) or any(b % a for a, b in zip(cuts, cuts[1:])):
+    if math.prod(first) != math.prod(second) or any(b % a for a, b in itertools.pairwise(cuts)):
         return None
-    return tuple([b // a for a, b in zip(cuts, cuts[1:])][::-1]) or (1,)
+    return tuple([b // a for a, b in itertools.pairwise(cuts)][::-1]) or (1,)
 
 
 def _split(statement: Statement, extents: Shape) -> Statement:

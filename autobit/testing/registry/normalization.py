@@ -93,7 +93,21 @@ def _batch_errors(make: Maker) -> Iterator[ErrorInput]:
         yield ErrorInput(sample, error, match)
 
 
+def _tracking_samples(make: Maker) -> Iterator[Sample]:
+    mean = make(3, constant=True)
+    variance = make(3, low=0.5, dtype=make.dtype.to_real(), constant=True)
+    yield Sample(make((4, 3, 2)), mean, variance, training=True, momentum=0.25)
+
+
 OPINFOS = [
+    OpInfo(
+        "nn.functional.batch_norm",
+        _tracking_samples,
+        _batch_norm,
+        INEXACT,
+        variant="tracking",
+        writes_to=(1, 2),
+    ),
     OpInfo("nn.functional.layer_norm", _layer_samples, _layer_norm, INEXACT, errors=_layer_errors),
     OpInfo("nn.functional.batch_norm", _batch_samples, _batch_norm, INEXACT, errors=_batch_errors),
 ]

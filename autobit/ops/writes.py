@@ -6,6 +6,7 @@ from that same function.
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -65,10 +66,17 @@ def number_as(number: Any, dtype: dtypes.dtype) -> Array:
 def check_fits(op: str, number: Any, dtype: dtypes.dtype) -> None:
     """Refuse a number that `dtype` cannot hold, rounding aside."""
     category_of_number(op, number)
-    if dtype is dtypes.bool or dtype.is_complex:
+    if dtype is dtypes.bool:
         return
-    fits = not number.imag
-    if fits and not dtype.is_floating_point:
+    fits = dtype.is_complex or not number.imag
+    if dtypes.is_inexact(dtype):
+        # Anything below the next power of two may still round to the largest value.
+        limit = 2 ** int(np.finfo(dtype._numpy).maxexp)
+        parts = (
+            abs(x) if isinstance(x, int) else abs(float(x)) for x in (number.real, number.imag)
+        )
+        fits = fits and not any(limit <= part < math.inf for part in parts)
+    elif fits:
         limits = np.iinfo(dtype._numpy)
         fits = min(limits.min, -limits.max) <= number.real <= limits.max
     if not fits:

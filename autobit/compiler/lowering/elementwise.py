@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from autobit.codegen.expression import NotLowered
 from autobit.compiler.graph import Call, Number, Ref
 from autobit.compiler.lowering.table import Statements, apply, copy, fill, fold, lowers
 from autobit.core.base import wrap
@@ -35,8 +36,10 @@ def _copy(call: Call) -> Statements:
     (source,), (out,) = call.operands, call.results
     if type(source) is Ref:
         return copy(out, source)
-    # A fill may be given a target whose elements overlap; it writes each of them once.
+    # A fill may be given a target whose elements overlap, which no statement's output may.
     distinct = out.arranged([dim for dim, n in enumerate(out.shape) if out.strides[dim] or not n])
+    if distinct.layout.overlaps_itself():
+        raise NotLowered("a target that overlaps itself")
     return fill(distinct, number_as(source, FROM_NUMPY[out.dtype]))
 
 

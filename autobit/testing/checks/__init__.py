@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from autobit.testing.checks import bits, forms, gradients, loops, values
+from autobit.testing.checks import bits, forms, gradients, loops, replays, values
 from autobit.testing.checks.backward import double_dtypes
 from autobit.testing.opinfo import OpInfo
 
@@ -19,6 +19,7 @@ def checks_for(info: OpInfo) -> dict[str, Check]:
         (values.check_reference, info.reference),
         (values.check_noncontiguous, not (info.needs_strides or info.random)),
         (loops.check_generated_loops, info.view != "always"),
+        (replays.check_compiled, True),
         (values.check_errors, info.errors),
         (forms.check_other_names, forms.other_names(info)),
         (forms.check_in_place, info.in_place),

@@ -52,9 +52,14 @@ def _writable(tensor: Tensor) -> Tensor:
 
 
 def as_function(
-    info: OpInfo, sample: Sample, variables: list[Tensor], in_place: Function | None = None
+    info: OpInfo,
+    sample: Sample,
+    variables: list[Tensor],
+    in_place: Function | None = None,
+    *,
+    whole: bool = False,
 ) -> Callable[..., list[Tensor]]:
-    """The op as a pure function from `variables` to its floating-point and complex results."""
+    """The op as a pure function from `variables` to its inexact results, or the `whole` lot."""
 
     def function(*values: Tensor) -> list[Tensor]:
         given = sample.replacing(variables, values)
@@ -63,7 +68,7 @@ def as_function(
             given = given.replacing(targets, map(_writable, targets))
         result = call(info, given, in_place)
         outputs = written(info, given) if result is None else tensors_in(result)
-        return [x for x in outputs if dtypes.is_inexact(x.dtype)]
+        return [x for x in outputs if whole or dtypes.is_inexact(x.dtype)]
 
     return function
 
@@ -99,8 +104,13 @@ class Forward:
         outputs = {n: x for n, x in enumerate(self.outputs) if x.requires_grad}
         if not outputs:
             return arrays_in([x.new_zeros(x.shape) for x in inputs])
-        seeds = [disguise(_seed(n, x.shape, x.dtype)) for n, x in outputs.items()]
+        seeds = [disguise(seed_like(x, n)) for n, x in outputs.items()]
         return arrays_in(grad(list(outputs.values()), inputs, seeds, materialize_grads=True))
+
+
+def seed_like(output: Tensor, position: int) -> Tensor:
+    """A fixed `grad_out` for the result at this position. It is shared, so pass a copy."""
+    return _seed(position, output.shape, output.dtype)
 
 
 @functools.lru_cache(maxsize=256)

@@ -1,0 +1,150 @@
+"""The check of `autobit.compile`: a replay on other values gives what eager mode gives."""
+
+from __future__ import annotations
+
+import dataclasses
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import autobit
+from autobit.compiler import CompileWarning, compile
+from autobit.core import dtypes
+from autobit.core.layout import Array, Layout
+from autobit.ops.windows import WINDOW
+from autobit.tape.backward import grad
+from autobit.tensor import Tensor
+from autobit.testing.checks.backward import Forward, as_function, seed_like, variables_of
+from autobit.testing.checks.calls import arrays_in, blaming, call, compare, require
+from autobit.testing.checks.disguises import BOTH, bit_patterns, twin
+from autobit.testing.checks.forms import fits, in_place_samples
+from autobit.testing.opinfo import Function, OpInfo
+from autobit.testing.recording import recording
+from autobit.testing.samples import Maker, Sample
+
+# Each sample costs a few kernels, so only the first ones are taken, and one with special values.
+_SAMPLES = {dtypes.float32: 3, dtypes.complex64: 1, dtypes.int8: 1, dtypes.bool: 1}
+
+
+class _Case(NamedTuple):
+    """`function(*arguments(x))` is captured where `x` is `decoy`, and replayed on `sample`."""
+
+    what: str
+    function: Function
+    arguments: Function
+    sample: Sample
+    decoy: Sample
+
+
+def check_compiled(info: OpInfo, everything: bool = False) -> None:
+    """Values, bit views, the in-place form and gradients; of `everything`, or of a few samples.
+
+    A call that hands values to Python, or whose shapes depend on them, must agree without a replay.
+    """
+    # The generator is seeded once for all cases, outside the compiled function.
+    unseeded = dataclasses.replace(info, random=False)
+    cases: dict[bool, list[_Case]] = {True: [], False: []}
+    for case in _cases(unseeded, everything):
+        cases[_is_replayable(case)].append(case)
+    for replayable, chosen in cases.items():
+        if chosen:
+            _compare(info, chosen, replayable)
+
+
+def _cases(info: OpInfo, everything: bool) -> Iterator[_Case]:
+    counts = {dtype: count for dtype, count in _SAMPLES.items() if dtype in info.dtypes}
+    for dtype in info.dtypes if everything else counts or info.dtypes[-1:]:
+        samples, count = info.samples_in(dtype), counts.get(dtype, 1)
+        pairs = [
+            (sample, decoy if _outline(decoy) == _outline(sample) else sample)
+            for sample, decoy in zip(samples, info.samples(Maker(dtype, seed=1)))
+        ]
+        if everything:
+            for pair in pairs:
+                yield from _every_form(info, *pair, plain=True)
+            continue
+        if dtypes.is_inexact(dtype) and pairs:
+            yield from _every_form(info, *pairs.pop(0), plain=False)
+            count -= 1
+        special = [pair for pair in pairs[count:] if not pair[0].is_smooth][-1:]
+        for pair in pairs[:count] + special * (dtype is dtypes.float32):
+            yield _values(info, *pair)
+
+
+def _outline(sample: Sample) -> tuple[Any, ...]:
+    return repr(sample), [Layout.of(x._array) for x in sample.tensors]
+
+
+def _every_form(info: OpInfo, sample: Sample, decoy: Sample, plain: bool) -> Iterator[_Case]:
+    """Through bits: the gradients, or else the values; and in place."""
+    patterns = bit_patterns(info, sample.tensors) or [()]
+    has_gradients = info.differentiable and sample.is_smooth and variables_of(sample)
+    for pattern in [(), *patterns] if plain else patterns[:1]:
+        yield (_gradients if has_gradients else _values)(info, sample, decoy, pattern)
+    if info.in_place and info.view == "never":
+        for _, result in in_place_samples(info, [sample]):
+            if fits(info, result, sample.args[0]):
+                yield _values(info, sample, decoy, patterns[-1], info.in_place)
+
+
+def _values(
+    info: OpInfo,
+    sample: Sample,
+    decoy: Sample,
+    pattern: Sequence[int] = (),
+    form: Function | None = None,
+) -> _Case:
+    def arguments(source: Sample) -> list[Tensor]:
+        return list(map(twin, source.tensors, pattern or [0] * len(source.tensors)))
+
+    def function(*tensors: Tensor) -> Any:
+        return call(info, sample.replacing(sample.tensors, tensors), form)
+
+    what = f"{'in place ' * bool(form)}with the bits {pattern}"
+    return _Case(what, function, arguments, sample, decoy)
+
+
+def _gradients(info: OpInfo, sample: Sample, decoy: Sample, pattern: Sequence[int]) -> _Case:
+    forward, count = as_function(info, sample, sample.tensors, whole=True), len(sample.tensors)
+    outputs = [x for x in Forward(info, sample).outputs if x.requires_grad]
+
+    def arguments(source: Sample) -> list[Tensor]:
+        seeds = [twin(seed_like(x, n), BOTH * any(pattern)) for n, x in enumerate(outputs)]
+        return Forward(info, source, pattern).arguments + seeds
+
+    def function(*tensors: Tensor) -> Any:
+        results, inputs = forward(*tensors[:count]), [x for x in tensors if x.requires_grad]
+        roots = [x for x in results if x.requires_grad]
+        grads = grad(roots, inputs, tensors[count:], allow_unused=True) if roots else ()
+        return [x.detach() for x in results], grads
+
+    return _Case(f"and its gradients, with the bits {pattern}", function, arguments, sample, decoy)
+
+
+def _is_replayable(case: _Case) -> bool:
+    arguments = case.arguments(case.sample)
+    with blaming(case.sample, case.what), recording() as record:
+        case.function(*arguments)
+    return not record.reads and all(op.static_shape and op is not WINDOW for op in record.ops)
+
+
+def _compare(info: OpInfo, cases: list[_Case], replayable: bool) -> None:
+    def outcomes(function: Function, samples: list[Sample]) -> list[list[Array]]:
+        arguments = [case.arguments(sample) for case, sample in zip(cases, samples)]
+        if info.random:
+            autobit.manual_seed(0)
+        return list(map(arrays_in, zip(function(arguments), arguments)))
+
+    def eager(arguments: list[list[Tensor]]) -> list[Any]:
+        return [function(*tensors) for function, tensors in zip(functions, arguments)]
+
+    functions = [case.function for case in cases]
+    compiled, samples = compile(eager, fullgraph=replayable), [case.sample for case in cases]
+    expected = outcomes(eager, samples)
+    with warnings.catch_warnings(action="ignore", category=CompileWarning):
+        outcomes(compiled, [case.decoy for case in cases])
+        actual = outcomes(compiled, samples)
+    require(compiled.explain().replays or not replayable, f"{info}: there was no replay")
+    for case, got, wanted in zip(cases, actual, expected):
+        with blaming(case.sample, f"compiled, {case.what}"):
+            compare(info, got, wanted)

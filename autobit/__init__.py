@@ -10,6 +10,7 @@ from autobit.tensor import Tensor as Tensor
 # isort: split
 from autobit import autograd as autograd
 from autobit.autograd.grad_mode import *
+from autobit.compat import aliases as _aliases
 from autobit.core.device import (
     channels_last as channels_last,
     channels_last_3d as channels_last_3d,
@@ -50,7 +51,9 @@ from autobit.core.threads import (
 )
 from autobit.ops.activations import *
 from autobit.ops.arithmetic import *
+from autobit.ops.bessel import *
 from autobit.ops.bit_views import *
+from autobit.ops.calculus import *
 from autobit.ops.classes import *
 from autobit.ops.comparison import *
 from autobit.ops.constructors import *
@@ -60,31 +63,43 @@ from autobit.ops.dlpack import *
 from autobit.ops.elementary import *
 from autobit.ops.extrema import *
 from autobit.ops.factories import *
+from autobit.ops.floats import *
+from autobit.ops.gamma import *
 from autobit.ops.generator import *
+from autobit.ops.histograms import *
+from autobit.ops.index_sets import *
 from autobit.ops.indexing import *
 from autobit.ops.interop import *
 from autobit.ops.joining import *
 from autobit.ops.logic import *
 from autobit.ops.matmul import *
 from autobit.ops.metadata import *
+from autobit.ops.padding import *
 from autobit.ops.pickling import *
 from autobit.ops.powers import *
 from autobit.ops.printing import *
+from autobit.ops.quantiles import *
 from autobit.ops.random import *
 from autobit.ops.ranges import *
 from autobit.ops.rearranging import *
 from autobit.ops.reductions import *
 from autobit.ops.reshaping import *
+from autobit.ops.resizing import *
 from autobit.ops.rounding import *
 from autobit.ops.sampling import *
 from autobit.ops.scans import *
 from autobit.ops.scatter import *
+from autobit.ops.scatter_reductions import *
+from autobit.ops.searching import *
 from autobit.ops.selection import *
+from autobit.ops.short_time import *
 from autobit.ops.softmax import *
 from autobit.ops.sorting import *
 from autobit.ops.splitting import *
 from autobit.ops.statistics import *
+from autobit.ops.tapers import *
 from autobit.ops.trigonometry import *
+from autobit.ops.view_copies import *
 from autobit.ops.views import *
 from autobit.ops.windows import *
 from autobit.ops.writes import *
@@ -97,26 +112,46 @@ newaxis = None
 
 
 # Loaded when first asked for, which keeps `import autobit` quick.
-_SUBMODULES = ("compiler", "cuda", "fft", "nn", "optim", "testing")
+_SUBMODULES = (
+    *_aliases.SUBMODULES,
+    "compiler",
+    "distributions",
+    "fft",
+    "nn",
+    "optim",
+    "serialization",
+    "signal",
+    "special",
+    "testing",
+    "utils",
+)
 _FROM_SUBMODULES = {"compile": "compiler"}
+_FROM_SUBMODULES |= {"load": "serialization", "save": "serialization", **_aliases.TOP_LEVEL}
 
 if _typing.TYPE_CHECKING:
     from autobit import (
         compiler as compiler,
-        cuda as cuda,
+        distributions as distributions,
         fft as fft,
         nn as nn,
         optim as optim,
+        serialization as serialization,
+        signal as signal,
+        special as special,
         testing as testing,
+        utils as utils,
     )
+    from autobit.compat import amp as amp, backends as backends, cuda as cuda, jit as jit
+    from autobit.compat.torch_name import install_as_torch as install_as_torch
     from autobit.compiler import compile as compile
+    from autobit.serialization import load as load, save as save
 
 
 def __getattr__(name: str) -> _typing.Any:
     if name in _SUBMODULES:
         return _importlib.import_module(f"autobit.{name}")
     if name in _FROM_SUBMODULES:
-        return getattr(__getattr__(_FROM_SUBMODULES[name]), name)
+        return getattr(_importlib.import_module(f"autobit.{_FROM_SUBMODULES[name]}"), name)
     raise AttributeError(f"module 'autobit' has no attribute {name!r}")
 
 

@@ -1,5 +1,6 @@
 """Gradients: computing them, defining them by hand, and checking them."""
 
+from autobit.autograd.anomaly import detect_anomaly, set_detect_anomaly
 from autobit.autograd.function import Function
 from autobit.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 from autobit.autograd.gradcheck import GradcheckError, gradcheck, gradgradcheck
@@ -11,11 +12,13 @@ __all__ = [
     "GradcheckError",
     "Variable",
     "backward",
+    "detect_anomaly",
     "enable_grad",
     "grad",
     "gradcheck",
     "gradgradcheck",
     "inference_mode",
     "no_grad",
+    "set_detect_anomaly",
     "set_grad_enabled",
 ]

@@ -44,7 +44,7 @@ def _rebuild_tensor(version: int, *fields: Any) -> Tensor:
 _rebuild_tensor.__module__ = "autobit"
 
 
-def _set_state(tensor: Any, state: Any) -> None:
+def set_state(tensor: Any, state: Any) -> None:
     if hasattr(tensor, "__setstate__"):
         tensor.__setstate__(state)
     elif state:
@@ -69,7 +69,7 @@ class Methods:
     def __copy__(self: Any) -> Tensor:
         """A new leaf on the same memory."""
         result = _like(self, self.detach())
-        _set_state(result, self.__getstate__())
+        set_state(result, self.__getstate__())
         return result
 
     def __deepcopy__(self: Any, memo: dict[int, Any]) -> Tensor:
@@ -81,5 +81,5 @@ class Methods:
             )
         result = memo[id(self)] = _like(self, self.detach().clone())
         result.grad = copy.deepcopy(self._grad, memo)
-        _set_state(result, copy.deepcopy(self.__getstate__(), memo))
+        set_state(result, copy.deepcopy(self.__getstate__(), memo))
         return result

@@ -16,6 +16,12 @@ NOT_OPS = {
         get_default_dtype get_num_threads get_rng_state initial_seed is_grad_enabled
         is_inference_mode_enabled manual_seed seed set_default_dtype set_num_threads
         set_printoptions set_rng_state""",
+    "files and compatibility": """
+        are_deterministic_algorithms_enabled get_default_device get_float32_matmul_precision
+        get_num_interop_threads install_as_torch is_anomaly_enabled is_autocast_enabled
+        is_deterministic_algorithms_warn_only_enabled load save set_default_device
+        set_default_tensor_type set_float32_matmul_precision set_flush_denormal
+        set_num_interop_threads use_deterministic_algorithms""",
     "the tape": """
         backward register_hook register_post_accumulate_grad_hook requires_grad_ retain_grad
         set_""",

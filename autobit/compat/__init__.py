@@ -1,0 +1,4 @@
+"""What PyTorch scripts mention but a CPU engine has no use for, and `torch` as autobit's name.
+
+Each name here answers truthfully, and refuses clearly what autobit cannot do.
+"""

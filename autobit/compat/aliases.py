@@ -1,0 +1,58 @@
+"""Second names for modules: `import` gives the same object under each, never a second copy."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+# The modules of this package that are also `autobit.NAME`, where PyTorch has them.
+SUBMODULES = (
+    *("amp", "backends", "cpu", "cuda", "distributed", "jit", "mps", "multiprocessing"),
+    *("overrides", "random", "types", "xpu"),
+)
+# The names that are also `autobit.NAME`, each with the module that has it.
+TOP_LEVEL = {
+    name: module
+    for module, names in {
+        "autograd.anomaly": "is_anomaly_enabled",
+        "compat.absent_dtypes": "bfloat16 chalf complex32",
+        "compat.amp": "GradScaler autocast is_autocast_enabled",
+        "compat.settings": """
+            are_deterministic_algorithms_enabled get_default_device get_float32_matmul_precision
+            get_num_interop_threads is_deterministic_algorithms_warn_only_enabled
+            set_default_device set_default_tensor_type set_float32_matmul_precision
+            set_flush_denormal set_num_interop_threads use_deterministic_algorithms""",
+        "compat.torch_name": "install_as_torch",
+    }.items()
+    for name in names.split()
+}
+
+
+class AliasFinder:
+    """An import hook for the names that `resolve` knows."""
+
+    def resolve(self, name: str) -> ModuleType | None:
+        """The module that `name` stands for; None leaves it to the usual search."""
+        package, _, rest = name.partition(".")
+        if package == "autobit" and rest.partition(".")[0] in SUBMODULES:
+            return importlib.import_module(f"autobit.compat.{rest}")
+        return None
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        """The import system's question to a finder."""
+        module = self.resolve(name)
+        if module is None:
+            return None
+        return ModuleSpec(name, self, loader_state=module)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """Ask for a blank module: the import system would overwrite the real one's `__spec__`."""
+
+    def exec_module(self, blank: ModuleType) -> None:
+        """Swap the blank for the real module; `import` returns what is in `sys.modules`."""
+        sys.modules[blank.__name__] = blank.__spec__.loader_state  # type: ignore[union-attr]
+
+
+sys.meta_path.insert(0, AliasFinder())

@@ -1,0 +1,15 @@
+"""The one device, for scripts that ask every device the same questions."""
+
+from autobit.compat.cuda import synchronize
+
+__all__ = ["device_count", "is_available", "synchronize"]
+
+
+def is_available() -> bool:
+    """Always true."""
+    return True
+
+
+def device_count() -> int:
+    """Always 1, however many cores there are."""
+    return 1

@@ -1,0 +1,25 @@
+"""The older spelling of `amp`, with the device in the module's name."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from autobit.compat import amp
+from autobit.compat.amp import custom_bwd as custom_bwd, custom_fwd as custom_fwd
+from autobit.core import dtypes
+
+
+class autocast(amp.autocast):
+    """`amp.autocast("cuda", ...)`."""
+
+    def __init__(
+        self, enabled: bool = True, dtype: dtypes.dtype | None = None, cache_enabled: bool = True
+    ) -> None:
+        super().__init__("cuda", dtype, enabled, cache_enabled)
+
+
+class GradScaler(amp.GradScaler):
+    """`amp.GradScaler("cuda", ...)`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__("cuda", *args, **kwargs)

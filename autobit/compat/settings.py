@@ -1,0 +1,75 @@
+"""Global switches that PyTorch scripts set, and that leave autobit's results as they are."""
+
+from __future__ import annotations
+
+from autobit.core.device import CPU, DeviceLike, check_device, device
+from autobit.core.dtypes import set_default_dtype
+from autobit.ops import classes
+
+_matmul_precision = "highest"
+_deterministic = _warn_only = False
+
+
+def set_float32_matmul_precision(precision: str) -> None:
+    """Note the least precision that is wanted. Products always have the highest."""
+    global _matmul_precision
+    if precision not in ("highest", "high", "medium"):
+        raise ValueError(
+            f'set_float32_matmul_precision: got {precision!r}; pass "highest", "high" or "medium"'
+        )
+    _matmul_precision = precision
+
+
+def get_float32_matmul_precision() -> str:
+    """What `set_float32_matmul_precision` was last given."""
+    return _matmul_precision
+
+
+def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
+    """Note the wish. No op has a second, nondeterministic algorithm to switch from."""
+    global _deterministic, _warn_only
+    if not isinstance(mode, bool):
+        raise TypeError(f"use_deterministic_algorithms: mode is {mode!r}; pass True or False")
+    _deterministic, _warn_only = mode, warn_only
+
+
+def are_deterministic_algorithms_enabled() -> bool:
+    """The `mode` that `use_deterministic_algorithms` was last given."""
+    return _deterministic
+
+
+def is_deterministic_algorithms_warn_only_enabled() -> bool:
+    """The `warn_only` that `use_deterministic_algorithms` was last given."""
+    return _warn_only
+
+
+def set_default_device(device: DeviceLike) -> None:
+    """Accept the CPU, and refuse any other device."""
+    check_device("set_default_device", device)
+
+
+def get_default_device() -> device:
+    """The CPU."""
+    return CPU
+
+
+def set_default_tensor_type(t: type | str) -> None:
+    """The older spelling of `set_default_dtype`: it takes `DoubleTensor`, or that class's name."""
+    cls = getattr(classes, t.removeprefix("torch."), None) if isinstance(t, str) else t
+    if not hasattr(cls, "dtype"):
+        raise TypeError(f"set_default_tensor_type: got {t!r}; pass a CPU type such as FloatTensor")
+    set_default_dtype(cls.dtype)  # type: ignore[union-attr]
+
+
+def set_flush_denormal(mode: bool) -> bool:
+    """False, which says that flushing is not supported: subnormal numbers are kept."""
+    return False
+
+
+def get_num_interop_threads() -> int:
+    """Always 1: autobit runs one op at a time."""
+    return 1
+
+
+def set_num_interop_threads(threads: int, /) -> None:
+    """Does nothing: autobit runs one op at a time."""

@@ -1,0 +1,1 @@
+"""A folder for `sys.path`, through which a worker process finds autobit as `torch`."""

@@ -1,0 +1,85 @@
+"""Making `import torch` give autobit."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import os
+import sys
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType
+
+from autobit import version
+from autobit.compat.aliases import AliasFinder
+
+_STAND_IN = os.path.join(os.path.dirname(__file__), "stand_in")
+# PyTorch has one file for each class here, named after it; autobit may keep several in one.
+_ONE_FILE_A_CLASS = ("torch.optim", "torch.distributions")
+# Libraries that reach into PyTorch's memory, and the module that adapts each once it is imported.
+_ADAPTERS = dict.fromkeys(("safetensors", "safetensors.torch"), "autobit.compat.safetensors")
+
+
+def _adapt(library: ModuleType) -> None:
+    importlib.import_module(_ADAPTERS[library.__name__]).adapt(library)
+
+
+class _AdaptingLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        _adapt(module)
+
+
+class _TorchFinder(AliasFinder):
+    def resolve(self, name: str) -> ModuleType | None:
+        if not name.startswith("torch."):
+            return None
+        parent_name, _, child = name.rpartition(".")
+        parent = importlib.import_module(parent_name)
+        found = getattr(parent, child, None)
+        if isinstance(found, ModuleType):
+            return found
+        own_name = f"{parent.__name__}.{child}"
+        if found is None and hasattr(parent, "__path__") and importlib.util.find_spec(own_name):
+            return importlib.import_module(own_name)
+        if parent_name in _ONE_FILE_A_CLASS:
+            for public, cls in vars(parent).items():
+                if isinstance(cls, type) and public.lower() == child.replace("_", ""):
+                    return sys.modules[cls.__module__]
+        raise ModuleNotFoundError(
+            f"No module named {name!r}: autobit stands in for PyTorch here, and does not have it",
+            name=name,
+        )
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name not in _ADAPTERS:
+            return super().find_spec(name)
+        spec = PathFinder.find_spec(name, path)  # type: ignore[arg-type]
+        if spec and spec.origin:
+            spec.loader = _AdaptingLoader(name, spec.origin)
+        return spec
+
+
+def install_as_torch() -> None:
+    """From now on `torch` and its submodules are autobit's, here and in `multiprocessing` workers.
+
+    Call it before anything imports PyTorch. `__version__` then gives the PyTorch release whose API
+    autobit follows, since that is what scripts test.
+    """
+    autobit = sys.modules["autobit"]
+    if sys.modules.get("torch") is autobit:
+        return
+    if sys.modules.get("torch") is not None:
+        raise RuntimeError(
+            "install_as_torch: PyTorch is already imported, and its tensors do not mix with "
+            "autobit's; restart the interpreter and call this first"
+        )
+    sys.modules["torch"] = autobit
+    sys.meta_path.insert(0, _TorchFinder())
+    # A spawned worker inherits no hook, but it does inherit `sys.path`.
+    if _STAND_IN not in sys.path:
+        sys.path.insert(0, _STAND_IN)
+    followed = version.Version(f"{version.TORCH_RELEASE}+autobit.{version.RELEASE}")
+    for module in autobit, version:
+        vars(module)["__version__"] = followed
+    for name in _ADAPTERS.keys() & sys.modules.keys():
+        _adapt(sys.modules[name])

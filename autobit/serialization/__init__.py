@@ -1,0 +1,20 @@
+"""Checkpoints in PyTorch's own format. Opening one never runs code from the file."""
+
+from autobit.serialization.allowed import (
+    add_safe_globals,
+    clear_safe_globals,
+    get_safe_globals,
+    safe_globals,
+)
+from autobit.serialization.checkpoints import load, save
+from autobit.serialization.errors import CheckpointError
+
+__all__ = [
+    "CheckpointError",
+    "add_safe_globals",
+    "clear_safe_globals",
+    "get_safe_globals",
+    "load",
+    "safe_globals",
+    "save",
+]

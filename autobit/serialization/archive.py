@@ -1,0 +1,91 @@
+"""PyTorch's zip format: one folder with `data.pkl`, and a file under `data/` for each storage."""
+
+from __future__ import annotations
+
+import io
+import struct
+import zipfile
+from typing import IO, Any
+
+import numpy as np
+
+from autobit.core.layout import CACHE_LINE, Array
+from autobit.serialization import pickles
+from autobit.serialization.errors import CheckpointError
+from autobit.serialization.reading import Reading
+from autobit.serialization.storages import StorageType, decode, encode, read_bytes
+
+SIGNATURE = b"PK\x03\x04"
+
+_LOCAL_HEADER = struct.Struct("<26xHH")  # it ends with the lengths of the name and the extras
+_EXTRA_HEADER = struct.Struct("<2sH")
+_ZIP64_EXTRA = 20
+_ZIP64_FROM = 1 << 30
+# The most by which each method can shrink data.
+_GREATEST_RATIO = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
+
+
+def write(obj: Any, file: IO[bytes], protocol: int) -> None:
+    """Write a checkpoint. Nothing is written if `obj` cannot be pickled."""
+    pickled, blocks = pickles.dump(obj, protocol)
+    with zipfile.ZipFile(file, "w") as archive:
+        _add(archive, "data.pkl", pickled)
+        _add(archive, "byteorder", b"little")
+        for key, elements in blocks.items():
+            _add(archive, f"data/{key}", encode(elements))
+        _add(archive, "version", b"3\n")
+
+
+def _add(archive: zipfile.ZipFile, name: str, data: bytes | memoryview) -> None:
+    """Add a record that starts on a cache line, so that it can be mapped into memory."""
+    record = zipfile.ZipInfo(f"archive/{name}")
+    is_large = len(data) >= _ZIP64_FROM
+    header = _LOCAL_HEADER.size + len(record.filename) + _EXTRA_HEADER.size
+    padding = -(archive.start_dir + header + is_large * _ZIP64_EXTRA) % CACHE_LINE
+    record.extra = _EXTRA_HEADER.pack(b"FB", padding) + bytes(padding)
+    with archive.open(record, "w", force_zip64=is_large) as destination:
+        destination.write(data)
+
+
+def read(file: IO[bytes], reading: Reading, mmap: bool) -> Any:
+    """Read a checkpoint. With `mmap`, storages are private mappings of the file."""
+    length = file.seek(0, io.SEEK_END)
+    mapped = np.asarray(np.memmap(file, np.uint8, "c")) if mmap else None
+    with zipfile.ZipFile(file) as archive:
+        records = _records(archive, length)
+        byteorder = archive.read(records["byteorder"]) if "byteorder" in records else b"little"
+
+        def fetch(key: str, kind: StorageType, count: int) -> Array:
+            record, size = records.get(f"data/{key}"), count * kind.stored.itemsize
+            if record is None or record.file_size != size:
+                found = "is missing" if record is None else f"has {record.file_size}"
+                raise CheckpointError(f"the storage {key!r} should have {size} bytes, but {found}")
+            data = None if mapped is None else _in_place(mapped, record, kind.stored.itemsize)
+            if data is None:
+                with archive.open(record) as source:
+                    data = read_bytes(source, size)
+            return decode(kind, data, byteorder.decode())
+
+        return reading.unpickle(io.BytesIO(archive.read(records["data.pkl"])), fetch)
+
+
+def _records(archive: zipfile.ZipFile, length: int) -> dict[str, zipfile.ZipInfo]:
+    """The records by their names inside the folder, if they fit in a file of this length."""
+    records = {record.filename.partition("/")[2]: record for record in archive.infolist()}
+    if "constants.pkl" in records:
+        raise CheckpointError("it is a TorchScript program; from PyTorch, save its state_dict()")
+    if "data.pkl" not in records:
+        raise CheckpointError("it is a zip file without data.pkl, so `save` did not write it")
+    least = sum(r.file_size // _GREATEST_RATIO.get(r.compress_type, 1) for r in records.values())
+    if least > length:
+        raise CheckpointError(f"its records claim at least {least} bytes, but it has {length}")
+    return records
+
+
+def _in_place(mapped: Array, record: zipfile.ZipInfo, itemsize: int) -> Array | None:
+    """A record's bytes in the mapped file, unless they are compressed, misaligned or cut short."""
+    lengths = _LOCAL_HEADER.unpack_from(mapped.data, record.header_offset)
+    start = record.header_offset + _LOCAL_HEADER.size + sum(lengths)
+    data = mapped[start : start + record.file_size]
+    usable = record.compress_type == zipfile.ZIP_STORED and data.size == record.file_size
+    return data if usable and start % itemsize == 0 else None

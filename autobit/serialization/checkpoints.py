@@ -1,0 +1,117 @@
+"""`save` and `load`: their arguments, and the choice of format."""
+
+from __future__ import annotations
+
+import io
+import os
+import pickle
+import zipfile
+from collections.abc import Mapping
+from contextlib import nullcontext
+from types import ModuleType
+from typing import IO, Any
+
+from autobit.core.device import check_device
+from autobit.serialization import archive, legacy, safetensors
+from autobit.serialization.allowed import AllowList
+from autobit.serialization.errors import CheckpointError
+from autobit.serialization.files import Path, replacing
+from autobit.serialization.reading import MapLocation, Reading
+
+_HEAD = 32
+
+
+def _check_arguments(op: str, f: object, method: str, pickle_module: ModuleType | None) -> None:
+    if isinstance(f, io.TextIOBase) or not (isinstance(f, str | os.PathLike) or hasattr(f, method)):
+        raise TypeError(f"{op}: f is a {type(f).__name__}; pass a path or a file opened in binary")
+    if pickle_module not in (None, pickle):
+        raise NotImplementedError(
+            f"{op}: pickle_module is {pickle_module!r}, but autobit never loads code from a "
+            "checkpoint; leave it out"
+        )
+
+
+def save(
+    obj: object,
+    f: Path | IO[bytes],
+    pickle_module: ModuleType = pickle,
+    pickle_protocol: int = 2,
+    _use_new_zipfile_serialization: bool = True,
+) -> None:
+    """Write `obj` to a path or a binary file, in a form that PyTorch reads too.
+
+    Tensors keep their strides, their bits and the memory that they share, so a small view brings
+    all of its storage along. A path is replaced atomically. One that ends in `.safetensors` takes a
+    dict of tensors, and gets that format.
+    """
+    _check_arguments("save", f, "write", pickle_module)
+    write = archive.write if _use_new_zipfile_serialization else legacy.write
+    if not isinstance(f, str | os.PathLike):
+        write(obj, f, pickle_protocol)
+    elif os.fspath(f).endswith(".safetensors"):
+        safetensors.save_file(obj, f, {"format": "pt"})  # type: ignore[arg-type]
+    else:
+        with replacing(f) as file:
+            write(obj, file, pickle_protocol)
+
+
+def load(
+    f: Path | IO[bytes],
+    map_location: MapLocation = None,
+    pickle_module: ModuleType | None = None,
+    *,
+    weights_only: bool | None = None,
+    mmap: bool | None = None,
+    **pickle_load_args: Any,
+) -> Any:
+    """Read what `save` or PyTorch wrote, or a `.safetensors` file, from a path or a binary file.
+
+    Only tensors, plain data and what `serialization.add_safe_globals` admits are built;
+    `weights_only=False` adds the Module classes that the program has imported. Every tensor comes
+    to the CPU, and bfloat16 widens to float32. With `mmap`, the storages of a zip file are read on
+    first use. A file that cannot be loaded raises `serialization.CheckpointError`.
+    """
+    _check_arguments("load", f, "read", pickle_module)
+    if not (callable(map_location) or isinstance(map_location, Mapping)):
+        check_device("load", map_location)
+    if unknown := pickle_load_args.keys() - {"encoding", "errors", "fix_imports"}:
+        raise TypeError(f"load: got the unexpected keyword arguments {sorted(unknown)}")
+    is_path = isinstance(f, str | os.PathLike)
+    if mmap and not is_path:
+        raise ValueError("load: mmap=True needs a path, not a file object")
+    allowed = AllowList(with_modules=weights_only is not None and not weights_only)
+    reading = Reading(allowed, map_location, {"encoding": "utf-8", **pickle_load_args})
+    with open(f, "rb") if isinstance(f, str | os.PathLike) else nullcontext(f) as file:
+        try:
+            return _read(file, reading, bool(mmap))
+        except ImportError:
+            raise
+        except Exception as error:
+            # Damaged bytes can make any step fail in any way.
+            source = repr(str(f)) if is_path else "the file"
+            raise CheckpointError(f"load: cannot read {source}: {_reason(error)}") from error
+
+
+def _read(file: IO[bytes], reading: Reading, mmap: bool) -> Any:
+    if not (hasattr(file, "seekable") and file.seekable()):
+        file = io.BytesIO(file.read())
+    start = file.tell()
+    head = file.read(_HEAD)
+    file.seek(start)
+    if head.startswith(archive.SIGNATURE):
+        return archive.read(file, reading, mmap)
+    if legacy.is_start(head):
+        return legacy.read(file, reading)
+    if safetensors.is_start(head):
+        return safetensors.load(file.read())
+    if not head:
+        raise CheckpointError("it is empty, or is at its end and needs seek(0)")
+    raise CheckpointError(f"it is not a checkpoint, for it starts with {head!r}")
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, CheckpointError):
+        return str(error)
+    if isinstance(error, zipfile.BadZipFile | EOFError):
+        return f"it is truncated or damaged ({error or 'it ends too soon'})"
+    return f"{type(error).__name__}: {error}; it may be truncated or damaged"

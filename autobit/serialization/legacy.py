@@ -1,0 +1,73 @@
+"""The format of PyTorch before 1.6, in which many published weights remain.
+
+It is five pickles (a magic number, a version, facts about the machine, the object, the keys of its
+storages), and then each storage after its count of elements.
+"""
+
+from __future__ import annotations
+
+import io
+import pickle
+from typing import IO, Any
+
+import numpy as np
+
+from autobit.core.layout import Array
+from autobit.serialization import pickles
+from autobit.serialization.errors import CheckpointError
+from autobit.serialization.reading import Reading
+from autobit.serialization.storages import StorageType, decode, encode, read_bytes
+
+_MAGIC = 0x1950A86A20F9469CFC6C
+_VERSION = 1001
+_MACHINE = {
+    "protocol_version": _VERSION,
+    "little_endian": True,
+    "type_sizes": {"short": 2, "int": 4, "long": 4},
+}
+
+
+def is_start(head: bytes) -> bool:
+    """Whether the first bytes of a file are those of this format."""
+    return head.startswith(pickle.PROTO) and _MAGIC.to_bytes(10, "little") in head
+
+
+def write(obj: Any, file: IO[bytes], protocol: int) -> None:
+    """Write a checkpoint. Nothing is written if `obj` cannot be pickled."""
+    pickled, blocks = pickles.dump(obj, protocol, id_suffix=(None,))
+    for header in _MAGIC, _VERSION, _MACHINE:
+        pickle.dump(header, file, protocol)
+    file.write(pickled)
+    pickle.dump(list(blocks), file, protocol)
+    for elements in blocks.values():
+        file.write(elements.size.to_bytes(8, "little"))
+        file.write(encode(elements))
+
+
+def read(file: IO[bytes], reading: Reading) -> Any:
+    """Read a checkpoint. Tensors are built on blank storages, which are filled afterwards."""
+    start = file.tell()
+    room = file.seek(0, io.SEEK_END) - file.seek(start)
+    blanks: dict[str, tuple[StorageType, Array]] = {}
+
+    def reserve(key: str, kind: StorageType, count: int) -> Array:
+        nonlocal room
+        room -= count * kind.stored.itemsize
+        if room < 0:
+            raise CheckpointError("its storages claim more bytes than it has, so it is truncated")
+        blanks[key] = kind, np.zeros(count, kind.loaded._numpy)
+        return blanks[key][1]
+
+    _, version, _ = (reading.unpickle(file, reserve) for _ in range(3))
+    if version != _VERSION:
+        raise CheckpointError(f"it is in the unknown version {version!r} of PyTorch's old format")
+    obj = reading.unpickle(file, reserve)
+    keys = reading.unpickle(file, reserve)
+    if sorted(keys) != sorted(blanks):
+        raise CheckpointError("its list of storages is not that which its tensors use")
+    for key in keys:
+        kind, blank = blanks[key]
+        if int.from_bytes(file.read(8), "little") != blank.size:
+            raise CheckpointError(f"the storage {key!r} does not have its {blank.size} elements")
+        blank[:] = decode(kind, read_bytes(file, blank.size * kind.stored.itemsize))
+    return obj

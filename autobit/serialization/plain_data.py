@@ -1,0 +1,60 @@
+"""Stand-ins for the functions through which bytes and NumPy's values are pickled.
+
+The originals do more than build data: they import codecs by name, allocate any size, and turn
+bytes into pointers to objects.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from autobit.core.layout import Array
+from autobit.serialization.errors import CheckpointError
+
+
+def encode(text: str, encoding: str) -> bytes:
+    """Protocol 2 has no bytes, and writes them as Latin-1 text."""
+    if encoding not in ("latin1", "latin-1"):
+        raise CheckpointError(f"it asks for the codec {encoding!r}")
+    return str.encode(text, "latin1")
+
+
+def as_bytes(data: bytes = b"") -> bytes:
+    """`bytes`, of data and never of a size."""
+    return b"" + data
+
+
+def as_bytearray(data: Any = b"", encoding: str | None = None) -> bytearray:
+    """`bytearray`, of data and never of a size."""
+    return bytearray(as_bytes(data) if encoding is None else encode(data, encoding))
+
+
+def numpy_dtype(code: str, align: bool = False, copy: bool = True) -> np.dtype[Any]:
+    """A dtype of numbers or text, of which `set_byte_order` may change this copy."""
+    dtype = np.dtype(str(code), False, True)
+    if dtype.kind not in "biufcSU":
+        raise CheckpointError(f"it holds a NumPy array of dtype {dtype}; save numbers or text")
+    return dtype
+
+
+def set_byte_order(dtype: Any, state: tuple[Any, ...]) -> None:
+    """Take the byte order from a dtype's pickled state, and nothing else."""
+    version, _, *rest = dtype.__reduce__()[2]
+    dtype.__setstate__((version, state[1], *rest))
+
+
+def empty_array(cls: object, shape: object, code: object) -> Array:
+    """The array that a pickled state then fills. NumPy checks the state's size."""
+    return np.empty(0, np.int8)
+
+
+def array_from_buffer(data: bytes, dtype: np.dtype[Any], shape: Any, order: Any) -> Array:
+    """An array as protocol 5 writes it."""
+    return np.frombuffer(data, dtype).reshape(shape, order=order).copy(order="K")
+
+
+def numpy_scalar(dtype: np.dtype[Any], data: bytes) -> Any:
+    """One NumPy number."""
+    return np.frombuffer(data, dtype, 1)[0]

@@ -1,0 +1,57 @@
+"""What the zip format and the older one share when they are read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import IO, Any
+
+from autobit.core.base import wrap
+from autobit.core.device import DeviceLike, check_device
+from autobit.core.layout import Array
+from autobit.serialization.allowed import AllowList
+from autobit.serialization.errors import CheckpointError
+from autobit.serialization.pickles import Unpickler
+from autobit.serialization.storages import StorageType
+from autobit.tensor import Tensor
+
+MapLocation = DeviceLike | Mapping[str, DeviceLike] | Callable[[Tensor, str], Tensor | None]
+Fetch = Callable[[str, StorageType, int], Array]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The caller's choices for one `load`."""
+
+    allowed: AllowList
+    map_location: MapLocation
+    pickle_options: dict[str, Any]
+
+    def unpickle(self, file: IO[bytes], fetch: Fetch) -> Any:
+        """The next pickle in a file. `fetch(key, kind, count)` is asked once for each storage."""
+        opened: dict[str, tuple[StorageType, Tensor]] = {}
+
+        def storage(pid: tuple[Any, ...]) -> Tensor:
+            tag, kind, key, location, count, *view = pid
+            valid = tag == "storage" and isinstance(kind, StorageType) and not any(view)
+            if not valid or type(count) is not int or count < 0:
+                raise CheckpointError(f"it refers to {pid!r}, which is no storage")
+            if not count:
+                # PyTorch lets empty storages of different dtypes share a key.
+                return wrap(fetch(key, kind, 0))
+            if key not in opened:
+                opened[key] = kind, self._placed(wrap(fetch(key, kind, count)), location)
+            if opened[key][0] is not kind:
+                raise CheckpointError(f"it gives two dtypes to the storage {key!r}")
+            return opened[key][1]
+
+        return Unpickler(file, self.allowed, storage, **self.pickle_options).load()
+
+    def _placed(self, storage: Tensor, location: str) -> Tensor:
+        if isinstance(self.map_location, Mapping):
+            check_device("load", self.map_location.get(location))
+        elif callable(self.map_location):
+            placed = self.map_location(storage, location)
+            if placed is not None and placed is not storage:
+                raise TypeError("map_location must return the storage that it is given, or None")
+        return storage

@@ -9,18 +9,22 @@ and the bits cost only signs at the end. The finished tile then goes through an 
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from autobit.codegen.expression import Complex
-from autobit.codegen.ir import Function, Index
+from autobit.codegen.ir import Function, Index, Typed
 from autobit.codegen.loops import KERNEL_PARAMETERS, Access, Elements, Store
 from autobit.codegen.tracing import load
 from autobit.codegen.vectors import Vectors, element_type
 from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Shape
+
+# Single precision drifts when it sums a long run in order, so a longer one is summed in blocks.
+_LONGEST_RUN = 1024
 
 
 class Contraction(NamedTuple):
@@ -194,13 +198,22 @@ class _ContractionWriter:
         sizes = self.spec.extents + self.spec.depth
         if dim == len(sizes):
             return self.multiply_add(pointers, used, places, totals)
-        return self.function.loop(
-            0,
-            sizes[dim],
-            1,
-            lambda i, sums: self.summed(dim + 1, self.step(pointers, dim, i), used, places, sums),
-            [(self.type, total) for total in totals],
-        )
+        function, block = self.function, max(_LONGEST_RUN // math.prod(sizes[dim + 1 :]), 1)
+
+        def typed(sums: list[str]) -> list[Typed]:
+            return [(self.type, total) for total in sums]
+
+        def add_term(i: Index, sums: list[str]) -> list[str]:
+            return self.summed(dim + 1, self.step(pointers, dim, i), used, places, sums)
+
+        def add_block(start: Index, sums: list[str]) -> list[str]:
+            stop = function.smallest(function.let(f"add i64 {start}, {block}"), sizes[dim])
+            parts = function.loop(start, stop, 1, add_term, typed(["zeroinitializer"] * len(sums)))
+            return [function.let(f"fadd {self.type} {a}, {b}") for a, b in zip(sums, parts)]
+
+        if self.real == np.float32 and sizes[dim] > block:
+            return function.loop(0, sizes[dim], block, add_block, typed(totals))
+        return function.loop(0, sizes[dim], 1, add_term, typed(totals))
 
     def multiply_add(
         self, pointers: list[str], used: int, places: Sequence[Shape], totals: list[str]

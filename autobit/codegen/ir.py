@@ -43,6 +43,10 @@ class Function:
         self.declarations.add(f"declare {result} @{name}({', '.join(t for t, _ in arguments)})")
         return f"call {result} @{name}({', '.join(map(' '.join, arguments))})"
 
+    def smallest(self, first: Index, second: Index) -> str:
+        operands = [("i64", str(first)), ("i64", str(second))]
+        return self.let(self.call_text("i64", "llvm.smin.i64", operands))
+
     def field(self, base: str, position: Index, type: str = "i64") -> str:
         """Load one entry of an array of 8-byte entries."""
         return self.let(f"load {type}, ptr {self.advance(base, position, 8)}")

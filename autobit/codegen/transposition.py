@@ -45,10 +45,8 @@ def emit_transposition(
     def loop(dim: int, pointers: list[str]) -> None:
         def body(index: Index, _: list[str]) -> None:
             if dim >= len(extents) - 2:
-                ends = [function.let(f"mul i64 {index}, {side}"), str(extents[dim] - side)]
-                index = function.let(
-                    function.call_text("i64", "llvm.smin.i64", [("i64", end) for end in ends])
-                )
+                start = function.let(f"mul i64 {index}, {side}")
+                index = function.smallest(start, extents[dim] - side)
             moved = [function.advance(p, index, s[dim]) for p, s in zip(pointers, strides)]
             tile(*moved) if dim == len(extents) - 1 else loop(dim + 1, moved)
 

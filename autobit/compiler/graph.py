@@ -142,6 +142,16 @@ class Fold(NamedTuple):
     ufunc: np.ufunc
 
 
+class Scan(NamedTuple):
+    """Like Apply, but the first output is also the first input, and carries a running value.
+
+    It does so, in order, along the one dimension in which it does not step.
+    """
+
+    formula: Callable[..., Any]
+    dtypes: tuple[np.dtype[Any], ...]
+
+
 class Contract(NamedTuple):
     """The output is the product of two inputs, summed over their further dimensions."""
 
@@ -178,7 +188,7 @@ class Eager:
 
 
 class Statement(NamedTuple):
-    action: Apply | Fold | Contract | Move | Check | Eager
+    action: Apply | Fold | Scan | Contract | Move | Check | Eager
     inputs: tuple[Ref | Number, ...]
     outputs: tuple[Ref, ...]
 

@@ -26,6 +26,7 @@ from autobit.core.storage import memory_of
 from autobit.core.threads import get_num_threads
 from autobit.kernels.pointwise import copy, shown
 from autobit.ops.host import HOST
+from autobit.ops.writes import COPY
 
 Arrays = tuple[Array, ...]
 Part = Callable[[Arrays, bool], None]
@@ -193,7 +194,7 @@ class _Instance:
             tensors = {ref: wrap(views(ref, arrays), ref.bits) for ref in step.refs}
             remaining = iter(inputs)
             operands = [tensors[next(remaining)] if type(x) is Ref else x for x in call.operands]  # type: ignore[index]
-            if call.in_place:
+            if call.in_place or call.op is COPY:
                 call.op.execute_into(tensors[outputs[0]], operands, call.params)
                 return
             results = call.op.execute(operands, call.params)

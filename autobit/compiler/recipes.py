@@ -11,7 +11,7 @@ from autobit.codegen import contraction
 from autobit.codegen.expression import BOOL, constant, convert
 from autobit.codegen.loops import Access, Lookup, Nest, Store, emit_nest
 from autobit.codegen.tracing import load, through_bits, trace
-from autobit.compiler.graph import Apply, Buffer, Check, Contract, Fold, Move, Number, Ref
+from autobit.compiler.graph import Apply, Buffer, Check, Contract, Fold, Move, Number, Ref, Scan
 from autobit.compiler.passes.fusion import Group
 from autobit.core.layout import Layout, Shape
 from autobit.kernels.reduce import identity_of
@@ -65,7 +65,7 @@ def wire(group: Group, live: set[Buffer]) -> tuple[list[Ref], Recipe]:
     loaded: set[int] = set()
     for action, inputs, outputs in group.statements:
         # The others find their operands by position.
-        shared = type(action) in (Apply, Fold)
+        shared = type(action) in (Apply, Fold, Scan)
         reads = tuple([use(x, shared=shared) if type(x) is Ref else x for x in inputs])
         if isinstance(action, Check):
             action, outputs = Fold(action.formula, action.dtypes, np.logical_or), (nowhere,)

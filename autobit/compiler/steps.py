@@ -8,16 +8,7 @@ from typing import NamedTuple
 
 from autobit.codegen import contraction, machine, transposition
 from autobit.codegen.loops import Access
-from autobit.compiler.graph import (
-    Apply,
-    Buffer,
-    Contract,
-    Eager,
-    Fold,
-    Move,
-    Ref,
-    Statement,
-)
+from autobit.compiler.graph import Apply, Buffer, Contract, Eager, Fold, Move, Ref, Scan, Statement
 from autobit.compiler.lowering.table import fill
 from autobit.compiler.passes.fusion import Group, fuse
 from autobit.compiler.recipes import Recipe, contraction_of, kernel_of, wire
@@ -61,6 +52,8 @@ def _steps_of(group: Group, live: set[Buffer], threads: int) -> Iterator[Step]:
     if type(first.action) is Eager:
         yield Step(first, (*first.inputs, *first.outputs))  # type: ignore[arg-type]
         return
+    if type(first.action) is Scan:
+        live = live | {first.outputs[0].buffer}
     for statement in group.statements:
         if type(statement.action) is Fold:
             (total,) = statement.outputs
@@ -84,8 +77,10 @@ def _chunk(extent: int, work: float, threads: int, multiple: int = 1) -> int:
 def _nest_step(group: Group, refs: list[Ref], recipe: Recipe, threads: int) -> Step:
     action, extents = group.statements[0].action, group.extents
     strides = [x.strides for x in refs]
-    if type(action) is Move and any(steps[-1] for steps in strides[1:-1]):
-        # An index is looked up once for each row, so each element becomes a row.
+    # An index is looked up, and a running value passed on, once for each row.
+    index_varies = type(action) is Move and any(steps[-1] for steps in strides[1:-1])
+    if index_varies or (type(action) is Scan and not strides[0][-1]):
+        # So each element becomes a row.
         extents += (1,)
         strides = [(*x.strides, x.dtype.itemsize) for x in refs]
     traffic = sum(x.dtype.itemsize for x in refs if x.strides[-1])

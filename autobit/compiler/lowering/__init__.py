@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from autobit.codegen.expression import NotLowered
 from autobit.compiler.graph import Call, Eager, Ref, Statement
-from autobit.compiler.lowering import elementwise, fourier, indexed, products
+from autobit.compiler.lowering import elementwise, fourier, indexed, products, reductions
 from autobit.compiler.lowering.table import LOWERINGS
 from autobit.ops.host import HOST
 

@@ -1,4 +1,4 @@
-"""Pointwise ops, reductions, and the ops that only copy."""
+"""Pointwise ops, and the ops that only copy."""
 
 from __future__ import annotations
 
@@ -6,15 +6,13 @@ import numpy as np
 
 from autobit.codegen.expression import NotLowered
 from autobit.compiler.graph import Call, Number, Ref
-from autobit.compiler.lowering.table import Statements, apply, copy, fill, fold, lowers
+from autobit.compiler.lowering.table import Statements, apply, copy, fill, lowers
 from autobit.core.base import wrap
 from autobit.core.dtypes import FROM_NUMPY
-from autobit.kernels.pointwise import identity
 from autobit.ops.conversion import CONVERT
 from autobit.ops.factories import FULL
 from autobit.ops.joining import CAT, STACK
 from autobit.ops.pointwise import Pointwise
-from autobit.ops.reductions import Reduction
 from autobit.ops.writes import COPY, number_as
 
 
@@ -41,16 +39,6 @@ def _copy(call: Call) -> Statements:
     if distinct.layout.overlaps_itself():
         raise NotLowered("a target that overlaps itself")
     return fill(distinct, number_as(source, FROM_NUMPY[out.dtype]))
-
-
-@lowers(Reduction)
-def _reduction(call: Call) -> Statements:
-    assert isinstance(call.op, Reduction)
-    (x,), (out,), dims = call.operands, call.results, call.params["dims"]
-    if not call.params["keepdim"]:
-        kept = iter(range(len(out.shape)))
-        out = out.arranged([None if dim in dims else next(kept) for dim in range(len(x.shape))])
-    return fold(out, call.op.ufunc, identity, [x], x.shape)
 
 
 @lowers(CAT, STACK)

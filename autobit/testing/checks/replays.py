@@ -106,11 +106,11 @@ def _values(
 
 def _gradients(info: OpInfo, sample: Sample, decoy: Sample, pattern: Sequence[int]) -> _Case:
     forward, count = as_function(info, sample, sample.tensors, whole=True), len(sample.tensors)
-    outputs = [x for x in Forward(info, sample).outputs if x.requires_grad]
 
     def arguments(source: Sample) -> list[Tensor]:
-        seeds = [twin(seed_like(x, n), BOTH * any(pattern)) for n, x in enumerate(outputs)]
-        return Forward(info, source, pattern).arguments + seeds
+        trial = Forward(info, source, pattern)
+        seeds = [seed_like(x, n) for n, x in enumerate(trial.outputs) if x.requires_grad]
+        return trial.arguments + [twin(seed, BOTH * any(pattern)) for seed in seeds]
 
     def function(*tensors: Tensor) -> Any:
         results, inputs = forward(*tensors[:count]), [x for x in tensors if x.requires_grad]

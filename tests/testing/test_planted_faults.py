@@ -130,7 +130,7 @@ def test_generated_loop_that_differs_from_numpy():
     op = Pointwise(
         "planted", lambda x: x + x if isinstance(x, Symbol) else x * x, ANY, lambda x: 2 * x
     )
-    assert failures(square_info(op)) == {"generated_loops"}
+    assert failures(square_info(op)) == {"generated_loops", "compiled"}
 
 
 def test_backward_with_a_missing_conjugate():

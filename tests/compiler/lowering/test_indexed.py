@@ -1,0 +1,100 @@
+"""Generated gathers, scatters and max pooling, against NumPy."""
+
+import os
+
+import numpy as np
+import pytest
+
+import autobit
+import autobit.nn.functional as F
+from autobit.testing.checks.disguises import column_major, twin
+from autobit.testing.samples import shown
+
+ROUNDS = int(os.environ.get("AUTOBIT_SWEEP_ROUNDS", "1"))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128", "int8"])
+@pytest.mark.parametrize("tail", [(), (37,), (3, 5)])
+def test_reads_and_writes_at_repeated_and_negative_indices(replay, dtype, tail):
+    def moves(x, rows, columns, values):
+        written = (x.index_put((rows, columns), values, accumulate=add) for add in (False, True))
+        return x[rows, columns], *written
+
+    rng = np.random.default_rng(0)
+    x, values = (rng.integers(-3, 4, (*s, *tail)).astype(dtype) for s in ((4, 3), (5, 7)))
+    rows, columns = rng.integers(-4, 4, (5, 1)), rng.integers(-3, 3, 7)
+    replaced, added = x.copy(), x.copy()
+    for i, j in np.ndindex(5, 7):
+        replaced[rows[i, 0], columns[j]] = values[i, j]
+        added[rows[i, 0], columns[j]] += values[i, j]
+    arguments = [autobit.from_numpy(a) for a in (x, rows, columns, values)]
+    for disguise in twin, lambda x: twin(column_major(x), 3):
+        actual = replay(moves, *map(disguise, arguments))
+        for got, wanted in zip(actual, (x[rows, columns], replaced, added)):
+            np.testing.assert_array_equal(shown(got), wanted, strict=True)
+
+
+def test_two_threads_lose_no_addition(replay):
+    rng = np.random.default_rng(0)
+    index, values = rng.integers(0, 3, 4000), rng.integers(-3, 4, (4000, 9, 11)).astype("float32")
+    expected = np.zeros((3, 9, 11), "float32")
+    np.add.at(expected, index, values)
+    total = replay(
+        lambda index, values: values.new_zeros(3, 9, 11).index_add_(0, index, values),
+        *map(autobit.from_numpy, (index, values)),
+        thread_count=2,
+    )
+    np.testing.assert_array_equal(shown(total), expected)
+
+
+@pytest.mark.parametrize("bad", [3, -4, 2**62, -(2**63)])
+def test_a_bad_index_raises_before_anything_is_written(bad):
+    def step(table, index, counter):
+        table.index_put_((index,), table.new_ones(()), accumulate=True)
+        counter.add_(1)
+
+    step, table, counter = (
+        autobit.compile(step, fullgraph=True),
+        autobit.zeros(3),
+        autobit.zeros(()),
+    )
+    step(table, autobit.tensor([0, -1]), counter)
+    with pytest.raises(IndexError, match=f"index {bad} is out of bounds"):
+        step(table, autobit.tensor([1, bad]), counter)
+    assert (table.tolist(), counter.item()) == ([1, 0, 1], 1)
+
+
+def pooled_by_loops(x, seed, kernel, stride, padding, dilation):
+    """The first maximum wins, and the last NaN beats all."""
+    values, indices, grad = np.empty_like(seed), np.empty(seed.shape, np.int64), np.zeros_like(x)
+    taps = np.array(list(np.ndindex(*kernel))) * dilation - padding
+    for at in np.ndindex(seed.shape):
+        places = taps + np.multiply(at[2:], stride)
+        places = places[((places >= 0) & (places < x.shape[2:])).all(1)]
+        seen = x[at[:2]][tuple(places.T)]
+        best = np.flatnonzero(np.isnan(seen))[-1] if np.isnan(seen).any() else seen.argmax()
+        values[at], indices[at] = seen[best], np.ravel_multi_index(places[best], x.shape[2:])
+        grad[(*at[:2], *places[best])] += seed[at]
+    return values, indices, grad
+
+
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_max_pooling_with_ties_nan_and_minus_infinity(replay, vector_bytes, rank):
+    rng, pool = np.random.default_rng([vector_bytes, rank]), getattr(F, f"max_pool{rank}d")
+    for ceil_mode in [False, True] * ROUNDS:
+        kernel, stride = rng.integers(1, [[5 - rank + 1], [4]], (2, rank))
+        padding, dilation = rng.integers(0, kernel // 2 + 1), rng.integers(1, 3, rank)
+        shape = 2, 2, *((kernel - 1) * dilation + rng.integers(2, 27 // rank**2 + 1, rank))
+        x = rng.choice([-np.inf, -2, -1, np.nan], shape, p=[0.5, 0.25, 0.2, 0.05]).astype("float32")
+        settings = [setting.tolist() for setting in (kernel, stride, padding, dilation)]
+        tensor = twin(rng.choice([twin, column_major])(autobit.from_numpy(x)), ceil_mode)
+        options = {"ceil_mode": ceil_mode, "return_indices": True}
+        seed = rng.integers(1, 9, pool(tensor, *settings, **options)[0].shape).astype("float32")
+
+        def both_ways(x, seed, settings=settings, options=options):
+            y, indices = pool(x, *settings, **options)
+            return y.detach(), indices, *autobit.autograd.grad(y, x, seed)
+
+        actual = replay(both_ways, tensor.requires_grad_(), autobit.from_numpy(seed))
+        for got, wanted in zip(actual, pooled_by_loops(x, seed, *settings)):
+            np.testing.assert_array_equal(shown(got), wanted, strict=True)

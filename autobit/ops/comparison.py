@@ -28,6 +28,8 @@ __all__ = [
     "isfinite",
     "isinf",
     "isnan",
+    "isneginf",
+    "isposinf",
     "isreal",
     "le",
     "less",
@@ -51,6 +53,8 @@ ge = greater_equal = binary("ge", "Where `input >= other`.", np.greater_equal, _
 isnan = unary("isnan", "Where some part is NaN.", np.isnan, PREDICATE)
 isinf = unary("isinf", "Where some part is infinite.", np.isinf, PREDICATE)
 isfinite = unary("isfinite", "Where all parts are finite.", np.isfinite, PREDICATE)
+isposinf = unary("isposinf", "Where the element is +inf.", lambda x: np.isinf(x) & (x > 0), _ORDER)
+isneginf = unary("isneginf", "Where the element is -inf.", lambda x: np.isinf(x) & (x < 0), _ORDER)
 isreal = unary("isreal", "Where the imaginary part is zero.", lambda x: x.imag == 0, PREDICATE)
 signbit = unary(
     "signbit",
@@ -116,6 +120,8 @@ class Methods:
     isfinite = isfinite
     isinf = isinf
     isnan = isnan
+    isneginf = isneginf
+    isposinf = isposinf
     isreal = isreal
     le = less_equal = le
     le_ = less_equal_ = in_place(le)

@@ -10,8 +10,18 @@ import numpy as np
 from autobit.codegen import special
 from autobit.codegen.expression import make_complex
 from autobit.core.base import Number, TensorBase, array_of
+from autobit.kernels.special import scipy_special
 from autobit.ops.chain_rule import fused_backward
-from autobit.ops.pointwise import FLOATING, Pointwise, Typing, binary, conjugate, unary
+from autobit.ops.pointwise import (
+    FLOATING,
+    REAL_FLOATING,
+    Pointwise,
+    Typing,
+    binary,
+    conjugate,
+    unary,
+)
+from autobit.ops.selection import WHERE
 from autobit.ops.writes import Out, compute, in_place
 
 if TYPE_CHECKING:
@@ -22,6 +32,7 @@ __all__ = [
     "erf_",
     "erfc",
     "erfc_",
+    "erfinv",
     "exp",
     "exp2",
     "exp2_",
@@ -37,13 +48,16 @@ __all__ = [
     "log10_",
     "log_",
     "logaddexp",
+    "logaddexp2",
+    "logit",
+    "logit_",
     "sigmoid",
     "sigmoid_",
     "xlogy",
     "xlogy_",
 ]
 
-_LN2, _LN10 = math.log(2), math.log(10)
+LN2, _LN10 = math.log(2), math.log(10)
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
 
 
@@ -67,11 +81,11 @@ def logistic(x: Any) -> Any:
 
 
 exp = unary("exp", "`e ** input`.", np.exp, FLOATING, lambda out: out)
-exp2 = unary("exp2", "`2 ** input`.", np.exp2, FLOATING, lambda out: out * _LN2)
+exp2 = unary("exp2", "`2 ** input`.", np.exp2, FLOATING, lambda out: out * LN2)
 expm1 = unary("expm1", "`exp(input) - 1`, accurate near 0.", np.expm1, FLOATING, lambda x: x.exp())
 log = unary("log", "The natural logarithm.", np.log, FLOATING, lambda grad, x: grad / x.conj())
 log2 = unary(
-    "log2", "The logarithm to base 2.", np.log2, FLOATING, lambda grad, x: grad / (x.conj() * _LN2)
+    "log2", "The logarithm to base 2.", np.log2, FLOATING, lambda grad, x: grad / (x.conj() * LN2)
 )
 log10 = unary(
     "log10",
@@ -97,6 +111,23 @@ sigmoid = unary(
     lambda grad, out: SIGMOID_BACKWARD(grad, out),
 )
 
+LOGIT = Pointwise(
+    "logit",
+    lambda x: np.log(x / (1 - x)),
+    REAL_FLOATING,
+    lambda grad, x: WHERE((x < 0) | (x > 1), math.nan, grad / (x * (1 - x))),
+)
+
+
+def logit(input: Tensor, eps: float | None = None, *, out: Out = None) -> Tensor:
+    """The inverse of `sigmoid`. With `eps`, the input is first clamped to `[eps, 1 - eps]`."""
+    array_of("logit", input)
+    if eps is not None and eps >= 0:
+        below = input < eps  # the lower bound wins where the two cross
+        input = WHERE(below, float(eps), WHERE(input > 1.0 - eps, 1.0 - eps, input))
+    return compute(LOGIT, out, input)
+
+
 ERF_BACKWARD = fused_backward(
     "erf", lambda x: _ERF_SLOPE * np.exp(-(x * x)), lambda x: -2 * _ERF_SLOPE * x * (-x * x).exp()
 )
@@ -110,6 +141,13 @@ erfc = unary(
     FLOATING,
     lambda grad, x: ERF_BACKWARD(-grad, x),
 )
+erfinv = unary(
+    "erfinv",
+    "The inverse of `erf`.",
+    lambda x: scipy_special.erfinv(x),
+    REAL_FLOATING,
+    lambda out: (out * out).exp() / _ERF_SLOPE,
+)
 
 
 def _gap(x: Any, y: Any) -> Any:
@@ -117,7 +155,8 @@ def _gap(x: Any, y: Any) -> Any:
     return np.where((x.real == y.real) & np.isinf(x.real), 0, x - y)
 
 
-def _logaddexp(x: Any, y: Any) -> Any:
+def log_of_sum(x: Any, y: Any) -> Any:
+    """The formula of `logaddexp`."""
     swap = x.real < y.real
     larger, smaller = np.where(swap, y, x), np.where(swap, x, y)
     return larger + _log1p(np.exp(_gap(smaller, larger)))
@@ -134,10 +173,18 @@ SHARE = Pointwise(
 logaddexp = binary(
     "logaddexp",
     "`log(exp(input) + exp(other))`, without overflow. Equal infinities share the gradient.",
-    _logaddexp,
+    log_of_sum,
     Typing("fc"),
     lambda x, y: SHARE(x, y),
     lambda x, y: SHARE(y, x),
+)
+logaddexp2 = binary(
+    "logaddexp2",
+    "`log2(2 ** input + 2 ** other)`, without overflow.",
+    lambda x, y: np.maximum(x, y) + np.log1p(np.exp2(-abs(_gap(x, y)))) / LN2,
+    Typing("f"),
+    lambda x, y: SHARE(x * LN2, y * LN2),
+    lambda x, y: SHARE(y * LN2, x * LN2),
 )
 
 # Where `xlogy` is 0 by convention alone, and so has no slope along x.
@@ -171,6 +218,7 @@ log_ = in_place(log)
 log10_ = in_place(log10)
 log1p_ = in_place(log1p)
 log2_ = in_place(log2)
+logit_ = in_place(logit)
 sigmoid_ = in_place(sigmoid)
 xlogy_ = in_place(xlogy)
 
@@ -178,6 +226,7 @@ xlogy_ = in_place(xlogy)
 class Methods:
     erf, erf_ = erf, erf_
     erfc, erfc_ = erfc, erfc_
+    erfinv, erfinv_ = erfinv, in_place(erfinv)
     exp, exp_ = exp, exp_
     exp2, exp2_ = exp2, exp2_
     expm1, expm1_ = expm1, expm1_
@@ -186,5 +235,7 @@ class Methods:
     log1p, log1p_ = log1p, log1p_
     log2, log2_ = log2, log2_
     logaddexp = logaddexp
+    logaddexp2 = logaddexp2
+    logit, logit_ = logit, logit_
     sigmoid, sigmoid_ = sigmoid, sigmoid_
     xlogy, xlogy_ = xlogy, xlogy_

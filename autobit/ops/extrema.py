@@ -20,7 +20,7 @@ from autobit.ops.writes import Out, deliver, deliver_all
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
-__all__ = ["amax", "amin", "argmax", "argmin", "max", "min"]
+__all__ = ["amax", "amin", "aminmax", "argmax", "argmin", "max", "min"]
 
 
 class Picked(NamedTuple):
@@ -30,12 +30,30 @@ class Picked(NamedTuple):
     indices: Tensor
 
 
+class Extremes(NamedTuple):
+    """The smallest and the largest elements."""
+
+    min: Tensor
+    max: Tensor
+
+
 def deliver_picked(
     op: str, values: Tensor, indices: Tensor, out: Sequence[Tensor] | None
 ) -> Picked:
     if isinstance(out, (tuple, list)) and len(out) == 2:
         check_index_out(op, out[1])
     return Picked(*deliver_all(op, (values, indices), out))
+
+
+def picked_at(
+    op: str, input: Tensor, dim: int, indices: Tensor, keepdim: bool, out: Sequence[Tensor] | None
+) -> Picked:
+    """The result of a reduction that has found one position along `dim`, kept in `indices`."""
+    values = input.gather(dim, indices)
+    if not keepdim:
+        values, indices = values.squeeze(dim), indices.squeeze(dim)
+        values._base = indices._base = None
+    return deliver_picked(op, values, indices, out)
 
 
 def check_index_out(op: str, out: Out) -> None:
@@ -50,7 +68,7 @@ def check_ordered(op: str, input: Tensor) -> None:
         )
 
 
-def _contested_dims(op: str, input: Tensor, dim: Dims | None) -> Shape:
+def contested_dims(op: str, input: Tensor, dim: Dims | None) -> Shape:
     """`reduced_dims`, for a reduction that needs an order and at least one candidate."""
     check_ordered(op, input)
     dims = reduced_dims(op, input, dim)
@@ -86,7 +104,7 @@ ARG_EXTREME = Op("arg_extreme", _arg_extreme, ())
 
 
 def _extreme(op: str, fold: Reduction, input: Tensor, dim: Dims | None, keepdim: bool) -> Tensor:
-    dims = _contested_dims(op, input, dim)
+    dims = contested_dims(op, input, dim)
     return fold(input, dims=dims, keepdim=bool(keepdim), dtype=input._dtype)
 
 
@@ -106,8 +124,21 @@ def amin(
     return deliver("amin", _extreme("amin", AMIN, input, dim, keepdim), out)
 
 
+@numpy_keywords
+def aminmax(
+    input: Tensor,
+    *,
+    dim: int | None = None,
+    keepdim: bool = False,
+    out: Sequence[Tensor] | None = None,
+) -> Extremes:
+    """`(amin, amax)` over one dimension, or all."""
+    both = [_extreme("aminmax", fold, input, dim, keepdim) for fold in (AMIN, AMAX)]
+    return Extremes(*deliver_all("aminmax", both, out))
+
+
 def _position(op: str, input: Tensor, dim: int | None, keepdim: bool, *, largest: bool) -> Tensor:
-    dims = _contested_dims(op, input, None if dim is None else as_int(op, "dim", dim))
+    dims = contested_dims(op, input, None if dim is None else as_int(op, "dim", dim))
     along = dims[0] if len(dims) == 1 else None
     return ARG_EXTREME(input, dim=along, keepdim=bool(keepdim), largest=largest)
 
@@ -149,11 +180,7 @@ def _any_form(
     if dim is None:
         return deliver(op, _extreme(op, fold, input, None, False), out)
     indices = _position(op, input, dim, True, largest=fold is AMAX)
-    values = input.gather(dim, indices)
-    if not keepdim:
-        values, indices = values.squeeze(dim), indices.squeeze(dim)
-        values._base = indices._base = None
-    return deliver_picked(op, values, indices, out)
+    return picked_at(op, input, dim, indices, keepdim, out)
 
 
 @overload
@@ -187,6 +214,7 @@ def min(
 class Methods:
     amax = amax
     amin = amin
+    aminmax = aminmax
     argmax = argmax
     argmin = argmin
     max = max

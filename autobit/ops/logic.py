@@ -1,4 +1,4 @@
-"""Logic on truth values, and on the bits of integers."""
+"""Logic on truth values, and the bits and divisors of integers."""
 
 from __future__ import annotations
 
@@ -15,6 +15,10 @@ __all__ = [
     "bitwise_or",
     "bitwise_right_shift",
     "bitwise_xor",
+    "gcd",
+    "gcd_",
+    "lcm",
+    "lcm_",
     "logical_and",
     "logical_not",
     "logical_or",
@@ -22,7 +26,7 @@ __all__ = [
 ]
 
 _BITWISE = Typing("bi", remedy="use the logical_ op, or convert it with .long() or .bool()")
-_SHIFT = Typing("i", remedy="convert it with .long()")
+_WHOLE = Typing("i", remedy="convert it with .long()")
 
 logical_not = unary("logical_not", "Where `input` is zero.", np.logical_not, PREDICATE)
 logical_and = binary("logical_and", "Where both are nonzero.", np.logical_and, PREDICATE)
@@ -33,10 +37,15 @@ bitwise_not = unary("bitwise_not", "`~input`: every bit flipped.", np.invert, _B
 bitwise_and = binary("bitwise_and", "`input & other`.", np.bitwise_and, _BITWISE)
 bitwise_or = binary("bitwise_or", "`input | other`.", np.bitwise_or, _BITWISE)
 bitwise_xor = binary("bitwise_xor", "`input ^ other`.", np.bitwise_xor, _BITWISE)
-bitwise_left_shift = binary("bitwise_left_shift", "`input << other`.", np.left_shift, _SHIFT)
+bitwise_left_shift = binary("bitwise_left_shift", "`input << other`.", np.left_shift, _WHOLE)
 bitwise_right_shift = binary(
-    "bitwise_right_shift", "`input >> other`, which keeps the sign.", np.right_shift, _SHIFT
+    "bitwise_right_shift", "`input >> other`, which keeps the sign.", np.right_shift, _WHOLE
 )
+
+gcd = binary("gcd", "The greatest common divisor. That of two zeros is 0.", np.gcd, _WHOLE)
+lcm = binary("lcm", "The least common multiple, which is 0 if either is.", np.lcm, _WHOLE)
+gcd_ = in_place(gcd)
+lcm_ = in_place(lcm)
 
 
 class Methods:
@@ -52,6 +61,8 @@ class Methods:
     bitwise_right_shift_ = in_place(bitwise_right_shift)
     bitwise_xor = bitwise_xor
     bitwise_xor_ = in_place(bitwise_xor)
+    gcd, gcd_ = gcd, gcd_
+    lcm, lcm_ = lcm, lcm_
     logical_and = logical_and
     logical_and_ = in_place(logical_and)
     logical_not = logical_not

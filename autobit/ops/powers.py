@@ -13,12 +13,12 @@ from autobit.kernels.pointwise import identity
 from autobit.ops.chain_rule import flat, fused_backward
 from autobit.ops.elementary import XLOGY
 from autobit.ops.pointwise import ANY, FLOATING, Pointwise, Typing, operator
-from autobit.ops.writes import Out, check_fits, compute, in_place
+from autobit.ops.writes import InPlace, Out, check_fits, compute, in_place
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
-__all__ = ["pow", "rsqrt", "rsqrt_", "sqrt", "sqrt_", "square", "square_"]
+__all__ = ["float_power", "pow", "rsqrt", "rsqrt_", "sqrt", "sqrt_", "square", "square_"]
 
 
 def _power(x: Any, y: Any) -> Any:
@@ -98,6 +98,22 @@ def _dtype_of_power(base: Tensor, exponent: Number) -> dtypes.dtype:
     return dtype
 
 
+def float_power(input: Tensor | Number, exponent: Tensor | Number, *, out: Out = None) -> Tensor:
+    """`input ** exponent` in double precision, whatever the dtypes."""
+    operands = (input, exponent)
+    dtype = (
+        dtypes.complex128 if common_dtype("float_power", operands).is_complex else dtypes.float64
+    )
+    target = out.target if isinstance(out, InPlace) else out
+    if isinstance(target, TensorBase) and target._dtype is not dtype:
+        raise RuntimeError(
+            f"float_power: the result is {dtype}, but would be written to {target._dtype}; "
+            "write to a tensor of the result's type"
+        )
+    base, power = (x.to(dtype) if isinstance(x, TensorBase) else x for x in operands)
+    return pow(base, power, out=out)
+
+
 def square(input: Tensor, *, out: Out = None) -> Tensor:
     """`input ** 2`."""
     array_of("square", input)
@@ -122,6 +138,7 @@ square_ = in_place(square)
 
 
 class Methods:
+    float_power, float_power_ = float_power, in_place(float_power)
     pow, pow_ = pow, in_place(pow)
     rsqrt, rsqrt_ = rsqrt, rsqrt_
     sqrt, sqrt_ = sqrt, sqrt_

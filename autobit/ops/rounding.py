@@ -15,6 +15,7 @@ from autobit.core.shapes import as_int
 from autobit.dispatch import Op
 from autobit.kernels.pointwise import Formula
 from autobit.ops.bit_views import COMPLEX
+from autobit.ops.chain_rule import flat
 from autobit.ops.pointwise import (
     ANY,
     REAL_FLOATING,
@@ -59,11 +60,6 @@ _REAL = Typing("if")
 _FRACTIONAL = Typing("f")
 
 
-def _flat(grad: Tensor) -> Tensor:
-    """The rule of a step function."""
-    return grad.new_zeros(grad._array.shape)
-
-
 def _real_sign(x: Any) -> Any:
     positive = (x > 0).astype(x.dtype)
     return positive if x.dtype.kind in "bu" else positive - (x < 0).astype(x.dtype)
@@ -102,7 +98,7 @@ def _tangential_by_z(grad: Tensor, g: Tensor, z: Tensor) -> Tensor:
 
 
 def _sgn_rule(grad: Tensor, x: Tensor) -> Tensor:
-    return _SGN_BACKWARD(grad, x) if x._dtype.is_complex else _flat(grad)
+    return _SGN_BACKWARD(grad, x) if x._dtype.is_complex else flat(grad)
 
 
 _SGN_BACKWARD: Pointwise = Pointwise(
@@ -124,7 +120,7 @@ sign = unary(
     "-1, 0 or 1. NaN gives 0.",
     _real_sign,
     Typing("bif", remedy="use sgn for complex numbers"),
-    _flat,
+    flat,
 )
 sgn: Unary = unary("sgn", "`input / abs(input)`, and 0 at zero.", _unit, ANY, _sgn_rule)
 copysign = binary(
@@ -133,7 +129,7 @@ copysign = binary(
     np.copysign,
     REAL_FLOATING,
     lambda x, out: sign(x) * sign(out),
-    _flat,
+    flat,
 )
 
 
@@ -143,7 +139,7 @@ def _on_floats(ufunc: np.ufunc) -> Formula:
 
 
 def _to_whole(name: str, direction: str, ufunc: np.ufunc) -> Unary:
-    return unary(name, f"Each element rounded {direction}.", _on_floats(ufunc), _REAL, _flat)
+    return unary(name, f"Each element rounded {direction}.", _on_floats(ufunc), _REAL, flat)
 
 
 floor = _to_whole("floor", "down", np.floor)
@@ -163,9 +159,9 @@ def _round_to_multiple(x: Any, step: Any) -> Any:
     return np.where(steps == 0, steps, steps * step)
 
 
-ROUND = Pointwise("round", _on_floats(np.rint), _REAL, _flat)
-ROUND_TO_PLACES = Pointwise("round_to_places", _round_to_places, _REAL, _flat, None)
-ROUND_TO_MULTIPLE = Pointwise("round_to_multiple", _round_to_multiple, _REAL, _flat, None)
+ROUND = Pointwise("round", _on_floats(np.rint), _REAL, flat)
+ROUND_TO_PLACES = Pointwise("round_to_places", _round_to_places, _REAL, flat, None)
+ROUND_TO_MULTIPLE = Pointwise("round_to_multiple", _round_to_multiple, _REAL, flat, None)
 
 
 def round(input: Tensor, *, decimals: int = 0, out: Out = None) -> Tensor:
@@ -206,8 +202,8 @@ def _trunc_divide(x: Any, y: Any) -> Any:
     return np.trunc(x / y) if x.dtype.kind == "f" else (x - np.fmod(x, y)) // y
 
 
-FLOOR_DIVIDE = Pointwise("floor_divide", np.floor_divide, _REAL, _flat, _flat)
-TRUNC_DIVIDE = Pointwise("trunc_divide", _trunc_divide, _REAL, _flat, _flat)
+FLOOR_DIVIDE = Pointwise("floor_divide", np.floor_divide, _REAL, flat, flat)
+TRUNC_DIVIDE = Pointwise("trunc_divide", _trunc_divide, _REAL, flat, flat)
 REMAINDER = Pointwise(
     "remainder", np.remainder, _REAL, lambda grad: grad, lambda x, y: -FLOOR_DIVIDE(x, y)
 )

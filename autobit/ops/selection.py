@@ -11,6 +11,7 @@ from autobit.core.base import Number, TensorBase, array_of
 from autobit.core.promotion import common_dtype
 from autobit.core.shapes import broadcast
 from autobit.ops.bit_views import COMPLEX
+from autobit.ops.chain_rule import flat
 from autobit.ops.pointwise import ANY, ORDERED, Pointwise, Typing, binary
 from autobit.ops.writes import Out, check_fits, compute, deliver, in_place, number_as
 
@@ -26,6 +27,9 @@ __all__ = [
     "clamp_min_",
     "clip",
     "clip_",
+    "fmax",
+    "fmin",
+    "heaviside",
     "masked_fill",
     "maximum",
     "minimum",
@@ -116,6 +120,40 @@ minimum = binary(
     lambda grad, x, y: _LARGER_SHARE(grad, y, x),
     lambda grad, x, y: _LARGER_SHARE(grad, x, y),
 )
+fmax = binary(
+    "fmax",
+    "The larger of each pair, passing over NaN. A tie gives the gradient to `input`.",
+    lambda x, y: np.where((x >= y) | (y != y), x, y),
+    ORDERED,
+    lambda grad, x, y: WHERE((x >= y) | (y != y), grad, 0),
+    lambda grad, x, y: WHERE((x >= y) | (y != y), 0, grad),
+)
+fmin = binary(
+    "fmin",
+    "The smaller of each pair, passing over NaN. A tie gives the gradient to `input`.",
+    lambda x, y: np.where((x <= y) | (y != y), x, y),
+    ORDERED,
+    lambda grad, x, y: WHERE((x <= y) | (y != y), grad, 0),
+    lambda grad, x, y: WHERE((x <= y) | (y != y), 0, grad),
+)
+HEAVISIDE = Pointwise(
+    "heaviside",
+    lambda x, y: np.where(x == 0, y, (x > 0).astype(x.dtype)),
+    ORDERED,
+    flat,
+    lambda grad, x: WHERE(x == 0, grad, 0),
+)
+
+
+def heaviside(input: Tensor, values: Tensor, *, out: Out = None) -> Tensor:
+    """1 where `input` is positive, `values` where it is zero, and 0 elsewhere."""
+    if array_of("heaviside", input).dtype != array_of("heaviside", values).dtype:
+        raise RuntimeError(
+            f"heaviside: input is {input._dtype} but values is {values._dtype}; "
+            "convert one with .to(dtype)"
+        )
+    return compute(HEAVISIDE, out, input, values)
+
 
 _IF_BETWEEN: Pointwise = Pointwise(
     "clamp_backward",
@@ -243,6 +281,9 @@ class Methods:
     clamp_max_ = clamp_max_
     clamp_min = clamp_min
     clamp_min_ = clamp_min_
+    fmax = fmax
+    fmin = fmin
+    heaviside, heaviside_ = heaviside, in_place(heaviside)
     masked_fill = masked_fill
     masked_fill_ = in_place(masked_fill)
     maximum = maximum

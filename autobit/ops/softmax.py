@@ -2,23 +2,33 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.layout import Shape
-from autobit.core.shapes import as_int
+from autobit.core.shapes import Dims, as_int
 from autobit.dispatch import FusedOp
 from autobit.ops.extrema import AMAX
 from autobit.ops.pointwise import ANY, Pointwise
-from autobit.ops.reductions import SUM, in_dtype, narrowed, numpy_keywords, reduced_dims, widened
+from autobit.ops.reductions import (
+    SUM,
+    in_dtype,
+    narrowed,
+    numpy_keywords,
+    reduced_dims,
+    widened,
+    with_kept_dims,
+)
+from autobit.ops.selection import WHERE
 from autobit.ops.writes import Out, deliver
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
-__all__ = ["log_softmax", "softmax"]
+__all__ = ["log_softmax", "logsumexp", "softmax"]
 
 SHIFTED_EXP = Pointwise(
     "shifted_exp", lambda x, shift: np.exp(x - shift), ANY, lambda out: out, lambda out: -out
@@ -99,6 +109,34 @@ def log_softmax(
     return _normalise(LOG_SOFTMAX, input, dim, dtype, out)
 
 
+def _logsumexp(x: Tensor, *, dims: Shape, keepdim: bool) -> Tensor:
+    real = x.real
+    peak = AMAX(real, dims=dims, keepdim=keepdim, dtype=real._dtype)
+    peak = WHERE(peak.isinf(), 0, peak)
+    weights = SHIFTED_EXP(x, with_kept_dims(peak, x._array.shape, dims))
+    return SUM(weights, dims=dims, keepdim=keepdim, dtype=x._dtype).log() + peak
+
+
+def _logsumexp_rule(grad: Tensor, x: Tensor, out: Tensor, dims: Shape) -> Tensor:
+    # Where every term is masked with -inf, each gets the weight exp(-inf - 0) = 0.
+    shift = with_kept_dims(WHERE(out.real == -math.inf, 0, out), x._array.shape, dims)
+    return with_kept_dims(grad, x._array.shape, dims) * SHIFTED_EXP(x, shift).conj()
+
+
+LOGSUMEXP = FusedOp("logsumexp", _logsumexp, [_logsumexp_rule])
+
+
+@numpy_keywords
+def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False, *, out: Out = None) -> Tensor:
+    """`log(sum(exp(input)))`, without overflow. Terms of -inf get no gradient, even if all are."""
+    dims = reduced_dims("logsumexp", input, dim)
+    if not dtypes.is_inexact(input._dtype):
+        input = input.to(dtypes.get_default_dtype())
+    result = LOGSUMEXP(widened(input), dims=dims, keepdim=bool(keepdim))
+    return deliver("logsumexp", narrowed(result, input), out)
+
+
 class Methods:
     log_softmax = log_softmax
+    logsumexp = logsumexp
     softmax = softmax

@@ -18,7 +18,7 @@ from autobit.ops.writes import Out, deliver
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
-__all__ = ["argsort", "sort", "topk"]
+__all__ = ["argsort", "msort", "sort", "topk"]
 
 # Picking `k` of a row beats sorting it once the row is this many times as long.
 _PARTITION_RATIO = 16
@@ -92,6 +92,11 @@ def sort(
     return deliver_picked("sort", values, indices, out)
 
 
+def msort(input: Tensor, *, out: Out = None) -> Tensor:
+    """The values sorted along the first dimension."""
+    return deliver("msort", sort(input, 0).values, out)
+
+
 @numpy_keywords
 def topk(
     input: Tensor,
@@ -116,5 +121,6 @@ def topk(
 
 class Methods:
     argsort = argsort
+    msort = msort
     sort = sort
     topk = topk

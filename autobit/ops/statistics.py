@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import TensorBase
+from autobit.core.base import TensorBase, array_of
 from autobit.core.layout import Shape
-from autobit.core.shapes import Dims
+from autobit.core.shapes import Dims, wrap_dim
 from autobit.dispatch import FusedOp
-from autobit.ops.extrema import AMAX, amax, amin
+from autobit.ops.creation import as_real
+from autobit.ops.extrema import amax, amin
 from autobit.ops.pointwise import Pointwise, Typing
 from autobit.ops.reductions import (
     SUM,
@@ -27,14 +28,13 @@ from autobit.ops.reductions import (
     with_kept_dims,
 )
 from autobit.ops.selection import WHERE
-from autobit.ops.softmax import SHIFTED_EXP
 from autobit.ops.views import SLICE
-from autobit.ops.writes import Out, deliver
+from autobit.ops.writes import Out, deliver, in_place
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
-__all__ = ["logsumexp", "mean", "norm", "std", "std_mean", "var", "var_mean"]
+__all__ = ["mean", "nanmean", "norm", "renorm", "std", "std_mean", "var", "var_mean"]
 
 
 def _check_inexact(op: str, input: Tensor) -> None:
@@ -75,6 +75,22 @@ def mean(
     dims, input = reduced_dims("mean", input, dim), in_dtype("mean", input, dtype)
     _check_inexact("mean", input)
     return deliver("mean", MEAN(input, dims=dims, keepdim=bool(keepdim)), out)
+
+
+@numpy_keywords
+def nanmean(
+    input: Tensor,
+    dim: Dims | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: dtypes.dtype | None = None,
+    out: Out = None,
+) -> Tensor:
+    """The mean of the elements that are not NaN."""
+    dims, input = reduced_dims("nanmean", input, dim), in_dtype("nanmean", input, dtype)
+    _check_inexact("nanmean", input)
+    result = widened(input).nansum(dims, keepdim) / (input == input).sum(dims, keepdim)
+    return deliver("nanmean", narrowed(result, input), out)
 
 
 def _nonzero(divisor: Tensor) -> Tensor:
@@ -265,36 +281,27 @@ def _norm_order(p: Any) -> float:
     return float(p)
 
 
-def _logsumexp(x: Tensor, *, dims: Shape, keepdim: bool) -> Tensor:
-    real = x.real
-    peak = AMAX(real, dims=dims, keepdim=keepdim, dtype=real._dtype)
-    peak = WHERE(peak.isinf(), 0, peak)
-    weights = SHIFTED_EXP(x, with_kept_dims(peak, x._array.shape, dims))
-    return _total(weights, dims, keepdim).log() + peak
-
-
-def _logsumexp_rule(grad: Tensor, x: Tensor, out: Tensor, dims: Shape) -> Tensor:
-    # Where every term is masked with -inf, each gets the weight exp(-inf - 0) = 0.
-    shift = with_kept_dims(WHERE(out.real == -math.inf, 0, out), x._array.shape, dims)
-    return with_kept_dims(grad, x._array.shape, dims) * SHIFTED_EXP(x, shift).conj()
-
-
-LOGSUMEXP = FusedOp("logsumexp", _logsumexp, [_logsumexp_rule])
-
-
-@numpy_keywords
-def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False, *, out: Out = None) -> Tensor:
-    """`log(sum(exp(input)))`, without overflow. Terms of -inf get no gradient, even if all are."""
-    dims = reduced_dims("logsumexp", input, dim)
-    if not dtypes.is_inexact(input._dtype):
-        input = input.to(dtypes.get_default_dtype())
-    result = LOGSUMEXP(widened(input), dims=dims, keepdim=bool(keepdim))
-    return deliver("logsumexp", narrowed(result, input), out)
+def renorm(input: Tensor, p: float, dim: int, maxnorm: float, *, out: Out = None) -> Tensor:
+    """Each slice along `dim` scaled down, if need be, so that its p-norm is at most `maxnorm`."""
+    ndim = array_of("renorm", input).ndim
+    _check_inexact("renorm", input)
+    p, maxnorm = as_real("renorm", "p", p), as_real("renorm", "maxnorm", maxnorm)
+    if ndim < 2 or not (p > 0 and maxnorm >= 0):
+        raise RuntimeError(
+            f"renorm: got shape {list(input.shape)}, p={p} and maxnorm={maxnorm}; pass at least 2 "
+            "dimensions, a positive p, and a maxnorm that is not negative"
+        )
+    kept, x = wrap_dim("renorm", dim, ndim), widened(input)
+    norms = vector_norm(x, p, tuple(other for other in range(ndim) if other != kept), True)
+    # The margin keeps a rounded result within the bound.
+    scale = WHERE(norms > maxnorm, maxnorm / (norms + 1e-7), 1)
+    return deliver("renorm", narrowed(x * scale, input), out)
 
 
 class Methods:
-    logsumexp = logsumexp
     mean = mean
+    nanmean = nanmean
     norm = norm
+    renorm, renorm_ = renorm, in_place(renorm)
     std = std
     var = var

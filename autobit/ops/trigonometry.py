@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from autobit.core import dtypes
 from autobit.core.base import Number, array_of
 from autobit.ops.chain_rule import flat, fused_backward
 from autobit.ops.pointwise import FLOATING, REAL_FLOATING, Pointwise, Typing, binary, unary
+from autobit.ops.selection import WHERE
 from autobit.ops.writes import Out, compute, in_place
 
 if TYPE_CHECKING:
@@ -48,10 +50,16 @@ __all__ = [
     "cos_",
     "cosh",
     "cosh_",
+    "deg2rad",
+    "deg2rad_",
     "hypot",
     "polar",
+    "rad2deg",
+    "rad2deg_",
     "sin",
     "sin_",
+    "sinc",
+    "sinc_",
     "sinh",
     "sinh_",
     "tan",
@@ -88,6 +96,38 @@ acosh = unary(
     lambda x: (x + 1).rsqrt() * (x - 1).rsqrt() if x.is_complex() else (x * x - 1).rsqrt(),
 )
 atanh = unary("atanh", "The inverse of `tanh`.", np.arctanh, FLOATING, lambda x: 1 / (1 - x * x))
+
+_DEGREE = math.pi / 180
+deg2rad = unary(
+    "deg2rad", "Degrees as radians.", lambda x: x * _DEGREE, REAL_FLOATING, lambda: _DEGREE
+)
+rad2deg = unary(
+    "rad2deg", "Radians as degrees.", lambda x: x / _DEGREE, REAL_FLOATING, lambda: 1 / _DEGREE
+)
+
+
+def sine_ratio(x: Any) -> Any:
+    """The formula `sin(x) / x`."""
+    return np.where(x == 0, 1, np.sin(x) / x)
+
+
+def sine_ratio_slope(x: Tensor) -> Tensor:
+    """The derivative of `sin(x) / x`. Near 0 the closed form cancels, so a series takes over."""
+    is_near = x.abs() < 0.5
+    near, far = WHERE(is_near, x, 0), WHERE(is_near, 1, x)
+    square, series = near * near, 0.0
+    for k in range(7, 0, -1):
+        series = series * square + (-1) ** k * 2 * k / math.factorial(2 * k + 1)
+    return WHERE(is_near, series * near, (far.cos() - far.sin() / far) / far)
+
+
+sinc = unary(
+    "sinc",
+    "`sin(pi * input) / (pi * input)`, and 1 at zero.",
+    lambda x: sine_ratio(math.pi * x),
+    FLOATING,
+    lambda x: math.pi * sine_ratio_slope(x * math.pi),
+)
 
 hypot = binary(
     "hypot",
@@ -164,7 +204,10 @@ atan_ = in_place(atan)
 atanh_ = in_place(atanh)
 cos_ = in_place(cos)
 cosh_ = in_place(cosh)
+deg2rad_ = in_place(deg2rad)
+rad2deg_ = in_place(rad2deg)
 sin_ = in_place(sin)
+sinc_ = in_place(sinc)
 sinh_ = in_place(sinh)
 tan_ = in_place(tan)
 tanh_ = in_place(tanh)
@@ -196,8 +239,11 @@ class Methods:
     atanh_ = arctanh_ = atanh_
     cos, cos_ = cos, cos_
     cosh, cosh_ = cosh, cosh_
+    deg2rad, deg2rad_ = deg2rad, deg2rad_
     hypot, hypot_ = hypot, in_place(hypot)
+    rad2deg, rad2deg_ = rad2deg, rad2deg_
     sin, sin_ = sin, sin_
+    sinc, sinc_ = sinc, sinc_
     sinh, sinh_ = sinh, sinh_
     tan, tan_ = tan, tan_
     tanh, tanh_ = tanh, tanh_

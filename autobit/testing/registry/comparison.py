@@ -51,4 +51,6 @@ OPINFOS = [
     OpInfo("isclose", _close_samples, np.isclose, errors=_close_errors),
     OpInfo("allclose", _close_samples, np.allclose),
     OpInfo("equal", _pairs, np.array_equal),
+    unary("isposinf", np.isposinf, REAL),
+    unary("isneginf", np.isneginf, REAL),
 ]

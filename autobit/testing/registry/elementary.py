@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from autobit.testing.opinfo import INEXACT, ErrorInput, Maker, OpInfo, Sample
+from autobit.testing.opinfo import FLOATS, INEXACT, REAL, ErrorInput, Maker, OpInfo, Sample
 from autobit.testing.pointwise import binary, unary
 
 _POSITIVE = (0.2, 4)
@@ -49,6 +49,10 @@ def _xlogy_errors(make: Maker) -> Iterator[ErrorInput]:
     yield ErrorInput(Sample(make(2), make(3)), RuntimeError)
 
 
+def _logit(x: Any, eps: float | None = None) -> Any:
+    return special.logit(x * 1.0 if eps is None else np.clip(x, eps, 1 - eps))
+
+
 OPINFOS: list[OpInfo] = [
     unary("exp", np.exp),
     unary("exp2", np.exp2),
@@ -62,4 +66,7 @@ OPINFOS: list[OpInfo] = [
     unary("erfc", special.erfc),
     binary("logaddexp", _logaddexp, INEXACT, more=_far_apart_and_tied, errors=_logaddexp_errors),
     binary("xlogy", special.xlogy, other_domain=(1, 4), more=_xlogy_more, errors=_xlogy_errors),
+    unary("erfinv", special.erfinv, REAL, domain=(-0.9, 0.9)),
+    unary("logit", _logit, REAL, domain=(0.05, 0.95), kwargs=({}, {"eps": 0.25})),
+    binary("logaddexp2", np.logaddexp2, FLOATS, more=_far_apart_and_tied),
 ]

@@ -57,6 +57,15 @@ def _by_form(value: Function, position: Function, pairwise: Function) -> Functio
     return reference
 
 
+def _aminmax_samples(make: Maker) -> Iterator[Sample]:
+    yield Sample(make.distinct((2, 3)), dim=-1, keepdim=True)
+    yield Sample(make.distinct((2, 3)))
+
+
+def _aminmax(x: Any, **options: Any) -> Any:
+    return over_dims(np.min)(x, **options), over_dims(np.max)(x, **options)
+
+
 OPINFOS = [
     OpInfo("amax", _value_samples, over_dims(np.max), REAL, errors=_errors),
     OpInfo("amin", _value_samples, over_dims(np.min), REAL),
@@ -64,4 +73,5 @@ OPINFOS = [
     OpInfo("argmin", _index_samples, over_dims(np.argmin), REAL),
     OpInfo("max", _all_forms, _by_form(np.max, np.argmax, np.maximum), REAL, errors=_form_errors),
     OpInfo("min", _all_forms, _by_form(np.min, np.argmin, np.minimum), REAL),
+    OpInfo("aminmax", _aminmax_samples, _aminmax, REAL),
 ]

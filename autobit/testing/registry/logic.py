@@ -38,4 +38,6 @@ OPINFOS = [
     binary("bitwise_right_shift", np.right_shift, INTEGERS, aliases=("__rshift__",)),
     binary("__rlshift__", lambda x, y: y << x, INTEGERS, **_COUNTS),
     binary("__rrshift__", lambda x, y: y >> x, INTEGERS, **_COUNTS),
+    binary("gcd", np.gcd, INTEGERS),
+    binary("lcm", np.lcm, INTEGERS, special=False),
 ]

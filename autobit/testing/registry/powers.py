@@ -52,4 +52,13 @@ OPINFOS = [
     unary("square", lambda x: x * x * 1),
     unary("sqrt", np.sqrt, domain=_POSITIVE, signed_zeros=True),
     unary("rsqrt", lambda x: 1 / np.sqrt(x), domain=_POSITIVE),
+    binary(
+        "float_power",
+        np.float_power,
+        NUMERIC,
+        domain=_POSITIVE,
+        special=False,
+        check_dtype=False,
+        without=("in_place",),
+    ),
 ]

@@ -110,4 +110,7 @@ OPINFOS = [
         more=_non_finite_parts,
         widen=False,
     ),
+    binary("fmax", np.fmax, REAL),
+    binary("fmin", np.fmin, REAL),
+    binary("heaviside", lambda x, y: np.where(x == 0, y, x > 0), REAL, scalars=False, mixed=False),
 ]

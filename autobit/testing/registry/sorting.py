@@ -61,4 +61,5 @@ OPINFOS = [
     OpInfo("sort", _sort_samples, _sort, REAL, errors=_sort_errors),
     OpInfo("argsort", _sort_samples, lambda *args, **kwargs: _sort(*args, **kwargs)[1], REAL),
     OpInfo("topk", _topk_samples, _topk, REAL, errors=_topk_errors),
+    OpInfo("msort", lambda make: [Sample(make.distinct((3, 2)))], lambda x: np.sort(x, 0), REAL),
 ]

@@ -10,6 +10,7 @@ import numpy as np
 from autobit.core import dtypes as dt
 from autobit.testing.opinfo import INEXACT, ErrorInput, Function, Maker, OpInfo, Sample
 from autobit.testing.registry.reductions import dim_errors, dims_samples, over_dims
+from autobit.testing.tables import calls, refusals
 
 
 def _errors(make: Maker) -> Iterator[ErrorInput]:
@@ -83,6 +84,21 @@ def _logsumexp(x: Any, **options: Any) -> Any:
     return np.log(np.exp(x * 1.0).sum(**options))
 
 
+def _nanmean_samples(make: Maker) -> Iterator[Sample]:
+    yield from dims_samples(make)
+    yield Sample(make.of([[1, np.nan, 4], [np.nan] * 3]), 1).values_only()
+
+
+def _nanmean(x: Any, **options: Any) -> Any:
+    return np.nansum(x, **options) / np.sum(~np.isnan(x), **options)
+
+
+def _renorm(x: Any, p: float, dim: int, maxnorm: float) -> Any:
+    others = tuple(set(range(x.ndim)) - {dim % x.ndim})
+    norms = (abs(x) ** p).sum(others, keepdims=True) ** (1 / p)
+    return np.where(norms > maxnorm, x * maxnorm / (norms + 1e-7), x)
+
+
 OPINFOS = [
     OpInfo("mean", dims_samples, over_dims(np.mean), INEXACT, errors=_errors),
     OpInfo("var", _spread_samples, _spread(np.var), INEXACT, errors=_spread_errors),
@@ -91,4 +107,15 @@ OPINFOS = [
     OpInfo("std_mean", _spread_samples, _spread(np.std, with_mean=True), INEXACT),
     OpInfo("norm", _norm_samples, _norm, INEXACT, errors=_norm_errors),
     OpInfo("logsumexp", _logsumexp_samples, over_dims(_logsumexp), errors=dim_errors),
+    OpInfo("nanmean", _nanmean_samples, over_dims(_nanmean), INEXACT, errors=_errors),
+    OpInfo(
+        "renorm",
+        calls([(3, 4), 2, 0, 2.2], [(2, 3, 2), 3, -2, 1], [(2, 0), 1, 0, 1]),
+        _renorm,
+        INEXACT,
+        errors=refusals(
+            ([(3,), 2, 0, 1], RuntimeError, "2 dimensions"),
+            ([(2, 2), 0, 0, 1], RuntimeError, "p=0"),
+        ),
+    ),
 ]

@@ -45,6 +45,10 @@ def _polar_errors(make: Maker) -> Iterator[ErrorInput]:
     yield ErrorInput(Sample(make(3), 1.0), TypeError, "tensor")
 
 
+def _near_zero(make: Maker) -> Iterator[Sample]:
+    yield Sample(make.of([0, 1e-9, -0.15, 0.17]))
+
+
 OPINFOS = [
     unary("sin", _periodic(np.sin)),
     unary("cos", _periodic(np.cos)),
@@ -63,5 +67,14 @@ OPINFOS = [
     unary("angle", _angle),
     OpInfo(
         "polar", _polar_samples, lambda r, t: r * np.exp(1j * t), FLOATS[1:], errors=_polar_errors
+    ),
+    unary("deg2rad", lambda x: np.deg2rad(x * 1.0), REAL),
+    unary("rad2deg", lambda x: np.rad2deg(x * 1.0), REAL),
+    unary(
+        "sinc",
+        lambda x: np.sinc(x * 1.0),
+        special=FLOATS,
+        more=_near_zero,
+        aliases=("special.sinc",),
     ),
 ]

@@ -1,0 +1,67 @@
+"""The modified Bessel functions of the first kind, and the derivatives of all kinds."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from autobit.kernels.special import scipy_special
+from autobit.ops.pointwise import REAL_FLOATING, Pointwise, Unary, unary
+from autobit.ops.writes import in_place
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+__all__ = ["i0", "i0_"]
+
+
+class BesselFamily:
+    """One kind of Bessel function in every whole order, which differentiation never leaves.
+
+    The slope of `f[n]` is `below * f[n - 1] + above * f[n + 1] + growth * sign(x) * f[n]`, where
+    `growth` comes from a factor of `exp(growth * abs(x))`. `general` is SciPy's name for `f`.
+    """
+
+    def __init__(self, general: str, below: float, above: float, growth: int = 0) -> None:
+        self._below, self._above, self._growth = below, above, growth
+        self._members: dict[int, Unary] = {}
+        self._any_order = Pointwise(
+            f"bessel_{general}",
+            lambda x, n: getattr(scipy_special, general)(n, x),
+            REAL_FLOATING,
+            lambda x, n: self._slope(x, n),
+            None,
+        )
+
+    def member(self, name: str, doc: str, order: int, dedicated: str) -> Unary:
+        """Declare the function of one order, for which SciPy has a `dedicated` routine."""
+        self._members[order] = unary(
+            name,
+            doc,
+            lambda x: getattr(scipy_special, dedicated)(x),
+            REAL_FLOATING,
+            lambda x: self._slope(x, order),
+        )
+        return self._members[order]
+
+    def _value(self, x: Tensor, order: int) -> Tensor:
+        return self._members[order](x) if order in self._members else self._any_order(x, order)
+
+    def _slope(self, x: Tensor, order: int) -> Tensor:
+        above = self._above * self._value(x, order + 1)
+        # Order -1 is order 1 up to its sign, which makes the two terms equal.
+        slope = above + (self._below * self._value(x, order - 1) if order else above)
+        return slope + self._growth * x.sign() * self._value(x, order) if self._growth else slope
+
+
+_I = BesselFamily("iv", 0.5, 0.5)
+i0 = _I.member("i0", "The modified Bessel function of the first kind, of order 0.", 0, "i0")
+i1 = _I.member("i1", "The modified Bessel function of the first kind, of order 1.", 1, "i1")
+i0_ = in_place(i0)
+
+_SCALED_I = BesselFamily("ive", 0.5, 0.5, growth=-1)
+i0e = _SCALED_I.member("i0e", "`exp(-abs(input)) * i0(input)`, without overflow.", 0, "i0e")
+i1e = _SCALED_I.member("i1e", "`exp(-abs(input)) * i1(input)`, without overflow.", 1, "i1e")
+
+
+class Methods:
+    i0, i0_ = i0, i0_

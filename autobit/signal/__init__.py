@@ -1,0 +1,3 @@
+"""Signal processing."""
+
+from autobit.signal import windows as windows

@@ -2,7 +2,23 @@
 
 from autobit.optim import lr_scheduler
 from autobit.optim.adam import Adam, AdamW
+from autobit.optim.adam_variants import Adamax, NAdam, RAdam
+from autobit.optim.adaptive import Adadelta, Adagrad, RMSprop
+from autobit.optim.lbfgs import LBFGS
 from autobit.optim.optimizer import Optimizer
 from autobit.optim.sgd import SGD
 
-__all__ = ["SGD", "Adam", "AdamW", "Optimizer", "lr_scheduler"]
+__all__ = [
+    "LBFGS",
+    "SGD",
+    "Adadelta",
+    "Adagrad",
+    "Adam",
+    "AdamW",
+    "Adamax",
+    "NAdam",
+    "Optimizer",
+    "RAdam",
+    "RMSprop",
+    "lr_scheduler",
+]

@@ -4,29 +4,38 @@ from __future__ import annotations
 
 from typing import Any
 
-from autobit.core import dtypes
+import numpy as np
+
 from autobit.ops.host import live_numbers
-from autobit.optim.optimizer import Group, Optimizer, Params, check_option, refuse_differentiable
-from autobit.optim.updates import UNBIASED, adam_step, blend, blend_square, keep_larger
+from autobit.optim.optimizer import Group, Optimizer, ParamsT, checked
+from autobit.optim.updates import UNBIASED, blend, blend_square, gradient, update
 
 __all__ = ["Adam", "AdamW"]
 
+_keep_larger = update("keep_larger", 2, np.maximum)
+adam_step = update(
+    "adam_step",
+    3,
+    lambda x, mean, square, keep, rate, correction, eps: (
+        keep * x - rate * (mean / (np.sqrt(square * correction) + eps))
+    ),
+)
 
-def _coefficients(group: Group) -> tuple[float, ...]:
+
+def coefficients(group: Group) -> tuple[float, ...]:
     lr, (beta1, beta2), decay = group["lr"], group["betas"], group["weight_decay"]
-    keep = 1 - lr * decay if group["decoupled_weight_decay"] else 1
+    keep = 1 - lr * decay if group.get("decoupled_weight_decay") else 1
     return lr, beta1, 1 - beta1, beta2, 1 - beta2, group["eps"], decay, keep
 
 
 class Adam(Optimizer):
-    """Steps along a running mean of the gradient, scaled by a running mean of its square.
+    """Steps along a running mean of the gradient, scaled by a running mean of its square."""
 
-    `foreach`, `fused` and `capturable` choose among implementations in PyTorch; here there is one.
-    """
+    _SCALARS = ("step",)
 
     def __init__(
         self,
-        params: Params,
+        params: ParamsT,
         lr: float = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
@@ -40,13 +49,9 @@ class Adam(Optimizer):
         fused: bool | None = None,
         decoupled_weight_decay: bool = False,
     ) -> None:
-        optimizer, (beta1, beta2) = type(self).__name__, betas
-        options = {"lr": lr, "eps": eps, "weight_decay": weight_decay}
-        for name, value in options.items():
-            check_option(optimizer, name, value)
-        check_option(optimizer, "betas[0]", beta1, below=1)
-        check_option(optimizer, "betas[1]", beta2, below=1)
-        refuse_differentiable(optimizer, differentiable)
+        options = checked(
+            self, differentiable, lr=lr, betas=betas, eps=eps, weight_decay=weight_decay
+        )
         flags = {
             "amsgrad": amsgrad,
             "maximize": maximize,
@@ -55,28 +60,19 @@ class Adam(Optimizer):
             "capturable": capturable,
             "fused": fused,
         }
-        super().__init__(params, {**options, "betas": betas, **flags})
+        super().__init__(params, {**options, **flags})
 
     def _update(self, group: Group, params: list[Any]) -> None:
-        lr, beta1, take1, beta2, take2, eps, decay, keep = live_numbers(
-            lambda: _coefficients(group)
-        )
+        lr, beta1, take1, beta2, take2, eps, decay, keep = live_numbers(lambda: coefficients(group))
+        buffers = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")[: 2 + bool(group["amsgrad"])]
         for param in params:
-            state = self.state[param]
-            if not state:
-                # In double precision, since 1 - 0.999 ** step loses four digits in single.
-                state["step"] = param.new_zeros((), dtype=dtypes.float64)
-                for name in ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")[: 2 + group["amsgrad"]]:
-                    state[name] = param.detach().clone().zero_()
-            grad = param._grad.neg_view() if group["maximize"] else param._grad
-            if group["weight_decay"] and not group["decoupled_weight_decay"]:
-                grad = blend(grad.clone(), param, 1.0, decay)
-            step = state["step"].add_(1.0)
+            state, grad = self._stepped_state(param, *buffers), gradient(param, group, decay)
+            step = state["step"]
             rate, correction = UNBIASED(lr, beta1, step), UNBIASED(1.0, beta2, step)
             mean = blend(state["exp_avg"], grad, beta1, take1)
             square = blend_square(state["exp_avg_sq"], grad, beta2, take2)
             if group["amsgrad"]:
-                square = keep_larger(state["max_exp_avg_sq"], square)
+                square = _keep_larger(state["max_exp_avg_sq"], square)
             adam_step(param, mean, square, keep, rate, correction, eps)
 
 
@@ -85,7 +81,7 @@ class AdamW(Adam):
 
     def __init__(
         self,
-        params: Params,
+        params: ParamsT,
         lr: float = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,

@@ -3,18 +3,36 @@
 from __future__ import annotations
 
 import copy
-from collections import defaultdict
+import types
+import warnings
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from autobit.autograd.grad_mode import enable_grad, no_grad
 from autobit.core import dtypes
+from autobit.ops.constructors import tensor
+from autobit.ops.history import RemovableHandle
 from autobit.tensor import Tensor
 
 __all__ = ["Optimizer"]
 
-Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
+ParamsT: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
 Group: TypeAlias = dict[str, Any]
+StateDict: TypeAlias = dict[str, Any]
+Hook: TypeAlias = Callable[..., Any]
+
+
+class _Required:
+    def __repr__(self) -> str:
+        return "<required parameter>"
+
+    def __reduce__(self) -> str:
+        return "required"
+
+
+# The default of an option that every group must give for itself.
+required = _Required()
 
 
 class ParamGroup(dict[str, Any]):
@@ -34,17 +52,35 @@ def check_option(optimizer: str, name: str, value: Any, below: float | None = No
         raise ValueError(f"{optimizer}: invalid {name} {value}; pass a value {allowed}")
 
 
-def refuse_differentiable(optimizer: str, differentiable: bool) -> None:
+def checked(optimizer: Optimizer, differentiable: bool, **options: Any) -> Group:
+    """The numeric options, none of which may be negative, as the start of the defaults."""
+    kind = type(optimizer).__name__
     if differentiable:
         raise NotImplementedError(
-            f"{optimizer}: differentiable=True is not supported; write the update in tensor ops"
+            f"{kind}: differentiable=True is not supported; write the update in tensor ops"
         )
+    for name, value in options.items():
+        if name == "betas":
+            first, second = value
+            check_option(kind, "betas[0]", first, below=1)
+            check_option(kind, "betas[1]", second, below=1)
+        else:
+            check_option(kind, name, value)
+    return {**options, "differentiable": False}
 
 
 class Optimizer:
-    """Holds `param_groups` and per-parameter `state`. A subclass overrides `step`."""
+    """Holds `param_groups` and per-parameter `state`. A subclass overrides `step`.
 
-    def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
+    The options `foreach`, `fused` and `capturable` of the subclasses choose among implementations
+    in PyTorch; here there is one.
+    """
+
+    # The scalars in a parameter's state. They are 0-dim tensors, so that a compiled step advances
+    # them, in double precision, since 1 - 0.999 ** step loses four digits in single.
+    _SCALARS: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
         name = type(self).__name__
         if isinstance(params, Tensor):
             raise TypeError(f"{name}: params is one tensor; pass an iterable, such as [tensor]")
@@ -57,18 +93,36 @@ class Optimizer:
         for group in groups if isinstance(groups[0], dict) else [{"params": groups}]:
             self.add_param_group(group)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"defaults": self.defaults, "state": self.state, "param_groups": self.param_groups}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+
     def add_param_group(self, param_group: Group) -> None:
-        """Add parameters with options of their own; the others come from the defaults."""
+        """Add parameters with options of their own; the others come from the defaults.
+
+        A plain dict is completed and then copied, so change options through `param_groups`.
+        """
         name = type(self).__name__
         if not isinstance(param_group, dict) or isinstance(param_group["params"], set):
             raise TypeError(f"{name}: got {param_group!r}; pass a dict with a list as 'params'")
         given = param_group["params"]
-        group = ParamGroup({"params": [], **self.defaults, **param_group})
-        group["params"] = params = [given] if isinstance(given, Tensor) else list(given)
-        if params and all(isinstance(entry, tuple) for entry in params):
-            group["param_names"], group["params"] = map(list, zip(*params))
+        members = {"params": [given] if isinstance(given, Tensor) else list(given)}
+        if members["params"] and all(isinstance(entry, tuple) for entry in members["params"]):
+            members["param_names"], members["params"] = map(list, zip(*members["params"]))
+        self._check_new(members["params"])
+        unset = {key: value for key, value in self.defaults.items() if key not in param_group}
+        if missing := [key for key, value in unset.items() if value is required]:
+            raise ValueError(f"{name}: a parameter group lacks the required {missing}; pass them")
+        param_group.update({**unset, **members})
+        shared = isinstance(param_group, ParamGroup)
+        self.param_groups.append(param_group if shared else ParamGroup(param_group))
+
+    def _check_new(self, params: list[Any]) -> None:
+        name = type(self).__name__
         known = {param for other in self.param_groups for param in other["params"]}
-        for param in group["params"]:
+        for param in params:
             if not isinstance(param, Tensor):
                 raise TypeError(f"{name}: can only optimize tensors, got {type(param).__name__}")
             if not (param.is_leaf or param.retains_grad):
@@ -81,7 +135,9 @@ class Optimizer:
                     f"{name}: a parameter of shape {list(param.shape)} appears in more than one "
                     "parameter group; keep it in one"
                 )
-        self.param_groups.append(group)
+        if len(set(params)) < len(params):
+            message = f"{name}: a group has duplicate parameters, which step twice; list each once"
+            warnings.warn(message, stacklevel=3)
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drop every parameter's gradient, or fill it with zeros."""
@@ -106,20 +162,35 @@ class Optimizer:
     def _update(self, group: Group, params: list[Any]) -> None:
         raise NotImplementedError(f"{type(self).__name__} must override step")
 
-    def state_dict(self) -> dict[str, Any]:
+    def _stepped_state(self, param: Tensor, *buffers: str) -> dict[str, Tensor]:
+        """A parameter's state, with one more step counted. New buffers start at zero."""
+        state = self.state[param]
+        if "step" not in state:
+            state["step"] = param.new_zeros((), dtype=dtypes.float64)
+        for name in buffers:
+            if name not in state:
+                state[name] = param.detach().clone().zero_()
+        state["step"].add_(1.0)
+        return state
+
+    def state_dict(self) -> StateDict:
         """The state and the options, with each parameter replaced by its position."""
+        for hook in self._hooks("before_saving"):
+            hook(self)
         params = [param for group in self.param_groups for param in group["params"]]
         position = {param: n for n, param in reversed(list(enumerate(params)))}
-        return {
+        saved = {
             "state": {position.get(key, key): entry for key, entry in self.state.items()},
             "param_groups": [
                 {**group, "params": [position[param] for param in group["params"]]}
                 for group in self.param_groups
             ],
         }
+        return self._filtered("after_saving", saved)
 
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+    def load_state_dict(self, state_dict: StateDict) -> None:
         """Take over a copy of what `state_dict` returned, for the parameters in the same order."""
+        state_dict = self._filtered("before_loading", dict(state_dict))
         saved = copy.deepcopy(state_dict["param_groups"])
         sizes = [
             [len(group["params"]) for group in groups] for groups in (saved, self.param_groups)
@@ -129,22 +200,81 @@ class Optimizer:
                 f"load_state_dict: the saved parameter groups have sizes {sizes[0]} and the "
                 f"optimizer's have {sizes[1]}; build it with the same groups"
             )
-        params = {
-            key: param
-            for old, new in zip(saved, self.param_groups)
-            for key, param in zip(old["params"], new["params"])
-        }
+        params, groups = {}, []
+        for old, new in zip(saved, self.param_groups):
+            params.update(zip(old["params"], new["params"]))
+            kept = {key: new[key] for key in (*self.defaults, "param_names") if key in new}
+            groups.append(ParamGroup({**kept, **old, "params": new["params"]}))
         state: defaultdict[Tensor, Any] = defaultdict(dict)
         for key, entry in state_dict["state"].items():
             if key in params:
-                state[params[key]] = {k: _restored(k, v, params[key]) for k, v in entry.items()}
+                state[params[key]] = self._restored(entry, params[key])
             else:
                 state[key] = copy.deepcopy(entry)
-        self.state = state
-        self.param_groups = [
-            ParamGroup({**self.defaults, **old, "params": new["params"]})
-            for old, new in zip(saved, self.param_groups)
-        ]
+        self.__setstate__({"state": state, "param_groups": groups})
+        for hook in self._hooks("after_loading"):
+            hook(self)
+
+    def _restored(self, value: Any, param: Tensor, name: str | None = None) -> Any:
+        """A copy of some of a parameter's state, in the parameter's precision."""
+        if name in self._SCALARS:
+            return tensor(float(value), dtype=dtypes.float64)
+        if isinstance(value, dict):
+            return {key: self._restored(item, param, key) for key, item in value.items()}
+        if type(value) in (list, tuple):
+            return type(value)(self._restored(item, param) for item in value)
+        if not isinstance(value, Tensor):
+            return copy.deepcopy(value)
+        dtype = value.dtype
+        if name != "step" and dtypes.is_inexact(dtype) and dtypes.is_inexact(param.dtype):
+            dtype = param.dtype.to_complex() if dtype.is_complex else param.dtype.to_real()
+        return value.detach().to(dtype, copy=True)
+
+    def _hooks(self, event: str) -> list[Hook]:
+        return list(getattr(self, "_hook_tables", {}).get(event, {}).values())
+
+    def _filtered(self, event: str, state_dict: StateDict) -> StateDict:
+        for hook in self._hooks(event):
+            changed = hook(self, state_dict)
+            state_dict = state_dict if changed is None else changed
+        return state_dict
+
+    def _add_hook(self, event: str, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        if "_hook_tables" not in vars(self):
+            self._hook_tables: defaultdict[str, OrderedDict[int, Hook]] = defaultdict(OrderedDict)
+            # On the instance, so that it surrounds the `step` of any subclass exactly once.
+            vars(self)["step"] = types.MethodType(_with_hooks(self.step), self)
+        handle = RemovableHandle(self._hook_tables[event], hook)
+        self._hook_tables[event].move_to_end(handle.id, last=not prepend)
+        return handle
+
+    def register_step_pre_hook(self, hook: Hook) -> RemovableHandle:
+        """Call `hook(optimizer, args, kwargs)` before each step. It may return new ones."""
+        return self._add_hook("before_step", hook)
+
+    def register_step_post_hook(self, hook: Hook) -> RemovableHandle:
+        """Call `hook(optimizer, args, kwargs)` after each step."""
+        return self._add_hook("after_step", hook)
+
+    def register_state_dict_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(optimizer)` before `state_dict`."""
+        return self._add_hook("before_saving", hook, prepend)
+
+    def register_state_dict_post_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(optimizer, state_dict)` after `state_dict`. It may return another."""
+        return self._add_hook("after_saving", hook, prepend)
+
+    def register_load_state_dict_pre_hook(
+        self, hook: Hook, prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(optimizer, state_dict)` before loading. It may return another to load."""
+        return self._add_hook("before_loading", hook, prepend)
+
+    def register_load_state_dict_post_hook(
+        self, hook: Hook, prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(optimizer)` after loading."""
+        return self._add_hook("after_loading", hook, prepend)
 
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} ("]
@@ -154,10 +284,14 @@ class Optimizer:
         return "\n".join([*lines, ")"])
 
 
-def _restored(name: str, value: Any, param: Tensor) -> Any:
-    if not isinstance(value, Tensor):
-        return copy.deepcopy(value)
-    if name == "step":
-        return value.detach().to(dtypes.float64, copy=True)
-    follows = dtypes.is_inexact(value.dtype) and value.is_complex() == param.is_complex()
-    return value.detach().to(param.dtype if follows else value.dtype, copy=True)
+def _with_hooks(unhooked: Hook) -> Hook:
+    def step(*args: Any, **kwargs: Any) -> Any:
+        optimizer = args[0]
+        for hook in optimizer._hooks("before_step"):
+            args, kwargs = hook(optimizer, args, kwargs) or (args, kwargs)
+        loss = unhooked(*args[1:], **kwargs)
+        for hook in optimizer._hooks("after_step"):
+            hook(optimizer, args, kwargs)
+        return loss
+
+    return step

@@ -5,21 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 from autobit.ops.host import live_numbers
-from autobit.optim.optimizer import Group, Optimizer, Params, check_option, refuse_differentiable
-from autobit.optim.updates import blend
+from autobit.optim.optimizer import Group, Optimizer, ParamsT, checked
+from autobit.optim.updates import blend, gradient
 
 __all__ = ["SGD"]
 
 
 class SGD(Optimizer):
-    """Gradient descent, with optional momentum and weight decay.
-
-    `foreach` and `fused` choose among implementations in PyTorch; here there is one.
-    """
+    """Gradient descent, with optional momentum and weight decay."""
 
     def __init__(
         self,
-        params: Params,
+        params: ParamsT,
         lr: float = 1e-3,
         momentum: float = 0,
         dampening: float = 0,
@@ -31,10 +28,7 @@ class SGD(Optimizer):
         differentiable: bool = False,
         fused: bool | None = None,
     ) -> None:
-        options = {"lr": lr, "momentum": momentum, "weight_decay": weight_decay}
-        for name, value in options.items():
-            check_option("SGD", name, value)
-        refuse_differentiable("SGD", differentiable)
+        options = checked(self, differentiable, lr=lr, momentum=momentum, weight_decay=weight_decay)
         if nesterov and (not momentum or dampening):
             raise ValueError(
                 f"SGD: got nesterov with momentum={momentum} and dampening={dampening}; "
@@ -48,9 +42,7 @@ class SGD(Optimizer):
             lambda: (-group["lr"], group["momentum"], 1 - group["dampening"], group["weight_decay"])
         )
         for param in params:
-            grad = param._grad.neg_view() if group["maximize"] else param._grad
-            if group["weight_decay"]:
-                grad = blend(grad.clone(), param, 1.0, decay)
+            grad = gradient(param, group, decay)
             if group["momentum"]:
                 state = self.state[param]
                 velocity = state.get("momentum_buffer")

@@ -1,11 +1,9 @@
-"""The optimizers' updates, each one pass over a parameter."""
+"""What the optimizers' updates share. Each is one pass over a parameter."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
-
-import numpy as np
 
 from autobit.codegen.expression import make_complex
 from autobit.ops.pointwise import FLOATING, Pointwise
@@ -13,7 +11,7 @@ from autobit.ops.writes import compute
 from autobit.tensor import Tensor
 
 
-def _update(name: str, tensors: int, formula: Callable[..., Any]) -> Callable[..., Tensor]:
+def update(name: str, tensors: int, formula: Callable[..., Any]) -> Callable[..., Tensor]:
     """An in-place op on the first of some tensors, which real coefficients follow.
 
     The real and the imaginary parts of the tensors go through the formula separately.
@@ -30,15 +28,15 @@ def _update(name: str, tensors: int, formula: Callable[..., Any]) -> Callable[..
     return lambda target, *others: compute(op, target, target, *others)
 
 
-blend = _update("blend", 2, lambda x, y, keep, take: keep * x + take * y)
-blend_square = _update("blend_square", 2, lambda x, y, keep, take: keep * x + take * (y * y))
-keep_larger = _update("keep_larger", 2, np.maximum)
-adam_step = _update(
-    "adam_step",
-    3,
-    lambda x, mean, square, keep, rate, correction, eps: (
-        keep * x - rate * (mean / (np.sqrt(square * correction) + eps))
-    ),
-)
+blend = update("blend", 2, lambda x, y, keep, take: keep * x + take * y)
+blend_square = update("blend_square", 2, lambda x, y, keep, take: keep * x + take * (y * y))
 
 UNBIASED = Pointwise("unbiased", lambda scale, beta, step: scale / (1 - beta**step), FLOATING)
+
+
+def gradient(param: Any, group: dict[str, Any], decay: Tensor) -> Tensor:
+    """The gradient to descend, with `maximize` and weight decay applied. Only read it."""
+    grad = param._grad.neg_view() if group["maximize"] else param._grad
+    if group["weight_decay"] and not group.get("decoupled_weight_decay"):
+        return blend(grad.clone(), param, 1.0, decay)
+    return grad

@@ -53,6 +53,8 @@ def test_torch_is_autobit(tmp_path):
         import torch.nn.functional as F, torch.backends.cudnn, torch.nn.modules.linear
         from torch.cuda.amp import GradScaler
         from torch.optim.adamw import AdamW
+        from torch.nn.modules import Module
+        from torch.nn.modules.activation import PReLU
         import autobit, autobit.nn.functional
 
         assert torch is autobit and F is autobit.nn.functional

@@ -1,5 +1,6 @@
 """Gradients: computing them, defining them by hand, and checking them."""
 
+from autobit.autograd import functional
 from autobit.autograd.anomaly import detect_anomaly, set_detect_anomaly
 from autobit.autograd.function import Function
 from autobit.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
@@ -14,6 +15,7 @@ __all__ = [
     "backward",
     "detect_anomaly",
     "enable_grad",
+    "functional",
     "grad",
     "gradcheck",
     "gradgradcheck",

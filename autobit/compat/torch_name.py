@@ -13,8 +13,13 @@ from autobit import version
 from autobit.compat.aliases import AliasFinder
 
 _STAND_IN = os.path.join(os.path.dirname(__file__), "stand_in")
-# PyTorch has one file for each class here, named after it; autobit may keep several in one.
-_ONE_FILE_A_CLASS = ("torch.optim", "torch.distributions")
+# Folders that autobit divides into other files than PyTorch, and who exports their classes.
+_EXPORTERS = {
+    "torch.distributions": "autobit.distributions",
+    "torch.nn.modules": "autobit.nn",
+    "torch.optim": "autobit.optim",
+    "torch.utils.data": "autobit.utils.data",
+}
 # Libraries that reach into PyTorch's memory, and the module that adapts each once it is imported.
 _ADAPTERS = dict.fromkeys(("safetensors", "safetensors.torch"), "autobit.compat.safetensors")
 
@@ -29,26 +34,50 @@ class _AdaptingLoader(SourceFileLoader):
         _adapt(module)
 
 
+def _lend_names(package: ModuleType, module: ModuleType) -> None:
+    """Let a module answer for the classes of `package` that it does not define."""
+
+    def borrowed(name: str) -> type:
+        if isinstance(found := vars(package).get(name), type):
+            return found
+        raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+
+    vars(module).setdefault("__getattr__", borrowed)
+
+
+def _submodule(parent: ModuleType, child: str) -> ModuleType | None:
+    found = getattr(parent, child, None)
+    own_name = f"{parent.__name__}.{child}"
+    if found is None and hasattr(parent, "__path__") and importlib.util.find_spec(own_name):
+        return importlib.import_module(own_name)
+    return found if isinstance(found, ModuleType) else None
+
+
+def _home_of_class(package: ModuleType, file: str) -> ModuleType | None:
+    """The module that defines the class after which PyTorch has named a file."""
+    for name, cls in vars(package).items():
+        if isinstance(cls, type) and name.lower() == file.replace("_", ""):
+            return sys.modules[cls.__module__]
+    return None
+
+
 class _TorchFinder(AliasFinder):
     def resolve(self, name: str) -> ModuleType | None:
         if not name.startswith("torch."):
             return None
-        parent_name, _, child = name.rpartition(".")
-        parent = importlib.import_module(parent_name)
-        found = getattr(parent, child, None)
-        if isinstance(found, ModuleType):
-            return found
-        own_name = f"{parent.__name__}.{child}"
-        if found is None and hasattr(parent, "__path__") and importlib.util.find_spec(own_name):
-            return importlib.import_module(own_name)
-        if parent_name in _ONE_FILE_A_CLASS:
-            for public, cls in vars(parent).items():
-                if isinstance(cls, type) and public.lower() == child.replace("_", ""):
-                    return sys.modules[cls.__module__]
-        raise ModuleNotFoundError(
-            f"No module named {name!r}: autobit stands in for PyTorch here, and does not have it",
-            name=name,
-        )
+        parent, _, child = name.rpartition(".")
+        module = _submodule(importlib.import_module(parent), child)
+        if exporter := _EXPORTERS.get(parent) or _EXPORTERS.get(name):
+            package = importlib.import_module(exporter)
+            module = module or _home_of_class(package, child)
+            if module is not None:
+                _lend_names(package, module)
+        if module is None:
+            raise ModuleNotFoundError(
+                f"No module named {name!r}: autobit stands in for PyTorch here, and lacks it",
+                name=name,
+            )
+        return module
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name not in _ADAPTERS:
@@ -75,6 +104,8 @@ def install_as_torch() -> None:
         )
     sys.modules["torch"] = autobit
     sys.meta_path.insert(0, _TorchFinder())
+    # Libraries reach this and its parents as attributes, without importing them.
+    importlib.import_module("torch.nn.modules.utils")
     # A spawned worker inherits no hook, but it does inherit `sys.path`.
     if _STAND_IN not in sys.path:
         sys.path.insert(0, _STAND_IN)

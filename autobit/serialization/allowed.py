@@ -19,6 +19,8 @@ from autobit.core.device import device
 from autobit.core.shapes import Size
 from autobit.nn import Module, Parameter, functional
 from autobit.ops.generator import Generator
+from autobit.optim.lr_scheduler import LRScheduler
+from autobit.optim.optimizer import Optimizer, ParamGroup
 from autobit.serialization import plain_data, tensors
 from autobit.serialization.errors import CheckpointError
 from autobit.serialization.storages import BFLOAT16, STORAGE_TYPES, UNTYPED
@@ -47,6 +49,8 @@ TORCH_NAMES: dict[str, Any] = {
 
 # Classes whose instances take attributes from the file.
 RECORDS = (collections.OrderedDict, argparse.Namespace, types.SimpleNamespace, Generator)
+# Classes whose subclasses take attributes from the file, if `weights_only` is off.
+_MODEL_PARTS = (Module, Optimizer, ParamGroup, LRScheduler)
 # These may be mentioned, as the factory of a defaultdict for one, but not called.
 _NEVER_CALLED = (Tensor, np.ndarray, bool, dict, float, int, list, str, tuple)
 _VALUES = (
@@ -137,7 +141,7 @@ class AllowList:
         if (part := _part_of_a_model(module, name)) is not None:
             if self._with_modules:
                 return part
-            remedy = "save the model's state_dict(), or pass weights_only=False"
+            remedy = "save its state_dict(), or pass weights_only=False"
         elif module.partition(".")[0] == "torch":
             remedy = "from PyTorch, save a state_dict() of dense tensors in dtypes that autobit has"
         else:
@@ -150,11 +154,11 @@ class AllowList:
 
     def can_fill(self, cls: type) -> bool:
         """Whether a file may make a blank instance of this class, and set its attributes."""
-        return cls in self._fillable or (self._with_modules and issubclass(cls, Module))
+        return cls in self._fillable or (self._with_modules and issubclass(cls, _MODEL_PARTS))
 
 
 def _part_of_a_model(module: str, name: str) -> Any:
-    """A Module class that the program has already imported, or a function that a layer may hold.
+    """An imported class of modules, optimizers or schedulers, or a function that a layer holds.
 
     PyTorch's own classes are left out: their attributes are not those of ours.
     """
@@ -164,6 +168,6 @@ def _part_of_a_model(module: str, name: str) -> Any:
     for part in name.split("."):
         found = getattr(found, "__dict__", {}).get(part)
     if isinstance(found, type):
-        return found if issubclass(found, Module) else None
+        return found if issubclass(found, _MODEL_PARTS) else None
     is_layer_function = callable(found) and getattr(functional, name, None) is found
     return found if is_layer_function and not name.startswith("_") else None

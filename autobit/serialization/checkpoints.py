@@ -67,9 +67,9 @@ def load(
     """Read what `save` or PyTorch wrote, or a `.safetensors` file, from a path or a binary file.
 
     Only tensors, plain data and what `serialization.add_safe_globals` admits are built;
-    `weights_only=False` adds the Module classes that the program has imported. Every tensor comes
-    to the CPU, and bfloat16 widens to float32. With `mmap`, the storages of a zip file are read on
-    first use. A file that cannot be loaded raises `serialization.CheckpointError`.
+    `weights_only=False` adds whole modules, optimizers and schedulers of imported classes. Every
+    tensor comes to the CPU, and bfloat16 widens to float32. With `mmap`, the storages of a zip file
+    are read on first use. A file that cannot be loaded raises `serialization.CheckpointError`.
     """
     _check_arguments("load", f, "read", pickle_module)
     if not (callable(map_location) or isinstance(map_location, Mapping)):

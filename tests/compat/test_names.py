@@ -6,6 +6,7 @@ import pytest
 
 import autobit as ab
 from autobit.compat.aliases import SUBMODULES
+from autobit.nn.modules.utils import consume_prefix_in_state_dict_if_present
 from autobit.version import Version
 
 
@@ -82,3 +83,13 @@ def test_fork_rng():
     with ab.random.fork_rng():
         inside = ab.rand(2).tolist()
     assert ab.rand(2).tolist() == inside
+
+
+def test_data_parallel_only_wraps():
+    layer = ab.nn.Linear(2, 1)
+    wrapped = ab.nn.DataParallel(layer)
+    assert wrapped(ab.ones(2)).item() == layer(ab.ones(2)).item()
+    state = wrapped.state_dict()
+    assert list(state) == ["module.weight", "module.bias"]
+    consume_prefix_in_state_dict_if_present(state, "module.")
+    layer.load_state_dict(state)

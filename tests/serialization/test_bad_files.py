@@ -133,6 +133,8 @@ def test_a_whole_model_needs_weights_only_off():
     model.squash = nn.functional.gelu
     with pytest.raises(CheckpointError, match="weights_only=False"):
         ab.load(saved(model))
-    twin = ab.load(saved(model), weights_only=False)
+    optimizer = ab.optim.SGD(model.parameters(), 0.1)
+    twin, optimizer = ab.load(saved((model, optimizer)), weights_only=False)
+    assert optimizer.param_groups[0]["params"][0] is twin[0].weight
     assert twin(ab.ones(2)).tolist() == model(ab.ones(2)).tolist()
     assert twin.squash is model.squash

@@ -1,0 +1,200 @@
+"""Jacobians, Hessians and their products with vectors, for a function at a point.
+
+Inputs and outputs are each a tensor or a tuple of them, and results follow that form. Results have
+a history only with `create_graph`. A derivative that is zero because an output does not depend on
+an input is an error under `strict`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from autobit.autograd.grad_mode import enable_grad
+from autobit.ops.factories import zeros_like
+from autobit.ops.joining import stack
+from autobit.tape.backward import grad
+from autobit.tensor import Tensor
+
+__all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
+
+Function = Callable[..., Any]
+Tensors = Tensor | tuple[Tensor, ...]
+
+
+def _unpacked(op: str, what: str, given: Any) -> tuple[Tensor, ...]:
+    tensors = given if isinstance(given, tuple) else (given,)
+    for x in tensors:
+        if not isinstance(x, Tensor):
+            raise TypeError(f"{op}: {what} must be tensors, but one is a {type(x).__name__}")
+    return tensors
+
+
+def _packed(values: Sequence[Any], like: object) -> Any:
+    return tuple(values) if isinstance(like, tuple) else values[0]
+
+
+class _Call:
+    """A function, called once on inputs that require gradients."""
+
+    def __init__(
+        self, op: str, func: Function, inputs: Tensors, create_graph: bool, strict: bool
+    ) -> None:
+        self.op, self.create_graph, self.strict = op, create_graph, strict
+        self.inputs = tuple(
+            x.view_as(x) if create_graph and x.requires_grad else x.detach().requires_grad_()
+            for x in _unpacked(op, "the inputs", inputs)
+        )
+        self.returned = func(*self.inputs)
+        self.outputs = _unpacked(op, "the outputs", self.returned)
+
+    def vector(self, v: Tensors | None, like: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        if v is None:
+            if len(like) != 1 or like[0].numel() != 1:
+                raise RuntimeError(f"{self.op}: v can be left out only where it has one element")
+            return (zeros_like(like[0]) + 1,)
+        vector = _unpacked(self.op, "the parts of v", v)
+        given, wanted = ([list(x.shape) for x in tensors] for tensors in (vector, like))
+        if given != wanted:
+            raise RuntimeError(f"{self.op}: v has the shapes {given}; pass {wanted}")
+        return vector
+
+    def pull_back(
+        self,
+        outputs: Sequence[Tensor],
+        inputs: Sequence[Tensor],
+        vector: Sequence[Tensor],
+        create_graph: bool,
+    ) -> list[Tensor]:
+        live = [(y, seed) for y, seed in zip(outputs, vector) if y.requires_grad]
+        grads = [None] * len(inputs)
+        if live:
+            ends, seeds = zip(*live)
+            grads = grad(ends, inputs, seeds, True, create_graph, allow_unused=True)
+        if self.strict and (len(live) < len(outputs) or any(g is None for g in grads)):
+            raise RuntimeError(
+                f"{self.op}: an output is independent of an input; pass strict=False to get zeros"
+            )
+        return [zeros_like(x) if g is None else g for x, g in zip(inputs, grads)]
+
+    def result(self, tensors: Sequence[Tensor], like: object) -> Any:
+        return _packed([x if self.create_graph else x.detach() for x in tensors], like)
+
+
+@enable_grad()
+def vjp(
+    func: Function,
+    inputs: Tensors,
+    v: Tensors | None = None,
+    create_graph: bool = False,
+    strict: bool = False,
+) -> tuple[Any, Any]:
+    """The outputs, and `v` times the Jacobian."""
+    call = _Call("vjp", func, inputs, create_graph, strict)
+    product = call.pull_back(call.outputs, call.inputs, call.vector(v, call.outputs), create_graph)
+    return call.result(call.outputs, call.returned), call.result(product, inputs)
+
+
+@enable_grad()
+def jvp(
+    func: Function,
+    inputs: Tensors,
+    v: Tensors | None = None,
+    create_graph: bool = False,
+    strict: bool = False,
+) -> tuple[Any, Any]:
+    """The outputs, and the Jacobian times `v`."""
+    call = _Call("jvp", func, inputs, create_graph, strict)
+    # The backward pass is linear in its seeds, so its own backward pass is the Jacobian.
+    seeds = [zeros_like(y).requires_grad_(y.requires_grad) for y in call.outputs]
+    pulled = call.pull_back(call.outputs, call.inputs, seeds, True)
+    live = [seed for seed in seeds if seed.requires_grad]
+    pushed = iter(call.pull_back(pulled, live, call.vector(v, call.inputs), create_graph))
+    product = [next(pushed) if seed.requires_grad else seed for seed in seeds]
+    return call.result(call.outputs, call.returned), call.result(product, call.returned)
+
+
+@enable_grad()
+def jacobian(
+    func: Function,
+    inputs: Tensors,
+    create_graph: bool = False,
+    strict: bool = False,
+    vectorize: bool = False,
+    strategy: str = "reverse-mode",
+) -> Any:
+    """The derivatives of each output by each input, of shape `output.shape + input.shape`.
+
+    It takes one backward pass for each element of the outputs, whatever `vectorize` and `strategy`.
+    """
+    if strategy not in ("reverse-mode", "forward-mode"):
+        raise ValueError(f'jacobian: strategy is {strategy!r}; pass "reverse-mode"')
+    call = _Call("jacobian", func, inputs, create_graph, strict)
+    by_output = []
+    for y in call.outputs:
+        rows = [
+            call.pull_back([element], call.inputs, call.vector(None, [element]), create_graph)
+            for element in y.reshape(-1)
+        ]
+        blocks = [
+            (stack([row[n] for row in rows]) if rows else x.new_zeros(0)).reshape(y.shape + x.shape)
+            for n, x in enumerate(call.inputs)
+        ]
+        by_output.append(call.result(blocks, inputs))
+    return _packed(by_output, call.returned)
+
+
+class _Gradient:
+    """The gradient of a function of one element, as a function. It keeps the last value."""
+
+    value: Tensor
+
+    def __init__(self, op: str, func: Function, inputs: Tensors, strict: bool) -> None:
+        self._op, self._func, self._inputs, self._strict = op, func, inputs, strict
+
+    def __call__(self, *inputs: Tensor) -> Any:
+        call = _Call(self._op, self._func, inputs, True, self._strict)
+        self.value = call.returned
+        if not isinstance(self.value, Tensor) or self.value.numel() != 1:
+            raise RuntimeError(f"{self._op}: the function must return one tensor of one element")
+        seed = call.vector(None, call.outputs)
+        return call.result(call.pull_back(call.outputs, call.inputs, seed, True), self._inputs)
+
+
+def hessian(
+    func: Function,
+    inputs: Tensors,
+    create_graph: bool = False,
+    strict: bool = False,
+    vectorize: bool = False,
+    outer_jacobian_strategy: str = "reverse-mode",
+) -> Any:
+    """The second derivatives of a function of one element: the Jacobian of its gradient."""
+    gradient = _Gradient("hessian", func, inputs, strict)
+    return jacobian(gradient, inputs, create_graph, strict, vectorize, outer_jacobian_strategy)
+
+
+def vhp(
+    func: Function,
+    inputs: Tensors,
+    v: Tensors | None = None,
+    create_graph: bool = False,
+    strict: bool = False,
+) -> tuple[Tensor, Any]:
+    """The output, which has one element, and `v` times the Hessian."""
+    gradient = _Gradient("vhp", func, inputs, strict)
+    _, product = vjp(gradient, inputs, v, create_graph, strict)
+    return gradient.value if create_graph else gradient.value.detach(), product
+
+
+def hvp(
+    func: Function,
+    inputs: Tensors,
+    v: Tensors | None = None,
+    create_graph: bool = False,
+    strict: bool = False,
+) -> tuple[Tensor, Any]:
+    """The output, which has one element, and the Hessian times `v`. `vhp` is quicker."""
+    gradient = _Gradient("hvp", func, inputs, strict)
+    _, product = jvp(gradient, inputs, v, create_graph, strict)
+    return gradient.value if create_graph else gradient.value.detach(), product

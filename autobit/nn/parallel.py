@@ -1,0 +1,40 @@
+"""Wrappers that spread a model over devices. autobit has one device."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from autobit.core.device import DeviceLike
+from autobit.nn.modules.module import Module
+
+__all__ = ["DataParallel"]
+
+
+class DataParallel(Module):
+    """Calls `module` on the whole batch, as PyTorch's does without a GPU.
+
+    The keys of its `state_dict` start with `module.`.
+    """
+
+    def __init__(
+        self,
+        module: Module,
+        device_ids: Sequence[DeviceLike] | None = None,
+        output_device: DeviceLike = None,
+        dim: int = 0,
+    ) -> None:
+        super().__init__()
+        self.module = module
+        self.device_ids: list[DeviceLike] = []
+
+    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        """The result of the wrapped module."""
+        return self.module(*inputs, **kwargs)
+
+
+class DistributedDataParallel(Module):
+    """Can be imported and tested for, but not made: autobit trains in one process."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        raise RuntimeError("DistributedDataParallel: autobit trains in one process; use the model")

@@ -1,0 +1,185 @@
+"""Saving memory by computing part of the forward pass again during the backward pass.
+
+The tape keeps its shape. The nodes of a checkpointed call only give up their saved tensors, and
+the first of them that the backward pass reaches repeats the call. Each then lets its twin from the
+repetition answer for it. So hooks, `autograd.grad` and higher derivatives need no care.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+from autobit.autograd.grad_mode import enable_grad
+from autobit.core.modes import current
+from autobit.ops.generator import get_rng_state, set_rng_state
+from autobit.tape.nodes import Grads, Leaf, Node, Parents, next_turn
+from autobit.tape.rules import OpNode
+from autobit.tape.saved import freed_error, overwritten_error
+from autobit.tape.views import node_of
+from autobit.tensor import Tensor
+
+__all__ = ["CheckpointError", "checkpoint", "checkpoint_sequential"]
+
+_Context = AbstractContextManager[Any]
+
+
+class CheckpointError(RuntimeError):
+    """The repetition of a checkpointed call ran other ops than the call itself."""
+
+
+def _tensors_in(nested: Any) -> Iterator[Tensor]:
+    if isinstance(nested, Tensor):
+        yield nested
+    elif isinstance(nested, (tuple, list, Mapping)):
+        for item in nested.values() if isinstance(nested, Mapping) else nested:
+            yield from _tensors_in(item)
+
+
+def _trace(call: Callable[[], Any]) -> tuple[Any, list[OpNode], list[Tensor]]:
+    """A call's result, its nodes that saved tensors, in order, and the leaves that it used."""
+    start = next_turn()
+    result = call()
+    seen = {node for x in _tensors_in(result) if (node := node_of(x))}
+    pending = list(seen)
+    while pending:
+        node = pending.pop()
+        if node.turn < start:
+            pending += (fresh := {parent for parent in node.parents if parent} - seen)
+            seen |= fresh
+    savers = [x for x in seen if type(x) is OpNode and x.turn < start and x.versions]
+    leaves = [x.variable for x in seen if isinstance(x, Leaf) and x.variable is not None]
+    return result, sorted(savers, key=lambda node: -node.turn), leaves
+
+
+def _outline(nodes: Iterable[OpNode]) -> list[Any]:
+    """What two runs of a call must have in common."""
+    return [
+        (node.name(), [parent is None for parent in node.parents], _saved_forms(node))
+        for node in nodes
+    ]
+
+
+def _saved_forms(node: OpNode) -> list[Any]:
+    return [(x.shape, x.dtype) for x, _ in node.versions or ()]
+
+
+@contextmanager
+def _drawing_from(state: Tensor | None) -> Iterator[None]:
+    if state is None:
+        yield
+        return
+    before = get_rng_state()
+    try:
+        set_rng_state(state)
+        yield
+    finally:
+        set_rng_state(before)
+
+
+class _Segment:
+    """A checkpointed call, and what it takes to repeat it."""
+
+    def __init__(
+        self, call: Callable[[], Any], arguments: Any, context: _Context, preserve_rng_state: bool
+    ) -> None:
+        self.call, self.context = call, context
+        self.rng_state = get_rng_state() if preserve_rng_state else None
+        self.versions = [(x, x._version) for x in _tensors_in(arguments)]
+        self.twins: dict[int, OpNode] = {}
+
+    def run(self) -> Any:
+        result, nodes, leaves = _trace(self.call)
+        # A call that has written to its arguments cannot be repeated, so it keeps what it saved.
+        if all(x._version == version for x, version in self.versions):
+            self.versions += [(x, x._version) for x in leaves]
+            self.outline = _outline(nodes)
+            for position, node in enumerate(nodes):
+                node.__class__ = _ForgetfulNode
+                node.saved, node.versions = {"segment": self, "position": position}, []
+        return result
+
+    def take_twin(self, node: Node, position: int) -> OpNode:
+        for tensor, version in self.versions:
+            if tensor._version != version:
+                raise overwritten_error(node, tensor, version)
+        if position not in self.twins:
+            with _drawing_from(self.rng_state), enable_grad(), self.context:
+                twins = _trace(self.call)[1]
+            if _outline(twins) != self.outline:
+                raise CheckpointError(
+                    "checkpoint: called again for the backward pass, the function ran other ops or "
+                    "saved other shapes than at first; keep what it depends on unchanged until then"
+                )
+            self.twins = dict(enumerate(twins))
+        return self.twins.pop(position)
+
+
+class _ForgetfulNode(OpNode):
+    __slots__ = ()
+
+    def backward(self, grad: Any, needs: Parents) -> Grads:
+        if self.saved is None:
+            raise freed_error(self)
+        return self.saved["segment"].take_twin(self, self.saved["position"]).backward(grad, needs)
+
+
+def checkpoint(
+    function: Callable[..., Any],
+    *args: Any,
+    use_reentrant: bool | None = None,
+    context_fn: Callable[[], tuple[_Context, _Context]] | None = None,
+    determinism_check: str = "default",
+    debug: bool = False,
+    early_stop: bool = True,
+    preserve_rng_state: bool = True,
+    **kwargs: Any,
+) -> Any:
+    """`function(*args, **kwargs)`, which keeps only its arguments and runs again in backward.
+
+    `context_fn` returns a context for the first run and one for the second. `use_reentrant`,
+    `determinism_check`, `debug` and `early_stop` choose among PyTorch's implementations of the same
+    result; here there is one, which repeats the whole call and always checks the repetition.
+    Inside `compile` it is a plain call, since the compiler plans the memory.
+    """
+    if determinism_check not in ("default", "none"):
+        raise ValueError(
+            f'checkpoint: determinism_check is {determinism_check!r}; pass "default" or "none"'
+        )
+    first, second = context_fn() if context_fn else (nullcontext(), nullcontext())
+    with first:
+        if current.interceptors or not current.recording:
+            return function(*args, **kwargs)
+        arguments = args, kwargs
+        return _Segment(
+            lambda: function(*args, **kwargs), arguments, second, preserve_rng_state
+        ).run()
+
+
+def _in_turn(functions: Iterable[Callable[[Any], Any]], input: Any) -> Any:
+    for function in functions:
+        input = function(input)
+    return input
+
+
+def checkpoint_sequential(
+    functions: Iterable[Callable[[Any], Any]],
+    segments: int,
+    input: Any,
+    use_reentrant: bool | None = None,
+    *,
+    preserve_rng_state: bool = True,
+) -> Any:
+    """Apply a `Sequential` or a list of functions in segments, all but the last checkpointed."""
+    steps = list(functions)
+    if not 1 <= segments <= len(steps):
+        raise ValueError(
+            f"checkpoint_sequential: segments is {segments}; pass a number from 1 to {len(steps)}"
+        )
+    length = len(steps) // segments
+    last = length * (segments - 1)
+    for start in range(0, last, length):
+        segment = steps[start : start + length]
+        input = checkpoint(_in_turn, segment, input, preserve_rng_state=preserve_rng_state)
+    return _in_turn(steps[last:], input)

@@ -1,0 +1,95 @@
+"""The distribution over a number of categories."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from autobit.core import dtypes
+from autobit.core.shapes import Size
+from autobit.distributions import constraints
+from autobit.distributions.constraints import Constraint
+from autobit.distributions.distribution import Parametric
+from autobit.distributions.utils import (
+    check_one_given,
+    lazy_property,
+    logits_to_probs,
+    probs_to_logits,
+)
+from autobit.ops.joining import broadcast_shapes
+from autobit.ops.ranges import arange
+from autobit.tensor import Tensor
+
+
+class Categorical(Parametric):
+    """An index into the last dimension of `probs` or `logits`, which need not be normalized."""
+
+    arg_constraints = {"probs": constraints.simplex, "logits": constraints.real_vector}
+    has_enumerate_support = True
+
+    def __init__(
+        self,
+        probs: Tensor | None = None,
+        logits: Tensor | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        check_one_given("Categorical", probs=probs, logits=logits)
+        given = logits if probs is None else probs
+        if not isinstance(given, Tensor) or not given.ndim:
+            raise ValueError(
+                f"Categorical: got {given!r}; pass a tensor whose last dimension is the categories"
+            )
+        if probs is None:
+            self.logits = (given if given.is_floating_point() else given * 1.0).log_softmax(-1)
+        else:
+            self.probs = given / given.sum(-1, keepdim=True)
+        self._num_events = given.shape[-1]
+        super().__init__(given.shape[:-1], validate_args=validate_args)
+
+    @lazy_property
+    def probs(self) -> Tensor:
+        """The probability of each category."""
+        return logits_to_probs(self.logits)
+
+    @lazy_property
+    def logits(self) -> Tensor:
+        """The log probability of each category."""
+        return probs_to_logits(self.probs)
+
+    @property
+    def param_shape(self) -> Size:
+        """The shape of `probs`."""
+        return self.batch_shape + (self._num_events,)
+
+    @property
+    def support(self) -> Constraint:
+        return constraints.integer_interval(0, self._num_events - 1)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.probs.new_full(self.batch_shape, math.nan)
+
+    variance = mean
+
+    @property
+    def mode(self) -> Tensor:
+        return self.probs.argmax(-1)
+
+    def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        shape = self._extended_shape(sample_shape)
+        if not shape.numel():
+            return self.probs.new_zeros(shape, dtype=dtypes.int64)
+        rows = self.probs.detach().reshape(-1, self._num_events)
+        return rows.multinomial(math.prod(sample_shape), replacement=True).T.reshape(shape)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._validate_sample(value)
+        shape = broadcast_shapes(value.shape, self.batch_shape)
+        index = value.long().expand(shape).unsqueeze(-1)
+        return self.logits.expand(*shape, -1).gather(-1, index).squeeze(-1)
+
+    def entropy(self) -> Tensor:
+        return -(self.probs * self.logits.where(self.probs != 0, 0)).sum(-1)
+
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        return self._over_batch(arange(self._num_events), expand)

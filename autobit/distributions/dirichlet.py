@@ -1,0 +1,65 @@
+"""The Dirichlet distribution."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from autobit.distributions import constraints
+from autobit.distributions.distribution import Parametric
+from autobit.distributions.standard_gamma import standard_gamma
+from autobit.distributions.utils import strictly_inside
+from autobit.ops.random import rand
+from autobit.ops.ranges import arange
+from autobit.tensor import Tensor
+
+
+class Dirichlet(Parametric):
+    """The vectors of probabilities, weighted by `prod(x ** (concentration - 1))`."""
+
+    arg_constraints = {"concentration": constraints.independent(constraints.positive, 1)}
+    support = constraints.simplex
+    has_rsample = True
+
+    def __init__(self, concentration: Tensor, validate_args: bool | None = None) -> None:
+        if not isinstance(concentration, Tensor) or not concentration.ndim:
+            raise ValueError(f"Dirichlet: got {concentration!r}; pass a vector or a batch of them")
+        self.concentration, shape = concentration, concentration.shape
+        super().__init__(shape[:-1], shape[-1:], validate_args)
+
+    @property
+    def mean(self) -> Tensor:
+        return _shares(self.concentration)
+
+    @property
+    def mode(self) -> Tensor:
+        a = self.concentration
+        corner = arange(a.shape[-1]) == a.argmax(-1, keepdim=True)
+        return _shares((a - 1).clamp_min(0).where(~(a < 1).all(-1, keepdim=True), corner))
+
+    @property
+    def variance(self) -> Tensor:
+        return self.mean * (1 - self.mean) / (self.concentration.sum(-1, keepdim=True) + 1)
+
+    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        a = self.concentration.expand(self._extended_shape(sample_shape))
+        # A gamma sample of `a` is one of `a + 1` times `u ** (1 / a)`. Logarithms cannot underflow.
+        logs = standard_gamma(a + 1).log()
+        logs = logs + (-rand(a.shape, dtype=logs.dtype)).log1p() / a
+        return strictly_inside(logs.softmax(-1))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._validate_sample(value)
+        return (self.concentration - 1).xlogy(value).sum(-1) - self._log_normalizer()
+
+    def entropy(self) -> Tensor:
+        return self._log_normalizer() - ((self.concentration - 1) * self._mean_log()).sum(-1)
+
+    def _log_normalizer(self) -> Tensor:
+        return self.concentration.lgamma().sum(-1) - self.concentration.sum(-1).lgamma()
+
+    def _mean_log(self) -> Tensor:
+        return self.concentration.digamma() - self.concentration.sum(-1, keepdim=True).digamma()
+
+
+def _shares(weights: Tensor) -> Tensor:
+    return weights / weights.sum(-1, keepdim=True)

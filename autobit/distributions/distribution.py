@@ -1,0 +1,193 @@
+"""What every distribution offers, and the checks on its parameters and samples."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from typing import Any, Self
+
+from autobit.autograd.grad_mode import no_grad
+from autobit.core.shapes import Size, broadcast
+from autobit.distributions.constraints import Constraint, is_dependent
+from autobit.distributions.utils import lazy_property
+from autobit.distributions.validation import REQUIRE
+from autobit.tensor import Tensor
+
+__all__ = ["Distribution"]
+
+
+class Distribution:
+    """A batch of distributions, of shape `batch_shape`, over values of shape `event_shape`.
+
+    Unless `validate_args` is off, parameters are checked against `arg_constraints`, and the values
+    given to `log_prob` against `support`.
+    """
+
+    has_rsample = False
+    has_enumerate_support = False
+    _validate_args = __debug__
+
+    def __init__(
+        self,
+        batch_shape: Sequence[int] = (),
+        event_shape: Sequence[int] = (),
+        validate_args: bool | None = None,
+    ) -> None:
+        self._batch_shape, self._event_shape = Size(batch_shape), Size(event_shape)
+        if validate_args is not None:
+            self._validate_args = validate_args
+        if self._validate_args:
+            for name, constraint in self.arg_constraints.items():
+                is_derived = isinstance(getattr(type(self), name, None), lazy_property)
+                if not is_dependent(constraint) and (name in vars(self) or not is_derived):
+                    self._require(f"parameter {name}", getattr(self, name), constraint)
+
+    @staticmethod
+    def set_default_validate_args(value: bool) -> None:
+        """Choose whether distributions check their arguments where `validate_args` is not given."""
+        if value not in (True, False):
+            raise ValueError(f"set_default_validate_args: got {value!r}; pass True or False")
+        Distribution._validate_args = value
+
+    @property
+    def batch_shape(self) -> Size:
+        """The shape over which the parameters vary."""
+        return self._batch_shape
+
+    @property
+    def event_shape(self) -> Size:
+        """The shape of one value of one distribution."""
+        return self._event_shape
+
+    @property
+    def arg_constraints(self) -> dict[str, Constraint]:
+        """For each parameter's name, the set in which it must lie."""
+        return {}
+
+    @property
+    def support(self) -> Constraint | None:
+        """The set in which samples lie, if it is known."""
+        return None
+
+    @property
+    def mean(self) -> Tensor:
+        """The expected value."""
+        raise self._lacks("mean")
+
+    @property
+    def mode(self) -> Tensor:
+        """The most likely value."""
+        raise self._lacks("mode")
+
+    @property
+    def variance(self) -> Tensor:
+        """The variance of each element."""
+        raise self._lacks("variance")
+
+    @property
+    def stddev(self) -> Tensor:
+        """The standard deviation of each element."""
+        return self.variance.sqrt()
+
+    def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Samples of shape `sample_shape + batch_shape + event_shape`, with no gradient."""
+        with no_grad():
+            return self.rsample(sample_shape)
+
+    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Like `sample`, but differentiable in the parameters."""
+        raise self._lacks("rsample")
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        """The logarithm of the density, or of the probability, at `value`."""
+        raise self._lacks("log_prob")
+
+    def cdf(self, value: Tensor) -> Tensor:
+        """The probability of a sample that is at most `value`."""
+        raise self._lacks("cdf")
+
+    def icdf(self, value: Tensor) -> Tensor:
+        """The inverse of `cdf`."""
+        raise self._lacks("icdf")
+
+    def entropy(self) -> Tensor:
+        """The entropy of each distribution, in nats."""
+        raise self._lacks("entropy")
+
+    def perplexity(self) -> Tensor:
+        """The exponential of the entropy."""
+        return self.entropy().exp()
+
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        """All values along dimension 0, repeated over the batch if `expand`."""
+        raise self._lacks("enumerate_support")
+
+    def expand(self, batch_shape: Sequence[int], _instance: Any = None) -> Self:
+        """The distribution repeated over a larger batch, on views of the parameters."""
+        raise self._lacks("expand")
+
+    def __repr__(self) -> str:
+        given = {name: vars(self)[name] for name in self.arg_constraints if name in vars(self)}
+        listed = (f"{name}: {x if x.numel() == 1 else x.shape}" for name, x in given.items())
+        return f"{type(self).__name__}({', '.join(listed)})"
+
+    def _lacks(self, name: str) -> NotImplementedError:
+        return NotImplementedError(f"{type(self).__name__} does not define {name}")
+
+    def _extended_shape(self, sample_shape: Sequence[int] = ()) -> Size:
+        return Size((*sample_shape, *self._batch_shape, *self._event_shape))
+
+    def _over_batch(self, values: Tensor, expand: bool) -> Tensor:
+        """A list of events, with room for the batch after dimension 0."""
+        spaced = values.reshape(len(values), *[1] * len(self._batch_shape), *self._event_shape)
+        return spaced.expand(self._extended_shape((-1,))) if expand else spaced
+
+    def _require(self, what: str, value: Tensor, constraint: Constraint) -> None:
+        complaint = f"{type(self).__name__}: {what} must satisfy the constraint {constraint}"
+        REQUIRE(constraint.check(value), value, complaint=complaint, event_dim=constraint.event_dim)
+
+    def _validate_sample(self, value: Tensor) -> None:
+        if not self._validate_args:
+            return
+        name, event, whole = type(self).__name__, self._event_shape, self._extended_shape()
+        if not isinstance(value, Tensor):
+            raise ValueError(f"{name}: the value is a {type(value).__name__}; pass a tensor")
+        shape = value.shape
+        clash = any(1 not in (n, m) and n != m for n, m in zip(shape[::-1], whole[::-1]))
+        if clash or shape[len(shape) - len(event) :] != event:
+            raise ValueError(
+                f"{name}: the value has shape {list(shape)}; pass one that ends in the event shape "
+                f"{list(event)} and broadcasts with {list(whole)}"
+            )
+        if (support := self.support) is not None:
+            self._require("the value, to be within the support,", value, support)
+
+    def _copy_for(self, batch_shape: Sequence[int], instance: Any) -> Self:
+        """The start of `expand`: a shallow copy with the new batch shape."""
+        shape = Size(batch_shape)
+        if broadcast("expand", (self._batch_shape, shape)) != shape:
+            raise RuntimeError(
+                f"expand: batch shape {list(self._batch_shape)} cannot be expanded to "
+                f"{list(shape)}; pass a shape to which it broadcasts"
+            )
+        new = copy.copy(self) if instance is None else instance
+        vars(new).update({**vars(self), **vars(new), "_batch_shape": shape})
+        return new
+
+    def _get_checked_instance(self, cls: type, _instance: Any = None) -> Any:
+        """The object that a subclass's `expand` fills in."""
+        if _instance is None and type(self).__init__ is not cls.__init__:  # type: ignore[misc]
+            raise self._lacks("expand for its own __init__")
+        return object.__new__(type(self)) if _instance is None else _instance
+
+
+class Parametric(Distribution):
+    """A distribution whose state is the tensors in `arg_constraints`, each with the batch shape."""
+
+    def expand(self, batch_shape: Sequence[int], _instance: Any = None) -> Self:
+        """The distribution repeated over a larger batch, on views of the parameters."""
+        new = self._copy_for(batch_shape, _instance)
+        for name in vars(self).keys() & self.arg_constraints.keys():
+            value = vars(self)[name]
+            vars(new)[name] = value.expand(new.batch_shape + value.shape[len(self.batch_shape) :])
+        return new

@@ -1,0 +1,77 @@
+"""What the distributions share."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from autobit.autograd.grad_mode import enable_grad
+from autobit.core import dtypes
+from autobit.core.promotion import NUMBER_TYPES
+from autobit.ops.factories import scalar_tensor
+from autobit.ops.joining import broadcast_tensors
+from autobit.tensor import Tensor
+
+__all__ = ["broadcast_all", "clamp_probs", "lazy_property", "logits_to_probs", "probs_to_logits"]
+
+
+class lazy_property:
+    """An attribute that is computed on first use, on the tape even if that is inside `no_grad`."""
+
+    def __init__(self, wrapped: Callable[[Any], Any]) -> None:
+        self.wrapped = wrapped
+        functools.update_wrapper(self, wrapped)  # type: ignore[arg-type]
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        if instance is None:
+            return self
+        with enable_grad():
+            value = vars(instance)[self.wrapped.__name__] = self.wrapped(instance)
+        return value
+
+
+def broadcast_all(*values: Tensor | float) -> tuple[Tensor, ...]:
+    """Tensors of one shape. Numbers take the dtype of the first floating-point tensor."""
+    for value in values:
+        if not isinstance(value, (Tensor, *NUMBER_TYPES)):
+            raise ValueError(
+                f"broadcast_all: got a {type(value).__name__}; pass tensors or numbers"
+            )
+    floats = (x.dtype for x in values if isinstance(x, Tensor) and dtypes.is_inexact(x.dtype))
+    dtype = next(floats, None)
+    return broadcast_tensors(
+        *[x if isinstance(x, Tensor) else scalar_tensor(x, dtype=dtype) for x in values]
+    )
+
+
+def clamp_probs(probs: Tensor) -> Tensor:
+    """Probabilities kept one rounding step away from 0 and 1."""
+    eps = dtypes.finfo(probs.dtype).eps
+    return probs.clamp(eps, 1 - eps)
+
+
+def logits_to_probs(logits: Tensor, is_binary: bool = False) -> Tensor:
+    """Probabilities from log odds if `is_binary`, else from log weights in the last dimension."""
+    return logits.sigmoid() if is_binary else logits.softmax(-1)
+
+
+def probs_to_logits(probs: Tensor, is_binary: bool = False) -> Tensor:
+    """The inverse of `logits_to_probs`, kept finite."""
+    probs = clamp_probs(probs)
+    return probs.log() - (-probs).log1p() if is_binary else probs.log()
+
+
+def check_one_given(op: str, **choices: object) -> None:
+    if sum(given is not None for given in choices.values()) != 1:
+        raise ValueError(f"{op}: pass exactly one of {', '.join(choices)}")
+
+
+def sum_rightmost(value: Tensor, count: int) -> Tensor:
+    return value.sum(tuple(range(-count, 0))) if count else value
+
+
+def strictly_inside(fraction: Tensor) -> Tensor:
+    """Like `clamp_probs`, but small values keep their precision."""
+    limits = dtypes.finfo(fraction.dtype)
+    return fraction.clamp(limits.tiny, 1 - limits.eps)

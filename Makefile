@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-quick lint bench clean
+.PHONY: demo docs test test-quick lint bench conformance clean
 
 demo: .venv/.installed
 	@$(BIN)/autobit demo
@@ -18,10 +18,16 @@ lint: .venv/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/.installed
+	$(BIN)/python docs/reference.py
+
 # The peers get an environment of their own, so that the tests can never lean on them.
 bench: .venv-peers/.installed
 	.venv-peers/bin/python -m compileall -q autobit
 	.venv-peers/bin/python benchmarks/run.py $(SUITES)
+
+conformance: .venv-peers/.installed
+	.venv-peers/bin/python tests/conformance/run.py $(OPS)
 
 .venv/.installed: setup.cfg
 	$(PYTHON) -m venv .venv
@@ -29,9 +35,9 @@ bench: .venv-peers/.installed
 	$(BIN)/python -m compileall -q autobit
 	touch $@
 
-.venv-peers/.installed: setup.cfg
+.venv-peers/.installed: setup.cfg Makefile
 	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/pip install --quiet --editable . torch==2.13.0 jax
+	.venv-peers/bin/pip install --quiet --editable . torch==2.13.0 jax expecttest
 	touch $@
 
 clean:

@@ -147,6 +147,16 @@ def cuda(input: Tensor, device: DeviceLike = None, non_blocking: bool = False) -
     return to(input, "cuda")
 
 
+def pin_memory(input: Tensor, device: DeviceLike = None) -> Tensor:
+    """The tensor itself: pinning speeds up copies to an accelerator, and there is none."""
+    return input
+
+
+def to_dense(input: Tensor) -> Tensor:
+    """The tensor itself, since every tensor is dense."""
+    return input
+
+
 class Methods:
     _converted = converted
     clone = clone
@@ -154,7 +164,9 @@ class Methods:
     cpu = cpu
     cuda = cuda
     is_contiguous = is_contiguous
+    pin_memory = pin_memory
     to = to
+    to_dense = to_dense
     type = _type
     type_as = type_as
 

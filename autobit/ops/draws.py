@@ -15,6 +15,8 @@ from autobit.ops.generator import Generator
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
+_MOST_EVENTS = 1e18  # NumPy counts in int64
+
 
 def _components(array: Array) -> Array:
     """A flat real view of dense memory, with two entries for a complex element."""
@@ -86,6 +88,25 @@ def _permutation(*, count: int, dtype: dtypes.dtype, generator: Generator) -> Ar
     return result
 
 
+def _require(op: str, name: str, values: Array, most: float) -> None:
+    valid = (values >= 0) & (values <= np.float64(most))
+    if not valid.all():
+        raise RuntimeError(f"{op}: {name} holds {values[~valid][0]}; pass values in [0, {most:g}]")
+
+
+def _poisson(rate: Array, *, generator: Generator) -> Array:
+    _require("poisson", "the rate", rate, _MOST_EVENTS)
+    return np.array(generator._stream.poisson(rate), rate.dtype, order="C")
+
+
+def _binomial(count: Array, prob: Array, *, generator: Generator) -> Array:
+    _require("binomial", "count", count, _MOST_EVENTS)
+    _require("binomial", "prob", prob, 1)
+    return np.array(
+        generator._stream.binomial(count.astype(np.int64), prob), count.dtype, order="C"
+    )
+
+
 def _zero_gradient(grad: Tensor) -> Tensor:
     """A sample is a constant to the tape, as in PyTorch; write `mean + std * randn()` instead."""
     return grad.new_zeros(grad.shape)
@@ -94,4 +115,6 @@ def _zero_gradient(grad: Tensor) -> Tensor:
 UNIFORM = Op("uniform", _uniform, (), repeatable=False)
 NORMAL = Op("normal", _normal, [_zero_gradient, _zero_gradient], repeatable=False)
 INTEGERS = Op("integers", _integers, (), repeatable=False)
+POISSON = Op("poisson", _poisson, [_zero_gradient], repeatable=False)
+BINOMIAL = Op("binomial", _binomial, (), repeatable=False)
 PERMUTATION = Op("permutation", _permutation, (), repeatable=False)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 __all__ = [
     "empty",
     "empty_like",
+    "empty_permuted",
     "empty_strided",
     "eye",
     "full",
@@ -125,6 +126,19 @@ def _strided(new: Creation, size: Sequence[int], stride: Sequence[int]) -> Tenso
 def empty_strided(size: Sequence[int], stride: Sequence[int], **options: Unpack[Options]) -> Tensor:
     """`empty`, with these strides, counted in elements."""
     return _strided(Creation("empty_strided", options), size, stride)
+
+
+def empty_permuted(
+    size: Sequence[int], physical_layout: Sequence[int], **options: Unpack[Options]
+) -> Tensor:
+    """`empty`, with the dimensions in this order in memory, the outermost first."""
+    op = "empty_permuted"
+    shape, order = as_shape(op, (size,)), as_ints(op, (physical_layout,))
+    if sorted(order) != list(range(len(shape))):
+        raise RuntimeError(
+            f"{op}: physical_layout is {list(order)}; name each of the {len(shape)} dimensions once"
+        )
+    return _filled(Creation(op, options), 0, shape, order)
 
 
 def empty_like(

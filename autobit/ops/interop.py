@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core import dtypes
+from autobit.core.base import array_of
 from autobit.core.layout import Array, address
 from autobit.core.modes import current
 from autobit.core.quiet import quiet
@@ -17,7 +18,7 @@ from autobit.ops.constructors import as_tensor
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
-__all__: list[str] = []
+__all__ = ["is_nonzero"]
 
 
 def _only_value(op: str, input: Tensor, error: type[Exception]) -> Any:
@@ -32,6 +33,12 @@ def _only_value(op: str, input: Tensor, error: type[Exception]) -> Any:
 def item(input: Tensor) -> Any:
     """The value of a tensor of one element, as a Python number."""
     return _only_value("item", input, RuntimeError)
+
+
+def is_nonzero(input: Tensor) -> bool:
+    """Whether the one element is not zero."""
+    array_of("is_nonzero", input)
+    return bool(_only_value("is_nonzero", input, RuntimeError))
 
 
 def tolist(input: Tensor) -> Any:
@@ -90,6 +97,7 @@ def untyped_storage(input: Tensor) -> UntypedStorage:
 
 
 class Methods:
+    is_nonzero = is_nonzero
     item = item
     numpy = numpy
     tolist = tolist

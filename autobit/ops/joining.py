@@ -14,6 +14,7 @@ from autobit.core.layout import Array, Shape, allocate, order_of
 from autobit.core.promotion import promote_types
 from autobit.core.shapes import Size, as_shape, broadcast, wrap_dim
 from autobit.dispatch import Op
+from autobit.ops.factories import FULL
 from autobit.ops.reshaping import VIEW
 from autobit.ops.views import EXPAND, expand
 from autobit.ops.writes import Out, deliver
@@ -25,6 +26,7 @@ __all__ = [
     "atleast_1d",
     "atleast_2d",
     "atleast_3d",
+    "block_diag",
     "broadcast_shapes",
     "broadcast_tensors",
     "cat",
@@ -186,6 +188,23 @@ def column_stack(tensors: Sequence[Tensor], *, out: Out = None) -> Tensor:
     """The tensors joined along dimension 1. A vector counts as a column."""
     op = "column_stack"
     return deliver(op, _joined(op, _widened(op, tensors, _as_columns), 1), out)
+
+
+def block_diag(*tensors: Tensor) -> Tensor:
+    """A matrix with these along its diagonal, and zeros elsewhere. A vector counts as a row."""
+    if not tensors:
+        return FULL(0, shape=(1, 0), dtype=dtypes.get_default_dtype(), order=None)
+    blocks = _widened("block_diag", tensors, _as_2d)
+    if (shape := max((x._array.shape for x in blocks), key=len))[2:]:
+        raise RuntimeError(f"block_diag: got shape {list(shape)}; pass at most 2 dimensions")
+    dtype, width = _promoted(blocks), sum(x._array.shape[1] for x in blocks)
+    zero, bands, left = FULL(0, shape=(), dtype=dtype, order=None), [], 0
+    for block in blocks:
+        rows, columns = block._array.shape
+        before, after = (EXPAND(zero, shape=(rows, n)) for n in (left, width - left - columns))
+        bands.append(CAT(before, block, after, dim=1, dtype=dtype, order=None))
+        left += columns
+    return CAT(*bands, dim=0, dtype=dtype, order=None)
 
 
 def _at_least(op: str, given: Sequence[Any], widen: Callable[[Shape], Shape]) -> Any:

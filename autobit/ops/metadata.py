@@ -6,13 +6,22 @@ from typing import TYPE_CHECKING, Any, overload
 
 from autobit.core import device, dtypes
 from autobit.core.base import TensorBase, array_of
-from autobit.core.layout import address
+from autobit.core.layout import address, order_of
 from autobit.core.shapes import Size, wrap_dim
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
-__all__ = ["is_complex", "is_floating_point", "is_inference", "is_tensor", "numel"]
+__all__ = [
+    "get_device",
+    "is_complex",
+    "is_floating_point",
+    "is_inference",
+    "is_same_size",
+    "is_signed",
+    "is_tensor",
+    "numel",
+]
 
 
 def is_tensor(obj: object) -> bool:
@@ -36,6 +45,23 @@ def is_inference(input: Tensor) -> bool:
     return input._storage.inference
 
 
+def is_signed(input: Tensor) -> bool:
+    """Whether the dtype has negative values."""
+    array_of("is_signed", input)
+    return input._dtype.is_signed
+
+
+def is_same_size(input: Tensor, other: Tensor) -> bool:
+    """Whether the shapes are equal."""
+    return array_of("is_same_size", input).shape == array_of("is_same_size", other).shape
+
+
+def get_device(input: Tensor) -> int:
+    """Always -1, the number that stands for the CPU."""
+    array_of("get_device", input)
+    return -1
+
+
 def numel(input: Tensor) -> int:
     """The number of elements."""
     return array_of("numel", input).size
@@ -54,10 +80,14 @@ class Methods(TensorBase):
     layout = property(lambda self: device.strided, doc="Always `strided`.")
     is_cpu = property(lambda self: True, doc="Always true.")
     is_cuda = is_meta = is_mps = is_sparse = property(lambda self: False, doc="Always false.")
+    is_mkldnn = is_nested = is_quantized = is_sparse_csr = is_xla = is_xpu = is_cuda
 
+    get_device = get_device
     is_complex = is_complex
     is_floating_point = is_floating_point
     is_inference = is_inference
+    is_same_size = is_same_size
+    is_signed = is_signed
     nelement = numel
     numel = numel
 
@@ -100,9 +130,23 @@ class Methods(TensorBase):
         """The bytes of one element."""
         return self._array.itemsize
 
-    def is_signed(self) -> bool:
-        """Whether the dtype has negative values."""
-        return self._dtype.is_signed
+    def is_pinned(self) -> bool:
+        """Always false, since there is no accelerator to pin memory for."""
+        return False
+
+    def is_shared(self) -> bool:
+        """Always false: tensors reach other processes as copies."""
+        return False
+
+    def is_set_to(self, tensor: Tensor) -> bool:
+        """Whether both show the same memory in the same way."""
+        array_of("is_set_to", tensor)
+        forms = [(x.data_ptr(), x.shape, x.stride(), x._dtype, x._bits) for x in (self, tensor)]
+        return forms[0] == forms[1]
+
+    def dim_order(self) -> tuple[int, ...]:
+        """The dimensions in the order in which they lie in memory, the outermost first."""
+        return order_of(self._array) or tuple(range(self._array.ndim))
 
     @overload
     def size(self, dim: None = None) -> Size: ...

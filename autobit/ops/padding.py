@@ -18,7 +18,19 @@ from autobit.ops.writes import assign, check_fits
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
+__all__ = ["constant_pad_nd"]
+
 _Margins = dict[int, tuple[int, int]]  # for each padded dimension, the widths before and after
+
+
+def _margins(input: Tensor, pad: Sequence[int]) -> _Margins:
+    ndim, widths = array_of("pad", input).ndim, as_ints("pad", (pad,))
+    if len(widths) % 2 or len(widths) > 2 * ndim:
+        raise RuntimeError(
+            f"pad: got {len(widths)} widths for shape {list(input.shape)}; pass two for each "
+            "padded dimension"
+        )
+    return {ndim - 1 - n: pair for n, pair in enumerate(zip(widths[::2], widths[1::2]))}
 
 
 def _pad_constant(input: Tensor, margins: _Margins, value: Number) -> Tensor:
@@ -73,13 +85,7 @@ def pad(
     A negative margin crops. "constant" fills the margins with `value` or zero; "reflect",
     "replicate" and "circular" fill them from the tensor, after one or two leading dimensions.
     """
-    ndim, widths = array_of("pad", input).ndim, as_ints("pad", (pad,))
-    if len(widths) % 2 or len(widths) > 2 * ndim:
-        raise RuntimeError(
-            f"pad: got {len(widths)} widths for shape {list(input.shape)}; pass two for each "
-            "padded dimension"
-        )
-    margins = {ndim - 1 - n: pair for n, pair in enumerate(zip(widths[::2], widths[1::2]))}
+    margins = _margins(input, pad)
     if mode == "constant":
         return _pad_constant(input, margins, 0 if value is None else value)
     if mode not in ("reflect", "replicate", "circular"):
@@ -88,9 +94,9 @@ def pad(
         )
     if value:
         raise RuntimeError(f"pad: mode {mode!r} takes no value, got {value}; leave it out")
-    if not margins or ndim - len(margins) not in (1, 2):
+    if not margins or input._array.ndim - len(margins) not in (1, 2):
         raise NotImplementedError(
-            f"pad: got {len(widths)} widths for shape {list(input.shape)}; in mode {mode!r}, pad "
+            f"pad: got {list(pad)} for shape {list(input.shape)}; in mode {mode!r}, pad "
             "all the dimensions but the first one or two"
         )
     if mode == "circular":
@@ -102,3 +108,8 @@ def pad(
         positions = _source_positions(mode, input._array.shape[dim], *pair)
         input = pick("pad", input, dim, positions, order)
     return input
+
+
+def constant_pad_nd(input: Tensor, pad: Sequence[int], value: Number = 0) -> Tensor:
+    """`nn.functional.pad`, with margins that hold `value`."""
+    return _pad_constant(input, _margins(input, pad), value)

@@ -10,6 +10,7 @@ from autobit.core.base import TensorBase, array_of
 from autobit.core.layout import Shape, order_of
 from autobit.core.shapes import Dims, as_int, as_ints, as_shape, wrap_dim, wrap_dims
 from autobit.dispatch import read
+from autobit.ops.axis import takes_axis
 from autobit.ops.conversion import converted
 from autobit.ops.joining import CAT, channels_last_order
 from autobit.ops.picking import as_int64, as_result, pick
@@ -25,11 +26,13 @@ if TYPE_CHECKING:
 __all__ = [
     "diag",
     "diag_embed",
+    "diagflat",
     "flip",
     "fliplr",
     "flipud",
     "repeat_interleave",
     "roll",
+    "rot90",
     "tile",
     "trace",
     "tril",
@@ -97,6 +100,7 @@ def _repeated_positions(repeats: Tensor, size: int, output_size: int | None) -> 
     return steps[:total].cumsum(0)
 
 
+@takes_axis
 def repeat_interleave(
     input: Tensor,
     repeats: Tensor | int | None = None,
@@ -162,6 +166,16 @@ def flipud(input: Tensor) -> Tensor:
     return flip(input, 0)
 
 
+def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
+    """A copy turned by `k` right angles, from the first of `dims` towards the second."""
+    ndim, given = len(_check_ndim("rot90", input, at_least=2)), as_ints("rot90", (dims,))
+    if len(given) != 2 or not all(-ndim <= dim < ndim for dim in given):
+        raise RuntimeError(f"rot90: dims is {list(given)}; pass two of the {ndim} dimensions")
+    (first, second), turns = wrap_dims("rot90", given, ndim), as_int("rot90", "k", k) % 4
+    flipped = flip(input, [(), (second,), (first, second), (first,)][turns])
+    return as_result(flipped.transpose(first, second)) if turns % 2 else flipped
+
+
 def _rotated(input: Tensor, shift: int, dim: int) -> Tensor:
     size = input._array.shape[dim]
     moved = shift % size if size else 0
@@ -223,6 +237,11 @@ def diag(input: Tensor, diagonal: int = 0, *, out: Out = None) -> Tensor:
     return deliver("diag", input.diagonal(diagonal).clone(), out)
 
 
+def diagflat(input: Tensor, offset: int = 0) -> Tensor:
+    """The matrix with all the elements, in row-major order, on a diagonal."""
+    return diag_embed(reshaped(input, (array_of("diagflat", input).size,)), offset)
+
+
 def trace(input: Tensor) -> Tensor:
     """The sum of a matrix's main diagonal."""
     _check_ndim("trace", input, among=(2,))
@@ -232,12 +251,14 @@ def trace(input: Tensor) -> Tensor:
 class Methods:
     diag = diag
     diag_embed = diag_embed
+    diagflat = diagflat
     flip = flip
     fliplr = fliplr
     flipud = flipud
     repeat = repeat
     repeat_interleave = repeat_interleave
     roll = roll
+    rot90 = rot90
     tile = tile
     trace = trace
     tril = tril

@@ -15,15 +15,15 @@ from autobit.core.promotion import common_dtype
 from autobit.core.shapes import as_int, as_shape, broadcast
 from autobit.dispatch import Op
 from autobit.ops.creation import Creation, Options, as_number, as_real
-from autobit.ops.draws import INTEGERS, NORMAL, UNIFORM
-from autobit.ops.generator import Generator
+from autobit.ops.draws import BINOMIAL, INTEGERS, NORMAL, POISSON, UNIFORM
+from autobit.ops.generator import Generator, generator_or_default
 from autobit.ops.random import draw, exact_integers
 from autobit.ops.writes import Out, assign, deliver
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
-__all__ = ["bernoulli", "multinomial", "normal"]
+__all__ = ["bernoulli", "binomial", "multinomial", "normal", "poisson"]
 
 
 def _probabilities(p: Array) -> Array:
@@ -52,6 +52,8 @@ def _choose(weights: Array, uniform: Array, *, count: int, replacement: bool) ->
         return np.argsort(times)[..., :count].copy()
     edges = np.cumsum(weights / weights.max(-1, keepdims=True), -1)
     edges /= edges[..., -1:]
+    if count == 1:
+        return (edges <= uniform).sum(-1, np.int64, keepdims=True)
     chosen = np.empty(uniform.shape, np.int64)
     for row in np.ndindex(weights.shape[:-1]):
         chosen[row] = np.searchsorted(edges[row], uniform[row], side="right")
@@ -65,6 +67,13 @@ CHOOSE = Op("multinomial", _choose, ())
 def _check_floating(op: str, name: str, tensor: Tensor) -> None:
     if array_of(op, tensor).dtype.kind != "f":
         raise NotImplementedError(f"{op}: {name} is {tensor._dtype}; pass a floating-point tensor")
+
+
+def _positive(op: str, name: str, given: float) -> float:
+    number = as_real(op, name, given)
+    if not number > 0:
+        raise RuntimeError(f"{op}: {name} is {number}; pass a number above 0")
+    return number
 
 
 def _draw_for(
@@ -157,6 +166,20 @@ def multinomial(
     return deliver("multinomial", chosen, out)
 
 
+def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
+    """Poisson counts, with the rates in `input` and in its dtype."""
+    _check_floating("poisson", "input", input)
+    return POISSON(input, generator=generator_or_default("poisson", generator))
+
+
+def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) -> Tensor:
+    """The successes among `count` trials of probability `prob`, in the dtype of `count`."""
+    _check_floating("binomial", "count", count)
+    _check_floating("binomial", "prob", prob)
+    broadcast("binomial", (count._array.shape, prob._array.shape))
+    return BINOMIAL(count, prob, generator=generator_or_default("binomial", generator))
+
+
 def uniform_(
     input: Tensor, from_: float = 0.0, to: float = 1.0, *, generator: Generator | None = None
 ) -> Tensor:
@@ -208,17 +231,49 @@ def exponential_(
 ) -> Tensor:
     """Fill the tensor with exponential numbers of rate `lambd`, and so of mean `1 / lambd`."""
     _check_floating("exponential_", "the tensor", input)
-    rate = as_real("exponential_", "lambd", lambd)
-    if not rate > 0:
-        raise RuntimeError(f"exponential_: lambd is {rate}; pass a rate above 0")
+    rate = _positive("exponential_", "lambd", lambd)
     uniform = _draw_for("exponential_", UNIFORM, (0, 1), input, generator, dtypes.float64)
     return assign("exponential_", input, (-uniform).log1p() / -rate)
+
+
+def cauchy_(
+    input: Tensor, median: float = 0.0, sigma: float = 1.0, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill the tensor with Cauchy numbers, half of which lie within `sigma` of `median`."""
+    _check_floating("cauchy_", "the tensor", input)
+    median, sigma = as_real("cauchy_", "median", median), _positive("cauchy_", "sigma", sigma)
+    angles = _draw_for(
+        "cauchy_", UNIFORM, (-math.pi / 2, math.pi / 2), input, generator, dtypes.float64
+    )
+    return assign("cauchy_", input, angles.tan() * sigma + median)
+
+
+def log_normal_(
+    input: Tensor, mean: float = 1.0, std: float = 2.0, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill the tensor with numbers whose logarithm is normal, with this mean and deviation."""
+    op = "log_normal_"
+    _check_floating(op, "the tensor", input)
+    moments = as_real(op, "mean", mean), _positive(op, "std", std)
+    return assign(op, input, _draw_for(op, NORMAL, moments, input, generator, dtypes.float64).exp())
+
+
+def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -> Tensor:
+    """Fill the tensor with counts of trials up to the first success, whose probability is `p`."""
+    op = "geometric_"
+    if not 0 < (p := as_real(op, "p", p)) < 1:
+        raise RuntimeError(f"{op}: p is {p}; pass a probability in (0, 1)")
+    uniform = _draw_for(op, UNIFORM, (0, 1), input, generator, dtypes.float64)
+    return assign(op, input, ((-uniform).log1p() / math.log1p(-p)).floor() + 1)
 
 
 class Methods:
     bernoulli = bernoulli
     bernoulli_ = bernoulli_
+    cauchy_ = cauchy_
     exponential_ = exponential_
+    geometric_ = geometric_
+    log_normal_ = log_normal_
     multinomial = multinomial
     normal_ = normal_
     random_ = random_

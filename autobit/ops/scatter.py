@@ -10,6 +10,7 @@ from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, array_of
 from autobit.core.layout import Shape, order_of
 from autobit.core.shapes import broadcast, wrap_dim
+from autobit.ops.axis import takes_axis
 from autobit.ops.indexing import broadcast_with_mask, check_same_dtype, coordinates
 from autobit.ops.picking import (
     INDEX,
@@ -39,6 +40,7 @@ __all__ = [
     "index_fill",
     "index_select",
     "masked_scatter",
+    "put",
     "scatter",
     "scatter_add",
     "take",
@@ -54,7 +56,7 @@ def _integers(op: str, index: Tensor) -> Tensor:
     return as_int64(index)
 
 
-def _vector(op: str, index: Tensor) -> Tensor:
+def index_vector(op: str, index: Tensor) -> Tensor:
     if array_of(op, index).ndim > 1:
         raise IndexError(f"{op}: the index has shape {list(index.shape)}; pass a vector")
     return with_ndim(_integers(op, index), 1)
@@ -64,7 +66,7 @@ def _flat(input: Tensor) -> Tensor:
     return reshaped(input, (input._array.size,))
 
 
-def _scalar_like(input: Tensor, result: Tensor) -> Tensor:
+def scalar_like(input: Tensor, result: Tensor) -> Tensor:
     """Undo the `with_ndim` that let a 0-dim tensor stand in as a vector."""
     return result if input._array.ndim else VIEW(result, shape=())
 
@@ -87,7 +89,7 @@ def _updated(
         put_(out.op, target, indices, values, accumulate=accumulate, wraps=wraps)
         return input
     result = INDEX_PUT(target, values, *indices, accumulate=accumulate, blame=op, wraps=wraps)
-    return deliver(op, as_result(_scalar_like(input, from_front(result, 1, dim)), order), out)
+    return deliver(op, as_result(scalar_like(input, from_front(result, 1, dim)), order), out)
 
 
 def _grid(index: Tensor, dim: int, shape: Shape) -> list[Tensor]:
@@ -123,6 +125,7 @@ def _element_indices(op: str, input: Tensor, dim: int, index: Tensor) -> list[Te
     return _grid(index, dim, index._array.shape or (1,))
 
 
+@takes_axis
 def gather(
     input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False, out: Out = None
 ) -> Tensor:
@@ -134,15 +137,10 @@ def gather(
     return deliver("gather", as_result(result), out)
 
 
-def _scatter(
-    op: str,
-    input: Tensor,
-    dim: int,
-    index: Tensor,
-    src: Tensor | Number,
-    accumulate: np.ufunc | None,
-    out: Out,
-) -> Tensor:
+def element_updates(
+    op: str, input: Tensor, dim: int, index: Tensor, src: Tensor | Number
+) -> tuple[Indices, Tensor]:
+    """The places that a scatter writes to, and the part of `src` that goes there."""
     indices, shape = _element_indices(op, input, dim, index), index._array.shape
     if isinstance(src, TensorBase):
         check_same_dtype(op, input, src)
@@ -151,8 +149,7 @@ def _scatter(
         elif src._array.shape != shape:
             _check_covers(op, "src", src, index, None)
             src = reshaped(SLICE(with_ndim(src, 1), key=(*map(slice, shape or (1,)), ...)), shape)
-    values = as_values(op, src, input._dtype)
-    return _updated(op, input, 0, indices, values, out, accumulate=accumulate)
+    return indices, as_values(op, src, input._dtype)
 
 
 def scatter(
@@ -174,28 +171,31 @@ def scatter(
         raise TypeError("scatter: pass either a tensor as src or a number as value")
     if reduce not in _REDUCTIONS:
         raise RuntimeError(f'scatter: reduce is {reduce!r}; pass "add" or "multiply"')
-    return _scatter("scatter", input, dim, index, source, _REDUCTIONS[reduce], out)
+    updates = element_updates("scatter", input, dim, index, source)
+    return _updated("scatter", input, 0, *updates, out, accumulate=_REDUCTIONS[reduce])
 
 
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor, *, out: Out = None) -> Tensor:
     """`scatter`, adding each element of `src` to its place."""
     array_of("scatter_add", src)
-    return _scatter("scatter_add", input, dim, index, src, np.add, out)
+    updates = element_updates("scatter_add", input, dim, index, src)
+    return _updated("scatter_add", input, 0, *updates, out, accumulate=np.add)
 
 
+@takes_axis
 def index_select(input: Tensor, dim: int, index: Tensor, *, out: Out = None) -> Tensor:
     """The slices of one dimension at a vector of indices, as a copy."""
     op = "index_select"
     ndim = array_of(op, input).ndim
-    dim, index = wrap_dim(op, dim, ndim), _vector(op, index)
+    dim, index = wrap_dim(op, dim, ndim), index_vector(op, index)
     if ndim:
         return deliver(op, pick(op, input, dim, index), out)
     if index._array.size != 1:
         raise RuntimeError(f"{op}: got {len(index)} indices for a 0-dim tensor; pass just one")
-    return deliver(op, as_result(_scalar_like(input, pick(op, _flat(input), 0, index))), out)
+    return deliver(op, as_result(scalar_like(input, pick(op, _flat(input), 0, index))), out)
 
 
-def _slices(op: str, input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+def source_slices(op: str, input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     """`source` with `dim` in front, checked to hold one slice of `input` for each index."""
     check_same_dtype(op, input, source)
     shape, own = input._array.shape, source._array.shape or (1,)
@@ -214,8 +214,8 @@ def index_add(
 ) -> Tensor:
     """`input` with `alpha` times each slice of `source` added to the slice that `index` names."""
     op = "index_add"
-    dim, index = wrap_dim(op, dim, array_of(op, input).ndim), _vector(op, index)
-    values = _slices(op, input, dim, index, source)
+    dim, index = wrap_dim(op, dim, array_of(op, input).ndim), index_vector(op, index)
+    values = source_slices(op, input, dim, index, source)
     if alpha != 1:
         values = values * as_values(op, alpha, input._dtype)
     return _updated(op, input, dim, [index], values, out, accumulate=np.add)
@@ -226,8 +226,8 @@ def index_copy(
 ) -> Tensor:
     """`input` with each slice of `source` in place of the slice that `index` names."""
     op = "index_copy"
-    dim, index = wrap_dim(op, dim, array_of(op, input).ndim), _vector(op, index)
-    return _updated(op, input, dim, [index], _slices(op, input, dim, index, source), out)
+    dim, index = wrap_dim(op, dim, array_of(op, input).ndim), index_vector(op, index)
+    return _updated(op, input, dim, [index], source_slices(op, input, dim, index, source), out)
 
 
 def index_fill(
@@ -235,7 +235,7 @@ def index_fill(
 ) -> Tensor:
     """`input` with the slices that `index` names set to a number, or to a 0-dim tensor's value."""
     op = "index_fill"
-    dim, index = wrap_dim(op, dim, array_of(op, input).ndim), _vector(op, index)
+    dim, index = wrap_dim(op, dim, array_of(op, input).ndim), index_vector(op, index)
     values = as_values(op, value, input._dtype)
     if values._array.ndim:
         raise RuntimeError(
@@ -251,6 +251,22 @@ def take(input: Tensor, index: Tensor, *, out: Out = None) -> Tensor:
     return deliver("take", as_result(result), out)
 
 
+def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
+    """The reverse of `take`: a copy with `source` written, or added, at these flat positions."""
+    shape, index = array_of("put", input).shape, _integers("put", index)
+    check_same_dtype("put", input, source)
+    if source._array.size != index._array.size:
+        raise IndexError(
+            f"put: got {index._array.size} indices and {source._array.size} values; "
+            "pass the same number of each"
+        )
+    operands, fold = map(_flat, (input, source, index)), np.add if accumulate else None
+    return as_result(
+        VIEW(INDEX_PUT(*operands, accumulate=fold, blame="put", wraps=True), shape=shape)
+    )
+
+
+@takes_axis
 def take_along_dim(
     input: Tensor, indices: Tensor, dim: int | None = None, *, out: Out = None
 ) -> Tensor:
@@ -303,6 +319,8 @@ class Methods:
     index_select = index_select
     masked_scatter = masked_scatter
     masked_scatter_ = in_place(masked_scatter)
+    put = put
+    put_ = in_place(put)
     scatter = scatter
     scatter_ = in_place(scatter)
     scatter_add = scatter_add

@@ -11,6 +11,7 @@ from autobit.core.base import TensorBase, array_of
 from autobit.core.layout import Array, Shape
 from autobit.core.shapes import as_int, as_ints, wrap_dim
 from autobit.dispatch import ViewOp, read
+from autobit.ops.axis import takes_axis
 from autobit.ops.joining import CAT, STACK
 from autobit.ops.views import EXPAND, SLICE, along
 
@@ -25,6 +26,9 @@ __all__ = [
     "split_with_sizes",
     "tensor_split",
     "unbind",
+    "unsafe_chunk",
+    "unsafe_split",
+    "unsafe_split_with_sizes",
     "vsplit",
 ]
 
@@ -76,11 +80,13 @@ def _dim_and_size(op: str, input: Tensor, dim: int) -> tuple[int, int]:
     return dim, shape[dim]
 
 
+@takes_axis
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """The views at each index of a dimension, which disappears."""
     return UNBIND.results(input, dim=_dim_and_size("unbind", input, dim)[0])
 
 
+@takes_axis
 def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
     """Consecutive views of these sizes, which together cover the dimension."""
     dim, size = _dim_and_size("split_with_sizes", input, dim)
@@ -126,6 +132,7 @@ def _positive(op: str, name: str, given: Any) -> int:
     return count
 
 
+@takes_axis
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """At most `chunks` consecutive views of one size, the last perhaps smaller."""
     dim, size = _dim_and_size("chunk", input, dim)
@@ -152,6 +159,7 @@ def _cut(op: str, input: Tensor, where: Any, dim: int) -> tuple[Tensor, ...]:
     return tuple([SLICE(input, key=along(dim, slice(*bounds))) for bounds in pairwise(cuts)])
 
 
+@takes_axis
 def tensor_split(
     input: Tensor,
     indices_or_sections: int | Sequence[int] | Tensor | None = None,
@@ -198,6 +206,10 @@ def dsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Ten
     return _cut_evenly("dsplit", input, indices_or_sections, 2)
 
 
+# In PyTorch these forgo the check on later writes. Here the checked forms allow the same writes.
+unsafe_chunk, unsafe_split, unsafe_split_with_sizes = chunk, _split_method, split_with_sizes
+
+
 class Methods:
     _split = pieces
     chunk = chunk
@@ -207,4 +219,7 @@ class Methods:
     split_with_sizes = split_with_sizes
     tensor_split = tensor_split
     unbind = unbind
+    unsafe_chunk = unsafe_chunk
+    unsafe_split = unsafe_split
+    unsafe_split_with_sizes = unsafe_split_with_sizes
     vsplit = vsplit

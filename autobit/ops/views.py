@@ -14,6 +14,7 @@ from autobit.core.modes import current, set_grad_modes
 from autobit.core.shapes import MAX_DIMS, Dims, as_int, as_ints, wrap_dim, wrap_dims
 from autobit.dispatch import ViewOp
 from autobit.kernels.pointwise import identity
+from autobit.ops.axis import takes_axis
 from autobit.tape.nodes import Leaf, set_history
 from autobit.tape.views import check_recordable_write, link_view, node_of
 
@@ -188,6 +189,7 @@ def _dim_and_size(op: str, input: Tensor, dim: int) -> tuple[int, int]:
     return dim, shape[dim]
 
 
+@takes_axis
 def select(input: Tensor, dim: int, index: int) -> Tensor:
     """The view at `index` of one dimension, which disappears."""
     dim, size = _dim_and_size("select", input, dim)
@@ -200,6 +202,7 @@ def select(input: Tensor, dim: int, index: int) -> Tensor:
     return SLICE(input, key=along(dim, index))
 
 
+@takes_axis
 def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """The view of `length` positions of one dimension, from `start` on."""
     dim, size = _dim_and_size("narrow", input, dim)

@@ -8,6 +8,8 @@ from autobit.testing.registry import opinfos
 
 # Functions that compute no tensor from values. They have tests of their own.
 NOT_OPS = {
+    "placement": "dim_order get_device is_nonzero is_pinned is_same_size is_set_to is_shared",
+    "resizing": "resize_ resize_as_",
     "metadata": """
         broadcast_shapes can_cast data_ptr dim element_size is_complex is_conj is_contiguous
         is_floating_point is_inference is_neg is_signed is_tensor ndimension nelement numel
@@ -40,9 +42,11 @@ def test_every_primitive_is_reached_by_an_opinfo():
         (autobit, ""),
         (autobit.Tensor, ""),
         (autobit.fft, "fft."),
+        (autobit.special, "special."),
+        (autobit.signal.windows, "signal.windows."),
         (autobit.nn.functional, "nn.functional."),
     ],
-    ids=["autobit", "Tensor", "fft", "nn.functional"],
+    ids=["autobit", "Tensor", "fft", "special", "windows", "nn.functional"],
 )
 def test_every_public_function_has_an_opinfo(namespace, prefix):
     exempt = set(" ".join(NOT_OPS.values()).split())

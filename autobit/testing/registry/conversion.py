@@ -109,4 +109,8 @@ OPINFOS = [
         widen=False,
     ),
     *(_cast(name, dtype) for name, dtype in _CASTS.items()),
+    *(
+        OpInfo(name, lambda make: [Sample(make(2))], lambda x: x, view="always")
+        for name in ("pin_memory", "to_dense")
+    ),
 ]

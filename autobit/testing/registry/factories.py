@@ -135,4 +135,11 @@ OPINFOS = [
     _factory("arange", _arange_samples, np.arange, NUMERIC, errors=_arange_errors),
     _factory("linspace", _spaced_samples, np.linspace, NUMERIC, errors=_spaced_errors),
     _factory("logspace", _spaced_samples, np.logspace, NUMERIC, errors=_spaced_errors),
+    OpInfo(
+        "empty_permuted",
+        lambda make: [Sample((2, 3), (1, 0), dtype=make.dtype)],
+        lambda size, order, dtype: np.empty(size, dtype),
+        differentiable=False,
+        uninitialized=True,
+    ),
 ]

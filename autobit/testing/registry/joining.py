@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
+import scipy.linalg
 
 from autobit.core.layout import Array
 from autobit.testing.opinfo import ErrorInput, Maker, OpInfo, Sample
@@ -75,5 +76,11 @@ OPINFOS = [
         np.meshgrid,
         view="maybe",
         errors=lambda make: [ErrorInput(Sample(make((2, 2))), RuntimeError, "1-dim")],
+    ),
+    OpInfo(
+        "block_diag",
+        lambda make: [Sample(make((2, 1)), make(2), make((0, 1)), make(()))],
+        scipy.linalg.block_diag,
+        errors=lambda make: [ErrorInput(Sample(make((1, 1, 1))), match="at most 2")],
     ),
 ]

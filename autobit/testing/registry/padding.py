@@ -48,4 +48,11 @@ def _pad(x: Array, pad: tuple[int, ...], mode: str = "constant", value: float = 
     return np.pad(x, grown, _NUMPY_MODES[mode])[kept]
 
 
-OPINFOS = [OpInfo("nn.functional.pad", _samples, _pad, errors=_errors)]
+OPINFOS = [
+    OpInfo("nn.functional.pad", _samples, _pad, errors=_errors),
+    OpInfo(
+        "constant_pad_nd",
+        lambda make: [Sample(make((2, 3)), (2, -1), 1)],
+        lambda x, pad, value: np.pad(x[:, :-1], ((0, 0), (2, 0)), constant_values=value),
+    ),
+]

@@ -162,4 +162,22 @@ OPINFOS = [
         FLOATS,
         errors=lambda make: [ErrorInput(Sample(make(2), 0), RuntimeError, "above 0")],
     ),
+    _random(
+        "poisson",
+        lambda make: [Sample(make.of([0, 0])).values_only()],
+        lambda x: x,
+        FLOATS,
+        errors=lambda make: [ErrorInput(Sample(make.of([1, -1])), match="rate holds -1")],
+    ),
+    _factory(
+        "binomial",
+        lambda make: [Sample(make.of([3, 5]), make.of([[0], [1]]))],
+        np.multiply,
+        FLOATS,
+        errors=lambda make: [ErrorInput(Sample(make.of(1), make.of(2)), match="prob holds 2")],
+    ),
+    *(
+        _factory(name, lambda make: [Sample(make(3, constant=True), 0.5)], None, FLOATS)
+        for name in ("cauchy_", "geometric_", "log_normal_")
+    ),
 ]

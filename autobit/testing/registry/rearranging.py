@@ -81,4 +81,11 @@ OPINFOS = [
     ),
     OpInfo("diag_embed", _samples(((2, 2), 1, 2, 0), (3,)), _diag_embed),
     OpInfo("trace", _samples(((2, 3),), ((0, 2),)), _trace, errors=_error("2 dimensions", 2)),
+    OpInfo(
+        "rot90",
+        lambda make: [Sample(make((2, 1, 3)), k, (2, 0)) for k in (1, 2, -1, 4)],
+        np.rot90,
+        errors=lambda make: [ErrorInput(Sample(make((2, 2)), 1, (0, 2)), match="pass two")],
+    ),
+    OpInfo("diagflat", lambda make: [Sample(make((2, 1)), -1), Sample(make(()))], np.diagflat),
 ]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import Number, array_of
+from autobit.core.base import Number, TensorBase, array_of
 from autobit.core.promotion import common_dtype
 from autobit.dispatch import Operands
 from autobit.ops.pointwise import (
@@ -168,19 +168,40 @@ def positive(input: Tensor) -> Tensor:
     return input
 
 
+def _coefficient_first(op: str, first: Any, extra: tuple[Tensor, ...], keyword: Number) -> Any:
+    """The coefficient of a call in PyTorch's older form, where it comes before what it scales."""
+    if len(extra) > 1 or keyword != 1 or not isinstance(extra[0], TensorBase):
+        raise TypeError(f"{op}: got too many arguments; pass the coefficient once, by keyword")
+    if isinstance(first, TensorBase) and first._array.ndim:
+        raise TypeError(f"{op}: the coefficient has shape {list(first.shape)}; pass a number")
+    return first
+
+
 def add(
-    input: Tensor | Number, other: Tensor | Number, *, alpha: Number = 1, out: Out = None
+    input: Tensor | Number,
+    other: Tensor | Number,
+    *extra: Tensor,
+    alpha: Number = 1,
+    out: Out = None,
 ) -> Tensor:
-    """`input + alpha * other`."""
+    """`input + alpha * other`. The older form `add(input, alpha, other)` works too."""
+    if extra:
+        alpha, other = _coefficient_first("add", other, extra, alpha), extra[0]
     if type(alpha) is int and alpha == 1:
         return compute(ADD, out, input, other)
     return compute(ADD_SCALED, out, input, other, alpha)
 
 
 def sub(
-    input: Tensor | Number, other: Tensor | Number, *, alpha: Number = 1, out: Out = None
+    input: Tensor | Number,
+    other: Tensor | Number,
+    *extra: Tensor,
+    alpha: Number = 1,
+    out: Out = None,
 ) -> Tensor:
-    """`input - alpha * other`."""
+    """`input - alpha * other`. The older form `sub(input, alpha, other)` works too."""
+    if extra:
+        alpha, other = _coefficient_first("sub", other, extra, alpha), extra[0]
     if type(alpha) is int and alpha == 1:
         return compute(SUB, out, input, other)
     return compute(SUB_SCALED, out, input, other, alpha)
@@ -215,16 +236,32 @@ def true_divide(input: Tensor | Number, other: Tensor | Number, *, out: Out = No
 
 
 def addcmul(
-    input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1, out: Out = None
+    input: Tensor,
+    tensor1: Tensor,
+    tensor2: Tensor,
+    *extra: Tensor,
+    value: Number = 1,
+    out: Out = None,
 ) -> Tensor:
-    """`input + value * tensor1 * tensor2`."""
+    """`input + value * tensor1 * tensor2`. In an older form, `value` comes second."""
+    if extra:
+        value = _coefficient_first("addcmul", tensor1, extra, value)
+        tensor1, tensor2 = tensor2, extra[0]
     return compute(ADDCMUL, out, input, tensor1, tensor2, value)
 
 
 def addcdiv(
-    input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1, out: Out = None
+    input: Tensor,
+    tensor1: Tensor,
+    tensor2: Tensor,
+    *extra: Tensor,
+    value: Number = 1,
+    out: Out = None,
 ) -> Tensor:
-    """`input + value * tensor1 / tensor2`."""
+    """`input + value * tensor1 / tensor2`. In an older form, `value` comes second."""
+    if extra:
+        value = _coefficient_first("addcdiv", tensor1, extra, value)
+        tensor1, tensor2 = tensor2, extra[0]
     if all(array_of("addcdiv", x).dtype.kind in "biu" for x in (tensor1, tensor2)):
         raise RuntimeError(
             f"addcdiv: dividing {tensor1._dtype} by {tensor2._dtype} could mean two things; "
@@ -284,4 +321,5 @@ class Methods:
     __imul__: _Operator = operator(mul_)
     __truediv__: _Operator = operator(DIV)
     __rtruediv__: _Operator = operator(DIV, reflected=True)
+    __rdiv__: _Operator = __rtruediv__
     __itruediv__: _Operator = operator(div_)

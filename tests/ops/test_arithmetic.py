@@ -66,3 +66,13 @@ def test_rounding_to_more_places_than_a_float_has():
     x = torch.tensor([0.0, 1.5, 2.0**127])
     assert x.round(decimals=400).tolist() == [0, 1.5, 2.0**127]
     assert x.round(decimals=-400).tolist() == [0, 0, 0]
+
+
+def test_a_coefficient_may_come_before_what_it_scales():
+    x, a, b = (torch.tensor([value]) for value in (1.0, 6.0, 3.0))
+    assert [torch.add(x, 2, a).item(), x.sub(2, a).item()] == [13, -11]
+    assert [torch.addcmul(x, 2, a, b).item(), x.clone().addcdiv_(2, a, b).item()] == [37, 5]
+    with pytest.raises(TypeError, match="by keyword"):
+        x.add_(a, 2)
+    with pytest.raises(TypeError, match="once"):
+        x.add_(2, a, alpha=3)

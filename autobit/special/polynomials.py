@@ -33,7 +33,7 @@ def _evaluate(name: str, recurrence: _Recurrence, x: Any, n: Any, order: Any) ->
     if highest > _MAX_DEGREE:
         raise RuntimeError(f"{name}: got the degree {highest}; pass at most {_MAX_DEGREE}")
     orders = np.arange(int(np.max(order, initial=0)) + 1).reshape(-1, *[1] * x.ndim)
-    previous, current = 0.0, np.where(orders == 0, np.ones_like(x), 0)
+    previous, current = np.zeros_like(x), np.where(orders == 0, np.ones_like(x), 0)
     result = np.where(degrees == 0, current[-1], np.where(np.isnan(degrees), np.nan, 0))
     for degree in range(int(highest)):
         a, b, c = recurrence(degree)

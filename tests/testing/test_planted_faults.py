@@ -126,6 +126,14 @@ def test_native_kernel_that_ignores_a_bit(ignored):
     assert failures(info) == {"bit_views", "generated_loops"}
 
 
+def test_values_that_a_replay_would_freeze():
+    def square(x):
+        return x * autobit.tensor(shown(x._array, x._bits))
+
+    info = unary("planted", np.square, (autobit.int8,), function=square, special=False)
+    assert failures(info) == {"compiled"}
+
+
 def test_generated_loop_that_differs_from_numpy():
     op = Pointwise(
         "planted", lambda x: x + x if isinstance(x, Symbol) else x * x, ANY, lambda x: 2 * x

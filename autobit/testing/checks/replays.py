@@ -15,7 +15,7 @@ from autobit.ops.windows import WINDOW
 from autobit.tape.backward import grad
 from autobit.tensor import Tensor
 from autobit.testing.checks.backward import Forward, as_function, seed_like, variables_of
-from autobit.testing.checks.calls import arrays_in, blaming, call, compare, require
+from autobit.testing.checks.calls import arrays_in, blaming, call, compare, require, tensors_in
 from autobit.testing.checks.disguises import BOTH, bit_patterns, twin
 from autobit.testing.checks.forms import fits, in_place_samples
 from autobit.testing.opinfo import Function, OpInfo
@@ -39,7 +39,7 @@ class _Case(NamedTuple):
 def check_compiled(info: OpInfo, everything: bool = False) -> None:
     """Values, bit views, the in-place form and gradients; of `everything`, or of a few samples.
 
-    A call that hands values to Python, or whose shapes depend on them, must agree without a replay.
+    A call that cannot be replayed, as when its shapes depend on values, must agree all the same.
     """
     # The generator is seeded once for all cases, outside the compiled function.
     unseeded = dataclasses.replace(info, random=False)
@@ -124,7 +124,11 @@ def _gradients(info: OpInfo, sample: Sample, decoy: Sample, pattern: Sequence[in
 def _is_replayable(case: _Case) -> bool:
     arguments = case.arguments(case.sample)
     with blaming(case.sample, case.what), recording() as record:
-        case.function(*arguments)
+        results = tensors_in(case.function(*arguments))
+    if not record.ops and any(
+        all(x._storage is not y._storage for y in arguments) for x in results
+    ):
+        return False  # it wraps memory that is not autobit's
     return not record.reads and all(op.static_shape and op is not WINDOW for op in record.ops)
 
 

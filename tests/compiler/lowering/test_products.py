@@ -41,6 +41,14 @@ def test_matrices_of_sizes_that_fit_no_tile(replay, vector_bytes, dtype):
         assert_equal(replay(products, *operands), products(*map(shown, operands)))
 
 
+@pytest.mark.parametrize(("dtype", "widest"), [("float32", 33), ("complex64", 17)])
+def test_every_remainder_of_rows_and_of_columns(replay, dtype, widest):
+    rng, turns = np.random.default_rng(0), itertools.product(range(ROUNDS), range(1, widest + 1))
+    shapes = [shape for turn, n in turns for shape in (((n + turn) % 13 + 1, 3), (3, n))]
+    operands = [operand(rng, shape, dtype) for shape in shapes]
+    assert_equal(replay(products, *operands), products(*map(shown, operands)))
+
+
 @pytest.mark.parametrize("dtype", ["float32", "complex64"])
 def test_batches_that_broadcast(replay, dtype):
     rng = np.random.default_rng(0)

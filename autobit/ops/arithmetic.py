@@ -173,7 +173,7 @@ def _coefficient_first(op: str, first: Any, extra: tuple[Tensor, ...], keyword: 
     if len(extra) > 1 or keyword != 1 or not isinstance(extra[0], TensorBase):
         raise TypeError(f"{op}: got too many arguments; pass the coefficient once, by keyword")
     if isinstance(first, TensorBase) and first._array.ndim:
-        raise TypeError(f"{op}: the coefficient has shape {list(first.shape)}; pass a number")
+        raise TypeError(f"{op}: the coefficient has shape {first._array.shape}; pass a number")
     return first
 
 

@@ -6,10 +6,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from autobit.compiler.capture.origins import Unreplayable
+from autobit.compiler.capture.recorder import Recorder
 from autobit.compiler.compiled import CompiledFunction, CompileWarning
+from autobit.core.modes import current
 from autobit.nn import Module
 
-__all__ = ["CompileWarning", "compile"]
+__all__ = ["CompileWarning", "compile", "disable", "is_compiling"]
 
 
 def compile(
@@ -40,12 +43,44 @@ def compile(
     return CompiledFunction(model, fullgraph=fullgraph)
 
 
+def _recorders() -> list[Recorder]:
+    return [x for x in current.interceptors if isinstance(x, Recorder)]
+
+
+def is_compiling() -> bool:
+    """Whether this code is being captured, so that replays will do what it does now."""
+    return bool(_recorders())
+
+
+def disable(
+    fn: Callable[..., Any] | None = None, recursive: bool = True, *, reason: str | None = None
+) -> Any:
+    """Mark a function that must never be replayed: a compiled one that calls it runs eagerly.
+
+    A function is replayed whole or not at all, so `recursive` changes nothing.
+    """
+    if fn is None:
+        return functools.partial(disable, reason=reason)
+    name = getattr(fn, "__name__", type(fn).__name__)
+
+    @functools.wraps(fn, updated=())
+    def never_replayed(*args: Any, **kwargs: Any) -> Any:
+        for recorder in _recorders():
+            what = f"`{name}` is marked with compiler.disable" + (f" ({reason})" if reason else "")
+            recorder.refuse(Unreplayable(what, "call it outside"))
+        return fn(*args, **kwargs)
+
+    return never_replayed
+
+
 def _compiled_module(module: Module, fullgraph: bool) -> Module:
     """A twin that shares all of the module's attributes, and differs only in being called."""
     function = CompiledFunction(module, fullgraph=fullgraph)
     members = {
         "__call__": staticmethod(function),
         "__module__": type(module).__module__,
+        # `type(self)(...)`, as in slicing a Sequential, must not make another twin.
+        "__new__": lambda cls, *args, **kwargs: type(module)(*args, **kwargs),
         "__reduce_ex__": lambda self, protocol: (_compiled_module, (module, fullgraph)),
         "_orig_mod": property(lambda self: module),
         "explain": staticmethod(function.explain),

@@ -3,63 +3,33 @@
 from __future__ import annotations
 
 import functools
+import sys
 import threading
 import types
 import warnings
 from collections.abc import Callable
 from typing import Any
 
+from autobit.compiler.capture.facts import Facts
 from autobit.compiler.capture.origins import Unreplayable
 from autobit.compiler.capture.session import Capture
 from autobit.compiler.explanation import Explanation, explain
+from autobit.compiler.keys import Key, difference, key_of
 from autobit.compiler.program import Aliased
-from autobit.compiler.trees import flatten
-from autobit.compiler.variant import Variant, signature
-from autobit.core import dtypes, threads
+from autobit.compiler.variant import Variant
 from autobit.core.modes import current
 from autobit.tensor import Tensor
 
-# Capturing stops after this many captures that have not repaid themselves.
+# Capturing stops while this many captures have not repaid themselves.
 RECOMPILE_LIMIT = 16
 _REPLAYS_TO_REPAY = 32
 _MOST_VARIANTS = 32
-_MOST_SET_UPS = 2
-
-_KEY_PARTS = (
-    "a number, string or container among the arguments",
-    "the shape, strides, dtype, bits or identity of an argument",
-    "which arguments are the same tensor",
-    "the grad mode, the default dtype or the thread count",
-)
+# State that changes in this many captures in a row is not merely being set up.
+_MOST_SET_UPS = 3
 
 
 class CompileWarning(UserWarning):
     """A compiled function runs eagerly. The message says why, and what to do about it."""
-
-
-def _key(
-    args: tuple[Any, ...], kwargs: dict[str, Any], leaves: list[Any], tensors: list[Tensor]
-) -> tuple[Any, ...]:
-    """What is known of a call without looking at state. It fills the two lists."""
-    outline = [flatten(x, leaves) for x in args]
-    outline.append(flatten(kwargs, leaves) if kwargs else ())
-    kinds: list[Any] = []
-    first: dict[int, int] = {}
-    sharing: list[int] = []
-    for n, leaf in enumerate(leaves):
-        if isinstance(leaf, Tensor):
-            tensors.append(leaf)
-            kinds.append(signature(leaf))
-            sharing += first.setdefault(id(leaf), n), first.setdefault(id(leaf._array), n)
-        if not _is_plain(leaf):
-            kinds.append(id(leaf))
-    modes = current.grad_enabled, current.inference, dtypes._default, threads._count
-    return tuple(outline), tuple(kinds), tuple(sharing), modes
-
-
-def _is_plain(leaf: Any) -> bool:
-    """A tensor with attributes of its own is state too, like any other object."""
-    return isinstance(leaf, Tensor) and not leaf.__dict__
 
 
 class CompiledFunction:
@@ -69,112 +39,110 @@ class CompiledFunction:
         functools.update_wrapper(self, function, updated=())
         self._function, self._fullgraph = function, fullgraph
         # For each key, the most recently used first.
-        self._variants: dict[Any, list[Variant]] = {}
-        self._refused: set[Any] = set()
-        self._captured: list[tuple[Any, Variant | None]] = []
+        self._variants: dict[Key, list[Variant]] = {}
         self._latest: Variant | None = None
-        self._set_ups = 0
+        self._kept: dict[Variant, Key] = {}  # the oldest first
+        self._fruitless: list[Key] = []  # of the captures that gave no variant
+        self._set_ups: dict[Key, int] = {}
+        # Calls with these keys run eagerly for as long as the facts hold.
+        self._refused: dict[Key, Facts] = {}
         self._refusal: Unreplayable | None = None
         self._capturing = threading.Lock()
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """As a decorator it has taken the function's name, and is then pickled by that."""
+        name, found = getattr(self, "__qualname__", ""), sys.modules.get(self.__module__)
+        for part in name.split("."):
+            found = getattr(found, part, None)
+        if found is self:  # type: ignore[comparison-overlap]
+            return name
         return functools.partial(type(self), fullgraph=self._fullgraph), (self._function,)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        eagerly = functools.partial(self._function, *args, **kwargs)
         if current.interceptors:
-            return eagerly()
-        leaves: list[Any] = []
+            return self._function(*args, **kwargs)
         tensors: list[Tensor] = []
-        key = _key(args, kwargs, leaves, tensors)
+        key = key_of(args, kwargs, [], tensors)
         for variant in self._variants.get(key, ()):
             inputs = variant.inputs_for(tensors)
             if inputs is not None:
                 if variant is not self._latest:
                     self._prefer(key, variant)
                 try:
-                    return variant.replay(inputs, len(tensors), eagerly)
+                    return variant.replay(inputs, args, kwargs)
                 except Aliased:
-                    what = "an argument overlaps another tensor, and one of them is written"
-                    self._give_up(Unreplayable(what, "pass a clone"))
-                    return eagerly()
-        if key in self._refused or not self._capturing.acquire(blocking=False):
-            return eagerly()
-        try:
-            if self._may_capture(key):
-                return self._capture(key, eagerly, leaves, tensors)
-        finally:
-            self._capturing.release()
-        return eagerly()
+                    pass
+                what = "an argument overlaps another tensor, and one of them is written"
+                self._give_up(Unreplayable(what, "pass a clone"))
+                return self._function(*args, **kwargs)
+        refused = self._refused.get(key)
+        if (refused is None or not refused.hold()) and self._capturing.acquire(blocking=False):
+            try:
+                if self._wasted_captures() < RECOMPILE_LIMIT:
+                    return self._capture(key, args, kwargs)
+                if self._fullgraph or self._refusal is None:
+                    self._give_up(self._limit_reached(key, args, kwargs))
+            finally:
+                self._capturing.release()
+        return self._function(*args, **kwargs)
 
-    def _prefer(self, key: Any, variant: Variant) -> None:
+    def _prefer(self, key: Key, variant: Variant) -> None:
         others = [other for other in self._variants.get(key, ()) if other is not variant]
         self._variants[key], self._latest = [variant, *others], variant
 
-    def _may_capture(self, key: Any) -> bool:
-        wasted = sum(not x or x.replays < _REPLAYS_TO_REPAY for _, x in self._captured)
-        if wasted < RECOMPILE_LIMIT:
-            return True
-        if self._fullgraph or self._refusal is None:
-            if key in self._variants:
-                changing = self._variants[key][0].why_not()
-            else:
-                differing = (
-                    part for part, a, b in zip(_KEY_PARTS, key, self._captured[-1][0]) if a != b
-                )
-                changing = next(differing, "the state")
-            what = (
-                f"stopped recompiling at the limit of {RECOMPILE_LIMIT}: {changing} keeps changing"
-            )
-            remedy = "pass a changing number as a tensor argument, and keep to a few shapes"
-            self._give_up(Unreplayable(what, remedy))
-        return False
+    def _wasted_captures(self) -> int:
+        return len(self._fruitless) + sum(x.replays < _REPLAYS_TO_REPAY for x in self._kept)
 
-    def _capture(
-        self, key: Any, eagerly: functools.partial[Any], leaves: list[Any], tensors: list[Tensor]
-    ) -> Any:
-        capture = Capture(tensors, strict=self._fullgraph)
-        result = capture.run(self._function, eagerly, [x for x in leaves if not _is_plain(x)])
-        after: list[Any] = []
-        outline, *_, modes = _key(eagerly.args, eagerly.keywords, after, [])
-        if (outline, list(map(id, after)), modes) != (key[0], list(map(id, leaves)), key[-1]):
-            what = (
-                "the function changes a list or dict among its arguments, or leaves a mode changed"
-            )
-            capture.refuse(Unreplayable(what, "do that outside", capture.line()))
-        variant = capture.variant(result)
-        self._set_ups = self._set_ups + 1 if capture.unsettled else 0
-        if capture.unsettled and self._set_ups > _MOST_SET_UPS - 1:
-            capture.refuse(capture.unsettled)
-        self._latest = variant
-        if capture.refusal or capture.unsettled or variant is None:
-            self._captured.append((key, None))
+    def _limit_reached(
+        self, key: Key, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Unreplayable:
+        latest = [*self._fruitless, *self._kept.values()][-1]
+        if latest == key and self._variants.get(key):
+            changing = self._variants[key][0].why_not()
         else:
+            changing = difference(self._function, args, kwargs, latest)
+        what = f"stopped recompiling at the limit of {RECOMPILE_LIMIT}: {changing} keeps changing"
+        remedy = "pass a changing number as a tensor argument, and keep to a few shapes"
+        return Unreplayable(what, remedy)
+
+    def _capture(self, key: Key, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        capture = Capture(self._function, args, kwargs, strict=self._fullgraph)
+        result = capture.run()
+        variant = capture.variant(result)
+        set_ups = self._set_ups.pop(key, 0) + 1
+        if capture.set_up:
+            self._set_ups[key] = set_ups
+            if set_ups >= _MOST_SET_UPS:
+                capture.refuse(capture.set_up)
+        if variant is not None:
             self._keep(key, variant)
+            return result
+        self._fruitless.append(key)
         if capture.refusal:
-            self._refused.add(key)
             self._give_up(capture.refusal)
+            # A refusal may be owed to a flag or a set-up, so a change of state earns a new try.
+            is_final = key in self._refused and capture.facts.broken()
+            self._refused[key] = Facts() if is_final else capture.facts
         return result
 
-    def _keep(self, key: Any, variant: Variant) -> None:
+    def _keep(self, key: Key, variant: Variant) -> None:
         self._prefer(key, variant)
-        self._captured.append((key, variant))
-        repaid = [x for x in self._captured if x[1] and x[1].replays >= _REPLAYS_TO_REPAY]
-        if len(self._captured) > _MOST_VARIANTS and repaid:
-            self._captured.remove(repaid[0])
-            old_key, old = repaid[0]
-            self._variants[old_key] = [x for x in self._variants[old_key] if x is not old]
-            if not self._variants[old_key]:
-                del self._variants[old_key]
+        self._kept[variant] = key
+        if len(self._kept) > _MOST_VARIANTS:
+            oldest = next(x for x in self._kept if x.replays >= _REPLAYS_TO_REPAY)
+            key = self._kept.pop(oldest)
+            if others := [x for x in self._variants.pop(key) if x is not oldest]:
+                self._variants[key] = others
 
     def _give_up(self, refusal: Unreplayable) -> None:
         if self._fullgraph:
             raise refusal
         if self._refusal is None:
-            self._refusal = refusal
+            # Its traceback would keep the tensors of that call alive.
+            self._refusal = refusal.with_traceback(None)
             message = f"{refusal}. Until then it runs eagerly."
             warnings.warn_explicit(message, CompileWarning, *refusal.line)
 
@@ -182,13 +150,9 @@ class CompiledFunction:
         """Report on the latest program: ops, kernels, folded bits, arena, what is not lowered."""
         variant, name = self._latest, getattr(self, "__name__", type(self._function).__name__)
         if variant is None:
-            return explain(
-                name, [], 0, f"runs eagerly. {self._refusal}" if self._refusal else "not called yet"
-            )
+            waiting = "setting up; call it again" if self._fruitless else "not called yet"
+            status = f"runs eagerly. {self._refusal}" if self._refusal else waiting
+            return explain(name, [], 0, status)
         launches = [variant.launch, *(x.launch for x in variant.backwards if x.launch)]
-        status = (
-            f"compiled, but some calls run eagerly. {self._refusal}"
-            if self._refusal
-            else "compiled"
-        )
-        return explain(name, [x.program for x in launches], variant.replays, status)
+        but = f", but some calls run eagerly. {self._refusal}" if self._refusal else ""
+        return explain(name, [x.program for x in launches], variant.replays, "compiled" + but)

@@ -5,6 +5,7 @@ The backward pass of each is captured right after the forward pass, and later re
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -54,7 +55,9 @@ class Backward(NamedTuple):
     """How to run one result's backward pass. Places count in the forward launch's tensors."""
 
     result: int
-    parents: list[int]
+    # The parents of its node: owners by their position, and then other results by their place.
+    owners: list[int]
+    other_results: list[int]
     launch: Launch | None = None
     saved: Sequence[int] = ()
     grads: Sequence[int | None] = ()
@@ -64,7 +67,7 @@ class Backward(NamedTuple):
 
 
 class ReplayNode(Node):
-    """`recompute(grad, parents)` stands in when the backward pass is itself to be recorded."""
+    """`recompute` stands in when the backward pass is itself to be recorded."""
 
     __slots__ = ("backward_pass", "recompute", "saved", "versions")
 
@@ -73,7 +76,7 @@ class ReplayNode(Node):
         parents: Parents,
         backward: Backward,
         tensors: list[Tensor],
-        recompute: Callable[[Tensor, Parents], Grads] | None,
+        recompute: Callable[[Backward, Tensor, Parents], Grads] | None,
     ) -> None:
         super().__init__(parents, tensors[backward.result])
         self.backward_pass, self.recompute = backward, recompute
@@ -84,7 +87,7 @@ class ReplayNode(Node):
     def backward(self, grad: Tensor, needs: Parents) -> Grads:
         plan = self.backward_pass
         if plan.error is not None:
-            raise type(plan.error)(*plan.error.args)
+            raise copy.copy(plan.error)
         if self.saved is None or plan.launch is None or self.recompute is None:
             raise freed_error(self)
         if any(storage.version != version for storage, version in self.versions):
@@ -92,14 +95,14 @@ class ReplayNode(Node):
                 f"{self.name()}: a tensor that the backward pass needs has been modified by an "
                 "inplace operation since the forward pass; clone it before the write"
             )
-        if modes.current.recording or modes.current.interceptors:
-            return self.recompute(grad, self.parents)
+        if modes.current.recording:
+            return self.recompute(plan, grad, self.parents)
         seed = plan.launch.buffers[len(self.saved)]
         assert isinstance(seed, Buffer)
         if Layout.of(grad._array, grad._bits) != seed.layout:
             grad = grad._converted(grad._dtype, None)
         tensors = [*self.saved, grad]
-        plan.launch.program(plan.launch.prepare(tensors))
+        plan.launch.run(tensors)
         return [None if n is None else tensors[n] for n in plan.grads]
 
     def release(self) -> None:

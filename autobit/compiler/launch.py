@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from autobit.compiler.capture.recorder import Recorder
 from autobit.compiler.graph import Buffer, Call, Ref
 from autobit.compiler.program import Program
 from autobit.core.base import wrap
-from autobit.core.layout import Array, allocator
+from autobit.core.layout import allocator
 from autobit.core.modes import current
 from autobit.core.storage import memory_of
 from autobit.tape.views import link_view, seal
@@ -28,7 +28,7 @@ class Launch:
         self.buffers: list[Buffer | None] = list(inputs)
         self._input_count = len(inputs)
         self._makers: list[Callable[[list[Tensor]], Tensor]] = []
-        self._places: dict[Any, int] = {}
+        self._places: dict[Buffer, int] = {}  # in the order that the program takes them
         for n, buffer in enumerate(inputs):
             self._places.setdefault(buffer, n)
 
@@ -45,6 +45,7 @@ class Launch:
         return self._places[buffer]
 
     def place_of_object(self, tensor: Tensor) -> int:
+        """Where this very tensor will be."""
         return self._append(lambda _: tensor)
 
     def place_all(
@@ -53,9 +54,9 @@ class Launch:
         """Where the likes of these recorded tensors will be. `known` has places by tensor id."""
         fresh = {id(x): x for x in tensors if id(x) not in known}
         refs = {key: recorder.ref_of(x) for key, x in fresh.items()}
-        owners = [ref.buffer for ref in refs.values()]
+        uses = Counter(ref.buffer for ref in refs.values())
         for key, tensor in fresh.items():
-            known[key] = self._place(tensor, refs[key], owners.count(refs[key].buffer) > 1)
+            known[key] = self._place(tensor, refs[key], uses[refs[key].buffer] > 1)
         return [known[id(x)] for x in tensors]
 
     def _place(self, tensor: Tensor, ref: Ref, shares: bool) -> int:
@@ -90,17 +91,20 @@ class Launch:
         return self._append(view_of_buffer)
 
     @functools.cached_property
+    def known_buffers(self) -> set[Buffer]:
+        """The inputs, and all that the calls make."""
+        return {*self._places, *(ref.buffer for call in self.calls for ref in call.results)}
+
+    @functools.cached_property
     def program(self) -> Program:
-        """Compiled on first use, since the first capture of a training step seldom recurs."""
-        self._given = [n for buffer, n in self._places.items() if n < self._input_count]
+        """Compiled on first use, since many a variant is never replayed."""
         inputs = [buffer for buffer, n in self._places.items() if n < self._input_count]
         results = [buffer for buffer, n in self._places.items() if n >= self._input_count]
-        self._given += [self._places[buffer] for buffer in results]
         return Program(self.calls, inputs, results)
 
-    def prepare(self, tensors: list[Tensor]) -> tuple[Array, ...]:
-        """Extend the inputs by the results, still unwritten; return the program's arrays."""
-        self.program  # noqa: B018
+    def run(self, tensors: list[Tensor]) -> None:
+        """Extend the inputs by the results."""
+        program = self.program
         for maker in self._makers:
             tensors.append(maker(tensors))
-        return tuple([tensors[n]._array for n in self._given])
+        program(tuple([tensors[n]._array for n in self._places.values()]))

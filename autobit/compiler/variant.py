@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import repeat
 from operator import attrgetter, is_
@@ -12,31 +12,30 @@ from typing import Any
 from autobit.autograd.grad_mode import enable_grad
 from autobit.compiler.capture.facts import Facts
 from autobit.compiler.gradients import Backward, ReplayNode, gradients_at, stretch_of_tape
+from autobit.compiler.keys import signature
 from autobit.compiler.launch import Launch
+from autobit.compiler.program import Aliased
 from autobit.compiler.trees import flatten, unflatten
 from autobit.core.storage import Storage
-from autobit.tape.nodes import Grads, Leaf, Parents
+from autobit.tape.nodes import Grads, Parents
 from autobit.tape.views import node_of
 from autobit.tensor import Tensor
 
 _grad_of = attrgetter("_grad")
-
-
-def signature(tensor: Tensor) -> tuple[Any, ...]:
-    """All that a replay assumes of a tensor that may be another one on each call."""
-    array, node = tensor._array, node_of(tensor)
-    kind = node and (type(node) is Leaf, node.watchers)
-    form = tensor._dtype, array.shape, array.strides, tensor._bits
-    return type(tensor), *form, kind, array.flags.writeable, tensor._grad is None
+_version_of = attrgetter("_storage.version")
 
 
 @dataclass(eq=False)
 class Variant:
     """Its inputs are the tensor arguments, and then the old gradients that the function reads.
 
-    An owner is an argument or a tensor of the state, by its position in `arguments + state`.
+    An owner is an argument or a tensor of the state, by its position in `arguments + state`. A
+    place is a position among the tensors of the launch.
     """
 
+    function: Callable[..., Any]
+    objects: list[Any]  # arguments that the key knows by id, which they keep while they live
+    argument_count: int
     facts: Facts
     state: list[Tensor]
     had_no_grad: list[bool]
@@ -47,6 +46,7 @@ class Variant:
     returned: list[int]
     new_grads: list[tuple[int, int | None]]  # an owner, and the place of its new gradient
     new_flags: list[tuple[int, bool]]  # an argument, and its new `requires_grad`
+    switches: list[Callable[[], object]]  # each sets a flag of the state
     written_inputs: list[int]
     written_state: list[Storage]
     backwards: list[Backward]
@@ -62,16 +62,19 @@ class Variant:
             return None
         if not self.facts.hold():
             return None
-        inputs, owners = list(arguments), arguments + self.state if self.read_grads else []
-        for owner, expected in self.read_grads:
-            grad = owners[owner]._grad
-            if grad is None or signature(grad) != expected:
-                return None
-            inputs.append(grad)
-        for n, tensor in enumerate(inputs):
-            pinned = self.pinned.get(n)
-            if tensor is not pinned and (pinned is not None or id(tensor) in self._state_ids):
-                return None
+        inputs = arguments
+        if self.read_grads:
+            inputs, owners = list(arguments), arguments + self.state
+            for owner, expected in self.read_grads:
+                grad = owners[owner]._grad
+                if grad is None or signature(grad) != expected:
+                    return None
+                inputs.append(grad)
+        if self.pinned or not self._state_ids.isdisjoint(map(id, inputs)):
+            for n, tensor in enumerate(inputs):
+                pinned = self.pinned.get(n)
+                if tensor is not pinned and (pinned is not None or id(tensor) in self._state_ids):
+                    return None
         return inputs
 
     def why_not(self) -> str:
@@ -79,33 +82,55 @@ class Variant:
         changes = self.facts.broken()
         return f"`{changes[0].path}`" if changes else "a `.grad`, or which tensors are arguments"
 
-    def replay(self, tensors: list[Tensor], count: int, eagerly: Callable[[], Any]) -> Any:
-        """Run on the inputs, of which `count` are arguments. `eagerly` makes the same call."""
-        owners = tensors[:count] + self.state
-        arrays = self.launch.prepare(tensors)
+    def replay(self, tensors: list[Tensor], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Run on `tensors`, the inputs of the call with these arguments."""
+        owners = tensors[: self.argument_count] + self.state
         try:
-            self.launch.program(arrays)
-        finally:
-            for storage in self.written_state:
-                storage.version += 1
-            for n in self.written_inputs:
-                tensors[n]._storage.version += 1
+            self.launch.run(tensors)
+        except Aliased:
+            raise
+        except BaseException:
+            self._count_writes(tensors)
+            raise
+        self._count_writes(tensors)
         self.replays += 1
+        for switch in self.switches:
+            switch()
         for n, flag in self.new_flags:
             tensors[n].requires_grad_(flag)
         for owner, place in self.new_grads:
             owners[owner]._grad = None if place is None else tensors[place]
-        for backward in self.backwards:
-            position = self.returned.index(backward.result)
-            recompute = functools.partial(self._recompute, eagerly, position)
-            parents = [node_of(owners[n]) for n in backward.parents]
-            tensors[backward.result]._node = ReplayNode(parents, backward, tensors, recompute)
+        if self.backwards:
+            self._put_on_tape(tensors, owners, functools.partial(self.function, *args, **kwargs))
         return unflatten(self.outline, map(tensors.__getitem__, self.returned))
 
+    def _count_writes(self, tensors: list[Tensor]) -> None:
+        for storage in self.written_state:
+            storage.version += 1
+        for n in self.written_inputs:
+            tensors[n]._storage.version += 1
+
+    def _put_on_tape(
+        self, tensors: list[Tensor], owners: list[Tensor], call: Callable[[], Any]
+    ) -> None:
+        writes = sum(map(_version_of, owners)) if self.is_pure else None
+        recompute = functools.partial(self._recompute, call, owners, writes)
+        for backward in self.backwards:
+            parents = [node_of(owners[n]) for n in backward.owners]
+            parents += [tensors[place]._node for place in backward.other_results]
+            tensors[backward.result]._node = ReplayNode(parents, backward, tensors, recompute)
+
     def _recompute(
-        self, eagerly: Callable[[], Any], position: int, grad: Tensor, parents: Parents
+        self,
+        call: Callable[[], Any],
+        owners: list[Tensor],
+        writes: int | None,
+        backward: Backward,
+        grad: Tensor,
+        parents: Parents,
     ) -> Grads:
-        if not (self.is_pure and self.facts.hold()):
+        """A backward pass that can be differentiated, from running the forward pass on the tape."""
+        if writes != sum(map(_version_of, owners)) or not self.facts.hold():
             raise RuntimeError(
                 "compile: create_graph=True runs a compiled forward pass again, but this one draws "
                 "random numbers, writes to a tensor, or reads state that has changed; compile the "
@@ -113,7 +138,9 @@ class Variant:
             )
         results: list[Any] = []
         with enable_grad():
-            flatten(eagerly(), results)
-        edge: Sequence[Any] = parents
-        inside, _ = stretch_of_tape(results[position].grad_fn, set(edge).__contains__)
+            flatten(call(), results)
+        nodes: dict[int, Any] = {place: node_of(x) for place, x in zip(self.returned, results)}
+        edge: list[Any] = [*parents[: len(backward.owners)]]
+        edge += [nodes[place] for place in backward.other_results]
+        inside, _ = stretch_of_tape(nodes[backward.result], set(edge).__contains__)
         return gradients_at(edge, inside, grad, create_graph=True)

@@ -57,9 +57,13 @@ ITEM = "{owner}[{key}]"
 ITEM_OR_NONE = "{owner}.get({key})"
 ITEMS = "same_items({owner}, {key})"
 RESULT = "{owner}()"
+CELL = "{owner}.cell_contents"
+NODE = "{owner}._node"
 
 
 class Facts:
+    """What must be as it was for a variant to apply."""
+
     def __init__(self) -> None:
         self._facts: list[Fact] = []
         self._count = 0

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import dis
 import functools
 import linecache
 import os
 import sys
 import sysconfig
-from collections.abc import Iterable
 from enum import Enum, auto
-from types import CodeType, FrameType
+from types import FrameType
 from typing import NamedTuple
 
 import llvmlite
@@ -19,6 +17,7 @@ import numpy as np
 from autobit import version
 
 _PACKAGE = os.path.dirname(version.__file__) + os.sep
+_IMMUTABLE_TYPE = 1 << 8
 
 
 class Origin(Enum):
@@ -49,22 +48,13 @@ def origin_of_module(name: str | None) -> Origin:
     return origin_of(getattr(module, "__file__", None) or "")
 
 
-class Names(NamedTuple):
-    globals: frozenset[str]
-    attributes: frozenset[str]
-    strings: frozenset[str]
-
-
-@functools.lru_cache(maxsize=4096)
-def names_in(code: CodeType) -> Names:
-    instructions = [x for x in dis.get_instructions(code) if x.opcode in dis.hasname]
-    is_global = [x.opname.endswith(("_GLOBAL", "LOAD_NAME")) for x in instructions]
-    constants = [x for c in code.co_consts for x in (c if type(c) is tuple else (c,))]
-    return Names(
-        frozenset(x.argval for x, found in zip(instructions, is_global) if found),
-        frozenset(x.argval for x, found in zip(instructions, is_global) if not found),
-        frozenset(x for x in constants if type(x) is str),
-    )
+def origin_of_class(kind: type) -> Origin:
+    origin = origin_of_module(kind.__module__)
+    if origin is Origin.STANDARD and not kind.__flags__ & _IMMUTABLE_TYPE:
+        # A class made by `exec` or `make_dataclass` claims a module that does not hold it.
+        module = sys.modules.get(kind.__module__)
+        return origin if kind.__name__ in getattr(module, "__dict__", ()) else Origin.USER
+    return origin
 
 
 class Line(NamedTuple):
@@ -82,26 +72,6 @@ def user_line(frame: FrameType | None = None) -> Line:
     while frame.f_back and origin_of(frame.f_code.co_filename) is not Origin.USER:
         frame = frame.f_back
     return Line(frame.f_code.co_filename, frame.f_lineno)
-
-
-def line_that_changes(codes: Iterable[CodeType], names: list[str]) -> Line | None:
-    """The likeliest line to have changed a value, from the names on the path to it."""
-    best, found = 0, None
-    for code in codes:
-        lines: dict[int, list[dis.Instruction]] = {}
-        for instruction in dis.get_instructions(code):
-            number = instruction.positions and instruction.positions.lineno
-            lines.setdefault(number or code.co_firstlineno, []).append(instruction)
-        for number, instructions in lines.items():
-            named = [x.argval for x in instructions if type(x.argval) is str]
-            mentions = sum(n for n, name in enumerate(names, 1) if name in named)
-            stores = any(x.opname in _STORES for x in instructions)
-            if mentions * (1 + stores) > best:
-                best, found = mentions * (1 + stores), Line(code.co_filename, number)
-    return found
-
-
-_STORES = {"STORE_ATTR", "STORE_DEREF", "STORE_GLOBAL", "STORE_SUBSCR", "DELETE_SUBSCR"}
 
 
 class Unreplayable(RuntimeError):

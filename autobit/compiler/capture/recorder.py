@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from autobit.compiler.capture.origins import Unreplayable
@@ -43,7 +43,10 @@ class Recorder:
         self.fixed: list[Buffer] = []
         self.reads: set[tuple[Buffer, Storage]] = set()
         self.writes: set[tuple[Buffer, Storage]] = set()
-        self._on_fixed, self._refuse = on_fixed, refuse
+        # Set if an op raises, which matters only if the function returns all the same.
+        self.caught: Unreplayable | None = None
+        self.forbids_effects = False
+        self._on_fixed, self.refuse = on_fixed, refuse
         self._roots = _Homes()
         # An input is known by the views taken of it: another call may give it another storage.
         self._input_views = _Homes()
@@ -75,10 +78,15 @@ class Recorder:
         offset = address(array) - start if array.size else 0
         return Ref(buffer, offset, array.dtype, array.shape, array.strides, tensor._bits)
 
+    def buffers_used(self, results: Iterable[Tensor]) -> dict[Buffer, None]:
+        """The buffers of the calls and of these tensors, in order."""
+        refs = [x for call in self.calls for x in (*call.operands, *call.results) if type(x) is Ref]
+        return dict.fromkeys(ref.buffer for ref in (*refs, *map(self.ref_of, results)))
+
     def observe(self, tensor: Tensor, reason: str) -> None:
         what = f"{reason} hands a tensor's values to Python"
         remedy = "return the tensor and read it outside, or choose with autobit.where"
-        self._refuse(Unreplayable(what, remedy))
+        self.refuse(Unreplayable(what, remedy))
 
     def execute(self, op: Op, operands: Operands, params: Params, target: Tensor | None) -> Any:
         hook = sys.getprofile()
@@ -91,6 +99,10 @@ class Recorder:
             if isinstance(op, ViewOp):
                 return self._view(op, operands, params)
             return self._record(op, operands, params, target)
+        except Exception:
+            what = f"the function catches an error of {op.name}, which may depend on values"
+            self.caught = Unreplayable(what, "catch it outside")
+            raise
         finally:
             sys.setprofile(hook)
 
@@ -98,7 +110,7 @@ class Recorder:
         (source,) = operands
         if op is WINDOW and id(source._storage.root) in self._input_roots:
             what = "as_strided looks at where an argument lies in its storage"
-            self._refuse(Unreplayable(what, "clone the argument first"))
+            self.refuse(Unreplayable(what, "clone the argument first"))
         buffer = self.ref_of(source).buffer
         result = op.execute(operands, params)
         home = self._input_views.get(source._array)
@@ -112,7 +124,12 @@ class Recorder:
     def _record(self, op: Op, operands: Operands, params: Params, target: Tensor | None) -> Any:
         if not op.static_shape:
             what = f"the shape of the result of {op.name} depends on values"
-            self._refuse(Unreplayable(what, "keep the shape, and mask with autobit.where"))
+            self.refuse(Unreplayable(what, "keep the shape, and mask with autobit.where"))
+        if self.forbids_effects:
+            is_lasting = target is not None and not self.ref_of(target).buffer.is_temporary
+            if is_lasting or not op.repeatable:
+                what = "the backward pass writes to a tensor or draws random numbers"
+                self.refuse(Unreplayable(what, "call backward inside the compiled function"))
         given = tuple([self.ref_of(x) if isinstance(x, Tensor) else x for x in operands])
         if target is not None:
             written = self.ref_of(target)

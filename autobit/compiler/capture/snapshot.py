@@ -11,8 +11,11 @@ import array
 import contextlib
 import contextvars
 import functools
+import gc
 import os
 import pickle
+import re
+import sys
 import types
 import weakref
 from collections import defaultdict, deque
@@ -21,23 +24,40 @@ from typing import Any
 
 import numpy as np
 
-from autobit.compiler.capture.facts import ITEM, ITEM_OR_NONE, LENGTH, RESULT, VALUE_TYPES, Facts
+from autobit.compiler.capture.facts import (
+    CELL,
+    ITEM,
+    ITEM_OR_NONE,
+    LENGTH,
+    NODE,
+    RESULT,
+    VALUE_TYPES,
+    Facts,
+)
+from autobit.compiler.capture.names import line_that_changes, names_in
 from autobit.compiler.capture.origins import (
+    Line,
     Origin,
     Unreplayable,
-    names_in,
     origin_of,
+    origin_of_class,
     origin_of_module,
+    user_line,
 )
+from autobit.optim.lr_scheduler import LRScheduler
 from autobit.optim.optimizer import ParamGroup
 from autobit.tape.nodes import Watchers
+from autobit.tape.views import node_of
 from autobit.tensor import Tensor
 
 MOST_FACTS = 200_000
 MOST_ARRAY_BYTES = 1 << 20
 
 _ALWAYS_FOLLOWED = {"_parameters", "_buffers", "_modules", "__wrapped__"}
-_COMPUTES_NAMES = {"getattr", "hasattr", "setattr", "vars", "attrgetter", "__dict__", "asdict"}
+_SCHEDULE_POSITION = {"_last_lr", "last_epoch", "T_cur", "T_i"}
+_READS_ENVIRONMENT = type(os.environ).__getitem__.__code__
+_ANY_NAME = "code that computes the names of attributes"
+_MEMOIZED = type(functools.cache(id))
 # What objects that are written in C hold, with no code of their own to name it.
 _HOLDERS: dict[type, tuple[str, ...]] = {
     types.MethodType: ("__func__", "__self__"),
@@ -52,22 +72,22 @@ _OWN = (Origin.ENGINE, Origin.LAYERS)
 
 
 class Snapshot:
+    """`scheduled` is the path of a noted value that a scheduler's step would change."""
+
     def __init__(self, on_tensor: Callable[[Tensor], None], refuse: Callable[[Unreplayable], None]):
         self.facts = Facts()
         self.tensors: dict[int, Tensor] = {}
-        self.paths: dict[int, str] = {}
         self.codes: dict[types.CodeType, None] = {}
+        self.scheduled: str | None = None
         self._on_tensor, self._refuse = on_tensor, refuse
         self._seen: dict[int, Any] = {}
         self._queue: list[tuple[Any, str]] = []
-        self._names = set(_ALWAYS_FOLLOWED)
-        self._follows_all = False
         self._globals: set[tuple[int, str]] = set()
-        # What to do once a name is used, a string appears, or a code object runs.
+        # A cue is a code object that runs, or a word that is used in some role.
+        self._cues: set[Any] = {("attribute", name) for name in _ALWAYS_FOLLOWED}
         self._waiting: defaultdict[Any, list[Callable[[], None]]] = defaultdict(list)
-        self._strings: set[str] = set()
         self._generators: list[tuple[Any, bytes, str]] = []
-        self.watch_generator(np.random.mtrand._rand, "np.random")
+        self._watch_generator(np.random.mtrand._rand, "np.random")
 
     def reach(self, value: Any, path: str) -> None:
         self._queue.append((value, path))
@@ -78,7 +98,7 @@ class Snapshot:
         origin = origin_of(code.co_filename)
         if code not in self.codes:
             self.codes[code] = None
-            self._wake(code)
+            self._cue(code)
             if origin is not Origin.ENGINE:
                 self._learn_names(code, origin)
         if origin is Origin.USER:
@@ -88,32 +108,53 @@ class Snapshot:
                 self._note(ITEM if name in scope else ITEM_OR_NONE, scope, name, name)
         self._drain()
 
-    def watch_generator(self, generator: Any, path: str) -> None:
-        """Draws from NumPy's generators are silent, so they are found from the state."""
-        self._generators.append((generator, pickle.dumps(generator), path))
+    def line(self, path: str = "") -> Line:
+        """The user's line that uses or changes what is at `path`, or else the function's first."""
+        codes = [x for x in self.codes if origin_of(x.co_filename) is Origin.USER]
+        first = Line(codes[0].co_filename, codes[0].co_firstlineno) if codes else user_line()
+        return line_that_changes(codes, re.findall(r"\w+", path)) or first
 
     def generator_used(self) -> str | None:
+        """The path of a NumPy generator that has been drawn from."""
         used = (path for x, state, path in self._generators if pickle.dumps(x) != state)
         return next(used, None)
 
+    def _watch_generator(self, generator: Any, path: str) -> None:
+        """Draws from NumPy's generators are silent, so they are found from the state."""
+        self._generators.append((generator, pickle.dumps(generator), path))
+
     def _learn_names(self, code: types.CodeType, origin: Origin) -> None:
         names = names_in(code)
-        found = set(names.attributes)
+        self._cue_all("attribute", names.attributes)
+        # Whatever called this code, the engine perhaps, may have found it by its own name.
+        self._cue_all("method", {code.co_name, *names.methods})
         if origin is Origin.USER:
-            found |= names.strings
-            self._strings |= names.strings
-            for text in names.strings:
-                self._wake(("string", text))
-            if not _COMPUTES_NAMES.isdisjoint(names.globals | names.attributes):
-                self._follows_all = True
-                found |= {key for key in self._waiting if type(key) is str}
-        for name in found - self._names:
-            self._names.add(name)
-            self._wake(name)
+            self._cue_all("attribute", names.strings)
+            self._cue_all("string", names.strings)
+            for name in names.imports:
+                self._note(ITEM_OR_NONE, sys.modules, name, name)
+            if names.computes_names:
+                self._cue(_ANY_NAME)
+        elif code is _READS_ENVIRONMENT:
+            self._queue.append((os.environ, "os.environ"))
 
-    def _wake(self, key: Any) -> None:
-        for action in self._waiting.pop(key, ()):
+    def _cue_all(self, role: str, words: set[str]) -> None:
+        for word in words:
+            self._cue((role, word))
+
+    def _cue(self, cue: Any) -> None:
+        self._cues.add(cue)
+        for action in self._waiting.pop(cue, ()):
             action()
+
+    def _on_cue(self, cues: list[Any], action: Callable[[], None]) -> None:
+        """Act once, when the first of these cues has come."""
+        if not self._cues.isdisjoint(cues):
+            action()
+            return
+        once = functools.cache(action)
+        for cue in cues:
+            self._waiting[cue].append(once)
 
     def _note(self, expression: str, owner: Any, key: Any, path: str) -> None:
         """Note the value of an expression, and walk on from it."""
@@ -126,6 +167,8 @@ class Snapshot:
                 self._queue.clear()
                 what = f"the function can reach over {MOST_FACTS} values, such as `{path}`"
                 self._refuse(Unreplayable(what, "pass what it needs as arguments"))
+            elif type(value) is str:
+                self._cue(("string", value))
             elif not (value is None or type(value) in VALUE_TYPES or id(value) in self._seen):
                 self._seen[id(value)] = value
                 self._visit(value, path)
@@ -140,59 +183,65 @@ class Snapshot:
         elif isinstance(value, (np.ndarray, bytearray, array.array)):
             self._visit_data(value, path)
         elif isinstance(value, (np.random.Generator, np.random.RandomState)):
-            self.watch_generator(value, path)
+            self._watch_generator(value, path)
         elif isinstance(value, (weakref.ref, contextvars.ContextVar)):
             read = value if isinstance(value, weakref.ref) else functools.partial(value.get, None)
             self._note(RESULT, read, None, path)
         elif isinstance(value, Iterator) and not hasattr(value, "write"):
             what = f"the function uses the iterator `{path}`"
-            self._refuse(Unreplayable(what, "advance it outside, and pass its item as an argument"))
+            remedy = "advance it outside, and pass its item as an argument"
+            self._refuse(Unreplayable(what, remedy, self.line(path)))
         else:
             self._queue += [(getattr(value, x), path) for x in _HOLDERS.get(type(value), ())]
+            if type(value) is _MEMOIZED:
+                # Only the collector can see its table of results.
+                self._queue += [(x, f"the cache of {path}") for x in gc.get_referents(value)]
             self._visit_items(value, path)
             self._visit_attributes(value, path)
 
     def _visit_tensor(self, tensor: Tensor, path: str) -> None:
-        self.tensors[id(tensor)], self.paths[id(tensor)] = tensor, path
-        fields = ["_array", "_bits", "_storage", "_node"]
-        fields += ["_node.watchers"] * tensor.requires_grad
-        fields += ["_base._node"] * (tensor._base is not None)
-        for field in fields:
-            self.facts.add("{owner}." + field, tensor, None, path)
-        if tensor._node is not None and tensor._node.watchers is not None:
-            self._queue.append((tensor._node.watchers, f"the hooks of {path}"))
-        if vars(tensor) or origin_of_module(type(tensor).__module__) not in _OWN:
+        self.tensors[id(tensor)] = tensor
+        node = node_of(tensor)
+        for expression in ("{owner}._array", "{owner}._bits", NODE):
+            self.facts.add(expression, tensor, None, path)
+        if tensor._base is not None:
+            self.facts.add(NODE, tensor._base, None, path)
+        if node is not None:
+            self._note("{owner}.watchers", node, None, f"the hooks of {path}")
+        if vars(tensor) or origin_of_class(type(tensor)) not in _OWN:
             self._visit_attributes(tensor, path)
+        else:
+            self.facts.add(LENGTH, vars(tensor), None, path)
         self._on_tensor(tensor)
 
     def _visit_function(self, function: types.FunctionType, path: str) -> None:
         def follow() -> None:
             for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
                 with contextlib.suppress(ValueError):  # not assigned yet
-                    self._note("{owner}.cell_contents", cell, None, name)
+                    self._note(CELL, cell, None, name)
             if origin_of(function.__code__.co_filename) is Origin.USER:
                 for field in ("__code__", "__defaults__", "__kwdefaults__"):
                     self._note("{owner}." + field, function, None, path)
 
-        if function.__code__ in self.codes:
-            follow()
-        else:
-            self._waiting[function.__code__].append(follow)
+        self._on_cue([function.__code__], follow)
         if origin_of(function.__code__.co_filename) is Origin.USER:
             self._follow_named(vars(function), path)
+            # Decorators and `getattr` put attributes on functions, to count or to remember.
+            self.facts.add(LENGTH, vars(function), None, path)
 
     def _visit_namespace(self, value: types.ModuleType | type, path: str) -> None:
         members = vars(value)
         if isinstance(value, type):
             self._queue += [(base, base.__name__) for base in value.__bases__]
-            if origin_of_module(value.__module__) is Origin.USER:
-                self._names |= {x for x, member in members.items() if _is_special_method(x, member)}
+            if origin_of_class(value) is Origin.USER:
                 self.facts.add(LENGTH, members, None, path)
+                # Python calls special methods without any code naming them.
+                self._cue_all(
+                    "method", {x for x in members if x[:2] == "__" and callable(members[x])}
+                )
                 self._follow_named(members, path)
         elif origin_of_module(value.__name__) is Origin.USER:
             self._follow_named(members, path)
-        elif value is os:
-            self._when_named("environ", lambda: self._queue.append((os.environ, "os.environ")))
 
     def _visit_data(self, data: Any, path: str) -> None:
         def contents() -> tuple[Any, ...]:
@@ -201,7 +250,7 @@ class Snapshot:
 
         if np.asarray(data).nbytes > MOST_ARRAY_BYTES or np.asarray(data).dtype.hasobject:
             what = f"the function uses `{path}`, an array that is too large to check on each call"
-            self._refuse(Unreplayable(what, "convert it outside with from_numpy"))
+            self._refuse(Unreplayable(what, "convert it outside with from_numpy", self.line(path)))
         else:
             before = contents()
             self.facts.add(RESULT, lambda: contents() == before, None, path)
@@ -215,7 +264,8 @@ class Snapshot:
             look_up = ITEM_OR_NONE if hasattr(value, "__missing__") else ITEM
             for key in self.facts.add_items(value, path):
                 shown = repr(key) if type(key) in VALUE_TYPES else "..."
-                self._queue.append((key, f"a key of {path}"))
+                if type(key) is not str:
+                    self._queue.append((key, f"a key of {path}"))
                 self._note(look_up, value, key, f"{path}[{shown}]")
         elif isinstance(value, (list, set, deque)):
             items = self.facts.add_items(value, path)
@@ -224,18 +274,25 @@ class Snapshot:
             self._queue += [(value.hooks, path), (value.after_accumulation, path)]
 
     def _visit_options(self, group: ParamGroup, path: str) -> None:
-        for key in group:
-            follow = functools.partial(self._note, ITEM, group, key, f"{path}[{key!r}]")
-            if key not in group.LIVE or key in self._strings:
-                follow()
+        def follow(key: str) -> None:
+            self._note(ITEM, group, key, f"{path}[{key!r}]")
+            if key in group.LIVE:
+                self.scheduled = f"{path}[{key!r}]"
+
+        self.facts.add(LENGTH, group, None, path)
+        for key, value in group.items():
+            if key in group.LIVE and not isinstance(value, Tensor):
+                self._on_cue([("string", key)], functools.partial(follow, key))
+            elif key in group.LIVE:
+                self._note(ITEM, group, key, f"{path}[{key!r}]")
             else:
-                self._waiting["string", key].append(follow)
+                follow(key)
             if key in group.SWITCHES:
                 self.facts.add("(not {owner}[{key}])", group, key, f"{path}[{key!r}]")
 
     def _visit_attributes(self, value: Any, path: str) -> None:
         kind = type(value)
-        origin = origin_of_module(kind.__module__)
+        origin = origin_of_class(kind)
         if origin is Origin.ENGINE and not isinstance(value, Tensor):
             self._queue.append((getattr(value, "__wrapped__", None), path))
             return
@@ -246,29 +303,29 @@ class Snapshot:
             self.facts.add("type({owner})", value, None, path)
             self.facts.add("{owner}.__dict__", value, None, path)
             self._follow_named(members, path)
+        if isinstance(value, LRScheduler):
+            for name in _SCHEDULE_POSITION & vars(value).keys():
+                reads = functools.partial(setattr, self, "scheduled", f"{path}.{name}")
+                self._on_cue([("attribute", name)], reads)
         for base in kind.__mro__ if origin is Origin.USER else ():
             for name, slot in vars(base).items():
                 if isinstance(slot, types.MemberDescriptorType):
-                    self._when_named(name, functools.partial(self._follow_slot, value, name, path))
-
-    def _follow_slot(self, value: Any, name: str, path: str) -> None:
-        self._note("getattr({owner}, {key}, None)", value, name, f"{path}.{name}")
-
-    def _when_named(self, name: str, action: Callable[[], None]) -> None:
-        if name in self._names or self._follows_all:
-            action()
-        else:
-            self._waiting[name].append(action)
+                    expression = "getattr({owner}, {key}, None)"
+                    follow = functools.partial(
+                        self._note, expression, value, name, f"{path}.{name}"
+                    )
+                    self._on_cue([("attribute", name), ("method", name), _ANY_NAME], follow)
 
     def _follow_named(self, members: Mapping[str, Any], path: str) -> None:
         def follow(name: str) -> None:
             self._note(ITEM if name in members else ITEM_OR_NONE, members, name, f"{path}.{name}")
 
-        for name in list(members):
-            if type(name) is str and (name in self._names or name[:2] != "__"):
-                self._when_named(name, functools.partial(follow, name))
-
-
-def _is_special_method(name: str, member: Any) -> bool:
-    """Whether it is a method that Python calls without any code naming it."""
-    return name.startswith("__") and isinstance(member, types.FunctionType)
+        for name, member in list(members.items()):
+            if type(name) is str:
+                cues: list[Any] = [("attribute", name)]
+                # So `optimizer.step()` does not name a counter called `step`.
+                if not (member is None or type(member) in VALUE_TYPES):
+                    cues.append(("method", name))
+                if not name.startswith("__"):
+                    cues.append(_ANY_NAME)
+                self._on_cue(cues, functools.partial(follow, name))

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
+from autobit.compiler.capture.backward import TapeBorder
 from autobit.compiler.capture.origins import Origin, Unreplayable, origin_of, user_line
 from autobit.compiler.capture.snapshot import Snapshot
 from autobit.ops.generator import Generator
@@ -25,10 +26,15 @@ _IMPURE_NAMES = {
     "start_joinable_thread", "start_new_thread", "tofile",
 }  # fmt: skip
 _RESEEDS = {
+    Generator.__init__.__code__,
+    Generator.initial_seed.__code__,
     Generator.manual_seed.__code__,
     Generator.__setstate__.__code__,
     Generator.__getstate__.__code__,
 }
+# What these say of a tensor may differ between calls that are otherwise alike.
+_UNGUARDED_QUERIES = {"_version", "data_ptr", "storage_offset", "untyped_storage"}
+_WATCHED_NAMES = {"accumulate", "gradients", *_UNGUARDED_QUERIES, *(x.co_name for x in _RESEEDS)}
 
 
 def _is_pure(function: Any) -> bool:
@@ -62,30 +68,51 @@ def profiling(hook: Any) -> Iterator[None]:
 
 
 class Watch:
-    def __init__(self, snapshot: Snapshot, refuse: Callable[[Unreplayable], None]) -> None:
-        self._snapshot, self._refuse = snapshot, refuse
+    """The hook. With `forbids_effects` it also refuses to let a `.grad` be filled."""
+
+    def __init__(
+        self, snapshot: Snapshot, border: TapeBorder, refuse: Callable[[Unreplayable], None]
+    ) -> None:
+        self._snapshot, self._border, self._refuse = snapshot, border, refuse
         self._importing: FrameType | None = None
-        self.ran_backward = False
+        self.forbids_effects = False
 
     def __call__(self, frame: FrameType, event: str, argument: Any) -> None:
-        code = frame.f_code
         if self._importing is not None:
             if event == "return" and frame is self._importing:
                 self._importing = None
         elif event == "call":
+            code = frame.f_code
             origin = origin_of(code.co_filename)
-            if code.co_filename.startswith("<frozen importlib"):
+            if origin is Origin.ENGINE:
+                if code.co_name in _WATCHED_NAMES:
+                    self._check_engine_call(frame)
+            elif code.co_filename.startswith("<frozen importlib"):
                 self._importing = frame
-            elif origin is Origin.USER or code not in self._snapshot.codes:
+                return
+            if origin is Origin.USER or code not in self._snapshot.codes:
                 self._snapshot.enter(code, frame.f_globals)
-                self.ran_backward |= code is engine.gradients.__code__
-                if code in _RESEEDS:
-                    what = "the function sets or reads the state of a random generator"
-                    self._refuse(Unreplayable(what, "seed it outside", user_line(frame)))
         elif event == "c_call" and self._is_on_behalf_of_user(frame) and not _is_pure(argument):
             what = f"the function calls `{argument.__qualname__}`, which a replay would leave out"
             remedy = "move that outside, and pass in what it returns as a tensor"
             self._refuse(Unreplayable(what, remedy, user_line(frame)))
+
+    def _check_engine_call(self, frame: FrameType) -> None:
+        code = frame.f_code
+        if code is engine.gradients.__code__ and not self.forbids_effects:
+            if refusal := self._border.check_pass(node for node, _ in frame.f_locals["seeds"]):
+                self._refuse(refusal)
+        elif code is engine.accumulate.__code__ and self.forbids_effects:
+            what = "the backward pass starts another one, which fills a .grad"
+            self._refuse(Unreplayable(what, "call backward inside the compiled function"))
+        elif code in _RESEEDS:
+            what = "the function makes a random generator, or sets or reads the state of one"
+            self._refuse(Unreplayable(what, "seed it outside"))
+        elif code.co_name in _UNGUARDED_QUERIES and self._is_on_behalf_of_user(
+            frame.f_back or frame
+        ):
+            what = f"the function asks for a tensor's `{code.co_name}`"
+            self._refuse(Unreplayable(what, "do that outside"))
 
     @staticmethod
     def _is_on_behalf_of_user(frame: FrameType) -> bool:

@@ -1,0 +1,37 @@
+"""Checks on the memory that outlives a call, which a replay reaches by its address."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from autobit.compiler.capture.origins import Unreplayable
+from autobit.compiler.capture.recorder import Recorder
+from autobit.compiler.capture.snapshot import Snapshot
+from autobit.compiler.graph import Buffer, fixed_address
+from autobit.tensor import Tensor
+
+
+def check_memory(recorder: Recorder, snapshot: Snapshot, results: list[Tensor]) -> None:
+    """Memory that each eager call would make anew, with NumPy, must only be read."""
+    owned = {id(x._storage.root) for x in snapshot.tensors.values()}
+    written = {buffer for buffer, _ in recorder.writes}
+    exposed = written | {recorder.ref_of(x).buffer for x in results}
+    if any(x.fixed is not None and id(x.fixed) not in owned for x in exposed):
+        what = "the function writes to, or returns, memory that no named tensor owns"
+        remedy = "make the tensor with autobit.tensor, or keep it in a variable outside"
+        raise Unreplayable(what, remedy, snapshot.line("as_tensor from_numpy"))
+    if _writes_overlap(recorder.fixed, written):
+        what = "the function writes to memory that two unrelated tensors share"
+        raise Unreplayable(what, "make one a view of the other", snapshot.line())
+
+
+def _writes_overlap(fixed: Iterable[Buffer], written: set[Buffer]) -> bool:
+    end_of_any = end_of_written = 0
+    for buffer in sorted((x for x in fixed if x.layout.span), key=fixed_address):
+        start = fixed_address(buffer)
+        if start < (end_of_any if buffer in written else end_of_written):
+            return True
+        end_of_any = max(end_of_any, start + buffer.layout.span)
+        if buffer in written:
+            end_of_written = max(end_of_written, start + buffer.layout.span)
+    return False

@@ -1,0 +1,91 @@
+"""What is known of a call without looking at any state: its arguments, and the modes."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from autobit.compiler.trees import flatten
+from autobit.core import dtypes, threads
+from autobit.core.modes import current
+from autobit.tape.nodes import Leaf
+from autobit.tape.views import node_of
+from autobit.tensor import Tensor
+
+# The outline of each argument, a description of each leaf, which leaves coincide, and the modes.
+Key: TypeAlias = tuple[tuple[Any, ...], tuple[Any, ...], tuple[int, ...], tuple[Any, ...]]
+
+
+def signature(tensor: Tensor) -> tuple[Any, ...]:
+    """All that a replay assumes of a tensor that may be another one on each call."""
+    array, node = tensor._array, node_of(tensor)
+    return (
+        type(tensor),
+        tensor._dtype,
+        array.shape,
+        array.strides,
+        tensor._bits,
+        array.flags.writeable,
+        node and (type(node) is Leaf, node.watchers),
+        tensor._grad is None,
+    )
+
+
+def is_plain(leaf: Any) -> bool:
+    """Whether it is only a tensor. One with attributes of its own is state, like any object."""
+    return isinstance(leaf, Tensor) and not leaf.__dict__
+
+
+def key_of(
+    args: tuple[Any, ...], kwargs: dict[str, Any], leaves: list[Any], tensors: list[Tensor]
+) -> Key:
+    """The key of a call. It fills `leaves`, and `tensors` with the tensors among those."""
+    outline = [flatten(x, leaves) for x in args]
+    outline.append(flatten(kwargs, leaves) if kwargs else ())
+    kinds: list[Any] = []
+    first: dict[int, int] = {}
+    sharing: list[int] = []
+    for n, leaf in enumerate(leaves):
+        if isinstance(leaf, Tensor):
+            tensors.append(leaf)
+            kinds.append((id(leaf), signature(leaf)) if leaf.__dict__ else signature(leaf))
+            sharing += first.setdefault(id(leaf), n), first.setdefault(id(leaf._array), n)
+        else:
+            kinds.append(id(leaf))
+    modes = current.grad_enabled, current.inference, dtypes._default, threads._count
+    return tuple(outline), tuple(kinds), tuple(sharing), modes
+
+
+def difference(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], other: Key
+) -> str:
+    """How a call differs from one that had another key, in the user's terms."""
+    outline, kinds, sharing, modes = key_of(args, kwargs, [], [])
+    names = [*_argument_names(function, len(args)), "a keyword argument"]
+    if len(outline) != len(other[0]):
+        return "the number of arguments"
+    for name, new, old in zip(names, outline, other[0]):
+        if new != old:
+            return f"the value of {name}"
+    holders: list[str] = []
+    for name, argument in zip(names, (*args, kwargs)):
+        leaves: list[Any] = []
+        flatten(argument, leaves)
+        holders += [name] * len(leaves)
+    for name, new, old in zip(holders, kinds, other[1]):
+        if new != old:
+            is_object = type(new) is int or type(new[0]) is int
+            return f"the {'identity' if is_object else 'shape, strides, dtype or bits'} of {name}"
+    if sharing != other[2]:
+        return "which arguments are the same tensor"
+    return "the state" if modes == other[3] else "the grad mode, default dtype or thread count"
+
+
+def _argument_names(function: Callable[..., Any], count: int) -> list[str]:
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        parameters = []
+    names = [f"`{x.name}`" for x in parameters if x.kind < x.VAR_POSITIONAL]
+    return [f"argument {names[n] if n < len(names) else n}" for n in range(count)]

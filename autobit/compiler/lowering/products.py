@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from autobit.codegen.expression import NotLowered
@@ -13,8 +15,9 @@ from autobit.kernels.sliding import Window
 from autobit.ops.convolution import CONV, CONV_INPUT, CONV_WEIGHT
 from autobit.ops.matmul import MATMUL
 
-# A matrix beyond this many bytes leaves the cache between tiles, and BLAS's blocking wins.
-_MOST_MATRIX_BYTES = 1 << 21
+# A matrix of this many bytes leaves the cache between tiles, and BLAS's blocking wins: sooner, if
+# many rows repay its packing.
+_LARGE_BYTES, _LARGE_BYTES_FOR_MANY_ROWS, _MANY_ROWS = 1 << 21, 1 << 19, 32
 _FEWEST_COLUMNS = 3
 
 
@@ -24,6 +27,11 @@ def _check_generated(call: Call) -> None:
         raise NotLowered(str(refs[0].dtype))
     if not all(ref.size for ref in refs):
         raise NotLowered("an empty operand")
+
+
+def _check_small(elements: int, itemsize: int, rows: int = _MANY_ROWS) -> None:
+    if elements * itemsize >= (_LARGE_BYTES if rows < _MANY_ROWS else _LARGE_BYTES_FOR_MANY_ROWS):
+        raise NotLowered("a product that is large enough for BLAS")
 
 
 def _innermost(ref: Ref, dim: int) -> Statements:
@@ -57,8 +65,8 @@ def _matmul(call: Call) -> Statements:
     _check_generated(call)
     (a, b), (out,) = call.operands, call.results
     (height, depth), width = a.shape[-2:], b.shape[-1]
-    if min(height, width) > 1 and depth * width * b.dtype.itemsize > _MOST_MATRIX_BYTES:
-        raise NotLowered("a product that is large enough for BLAS")
+    if min(height, width) > 1:
+        _check_small(depth * width, b.dtype.itemsize, min(height, width))
     if len(b.shape) == 2:
         # One matrix serves the whole batch, whose rows may then be one run.
         rows, *steps = merge_dims(out.shape[:-1], [a.strides[:-1], out.strides[:-1]], None)
@@ -86,18 +94,15 @@ def _matmul(call: Call) -> Statements:
     yield from contract(out, left, right, batch, batch + 1)
 
 
-def _placed(x: Ref, sizes: Shape, before: Shape, steps: Shape) -> Statements:
-    """Returns planes of `sizes` with the elements of `x` at `before + i * step`, else zeros."""
-    if x.shape[2:] == sizes and not any(before) and max(steps) == 1:
+def _placed(x: Ref, sizes: Shape, before: Shape) -> Statements:
+    """Returns planes of `sizes` with the elements of `x` from `before` on, and zeros around."""
+    if x.shape[2:] == sizes and not any(before):
         return x
     whole = inside = temporary(x.shape[:2] + sizes, x.dtype)
-    for dim, (size, start, step) in enumerate(zip(sizes, before, steps), 2):
-        first = max(0, -(start // step))
-        count = max(0, min(x.shape[dim], (size - 1 - start) // step + 1) - first)
-        x, inside = (
-            x.sliced(dim, first, count),
-            inside.sliced(dim, start + first * step, count, step),
-        )
+    for dim, (size, start) in enumerate(zip(sizes, before), 2):
+        first = max(0, -start)
+        count = max(0, min(x.shape[dim], size - start) - first)
+        x, inside = x.sliced(dim, first, count), inside.sliced(dim, start + first, count)
     yield from fill(whole, 0)
     yield from copy(inside, x)
     return whole
@@ -119,7 +124,7 @@ def windows_of(x: Ref, window: Window) -> Statements:
     """Returns what each tap reads at each position, with zeros in the padding."""
     path = window.output, window.kernel, window.stride, window.dilation
     sizes = tuple(map(max, _reach(*path), window.input))
-    padded = yield from _placed(x, sizes, window.padding, (1,) * len(sizes))
+    padded = yield from _placed(x, sizes, window.padding)
     return _windows(padded, *path)
 
 
@@ -136,23 +141,38 @@ def _slide(out: Ref, filters: Ref, windows: Ref, groups: int) -> Statements:
 def _convolution(call: Call) -> Statements:
     _check_generated(call)
     (x, weight), groups = call.operands, call.params["groups"]
+    _check_small(weight.size, weight.dtype.itemsize)
     windows = yield from windows_of(x, call.params["window"])
     yield from _slide(call.results[0], weight.split(0, groups), windows, groups)
 
 
 @lowers(CONV_INPUT)
 def _convolution_input(call: Call) -> Statements:
-    """The flipped filters slide over the gradient, which is spread out by the stride."""
+    """The flipped filters slide over the gradient, once for each phase of the stride.
+
+    The inputs of one phase lie a stride apart, and the same few taps reach them all.
+    """
     _check_generated(call)
     (y, weight), window, groups = call.operands, call.params["window"], call.params["groups"]
-    rank = len(window.input)
-    path = window.input, window.kernel, (1,) * rank, window.dilation
-    before = [(k - 1) * d - p for k, d, p in zip(window.kernel, window.dilation, window.padding)]
-    spread = yield from _placed(y, _reach(*path), tuple(before), window.stride)
-    for dim, taps in enumerate(window.kernel, 2):
-        weight = weight.sliced(dim, taps - 1, taps, -1)
-    filters = weight.split(0, groups).arranged([0, 2, 1, *range(3, 3 + rank)])
-    yield from _slide(call.results[0], filters, _windows(spread, *path), groups)
+    _check_small(weight.size, weight.dtype.itemsize)
+    rank, axes = len(window.input), list(zip(*window))
+    before = tuple(((k - 1) * d - p) // s for _, k, s, p, d, _ in axes)
+    sizes = tuple(max(b + (n - 1 + p) // s + 1, 1) for b, (n, _, s, p, *_) in zip(before, axes))
+    padded = yield from _placed(y, sizes, before)
+    dilation = tuple(d // math.gcd(s, d) for s, d in zip(window.stride, window.dilation))
+    for phases in np.ndindex(*map(min, window.stride, window.input)):
+        out, filters, seen = call.results[0], weight, padded
+        for dim, (phase, zeros, (n, k, s, p, d, _)) in enumerate(zip(phases, before, axes), 2):
+            taps = [tap for tap in range(k) if (phase + p - tap * d) % s == 0]
+            out, last = out.sliced(dim, phase, len(range(phase, n, s)), s), max(taps, default=0)
+            filters = filters.sliced(dim, last, len(taps), -s // math.gcd(s, d))
+            seen = seen.sliced(dim, zeros + (phase + p - last * d) // s, out.shape[dim])
+        if filters.size:
+            windows = _windows(seen, out.shape[2:], filters.shape[2:], (1,) * rank, dilation)
+            filters = filters.split(0, groups).arranged([0, 2, 1, *range(3, 3 + rank)])
+            yield from _slide(out, filters, windows, groups)
+        else:
+            yield from fill(out, 0)
 
 
 @lowers(CONV_WEIGHT)
@@ -161,6 +181,7 @@ def _convolution_weight(call: Call) -> Statements:
     _check_generated(call)
     (y, x), window, groups = call.operands, call.params["window"], call.params["groups"]
     out, rank = call.results[0].split(0, groups), len(window.input)
+    _check_small(out.size, out.dtype.itemsize)
     places, absent = range(3, 3 + rank), [None] * rank
     windows = (yield from windows_of(x, window)).split(1, groups)
     y = yield from _innermost(y.split(1, groups), 2)

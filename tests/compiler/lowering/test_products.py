@@ -126,6 +126,15 @@ def test_convolution_and_its_adjoints(replay, vector_bytes, rank):
         assert_equal(replay(both_ways, x.requires_grad_(), weight.requires_grad_(), seed), expected)
 
 
+def test_a_large_matrix_is_left_to_blas():
+    multiply = autobit.compile(autobit.matmul)
+    for rows, missed in (4, 0), (64, 1):
+        for _ in range(2):
+            product = multiply(autobit.ones(rows, 400), autobit.ones(400, 400))
+        assert (shown(product) == 400).all()
+        assert len(multiply.explain().not_lowered) == missed
+
+
 def test_one_thread_and_two_give_the_same_bits(replay):
     def work(a, b, images, filters):
         hidden = (a @ b).tanh()

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from autobit import linalg
@@ -90,53 +92,45 @@ def _bounded(name: str, test: Callable[[Tensor], Tensor], **attributes: Any) -> 
 
 def greater_than(lower_bound: Any) -> Constraint:
     """The numbers above a bound."""
-    return _bounded("greater_than", lambda x: x > lower_bound, lower_bound=lower_bound)
+    return _bounded("greater_than", partial(operator.lt, lower_bound), lower_bound=lower_bound)
 
 
 def greater_than_eq(lower_bound: Any) -> Constraint:
     """The numbers from a bound on."""
-    return _bounded("greater_than_eq", lambda x: x >= lower_bound, lower_bound=lower_bound)
+    return _bounded("greater_than_eq", partial(operator.le, lower_bound), lower_bound=lower_bound)
 
 
 def less_than(upper_bound: Any) -> Constraint:
     """The numbers below a bound."""
-    return _bounded("less_than", lambda x: x < upper_bound, upper_bound=upper_bound)
+    return _bounded("less_than", partial(operator.gt, upper_bound), upper_bound=upper_bound)
 
 
 def interval(lower_bound: Any, upper_bound: Any) -> Constraint:
     """The numbers between two bounds, both included."""
     bounds = {"lower_bound": lower_bound, "upper_bound": upper_bound}
-    return _bounded("interval", lambda x: (x >= lower_bound) & (x <= upper_bound), **bounds)
+    return _bounded("interval", partial(_is_within, **bounds), **bounds)
 
 
 def half_open_interval(lower_bound: Any, upper_bound: Any) -> Constraint:
     """The numbers between two bounds, the upper one left out."""
     bounds = {"lower_bound": lower_bound, "upper_bound": upper_bound}
-    return _bounded(
-        "half_open_interval", lambda x: (x >= lower_bound) & (x < upper_bound), **bounds
-    )
+    return _bounded("half_open_interval", partial(_is_within_half_open, **bounds), **bounds)
 
 
 def integer_interval(lower_bound: Any, upper_bound: Any) -> Constraint:
     """The whole numbers between two bounds, both included."""
     bounds = {"lower_bound": lower_bound, "upper_bound": upper_bound}
-    inside = interval(**bounds).check
     return _bounded(
-        "integer_interval", lambda x: _is_whole(x) & inside(x), is_discrete=True, **bounds
+        "integer_interval", partial(_is_whole_within, **bounds), is_discrete=True, **bounds
     )
 
 
 def independent(base_constraint: Any, reinterpreted_batch_ndims: int) -> Constraint:
     """Values with so many more dimensions, whose parts all meet `base_constraint`."""
     count = reinterpreted_batch_ndims
-
-    def test(value: Tensor) -> Tensor:
-        parts = base_constraint.check(value)
-        return parts.flatten(-count).all(-1) if count else parts
-
     return _Set(
         f"independent({base_constraint}, {count})",
-        test,
+        partial(_all_parts_meet, base_constraint, count),
         base_constraint=base_constraint,
         reinterpreted_batch_ndims=count,
         is_discrete=base_constraint.is_discrete,
@@ -144,12 +138,34 @@ def independent(base_constraint: Any, reinterpreted_batch_ndims: int) -> Constra
     )
 
 
-def _is_whole(x: Tensor) -> Tensor:
-    return x % 1 == 0
+# The tests have names, and are no lambdas, so that what holds a constraint can be pickled.
+def _all_parts_meet(constraint: Constraint, count: int, x: Tensor) -> Tensor:
+    parts = constraint.check(x)
+    return parts.flatten(-count).all(-1) if count else parts
+
+
+def _is_within(x: Tensor, lower_bound: Any, upper_bound: Any) -> Tensor:
+    return (x >= lower_bound) & (x <= upper_bound)
+
+
+def _is_within_half_open(x: Tensor, lower_bound: Any, upper_bound: Any) -> Tensor:
+    return (x >= lower_bound) & (x < upper_bound)
+
+
+def _is_whole_within(x: Tensor, lower_bound: Any, upper_bound: Any) -> Tensor:
+    return (x % 1 == 0) & _is_within(x, lower_bound, upper_bound)
+
+
+def _is_number(x: Tensor) -> Tensor:
+    return x == x
 
 
 def _is_bit(x: Tensor) -> Tensor:
     return (x == 0) | (x == 1)
+
+
+def _is_one_hot(x: Tensor) -> Tensor:
+    return _is_bit(x).all(-1) & (x.sum(-1) == 1)
 
 
 def _is_simplex(x: Tensor) -> Tensor:
@@ -170,7 +186,7 @@ def _is_cholesky_factor(x: Tensor) -> Tensor:
 
 
 dependent = _Dependent()
-real = _Set("real", lambda x: x == x)
+real = _Set("real", _is_number)
 real_vector = independent(real, 1)
 positive = greater_than(0.0)
 nonnegative = greater_than_eq(0.0)
@@ -178,9 +194,7 @@ unit_interval = interval(0.0, 1.0)
 boolean = _Set("boolean", _is_bit, is_discrete=True)
 nonnegative_integer = integer_interval(0, float("inf"))
 positive_integer = integer_interval(1, float("inf"))
-one_hot = _Set(
-    "one_hot", lambda x: _is_bit(x).all(-1) & (x.sum(-1) == 1), is_discrete=True, event_dim=1
-)
+one_hot = _Set("one_hot", _is_one_hot, is_discrete=True, event_dim=1)
 simplex = _Set("simplex", _is_simplex, event_dim=1)
 symmetric = _Set("symmetric", _is_symmetric, event_dim=2)
 positive_definite = _Set("positive_definite", _is_positive_definite, event_dim=2)

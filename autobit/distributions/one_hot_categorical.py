@@ -51,7 +51,7 @@ class OneHotCategorical(Distribution):
 
     @property
     def mode(self) -> Tensor:
-        return self._one_hot(self._categorical.mode).long()
+        return self._one_hot(self._categorical.mode)
 
     @property
     def variance(self) -> Tensor:
@@ -74,6 +74,9 @@ class OneHotCategorical(Distribution):
         new = self._copy_for(batch_shape, _instance)
         new._categorical = self._categorical.expand(batch_shape)
         return new
+
+    def __repr__(self) -> str:
+        return repr(self._categorical).replace("Categorical", type(self).__name__, 1)
 
     def _one_hot(self, index: Tensor) -> Tensor:
         return (index.unsqueeze(-1) == arange(self.event_shape[0])).to(self.probs.dtype)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -44,6 +45,14 @@ def is_nonzero(input: Tensor) -> bool:
 def tolist(input: Tensor) -> Any:
     """The values as nested lists of Python numbers; a bare number for a 0-dim tensor."""
     return read(input, "tolist()").tolist()
+
+
+def apply_(input: Tensor, callable: Callable[[Any], Any]) -> Tensor:
+    """Replace each element with what a Python function makes of it. This is slow."""
+    if input.requires_grad:
+        raise RuntimeError("apply_: the tensor requires grad; call it on tensor.detach()")
+    values = [callable(value) for value in read(input, "apply_()").ravel().tolist()]
+    return input.copy_(as_tensor(values, input._dtype).view(input.shape))
 
 
 def numpy(input: Tensor, *, force: bool = False) -> Array:
@@ -97,6 +106,7 @@ def untyped_storage(input: Tensor) -> UntypedStorage:
 
 
 class Methods:
+    apply_ = apply_
     is_nonzero = is_nonzero
     item = item
     numpy = numpy

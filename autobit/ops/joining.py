@@ -14,6 +14,7 @@ from autobit.core.layout import Array, Shape, allocate, order_of
 from autobit.core.promotion import promote_types
 from autobit.core.shapes import Size, as_shape, broadcast, wrap_dim
 from autobit.dispatch import Op
+from autobit.ops.axis import takes_axis
 from autobit.ops.factories import FULL
 from autobit.ops.reshaping import VIEW
 from autobit.ops.views import EXPAND, expand
@@ -77,12 +78,6 @@ def _promoted(tensors: Sequence[Tensor]) -> dtypes.dtype:
     return reduce(promote_types, {tensor._dtype for tensor in tensors})
 
 
-def _dim_or_axis(op: str, dim: int, axis: int | None) -> int:
-    if axis is not None and dim:
-        raise TypeError(f"{op}: got both dim={dim} and axis={axis}; pass one of them")
-    return dim if axis is None else axis
-
-
 def channels_last_order(tensors: Sequence[Tensor]) -> Shape | None:
     """The order of the channels-last format if all the tensors are in it, else row-major."""
     ndim = tensors[0]._array.ndim
@@ -118,19 +113,17 @@ def _joined(op: str, tensors: Sequence[Tensor], dim: int) -> Tensor:
     return CAT(*tensors, dim=dim, dtype=_promoted(tensors), order=channels_last_order(tensors))
 
 
-def cat(
-    tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None, out: Out = None
-) -> Tensor:
+@takes_axis
+def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Out = None) -> Tensor:
     """The tensors end to end along an existing dimension, in their common dtype."""
-    return deliver("cat", _joined("cat", tensors, _dim_or_axis("cat", dim, axis)), out)
+    return deliver("cat", _joined("cat", tensors, dim), out)
 
 
 concat = concatenate = cat
 
 
-def stack(
-    tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None, out: Out = None
-) -> Tensor:
+@takes_axis
+def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Out = None) -> Tensor:
     """Tensors of one shape, side by side along a new dimension."""
     shapes = _shapes_of("stack", tensors)
     first = shapes[0]
@@ -140,7 +133,7 @@ def stack(
             f"stack: got shape {list(first)} at position 0 and {list(other)} at position "
             f"{shapes.index(other)}; give each tensor an equal size, or use cat"
         )
-    dim = wrap_dim("stack", _dim_or_axis("stack", dim, axis), len(first) + 1)
+    dim = wrap_dim("stack", dim, len(first) + 1)
     return deliver("stack", STACK(*tensors, dim=dim, dtype=_promoted(tensors)), out)
 
 

@@ -101,10 +101,10 @@ class _Segment:
         return result
 
     def take_twin(self, node: Node, position: int) -> OpNode:
-        for tensor, version in self.versions:
-            if tensor._version != version:
-                raise overwritten_error(node, tensor, version)
         if position not in self.twins:
+            for tensor, version in self.versions:
+                if tensor._version != version:
+                    raise overwritten_error(node, tensor, version)
             with _drawing_from(self.rng_state), enable_grad(), self.context:
                 twins = _trace(self.call)[1]
             if _outline(twins) != self.outline:

@@ -1,6 +1,7 @@
 """Each distribution against SciPy's, and each divergence against its integral."""
 
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -117,6 +118,11 @@ def test_a_gamma_sample_moves_with_its_quantile():
 
 def test_tiny_concentrations_give_samples_near_the_ends():
     assert not ((d.Beta(1e-4, 1e-4).sample((100,)) - 0.5).abs() < 0.1).any()
+
+
+def test_pickling():
+    ours = pickle.loads(pickle.dumps(d.LogNormal(tensor(0), 1)))
+    close(ours.log_prob(tensor(2)), stats.lognorm.logpdf(2, 1))
 
 
 def test_poisson():

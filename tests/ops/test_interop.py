@@ -101,3 +101,8 @@ def test_views_report_the_whole_storage():
     x = ab.zeros(2, 3)
     storage = x[1, 1:].untyped_storage()
     assert (storage.data_ptr(), storage.nbytes()) == (x.data_ptr(), 24)
+
+
+def test_apply_works_on_the_shown_values():
+    x = ab.tensor([[1, 2], [3, 4]]).t().neg_view()
+    assert x.apply_(lambda value: value + 10).tolist() == [[9, 7], [8, 6]]

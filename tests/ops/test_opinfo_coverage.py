@@ -10,6 +10,7 @@ from autobit.testing.registry import opinfos
 NOT_OPS = {
     "placement": "dim_order get_device is_nonzero is_pinned is_same_size is_set_to is_shared",
     "resizing": "resize_ resize_as_",
+    "Python callbacks": "apply_",
     "metadata": """
         broadcast_shapes can_cast data_ptr dim element_size is_complex is_conj is_contiguous
         is_floating_point is_inference is_neg is_signed is_tensor ndimension nelement numel

@@ -61,6 +61,15 @@ def test_activations_are_freed_and_computed_once_more():
         y.sum().backward()
 
 
+def test_layers_with_state():
+    model = nn.Sequential(
+        nn.Embedding(5, 4, max_norm=9), nn.BatchNorm1d(4), nn.ReLU(inplace=True), nn.LSTM(4, 3)
+    )
+    tokens, parameters = autobit.arange(5), list(model.parameters())
+    expected = grad(model(tokens)[0].sum(), parameters)
+    assert_close(grad(checkpoint(model, tokens)[0].sum(), parameters), expected)
+
+
 def test_hooks_run_once():
     x, calls = leaf(3), []
     x.register_hook(calls.append)

@@ -68,4 +68,10 @@ OPINFOS = [
     _splitter("hsplit", np.hsplit, [((2, 4), 2), (3, [1])], {"not divisible": (3, 2)}),
     _splitter("vsplit", np.vsplit, [((4, 2), 2), ((3, 1), [1])], {"at least 2": (2, 2)}),
     _splitter("dsplit", np.dsplit, [((1, 2, 4), 2)], {"at least 3": ((2, 2), 2)}),
+    OpInfo(
+        "unsafe_split",
+        lambda make: [Sample(make(3), 2)],
+        lambda x, _: (x[:2], x[2:]),
+        view="always",
+    ),
 ]

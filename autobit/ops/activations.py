@@ -23,12 +23,12 @@ if TYPE_CHECKING:
 
 __all__ = ["relu", "relu_"]
 
-_NO_ORDER = "complex numbers have no order, so apply it to .real and .imag, or to .abs()"
-_REAL = Typing("if", remedy=f"convert a mask with .float(); {_NO_ORDER}")
-_FLOAT = Typing("f", remedy=f"convert integers with .float(); {_NO_ORDER}")
+_NO_ORDER = "complex numbers have no order, so use nn.ModReLU, nn.CReLU, nn.ZReLU or nn.Cardioid"
+REAL = Typing("if", remedy=f"convert a mask with .float(); {_NO_ORDER}")
+FLOAT = Typing("f", remedy=f"convert integers with .float(); {_NO_ORDER}")
 
 
-def _real_number(op: str, name: str, value: Any) -> Any:
+def real_number(op: str, name: str, value: Any) -> Any:
     if isinstance(value, TensorBase) and not value._array.ndim and node_of(value) is None:
         value = value.item()  # type: ignore[attr-defined]
     if not isinstance(value, numbers.Real):
@@ -39,12 +39,12 @@ def _real_number(op: str, name: str, value: Any) -> Any:
 RELU_BACKWARD: Pointwise = Pointwise(
     "relu_backward",
     lambda g, y: np.where(y <= 0, 0, g),
-    _FLOAT,
+    FLOAT,
     lambda grad, y: RELU_BACKWARD(grad, y),
     flat,
 )
 RELU = Pointwise(
-    "relu", lambda x: np.maximum(0, x), _REAL, lambda grad, out: RELU_BACKWARD(grad, out)
+    "relu", lambda x: np.maximum(0, x), REAL, lambda grad, out: RELU_BACKWARD(grad, out)
 )
 
 
@@ -59,7 +59,7 @@ relu_ = in_place(relu)
 LEAKY_RELU_BACKWARD: Pointwise = Pointwise(
     "leaky_relu_backward",
     lambda g, x, slope: np.where(x > 0, g, g * slope),
-    _FLOAT,
+    FLOAT,
     lambda grad, x, slope: LEAKY_RELU_BACKWARD(grad, x, slope),
     flat,
     None,
@@ -67,7 +67,7 @@ LEAKY_RELU_BACKWARD: Pointwise = Pointwise(
 LEAKY_RELU = Pointwise(
     "leaky_relu",
     lambda x, slope: np.where(x > 0, x, x * slope),
-    _FLOAT,
+    FLOAT,
     lambda grad, x, slope: LEAKY_RELU_BACKWARD(grad, x, slope),
     None,
 )
@@ -75,7 +75,7 @@ LEAKY_RELU = Pointwise(
 HARDTANH_BACKWARD: Pointwise = Pointwise(
     "hardtanh_backward",
     lambda g, x, low, high: np.where((x <= low) | (x >= high), 0, g),
-    _FLOAT,
+    FLOAT,
     lambda grad, x, low, high: HARDTANH_BACKWARD(grad, x, low, high),
     flat,
     None,
@@ -84,7 +84,7 @@ HARDTANH_BACKWARD: Pointwise = Pointwise(
 HARDTANH = Pointwise(
     "hardtanh",
     lambda x, low, high: np.minimum(high, np.maximum(low, x)),
-    _REAL,
+    REAL,
     lambda grad, x, low, high: HARDTANH_BACKWARD(grad, x, low, high),
     None,
     None,
@@ -97,11 +97,11 @@ def _elu_slope(x: Tensor, alpha: float) -> Tensor:
 
 
 ELU = Pointwise(
-    "elu", lambda x, alpha: np.where(x > 0, x, alpha * np.expm1(x)), _FLOAT, _elu_slope, None
+    "elu", lambda x, alpha: np.where(x > 0, x, alpha * np.expm1(x)), FLOAT, _elu_slope, None
 )
 
 
-def _log1p_exp(x: Any) -> Any:
+def log1p_exp(x: Any) -> Any:
     return np.maximum(0, x) + np.log1p(np.exp(-abs(x)))
 
 
@@ -112,13 +112,13 @@ def _softplus_slope(x: Tensor, beta: float, threshold: float) -> Tensor:
 
 SOFTPLUS = Pointwise(
     "softplus",
-    lambda x, beta, threshold: np.where(x * beta > threshold, x, _log1p_exp(x * beta) / beta),
-    _FLOAT,
+    lambda x, beta, threshold: np.where(x * beta > threshold, x, log1p_exp(x * beta) / beta),
+    FLOAT,
     _softplus_slope,
     None,
     None,
 )
-LOGSIGMOID = Pointwise("logsigmoid", lambda x: -_log1p_exp(-x), _FLOAT, lambda x: (-x).sigmoid())
+LOGSIGMOID = Pointwise("logsigmoid", lambda x: -log1p_exp(-x), FLOAT, lambda x: (-x).sigmoid())
 
 
 def _silu_slope(x: Any) -> Any:
@@ -171,33 +171,33 @@ def _gelu_tanh_curvature(x: Tensor) -> Tensor:
 
 GELU_TANH_BACKWARD = fused_backward("gelu_tanh", _gelu_tanh_slope, _gelu_tanh_curvature)
 GELU = Pointwise(
-    "gelu", lambda x: x * _normal_cdf(x), _FLOAT, lambda grad, x: GELU_BACKWARD(grad, x)
+    "gelu", lambda x: x * _normal_cdf(x), FLOAT, lambda grad, x: GELU_BACKWARD(grad, x)
 )
 GELU_TANH = Pointwise(
     "gelu_tanh",
     lambda x: x * logistic(_gelu_logit(x)),
-    _FLOAT,
+    FLOAT,
     lambda grad, x: GELU_TANH_BACKWARD(grad, x),
 )
 
 
-def _run(op: Pointwise, inplace: bool, input: Tensor, **settings: Any) -> Tensor:
+def activate(op: Pointwise, inplace: bool, input: Tensor, **settings: Any) -> Tensor:
     """An activation, with the real numbers that shape it."""
     if array_of(op.name, input).dtype.kind != "f":
         # The tensor alone must suit the op, before a float setting can promote it.
         op.typing.apply(op.name, (input,))
-    operands = [_real_number(op.name, name, value) for name, value in settings.items()]
+    operands = [real_number(op.name, name, value) for name, value in settings.items()]
     return compute(op, InPlace(op.name, input, next_turn()) if inplace else None, input, *operands)
 
 
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """`input` where it is positive, and `input * negative_slope` elsewhere."""
-    return _run(LEAKY_RELU, inplace, input, negative_slope=negative_slope)
+    return activate(LEAKY_RELU, inplace, input, negative_slope=negative_slope)
 
 
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """`input` where it is positive, and `alpha * (exp(input) - 1)` elsewhere."""
-    return _run(ELU, inplace, input, alpha=alpha)
+    return activate(ELU, inplace, input, alpha=alpha)
 
 
 def hardtanh(
@@ -205,8 +205,8 @@ def hardtanh(
 ) -> Tensor:
     """`input` clamped to a range. Unlike `clamp`, its gradient at either end is 0."""
     array_of("hardtanh", input)
-    low = _real_number("hardtanh", "min_val", min_val)
-    high = _real_number("hardtanh", "max_val", max_val)
+    low = real_number("hardtanh", "min_val", min_val)
+    high = real_number("hardtanh", "max_val", max_val)
     if low > high:
         raise ValueError(f"hardtanh: min_val {low} is greater than max_val {high}; swap them")
     if input._dtype._category == dtypes.INTEGER:
@@ -215,7 +215,7 @@ def hardtanh(
         low, high = int(low), int(high)
         if low < 0 and not input._dtype.is_signed:
             raise RuntimeError(f"hardtanh: {input._dtype} cannot hold min_val {low}; pass 0")
-    return _run(HARDTANH, inplace, input, min_val=low, max_val=high)
+    return activate(HARDTANH, inplace, input, min_val=low, max_val=high)
 
 
 def relu6(input: Tensor, inplace: bool = False) -> Tensor:
@@ -225,24 +225,24 @@ def relu6(input: Tensor, inplace: bool = False) -> Tensor:
 
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """`log(1 + exp(beta * input)) / beta`, or `input` where `beta * input` exceeds `threshold`."""
-    return _run(SOFTPLUS, False, input, beta=beta, threshold=threshold)
+    return activate(SOFTPLUS, False, input, beta=beta, threshold=threshold)
 
 
 def logsigmoid(input: Tensor) -> Tensor:
     """`log(sigmoid(input))`, without overflow."""
-    return _run(LOGSIGMOID, False, input)
+    return activate(LOGSIGMOID, False, input)
 
 
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """`input * sigmoid(input)`."""
-    return _run(SILU, inplace, input)
+    return activate(SILU, inplace, input)
 
 
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """`input` times the normal distribution function of `input`, or its "tanh" approximation."""
     if approximate not in ("none", "tanh"):
         raise RuntimeError(f"gelu: approximate is {approximate!r}; pass 'none' or 'tanh'")
-    return _run(GELU if approximate == "none" else GELU_TANH, False, input)
+    return activate(GELU if approximate == "none" else GELU_TANH, False, input)
 
 
 class Methods:

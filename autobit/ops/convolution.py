@@ -53,7 +53,7 @@ CONV_WEIGHT: Op = Op(
 )
 
 
-def _check_operands(op: str, x: Tensor, weight: Tensor, bias: Tensor | None, groups: int) -> None:
+def _check_filters(op: str, x: Tensor, weight: Tensor, groups: int) -> None:
     shape, channels = array_of(op, weight).shape, x._array.shape[1]
     if len(shape) != x._array.ndim or 0 in (shape[0], *shape[2:]):
         raise RuntimeError(
@@ -69,9 +69,14 @@ def _check_operands(op: str, x: Tensor, weight: Tensor, bias: Tensor | None, gro
             f"{op}: given groups={groups} and a weight of shape {list(shape)}, expected the input "
             f"to have {shape[1] * groups} channels, but got {channels}; make them match"
         )
-    if bias is not None and array_of(op, bias).shape != shape[:1]:
+
+
+def check_bias_and_dtypes(
+    op: str, x: Tensor, weight: Tensor, bias: Tensor | None, channels: int
+) -> None:
+    if bias is not None and array_of(op, bias).shape != (channels,):
         raise RuntimeError(
-            f"{op}: the bias has shape {list(bias.shape)}; pass one of shape [{shape[0]}]"
+            f"{op}: the bias has shape {list(bias.shape)}; pass one of shape [{channels}]"
         )
     for name, operand in ("weight", weight), ("bias", bias):
         if operand is not None and operand._dtype is not x._dtype:
@@ -115,7 +120,8 @@ def convolve(
 ) -> Tensor:
     op = f"conv{rank}d"
     x, groups = as_batch(op, input, rank), as_int(op, "groups", groups)
-    _check_operands(op, x, weight, bias, groups)
+    _check_filters(op, x, weight, groups)
+    check_bias_and_dtypes(op, x, weight, bias, len(weight._array))
     window = _window(op, x._array.shape[2:], weight._array.shape[2:], stride, padding, dilation)
     result = CONV(widened(x), widened(weight), window=window, groups=groups)
     if bias is not None:

@@ -136,7 +136,7 @@ STATISTICS = FusedOp("normalize_statistics", _statistics, ())
 NORMALIZE = FusedOp("normalize", _normalize, joint=_normalize_backward)
 
 
-def _check_operands(op: str, input: Tensor, shape: Shape, **operands: Tensor | None) -> None:
+def check_operands(op: str, input: Tensor, shape: Shape, **operands: Tensor | None) -> None:
     """Each operand has `shape`, and the input's dtype or its real or widened form."""
     dtype = input._dtype
     if not dtypes.is_inexact(dtype):
@@ -157,10 +157,21 @@ def _check_operands(op: str, input: Tensor, shape: Shape, **operands: Tensor | N
             )
 
 
-def _as_real(op: str, name: str, number: Any) -> float:
+def real_setting(op: str, name: str, number: Any) -> float:
     if not isinstance(number, (int, float, np.integer, np.floating)):
         raise TypeError(f"{op}: {name} is {number!r}; pass a real number")
     return float(number)
+
+
+def trailing_dims(op: str, input: Tensor, normalized_shape: Sequence[int]) -> Shape:
+    """The last dimensions of `input`, which must have `normalized_shape`."""
+    shape, last = array_of(op, input).shape, as_ints(op, (normalized_shape,))
+    if not last or shape[-len(last) :] != last:
+        raise RuntimeError(
+            f"{op}: given normalized_shape={list(last)}, got an input of shape "
+            f"{list(shape)}; pass the sizes of one or more of its last dimensions"
+        )
+    return tuple(range(len(shape) - len(last), len(shape)))
 
 
 def layer_norm(
@@ -171,40 +182,32 @@ def layer_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """Standardize over the last dimensions, which have `normalized_shape`; then scale and shift."""
-    shape, last = array_of("layer_norm", input).shape, as_ints("layer_norm", (normalized_shape,))
-    if not last or shape[-len(last) :] != last:
-        raise RuntimeError(
-            f"layer_norm: given normalized_shape={list(last)}, got an input of shape "
-            f"{list(shape)}; pass the sizes of one or more of its last dimensions"
-        )
-    _check_operands("layer_norm", input, last, weight=weight, bias=bias)
-    x, eps = widened(input).contiguous(), _as_real("layer_norm", "eps", eps)
-    dims = tuple(range(len(shape) - len(last), len(shape)))
+    dims = trailing_dims("layer_norm", input, normalized_shape)
+    check_operands("layer_norm", input, input._array.shape[dims[0] :], weight=weight, bias=bias)
+    x, eps = widened(input).contiguous(), real_setting("layer_norm", "eps", eps)
     mean, _, scale = STATISTICS.results(x, dims=dims, eps=eps)
     affine = 1 if weight is None else weight, 0 if bias is None else bias
     return NORMALIZE(x, mean, scale, *affine, dims=dims, eps=eps).to(input._dtype)
 
 
-def _check_running(input: Tensor, mean: Tensor | None, variance: Tensor | None) -> None:
+def check_running(op: str, input: Tensor, mean: Tensor | None, variance: Tensor | None) -> None:
     if (mean is None) != (variance is None):
-        raise ValueError(
-            "batch_norm: got one of running_mean and running_var; pass both or neither"
-        )
+        raise ValueError(f"{op}: got one of running_mean and running_var; pass both or neither")
     if mean is None or variance is None:
         return
     if current.recording and (mean.requires_grad or variance.requires_grad):
         raise RuntimeError(
-            "batch_norm: it is not differentiable with respect to the running statistics, but "
+            f"{op}: it is not differentiable with respect to the running statistics, but "
             "they require grad; detach them"
         )
     if input._dtype.is_complex and not mean._dtype.is_complex:
         raise RuntimeError(
-            f"batch_norm: running_mean is {mean._dtype} and cannot hold the mean of a "
+            f"{op}: running_mean is {mean._dtype} and cannot hold the mean of a "
             f"{input._dtype} input; convert it, or the layer, with .to({input._dtype})"
         )
 
 
-def _track(running: Tensor, batch: Tensor, momentum: Tensor | float, correction: float) -> None:
+def track(running: Tensor, batch: Tensor, momentum: Tensor | float, correction: float) -> None:
     observed = VIEW(batch, shape=running._array.shape)
     assign("batch_norm", running, _BLEND(running, observed, momentum, correction))
 
@@ -225,7 +228,7 @@ def batch_norm(
     fraction `momentum`. Otherwise it uses the running ones.
     """
     op = "batch_norm"
-    shape, eps = array_of(op, input).shape, _as_real(op, "eps", eps)
+    shape, eps = array_of(op, input).shape, real_setting(op, "eps", eps)
     if shape == (0,):  # PyTorch takes this for a batch of no samples and no channels
         return input.clone()
     if len(shape) < 2:
@@ -233,8 +236,8 @@ def batch_norm(
             f"{op}: got an input of shape {list(shape)}; pass one of shape (N, C, ...)"
         )
     running = {"running_mean": running_mean, "running_var": running_var}
-    _check_operands(op, input, shape[1:2], **running, weight=weight, bias=bias)
-    _check_running(input, running_mean, running_var)
+    check_operands(op, input, shape[1:2], **running, weight=weight, bias=bias)
+    check_running(op, input, running_mean, running_var)
     if eps < 0 or (training and eps == 0):
         raise ValueError(f"{op}: eps is {eps}; it must be non-negative, and positive in training")
     dims = (0, *range(2, len(shape))) if training else ()
@@ -253,10 +256,10 @@ def batch_norm(
         mean, variance, scale = STATISTICS.results(x, dims=dims, eps=eps)
         if running_mean is not None and running_var is not None and count:
             if not isinstance(momentum, TensorBase) or momentum._array.ndim:
-                momentum = _as_real(op, "momentum", momentum)
+                momentum = real_setting(op, "momentum", momentum)
             check_writable(op, running_var)
-            _track(running_mean, mean, momentum, 1)
-            _track(running_var, variance, momentum, count / (count - 1))
+            track(running_mean, mean, momentum, 1)
+            track(running_var, variance, momentum, count / (count - 1))
     elif running_mean is not None and running_var is not None:
         # A copy, since a later training step changes the running mean before this backward runs.
         mean = per_channel(running_mean.clone())

@@ -60,6 +60,13 @@ def _window(
     return slide(op, input, kernel, steps, pads, per_dim(op, "dilation", dilation, rank), ceil_mode)
 
 
+def _ranked(op: str, x: Tensor) -> Tensor:
+    """What a maximum is chosen by: the magnitude of a complex number, or a real one itself."""
+    if x._dtype is dtypes.bool:
+        raise NotImplementedError(f"{op}: got {x._dtype}; convert it with .float()")
+    return x.detach().abs() if x._dtype.is_complex else x
+
+
 def max_pool(
     rank: int,
     input: Tensor,
@@ -72,18 +79,16 @@ def max_pool(
 ) -> Any:
     """Each window's maximum, and if asked its index in the flattened spatial dimensions.
 
-    The first of equal elements wins, and NaN beats all. A dilated window that sees only padding
-    gives the lowest value of the dtype, at index -1.
+    Complex numbers are compared by magnitude. The first of equal elements wins, and NaN beats all.
+    A dilated window that sees only padding gives the lowest value of the dtype, at index -1.
     """
     op = f"max_pool{rank}d"
     x = as_batch(op, input, rank)
     window = _window(op, x, kernel_size, stride, padding, dilation, ceil_mode)
-    if x._dtype.is_complex or x._dtype is dtypes.bool:
-        raise NotImplementedError(
-            f"{op}: got {x._dtype}; pass real numbers, such as .abs().float()"
-        )
-    lowest = -math.inf if x._dtype.is_floating_point else dtypes.iinfo(x._dtype).min
-    indices = LOCATE_MAXIMA(x, window=window)
+    indices = LOCATE_MAXIMA(_ranked(op, x), window=window)
+    lowest = -math.inf if x._dtype.is_floating_point else 0
+    if x._dtype._category == dtypes.INTEGER:
+        lowest = dtypes.iinfo(x._dtype).min
     values = like_input(PICK(x, indices, window=window, missing=lowest), input)
     return (values, like_input(indices, input)) if return_indices else values
 
@@ -143,6 +148,12 @@ def _output_shape(op: str, output_size: OutputSize, input: Shape) -> Shape:
     return per_dim(op, "output_size", filled, len(input), 0)
 
 
+def _bin_ends(size: int, bins: int) -> tuple[Tensor, Tensor]:
+    """Where each of `bins` ranges starts and stops, as columns."""
+    edges = arange(bins).view(bins, 1) * size
+    return edges // bins, (edges + size + bins - 1) // bins
+
+
 def _bin_means(x: Tensor, dim: int, bins: int) -> Tensor:
     """Average a dimension over `bins` ranges that cover it evenly, overlapping where they must."""
     size = x._array.shape[dim]
@@ -150,8 +161,7 @@ def _bin_means(x: Tensor, dim: int, bins: int) -> Tensor:
         return x.narrow(dim, 0, 0).clone()
     if size % bins == 0:
         return x.unflatten(dim, (bins, size // bins)).mean(dim + 1)
-    edges = arange(bins).view(bins, 1) * size
-    starts, stops = edges // bins, (edges + size + bins - 1) // bins
+    starts, stops = _bin_ends(size, bins)
     places = starts + arange(size // bins + 2)
     taken = x.movedim(dim, -1)[..., places.clamp(max=size - 1)]
     sums = taken.masked_fill(places >= stops, 0).sum(-1)
@@ -171,3 +181,33 @@ def adaptive_avg_pool(rank: int, input: Tensor, output_size: OutputSize) -> Tens
         for dim, bins in enumerate(output, 2):
             x = _bin_means(x, dim, bins)
     return like_input(x.to(input._dtype), input)
+
+
+def _bin_members(input: Shape, output: Shape) -> Tensor:
+    """(bin, member): the flat indices in each bin. A short bin repeats some."""
+    members = arange(1).view(1, 1)
+    for size, bins in zip(input, output):
+        starts, stops = _bin_ends(size, bins)
+        along = (starts + arange(size // bins + 2)).minimum(stops - 1)
+        members = (members[:, None, :, None] * size + along[:, None]).flatten(2).flatten(0, 1)
+    return members
+
+
+def adaptive_max_pool(
+    rank: int, input: Tensor, output_size: OutputSize, return_indices: bool
+) -> Any:
+    """`max_pool` over windows that are sized to give `output_size`, in which None keeps a size."""
+    op = f"adaptive_max_pool{rank}d"
+    x = as_batch(op, input, rank)
+    leading, sizes = x._array.shape[:2], x._array.shape[2:]
+    output = _output_shape(op, output_size, sizes)
+    if all(bins and size % bins == 0 for size, bins in zip(sizes, output)):
+        kernel = [size // bins for size, bins in zip(sizes, output)]
+        return max_pool(rank, input, kernel, None, 0, 1, False, return_indices)
+    planes, indices = x.flatten(2), x.new_zeros(*leading, 0, dtype=dtypes.int64)
+    if 0 not in output:
+        members = _bin_members(sizes, output)
+        winners = _ranked(op, planes.detach())[..., members].argmax(-1)
+        indices = members[arange(len(members)), winners]
+    values = like_input(planes.gather(2, indices).view(leading + output), input)
+    return (values, like_input(indices.view(leading + output), input)) if return_indices else values

@@ -6,6 +6,7 @@ import warnings
 
 from autobit.core import dtypes
 from autobit.core.base import array_of
+from autobit.core.shapes import wrap_dim
 from autobit.ops import activations
 from autobit.ops.activations import (
     elu,
@@ -20,13 +21,19 @@ from autobit.ops.activations import (
 )
 from autobit.ops.elementary import sigmoid
 from autobit.ops.trigonometry import tanh
+from autobit.ops.writes import in_place
 from autobit.tensor import Tensor
 
 __all__ = [
     "elu",
+    "elu_",
     "gelu",
+    "glu",
+    "gumbel_softmax",
     "hardtanh",
+    "hardtanh_",
     "leaky_relu",
+    "leaky_relu_",
     "log_softmax",
     "logsigmoid",
     "relu",
@@ -35,14 +42,43 @@ __all__ = [
     "sigmoid",
     "silu",
     "softmax",
+    "softmin",
     "softplus",
+    "softsign",
     "tanh",
+    "tanhshrink",
 ]
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """`max(input, 0)`. Its gradient at 0 is 0."""
     return relu_(input) if inplace else activations.relu(input)
+
+
+elu_, hardtanh_, leaky_relu_ = in_place(elu), in_place(hardtanh), in_place(leaky_relu)
+
+
+def softsign(input: Tensor) -> Tensor:
+    """`input / (1 + abs(input))`."""
+    array_of("softsign", input)
+    return input / (input.abs() + 1)
+
+
+def tanhshrink(input: Tensor) -> Tensor:
+    """`input - tanh(input)`."""
+    array_of("tanhshrink", input)
+    return input - input.tanh()
+
+
+def glu(input: Tensor, dim: int = -1) -> Tensor:
+    """The first half of `input` along `dim`, times the sigmoid of the second half."""
+    shape = array_of("glu", input).shape
+    if not shape or shape[wrap_dim("glu", dim, len(shape))] % 2:
+        raise RuntimeError(
+            f"glu: cannot halve dimension {dim} of shape {list(shape)}; make it even"
+        )
+    values, gates = input.chunk(2, dim)
+    return values * gates.sigmoid()
 
 
 def _softmax_dim(op: str, input: Tensor, dim: int | None, stacklevel: int) -> int:
@@ -68,3 +104,28 @@ def log_softmax(
     """`log(softmax(input, dim))`, without underflow."""
     dim = _softmax_dim("log_softmax", input, dim, _stacklevel)
     return input.log_softmax(dim, dtype=dtype)
+
+
+def softmin(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """`softmax(-input, dim)`."""
+    dim = _softmax_dim("softmin", input, dim, _stacklevel)
+    return (-input).softmax(dim, dtype=dtype)
+
+
+def gumbel_softmax(
+    logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1
+) -> Tensor:
+    """A draw from the categories along `dim`, softened by the temperature `tau`.
+
+    With `hard` it is one-hot, with the gradient of the soft draw. `eps` is deprecated.
+    """
+    shape = array_of("gumbel_softmax", logits).shape
+    if eps != 1e-10:
+        warnings.warn("gumbel_softmax: eps is deprecated and has no effect", stacklevel=2)
+    noise = logits.new_empty(shape, dtype=dtypes.float64).exponential_().log()
+    soft = ((logits - noise.to(logits._dtype)) / tau).softmax(dim)
+    if not hard:
+        return soft
+    return soft.new_zeros(shape).scatter(dim, soft.argmax(dim, True), 1) + (soft - soft.detach())

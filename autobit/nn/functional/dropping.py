@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
+import warnings
+
 import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import array_of
+from autobit.nn.functional.rectifiers import SELU_ALPHA, SELU_SCALE
 from autobit.ops.pointwise import ANY, Pointwise
 from autobit.ops.random import rand
-from autobit.ops.writes import InPlace, compute
+from autobit.ops.writes import InPlace, Out, compute, deliver
 from autobit.tape.nodes import next_turn
 from autobit.tensor import Tensor
 
-__all__ = ["dropout"]
+__all__ = [
+    "alpha_dropout",
+    "dropout",
+    "dropout1d",
+    "dropout2d",
+    "dropout3d",
+    "feature_alpha_dropout",
+]
 
 DROPOUT: Pointwise = Pointwise(
     "dropout",
@@ -29,17 +39,99 @@ def check_probability(op: str, p: float) -> None:
         raise ValueError(f"{op}: the dropout probability is {p}; pass one between 0 and 1")
 
 
+def _draw_mask(op: str, input: Tensor, p: float, training: bool, dims: int | None) -> Tensor | None:
+    """What to keep, drawn over the first `dims` dimensions or all; None if nothing is dropped."""
+    shape = array_of(op, input).shape
+    check_probability(op, p)
+    if not (training and p):
+        return None
+    if not dtypes.is_inexact(input._dtype):
+        raise RuntimeError(f"{op}: cannot scale {input._dtype}; convert it with .float()")
+    if dims is not None:
+        if len(shape) < dims:
+            raise RuntimeError(f"{op}: got shape {list(shape)}; pass a batch (N, C, ...)")
+        shape = shape[:dims] + (1,) * (len(shape) - dims)
+    return rand(shape, dtype=dtypes.float32) >= float(p)
+
+
+def _destination(op: str, input: Tensor, inplace: bool) -> Out:
+    return InPlace(op, input, next_turn()) if inplace else None
+
+
+def _drop(
+    op: str, input: Tensor, p: float, training: bool, inplace: bool, dims: int | None
+) -> Tensor:
+    keep = _draw_mask(op, input, p, training, dims)
+    if keep is None:
+        return input
+    scale = 1 / (1 - float(p)) if p < 1 else 0.0
+    return compute(DROPOUT, _destination(op, input, inplace), input, keep, scale)
+
+
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """Zero each element with probability `p`, and scale the others by `1 / (1 - p)`.
 
     The two parts of a complex value are kept or dropped together.
     """
-    shape = array_of("dropout", input).shape
-    check_probability("dropout", p)
-    if not (training and p):
+    return _drop("dropout", input, p, training, inplace, None)
+
+
+def dropout1d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """`dropout` of whole channels of ([N,] C, L)."""
+    ndim = array_of("dropout1d", input).ndim
+    if ndim not in (2, 3):
+        raise RuntimeError(f"dropout1d: got shape {list(input.shape)}; pass 2D or 3D input")
+    return _drop("dropout1d", input, p, training, inplace, ndim - 1)
+
+
+def _warn_unless(op: str, input: Tensor, ndims: tuple[int, ...], expected: str) -> None:
+    if array_of(op, input).ndim not in ndims:
+        warnings.warn(
+            f"{op}: got shape {list(input.shape)}, not {expected}; use the dropout that has the "
+            "input's number of spatial dimensions",
+            stacklevel=3,
+        )
+
+
+def dropout2d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """`dropout` of whole channels of (N, C, H, W). A 3D input is read as (N, C, L)."""
+    _warn_unless("dropout2d", input, (4,), "(N, C, H, W)")
+    return _drop("dropout2d", input, p, training, inplace, 2)
+
+
+def dropout3d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """`dropout` of whole channels of ([N,] C, D, H, W)."""
+    _warn_unless("dropout3d", input, (4, 5), "([N,] C, D, H, W)")
+    return _drop("dropout3d", input, p, training, inplace, 2 if input._array.ndim == 5 else 1)
+
+
+def _saturate(
+    op: str, input: Tensor, p: float, training: bool, inplace: bool, dims: int | None
+) -> Tensor:
+    keep = _draw_mask(op, input, p, training, dims)
+    if keep is None:
         return input
-    if not dtypes.is_inexact(input._dtype):
-        raise RuntimeError(f"dropout: cannot scale {input._dtype}; convert it with .float()")
-    keep = rand(shape, dtype=dtypes.float32) >= float(p)
-    out = InPlace("dropout", input, next_turn()) if inplace else None
-    return compute(DROPOUT, out, input, keep, 1 / (1 - float(p)) if p < 1 else 0.0)
+    out, floor = _destination(op, input, inplace), -SELU_ALPHA * SELU_SCALE
+    # The scale and the shift restore a mean of 0 and a variance of 1.
+    scale = ((1 - p) * (1 + p * floor**2)) ** -0.5 if p < 1 else 0.0
+    return deliver(op, (input.where(keep, floor) - p * floor) * scale, out)
+
+
+def alpha_dropout(
+    input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
+) -> Tensor:
+    """Set each element to `selu(-inf)` with probability `p`, keeping mean 0 and variance 1."""
+    return _saturate("alpha_dropout", input, p, training, inplace, None)
+
+
+def feature_alpha_dropout(
+    input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
+) -> Tensor:
+    """`alpha_dropout` of whole channels of (N, C, ...)."""
+    return _saturate("feature_alpha_dropout", input, p, training, inplace, 2)

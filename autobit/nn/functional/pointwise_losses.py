@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import numpy as np
 
-from autobit.core.base import array_of
-from autobit.core.shapes import broadcast
+from autobit.nn.functional.loss_checks import WITHIN, check_binary, check_sizes
 from autobit.nn.functional.loss_reduction import chosen_reduction, reduced
 from autobit.ops.activations import logsigmoid
 from autobit.ops.pointwise import Pointwise, Typing
+from autobit.ops.sliding import widened
 from autobit.tensor import Tensor
 
-__all__ = ["binary_cross_entropy_with_logits", "l1_loss", "mse_loss"]
+__all__ = [
+    "binary_cross_entropy",
+    "binary_cross_entropy_with_logits",
+    "huber_loss",
+    "l1_loss",
+    "mse_loss",
+    "smooth_l1_loss",
+]
 
 
 def _squared_error(x: Any, y: Any) -> Any:
@@ -41,19 +47,6 @@ SQUARED_ERROR = Pointwise(
 )
 
 
-def _check_sizes(op: str, input: Tensor, target: Tensor, weight: Tensor | None) -> None:
-    shape, wanted = array_of(op, input).shape, array_of(op, target).shape
-    if shape != wanted:
-        warnings.warn(
-            f"{op}: using a target size {list(wanted)} that is different to the input size "
-            f"{list(shape)}; they are broadcast, which is rarely meant, so give them one shape",
-            stacklevel=3,
-        )
-        shape = broadcast(op, (shape, wanted))
-    if weight is not None and array_of(op, weight).shape != shape:
-        raise ValueError(f"{op}: weight has shape {list(weight.shape)}; pass {list(shape)}")
-
-
 def mse_loss(
     input: Tensor,
     target: Tensor,
@@ -64,7 +57,7 @@ def mse_loss(
 ) -> Tensor:
     """The mean of `abs(input - target) ** 2`, which is real for complex tensors too."""
     reduction = chosen_reduction("mse_loss", size_average, reduce, reduction)
-    _check_sizes("mse_loss", input, target, weight)
+    check_sizes("mse_loss", input, target, weight)
     losses = SQUARED_ERROR(input, target)
     return reduced(losses if weight is None else losses * weight, reduction, weight)
 
@@ -79,9 +72,99 @@ def l1_loss(
 ) -> Tensor:
     """The mean of `abs(input - target)`, which is real for complex tensors too."""
     reduction = chosen_reduction("l1_loss", size_average, reduce, reduction)
-    _check_sizes("l1_loss", input, target, weight)
+    check_sizes("l1_loss", input, target, weight)
     losses = (input - target).abs()
     return reduced(losses if weight is None else losses * weight, reduction, weight)
+
+
+def _huber(x: Any, y: Any, delta: Any) -> Any:
+    distance, bend = abs(x - y), delta.real
+    return np.where(distance < bend, 0.5 * distance * distance, bend * (distance - 0.5 * bend))
+
+
+def _shortened(error: Tensor, delta: float) -> Tensor:
+    """The error, with its magnitude limited to `delta`."""
+    if error._dtype.is_complex:
+        return error * (delta / error.abs().clamp_min(delta))
+    return error.clamp(-delta, delta)
+
+
+HUBER = Pointwise(
+    "huber_loss",
+    _huber,
+    SQUARED_ERROR.typing,
+    lambda grad, x, y, delta: grad * _shortened(x - y, delta),
+    lambda grad, x, y, delta: grad * _shortened(y - x, delta),
+    None,
+)
+
+
+def huber_loss(
+    input: Tensor,
+    target: Tensor,
+    reduction: str = "mean",
+    delta: float = 1.0,
+    weight: Tensor | None = None,
+) -> Tensor:
+    """The mean of `d ** 2 / 2` for `d = abs(input - target)`, continued linearly past `delta`."""
+    reduction = chosen_reduction("huber_loss", None, None, reduction)
+    check_sizes("huber_loss", input, target, weight)
+    if not delta > 0:
+        raise RuntimeError(f"huber_loss: delta is {delta}; pass a positive number")
+    losses = HUBER(input, target, float(delta))
+    return reduced(losses if weight is None else losses * weight, reduction)
+
+
+def smooth_l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    beta: float = 1.0,
+) -> Tensor:
+    """`huber_loss` with `delta=beta`, divided by `beta`. For `beta=0` it is `l1_loss`."""
+    op = "smooth_l1_loss"
+    reduction = chosen_reduction(op, size_average, reduce, reduction)
+    check_sizes(op, input, target)
+    if not beta >= 0:
+        raise RuntimeError(f"{op}: beta is {beta}; pass a number that is not negative")
+    losses = HUBER(input, target, float(beta)) / beta if beta else (input - target).abs()
+    return reduced(losses, reduction)
+
+
+def _probability_loss(x: Any, y: Any) -> Any:
+    return (y - 1) * np.maximum(np.log1p(-x), -100) - y * np.maximum(np.log(x), -100)
+
+
+PROBABILITY_LOSS = Pointwise(
+    "binary_cross_entropy",
+    _probability_loss,
+    Typing("f"),
+    lambda x, y: (x - y) / (x * (1 - x)).clamp_min(1e-12),
+    lambda x: (-x).log1p().clamp_min(-100) - x.log().clamp_min(-100),
+)
+
+
+def binary_cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The cross-entropy between two probabilities. Each logarithm is at least -100."""
+    op = "binary_cross_entropy"
+    reduction = chosen_reduction(op, size_average, reduce, reduction)
+    check_binary(op, input, target, weight=weight)
+    message = op + ": got {}; all elements of the input and the target should be between 0 and 1"
+    x, y = (
+        WITHIN(widened(operand), low=0, high=1, error=RuntimeError, message=message)
+        for operand in (input, target)
+    )
+    losses = PROBABILITY_LOSS(x, y)
+    return reduced(losses if weight is None else losses * weight, reduction).to(input._dtype)
 
 
 def _logit_loss(x: Any, y: Any, boost: Any) -> Any:
@@ -116,20 +199,6 @@ def binary_cross_entropy_with_logits(
     """
     op = LOGIT_LOSS.name
     reduction = chosen_reduction(op, size_average, reduce, reduction)
-    shape = array_of(op, input).shape
-    if array_of(op, target).shape != shape:
-        raise ValueError(
-            f"{op}: target size {list(target.shape)} must be the same as input size {list(shape)}"
-        )
-    if not (input._dtype.is_floating_point and target._dtype.is_floating_point):
-        raise NotImplementedError(
-            f"{op}: got {input._dtype} and {target._dtype}; pass real floating-point tensors"
-        )
-    for name, factor in (("weight", weight), ("pos_weight", pos_weight)):
-        if factor is not None and broadcast(op, (shape, array_of(op, factor).shape)) != shape:
-            raise RuntimeError(
-                f"{op}: {name} has shape {list(factor.shape)}; "
-                f"pass one that broadcasts to {list(shape)}"
-            )
+    check_binary(op, input, target, weight=weight, pos_weight=pos_weight)
     losses = LOGIT_LOSS(input, target, 1 if pos_weight is None else pos_weight.type_as(input))
     return reduced(losses if weight is None else losses * weight.type_as(losses), reduction)

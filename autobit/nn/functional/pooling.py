@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
-from autobit.ops.pooling import OutputSize, adaptive_avg_pool, avg_pool, max_pool
-from autobit.ops.sliding import Sizes
+from autobit.core.base import array_of
+from autobit.ops.pooling import OutputSize, adaptive_avg_pool, adaptive_max_pool, avg_pool, max_pool
+from autobit.ops.sliding import Sizes, per_dim, widened
 from autobit.tensor import Tensor
 
 __all__ = [
     "adaptive_avg_pool1d",
     "adaptive_avg_pool2d",
     "adaptive_avg_pool3d",
+    "adaptive_max_pool1d",
+    "adaptive_max_pool2d",
+    "adaptive_max_pool3d",
     "avg_pool1d",
     "avg_pool2d",
     "avg_pool3d",
+    "lp_pool1d",
+    "lp_pool2d",
+    "lp_pool3d",
     "max_pool1d",
     "max_pool2d",
     "max_pool3d",
@@ -115,3 +123,85 @@ def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
 def adaptive_avg_pool3d(input: Tensor, output_size: OutputSize) -> Tensor:
     """Average ([N,] C, D, H, W) down to `output_size`, in which None keeps a size."""
     return adaptive_avg_pool(3, input, output_size)
+
+
+def adaptive_max_pool1d(
+    input: Tensor, output_size: OutputSize, return_indices: bool = False
+) -> Any:
+    """Take maxima of ([N,] C, L) down to `output_size`, in which None keeps a size."""
+    return adaptive_max_pool(1, input, output_size, return_indices)
+
+
+def adaptive_max_pool2d(
+    input: Tensor, output_size: OutputSize, return_indices: bool = False
+) -> Any:
+    """Take maxima of ([N,] C, H, W) down to `output_size`, in which None keeps a size."""
+    return adaptive_max_pool(2, input, output_size, return_indices)
+
+
+def adaptive_max_pool3d(
+    input: Tensor, output_size: OutputSize, return_indices: bool = False
+) -> Any:
+    """Take maxima of ([N,] C, D, H, W) down to `output_size`, in which None keeps a size."""
+    return adaptive_max_pool(3, input, output_size, return_indices)
+
+
+def lp_pool(
+    rank: int,
+    input: Tensor,
+    norm_type: float,
+    kernel_size: Sizes,
+    stride: Sizes | None,
+    ceil_mode: bool,
+) -> Tensor:
+    """`sum(x ** p) ** (1 / p)` over each window; of the magnitudes, for complex numbers."""
+    op = f"lp_pool{rank}d"
+    array_of(op, input)
+    if not norm_type:
+        raise ValueError(f"{op}: norm_type is 0; pass a power that has a root")
+    if math.isinf(norm_type):
+        sign = 1 if norm_type > 0 else -1
+        return sign * max_pool(
+            rank, sign * input.abs(), kernel_size, stride, 0, 1, ceil_mode, False
+        )
+    x = input.abs() if input._dtype.is_complex else input
+    means = avg_pool(rank, widened(x) ** norm_type, kernel_size, stride, 0, ceil_mode, True, None)
+    # The root is infinitely steep at 0, so the gradient is cut off there.
+    sums = means.masked_fill(means == 0, 0) * math.prod(
+        per_dim(op, "kernel_size", kernel_size, rank)
+    )
+    roots = sums ** (1 / norm_type)
+    return roots.to(x._dtype) if x._dtype.is_floating_point else roots
+
+
+def lp_pool1d(
+    input: Tensor,
+    norm_type: float,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    ceil_mode: bool = False,
+) -> Tensor:
+    """`sum(x ** norm_type) ** (1 / norm_type)` over each window on ([N,] C, L)."""
+    return lp_pool(1, input, norm_type, kernel_size, stride, ceil_mode)
+
+
+def lp_pool2d(
+    input: Tensor,
+    norm_type: float,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    ceil_mode: bool = False,
+) -> Tensor:
+    """`sum(x ** norm_type) ** (1 / norm_type)` over each window on ([N,] C, H, W)."""
+    return lp_pool(2, input, norm_type, kernel_size, stride, ceil_mode)
+
+
+def lp_pool3d(
+    input: Tensor,
+    norm_type: float,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    ceil_mode: bool = False,
+) -> Tensor:
+    """`sum(x ** norm_type) ** (1 / norm_type)` over each window on ([N,] C, D, H, W)."""
+    return lp_pool(3, input, norm_type, kernel_size, stride, ceil_mode)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from autobit.core import dtypes
 from autobit.core.base import array_of
-from autobit.core.shapes import Dims
+from autobit.core.promotion import result_type
+from autobit.core.shapes import Dims, broadcast
+from autobit.ops.ranges import arange
 from autobit.ops.reductions import narrowed, widened
 from autobit.ops.writes import Out, deliver
 from autobit.tensor import Tensor
 
-__all__ = ["normalize"]
+__all__ = ["cosine_similarity", "normalize", "pairwise_distance", "pdist"]
 
 
 def normalize(
@@ -19,3 +22,51 @@ def normalize(
     vectors = widened(input)
     units = vectors / vectors.norm(p, dim, keepdim=True).clamp_min(eps)
     return deliver("normalize", narrowed(units, input), out)
+
+
+def _directions(vectors: Tensor, dim: int, eps: float) -> Tensor:
+    lengths = vectors.norm(2, dim, keepdim=True)
+    # As in PyTorch, the gradient passes through the lower limit.
+    return vectors / (lengths.detach().clamp_min(eps) + (lengths - lengths.detach()))
+
+
+def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
+    """The inner product of the vectors along `dim`, each divided by its length or by `eps`.
+
+    The first of two complex vectors is conjugated.
+    """
+    op = "cosine_similarity"
+    shape = broadcast(op, (array_of(op, x1).shape, array_of(op, x2).shape))
+    dtype = result_type(x1, x2)
+    if not dtypes.is_inexact(dtype):
+        raise RuntimeError(f"{op}: got {dtype}; convert the tensors with .float()")
+    if eps < 0:
+        raise RuntimeError(f"{op}: eps is {eps}; pass a number that is not negative")
+    first, second = (_directions(widened(x.to(dtype)).expand(shape), dim, eps) for x in (x1, x2))
+    return (first.conj() * second).sum(dim).to(dtype)
+
+
+def pairwise_distance(
+    x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
+) -> Tensor:
+    """The p-norm of `x1 - x2 + eps` along the last dimension."""
+    array_of("pairwise_distance", x1)
+    array_of("pairwise_distance", x2)
+    return (x1 - x2 + float(eps)).norm(p, -1, keepdim)
+
+
+def pdist(input: Tensor, p: float = 2.0) -> Tensor:
+    """The p-norm distance between rows `i < j` of a matrix, for each pair in row-major order."""
+    if array_of("pdist", input).ndim != 2 or not p >= 0:
+        raise RuntimeError(
+            f"pdist: got shape {list(input.shape)} and p={p}; pass a matrix, and p >= 0"
+        )
+    rows = len(input)
+    if rows < 2 or not input._array.size:
+        return input.abs().sum().expand(rows * (rows - 1) // 2).clone()
+    # Row i starts its pairs after those of the rows above; `later` counts on from i + 1.
+    pairs, above = arange(rows * (rows - 1) // 2), arange(rows - 1)
+    starts = above * (2 * rows - 1 - above) // 2
+    earlier = pairs.new_zeros(pairs.shape).index_fill(0, starts, 1).cumsum(0) - 1
+    later = pairs - starts[earlier] + earlier + 1
+    return (input[earlier] - input[later]).norm(p, 1)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from autobit.nn.functional import activation as F
+from autobit.nn.modules.configured import Configured
 from autobit.nn.modules.module import Module
 from autobit.tensor import Tensor
 
 __all__ = [
     "ELU",
     "GELU",
+    "GLU",
     "Hardtanh",
     "LeakyReLU",
     "LogSigmoid",
@@ -18,22 +20,16 @@ __all__ = [
     "SiLU",
     "Sigmoid",
     "Softmax",
+    "Softmax2d",
+    "Softmin",
     "Softplus",
+    "Softsign",
     "Tanh",
+    "Tanhshrink",
 ]
 
 
-class _Activation(Module):
-    """`repr` shows the attributes named in `_settings`, and `inplace` where it is on."""
-
-    _settings: tuple[str, ...] = ()
-
-    def extra_repr(self) -> str:
-        names = self._settings + ("inplace",) * bool(getattr(self, "inplace", False))
-        return ", ".join(f"{name}={getattr(self, name)!r}" for name in names)
-
-
-class ReLU(_Activation):
+class ReLU(Configured):
     """`max(x, 0)`."""
 
     def __init__(self, inplace: bool = False) -> None:
@@ -44,7 +40,7 @@ class ReLU(_Activation):
         return F.relu(input, self.inplace)
 
 
-class LeakyReLU(_Activation):
+class LeakyReLU(Configured):
     """`x` where it is positive, and `x * negative_slope` elsewhere."""
 
     _settings = ("negative_slope",)
@@ -57,7 +53,7 @@ class LeakyReLU(_Activation):
         return F.leaky_relu(input, self.negative_slope, self.inplace)
 
 
-class ELU(_Activation):
+class ELU(Configured):
     """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
 
     _settings = ("alpha",)
@@ -70,7 +66,7 @@ class ELU(_Activation):
         return F.elu(input, self.alpha, self.inplace)
 
 
-class Hardtanh(_Activation):
+class Hardtanh(Configured):
     """`x` clamped to [min_val, max_val]."""
 
     _settings: tuple[str, ...] = ("min_val", "max_val")
@@ -94,7 +90,7 @@ class ReLU6(Hardtanh):
         super().__init__(0.0, 6.0, inplace)
 
 
-class SiLU(_Activation):
+class SiLU(Configured):
     """`x * sigmoid(x)`."""
 
     def __init__(self, inplace: bool = False) -> None:
@@ -105,7 +101,7 @@ class SiLU(_Activation):
         return F.silu(input, self.inplace)
 
 
-class GELU(_Activation):
+class GELU(Configured):
     """`x` times the normal distribution function of `x`, or its "tanh" approximation."""
 
     _settings = ("approximate",)
@@ -118,7 +114,7 @@ class GELU(_Activation):
         return F.gelu(input, self.approximate)
 
 
-class Softplus(_Activation):
+class Softplus(Configured):
     """`log(1 + exp(beta * x)) / beta`, or `x` where `beta * x` exceeds `threshold`."""
 
     _settings = ("beta", "threshold")
@@ -152,7 +148,7 @@ class Tanh(Module):
         return F.tanh(input)
 
 
-class _AlongDim(_Activation):
+class _AlongDim(Configured):
     _settings = ("dim",)
 
     def __init__(self, dim: int | None = None) -> None:
@@ -172,3 +168,46 @@ class LogSoftmax(_AlongDim):
 
     def forward(self, input: Tensor) -> Tensor:
         return F.log_softmax(input, self.dim, _stacklevel=5)
+
+
+class Softmin(_AlongDim):
+    """`softmax(-x, dim)`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.softmin(input, self.dim, _stacklevel=5)
+
+
+class Softmax2d(Module):
+    """`softmax` over the channels of ([N,] C, H, W)."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.dim() not in (3, 4):
+            raise ValueError(f"Softmax2d: got shape {list(input.shape)}; pass 3D or 4D input")
+        return F.softmax(input, -3)
+
+
+class GLU(Configured):
+    """The first half of `x` along `dim`, times the sigmoid of the second half."""
+
+    _settings = ("dim",)
+
+    def __init__(self, dim: int = -1) -> None:
+        super().__init__()
+        self.dim = dim
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.glu(input, self.dim)
+
+
+class Softsign(Module):
+    """`x / (1 + abs(x))`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.softsign(input)
+
+
+class Tanhshrink(Module):
+    """`x - tanh(x)`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.tanhshrink(input)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import ClassVar
 
 from autobit.core import dtypes
@@ -15,12 +16,8 @@ from autobit.tensor import Tensor
 __all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d"]
 
 
-class _BatchNorm(Affine):
-    """Standardizes each channel: by the batch in training, by running statistics in evaluation.
-
-    With `momentum=None` the running statistics are the plain average over all batches. Without
-    `track_running_stats` there are none, and evaluation uses the batch too.
-    """
+class _NormBase(Affine):
+    """The parameters and the running statistics of a norm that treats each channel on its own."""
 
     _input_ndims: ClassVar[tuple[int, ...]]
     running_mean: Tensor | None
@@ -42,14 +39,17 @@ class _BatchNorm(Affine):
         super().__init__()
         self.num_features, self.eps, self.momentum = num_features, eps, momentum
         self.affine, self.track_running_stats = affine, track_running_stats
-        self._register_affine((num_features,), affine, bias, device, dtype)
+        self._allocate(bias, device, dtype)
+        self.reset_parameters()
+
+    def _allocate(self, bias: bool, device: DeviceLike, dtype: dtypes.dtype | None) -> None:
+        self._register_affine((self.num_features,), self.affine, bias, device, dtype)
         for name, buffer in [
-            ("running_mean", empty(num_features, dtype=dtype)),
-            ("running_var", empty(num_features, dtype=dtype)),
+            ("running_mean", empty(self.num_features, dtype=dtype)),
+            ("running_var", empty(self.num_features, dtype=dtype)),
             ("num_batches_tracked", empty((), dtype=dtypes.int64)),
         ]:
-            self.register_buffer(name, buffer if track_running_stats else None)
-        self.reset_parameters()
+            self.register_buffer(name, buffer if self.track_running_stats else None)
 
     def reset_running_stats(self) -> None:
         """Forget the batches seen so far."""
@@ -72,6 +72,22 @@ class _BatchNorm(Affine):
                 "with the channels in dimension 1"
             )
 
+    def extra_repr(self) -> str:
+        return (
+            f"{self.num_features}, eps={self.eps}, momentum={self.momentum}, affine={self.affine}, "
+            f"bias={self.bias is not None}, track_running_stats={self.track_running_stats}"
+        )
+
+
+class _BatchNorm(_NormBase):
+    """Standardizes each channel: by the batch in training, by running statistics in evaluation.
+
+    With `momentum=None` the running statistics are the plain average over all batches. Without
+    `track_running_stats` there are none, and evaluation uses the batch too.
+    """
+
+    _normalize: Callable[..., Tensor] = staticmethod(batch_norm)
+
     def forward(self, input: Tensor) -> Tensor:
         self._check_input_dim(input)
         mean, variance = self.running_mean, self.running_var
@@ -82,19 +98,13 @@ class _BatchNorm(Affine):
         if momentum is None:
             momentum = 0.0 if batches is None else 1 / (batches + 1).double()
         by_batch = self.training or (mean is None and variance is None)
-        result = batch_norm(
+        result = self._normalize(
             input, mean, variance, self.weight, self.bias, by_batch, momentum, self.eps
         )
         # Counted last, so that a refused input leaves no trace.
         if batches is not None:
             batches.add_(1)
         return result
-
-    def extra_repr(self) -> str:
-        return (
-            f"{self.num_features}, eps={self.eps}, momentum={self.momentum}, affine={self.affine}, "
-            f"bias={self.bias is not None}, track_running_stats={self.track_running_stats}"
-        )
 
 
 class BatchNorm1d(_BatchNorm):

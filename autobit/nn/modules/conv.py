@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import ClassVar
 
 from autobit.core import dtypes
 from autobit.core.device import DeviceLike
 from autobit.core.layout import Shape
+from autobit.core.shapes import as_ints
 from autobit.nn import init
+from autobit.nn.functional.conv import convolve_transposed, covered_shape
 from autobit.nn.modules.module import Module
 from autobit.nn.parameter import Parameter
 from autobit.ops.convolution import convolve
@@ -17,7 +20,7 @@ from autobit.ops.padding import pad
 from autobit.ops.sliding import Sizes, per_dim
 from autobit.tensor import Tensor
 
-__all__ = ["Conv1d", "Conv2d", "Conv3d"]
+__all__ = ["Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d"]
 
 _PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
 
@@ -53,10 +56,13 @@ class _ConvNd(Module):
         )
         self.padding_mode, self.output_padding = padding_mode, (0,) * rank
         self._check_settings(op)
-        shape = (out_channels, in_channels // groups, *self.kernel_size)
+        rows, columns = (
+            (in_channels, out_channels) if self.transposed else (out_channels, in_channels)
+        )
+        shape = (rows, columns // groups, *self.kernel_size)
         self.weight = Parameter(empty(shape, device=device, dtype=dtype))
         self.register_parameter(
-            "bias", Parameter(self.weight.new_empty(shape[0])) if bias else None
+            "bias", Parameter(self.weight.new_empty(out_channels)) if bias else None
         )
         self.reset_parameters()
 
@@ -114,6 +120,7 @@ class _ConvNd(Module):
             ("stride", self.stride, None),
             ("padding", self.padding, (0,) * self._rank),
             ("dilation", self.dilation, (1,) * self._rank),
+            ("output_padding", self.output_padding, (0,) * self._rank),
             ("groups", self.groups, 1),
             ("bias", self.bias is not None, True),
             ("padding_mode", self.padding_mode, "zeros"),
@@ -137,5 +144,72 @@ class Conv2d(_ConvNd):
 
 class Conv3d(_ConvNd):
     """Slides learned filters over ([N,] C, D, H, W)."""
+
+    _rank = 3
+
+
+class _ConvTransposeNd(_ConvNd):
+    padding: Shape
+    transposed = True
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes = 0,
+        output_padding: Sizes = 0,
+        groups: int = 1,
+        bias: bool = True,
+        dilation: Sizes = 1,
+        padding_mode: str = "zeros",
+        device: DeviceLike = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        op = type(self).__name__
+        if padding_mode != "zeros" or isinstance(padding, str):
+            raise ValueError(
+                f"{op}: got padding {padding!r} in mode {padding_mode!r}; pass integers and 'zeros'"
+            )
+        window = kernel_size, stride, padding, dilation
+        super().__init__(in_channels, out_channels, *window, groups, bias, "zeros", device, dtype)
+        self.output_padding = per_dim(op, "output_padding", output_padding, self._rank, 0)
+
+    def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
+        """`output_size` chooses among the sizes that a strided convolution maps to the input's."""
+        extra = self.output_padding if output_size is None else self._shortfall(input, output_size)
+        settings = self.stride, self.padding, extra, self.groups, self.dilation
+        return convolve_transposed(self._rank, input, self.weight, self.bias, *settings)
+
+    def _shortfall(self, input: Tensor, output_size: Sequence[int]) -> Shape:
+        op, rank = self._get_name(), self._rank
+        wanted = as_ints(op, (output_size,))
+        path = self.kernel_size, self.stride, self.padding, self.dilation
+        least = covered_shape(input.shape[-rank:], *path)
+        extras = tuple(want - size for want, size in zip(wanted[-rank:], least))
+        fits = all(0 <= extra < step for extra, step in zip(extras, self.stride))
+        if len(wanted) not in (rank, input.dim()) or not fits:
+            raise ValueError(
+                f"{op}: output_size is {list(wanted)}; pass sizes from {list(least)} on, and "
+                f"less than the stride {list(self.stride)} above that"
+            )
+        return extras
+
+
+class ConvTranspose1d(_ConvTransposeNd):
+    """Spreads each element of ([N,] C, L) through learned filters, to upsample it."""
+
+    _rank = 1
+
+
+class ConvTranspose2d(_ConvTransposeNd):
+    """Spreads each element of ([N,] C, H, W) through learned filters, to upsample it."""
+
+    _rank = 2
+
+
+class ConvTranspose3d(_ConvTransposeNd):
+    """Spreads each element of ([N,] C, D, H, W) through learned filters, to upsample it."""
 
     _rank = 3

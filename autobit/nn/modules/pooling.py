@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from autobit.nn.functional.pooling import lp_pool
+from autobit.nn.functional.unpooling import max_unpool
+from autobit.nn.modules.configured import Configured
 from autobit.nn.modules.module import Module
-from autobit.ops.pooling import OutputSize, adaptive_avg_pool, avg_pool, max_pool
+from autobit.ops.pooling import OutputSize, adaptive_avg_pool, adaptive_max_pool, avg_pool, max_pool
 from autobit.ops.sliding import Sizes
 from autobit.tensor import Tensor
 
@@ -13,12 +17,21 @@ __all__ = [
     "AdaptiveAvgPool1d",
     "AdaptiveAvgPool2d",
     "AdaptiveAvgPool3d",
+    "AdaptiveMaxPool1d",
+    "AdaptiveMaxPool2d",
+    "AdaptiveMaxPool3d",
     "AvgPool1d",
     "AvgPool2d",
     "AvgPool3d",
+    "LPPool1d",
+    "LPPool2d",
+    "LPPool3d",
     "MaxPool1d",
     "MaxPool2d",
     "MaxPool3d",
+    "MaxUnpool1d",
+    "MaxUnpool2d",
+    "MaxUnpool3d",
 ]
 
 
@@ -89,6 +102,55 @@ class _AdaptiveAvgPoolNd(Module):
         return f"output_size={self.output_size}"
 
 
+class _AdaptiveMaxPoolNd(Configured):
+    _rank: ClassVar[int]
+    _settings = ("output_size",)
+
+    def __init__(self, output_size: OutputSize, return_indices: bool = False) -> None:
+        super().__init__()
+        self.output_size, self.return_indices = output_size, return_indices
+
+    def forward(self, input: Tensor) -> Any:
+        return adaptive_max_pool(self._rank, input, self.output_size, self.return_indices)
+
+
+class _LPPoolNd(Configured):
+    _rank: ClassVar[int]
+    _settings = ("norm_type", "kernel_size", "stride", "ceil_mode")
+
+    def __init__(
+        self,
+        norm_type: float,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        ceil_mode: bool = False,
+    ) -> None:
+        super().__init__()
+        self.norm_type, self.kernel_size, self.stride = norm_type, kernel_size, stride
+        self.ceil_mode = ceil_mode
+
+    def forward(self, input: Tensor) -> Tensor:
+        return lp_pool(
+            self._rank, input, self.norm_type, self.kernel_size, self.stride, self.ceil_mode
+        )
+
+
+class _MaxUnpoolNd(Configured):
+    _rank: ClassVar[int]
+    _settings = ("kernel_size", "stride", "padding")
+
+    def __init__(self, kernel_size: Sizes, stride: Sizes | None = None, padding: Sizes = 0) -> None:
+        super().__init__()
+        self.kernel_size, self.padding = kernel_size, padding
+        self.stride = kernel_size if stride is None else stride
+
+    def forward(
+        self, input: Tensor, indices: Tensor, output_size: Sequence[int] | None = None
+    ) -> Tensor:
+        window = self.kernel_size, self.stride, self.padding
+        return max_unpool(self._rank, input, indices, *window, output_size)
+
+
 class MaxPool1d(_MaxPoolNd):
     """Takes the maximum of each window on ([N,] C, L)."""
 
@@ -139,5 +201,59 @@ class AdaptiveAvgPool2d(_AdaptiveAvgPoolNd):
 
 class AdaptiveAvgPool3d(_AdaptiveAvgPoolNd):
     """Averages ([N,] C, D, H, W) down to `output_size`."""
+
+    _rank = 3
+
+
+class AdaptiveMaxPool1d(_AdaptiveMaxPoolNd):
+    """Takes maxima of ([N,] C, L) down to `output_size`."""
+
+    _rank = 1
+
+
+class AdaptiveMaxPool2d(_AdaptiveMaxPoolNd):
+    """Takes maxima of ([N,] C, H, W) down to `output_size`."""
+
+    _rank = 2
+
+
+class AdaptiveMaxPool3d(_AdaptiveMaxPoolNd):
+    """Takes maxima of ([N,] C, D, H, W) down to `output_size`."""
+
+    _rank = 3
+
+
+class LPPool1d(_LPPoolNd):
+    """Takes `sum(x ** p) ** (1 / p)` over each window on ([N,] C, L)."""
+
+    _rank = 1
+
+
+class LPPool2d(_LPPoolNd):
+    """Takes `sum(x ** p) ** (1 / p)` over each window on ([N,] C, H, W)."""
+
+    _rank = 2
+
+
+class LPPool3d(_LPPoolNd):
+    """Takes `sum(x ** p) ** (1 / p)` over each window on ([N,] C, D, H, W)."""
+
+    _rank = 3
+
+
+class MaxUnpool1d(_MaxUnpoolNd):
+    """Puts pooled maxima ([N,] C, L) back at their indices, among zeros."""
+
+    _rank = 1
+
+
+class MaxUnpool2d(_MaxUnpoolNd):
+    """Puts pooled maxima ([N,] C, H, W) back at their indices, among zeros."""
+
+    _rank = 2
+
+
+class MaxUnpool3d(_MaxUnpoolNd):
+    """Puts pooled maxima ([N,] C, D, H, W) back at their indices, among zeros."""
 
     _rank = 3

@@ -1,0 +1,61 @@
+"""The checks that several losses make of their operands."""
+
+from __future__ import annotations
+
+import warnings
+
+from autobit.core.base import array_of
+from autobit.core.layout import Array
+from autobit.core.shapes import broadcast
+from autobit.dispatch import Op
+from autobit.tensor import Tensor
+
+
+def _within(x: Array, *, low: float, high: float, error: type[Exception], message: str) -> Array:
+    outside = x[(x < low) | (x > high)]
+    if outside.size:
+        raise error(message.format(outside[0]))
+    return x.copy(order="K")
+
+
+# A copy of values that lie in a range. A loss computes from it, so a replay cannot skip the check.
+WITHIN = Op("within_range", _within, [lambda grad: grad])
+
+
+def check_sizes(op: str, input: Tensor, target: Tensor, weight: Tensor | None = None) -> None:
+    """Warn if the input and the target differ in shape. A weight must have their common one."""
+    shape, wanted = array_of(op, input).shape, array_of(op, target).shape
+    if shape != wanted:
+        warnings.warn(
+            f"{op}: using a target size {list(wanted)} that is different to the input size "
+            f"{list(shape)}; they are broadcast, which is rarely meant, so give them one shape",
+            stacklevel=3,
+        )
+        shape = broadcast(op, (shape, wanted))
+    if weight is not None and array_of(op, weight).shape != shape:
+        raise ValueError(f"{op}: weight has shape {list(weight.shape)}; pass {list(shape)}")
+
+
+def check_real(op: str, *operands: Tensor) -> None:
+    for operand in operands:
+        if array_of(op, operand).dtype.kind == "c":
+            raise RuntimeError(f"{op}: got {operand._dtype}; pass real tensors, such as .abs()")
+
+
+def check_binary(op: str, input: Tensor, target: Tensor, **factors: Tensor | None) -> None:
+    """Real floating-point operands of one shape, and factors that broadcast to it."""
+    shape = array_of(op, input).shape
+    if array_of(op, target).shape != shape:
+        raise ValueError(
+            f"{op}: target size {list(target.shape)} must be the same as input size {list(shape)}"
+        )
+    if not (input._dtype.is_floating_point and target._dtype.is_floating_point):
+        raise NotImplementedError(
+            f"{op}: got {input._dtype} and {target._dtype}; pass real floating-point tensors"
+        )
+    for name, factor in factors.items():
+        if factor is not None and broadcast(op, (shape, array_of(op, factor).shape)) != shape:
+            raise RuntimeError(
+                f"{op}: {name} has shape {list(factor.shape)}; "
+                f"pass one that broadcasts to {list(shape)}"
+            )

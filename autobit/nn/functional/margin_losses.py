@@ -1,0 +1,255 @@
+"""Losses that ask for a margin between scores or distances."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+
+from autobit.core import dtypes
+from autobit.core.base import array_of
+from autobit.nn.functional.loss_checks import WITHIN, check_real, check_sizes
+from autobit.nn.functional.loss_reduction import chosen_reduction, reduced
+from autobit.nn.functional.vectors import pairwise_distance
+from autobit.ops.activations import logsigmoid
+from autobit.ops.ranges import arange
+from autobit.tensor import Tensor
+
+__all__ = [
+    "cosine_embedding_loss",
+    "hinge_embedding_loss",
+    "margin_ranking_loss",
+    "multi_margin_loss",
+    "multilabel_margin_loss",
+    "multilabel_soft_margin_loss",
+    "soft_margin_loss",
+    "triplet_margin_loss",
+    "triplet_margin_with_distance_loss",
+]
+
+
+def _check_same_ndim(op: str, *operands: Tensor) -> None:
+    if len({array_of(op, operand).ndim for operand in operands}) > 1:
+        shapes = [list(operand.shape) for operand in operands]
+        raise RuntimeError(f"{op}: got shapes {shapes}; pass the same number of dimensions")
+
+
+def hinge_embedding_loss(
+    input: Tensor,
+    target: Tensor,
+    margin: float = 1.0,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """`input` where the target is 1, and `max(margin - input, 0)` where it is -1."""
+    op = "hinge_embedding_loss"
+    reduction = chosen_reduction(op, size_average, reduce, reduction)
+    check_real(op, input, target)
+    apart = (margin - input).clamp_min(0).where(target != 1, 0)
+    return reduced(apart + input.where(target != -1, 0), reduction)
+
+
+def margin_ranking_loss(
+    input1: Tensor,
+    input2: Tensor,
+    target: Tensor,
+    margin: float = 0,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """`max(margin - target * (input1 - input2), 0)`. A target of 1 ranks `input1` higher."""
+    op = "margin_ranking_loss"
+    reduction = chosen_reduction(op, size_average, reduce, reduction)
+    check_real(op, input1, input2, target)
+    _check_same_ndim(op, input1, input2, target)
+    return reduced((float(margin) - target * (input1 - input2)).clamp_min(0), reduction)
+
+
+def soft_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """`log(1 + exp(-target * input))` for targets of 1 or -1, without overflow."""
+    op = "soft_margin_loss"
+    reduction = chosen_reduction(op, size_average, reduce, reduction)
+    check_real(op, input, target)
+    check_sizes(op, input, target)
+    return reduced(-logsigmoid(input * target.type_as(input)), reduction)
+
+
+def multilabel_soft_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The binary cross-entropy of logits, averaged over the classes in the last dimension."""
+    op = "multilabel_soft_margin_loss"
+    reduction = chosen_reduction(op, size_average, reduce, reduction)
+    check_real(op, input, target)
+    losses = -(target * logsigmoid(input) + (1 - target) * logsigmoid(-input))
+    return reduced((losses if weight is None else losses * weight).mean(-1), reduction)
+
+
+def cosine_embedding_loss(
+    input1: Tensor,
+    input2: Tensor,
+    target: Tensor,
+    margin: float = 0,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """`1 - cos` of two vectors where the target is 1, and `max(cos - margin, 0)` where it is -1."""
+    op = "cosine_embedding_loss"
+    reduction = chosen_reduction(op, size_average, reduce, reduction)
+    check_real(op, input1, input2, target)
+    if target._array.ndim > 1 or {input1._array.ndim, input2._array.ndim} != {
+        target._array.ndim + 1
+    }:
+        raise RuntimeError(
+            f"{op}: got inputs of shapes {list(input1.shape)} and {list(input2.shape)} for a "
+            f"target of shape {list(target.shape)}; pass (N, D) with (N,), or (D,) with ()"
+        )
+    first, second = ((x * x).sum(-1) + 1e-12 for x in (input1, input2))
+    cosine = (input1 * input2).sum(-1) / (first * second).sqrt()
+    apart = (cosine - margin).clamp_min(0).where(target == -1, 0)
+    return reduced((1 - cosine).where(target == 1, apart), reduction)
+
+
+def triplet_margin_with_distance_loss(
+    anchor: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    *,
+    distance_function: Callable[[Tensor, Tensor], Tensor] | None = None,
+    margin: float = 1.0,
+    swap: bool = False,
+    reduction: str = "mean",
+) -> Tensor:
+    """`max(d(anchor, positive) - d(anchor, negative) + margin, 0)`.
+
+    `d` defaults to `pairwise_distance`. With `swap`, the negative is measured from the nearer of
+    the anchor and the positive.
+    """
+    op = "triplet_margin_loss"
+    reduction = chosen_reduction(op, None, None, reduction)
+    _check_same_ndim(op, anchor, positive, negative)
+    if not margin > 0:
+        raise ValueError(f"{op}: margin is {margin}; pass one greater than 0")
+    distance = pairwise_distance if distance_function is None else distance_function
+    near, far = distance(anchor, positive), distance(anchor, negative)
+    if swap:
+        far = far.minimum(distance(positive, negative))
+    return reduced((margin + near - far).clamp_min(0), reduction)
+
+
+def triplet_margin_loss(
+    anchor: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    margin: float = 1.0,
+    p: float = 2,
+    eps: float = 1e-6,
+    swap: bool = False,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """`triplet_margin_with_distance_loss`, with `pairwise_distance` in the p-norm."""
+    return triplet_margin_with_distance_loss(
+        anchor,
+        positive,
+        negative,
+        distance_function=functools.partial(pairwise_distance, p=p, eps=eps),
+        margin=margin,
+        swap=swap,
+        reduction=chosen_reduction("triplet_margin_loss", size_average, reduce, reduction),
+    )
+
+
+def _as_rows(op: str, input: Tensor, target: Tensor) -> Tensor:
+    """Scores as (sample, class), for a target of class indices."""
+    shape = array_of(op, input).shape
+    array_of(op, target)
+    if (
+        len(shape) > 2
+        or shape[-1:] == (0,)
+        or not input._dtype.is_floating_point
+        or target._dtype is not dtypes.int64
+    ):
+        raise RuntimeError(
+            f"{op}: got {input._dtype} of shape {list(shape)} and a target of {target._dtype}; "
+            "pass real floating-point scores ([N,] C) and int64 labels"
+        )
+    return input.view((1,) * (2 - len(shape)) + shape)
+
+
+def multi_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    p: int = 1,
+    margin: float = 1.0,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The sum of `max(margin - x[label] + x[i], 0) ** p` over the other classes `i`, divided by C.
+
+    `weight` scales each sample by that of its label.
+    """
+    op = "multi_margin_loss"
+    reduction = chosen_reduction(op, size_average, reduce, reduction)
+    if p not in (1, 2):
+        raise ValueError(f"{op}: p is {p}; pass 1 or 2")
+    scores = _as_rows(op, input, target)
+    samples, classes = scores._array.shape
+    if target._array.ndim > 1 or target._array.size != samples:
+        raise RuntimeError(
+            f"{op}: the target has shape {list(target.shape)}; pass {samples} labels"
+        )
+    if weight is not None and (array_of(op, weight).ndim > 1 or weight._array.size != classes):
+        raise RuntimeError(f"{op}: weight has shape {list(weight.shape)}; pass [{classes}]")
+    labels = target.view(samples, 1)
+    shortfalls = (margin - scores.gather(1, labels) + scores).relu()
+    losses = (shortfalls**p).masked_fill(labels == arange(classes), 0).mean(1)
+    if weight is not None:
+        losses = losses * weight.view(classes)[labels[:, 0]]
+    return reduced(losses.view(target.shape if input._array.ndim < 2 else samples), reduction)
+
+
+def multilabel_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The sum of `max(1 - x[label] + x[i], 0)` over labels and other classes `i`, divided by C.
+
+    Each row of the target lists its labels, up to the first -1.
+    """
+    op = "multilabel_margin_loss"
+    reduction = chosen_reduction(op, size_average, reduce, reduction)
+    scores = _as_rows(op, input, target)
+    if target._array.size != scores._array.size or target.shape[:-1] != input.shape[:-1]:
+        raise RuntimeError(
+            f"{op}: the target has shape {list(target.shape)}; pass {list(input.shape)}"
+        )
+    classes = scores._array.shape[1]
+    message = f"{op}: label {{}} is out of range; pass one in [0, {classes - 1}], or -1"
+    labels = WITHIN(
+        target.view(scores.shape), low=-1, high=classes - 1, error=RuntimeError, message=message
+    )
+    listed = ((labels < 0).cumsum(1) == 0)[..., None]
+    others = ~((labels[..., None] == arange(classes)) & listed).any(1, keepdim=True)
+    shortfalls = (1 - scores.gather(1, labels.clamp_min(0))[..., None] + scores[:, None]).relu()
+    losses = shortfalls.where(listed & others, 0).sum((1, 2)) / classes
+    return reduced(losses.view(input.shape[:-1]), reduction)

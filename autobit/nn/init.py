@@ -10,7 +10,12 @@ import warnings
 from typing import TYPE_CHECKING
 
 from autobit.autograd.grad_mode import no_grad
+from autobit.core import dtypes
 from autobit.core.base import Number, array_of
+from autobit.linalg import qr
+from autobit.ops.random import randperm
+from autobit.ops.reductions import widened
+from autobit.special import ndtri
 from autobit.tensor import Tensor
 
 if TYPE_CHECKING:
@@ -19,11 +24,15 @@ if TYPE_CHECKING:
 __all__ = [
     "calculate_gain",
     "constant_",
+    "dirac_",
     "eye_",
     "kaiming_normal_",
     "kaiming_uniform_",
     "normal_",
     "ones_",
+    "orthogonal_",
+    "sparse_",
+    "trunc_normal_",
     "uniform_",
     "xavier_normal_",
     "xavier_uniform_",
@@ -95,6 +104,79 @@ def eye_(tensor: Tensor) -> Tensor:
     if array_of("eye_", tensor).ndim != 2:
         raise ValueError(f"eye_: the tensor has shape {list(tensor.shape)}; pass a matrix")
     tensor.zero_().diagonal().fill_(1)
+    return tensor
+
+
+@no_grad()
+def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
+    """Fill a convolution's weight so that it passes as many channels through as it can."""
+    shape = array_of("dirac_", tensor).shape
+    if len(shape) not in (3, 4, 5) or shape[0] % groups:
+        raise ValueError(
+            f"dirac_: the tensor has shape {list(shape)}; pass 3 to 5 dimensions, "
+            f"of which groups={groups} divides the first"
+        )
+    centre = tensor.zero_()[(..., *(size // 2 for size in shape[2:]))]
+    for group in centre.chunk(groups):
+        eye_(group)
+    return tensor
+
+
+@no_grad()
+def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
+    """Draw `gain` times a matrix with orthonormal rows or columns, unitary if it is complex.
+
+    All dimensions after the first count as columns.
+    """
+    if array_of("orthogonal_", tensor).ndim < 2:
+        raise ValueError(
+            f"orthogonal_: the tensor has shape {list(tensor.shape)}; pass 2 or more dimensions"
+        )
+    if not tensor.numel():
+        return tensor
+    drawn = widened(tensor.new_empty(tensor.shape).normal_(generator=generator)).flatten(1)
+    wide = drawn.shape[0] < drawn.shape[1]
+    q, r = qr(drawn.T if wide else drawn)
+    # Without the phases of R's diagonal, Q would not be uniformly distributed.
+    q = q * (r.diagonal().sgn() * gain)
+    return tensor.copy_((q.T if wide else q).reshape(tensor.shape))
+
+
+@no_grad()
+def sparse_(
+    tensor: Tensor, sparsity: float, std: float = 0.01, generator: Generator | None = None
+) -> Tensor:
+    """Draw a matrix normally, and zero the share `sparsity` of each column."""
+    if array_of("sparse_", tensor).ndim != 2:
+        raise ValueError(f"sparse_: the tensor has shape {list(tensor.shape)}; pass a matrix")
+    rows = len(normal_(tensor, 0, std, generator))
+    for column in tensor.unbind(1):
+        column[randperm(rows, generator=generator)[: math.ceil(sparsity * rows)]] = 0
+    return tensor
+
+
+@no_grad()
+def trunc_normal_(
+    tensor: Tensor,
+    mean: float = 0.0,
+    std: float = 1.0,
+    a: float = -2.0,
+    b: float = 2.0,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Draw from a normal distribution cut off outside [a, b]; each complex part by itself."""
+    array_of("trunc_normal_", tensor)
+    if not (a <= b and std > 0):
+        raise ValueError(f"trunc_normal_: got a={a}, b={b} and std={std}; pass a <= b and std > 0")
+    for part in (tensor.real, tensor.imag) if tensor.is_complex() else (tensor,):
+        scale = std * math.sqrt(0.5) if tensor.is_complex() else std
+        # The distribution function is precise in the lower tail only, so the upper is mirrored.
+        scale = -scale if a > mean else scale
+        low, high = sorted(math.erfc((mean - x) / scale / math.sqrt(2)) / 2 for x in (a, b))
+        shares = part.new_empty(part.shape, dtype=dtypes.float64).uniform_(
+            low, high, generator=generator
+        )
+        part.copy_((ndtri(shares) * scale + mean).clamp(a, b))
     return tensor
 
 

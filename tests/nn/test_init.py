@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy.stats import truncnorm
 
 import autobit
 from autobit import nn
@@ -49,3 +50,22 @@ def test_constants():
 def test_bad_arguments(call):
     with pytest.raises(ValueError, match="; pass"):
         call()
+
+
+@pytest.mark.parametrize("shape", [(2, 2, 2), (4, 2)])
+def test_orthogonal_is_unitary(shape):
+    matrix = autobit.nn.init.orthogonal_(autobit.empty(shape, dtype=autobit.cdouble), 3).flatten(1)
+    assert np.linalg.svd(matrix.numpy())[1] == pytest.approx([3, 3])
+
+
+@pytest.mark.parametrize(("a", "b"), [(-1, 2), (9, 10)])
+def test_trunc_normal(a, b):
+    drawn = autobit.nn.init.trunc_normal_(autobit.empty(4000), a=a, b=b)
+    assert a <= drawn.min() and drawn.max() <= b
+    assert drawn.mean().item() == pytest.approx(truncnorm.mean(a, b), abs=0.05)
+
+
+def test_dirac_and_sparse():
+    weight = autobit.nn.init.dirac_(autobit.empty(4, 1, 3), groups=2)
+    assert weight.nonzero().tolist() == [[0, 0, 1], [2, 0, 1]]
+    assert (autobit.nn.init.sparse_(autobit.empty(5, 2), 0.5) == 0).sum(0).tolist() == [3, 3]

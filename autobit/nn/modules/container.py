@@ -8,6 +8,8 @@ from collections import OrderedDict
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, Self
 
+# So that `ParameterList` and `ParameterDict` are found here too, where PyTorch has them.
+from autobit.nn.modules import __getattr__ as __getattr__
 from autobit.nn.modules.module import Module
 
 __all__ = ["ModuleDict", "ModuleList", "Sequential"]

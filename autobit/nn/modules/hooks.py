@@ -1,7 +1,8 @@
-"""Functions that run before and after a module's `forward`, and its backward."""
+"""Functions that run before and after a module's `forward`, its backward, and its checkpoints."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -78,6 +79,39 @@ def register_full_backward_hook(
     `grad_input` has an entry for each positional argument, and what the hook returns replaces it.
     """
     return _add(module._backward_hooks, hook, prepend)
+
+
+def register_state_dict_pre_hook(module: Module, hook: Hook) -> RemovableHandle:
+    """Call `hook(module, prefix, keep_vars)` before the module's state is saved."""
+    return RemovableHandle(module._state_dict_pre_hooks, hook)
+
+
+def register_state_dict_post_hook(module: Module, hook: Hook) -> RemovableHandle:
+    """Call `hook(module, state_dict, prefix, local_metadata)` after the module's state is saved."""
+    return RemovableHandle(module._state_dict_hooks, hook)
+
+
+def register_load_state_dict_pre_hook(module: Module, hook: Hook) -> RemovableHandle:
+    """Call `hook` before loading, with the module and the arguments of `_load_from_state_dict`."""
+    return RemovableHandle(module._load_state_dict_pre_hooks, hook)
+
+
+def register_bare_load_pre_hook(
+    module: Module, hook: Hook, with_module: bool = False
+) -> RemovableHandle:
+    """The older form of `register_load_state_dict_pre_hook`, which may leave out the module."""
+    return register_load_state_dict_pre_hook(
+        module, hook if with_module else functools.partial(_without_module, hook)
+    )
+
+
+def _without_module(hook: Hook, module: Module, *args: Any) -> None:
+    hook(*args)
+
+
+def register_load_state_dict_post_hook(module: Module, hook: Hook) -> RemovableHandle:
+    """Call `hook(module, incompatible_keys)` after loading. It may edit the two lists of keys."""
+    return RemovableHandle(module._load_state_dict_post_hooks, hook)
 
 
 def _hooked_arguments(module: Module, args: Any, kwargs: Any) -> tuple[Any, Any]:

@@ -1,4 +1,4 @@
-"""The affine layer, and the one that does nothing."""
+"""The affine and the bilinear layer, and the one that does nothing."""
 
 from __future__ import annotations
 
@@ -8,13 +8,14 @@ from typing import Any
 from autobit.core import dtypes
 from autobit.core.device import DeviceLike
 from autobit.nn import init
+from autobit.nn.functional.products import bilinear
 from autobit.nn.modules.module import Module
 from autobit.nn.parameter import Parameter
 from autobit.ops.factories import empty
 from autobit.ops.matmul import linear
 from autobit.tensor import Tensor
 
-__all__ = ["Identity", "Linear"]
+__all__ = ["Bilinear", "Identity", "Linear"]
 
 
 class Identity(Module):
@@ -62,4 +63,45 @@ class Linear(Module):
         return (
             f"in_features={self.in_features}, out_features={self.out_features}, "
             f"bias={self.bias is not None}"
+        )
+
+
+class Bilinear(Module):
+    """`input1 @ weight[k] @ input2 + bias[k]` for each output feature k."""
+
+    bias: Parameter | None
+
+    def __init__(
+        self,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: DeviceLike = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        if in1_features <= 0:
+            raise ValueError(f"Bilinear: in1_features is {in1_features}; pass a positive number")
+        shape = out_features, in1_features, in2_features
+        self.out_features, self.in1_features, self.in2_features = shape
+        self.weight = Parameter(empty(shape, dtype=dtype, device=device))
+        self.register_parameter(
+            "bias", Parameter(self.weight.new_empty(out_features)) if bias else None
+        )
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw the weight and the bias uniformly within `1 / sqrt(in1_features)` of zero."""
+        bound = 1 / math.sqrt(self.in1_features)
+        for parameter in self.parameters(recurse=False):
+            init.uniform_(parameter, -bound, bound)
+
+    def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
+        return bilinear(input1, input2, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        return (
+            f"in1_features={self.in1_features}, in2_features={self.in2_features}, "
+            f"out_features={self.out_features}, bias={self.bias is not None}"
         )

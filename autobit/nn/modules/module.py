@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any, Self
 
+import autobit
 from autobit.core import dtypes
 from autobit.nn.modules import casting, hooks, state
 from autobit.nn.modules.tree import ModuleTree
@@ -29,6 +30,14 @@ class Module(ModuleTree):
     _backward_pre_hooks: OrderedDict[int, Any]
     _forward_hooks: OrderedDict[int, Any]
     _forward_pre_hooks: OrderedDict[int, Any]
+    _state_dict_pre_hooks: OrderedDict[int, Any]
+    _state_dict_hooks: OrderedDict[int, Any]
+    _load_state_dict_pre_hooks: OrderedDict[int, Any]
+    _load_state_dict_post_hooks: OrderedDict[int, Any]
+
+    # Saved with the state, for a `_load_from_state_dict` that tells older checkpoints apart.
+    _version = 1
+    _compiled_call: Callable[..., Any] | None = None
 
     forward: Callable[..., Any] = _unimplemented
 
@@ -39,8 +48,19 @@ class Module(ModuleTree):
         self._backward_pre_hooks = OrderedDict()
         self._forward_hooks = OrderedDict()
         self._forward_pre_hooks = OrderedDict()
+        self._state_dict_pre_hooks = OrderedDict()
+        self._state_dict_hooks = OrderedDict()
+        self._load_state_dict_pre_hooks = OrderedDict()
+        self._load_state_dict_post_hooks = OrderedDict()
+
+    def __getstate__(self) -> dict[str, Any]:
+        attributes = super().__getstate__()
+        attributes.pop("_compiled_call", None)
+        return attributes
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._compiled_call is not None:
+            return self._compiled_call(*args, **kwargs)
         if (
             self._forward_hooks
             or self._forward_pre_hooks
@@ -49,6 +69,13 @@ class Module(ModuleTree):
         ):
             return hooks.call_with_hooks(self, args, kwargs)
         return self.forward(*args, **kwargs)
+
+    def _call_impl(self, /, *args: Any, **kwargs: Any) -> Any:
+        return hooks.call_with_hooks(self, args, kwargs)
+
+    def compile(self, **options: Any) -> None:
+        """Make calls of this module run through `autobit.compile`, which takes the options."""
+        self._compiled_call = autobit.compile(self._call_impl, **options)
 
     def train(self, mode: bool = True) -> Self:
         """Set `training` here and below, which dropout and batch norm obey."""
@@ -108,7 +135,15 @@ class Module(ModuleTree):
     register_forward_pre_hook = hooks.register_forward_pre_hook
     register_full_backward_hook = hooks.register_full_backward_hook
     register_full_backward_pre_hook = hooks.register_full_backward_pre_hook
+    register_state_dict_pre_hook = hooks.register_state_dict_pre_hook
+    register_state_dict_post_hook = hooks.register_state_dict_post_hook
+    register_load_state_dict_pre_hook = hooks.register_load_state_dict_pre_hook
+    register_load_state_dict_post_hook = hooks.register_load_state_dict_post_hook
+    _register_state_dict_hook = hooks.register_state_dict_post_hook
+    _register_load_state_dict_pre_hook = hooks.register_bare_load_pre_hook
 
+    _load_from_state_dict = state.load_own
+    _save_to_state_dict = state.save_own
     load_state_dict = state.load_state_dict
     state_dict = state.state_dict
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from autobit.nn.modules.module import Module
 
 _EXTRA_STATE = "_extra_state"
+# Keys of `local_metadata`. The second holds a list of writes that wait until all is checked.
+_ASSIGN, _DEFERRED = "assign_to_params_buffers", "deferred_writes"
 
 
 class IncompatibleKeys(NamedTuple):
@@ -52,16 +54,29 @@ def state_dict(
     """
     if destination is None:
         destination = OrderedDict()
-    for name, tensor in _own_tensors(module).items():
-        destination[prefix + name] = tensor if keep_vars else tensor.detach()
-    if hasattr(type(module), "get_extra_state"):
-        destination[prefix + _EXTRA_STATE] = module.get_extra_state()
+        vars(destination)["_metadata"] = OrderedDict()
+    metadata = {"version": module._version}
+    getattr(destination, "_metadata", {})[prefix[:-1]] = metadata
+    for hook in list(module._state_dict_pre_hooks.values()):
+        hook(module, prefix, keep_vars)
+    module._save_to_state_dict(destination, prefix, keep_vars)
     for name, child in module._modules.items():
         if child is not None:
             child.state_dict(
                 destination=destination, prefix=f"{prefix}{name}.", keep_vars=keep_vars
             )
+    for hook in list(module._state_dict_hooks.values()):
+        changed = hook(module, destination, prefix, metadata)
+        destination = destination if changed is None else changed
     return destination
+
+
+def save_own(module: Module, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+    """Enter one module's state, without its children's. Override it to save something else."""
+    for name, tensor in _own_tensors(module).items():
+        destination[prefix + name] = tensor if keep_vars else tensor.detach()
+    if hasattr(type(module), "get_extra_state"):
+        destination[prefix + _EXTRA_STATE] = module.get_extra_state()
 
 
 def _mismatch(key: str, target: Tensor, source: object, assign: bool) -> str | None:
@@ -87,52 +102,111 @@ def _adopt(owner: Module, name: str, source: Tensor) -> None:
     setattr(owner, name, source)
 
 
+def load_own(
+    module: Module,
+    state_dict: dict[str, Any],
+    prefix: str,
+    local_metadata: dict[str, Any],
+    strict: bool,
+    missing_keys: list[str],
+    unexpected_keys: list[str],
+    error_msgs: list[str],
+) -> None:
+    """Load one module's state, without its children's. Override it to read older checkpoints."""
+    for hook in list(module._load_state_dict_pre_hooks.values()):
+        hook(
+            module,
+            state_dict,
+            prefix,
+            local_metadata,
+            strict,
+            missing_keys,
+            unexpected_keys,
+            error_msgs,
+        )
+    assign, tensors = local_metadata.get(_ASSIGN, False), _own_tensors(module)
+    names = [*tensors, _EXTRA_STATE] if hasattr(type(module), "set_extra_state") else list(tensors)
+    writes: list[Callable[[], object]] = []
+    for name in names:
+        if (key := prefix + name) not in state_dict:
+            missing_keys += [key] if strict else []
+            continue
+        source, target = state_dict[key], tensors.get(name)
+        if target is None:
+            writes.append(functools.partial(module.set_extra_state, source))
+            continue
+        if isinstance(source, Tensor) and (source.shape, target.shape) == ((1,), ()):
+            source = source[0]
+        if fault := _mismatch(key, target, source, assign):
+            error_msgs.append(fault)
+        elif assign:
+            writes.append(functools.partial(_adopt, module, name, source))
+        else:
+            writes.append(functools.partial(target.copy_, source))
+    for key in state_dict if strict else ():
+        name, dot, _ = key.removeprefix(prefix).partition(".")
+        known = module._modules.get(name) is not None if dot else name in names
+        if key.startswith(prefix) and not known:
+            unexpected_keys.append(key)
+    if _DEFERRED in local_metadata:
+        local_metadata[_DEFERRED] += writes
+    else:
+        _perform(writes)
+
+
+@no_grad()
+def _perform(writes: list[Callable[[], object]]) -> None:
+    for write in writes:
+        write()
+
+
+def _loads_plainly(module: Module) -> bool:
+    """Whether no code of the user's could look at the module in the middle of a load."""
+    overridden = getattr(module._load_from_state_dict, "__func__", None) is not load_own
+    return not (overridden or module._load_state_dict_post_hooks)
+
+
 def load_state_dict(
     module: Module, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
 ) -> IncompatibleKeys:
     """Copy the values of a `state_dict` into the module; with `assign`, take its tensors instead.
 
-    With `strict` the keys must be exactly the module's. If anything is refused, nothing is loaded.
+    With `strict` the keys must be exactly the module's. If anything is refused, nothing is loaded,
+    unless a module has a post-hook or its own `_load_from_state_dict`, where no write can wait.
     """
     if not isinstance(state_dict, Mapping):
         raise TypeError(f"load_state_dict: got {type(state_dict).__name__}; pass a dict of tensors")
-    keys: list[str] = []
+    missing: list[str] = []
+    unexpected: list[str] = []
     faults: list[str] = []
     writes: list[Callable[[], object]] = []
-    memories = {id(x._storage.root) for x in (*module.parameters(), *module.buffers())}
-    for path, owner in module.named_modules(remove_duplicate=False):
-        prefix = f"{path}." if path else ""
-        for name, target in _own_tensors(owner).items():
-            keys.append(key := prefix + name)
-            if key not in state_dict:
-                continue
-            source = state_dict[key]
-            if isinstance(source, Tensor) and (source.shape, target.shape) == ((1,), ()):
-                source = source[0]
-            if fault := _mismatch(key, target, source, assign):
-                faults.append(fault)
-            elif assign:
-                writes.append(functools.partial(_adopt, owner, name, source))
-            else:
-                # The module's own tensors under other keys must be read before any is written.
-                if id(source._storage.root) in memories:
-                    source = source.detach().clone()
-                writes.append(functools.partial(target.copy_, source))
-        if hasattr(type(owner), "set_extra_state"):
-            keys.append(key := prefix + _EXTRA_STATE)
-            if key in state_dict:
-                writes.append(functools.partial(owner.set_extra_state, state_dict[key]))
+    settings: dict[str, Any] = {_ASSIGN: assign}
+    if all(map(_loads_plainly, module.modules())):
+        settings[_DEFERRED] = writes
 
-    known = set(keys)
-    missing = [key for key in keys if key not in state_dict]
-    unexpected = [key for key in state_dict if key not in known]
+    def load(owner: Module, entries: dict[str, Any], prefix: str) -> None:
+        metadata = {**getattr(state_dict, "_metadata", {}).get(prefix[:-1], {}), **settings}
+        owner._load_from_state_dict(entries, prefix, metadata, True, missing, unexpected, faults)
+        for name, child in owner._modules.items():
+            if child is not None:
+                path = f"{prefix}{name}."
+                load(child, {key: x for key, x in entries.items() if key.startswith(path)}, path)
+        for hook in list(owner._load_state_dict_post_hooks.values()):
+            hook(owner, IncompatibleKeys(missing, unexpected))
+
+    # The module's own tensors under other keys must be read before any is written.
+    entries = dict(state_dict)
+    memories = {id(x._storage.root) for x in (*module.parameters(), *module.buffers())}
+    for key, source in state_dict.items():
+        if not assign and isinstance(source, Tensor) and id(source._storage.root) in memories:
+            entries[key] = source.detach().clone()
+    load(module, entries, "")
     for label, found in (("Missing", missing), ("Unexpected", unexpected)):
         if strict and found:
             faults.append(f"{label} key(s) in state_dict: {found}; strict=False skips them")
     if faults:
-        heading = f"load_state_dict: nothing was loaded into {type(module).__name__}:"
+        outcome = "nothing was" if _DEFERRED in settings else "not everything was"
+        heading = f"load_state_dict: {outcome} loaded into {type(module).__name__}:"
         raise RuntimeError("\n  ".join([heading, *faults]))
-    with no_grad():
-        for write in writes:
-            write()
+    _perform(writes)
     return IncompatibleKeys(missing, unexpected)

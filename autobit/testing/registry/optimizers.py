@@ -61,10 +61,79 @@ def _adamw(x: Array, grads: list[Array], lr: float, weight_decay: float = 0.01) 
     return _adam(x, grads, lr, weight_decay=weight_decay, decoupled_weight_decay=True)
 
 
-def _info(name: str, reference: Callable[..., Array], *settings: dict[str, Any]) -> OpInfo:
+def _rmsprop(
+    x: Array, grads: list[Array], lr: float, momentum: float = 0, centered: bool = False
+) -> Array:
+    mean = square = velocity = np.zeros_like(x)
+    for grad in grads:
+        mean, square = 0.99 * mean + 0.01 * grad, 0.99 * square + 0.01 * grad**2
+        velocity = momentum * velocity + grad / (np.sqrt(square - centered * mean**2) + 1e-8)
+        x = x - lr * velocity
+    return x
+
+
+def _adagrad(
+    x: Array,
+    grads: list[Array],
+    lr: float,
+    lr_decay: float = 0,
+    initial_accumulator_value: float = 0,
+) -> Array:
+    totals = initial_accumulator_value + np.cumsum(np.square(grads), 0)
+    for n, (grad, total) in enumerate(zip(grads, totals)):
+        x = x - lr / (1 + n * lr_decay) * grad / (np.sqrt(total) + 1e-10)
+    return x
+
+
+def _adadelta(x: Array, grads: list[Array], lr: float, eps: float = 1e-6) -> Array:
+    square = moves = np.zeros_like(x)
+    for grad in grads:
+        square = 0.9 * square + 0.1 * grad**2
+        move = np.sqrt((moves + eps) / (square + eps)) * grad
+        x, moves = x - lr * move, 0.9 * moves + 0.1 * move**2
+    return x
+
+
+def _moments(grads: list[Array]) -> Iterator[tuple[int, Array, Array, Array]]:
+    """The step, the gradient, its running mean, and its unbiased root mean square."""
+    mean = square = np.zeros_like(grads[0])
+    for step, grad in enumerate(grads, 1):
+        mean, square = 0.9 * mean + 0.1 * grad, 0.999 * square + 0.001 * grad**2
+        yield step, grad, mean, np.sqrt(square / (1 - 0.999**step))
+
+
+def _adamax(x: Array, grads: list[Array], lr: float) -> Array:
+    peak = np.zeros_like(x)
+    for step, grad, mean, _ in _moments(grads):
+        peak = np.maximum(0.999 * peak, abs(grad) + 1e-8)
+        x = x - lr / (1 - 0.9**step) * mean / peak
+    return x
+
+
+def _nadam(x: Array, grads: list[Array], lr: float) -> Array:
+    mu = 0.9 * (1 - 0.5 * 0.96 ** (0.004 * np.arange(1, len(grads) + 2)))
+    for n, grad, mean, size in _moments(grads):
+        ahead = mu[n] * mean / (1 - mu[: n + 1].prod())
+        x = x - lr * (ahead + (1 - mu[n - 1]) * grad / (1 - mu[:n].prod())) / (size + 1e-8)
+    return x
+
+
+def _radam(x: Array, grads: list[Array], lr: float) -> Array:
+    for step, _, mean, size in _moments(grads):
+        rho, scale = 1999 - 2 * step * 0.999**step / (1 - 0.999**step), 1
+        if rho > 5:
+            trust = np.sqrt((rho - 4) * (rho - 2) * 1999 / (1995 * 1997 * rho))
+            scale = trust / (size + 1e-8 / np.sqrt(1 - 0.999**step))
+        x = x - lr * mean / (1 - 0.9**step) * scale
+    return x
+
+
+def _info(
+    name: str, reference: Callable[..., Array], *settings: dict[str, Any], steps: int = 3
+) -> OpInfo:
     def samples(make: Maker) -> Iterator[Sample]:
         for options in settings:
-            yield Sample(make((2, 3)), [make((2, 3)) for _ in range(3)], lr=0.1, **options)
+            yield Sample(make((2, 3)), [make((2, 3)) for _ in range(steps)], lr=0.1, **options)
         yield Sample(make(()), [make(())], lr=0.1)
 
     def train(start: Tensor, grads: list[Tensor], **options: Any) -> Tensor:
@@ -100,4 +169,10 @@ OPINFOS = [
         {"eps": 0.1},
     ),
     _info("AdamW", _adamw, {"weight_decay": 0.5}),
+    _info("RMSprop", _rmsprop, {"momentum": 0.5, "centered": True}, {}),
+    _info("Adagrad", _adagrad, {"lr_decay": 0.5, "initial_accumulator_value": 0.2}),
+    _info("Adadelta", _adadelta, {"eps": 0.1}),
+    _info("Adamax", _adamax, {}),
+    _info("NAdam", _nadam, {}),
+    _info("RAdam", _radam, {}, steps=7),
 ]

@@ -88,3 +88,23 @@ def test_extra_state():
     assert net.state_dict() == {"0._extra_state": "note"}
     net.load_state_dict(net.state_dict())
     assert net[0].note == "note"
+
+
+def test_overrides_and_hooks_take_part():
+    class Renamed(Counted):
+        def _save_to_state_dict(self, destination, prefix, keep_vars):
+            super()._save_to_state_dict(destination, prefix, keep_vars)
+            destination[prefix + "b"] = destination.pop(prefix + "bias")
+
+        def _load_from_state_dict(self, state_dict, prefix, *rest):
+            state_dict[prefix + "bias"] = state_dict.pop(prefix + "b")
+            super()._load_from_state_dict(state_dict, prefix, *rest)
+            self.seen = self.bias.tolist()
+
+    source, target = nn.Sequential(Renamed()), nn.Sequential(Renamed())
+    source.register_state_dict_post_hook(lambda _, state, *rest: state.update(note=1))
+    target.register_load_state_dict_post_hook(lambda _, keys: keys.unexpected_keys.remove("note"))
+    state = source.state_dict()
+    target.load_state_dict(state)
+    assert list(state) == ["0.weight", "0.steps", "0.b", "note"]
+    assert target[0].seen == source[0].bias.tolist()

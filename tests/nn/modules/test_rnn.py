@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+
+import autobit
+from autobit import nn
+from autobit.nn.utils import rnn
+from autobit.testing import assert_close
+
+
+def lstm(x, h, state):
+    i, f, g, o = np.split(x + h, 4)
+    cell = expit(f) * state[1] + expit(i) * np.tanh(g)
+    return expit(o) * np.tanh(cell), cell
+
+
+def gru(x, h, state):
+    r, z, _ = np.split(expit(x + h), 3)
+    return [(1 - z) * np.tanh(x[4:] + r * h[4:]) + z * state[0]]
+
+
+@pytest.mark.parametrize(
+    ("name", "step"), [("LSTM", lstm), ("GRU", gru), ("RNN", lambda x, h, _: [np.tanh(x + h)])]
+)
+def test_layers_and_cells_follow_their_equations(name, step):
+    layer, cell = getattr(nn, name)(3, 2), getattr(nn, f"{name}Cell")(3, 2)
+    cell.load_state_dict({key[:-3]: x for key, x in layer.state_dict().items()})
+    w, u, b, c = (x.numpy() for x in layer.state_dict().values())
+    inputs, state, hidden = autobit.randn(4, 3), np.zeros((2, 2)), None
+    for x, output in zip(inputs, layer(inputs)[0]):
+        state, hidden = step(w @ x.numpy() + b, u @ state[0] + c, state), cell(x, hidden)
+        for found in (output, hidden[0] if name == "LSTM" else hidden):
+            np.testing.assert_allclose(found.tolist(), state[0], atol=1e-6)
+
+
+def test_a_packed_batch_gives_what_each_sequence_gives_alone():
+    layer = nn.LSTM(2, 3, 2, bidirectional=True, proj_size=2)
+    sequences = [autobit.randn(length, 2) for length in (2, 4, 1)]
+    h, c = autobit.randn(4, 3, 2), autobit.randn(4, 3, 3)
+    packed, (last_h, last_c) = layer(rnn.pack_sequence(sequences, enforce_sorted=False), (h, c))
+    for n, output in enumerate(rnn.unpack_sequence(packed)):
+        alone = layer(sequences[n], (h[:, n], c[:, n]))
+        assert_close((output, (last_h[:, n], last_c[:, n])), alone)
+
+
+def test_a_compiled_module_gives_the_same():
+    layer, x = nn.GRU(2, 2, batch_first=True), autobit.randn(3, 2, 2)
+    expected = layer(x)
+    layer.compile(fullgraph=True)
+    for _ in range(3):
+        assert_close(layer(x), expected)
+
+
+def test_padding():
+    pieces = [autobit.tensor([1]), autobit.tensor([2, 3])]
+    assert rnn.pad_sequence(pieces, True, 9, "left").tolist() == [[9, 1], [2, 3]]
+    with pytest.raises(RuntimeError, match="enforce_sorted"):
+        rnn.pack_sequence(pieces)
+
+
+def test_a_state_that_would_broadcast_is_refused():
+    with pytest.raises(RuntimeError, match="hidden state"):
+        nn.GRU(2, 3)(autobit.ones(4, 2, 2), autobit.ones(1, 1, 3))

@@ -24,8 +24,8 @@ from autobit.tensor import Tensor
 RECOMPILE_LIMIT = 16
 _REPLAYS_TO_REPAY = 32
 _MOST_VARIANTS = 32
-# State that changes in this many captures in a row is not merely being set up.
-_MOST_SET_UPS = 3
+# State that changes in more captures in a row than this is not merely being set up.
+_MOST_SET_UPS = 2
 
 
 class CompileWarning(UserWarning):
@@ -112,20 +112,22 @@ class CompiledFunction:
         capture = Capture(self._function, args, kwargs, strict=self._fullgraph)
         result = capture.run()
         variant = capture.variant(result)
-        set_ups = self._set_ups.pop(key, 0) + 1
-        if capture.set_up:
-            self._set_ups[key] = set_ups
-            if set_ups >= _MOST_SET_UPS:
-                capture.refuse(capture.set_up)
+        set_ups = self._set_ups.pop(key, 0)
         if variant is not None:
+            for _ in range(set_ups):
+                self._fruitless.remove(key)  # the variant stands for those that led up to it
             self._keep(key, variant)
             return result
-        self._fruitless.append(key)
+        if capture.set_up and not capture.refusal:
+            self._set_ups[key] = min(set_ups + 1, _MOST_SET_UPS)
+            if set_ups == _MOST_SET_UPS:
+                capture.refuse(capture.set_up)
         if capture.refusal:
             self._give_up(capture.refusal)
             # A refusal may be owed to a flag or a set-up, so a change of state earns a new try.
             is_final = key in self._refused and capture.facts.broken()
             self._refused[key] = Facts() if is_final else capture.facts
+        self._fruitless.append(key)
         return result
 
     def _keep(self, key: Key, variant: Variant) -> None:

@@ -193,11 +193,12 @@ def test_memory_does_not_grow(trainer):
             step(*job.batch())
         return tracemalloc.get_traced_memory()[0]
 
-    traced_after(5)
+    traced_after(3)
     gc.disable()
     tracemalloc.start()
     try:
-        assert abs(traced_after(200) - traced_after(500)) < 20_000
+        settled = traced_after(2000)  # by now the interpreter's free lists are full
+        assert traced_after(500) - settled < 10_000
     finally:
         tracemalloc.stop()
         gc.enable()

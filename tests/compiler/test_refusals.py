@@ -177,6 +177,39 @@ def test_captures_that_repay_themselves_do_not_count():
             assert function(torch.zeros(())).item() == epoch
 
 
+def test_set_ups_that_lead_to_replays_do_not_count():
+    tables = {}
+
+    @torch.compile(fullgraph=True)
+    def function(x):
+        if not tables:
+            tables["scale"] = torch.full((), epoch)
+        return x * tables["scale"]
+
+    for epoch in range(RECOMPILE_LIMIT + 2):
+        tables.clear()
+        for _ in range(34):
+            assert function(torch.ones(())).item() == epoch
+
+
+def test_a_rate_tensor_that_the_step_writes_to(like_eager):
+    def script(compile):
+        weight, lr = torch.ones(2, requires_grad=True), torch.tensor(1.0)
+        optimizer = torch.optim.SGD([weight], lr=lr)
+
+        @compile
+        def step():
+            lr.mul_(0.5)
+            weight.grad = torch.ones(2)
+            optimizer.step()
+
+        for _ in range(4):
+            yield step(), weight
+
+    with pytest.warns(CompileWarning, match="option of an optimizer"):
+        like_eager(script, replayed=False)
+
+
 @pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt, None])
 def test_an_exception_during_capture_leaves_everything_restored(error):
     def profile(frame, event, argument):

@@ -26,7 +26,8 @@ PROGRAMS = {
     "function_attribute": "def f(x): return x * getattr(f, 'k', 2)\nf.k = 3",
     "attribute": "c = Namespace(a=Namespace(k=2))\ndef f(x): return x * c.a.k\nc.a.k = 3",
     "new_attribute": "c = Namespace()\ndef f(x): return x * getattr(c, 'k', 2)\nc.k = 3",
-    "computed_name": "c, n = Namespace(k1=2), 1\ndef f(x): return x * getattr(c, f'k{n}')\nc.k1 = 3",
+    "computed_name": "c, n = Namespace(k1=2), 1\ndef f(x): return x * getattr(c, f'k{n}')\n"
+    "c.k1 = 3",
     "class_attribute": "class C: k = 2\nc = C()\ndef f(x): return x * c.k\nC.k = 3",
     "hidden_class_attribute": "class C: k = 2\nc = C()\ndef f(x): return x * c.k\nc.k = 3",
     "base_class": "class B: k = 2\nclass C(B): pass\ndef f(x): return x * C.k\nB.k = 3",
@@ -49,8 +50,8 @@ PROGRAMS = {
     "array_item": "a = np.ones(3)\ndef f(x): return x * float(a[1])\na[1] = 3",
     "memoized": "g = functools.cache(lambda: torch.randn(3))\ndef f(x): return x * g()\n"
     "g.cache_clear()",
-    "memoized_table": "g = functools.lru_cache(2)(lambda: {'k': 2})\ndef f(x): return x * g()['k']\n"
-    "g()['k'] = 3",
+    "memoized_table": "g = functools.lru_cache(2)(lambda: {'k': 2})\n"
+    "def f(x): return x * g()['k']\ng()['k'] = 3",
     "lazy_buffer": "c = {}\ndef f(x):\n if not c: c['t'] = torch.randn(3)\n return x * c['t']\n"
     "c.clear()",
     "inner_import": "def f(x):\n import settings\n return x * settings.k\nsettings.k = 3",

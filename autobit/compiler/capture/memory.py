@@ -12,7 +12,7 @@ from autobit.tensor import Tensor
 
 
 def check_memory(recorder: Recorder, snapshot: Snapshot, results: list[Tensor]) -> None:
-    """Memory that each eager call would make anew, with NumPy, must only be read."""
+    """Raise if a replay would write to, or hand out, memory that it must only read."""
     owned = {id(x._storage.root) for x in snapshot.tensors.values()}
     written = {buffer for buffer, _ in recorder.writes}
     exposed = written | {recorder.ref_of(x).buffer for x in results}
@@ -20,6 +20,11 @@ def check_memory(recorder: Recorder, snapshot: Snapshot, results: list[Tensor]) 
         what = "the function writes to, or returns, memory that no named tensor owns"
         remedy = "make the tensor with autobit.tensor, or keep it in a variable outside"
         raise Unreplayable(what, remedy, snapshot.line("as_tensor from_numpy"))
+    # A replay reads the options before any kernel runs.
+    written_roots = {id(x.fixed) for x in written}
+    if any(id(x._storage.root) in written_roots for x in snapshot.tensor_options):
+        what = "the function writes to a tensor that is an option of an optimizer"
+        raise Unreplayable(what, "set it outside, or use a scheduler", snapshot.line("lr"))
     if _writes_overlap(recorder.fixed, written):
         what = "the function writes to memory that two unrelated tensors share"
         raise Unreplayable(what, "make one a view of the other", snapshot.line())

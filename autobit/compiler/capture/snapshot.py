@@ -18,12 +18,13 @@ import re
 import sys
 import types
 import weakref
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from autobit.compiler.capture.cues import Cues
 from autobit.compiler.capture.facts import (
     CELL,
     ITEM,
@@ -79,13 +80,13 @@ class Snapshot:
         self.tensors: dict[int, Tensor] = {}
         self.codes: dict[types.CodeType, None] = {}
         self.scheduled: str | None = None
+        self.tensor_options: list[Tensor] = []
         self._on_tensor, self._refuse = on_tensor, refuse
         self._seen: dict[int, Any] = {}
         self._queue: list[tuple[Any, str]] = []
         self._globals: set[tuple[int, str]] = set()
-        # A cue is a code object that runs, or a word that is used in some role.
-        self._cues: set[Any] = {("attribute", name) for name in _ALWAYS_FOLLOWED}
-        self._waiting: defaultdict[Any, list[Callable[[], None]]] = defaultdict(list)
+        self._cues = Cues()
+        self._cues.give_words("attribute", _ALWAYS_FOLLOWED)
         self._generators: list[tuple[Any, bytes, str]] = []
         self._watch_generator(np.random.mtrand._rand, "np.random")
 
@@ -98,7 +99,7 @@ class Snapshot:
         origin = origin_of(code.co_filename)
         if code not in self.codes:
             self.codes[code] = None
-            self._cue(code)
+            self._cues.give(code)
             if origin is not Origin.ENGINE:
                 self._learn_names(code, origin)
         if origin is Origin.USER:
@@ -125,36 +126,21 @@ class Snapshot:
 
     def _learn_names(self, code: types.CodeType, origin: Origin) -> None:
         names = names_in(code)
-        self._cue_all("attribute", names.attributes)
+        self._cues.give_words("attribute", names.attributes)
         # Whatever called this code, the engine perhaps, may have found it by its own name.
-        self._cue_all("method", {code.co_name, *names.methods})
+        self._cues.give_words("method", {code.co_name, *names.methods})
         if origin is Origin.USER:
-            self._cue_all("attribute", names.strings)
-            self._cue_all("string", names.strings)
+            self._cues.give_words("attribute", names.strings)
+            self._cues.give_words("string", names.strings)
             for name in names.imports:
                 self._note(ITEM_OR_NONE, sys.modules, name, name)
             if names.computes_names:
-                self._cue(_ANY_NAME)
+                self._cues.give(_ANY_NAME)
+        elif origin is Origin.LAYERS:
+            # An option that an optimizer reads outside `live_numbers` is not live after all.
+            self._cues.give_words("string", names.strings.difference(ParamGroup.SWITCHES))
         elif code is _READS_ENVIRONMENT:
             self._queue.append((os.environ, "os.environ"))
-
-    def _cue_all(self, role: str, words: set[str]) -> None:
-        for word in words:
-            self._cue((role, word))
-
-    def _cue(self, cue: Any) -> None:
-        self._cues.add(cue)
-        for action in self._waiting.pop(cue, ()):
-            action()
-
-    def _on_cue(self, cues: list[Any], action: Callable[[], None]) -> None:
-        """Act once, when the first of these cues has come."""
-        if not self._cues.isdisjoint(cues):
-            action()
-            return
-        once = functools.cache(action)
-        for cue in cues:
-            self._waiting[cue].append(once)
 
     def _note(self, expression: str, owner: Any, key: Any, path: str) -> None:
         """Note the value of an expression, and walk on from it."""
@@ -168,7 +154,7 @@ class Snapshot:
                 what = f"the function can reach over {MOST_FACTS} values, such as `{path}`"
                 self._refuse(Unreplayable(what, "pass what it needs as arguments"))
             elif type(value) is str:
-                self._cue(("string", value))
+                self._cues.give(("string", value))
             elif not (value is None or type(value) in VALUE_TYPES or id(value) in self._seen):
                 self._seen[id(value)] = value
                 self._visit(value, path)
@@ -223,7 +209,7 @@ class Snapshot:
                 for field in ("__code__", "__defaults__", "__kwdefaults__"):
                     self._note("{owner}." + field, function, None, path)
 
-        self._on_cue([function.__code__], follow)
+        self._cues.on_first([function.__code__], follow)
         if origin_of(function.__code__.co_filename) is Origin.USER:
             self._follow_named(vars(function), path)
             # Decorators and `getattr` put attributes on functions, to count or to remember.
@@ -236,7 +222,7 @@ class Snapshot:
             if origin_of_class(value) is Origin.USER:
                 self.facts.add(LENGTH, members, None, path)
                 # Python calls special methods without any code naming them.
-                self._cue_all(
+                self._cues.give_words(
                     "method", {x for x in members if x[:2] == "__" and callable(members[x])}
                 )
                 self._follow_named(members, path)
@@ -282,8 +268,9 @@ class Snapshot:
         self.facts.add(LENGTH, group, None, path)
         for key, value in group.items():
             if key in group.LIVE and not isinstance(value, Tensor):
-                self._on_cue([("string", key)], functools.partial(follow, key))
+                self._cues.on_first([("string", key)], functools.partial(follow, key))
             elif key in group.LIVE:
+                self.tensor_options.append(value)
                 self._note(ITEM, group, key, f"{path}[{key!r}]")
             else:
                 follow(key)
@@ -306,7 +293,7 @@ class Snapshot:
         if isinstance(value, LRScheduler):
             for name in _SCHEDULE_POSITION & vars(value).keys():
                 reads = functools.partial(setattr, self, "scheduled", f"{path}.{name}")
-                self._on_cue([("attribute", name)], reads)
+                self._cues.on_first([("attribute", name)], reads)
         for base in kind.__mro__ if origin is Origin.USER else ():
             for name, slot in vars(base).items():
                 if isinstance(slot, types.MemberDescriptorType):
@@ -314,7 +301,7 @@ class Snapshot:
                     follow = functools.partial(
                         self._note, expression, value, name, f"{path}.{name}"
                     )
-                    self._on_cue([("attribute", name), ("method", name), _ANY_NAME], follow)
+                    self._cues.on_first([("attribute", name), ("method", name), _ANY_NAME], follow)
 
     def _follow_named(self, members: Mapping[str, Any], path: str) -> None:
         def follow(name: str) -> None:
@@ -328,4 +315,4 @@ class Snapshot:
                     cues.append(("method", name))
                 if not name.startswith("__"):
                     cues.append(_ANY_NAME)
-                self._on_cue(cues, functools.partial(follow, name))
+                self._cues.on_first(cues, functools.partial(follow, name))

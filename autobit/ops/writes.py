@@ -16,7 +16,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, array_of, rebind, wrap
 from autobit.core.bits import BitPolicy
-from autobit.core.layout import Array, allocate, order_of
+from autobit.core.layout import Array, order_of
 from autobit.core.modes import current
 from autobit.core.promotion import can_cast, category_of_number
 from autobit.core.quiet import quiet
@@ -169,8 +169,8 @@ def _resize(op: str, target: Tensor, like: Tensor) -> None:
             "new memory; pass a tensor of the right shape, or an empty one",
             stacklevel=4,
         )
-    memory = allocate(like._array.shape, target._array.dtype, order_of(like._array))
-    rebind(target, wrap(memory, target._bits))
+    memory = like._converted(target._dtype, order_of(like._array))
+    rebind(target, wrap(memory._array, target._bits, memory._storage))
 
 
 def compute(op: Op, out: Out, *operands: Any, **params: Any) -> Tensor:

@@ -173,6 +173,11 @@ def trunc_normal_(
         # The distribution function is precise in the lower tail only, so the upper is mirrored.
         scale = -scale if a > mean else scale
         low, high = sorted(math.erfc((mean - x) / scale / math.sqrt(2)) / 2 for x in (a, b))
+        if not high:
+            raise ValueError(
+                f"trunc_normal_: [{a}, {b}] is too far from mean={mean} to draw from with "
+                f"std={std}; the bounds are values, not numbers of deviations"
+            )
         shares = part.new_empty(part.shape, dtype=dtypes.float64).uniform_(
             low, high, generator=generator
         )

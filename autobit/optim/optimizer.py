@@ -200,7 +200,8 @@ class Optimizer:
                 f"load_state_dict: the saved parameter groups have sizes {sizes[0]} and the "
                 f"optimizer's have {sizes[1]}; build it with the same groups"
             )
-        params, groups = {}, []
+        params: dict[Any, Tensor] = {}
+        groups = []
         for old, new in zip(saved, self.param_groups):
             params.update(zip(old["params"], new["params"]))
             kept = {key: new[key] for key in (*self.defaults, "param_names") if key in new}

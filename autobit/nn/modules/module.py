@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import importlib
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any, Self
 
-import autobit
 from autobit.core import dtypes
 from autobit.nn.modules import casting, hooks, state
 from autobit.nn.modules.tree import ModuleTree
@@ -75,7 +75,9 @@ class Module(ModuleTree):
 
     def compile(self, **options: Any) -> None:
         """Make calls of this module run through `autobit.compile`, which takes the options."""
-        self._compiled_call = autobit.compile(self._call_impl, **options)
+        # The compiler builds on this class, and loads LLVM.
+        compiler = importlib.import_module("autobit.compiler")
+        self._compiled_call = compiler.compile(self._call_impl, **options)
 
     def train(self, mode: bool = True) -> Self:
         """Set `training` here and below, which dropout and batch norm obey."""

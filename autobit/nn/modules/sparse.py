@@ -87,7 +87,8 @@ class Embedding(_Table):
     ) -> Self:
         """A table on the memory of a matrix, with one row for each index."""
         settings = padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse
-        return cls(*_table_shape(embeddings), *settings, _weight=embeddings, _freeze=freeze)
+        rows, width = _table_shape(embeddings)
+        return cls(rows, width, *settings, _weight=embeddings, _freeze=freeze)
 
     def forward(self, input: Tensor) -> Tensor:
         return embedding(
@@ -138,9 +139,8 @@ class EmbeddingBag(_Table):
     ) -> Self:
         """A table on the memory of a matrix, with one row for each index."""
         settings = max_norm, norm_type, scale_grad_by_freq, mode, sparse
-        table = cls(
-            *_table_shape(embeddings), *settings, embeddings, include_last_offset, padding_idx
-        )
+        rows, width = _table_shape(embeddings)
+        table = cls(rows, width, *settings, embeddings, include_last_offset, padding_idx)
         return table.requires_grad_(not freeze)
 
     def forward(

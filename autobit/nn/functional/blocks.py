@@ -12,7 +12,7 @@ from autobit.kernels.sliding import Window
 from autobit.ops.padding import pad
 from autobit.ops.picking import as_result
 from autobit.ops.ranges import arange
-from autobit.ops.sliding import Sizes, as_batch, format_of, like_input, per_dim, slide
+from autobit.ops.sliding import Sizes, as_batch, format_of, per_dim, slide
 from autobit.tensor import Tensor
 
 __all__ = ["channel_shuffle", "fold", "pixel_shuffle", "pixel_unshuffle", "unfold"]
@@ -118,4 +118,4 @@ def fold(
     sums = x.new_zeros(*planes.shape[:2], math.prod(padded)).index_add(2, places, planes)
     rows, columns = window.padding
     cropped = pad(sums.unflatten(2, padded), (-columns, -columns, -rows, -rows))
-    return like_input(cropped, input)
+    return cropped if x is input else as_result(cropped.squeeze(0))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -86,6 +87,51 @@ def _errors(make: Maker) -> Iterator[ErrorInput]:
     yield ErrorInput(Sample(x.bool(), weight.bool()), NotImplementedError, "bool")
 
 
+def _transposed(
+    x: Array,
+    weight: Array,
+    bias: Any = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    output_padding: Any = 0,
+    groups: int = 1,
+    dilation: Any = 1,
+) -> Array:
+    if x.ndim < weight.ndim:
+        return _transposed(
+            x[None], weight, bias, stride, padding, output_padding, groups, dilation
+        )[0]
+    rank = weight.ndim - 2
+    stride, padding = np.broadcast_to(stride, rank), np.broadcast_to(padding, rank)
+    span = stride * (np.array(x.shape[2:]) - 1) + 1
+    full = span + np.multiply(dilation, np.array(weight.shape[2:]) - 1) + output_padding
+    result = np.zeros((len(x), weight.shape[1] * groups, *full), x.dtype)
+    for channel, filter, *tap in np.ndindex(weight.shape):
+        target = channel // (len(weight) // groups) * weight.shape[1] + filter
+        starts = np.multiply(dilation, tap)
+        reached = map(slice, starts, starts + span, stride)
+        result[(slice(None), target, *reached)] += weight[(channel, filter, *tap)] * x[:, channel]
+    result = result[(..., *map(slice, padding, full - padding))]
+    return result if bias is None else result + bias.reshape(-1, *[1] * rank)
+
+
+def _transposed_samples(rank: int, make: Maker) -> Iterator[Sample]:
+    sizes, kernel = (1, 2, 3)[-rank:], (2, 1, 2)[-rank:]
+    stride, margin = (1, 1, 2)[-rank:], (0, 0, 1)[-rank:]
+    yield Sample(make((1, 2, *sizes)), make((2, 2, *kernel)), make(4), stride, margin, margin, 2)
+    yield Sample(make((2, *sizes)), make((2, 1, *kernel)), output_padding=1, dilation=2)
+    yield Sample(make((0, 2, *sizes)), make((2, 1, *kernel)))
+
+
+def _transposed_errors(make: Maker) -> Iterator[ErrorInput]:
+    x, weight = make((1, 2, 3, 3)), make((2, 3, 2, 2))
+    yield ErrorInput(Sample(x, make((3, 2, 2, 2))), RuntimeError, "2 channels")
+    yield ErrorInput(Sample(x, weight, make(2)), RuntimeError, "the bias has shape")
+    yield ErrorInput(Sample(x, weight, groups=3), RuntimeError, "groups is 3")
+    yield ErrorInput(Sample(x, weight, output_padding=1), RuntimeError, "must be smaller")
+    yield ErrorInput(Sample(x, weight, padding=2), RuntimeError, "too small")
+
+
 # Each dtype costs a compilation of the loops, and the integer types all take the same path.
 _DTYPES: Dtypes = (dtypes.int64, *INEXACT)
 
@@ -103,4 +149,14 @@ OPINFOS = [
         (2, _samples_2d, _errors),
         (3, _samples_3d, None),
     ]
+]
+OPINFOS += [
+    OpInfo(
+        f"nn.functional.conv_transpose{rank}d",
+        partial(_transposed_samples, rank),
+        _transposed,
+        _DTYPES,
+        errors=_transposed_errors if rank == 2 else None,
+    )
+    for rank in (1, 2, 3)
 ]

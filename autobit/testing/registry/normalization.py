@@ -1,4 +1,4 @@
-"""Batch and layer normalization. The updates of running statistics are tested with the layers."""
+"""The normalizations."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core.layout import Array
-from autobit.testing.opinfo import INEXACT, ErrorInput, Maker, OpInfo, Sample
+from autobit.testing.opinfo import COMPLEX, INEXACT, ErrorInput, Maker, OpInfo, Sample
 
 
 def _standardized(x: Array, axes: tuple[int, ...], eps: float) -> Array:
@@ -34,10 +34,15 @@ def _batch_norm(
     weight: Any = None,
     bias: Any = None,
     training: bool = False,
+    momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Array:
     x = np.moveaxis(x, 1, -1)
     if training:
+        if mean is not None:
+            rows = x.reshape(-1, len(mean))
+            mean += momentum * (rows.mean(0) - mean)
+            variance += momentum * (rows.var(0, ddof=1) - variance)
         x = _standardized(x, tuple(range(x.ndim - 1)), eps)
     else:
         x = (x - mean) / np.sqrt(variance + eps)
@@ -99,7 +104,88 @@ def _tracking_samples(make: Maker) -> Iterator[Sample]:
     yield Sample(make((4, 3, 2)), mean, variance, training=True, momentum=0.25)
 
 
+def _group_norm(
+    x: Array, groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5
+) -> Array:
+    parts = [_standardized(part, tuple(range(1, x.ndim)), eps) for part in np.split(x, groups, 1)]
+    return np.moveaxis(_affine(np.moveaxis(np.concatenate(parts, 1), 1, -1), weight, bias), -1, 1)
+
+
+def _group_samples(make: Maker) -> Iterator[Sample]:
+    yield Sample(make((2, 4, 2)), 2, make(4), make(4))
+    yield Sample(make((2, 3)), 1, bias=make(3), eps=0.5)
+    yield Sample(make((0, 2, 3)), 2, make(2))
+
+
+def _group_errors(make: Maker) -> Iterator[ErrorInput]:
+    yield ErrorInput(Sample(make((2, 3)), 2), RuntimeError, "divisible")
+    yield ErrorInput(Sample(make(4), 2), RuntimeError, "at least 2")
+
+
+def _instance_norm(
+    x: Array,
+    mean: Any = None,
+    variance: Any = None,
+    weight: Any = None,
+    bias: Any = None,
+    use_input_stats: bool = True,
+) -> Array:
+    if use_input_stats:
+        return _group_norm(x, x.shape[1], weight, bias)
+    return _batch_norm(x, mean, variance, weight, bias)
+
+
+def _instance_samples(make: Maker) -> Iterator[Sample]:
+    variance = make(2, low=0.5, dtype=make.dtype.to_real(), constant=True)
+    yield Sample(make((2, 2, 4)), None, None, make(2), make(2))
+    yield Sample(make((1, 2, 2, 1)), make(2, constant=True), variance, use_input_stats=False)
+
+
+def _rms_norm(x: Array, shape: Any, weight: Any = None, eps: float = 0) -> Array:
+    power = (abs(x) ** 2).mean(tuple(range(-len(shape), 0)), keepdims=True)
+    return _affine(x / np.sqrt(power + eps), weight, None)
+
+
+def _rms_samples(make: Maker) -> Iterator[Sample]:
+    yield Sample(make((2, 3)), (3,), make(3), 0.1)
+    yield Sample(make((2, 2, 2)), (2, 2))
+
+
+def _local_response(x: Array, size: int, alpha: float, beta: float = 0.75, k: float = 1) -> Array:
+    spans = [slice(max(n - size // 2, 0), n + (size + 1) // 2) for n in range(x.shape[1])]
+    energy = np.stack([(abs(x[:, span]) ** 2).sum(1) for span in spans], 1)
+    return x / (k + alpha * energy / size) ** beta
+
+
+def _local_samples(make: Maker) -> Iterator[Sample]:
+    yield Sample(make((1, 4, 2)), 2, 0.5, 1.5, 2)
+    yield Sample(make((2, 2, 1, 2)), 5, 1.0)
+
+
+def _whitened(z: Array, mean: Any, cov: Any, weight: Array, bias: Array, training: bool) -> Array:
+    result = np.empty_like(z)
+    for n in range(z.shape[1]):
+        centred = z[:, n] - (z[:, n].mean() if training else mean[n])
+        parts = np.stack([centred.real.ravel(), centred.imag.ravel()])
+        values, axes = np.linalg.eigh(np.cov(parts, ddof=0) if training else cov[n])
+        x, y = weight[n] @ (axes / np.sqrt(values + 1e-5)) @ axes.T @ parts
+        result[:, n] = (x + 1j * y).reshape(centred.shape) + bias[n]
+    return result
+
+
+def _whitening_samples(make: Maker) -> Iterator[Sample]:
+    real = make.dtype.to_real()
+    yield Sample(make((2, 2, 2)), None, None, make((2, 2, 2), dtype=real), make(2), True)
+    running = make(1, constant=True), make.of([[[2, -1], [-1, 1]]], dtype=real, constant=True)
+    yield Sample(make((2, 1)), *running, make((1, 2, 2), dtype=real), make(1), False)
+
+
 OPINFOS = [
+    OpInfo("nn.functional.whitening_batch_norm", _whitening_samples, _whitened, COMPLEX),
+    OpInfo("nn.functional.group_norm", _group_samples, _group_norm, INEXACT, errors=_group_errors),
+    OpInfo("nn.functional.instance_norm", _instance_samples, _instance_norm, INEXACT),
+    OpInfo("nn.functional.rms_norm", _rms_samples, _rms_norm, INEXACT),
+    OpInfo("nn.functional.local_response_norm", _local_samples, _local_response, INEXACT),
     OpInfo(
         "nn.functional.batch_norm",
         _tracking_samples,

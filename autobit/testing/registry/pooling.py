@@ -13,7 +13,6 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.layout import Array
 from autobit.testing.opinfo import (
-    FLOATS,
     INEXACT,
     Dtypes,
     ErrorInput,
@@ -65,11 +64,18 @@ def _max_pool(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Any:
-    shape, flat = x.shape[-rank:], _flat(x, rank)
+    shape = x.shape[-rank:]
     windows = _windows(shape, kernel_size, stride, padding, dilation, ceil_mode)
     seen = [np.array(_inside(window, shape)) for window in itertools.product(*windows)]
-    values = _assembled([flat[..., at].max(-1) for at in seen], x, windows)
-    indices = _assembled([at[flat[..., at].argmax(-1)] for at in seen], x, windows)
+    return _maxima(x, seen, windows, return_indices)
+
+
+def _maxima(x: Array, seen: list[Array], windows: Any, return_indices: bool) -> Any:
+    flat = _flat(x, len(windows))
+    ranked = abs(flat) if x.dtype.kind == "c" else flat
+    found = np.stack([at[ranked[..., at].argmax(-1)] for at in seen], -1)
+    shape = (*flat.shape[:-1], *map(len, windows))
+    values, indices = np.take_along_axis(flat, found, -1).reshape(shape), found.reshape(shape)
     return (values, indices) if return_indices else values
 
 
@@ -92,16 +98,61 @@ def _avg_pool(
     return _assembled(means, x, windows).astype(x.dtype)
 
 
-def _adaptive_avg_pool(rank: int, x: Array, output_size: Any) -> Array:
-    shape = x.shape[-rank:]
+def _bins(shape: tuple[int, ...], output_size: Any) -> tuple[list[Array], Any]:
+    rank = len(shape)
     sizes = output_size if isinstance(output_size, tuple) else (output_size,) * rank
     counts = [size if bins is None else bins for size, bins in zip(shape, sizes)]
     windows = [
         [range(n * size // bins, math.ceil((n + 1) * size / bins)) for n in range(bins)]
         for size, bins in zip(shape, counts)
     ]
-    seen = [_inside(window, shape) for window in itertools.product(*windows)]
+    return [np.array(_inside(window, shape)) for window in itertools.product(*windows)], windows
+
+
+def _adaptive_avg_pool(rank: int, x: Array, output_size: Any) -> Array:
+    seen, windows = _bins(x.shape[-rank:], output_size)
     return _assembled([_flat(x, rank)[..., at].mean(-1) for at in seen], x, windows)
+
+
+def _adaptive_max_pool(rank: int, x: Array, output_size: Any, return_indices: bool = False) -> Any:
+    return _maxima(x, *_bins(x.shape[-rank:], output_size), return_indices)
+
+
+def _adaptive_max_samples(rank: int, make: Maker) -> Iterator[Sample]:
+    shape = (2, 2, 5)[-rank:]
+    yield Sample(make.distinct((1, 2, *shape)), (None, 3, 3)[-rank:], True)
+    yield Sample(make.distinct((1, *shape)), 1)
+
+
+def _lp_pool(rank: int, x: Array, power: float, kernel: int, stride: Any = None) -> Array:
+    return (_avg_pool(rank, abs(x) ** power, kernel, stride) * kernel**rank) ** (1 / power)
+
+
+def _lp_samples(rank: int, make: Maker) -> Iterator[Sample]:
+    yield Sample(make((1, *(2, 2, 3)[-rank:])), 2, 2, 1)
+    yield Sample(make((1, 1, *(2,) * rank), low=0.5), 1.5, 2)
+
+
+def _unpool(rank: int, x: Array, indices: Array, kernel: int, output_size: Any = None) -> Array:
+    result = np.zeros(
+        (*x.shape[:-rank], *(output_size or np.multiply(x.shape[-rank:], kernel))), x.dtype
+    )
+    np.put_along_axis(_flat(result, rank), _flat(indices, rank), _flat(x, rank), -1)
+    return result
+
+
+def _unpool_samples(rank: int, make: Maker) -> Iterator[Sample]:
+    shape = (2, *(1, 1, 2)[-rank:])
+    indices = make.of(np.reshape([1, 3, 0, 2], shape), dtype=dtypes.int64)
+    yield Sample(make(shape), indices, 2)
+    yield Sample(make(shape), indices, 2, output_size=(2, 3, 5)[-rank:])
+
+
+def _unpool_errors(make: Maker) -> Iterator[ErrorInput]:
+    x, indices = make((1, 1, 2)), make.index((1, 1, 2), 8)
+    yield ErrorInput(Sample(x, indices + 8, 2), RuntimeError, "out of bounds")
+    yield ErrorInput(Sample(x, x, 2), RuntimeError, "int64")
+    yield ErrorInput(Sample(x, indices, 2, output_size=(2, 9)), ValueError, "output_size")
 
 
 def _max_samples(rank: int, make: Maker) -> Iterator[Sample]:
@@ -150,11 +201,6 @@ def _window_errors(make: Maker) -> Iterator[ErrorInput]:
     yield ErrorInput(Sample(x.bool(), 2), NotImplementedError, "bool")
 
 
-def _max_errors(make: Maker) -> Iterator[ErrorInput]:
-    yield from _window_errors(make)
-    yield ErrorInput(Sample(make((1, 4, 4)).cfloat(), 2), NotImplementedError, "real numbers")
-
-
 def _avg_errors(make: Maker) -> Iterator[ErrorInput]:
     yield from _window_errors(make)
     yield ErrorInput(Sample(make((1, 4, 4)), 2, divisor_override=0), RuntimeError, "is 0")
@@ -168,7 +214,7 @@ def _adaptive_errors(make: Maker) -> Iterator[ErrorInput]:
 
 
 def _in_each_rank(
-    name: str, samples: Function, reference: Function, accepted: Dtypes, errors: Function
+    name: str, samples: Function, reference: Function, accepted: Dtypes, errors: Function | None
 ) -> Iterator[OpInfo]:
     for rank in 1, 2, 3:
         yield OpInfo(
@@ -181,7 +227,10 @@ def _in_each_rank(
 
 
 OPINFOS = [
-    *_in_each_rank("max_pool", _max_samples, _max_pool, (dtypes.int64, *FLOATS), _max_errors),
+    *_in_each_rank("max_pool", _max_samples, _max_pool, (dtypes.int64, *INEXACT), _window_errors),
+    *_in_each_rank("adaptive_max_pool", _adaptive_max_samples, _adaptive_max_pool, INEXACT, None),
+    *_in_each_rank("lp_pool", _lp_samples, _lp_pool, INEXACT, None),
+    *_in_each_rank("max_unpool", _unpool_samples, _unpool, INEXACT, _unpool_errors),
     *_in_each_rank("avg_pool", _avg_samples, _avg_pool, (dtypes.int64, *INEXACT), _avg_errors),
     *_in_each_rank(
         "adaptive_avg_pool", _adaptive_samples, _adaptive_avg_pool, INEXACT, _adaptive_errors

@@ -127,6 +127,12 @@ _SUBMODULES = (
 )
 _FROM_SUBMODULES = {"compile": "compiler"}
 _FROM_SUBMODULES |= {"load": "serialization", "save": "serialization", **_aliases.TOP_LEVEL}
+_LAYER_FUNCTIONS = """
+    adaptive_avg_pool1d avg_pool1d celu channel_shuffle conv_transpose1d conv_transpose2d
+    conv_transpose3d cosine_similarity group_norm hardshrink layer_norm max_pool1d max_pool2d
+    max_pool3d pairwise_distance pdist pixel_shuffle pixel_unshuffle prelu rms_norm selu threshold
+"""
+_FROM_SUBMODULES |= dict.fromkeys(_LAYER_FUNCTIONS.split(), "nn.functional")
 
 if _typing.TYPE_CHECKING:
     from autobit import (

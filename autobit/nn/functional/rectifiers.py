@@ -204,4 +204,5 @@ def rrelu(
     return compute(PRELU, InPlace("rrelu", input, next_turn()) if inplace else None, input, slopes)
 
 
-celu_, rrelu_, selu_, threshold_ = map(in_place, (celu, rrelu, selu, threshold))
+celu_, rrelu_ = in_place(celu), in_place(rrelu)
+selu_, threshold_ = in_place(selu), in_place(threshold)

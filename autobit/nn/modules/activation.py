@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from autobit.nn.functional import activation as F
+
+# So that the other activations and `MultiheadAttention` are found here too, where PyTorch has them.
+from autobit.nn.modules import __getattr__ as __getattr__
 from autobit.nn.modules.configured import Configured
 from autobit.nn.modules.module import Module
 from autobit.tensor import Tensor

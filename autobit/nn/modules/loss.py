@@ -6,6 +6,9 @@ from collections.abc import Sequence
 
 from autobit.nn import functional as F
 from autobit.nn.functional.loss_reduction import chosen_reduction
+
+# So that the margin losses are found here too, where PyTorch has them.
+from autobit.nn.modules import __getattr__ as __getattr__
 from autobit.nn.modules.module import Module
 from autobit.tensor import Tensor
 

@@ -111,7 +111,8 @@ def _transposed(
         starts = np.multiply(dilation, tap)
         reached = map(slice, starts, starts + span, stride)
         result[(slice(None), target, *reached)] += weight[(channel, filter, *tap)] * x[:, channel]
-    result = result[(..., *map(slice, padding, full - padding))]
+    kept: Any = (..., *map(slice, padding, full - padding))
+    result = result[kept]
     return result if bias is None else result + bias.reshape(-1, *[1] * rank)
 
 

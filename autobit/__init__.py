@@ -117,6 +117,7 @@ _SUBMODULES = (
     "compiler",
     "distributions",
     "fft",
+    "linalg",
     "nn",
     "optim",
     "serialization",
@@ -133,12 +134,19 @@ _LAYER_FUNCTIONS = """
     max_pool3d pairwise_distance pdist pixel_shuffle pixel_unshuffle prelu rms_norm selu threshold
 """
 _FROM_SUBMODULES |= dict.fromkeys(_LAYER_FUNCTIONS.split(), "nn.functional")
+_MATRIX_FUNCTIONS = """
+    addbmm addr cdist chain_matmul cholesky cholesky_inverse cholesky_solve corrcoef cov cross det
+    dist einsum geqrf inner inverse kron logdet lu lu_solve lu_unpack matrix_exp matrix_power orgqr
+    ormqr pca_lowrank pinverse qr slogdet svd svd_lowrank tensordot triangular_solve
+"""
+_FROM_SUBMODULES |= dict.fromkeys(_MATRIX_FUNCTIONS.split(), "linalg.toplevel")
 
 if _typing.TYPE_CHECKING:
     from autobit import (
         compiler as compiler,
         distributions as distributions,
         fft as fft,
+        linalg as linalg,
         nn as nn,
         optim as optim,
         serialization as serialization,
@@ -150,6 +158,7 @@ if _typing.TYPE_CHECKING:
     from autobit.compat import amp as amp, backends as backends, cuda as cuda, jit as jit
     from autobit.compat.torch_name import install_as_torch as install_as_torch
     from autobit.compiler import compile as compile
+    from autobit.linalg.toplevel import *
     from autobit.serialization import load as load, save as save
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -87,16 +88,27 @@ LINEAR = FusedOp(
 )
 
 
-def _check_dtypes(op: str, first: Tensor, *others: Tensor) -> None:
-    array_of(op, first)
-    for other in others:
-        if array_of(op, other).dtype != first._array.dtype:
-            raise RuntimeError(
-                f"{op}: expected operands of the same dtype, got {first._dtype} and "
-                f"{other._dtype}; convert one with .to(dtype)"
-            )
-    if first._dtype is dtypes.bool:
+def in_one_dtype(op: str, *operands: Tensor) -> Sequence[Tensor]:
+    """The factors of a product. Real ones join a complex one of their precision."""
+    first = array_of(op, operands[0]).dtype
+    for other in operands[1:]:
+        if array_of(op, other).dtype != first:
+            return _made_complex(op, operands)
+    if operands[0]._dtype is dtypes.bool:
         raise RuntimeError(f"{op}: got bool tensors; convert them with .float() or .long()")
+    return operands
+
+
+def _made_complex(op: str, operands: Sequence[Tensor]) -> Sequence[Tensor]:
+    for operand in operands:
+        array_of(op, operand)
+    found = list(dict.fromkeys(x._dtype for x in operands))
+    if len({dtype.to_real() for dtype in found}) > 1:
+        raise RuntimeError(
+            f"{op}: expected operands of the same dtype, got {' and '.join(map(str, found))}; "
+            "convert one with .to(dtype)"
+        )
+    return [x.to(found[0].to_complex()) for x in operands]
 
 
 def _mismatch(op: str, a: Tensor, b: Tensor, remedy: str) -> RuntimeError:
@@ -105,9 +117,9 @@ def _mismatch(op: str, a: Tensor, b: Tensor, remedy: str) -> RuntimeError:
     )
 
 
-def _product(op: str, a: Tensor, b: Tensor, ndims: Shape | None = None) -> Tensor:
+def multiplied(op: str, a: Tensor, b: Tensor, ndims: Shape | None = None) -> Tensor:
     """`a @ b`. With `ndims`, the operands have that many dimensions and do not broadcast."""
-    _check_dtypes(op, a, b)
+    a, b = in_one_dtype(op, a, b)
     left, right = a._array.shape, b._array.shape
     if ndims and ((len(left), len(right)) != ndims or left[:-2] != right[:-2]):
         batch = " and one batch size" * (ndims[0] == 3)
@@ -135,33 +147,33 @@ def _product(op: str, a: Tensor, b: Tensor, ndims: Shape | None = None) -> Tenso
 
 def matmul(input: Tensor, other: Tensor, *, out: Out = None) -> Tensor:
     """The matrix product. A vector counts as a row or column, and batch dimensions broadcast."""
-    return deliver("matmul", _product("matmul", input, other), out)
+    return deliver("matmul", multiplied("matmul", input, other), out)
 
 
 def mm(input: Tensor, mat2: Tensor, *, out: Out = None) -> Tensor:
     """The product of two matrices."""
-    return deliver("mm", _product("mm", input, mat2, (2, 2)), out)
+    return deliver("mm", multiplied("mm", input, mat2, (2, 2)), out)
 
 
 def bmm(input: Tensor, mat2: Tensor, *, out: Out = None) -> Tensor:
     """The products of two equally long stacks of matrices."""
-    return deliver("bmm", _product("bmm", input, mat2, (3, 3)), out)
+    return deliver("bmm", multiplied("bmm", input, mat2, (3, 3)), out)
 
 
 def mv(input: Tensor, vec: Tensor, *, out: Out = None) -> Tensor:
     """The product of a matrix and a vector."""
-    return deliver("mv", _product("mv", input, vec, (2, 1)), out)
+    return deliver("mv", multiplied("mv", input, vec, (2, 1)), out)
 
 
 def dot(input: Tensor, tensor: Tensor, *, out: Out = None) -> Tensor:
     """The sum of the products of two vectors' elements. Neither is conjugated."""
-    return deliver("dot", _product("dot", input, tensor, (1, 1)), out)
+    return deliver("dot", multiplied("dot", input, tensor, (1, 1)), out)
 
 
 def vdot(input: Tensor, other: Tensor, *, out: Out = None) -> Tensor:
     """The inner product of two vectors, with the first one conjugated."""
     array_of("vdot", input)
-    return deliver("vdot", _product("vdot", input.conj(), other, (1, 1)), out)
+    return deliver("vdot", multiplied("vdot", input.conj(), other, (1, 1)), out)
 
 
 def outer(input: Tensor, vec2: Tensor, *, out: Out = None) -> Tensor:
@@ -174,8 +186,9 @@ def outer(input: Tensor, vec2: Tensor, *, out: Out = None) -> Tensor:
 ger = outer
 
 
-def _add_product(op: str, input: Tensor, product: Tensor, beta: Number, alpha: Number) -> Tensor:
-    _check_dtypes(op, product, input)
+def add_product(op: str, input: Tensor, product: Tensor, beta: Number, alpha: Number) -> Tensor:
+    """`beta * input + alpha * product`, in the shape of the product."""
+    product, input = in_one_dtype(op, product, input)
     shape = product._array.shape
     if broadcast(op, (input._array.shape, shape)) != shape:
         raise RuntimeError(
@@ -205,16 +218,16 @@ def addmm(
     out: Out = None,
 ) -> Tensor:
     """`beta * input + alpha * (mat1 @ mat2)`. With `beta=0`, NaNs in `input` are ignored."""
-    product = _product("addmm", mat1, mat2, (2, 2))
-    return deliver("addmm", _add_product("addmm", input, product, beta, alpha), out)
+    product = multiplied("addmm", mat1, mat2, (2, 2))
+    return deliver("addmm", add_product("addmm", input, product, beta, alpha), out)
 
 
 def addmv(
     input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Out = None
 ) -> Tensor:
     """`beta * input + alpha * (mat @ vec)`. With `beta=0`, NaNs in `input` are ignored."""
-    product = _product("addmv", mat, vec, (2, 1))
-    return deliver("addmv", _add_product("addmv", input, product, beta, alpha), out)
+    product = multiplied("addmv", mat, vec, (2, 1))
+    return deliver("addmv", add_product("addmv", input, product, beta, alpha), out)
 
 
 def baddbmm(
@@ -227,13 +240,16 @@ def baddbmm(
     out: Out = None,
 ) -> Tensor:
     """`beta * input + alpha * bmm(batch1, batch2)`. With `beta=0`, NaNs in `input` are ignored."""
-    product = _product("baddbmm", batch1, batch2, (3, 3))
-    return deliver("baddbmm", _add_product("baddbmm", input, product, beta, alpha), out)
+    product = multiplied("baddbmm", batch1, batch2, (3, 3))
+    return deliver("baddbmm", add_product("baddbmm", input, product, beta, alpha), out)
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`."""
-    _check_dtypes("linear", input, weight, *([] if bias is None else [bias]))
+    if bias is None:
+        input, weight = in_one_dtype("linear", input, weight)
+    else:
+        input, weight, bias = in_one_dtype("linear", input, weight, bias)
     shape, weights = input._array.shape, weight._array.shape
     if len(weights) not in (1, 2) or shape[-1:] != weights[-1:]:
         raise RuntimeError(
@@ -243,8 +259,8 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         )
     if len(shape) > 1 and len(weights) == 2 and (bias is None or bias._array.shape == weights[:1]):
         return LINEAR(input, weight, bias)
-    product = _product("linear", input, weight.t())
-    return product if bias is None else _add_product("linear", bias, product, 1, 1)
+    product = multiplied("linear", input, weight.t())
+    return product if bias is None else add_product("linear", bias, product, 1, 1)
 
 
 class Methods:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 import numbers
 import warnings
@@ -256,8 +257,13 @@ def norm(
 ) -> Tensor:
     """The p-norm of the elements along some dimensions, or all. "fro" is the 2-norm.
 
-    With `p=0` it counts the nonzero elements. The gradient at the origin is zero.
+    With `p=0` it counts the nonzero elements. The gradient at the origin is zero. "nuc"
+    sums the singular values over two dimensions.
     """
+    if isinstance(p, str) and p == "nuc":
+        matrix_norm = importlib.import_module("autobit.linalg").matrix_norm
+        dims = reduced_dims("norm", input, dim)
+        return matrix_norm(input, p, dims, keepdim, dtype=dtype, out=out)
     dims, order = reduced_dims("norm", input, dim), _norm_order(p)
     _check_inexact("norm", input)
     if dtype is not None and dtypes.as_dtype("norm", dtype)._category != input._dtype._category:
@@ -274,10 +280,8 @@ def _norm_order(p: Any) -> float:
         p = p.item()  # type: ignore[attr-defined]
     if p is None or p == "fro":
         return 2.0
-    if p == "nuc":
-        raise NotImplementedError("norm: p='nuc' needs singular values; pass a number or 'fro'")
     if not isinstance(p, numbers.Real):
-        raise RuntimeError(f"norm: p is {p!r}; pass a real number or 'fro'")
+        raise RuntimeError(f"norm: p is {p!r}; pass a real number, 'fro' or 'nuc'")
     return float(p)
 
 

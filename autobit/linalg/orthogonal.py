@@ -1,0 +1,118 @@
+"""The QR factorization, and products of Householder reflections."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from autobit.core.layout import Shape
+from autobit.dispatch import Op
+from autobit.kernels import lapack
+from autobit.linalg.matrices import Grads, Outs, as_system, check_matrices, fresh, main_diagonal
+from autobit.linalg.solving import substituted
+from autobit.ops.factories import eye
+from autobit.ops.joining import cat
+from autobit.ops.matmul import in_one_dtype
+from autobit.ops.writes import Out, deliver, deliver_all
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+
+class QR(NamedTuple):
+    """Orthonormal columns, and an upper triangle."""
+
+    Q: Tensor
+    R: Tensor
+
+
+class Reflectors(NamedTuple):
+    """R with the Householder vectors below its diagonal, and the scale of each."""
+
+    a: Tensor
+    tau: Tensor
+
+
+def _qr_rule(grads: Grads, a_shape: Shape, out: Sequence[Tensor], complete: bool) -> Tensor:
+    (q, r), rank = out, min(a_shape[-2:])
+    if complete and a_shape[-2] > rank:
+        raise RuntimeError(
+            "linalg.qr: the complete Q of a tall matrix is not unique, so it has no derivative; "
+            "pass mode='reduced'"
+        )
+    q_grad, r_grad = (x.new_zeros(x.shape) if g is None else g for g, x in zip(grads, out))
+    # The columns of a wide matrix beyond its leading square are `q @ r[..., rank:]`.
+    square, beside = r[..., :rank], q @ r_grad[..., rank:]
+    if a_shape[-1] > rank:
+        q_grad = q_grad + q @ r[..., rank:] @ r_grad[..., rank:].mH
+    inner = r_grad[..., :rank] @ square.mH - q.mH @ q_grad
+    above = inner.triu(1)
+    hermitian = above + above.mH + main_diagonal(inner).real.diag_embed()
+    return cat(
+        [substituted(square.mH, q_grad + q @ hermitian, upper=False, left=False), beside], -1
+    )
+
+
+QR_FACTOR = Op("qr", lapack.qr, [_qr_rule])
+REFLECTORS = Op("geqrf", lapack.reflectors)
+
+
+def qr(A: Tensor, mode: str = "reduced", *, out: Outs = None) -> QR:
+    """The factorization `A = Q @ R`. `Q` is square in mode "complete", and empty in mode "r"."""
+    check_matrices("linalg.qr", A)
+    if mode not in ("reduced", "complete", "r"):
+        raise RuntimeError(f"linalg.qr: mode is {mode!r}; pass 'reduced', 'complete' or 'r'")
+    q, r = QR_FACTOR.results(A, complete=mode == "complete")
+    return QR(*deliver_all("linalg.qr", (A.new_empty(0) if mode == "r" else q, r), out))
+
+
+def geqrf(input: Tensor, *, out: Outs = None) -> Reflectors:
+    """The QR factorization in the form that `householder_product` takes. It has no derivative."""
+    check_matrices("geqrf", input)
+    return Reflectors(*deliver_all("geqrf", REFLECTORS.results(input), out))
+
+
+def _reflected(op: str, packed: Tensor, tau: Tensor, x: Tensor, *, adjoint: bool = False) -> Tensor:
+    """`Q @ x` or `Q.mH @ x`, where Q is the product of the reflections `1 - tau * v @ v.mH`."""
+    packed, tau, x = in_one_dtype(op, packed, tau, x)
+    if (
+        not tau.ndim
+        or tau.shape[:-1] != packed.shape[:-2]
+        or tau.shape[-1] > min(packed.shape[-2:])
+    ):
+        raise RuntimeError(
+            f"{op}: tau of shape {list(tau.shape)} does not fit reflectors of shape "
+            f"{list(packed.shape)}; pass their batch shape and at most one scale for each"
+        )
+    count = tau.shape[-1]
+    vectors = packed[..., :count].tril(-1) + eye(packed.shape[-2], count, dtype=packed._dtype)
+    # All at once: Q = 1 - V @ inv(1 + triu(tau * V.mH @ V, 1)) @ (tau * V.mH).
+    scaled = tau.unsqueeze(-1) * vectors.mH
+    weights = substituted(scaled @ vectors, scaled, upper=True, unit=True)
+    return x - (weights.mH @ (vectors.mH @ x) if adjoint else vectors @ (weights @ x))
+
+
+def householder_product(input: Tensor, tau: Tensor, *, out: Out = None) -> Tensor:
+    """The leading columns of the product of the reflections that `geqrf` describes."""
+    op = "linalg.householder_product"
+    check_matrices(op, input)
+    rows, columns = input.shape[-2:]
+    if rows < columns:
+        raise RuntimeError(f"{op}: got shape {list(input.shape)}; pass no more columns than rows")
+    return deliver(op, _reflected(op, input, tau, eye(rows, columns, dtype=input._dtype)), out)
+
+
+def ormqr(
+    input: Tensor,
+    input2: Tensor,
+    input3: Tensor,
+    left: bool = True,
+    transpose: bool = False,
+    *,
+    out: Out = None,
+) -> Tensor:
+    """`Q @ input3` or `input3 @ Q`, for the Q of `geqrf`'s results. `transpose` takes `Q.mH`."""
+    check_matrices("ormqr", input3)
+    packed, x = as_system("ormqr", input, input3 if left else input3.mH, square=False)
+    x = _reflected("ormqr", packed, input2, x, adjoint=bool(transpose) == bool(left))
+    return deliver("ormqr", fresh(x if left else x.mH), out)

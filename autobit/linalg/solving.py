@@ -1,0 +1,168 @@
+"""Square linear systems and inverses."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from autobit.core.base import array_of
+from autobit.core.shapes import as_int, wrap_dims
+from autobit.dispatch import Op
+from autobit.kernels import lapack
+from autobit.linalg.matrices import (
+    Grads,
+    Outs,
+    as_system,
+    check_matrices,
+    fresh,
+    holds_vectors,
+    identity_like,
+)
+from autobit.ops.writes import Out, deliver, deliver_all
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+
+class Solved(NamedTuple):
+    """A solution, and for each matrix the number of its first zero pivot, or 0."""
+
+    result: Tensor
+    info: Tensor
+
+
+class Inverted(NamedTuple):
+    """An inverse, and for each matrix the number of its first zero pivot, or 0."""
+
+    inverse: Tensor
+    info: Tensor
+
+
+def _solve_rule(
+    grads: Sequence[Tensor], needs: Sequence[bool], a: Tensor, out: Sequence[Tensor]
+) -> Grads:
+    b_grad = solved(a.mH, grads[0])
+    return -(b_grad @ out[0].mH) if needs[0] else None, b_grad
+
+
+def _triangular_rule(
+    grad: Tensor, needs: Sequence[bool], a: Tensor, out: Tensor, upper: bool, unit: bool
+) -> Grads:
+    b_grad = substituted(a.mH, grad, upper=not upper, unit=unit)
+    if not needs[0]:
+        return None, b_grad
+    a_grad = -(b_grad @ out.mH)
+    return a_grad.triu(int(unit)) if upper else a_grad.tril(-int(unit)), b_grad
+
+
+SOLVE = Op("solve", lapack.solve, joint=_solve_rule)
+SOLVE_TRIANGULAR = Op("solve_triangular", lapack.solve_triangular, joint=_triangular_rule)
+
+
+def solved(a: Tensor, b: Tensor, blame: str | None = None) -> Tensor:
+    """`inv(a) @ b`. For a singular matrix it is NaN, or an error of the op to `blame`."""
+    return SOLVE.results(a, b, blame=blame)[0]
+
+
+def inverted(a: Tensor, blame: str | None = None) -> Tensor:
+    return solved(a, identity_like(a), blame)
+
+
+def substituted(
+    a: Tensor, b: Tensor, *, upper: bool, left: bool = True, unit: bool = False
+) -> Tensor:
+    """`inv(a) @ b`, or `b @ inv(a)`, from one triangle of `a`."""
+    if left:
+        return SOLVE_TRIANGULAR(a, b, upper=upper, unit=unit)
+    return SOLVE_TRIANGULAR(a.mT, b.mT, upper=not upper, unit=unit).mT
+
+
+def _solve(op: str, a: Tensor, b: Tensor, left: bool, check: bool) -> Solved:
+    vectors, side = holds_vectors(op, a, b), -1 if left else -2
+    a, b = as_system(op, a, b.unsqueeze(side) if vectors else b, left=left)
+    x, info = SOLVE.results(*((a, b) if left else (a.mT, b.mT)), blame=op if check else None)
+    return Solved(fresh(x.squeeze(-1) if vectors else x if left else x.mT), info)
+
+
+def solve(A: Tensor, B: Tensor, *, left: bool = True, out: Out = None) -> Tensor:
+    """The `X` with `A @ X = B`, or with `X @ A = B` if not `left`.
+
+    `B` holds vectors if it has one dimension or the shape `A.shape[:-1]`, and otherwise matrices.
+    A singular matrix raises `LinAlgError`.
+    """
+    return deliver("linalg.solve", _solve("linalg.solve", A, B, left, True).result, out)
+
+
+def solve_ex(
+    A: Tensor, B: Tensor, *, left: bool = True, check_errors: bool = False, out: Outs = None
+) -> Solved:
+    """`solve`, which marks a singular matrix in `info` and gives NaN for it."""
+    op = "linalg.solve_ex"
+    return Solved(*deliver_all(op, _solve(op, A, B, left, check_errors), out))
+
+
+def solve_triangular(
+    input: Tensor,
+    B: Tensor,
+    *,
+    upper: bool,
+    left: bool = True,
+    unitriangular: bool = False,
+    out: Out = None,
+) -> Tensor:
+    """`solve`, from one triangle of `input`. With `unitriangular`, its diagonal counts as ones."""
+    op = "linalg.solve_triangular"
+    a, b = as_system(op, input, B, left=left)
+    x = substituted(a, b, upper=bool(upper), left=left, unit=bool(unitriangular))
+    return deliver(op, fresh(x), out)
+
+
+def inv(A: Tensor, *, out: Out = None) -> Tensor:
+    """The inverse of each matrix. A singular one raises `LinAlgError`."""
+    check_matrices("linalg.inv", A, square=True)
+    return deliver("linalg.inv", inverted(A, "linalg.inv"), out)
+
+
+def inv_ex(A: Tensor, *, check_errors: bool = False, out: Outs = None) -> Inverted:
+    """`inv`, which marks a singular matrix in `info` and gives NaN for it."""
+    op = "linalg.inv_ex"
+    check_matrices(op, A, square=True)
+    results = SOLVE.results(A, identity_like(A), blame=op if check_errors else None)
+    return Inverted(*deliver_all(op, results, out))
+
+
+def _as_square(op: str, a: Tensor, ndim: int) -> Tensor:
+    """The matrix whose rows are the first `ndim` dimensions."""
+    rows, columns = a.shape[:ndim], a.shape[ndim:]
+    if math.prod(rows) != math.prod(columns):
+        raise RuntimeError(
+            f"{op}: the sizes {list(rows)} and {list(columns)} do not form a square matrix; "
+            "their products must be equal"
+        )
+    matrix = a.reshape(math.prod(rows), math.prod(columns))
+    check_matrices(op, matrix)
+    return matrix
+
+
+def tensorinv(input: Tensor, ind: int = 2, *, out: Out = None) -> Tensor:
+    """The inverse under `tensordot` over the first `ind` dimensions."""
+    op = "linalg.tensorinv"
+    shape = array_of(op, input).shape
+    if as_int(op, "ind", ind) < 1:
+        raise RuntimeError(f"{op}: ind is {ind}; pass a positive number of dimensions")
+    inverse = inverted(_as_square(op, input, ind), op)
+    return deliver(op, fresh(inverse.reshape(shape[ind:] + shape[:ind])), out)
+
+
+def tensorsolve(
+    input: Tensor, other: Tensor, dims: Sequence[int] | None = None, *, out: Out = None
+) -> Tensor:
+    """The `X` with `tensordot(input, X, X.ndim) = other`, once `dims` are moved to the end."""
+    op = "linalg.tensorsolve"
+    ndim, count = array_of(op, input).ndim, array_of(op, other).ndim
+    if dims is not None:
+        last = wrap_dims(op, dims, ndim)
+        input = input.permute([dim for dim in range(ndim) if dim not in last] + list(last))
+    a, b = as_system(op, _as_square(op, input, count), other.reshape(other.numel(), 1))
+    return deliver(op, fresh(solved(a, b, op).reshape(input.shape[count:])), out)

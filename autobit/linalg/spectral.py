@@ -1,0 +1,192 @@
+"""Eigenvalues and singular values, with their vectors.
+
+A complex vector is fixed only up to a phase, so only a loss that ignores the phase has a gradient;
+any other is refused. The gradient through the vectors is not finite where two values are equal.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from autobit.core import dtypes
+from autobit.core.layout import Array
+from autobit.dispatch import Op
+from autobit.kernels import lapack
+from autobit.linalg.matrices import Grads, Outs, check_matrices, is_tracked, main_diagonal
+from autobit.linalg.solving import solved
+from autobit.ops.factories import eye
+from autobit.ops.selection import WHERE
+from autobit.ops.writes import Out, deliver, deliver_all
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+_PHASE_TOLERANCE = 1e-2
+
+
+class Eigenpairs(NamedTuple):
+    """Eigenvalues, and a matrix with the eigenvector of each as a column."""
+
+    eigenvalues: Tensor
+    eigenvectors: Tensor
+
+
+class USVh(NamedTuple):
+    """The factors of `U @ diag(S) @ Vh`."""
+
+    U: Tensor
+    S: Tensor
+    Vh: Tensor
+
+
+def _check_phase(x: Array, turns: Array, *, blame: str) -> Array:
+    """A copy of `x`, unless the diagonal of `turns` shows that the loss moves with a phase."""
+    scale = np.abs(turns).max((-2, -1), initial=1)[..., None]
+    if (np.abs(turns.diagonal(0, -2, -1).imag) > _PHASE_TOLERANCE * scale).any():
+        raise RuntimeError(
+            f"{blame}: the loss depends on the phase of a complex vector, which is arbitrary, so "
+            "it has no gradient; use a quantity that ignores the phase, such as v.abs() or v @ v.mH"
+        )
+    return x.copy()
+
+
+PHASE_CHECKED = Op("phase_checked", _check_phase, [lambda grad: grad, None])
+
+
+def _over_gaps(x: Tensor, values: Tensor) -> Tensor:
+    """`x[i, j] / (values[j] - values[i])`, with zeros on the diagonal."""
+    diagonal = eye(values.shape[-1], dtype=dtypes.bool)
+    gaps = WHERE(diagonal, 1, values.unsqueeze(-2) - values.unsqueeze(-1))
+    return WHERE(diagonal, 0, x / gaps)
+
+
+def _in_basis(basis: Tensor, grad: Tensor, blame: str) -> Tensor:
+    turns = basis.mH @ grad
+    return PHASE_CHECKED(turns, turns, blame=blame) if turns.is_complex() else turns
+
+
+def _with_diagonal(inner: Tensor, grad: Tensor | None) -> Tensor:
+    return inner if grad is None else inner + grad.diag_embed()
+
+
+def _eigh_rule(grads: Grads, out: Sequence[Tensor], blame: str) -> Tensor:
+    (values_grad, basis_grad), (values, basis) = grads, out
+    if basis_grad is None:
+        assert values_grad is not None
+        return (basis * values_grad.unsqueeze(-2)) @ basis.mH
+    turns = _in_basis(basis, basis_grad, blame)
+    return (
+        basis @ _with_diagonal(_over_gaps((turns - turns.mH) / 2, values), values_grad) @ basis.mH
+    )
+
+
+def _eig_rule(grads: Grads, out: Sequence[Tensor], blame: str) -> Tensor:
+    (values_grad, basis_grad), (values, basis) = grads, out
+    inner = basis.new_zeros(basis.shape)
+    if basis_grad is not None:
+        turns = _in_basis(basis, basis_grad, blame)
+        # The vectors keep their unit length, so the part of the gradient along each does nothing.
+        turns = turns - basis.mH @ (basis * main_diagonal(turns).real.unsqueeze(-2))
+        inner = _over_gaps(turns, values.conj())
+    return solved(basis.mH, _with_diagonal(inner, values_grad) @ basis.mH)
+
+
+def _leading(basis: Tensor, grad: Tensor | None, rank: int) -> tuple[Tensor, Tensor]:
+    """The singular vectors and their gradient. Further columns must stay orthogonal to them."""
+    if grad is None:
+        grad = basis.new_zeros(basis.shape)
+    if basis.shape[-1] == rank:
+        return basis, grad
+    leading = basis[..., :rank]
+    return leading, grad[..., :rank] - basis[..., rank:] @ (grad[..., rank:].mH @ leading)
+
+
+def _svd_rule(grads: Grads, out: Sequence[Tensor], blame: str) -> Tensor:
+    (u_grad, s_grad, vh_grad), (u, s, vh) = grads, out
+    rank, by_column = s.shape[-1], s.unsqueeze(-2)
+    if u_grad is None and vh_grad is None:
+        assert s_grad is not None
+        return (u[..., :rank] * s_grad.unsqueeze(-2)) @ vh[..., :rank, :]
+    u, u_grad = _leading(u, u_grad, rank)
+    v, v_grad = _leading(vh.mH, None if vh_grad is None else vh_grad.mH, rank)
+    u_turns, v_turns = u.mH @ u_grad, v.mH @ v_grad
+    turns = (u_turns - u_turns.mH) * by_column + s.unsqueeze(-1) * (v_turns - v_turns.mH)
+    inner = _with_diagonal(_over_gaps(turns, s * s), s_grad)
+    if u.is_complex():
+        inner = inner + (1j * main_diagonal(u_turns).imag / s).diag_embed()
+        inner = PHASE_CHECKED(inner, u_turns + v_turns, blame=blame)
+    left = u @ inner
+    if u.shape[-2] > rank:
+        left = left + (u_grad - u @ u_turns) / by_column
+    if v.shape[-2] > rank:
+        return left @ v.mH + u @ ((v_grad - v @ v_turns) / by_column).mH
+    return left @ v.mH
+
+
+EIGH = Op("eigh", lapack.eigh, [_eigh_rule])
+EIG = Op("eig", lapack.eig, [_eig_rule])
+SVD = Op("svd", lapack.svd, [_svd_rule])
+
+
+def _eigh(op: str, a: Tensor, triangle: str, vectors: bool) -> Sequence[Tensor]:
+    check_matrices(op, a, square=True)
+    if triangle not in ("L", "U", "l", "u"):
+        raise RuntimeError(f"{op}: UPLO is {triangle!r}; pass 'L' or 'U'")
+    return EIGH.results(a if triangle in "Ll" else a.mH, vectors=vectors or is_tracked(a), blame=op)
+
+
+def eigh(input: Tensor, UPLO: str = "L", *, out: Outs = None) -> Eigenpairs:
+    """The ascending eigenvalues and orthonormal eigenvectors of a Hermitian matrix.
+
+    Only the lower ("L") or the upper ("U") triangle is read.
+    """
+    return Eigenpairs(*deliver_all("linalg.eigh", _eigh("linalg.eigh", input, UPLO, True), out))
+
+
+def eigvalsh(input: Tensor, UPLO: str = "L", *, out: Out = None) -> Tensor:
+    """The eigenvalues of `eigh`. Their gradient is finite even where some are equal."""
+    return deliver("linalg.eigvalsh", _eigh("linalg.eigvalsh", input, UPLO, False)[0], out)
+
+
+def eig(input: Tensor, *, out: Outs = None) -> Eigenpairs:
+    """The complex eigenvalues of any square matrix, in no order, and unit eigenvectors."""
+    op = "linalg.eig"
+    check_matrices(op, input, square=True)
+    return Eigenpairs(*deliver_all(op, EIG.results(input, vectors=True, blame=op), out))
+
+
+def eigvals(input: Tensor, *, out: Out = None) -> Tensor:
+    """The eigenvalues of `eig`."""
+    op = "linalg.eigvals"
+    check_matrices(op, input, square=True)
+    return deliver(op, EIG.results(input, vectors=is_tracked(input), blame=op)[0], out)
+
+
+def _check_driver(op: str, driver: str | None) -> None:
+    if driver is not None:
+        raise RuntimeError(f"{op}: driver={driver!r} chooses among CUDA routines; leave it out")
+
+
+def svd(
+    A: Tensor, full_matrices: bool = True, *, driver: str | None = None, out: Outs = None
+) -> USVh:
+    """The singular value decomposition, with `S` descending. `full_matrices` squares U and Vh."""
+    op = "linalg.svd"
+    check_matrices(op, A)
+    _check_driver(op, driver)
+    factors = SVD.results(A, vectors=True, full=bool(full_matrices), blame=op)
+    return USVh(*deliver_all(op, factors, out))
+
+
+def singular_values(op: str, a: Tensor) -> Tensor:
+    check_matrices(op, a)
+    return SVD.results(a, vectors=is_tracked(a), full=False, blame=op)[1]
+
+
+def svdvals(A: Tensor, *, driver: str | None = None, out: Out = None) -> Tensor:
+    """The singular values, descending. Their gradient is finite even where some are equal."""
+    _check_driver("linalg.svdvals", driver)
+    return deliver("linalg.svdvals", singular_values("linalg.svdvals", A), out)

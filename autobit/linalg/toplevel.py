@@ -1,0 +1,160 @@
+"""The matrix functions that are named `autobit.NAME`.
+
+Those defined here are older than `linalg`, and differ from it in their arguments or results.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from autobit.core.base import array_of
+from autobit.linalg import elimination, orthogonal, products, spectral
+from autobit.linalg.contraction import einsum, inner, tensordot
+from autobit.linalg.covariance import corrcoef, cov, pca_lowrank, svd_lowrank
+from autobit.linalg.determinants import det, logdet, slogdet
+from autobit.linalg.elimination import lu_unpack
+from autobit.linalg.functions import matrix_exp, matrix_power
+from autobit.linalg.least_squares import pinv
+from autobit.linalg.matrices import Outs, as_system, check_matrices, fresh, identity_like
+from autobit.linalg.norms import cdist, dist
+from autobit.linalg.orthogonal import geqrf, householder_product as orgqr, ormqr
+from autobit.linalg.products import addbmm, addr, chain_matmul, kron
+from autobit.linalg.solving import inv as inverse, substituted
+from autobit.ops.writes import Out, deliver, deliver_all
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+__all__ = [
+    "addbmm",
+    "addr",
+    "cdist",
+    "chain_matmul",
+    "cholesky",
+    "cholesky_inverse",
+    "cholesky_solve",
+    "corrcoef",
+    "cov",
+    "cross",
+    "det",
+    "dist",
+    "einsum",
+    "geqrf",
+    "inner",
+    "inverse",
+    "kron",
+    "logdet",
+    "lu",
+    "lu_solve",
+    "lu_unpack",
+    "matrix_exp",
+    "matrix_power",
+    "orgqr",
+    "ormqr",
+    "pca_lowrank",
+    "pinverse",
+    "qr",
+    "slogdet",
+    "svd",
+    "svd_lowrank",
+    "tensordot",
+    "triangular_solve",
+]
+
+
+class USV(NamedTuple):
+    """The factors of `U @ diag(S) @ V.mH`."""
+
+    U: Tensor
+    S: Tensor
+    V: Tensor
+
+
+class TriangularSolution(NamedTuple):
+    """A solution, and a copy of the matrices, broadcast like it."""
+
+    solution: Tensor
+    cloned_coefficient: Tensor
+
+
+def cross(input: Tensor, other: Tensor, dim: int | None = None, *, out: Out = None) -> Tensor:
+    """`linalg.cross`, by default along the first dimension of size 3."""
+    if dim is None:
+        shape = array_of("cross", input).shape
+        dim = shape.index(3) if 3 in shape else -1
+    return products.cross(input, other, dim=dim, out=out)
+
+
+def cholesky(input: Tensor, upper: bool = False, *, out: Out = None) -> Tensor:
+    """`linalg.cholesky`."""
+    return elimination.cholesky(input, upper=upper, out=out)
+
+
+def _solve_by_factor(factor: Tensor, b: Tensor, upper: bool) -> Tensor:
+    lower = factor.mH if upper else factor
+    return substituted(lower.mH, substituted(lower, b, upper=False), upper=True)
+
+
+def cholesky_solve(
+    input: Tensor, input2: Tensor, upper: bool = False, *, out: Out = None
+) -> Tensor:
+    """The `X` with `A @ X = input`, where `input2` is the Cholesky factor of `A`."""
+    factor, b = as_system("cholesky_solve", input2, input)
+    return deliver("cholesky_solve", _solve_by_factor(factor, b, upper), out)
+
+
+def cholesky_inverse(input: Tensor, upper: bool = False, *, out: Out = None) -> Tensor:
+    """The inverse of the matrix whose Cholesky factor is `input`."""
+    check_matrices("cholesky_inverse", input, square=True)
+    return deliver("cholesky_inverse", _solve_by_factor(input, identity_like(input), upper), out)
+
+
+def triangular_solve(
+    input: Tensor,
+    A: Tensor,
+    upper: bool = True,
+    transpose: bool = False,
+    unitriangular: bool = False,
+    *,
+    out: Outs = None,
+) -> TriangularSolution:
+    """`linalg.solve_triangular` with the right-hand side first. `transpose` solves with `A.mT`."""
+    a, b = as_system("triangular_solve", A, input)
+    upper = bool(upper) != bool(transpose)
+    x = substituted(a.mT if transpose else a, b, upper=upper, unit=bool(unitriangular))
+    copy = a.expand(*x.shape[:-2], -1, -1).clone()
+    return TriangularSolution(*deliver_all("triangular_solve", (x, copy), out))
+
+
+def lu(
+    A: Tensor, pivot: bool = True, get_infos: bool = False, out: Outs = None
+) -> tuple[Tensor, ...]:
+    """`linalg.lu_factor_ex`, which leaves out `info` unless asked."""
+    results = elimination.lu_factor_ex(A, pivot=pivot)
+    return tuple(deliver_all("lu", results if get_infos else results[:2], out))
+
+
+def lu_solve(input: Tensor, LU_data: Tensor, LU_pivots: Tensor, *, out: Out = None) -> Tensor:
+    """`linalg.lu_solve` with the right-hand side first."""
+    return elimination.lu_solve(LU_data, LU_pivots, input, out=out)
+
+
+def pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
+    """`linalg.pinv` with another default tolerance."""
+    return pinv(input, rcond)
+
+
+def qr(input: Tensor, some: bool = True, *, out: Outs = None) -> orthogonal.QR:
+    """`linalg.qr`, which is complete unless `some`."""
+    return orthogonal.qr(input, "reduced" if some else "complete", out=out)
+
+
+def svd(input: Tensor, some: bool = True, compute_uv: bool = True, *, out: Outs = None) -> USV:
+    """`linalg.svd` with V for Vh, reduced if `some`. Without `compute_uv`, U and V are zeros."""
+    if compute_uv:
+        u, s, vh = spectral.svd(input, not some)
+        v = fresh(vh.mH)
+    else:
+        s = spectral.singular_values("svd", input)
+        u, v = (input.new_zeros((*input.shape[:-2], n, n)) for n in input.shape[-2:])
+    return USV(*deliver_all("svd", (u, s, v), out))

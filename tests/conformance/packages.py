@@ -39,9 +39,9 @@ def train(model, loss, optimizer=lambda parameters: torch.optim.Adam(parameters,
     return losses
 
 
-def regression(optimizer):
-    model = nn.Sequential(nn.Linear(4, 8), nn.Tanh(), nn.Linear(8, 2))
-    x, y = data(16, 4), data(16, 2, seed=1)
+def regression(optimizer, dtype=torch.float32):
+    model = nn.Sequential(nn.Linear(4, 8), nn.Tanh(), nn.Linear(8, 2)).to(dtype)
+    x, y = data(16, 4).to(dtype), data(16, 2, seed=1).to(dtype)
     return train(model, lambda: nn.functional.mse_loss(model(x), y), optimizer)
 
 
@@ -102,8 +102,10 @@ def case_torch_optimizer():
     import torch_optimizer
 
     names = """A2GradExp AccSGD AdaBelief AdaBound AdaMod Adafactor AdamP AggMo Apollo DiffGrad Lamb
-        MADGRAD NovoGrad PID QHAdam QHM Ranger SGDP SGDW SWATS Shampoo Yogi"""
-    return [loss for name in names.split() for loss in regression(getattr(torch_optimizer, name))]
+        MADGRAD NovoGrad PID QHAdam QHM Ranger SGDP SGDW SWATS Yogi"""
+    losses = [loss for name in names.split() for loss in regression(getattr(torch_optimizer, name))]
+    # It inverts nearly singular matrices: in float32, PyTorch is 3e-3 from its own float64 losses.
+    return losses + regression(torch_optimizer.Shampoo, torch.float64)
 
 
 def case_einops():

@@ -103,9 +103,9 @@ def _substitute(upper: Array, x: Array, block: int) -> None:
         _substitute(upper[..., top, top], x[..., top, :], block)
 
 
-def cholesky(a: Array, *, blame: str | None) -> tuple[Array, Array]:
-    """The lower factor, from the lower triangle, and `info`."""
-    info = _no_faults(a)
+def cholesky(a: Array, *, upper: bool, blame: str | None) -> tuple[Array, Array]:
+    """The lower factor, from the lower or the `upper` triangle, and `info`."""
+    a, info = a.conj().mT if upper else a, _no_faults(a)
     try:
         factor = _dense(np.linalg.cholesky(a))
     except np.linalg.LinAlgError:

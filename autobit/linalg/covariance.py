@@ -45,13 +45,15 @@ def _covariance(
         centered = weighted = x - x.mean(1, keepdim=True)
         freedom: Tensor | int = max(count - correction, 0)
     else:
-        weights = x.real.new_ones(count)
+        weights = x.new_ones(count, dtype=dtypes.int64)
         if fweights is not None:
             _check_weights("fweights", fweights, count, dtypes.INTEGER)
             weights = weights * fweights
         if aweights is not None:
             _check_weights("aweights", aweights, count, dtypes.FLOATING)
-            aweights = aweights.to(weights._dtype)
+            aweights = (
+                aweights.float() if x._dtype.to_real() is dtypes.float32 else widened(aweights)
+            )
             weights = weights * aweights
         total = weights.sum()
         if count and total == 0:

@@ -109,7 +109,7 @@ def _take_rows(x: Tensor, order: Tensor) -> Tensor:
 
 def _cholesky(op: str, a: Tensor, upper: bool, check: bool) -> CholeskyWithInfo:
     check_matrices(op, a, square=True)
-    lower, info = CHOLESKY.results(a.mH if upper else a, blame=op if check else None)
+    lower, info = CHOLESKY.results(a, upper=bool(upper), blame=op if check else None)
     return CholeskyWithInfo(fresh(lower.mH) if upper else lower, info)
 
 

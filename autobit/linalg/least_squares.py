@@ -37,6 +37,8 @@ def _tolerances(op: str, a: Tensor, atol: Any, rtol: Any) -> list[Any]:
             given._dtype._category if is_tensor else category_of_number(op, given)
         ) == dtypes.COMPLEX:
             raise RuntimeError(f"{op}: got a complex tolerance; pass a real one")
+    if not a.numel():
+        return [0.0, 0.0]
     atol = 0.0 if atol is None else atol
     if rtol is None:
         rtol = (atol <= 0) * (dtypes.finfo(a._dtype).eps * max(a.shape[-2:]))

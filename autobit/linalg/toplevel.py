@@ -15,7 +15,14 @@ from autobit.linalg.determinants import det, logdet, slogdet
 from autobit.linalg.elimination import lu_unpack
 from autobit.linalg.functions import matrix_exp, matrix_power
 from autobit.linalg.least_squares import pinv
-from autobit.linalg.matrices import Outs, as_system, check_matrices, fresh, identity_like
+from autobit.linalg.matrices import (
+    Outs,
+    as_system,
+    check_matrices,
+    fresh,
+    identity_like,
+    is_tracked,
+)
 from autobit.linalg.norms import cdist, dist
 from autobit.linalg.orthogonal import geqrf, householder_product as orgqr, ormqr
 from autobit.linalg.products import addbmm, addr, chain_matmul, kron
@@ -92,7 +99,16 @@ def cholesky(input: Tensor, upper: bool = False, *, out: Out = None) -> Tensor:
 
 def _solve_by_factor(factor: Tensor, b: Tensor, upper: bool) -> Tensor:
     lower = factor.mH if upper else factor
-    return substituted(lower.mH, substituted(lower, b, upper=False), upper=True)
+
+    def solved(side: Tensor) -> Tensor:
+        return substituted(lower.mH, substituted(lower, side, upper=False), upper=True)
+
+    if not is_tracked(factor):
+        return solved(b)
+    # As in PyTorch, the factor's zero triangle gets the gradient that it has in `L @ L.mH`.
+    other = lower.triu(1).nan_to_num(0, 0, 0)
+    change = (other - other.detach()) @ lower.tril().mH
+    return solved(b - (change + change.mH) @ solved(b))
 
 
 def cholesky_solve(

@@ -43,11 +43,12 @@ def test_every_primitive_is_reached_by_an_opinfo():
         (autobit, ""),
         (autobit.Tensor, ""),
         (autobit.fft, "fft."),
+        (autobit.linalg, "linalg."),
         (autobit.special, "special."),
         (autobit.signal.windows, "signal.windows."),
         (autobit.nn.functional, "nn.functional."),
     ],
-    ids=["autobit", "Tensor", "fft", "special", "windows", "nn.functional"],
+    ids=["autobit", "Tensor", "fft", "linalg", "special", "windows", "nn.functional"],
 )
 def test_every_public_function_has_an_opinfo(namespace, prefix):
     exempt = set(" ".join(NOT_OPS.values()).split())

@@ -1,0 +1,239 @@
+"""Linear algebra. A factorization is checked by quantities that ignore phase and pivoting."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+from numpy import linalg as nl
+
+import autobit as ab
+from autobit import linalg as la
+from autobit.testing.opinfo import COMPLEX, OpInfo, Sample
+from autobit.testing.tables import calls
+
+_DTYPES = (ab.float32, ab.float64, *COMPLEX)
+_S, _TALL, _WIDE, _B = (2, 3, 3), (4, 2), (2, 3), (3, 2)
+_SHAPES = [_S], [_TALL], [_WIDE]
+_SHIFT = 6 * np.eye(3)
+
+
+def _op(name: str, reference: Any, *rows: Any, tensors: int = 1, **options: Any) -> OpInfo:
+    return OpInfo(name, calls(*rows, tensors=tensors), reference, _DTYPES, **options)
+
+
+def _regular(name: str, reference: Any, *others: Any, **options: Any) -> OpInfo:
+    """An op whose first argument is a stack of well-conditioned matrices."""
+
+    def samples(make: Any) -> list[Sample]:
+        return [Sample(make.of(make(_S)._array + _SHIFT), *map(make, others))]
+
+    return OpInfo(name, samples, reference, _DTYPES, **options)
+
+
+def _h(a: Any) -> Any:
+    return a.conj().mT
+
+
+def _gram(a: Any) -> Any:
+    return a @ _h(a)
+
+
+def _same(a: Any) -> Any:
+    return a
+
+
+def _weighted(values: Any, vectors: Any) -> Any:
+    return (vectors * values[..., None, :]) @ _h(vectors)
+
+
+def _svd_product(a: Any) -> Any:
+    u, s, vh = la.svd(a)
+    return (u[..., : s.shape[-1]] * s[..., None, :]) @ vh[..., : s.shape[-1], :]
+
+
+def _legacy_svd_product(a: Any) -> Any:
+    u, s, v = a.svd()
+    return (u * s[..., None, :]) @ v.mH
+
+
+def _product(first: Any, *rest: Any) -> Any:
+    return first @ _product(*rest) if rest else first
+
+
+def _no_info(a: Any) -> Any:
+    return np.zeros(a.shape[:-2], np.int32)
+
+
+def _by_cholesky(a: Any, b: Any) -> Any:
+    return nl.solve(_gram(np.tril(a)), b)
+
+
+def _by_ldl(factor: Any) -> Any:
+    return lambda a, b: la.ldl_solve(*factor((a + a.mT).detach())[:2], b.detach())
+
+
+def _ldl(name: str, factor: Any, **options: Any) -> OpInfo:
+    options |= {"function": _by_ldl(factor), "differentiable": False}
+    return _regular(name, lambda a, b: nl.solve(a + a.mT, b), _B, **options)
+
+
+def _einsum(variant: str, equation: str, *shapes: Any) -> OpInfo:
+    def samples(make: Any) -> list[Sample]:
+        return [Sample(equation, *map(make, shapes))]
+
+    return OpInfo("einsum", samples, np.einsum, _DTYPES, variant=variant)
+
+
+def _ordered(function: Any) -> Any:
+    return lambda a: function(a[0] + a[0].mT.conj())
+
+
+def _reflections(a: Any, tau: Any) -> Any:
+    vectors = (np.tril(a, -1) + np.eye(*a.shape)).T
+    return _product(*(np.eye(len(a)) - t * np.outer(v, v.conj()) for t, v in zip(tau, vectors)))
+
+
+def _chain(make: Any) -> list[Sample]:
+    return [Sample([make(3), make(_B), make(_WIDE), make(_B)])]
+
+
+OPINFOS = [
+    _einsum("batched", "...ij,...kj->...ki", (2, 1, 2, 3), (2, 4, 3)),
+    _einsum("chain", "iij,jk,kl,m", (2, 2, 3), (1, 2), (2, 3), (2,)),
+    _op("tensordot", np.tensordot, [_S, _B, ([1, 0], [0, 1])], [_S, _B, 1], tensors=2),
+    _op("inner", np.inner, [_S, _WIDE], tensors=2),
+    _op("kron", np.kron, [_S, _B], tensors=2),
+    _op("cross", np.cross, [_WIDE, _WIDE], tensors=2),
+    _op("linalg.cross", np.cross, [_WIDE, (1, 3)], tensors=2),
+    _op("linalg.vecdot", np.vecdot, [_S, 3], tensors=2),
+    _op("addr", lambda x, a, b: x + np.outer(a, b), [_B, 3, 2], tensors=3),
+    _op("addbmm", lambda x, a, b: x + (a @ b).sum(0), [(3, 3), _S, _S], tensors=3),
+    _op("chain_matmul", _product, [_B, _WIDE, _B], tensors=3),
+    OpInfo("linalg.multi_dot", _chain, nl.multi_dot, _DTYPES),
+    _op("linalg.vander", lambda x: np.vander(x, increasing=True), [3]),
+    _op("linalg.diagonal", nl.diagonal, [_S], view="always"),
+    _op("cov", np.cov, [(2, 4)]),
+    _op("corrcoef", np.corrcoef, [(2, 4)]),
+    _op("dist", lambda a, b: nl.norm(a - b), [_B, 2], tensors=2),
+    _op("cdist", lambda a, b: nl.norm(a[:, None] - b, axis=-1), [_B, _TALL], tensors=2),
+    _op("linalg.norm", nl.norm, [_S], [_B, "nuc"], [_B, 1], [3, 3]),
+    _op("linalg.vector_norm", lambda x, p: nl.vector_norm(x, ord=p), [_B, 3]),
+    _op("linalg.matrix_norm", lambda a, p: nl.matrix_norm(a, ord=p), [_S, 2], [_B, -np.inf]),
+    _regular("linalg.cond", nl.cond),
+    _regular("linalg.solve", nl.solve, _B),
+    _regular("linalg.solve_ex", lambda a, b: (nl.solve(a, b), _no_info(a)), _B),
+    _regular("linalg.inv", nl.inv, aliases=("inverse",)),
+    _regular("linalg.inv_ex", lambda a: (nl.inv(a), _no_info(a))),
+    _regular("linalg.tensorinv", lambda a: nl.inv(a[0]), function=lambda a: la.tensorinv(a[0], 1)),
+    _op("linalg.tensorsolve", nl.tensorsolve, [(2, 1, 2), (2, 1)], tensors=2),
+    _regular(
+        "linalg.solve_triangular",
+        lambda a, b: nl.solve(np.tril(a), b),
+        _B,
+        function=lambda a, b, out=None: la.solve_triangular(a, b, upper=False, out=out),
+    ),
+    _regular(
+        "triangular_solve",
+        lambda a, b: nl.solve(np.triu(a), b),
+        _B,
+        function=lambda a, b: b.triangular_solve(a).solution,
+    ),
+    _regular("cholesky_solve", _by_cholesky, _B, function=lambda a, b: b.cholesky_solve(a.tril())),
+    _regular(
+        "cholesky_inverse",
+        lambda a: _by_cholesky(a, np.eye(3)),
+        function=lambda a: a.tril().cholesky_inverse(),
+    ),
+    *[
+        _regular(name, lambda a: nl.cholesky(_gram(a)), function=function)
+        for name, function in {
+            "linalg.cholesky": lambda a: la.cholesky(_gram(a)),
+            "linalg.cholesky_ex": lambda a: la.cholesky_ex(_gram(a)).L,
+            "cholesky": lambda a: _gram(a).cholesky(True).mH.resolve_conj().clone(),
+        }.items()
+    ],
+    *[
+        _regular(name, nl.solve, _B, function=function)
+        for name, function in {
+            "linalg.lu_factor": lambda a, b: la.lu_solve(*la.lu_factor(a), b),
+            "linalg.lu_solve": lambda a, b: la.lu_solve(*la.lu_factor(a.mH), b, adjoint=True),
+            "lu_solve": lambda a, b: b.lu_solve(*a.lu()),
+        }.items()
+    ],
+    *[
+        _op(name, _same, *_SHAPES, function=function)
+        for name, function in {
+            "linalg.lu": lambda a: _product(*la.lu(a)),
+            "linalg.lu_factor_ex": lambda a: _product(*ab.lu_unpack(*la.lu_factor_ex(a)[:2])),
+            "lu": lambda a: _product(*ab.lu_unpack(*a.lu())),
+            "lu_unpack": lambda a: _product(*ab.lu_unpack(*la.lu_factor(a))),
+            "linalg.svd": _svd_product,
+            "svd": _legacy_svd_product,
+        }.items()
+    ],
+    _ldl("linalg.ldl_factor", la.ldl_factor),
+    _ldl("linalg.ldl_factor_ex", la.ldl_factor_ex),
+    _ldl("linalg.ldl_solve", la.ldl_factor),
+    _regular("linalg.det", nl.det, aliases=("det",)),
+    _regular("linalg.slogdet", lambda a: tuple(nl.slogdet(a)), aliases=("slogdet",)),
+    _regular("logdet", lambda a: np.log(nl.det(a))),
+    _op("linalg.qr", lambda a: tuple(nl.qr(a)), *_SHAPES),
+    _op("qr", lambda a: tuple(nl.qr(a)), [_B]),
+    _op(
+        "geqrf",
+        lambda a: nl.qr(a).Q,
+        [_B],
+        function=lambda a: ab.orgqr(*a.detach().geqrf()),
+        differentiable=False,
+    ),
+    _op(
+        "linalg.householder_product",
+        lambda a, tau: _reflections(a, tau)[:, :2],
+        [_B, 2],
+        tensors=2,
+        aliases=("orgqr",),
+    ),
+    _op("ormqr", lambda a, tau, x: _reflections(a, tau) @ x, [_B, 2, _B], tensors=3),
+    _op(
+        "linalg.eigh",
+        _ordered(_same),
+        [_S],
+        function=_ordered(lambda a: _weighted(*la.eigh(a))),
+    ),
+    _op("linalg.eigvalsh", _ordered(nl.eigvalsh), [_S], function=_ordered(la.eigvalsh)),
+    _op(
+        "linalg.eig",
+        lambda a: _weighted(*nl.eig(a)) + 0j,
+        [_S],
+        function=lambda a: _weighted(*la.eig(a)),
+    ),
+    _op(
+        "linalg.eigvals",
+        lambda a: np.trace(a @ a) + 0j,
+        [(3, 3)],
+        function=lambda a: la.eigvals(a).square().sum(),
+    ),
+    _op("linalg.svdvals", nl.svdvals, *_SHAPES),
+    _op("linalg.pinv", nl.pinv, [_TALL], [_WIDE]),
+    _op("pinverse", nl.pinv, [_TALL]),
+    _op("linalg.matrix_rank", nl.matrix_rank, [_S], differentiable=False),
+    _op(
+        "linalg.lstsq",
+        lambda a, b: nl.lstsq(a, b)[0],
+        [_TALL, (4, 3)],
+        tensors=2,
+        function=lambda a, b: la.lstsq(a, b).solution,
+    ),
+    _op("linalg.matrix_exp", scipy.linalg.expm, [_S], aliases=("matrix_exp",)),
+    _op("linalg.matrix_power", nl.matrix_power, [_S, 3], [_S, 0], aliases=("matrix_power",)),
+    _op("svd_lowrank", nl.svdvals, [_B], function=lambda a: ab.svd_lowrank(a, 2)[1], random=True),
+    _op(
+        "pca_lowrank",
+        lambda a: nl.svdvals(a - a.mean(0)),
+        [_TALL],
+        function=lambda a: ab.pca_lowrank(a)[1],
+        random=True,
+    ),
+]

@@ -1,11 +1,14 @@
-"""The examples in the docs run."""
+"""The docs keep up with the product."""
 
+import inspect
 import re
+import runpy
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parent.parent
+REFERENCE = runpy.run_path(str(ROOT / "docs" / "reference.py"))
 # A block that starts with an import is a whole program; any other is a fragment.
 EXAMPLES = {
     f"{page.name}-{number}": code
@@ -24,3 +27,20 @@ def test_links_between_pages_lead_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
         for target in re.findall(r"\]\((?!https?:)([\w./-]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+@pytest.mark.parametrize("namespace", REFERENCE["NAMESPACES"])
+def test_every_public_name_has_a_docstring(namespace):
+    def own_docstring(member):
+        return member.__doc__ if inspect.isclass(member) else inspect.getdoc(member)
+
+    assert [name for name, x in REFERENCE["public_names"](namespace) if not own_docstring(x)] == []
+
+
+def test_the_api_reference_is_current():
+    stale = [
+        x
+        for x, text in REFERENCE["pages"]().items()
+        if (REFERENCE["FOLDER"] / x).read_text() != text
+    ]
+    assert stale == [], "run `make docs`"

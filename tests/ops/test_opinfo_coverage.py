@@ -15,6 +15,7 @@ NOT_OPS = {
         broadcast_shapes can_cast data_ptr dim element_size is_complex is_conj is_contiguous
         is_floating_point is_inference is_neg is_signed is_tensor ndimension nelement numel
         promote_types result_type size storage_offset stride untyped_storage""",
+    "wrappers": "compile",
     "settings": """
         get_default_dtype get_num_threads get_rng_state initial_seed is_grad_enabled
         is_inference_mode_enabled manual_seed seed set_default_dtype set_num_threads

@@ -70,7 +70,8 @@ def _contract(op: str, first: Term, second: Term, kept: Labels) -> Term:
         return a * _grouped(second, [*batch, *[""] * len(rows), *columns]), labels
     a, b = _grouped(first, [*batch, rows, inner]), _grouped(second, [*batch, inner, columns])
     product = MATMUL(*in_one_dtype(op, a, b))
-    shape = (*product._array.shape[:-2], *map(a_sizes.get, rows), *map(b_sizes.get, columns))
+    sizes = a_sizes | b_sizes
+    shape = (*product._array.shape[:-2], *[sizes[label] for label in rows + columns])
     return product if shape == product._array.shape else reshaped(product, shape), labels
 
 

@@ -71,7 +71,11 @@ def _by_cholesky(a: Any, b: Any) -> Any:
 
 
 def _by_ldl(factor: Any) -> Any:
-    return lambda a, b: la.ldl_solve(*factor((a + a.mT).detach())[:2], b.detach())
+    def solve(a: Any, b: Any) -> Any:
+        packed, pivots = factor((a + a.mT).detach())[:2]
+        return la.ldl_solve(packed, pivots, b.detach())
+
+    return solve
 
 
 def _ldl(name: str, factor: Any, **options: Any) -> OpInfo:

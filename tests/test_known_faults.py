@@ -136,7 +136,7 @@ def test_numpy_export_never_drops_a_bit():
     """numpy() and np.asarray give the shown values or refuse, and force=True always gives them."""
     for make in VIEWS:
         right_or_refused(make(V).numpy, V)
-        right_or_refused(lambda: np.asarray(make(V)), V)
+        right_or_refused(lambda make=make: np.asarray(make(V)), V)
         check(make(V).numpy(force=True), V)
 
 

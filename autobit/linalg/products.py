@@ -111,8 +111,6 @@ def addbmm(
             "pass (b, n, m) and (b, m, p)"
         )
     product = multiplied("addbmm", batch1.transpose(0, 1).flatten(1), batch2.flatten(0, 1))
-    if product._dtype._category == dtypes.INTEGER:
-        beta, alpha = (int(x) if isinstance(x, float) else x for x in (beta, alpha))
     return deliver("addbmm", add_product("addbmm", input, product, beta, alpha), out)
 
 

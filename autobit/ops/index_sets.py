@@ -48,7 +48,9 @@ def _choices(*, size: int, r: int, repeats: bool) -> Array:
     count = math.comb(size + r - 1 if repeats else size, r)
     choose = itertools.combinations_with_replacement if repeats else itertools.combinations
     result = allocate((count, r), np.dtype(np.int64))
-    result.flat = np.fromiter(itertools.chain.from_iterable(choose(range(size), r)), np.int64)
+    result.reshape(-1)[:] = np.fromiter(
+        itertools.chain.from_iterable(choose(range(size), r)), np.int64
+    )
     return result
 
 

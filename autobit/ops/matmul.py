@@ -196,9 +196,8 @@ def add_product(op: str, input: Tensor, product: Tensor, beta: Number, alpha: Nu
             f"shape {list(shape)}; reshape it"
         )
     if product._dtype._category == dtypes.INTEGER:
-        beta, alpha = (
-            int(x) if isinstance(x, float) and x.is_integer() else x for x in (beta, alpha)
-        )
+        # As in PyTorch, the factors take the tensors' dtype.
+        beta, alpha = (int(x) if isinstance(x, float) else x for x in (beta, alpha))
     if max(category_of_number(op, beta), category_of_number(op, alpha)) > product._dtype._category:
         raise RuntimeError(
             f"{op}: beta={beta} and alpha={alpha} do not fit {product._dtype}; convert the tensors"

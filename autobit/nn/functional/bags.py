@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from autobit.core.base import array_of
+from autobit.core.layout import Array
+from autobit.dispatch import Op
 from autobit.nn.functional.lookup import embedding, padding_row
 from autobit.ops.joining import cat
 from autobit.ops.ranges import arange
@@ -12,6 +16,15 @@ from autobit.tensor import Tensor
 __all__ = ["embedding_bag"]
 
 _OP = "embedding_bag"
+
+
+def _rising(offsets: Array) -> Array:
+    if offsets.size and (offsets[0] or (np.diff(offsets) < 0).any()):
+        raise RuntimeError(f"{_OP}: got offsets {offsets}; they must start at 0 and never fall")
+    return offsets.copy()
+
+
+_RISING = Op("rising_offsets", _rising, ())
 
 
 def _bag_of_each(input: Tensor, offsets: Tensor | None, closed: bool) -> tuple[Tensor, int]:
@@ -24,7 +37,7 @@ def _bag_of_each(input: Tensor, offsets: Tensor | None, closed: bool) -> tuple[T
             f"{_OP}: input has shape {list(shape)}; pass a matrix without offsets, "
             "or a vector with a vector of offsets"
         )
-    starts = offsets.long()
+    starts = _RISING(offsets.long())
     opened = starts.new_zeros(size + 1).index_add(0, starts, starts.new_ones(len(starts)))
     return opened[:size].cumsum(0) - 1, len(starts) - closed
 
@@ -62,6 +75,8 @@ def embedding_bag(
     """
     if mode not in ("sum", "mean", "max"):
         raise ValueError(f"{_OP}: mode is {mode!r}; pass 'sum', 'mean' or 'max'")
+    if array_of(_OP, input).dtype.kind == "f" and array_of(_OP, weight).dtype.kind == "i":
+        input, weight = weight, input  # the order that old programs use
     bags, count = _bag_of_each(input, offsets, include_last_offset)
     if per_sample_weights is not None:
         if mode != "sum":

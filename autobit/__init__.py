@@ -117,14 +117,18 @@ _SUBMODULES = (
     "compiler",
     "distributions",
     "fft",
+    "func",
+    "library",
     "linalg",
     "nn",
     "optim",
+    "profiler",
     "serialization",
     "signal",
     "special",
     "testing",
     "utils",
+    "viz",
 )
 _FROM_SUBMODULES = {"compile": "compiler"}
 _FROM_SUBMODULES |= {"load": "serialization", "save": "serialization", **_aliases.TOP_LEVEL}
@@ -146,14 +150,18 @@ if _typing.TYPE_CHECKING:
         compiler as compiler,
         distributions as distributions,
         fft as fft,
+        func as func,
+        library as library,
         linalg as linalg,
         nn as nn,
         optim as optim,
+        profiler as profiler,
         serialization as serialization,
         signal as signal,
         special as special,
         testing as testing,
         utils as utils,
+        viz as viz,
     )
     from autobit.compat import amp as amp, backends as backends, cuda as cuda, jit as jit
     from autobit.compat.torch_name import install_as_torch as install_as_torch

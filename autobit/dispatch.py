@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -20,6 +21,7 @@ from autobit.core import modes
 from autobit.core.base import TensorBase, array_of, wrap
 from autobit.core.bits import BitPolicy
 from autobit.core.layout import Array, Layout
+from autobit.core.listeners import heard
 from autobit.core.modes import current, intercepted
 from autobit.core.quiet import quiet
 from autobit.fallbacks import math_bits
@@ -91,17 +93,20 @@ class Op:
         return refuse
 
     def __call__(self, *operands: Any, **params: Any) -> Tensor:
-        result: Tensor
-        if intercepted and current.interceptors:
-            result = _intercept(self, operands, params, None)
-        else:
-            result = self.execute(operands, params)
+        if intercepted:
+            return _call_in_modes(self, operands, params)
+        result: Tensor = self.execute(operands, params)
         if current.recording and self.derivative is not None:
             for x in operands:
                 if isinstance(x, TensorBase) and (x._node is not None or x._base is not None):
                     self.derivative.record(operands, params, result)
                     break
         return result
+
+    def connect(self, operands: Operands, params: Params, result: Any) -> None:
+        """Put a result on the tape, if an operand is on it."""
+        if current.recording and self.derivative is not None:
+            self.derivative.record(operands, params, result)
 
     def results(self, *operands: Any, **params: Any) -> tuple[Tensor, ...]:
         """Call an op that has several results. Its rules get a list of gradients, some None."""
@@ -152,18 +157,19 @@ class ViewOp(Op):
         self.rebit = rebit
 
     def __call__(self, source: Tensor, /, **params: Any) -> Tensor:
-        result: Any
-        if intercepted and current.interceptors:
-            result = _intercept(self, (source,), params, None)
-        else:
-            result = self.execute((source,), params)
+        if intercepted:
+            return _call_in_modes(self, (source,), params)
+        result: Tensor = self.execute((source,), params)
+        self.connect((source,), params, result)
+        return result
+
+    def connect(self, operands: Operands, params: Params, result: Any) -> None:
         if self.derivative is not None:
-            recording = current.recording
+            source, recording = operands[0], current.recording
             for view in result if type(result) is tuple else (result,):
                 link_view(view, source, recording)
             if recording and (source._node is not None or source._base is not None):
-                self.derivative.record((source,), params, result)
-        return result
+                self.derivative.record(operands, params, result)
 
     def execute(self, operands: Operands, params: Params) -> Any:
         (source,) = operands
@@ -212,8 +218,8 @@ class FusedOp(Op):
 
 def mutate(op: Op, target: Tensor, operands: Operands, params: Params) -> None:
     """Write an op's result into `target` and move its version. The tape is the caller's concern."""
-    if intercepted and current.interceptors:
-        _intercept(op, operands, params, target)
+    if intercepted:
+        heard("write", partial(below_tape, op, operands, params, target), op, target, operands)
     else:
         op.execute_into(target, operands, params)
     target._storage.version += 1
@@ -238,7 +244,26 @@ def read(tensor: Tensor, reason: str) -> Array:
     return resolved(tensor._array, tensor._bits) if tensor._bits else tensor._array
 
 
-def _intercept(op: Op, operands: Operands, params: Params, target: Tensor | None) -> Any:
+def _call_in_modes(op: Op, operands: Operands, params: Params) -> Any:
+    """The path of a call while any thread has a mode switched on."""
+    if current.listeners:
+        return heard("op", partial(_call, op, operands, params), op, operands, params)
+    return _call(op, operands, params)
+
+
+def _call(op: Op, operands: Operands, params: Params) -> Any:
+    result = below_tape(op, operands, params, None)
+    # The node takes the dict that it is given.
+    op.connect(operands, dict(params), result)
+    return result
+
+
+def below_tape(op: Op, operands: Operands, params: Params, target: Tensor | None) -> Any:
+    """`op.execute`, or `op.execute_into` if there is a target, through the interceptors."""
+    if not current.interceptors:
+        if target is None:
+            return op.execute(operands, params)
+        return op.execute_into(target, operands, params)
     *below, top = current.interceptors
     with modes.interceptors(tuple(below)):
         return top.execute(op, operands, params, target)

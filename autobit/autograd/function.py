@@ -9,6 +9,7 @@ from typing import Any
 
 from autobit.autograd.grad_mode import no_grad
 from autobit.core.base import alias
+from autobit.core.listeners import heard
 from autobit.core.modes import current
 from autobit.tape.custom import FunctionCtx, FunctionNode
 from autobit.tape.nodes import RefusingNode
@@ -64,6 +65,10 @@ class Function:
         takes_ctx = cls.setup_context is Function.setup_context
         if kwargs or not takes_ctx:
             args, kwargs = _by_position(cls.forward, args, kwargs, takes_ctx)
+        return heard("function", functools.partial(cls._apply, args, kwargs, takes_ctx), cls, args)
+
+    @classmethod
+    def _apply(cls, args: tuple[Any, ...], kwargs: dict[str, Any], takes_ctx: bool) -> Any:
         parents = [node_of(x) if isinstance(x, Tensor) else None for x in args]
         ctx = FunctionCtx(tuple([parent is not None for parent in parents]))
         if takes_ctx:

@@ -14,6 +14,7 @@ class ThreadModes(threading.local):
     # Grad mode on and inference mode off, kept as one flag for the dispatch path.
     recording = True
     interceptors: tuple[Any, ...] = ()
+    listeners: tuple[Any, ...] = ()
 
 
 current = ThreadModes()

@@ -6,12 +6,14 @@ Operands are one flat sequence, so the members of a tensor list are treated like
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from autobit.core.base import TensorBase
 from autobit.core.layout import Array
+from autobit.core.listeners import heard
 from autobit.kernels.pointwise import copy, resolved
 
 
@@ -26,7 +28,8 @@ def plain_values(operands: Sequence[Any]) -> list[Any]:
             values.append(operand._array)
         else:
             if id(operand) not in made:
-                made[id(operand)] = resolved(operand._array, operand._bits)
+                resolve = partial(resolved, operand._array, operand._bits)
+                made[id(operand)] = heard("materialise", resolve, operand)
             values.append(made[id(operand)])
     return values
 

@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any
 
 from autobit.core import modes
 from autobit.core.base import TensorBase
 from autobit.core.layout import Layout, order_of
+from autobit.core.listeners import heard
+from autobit.core.modes import intercepted
 from autobit.tape.nodes import Leaf, Node, Output, Watchers, private_copy
 
 if TYPE_CHECKING:
@@ -89,7 +92,11 @@ def _walk(seeds: Seeds, targets: Collection[Node] | None, retain_graph: bool) ->
             grads, position = pending[node.source], node.position
             grads[position] = grad if grads[position] is None else grads[position] + grad
         else:
-            arrivals = zip(needs, node.backward(grad, needs))
+            if intercepted:
+                run = partial(node.backward, grad, needs)
+                arrivals = zip(needs, heard("node", run, node, grad, needs))
+            else:
+                arrivals = zip(needs, node.backward(grad, needs))
             if not retain_graph:
                 node.release()
 

@@ -1,0 +1,1 @@
+"""How each op is batched, and how it carries tangents."""

@@ -1,6 +1,21 @@
-"""Tools for testing tensor code, and the table of ops from which autobit's own tests are made."""
+"""Tools for testing tensor code, and the suite that autobit's own ops pass, for yours.
+
+Only `op_tests` needs pytest, and only `autobit.testing.strategies` needs Hypothesis.
+"""
+
+import importlib as _importlib
+import typing as _typing
 
 from autobit.testing.comparison import assert_close
 from autobit.testing.creation import make_tensor
+from autobit.testing.opinfo import OpInfo
+from autobit.testing.samples import ErrorInput, Maker, Sample
+from autobit.testing.suite import op_tests
 
-__all__ = ["assert_close", "make_tensor"]
+__all__ = ["ErrorInput", "Maker", "OpInfo", "Sample", "assert_close", "make_tensor", "op_tests"]
+
+
+def __getattr__(name: str) -> _typing.Any:
+    if name == "strategies":
+        return _importlib.import_module(f"{__name__}.strategies")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -15,7 +15,10 @@ A file in `registry/` lists those of its family in `OPINFOS`:
         binary("maximum", np.maximum, dtypes=REAL),
     ]
 
-Put the most general sample first: the costly checks take only the first few.
+There the op is given by name: a path below `autobit` ("add", "nn.functional.conv2d"), or failing
+that a method, property or operator of `Tensor` ("expand", "mT", "__radd__", "copy_"). The method,
+in-place and `out=` forms are found from it. Such an op takes every dtype unless told otherwise, and
+is held to tighter tolerances and to autobit's conventions on memory.
 """
 
 from __future__ import annotations
@@ -24,13 +27,12 @@ import functools
 import inspect
 import itertools
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
 import autobit
 from autobit.core import dtypes as dt
 from autobit.tensor import Tensor
-from autobit.testing.samples import ErrorInput, Maker, Sample
+from autobit.testing.samples import ErrorInput, Maker, Sample, as_sample
 
 __all__ = ["ErrorInput", "Maker", "OpInfo", "Sample"]
 
@@ -46,43 +48,59 @@ REAL = BOOL + INTEGERS + FLOATS
 NUMERIC = INTEGERS + INEXACT
 ALL = BOOL + NUMERIC
 
+# A user's op may be a long chain of roundings.
+_USERS_TOLERANCES = {
+    **dict.fromkeys((dt.float32, dt.complex64), (1e-4, 1e-5)),
+    **dict.fromkeys((dt.float64, dt.complex128), (1e-8, 1e-10)),
+    dt.float16: (1e-2, 1e-2),
+}
 
-@dataclass(eq=False)
+
 class OpInfo:
-    """One op, or one `variant` of it.
+    """What the generated tests need to know about one op. Hand it to `op_tests`.
 
-    `name` is a path below `autobit` ("add", "nn.functional.conv2d"), or failing that a method,
-    property or operator of `Tensor` ("expand", "mT", "__radd__", "copy_"). The method, in-place and
-    `out=` forms are found from it. `function` gives the op directly, and then only `out=` is
-    looked for.
+        def samples(make):
+            yield Sample(make((3, 4)), make((4,), low=0.5), scale=2.0)
+            yield Sample(make((0, 4)), make(()))
 
-    `samples` and `errors` take a `Maker`; that of `errors` makes float32, or else the last dtype.
+        info = OpInfo(my_op, samples, reference=lambda x, y, scale=1.0: scale * x / y)
 
-    `reference` takes a sample's arguments, with private NumPy arrays for tensors and NumPy dtypes
-    for dtypes, and returns what the op should. It is given floats in double precision unless
-    `widen` is off, and its result is rounded to the op's dtype. The op's dtype must be of the same
-    kind (bool, integer, float, complex) and have the precision of the inputs, unless `check_dtype`
-    is off.
+    `op` is a function of tensors, an `autograd.Function` class, or an op of `autobit.library`.
+
+    `samples` is called once for each dtype with a `Maker`, which makes random tensors of that
+    dtype. It yields the arguments of calls: each a `Sample`, a tuple, or one tensor. Put the most
+    general first, since the costly checks take only the first few.
+
+    `reference` takes the same arguments with NumPy arrays in double precision for the tensors, and
+    returns what the op should. Without it, values are only compared with the op's own on plain
+    tensors.
+
+    `dtypes` are float32 and float64 unless given. Add complex64 and complex128 for an op that takes
+    them: only they can show a missing conjugate.
+
+    - `name` names the tests. By default it is the op's own.
+    - `errors` is like `samples`, but yields `ErrorInput`s. It is called once, for float32 if the op
+      takes that, and otherwise for its last dtype.
+    - `differentiable=False` says that no result requires grad.
+    - `random=True` seeds autobit's generator before each call.
+    - `writes_to` lists the arguments that the op changes, by position or keyword. A name that ends
+      in one underscore implies the first.
+    - `check_dtype=False` lets a result have another kind than the reference's (bool, integer,
+      float, complex) or another precision than the inputs.
+    - `tolerances` maps a result's dtype to `(rtol, atol)`. The defaults are `(1e-4, 1e-5)` in
+      single and `(1e-8, 1e-10)` in double precision.
+    - `skip` names checks that are reported as skipped, such as `["gradgradcheck"]`.
     """
 
-    name: str
-    samples: Callable[[Maker], Iterable[Sample]]
-    reference: Function | None
-    dtypes: Dtypes = ALL
-    _: KW_ONLY
+    # The fields from here on serve autobit's own table, and are promised to nobody else.
     variant: str = ""
+    # The op itself, where its name does not lead to it. Then only `out=` is looked for.
     function: Function | None = None
-    errors: Callable[[Maker], Iterable[ErrorInput]] | None = None
-    # Other names of the same op, written like `name`. They must give the same results.
+    # Other names of the same op. They must give the same results.
     aliases: tuple[str, ...] = ()
     # "always" shares its first argument's memory and touches no data; "maybe" views or copies.
     view: Literal["never", "maybe", "always"] = "never"
-    # The arguments that it changes, by position or keyword. A name like "copy_" implies (0,).
-    writes_to: tuple[int | str, ...] = ()
-    # Off where a floating-point result must not require grad, as for a factory.
-    differentiable: bool = True
-    # A random op is seeded before each call. Only the shape of an uninitialized result is checked.
-    random: bool = False
+    # Only the shape of an uninitialized result is checked.
     uninitialized: bool = False
     # Forms to leave out, because what has that name takes other arguments or means something else.
     without: tuple[Literal["method", "in_place", "out"], ...] = ()
@@ -90,16 +108,53 @@ class OpInfo:
     refuses_bits: tuple[Literal["neg", "conj"], ...] = ()
     # Whether its meaning or success depends on the strides, so that samples must keep theirs.
     needs_strides: bool = False
+    # Whether the reference is given floats in double precision.
     widen: bool = True
-    check_dtype: bool = True
     # Whether the sign of a zero must be the reference's.
     signed_zeros: bool = False
-    # (rtol, atol) by the dtype of the result, where the mathematics loses more than a few digits.
-    tolerances: Mapping[dt.dtype, tuple[float, float]] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
+    def __init__(
+        self,
+        op: Any,
+        samples: Callable[[Maker], Iterable[Any]],
+        reference: Function | None = None,
+        dtypes: Iterable[dt.dtype] | None = None,
+        *,
+        name: str | None = None,
+        errors: Callable[[Maker], Iterable[ErrorInput]] | None = None,
+        differentiable: bool = True,
+        random: bool = False,
+        writes_to: Iterable[int | str] = (),
+        check_dtype: bool = True,
+        tolerances: Mapping[dt.dtype, tuple[float, float]] | None = None,
+        skip: Iterable[str] = (),
+        **internal: Any,
+    ) -> None:
+        for field, value in internal.items():
+            if field not in OpInfo.__annotations__:
+                raise TypeError(f"OpInfo: there is no field {field!r}; see help(OpInfo)")
+            setattr(self, field, value)
+        # autobit's own ops keep conventions that a correct op of a user's need not.
+        self.is_builtin = isinstance(op, str)
+        if not self.is_builtin:
+            self.function = _callable_of(op)
+        self.name = name or (op if self.is_builtin else _name_of(op))
+        for field, value in ("samples", samples), ("reference", reference), ("errors", errors):
+            if not callable(value) and (value is not None or field == "samples"):
+                raise TypeError(
+                    f"OpInfo: {field} of {self} is a {type(value).__name__}; pass a function"
+                )
+        self.samples, self.reference, self.errors = samples, reference, errors
+        if dtypes is None:
+            dtypes = ALL if self.is_builtin else (dt.float32, dt.float64)
+        self.dtypes = tuple(dt.as_dtype("OpInfo", dtype) for dtype in _listed(dtypes))
+        if not self.dtypes:
+            raise ValueError(f"OpInfo: {self} has no dtypes, so nothing would be tested")
+        self.differentiable, self.random, self.check_dtype = differentiable, random, check_dtype
+        self.writes_to, self.skip = _listed(writes_to), _listed(skip)
         if self.name.endswith("_") and not self.name.endswith("__"):
             self.writes_to = self.writes_to or (0,)
+        self.tolerances = ({} if self.is_builtin else _USERS_TOLERANCES) | dict(tolerances or {})
 
     def __repr__(self) -> str:
         return f"{self.name}-{self.variant}" if self.variant else self.name
@@ -109,7 +164,7 @@ class OpInfo:
         """The form that the others are compared with."""
         found = self.function or look_up(self.name)
         if found is None:
-            raise LookupError(f"{self}: neither autobit nor Tensor has this name; pass function=")
+            raise LookupError(f"OpInfo: autobit has no {self.name!r}; pass the function itself")
         return found
 
     @functools.cached_property
@@ -129,11 +184,38 @@ class OpInfo:
     @functools.cached_property
     def takes_out(self) -> bool:
         """Whether the function has an `out` parameter."""
-        return "out" not in self.without and "out" in inspect.signature(self.op).parameters
+        try:
+            return "out" not in self.without and "out" in inspect.signature(self.op).parameters
+        except ValueError:  # written in C
+            return False
 
-    def samples_in(self, dtype: dt.dtype, most: int | None = None) -> list[Sample]:
+    def samples_in(self, dtype: dt.dtype, most: int | None = None, seed: int = 0) -> list[Sample]:
         """New tensors, with the same values on every call."""
-        return list(itertools.islice(self.samples(Maker(dtype)), most))
+        given = self.samples(Maker(dtype, seed))
+        if given is None or isinstance(given, (Sample, Tensor, tuple)):
+            raise TypeError(
+                f"OpInfo: samples of {self} returned a {type(given).__name__}; "
+                "yield each sample, or return a list of them"
+            )
+        return list(map(as_sample, itertools.islice(given, most)))
+
+
+def _callable_of(op: Any) -> Function:
+    if isinstance(op, type) and issubclass(op, autobit.autograd.Function):
+        return op.apply
+    if not callable(op):
+        raise TypeError(f"OpInfo: a {type(op).__name__} cannot be called; pass the op itself")
+    return op
+
+
+def _name_of(op: Any) -> str:
+    op = op.func if isinstance(op, functools.partial) else op
+    name = getattr(op, "__name__", type(op).__name__)
+    return getattr(op, "__self__", op).__name__ if name == "apply" else name.strip("<>")
+
+
+def _listed(items: Any) -> tuple[Any, ...]:
+    return (items,) if isinstance(items, (str, int, dt.dtype)) else tuple(items)
 
 
 def look_up(name: str) -> Function | None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import wrap
+from autobit.core.base import alias, wrap
 from autobit.core.layout import Array
 from autobit.tensor import Tensor
 from autobit.testing.creation import random_array
@@ -17,9 +17,14 @@ Size = int | tuple[int, ...]
 
 
 class Maker:
-    """Makes repeatable tensors, by default in `dtype`, the dtype under test.
+    """The `make` that an OpInfo's `samples` is given. Its tensors are the same on every run.
 
-    Floating-point and complex tensors are differentiated unless they are made `constant`.
+    `make((2, 3), low=0.5, high=2)` has random values in `make.dtype`, the dtype under test; the
+    bounds hold for both parts of a complex number. `make.of(values)` has chosen values,
+    `make.distinct(shape)` has no ties, `make.index(shape, n)` holds positions below `n`, and
+    `make.mask(shape)` holds bools. `make.rng` is a NumPy generator.
+
+    Floating-point and complex tensors are differentiated unless they are made with `constant=True`.
     """
 
     def __init__(self, dtype: dtypes.dtype, seed: int = 0) -> None:
@@ -77,7 +82,10 @@ def _as_tuple(shape: Size) -> tuple[int, ...]:
 
 
 class Sample:
-    """The arguments of one call. Tensors may lie anywhere in lists, tuples and dicts."""
+    """The arguments of one call. Tensors may lie anywhere in lists, tuples and dicts.
+
+    `Sample(x).values_only()` is left out of the checks of derivatives.
+    """
 
     def __init__(self, /, *args: Any, **kwargs: Any) -> None:
         self.args, self.kwargs = args, kwargs
@@ -112,10 +120,18 @@ class Sample:
         return f"Sample({', '.join(listed)})"
 
 
+def as_sample(arguments: Any) -> Sample:
+    """A sample, a tuple of arguments or a lone argument, as a sample off the tape."""
+    if not isinstance(arguments, Sample):
+        arguments = Sample(*arguments) if type(arguments) is tuple else Sample(arguments)
+    attached = [x for x in arguments.tensors if x.requires_grad]
+    return arguments.replacing(attached, map(alias, attached)) if attached else arguments
+
+
 def _summary(value: Any) -> Any:
     if not isinstance(value, Tensor):
         return value
-    bits = " neg" * value.is_neg() + " conj" * value.is_conj()
+    bits = " neg view" * value.is_neg() + " conj view" * value.is_conj()
     return f"<{value._array.dtype}{list(value.shape)}{bits}>"
 
 

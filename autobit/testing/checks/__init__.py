@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
-from autobit.testing.checks import bits, forms, gradients, loops, replays, values
-from autobit.testing.checks.backward import double_dtypes
+from autobit.testing.checks import bits, descriptions, forms, gradients, loops, replays, values
+from autobit.testing.checks.backward import double_dtypes, gradient_dtypes
 from autobit.testing.opinfo import OpInfo
 
 Check = Callable[[OpInfo], None]
@@ -14,8 +14,12 @@ Check = Callable[[OpInfo], None]
 def checks_for(info: OpInfo) -> dict[str, Check]:
     """The checks that apply to an op, by name."""
     has_bits = len(info.refuses_bits) < 2
-    has_gradients = info.differentiable and bool(double_dtypes(info))
+    has_gradients = info.differentiable and bool(gradient_dtypes(info))
+    has_doubles = has_gradients and bool(double_dtypes(info))
+    # Narrow gradients are compared with those in double precision, where there are such.
+    all_doubles = has_doubles and gradient_dtypes(info) == double_dtypes(info)
     table: list[tuple[Check, object]] = [
+        (descriptions.check_samples, not info.is_builtin),
         (values.check_reference, info.reference),
         (values.check_noncontiguous, not (info.needs_strides or info.random)),
         (loops.check_generated_loops, info.view != "always"),
@@ -27,25 +31,15 @@ def checks_for(info: OpInfo) -> dict[str, Check]:
         (bits.check_bit_views, has_bits),
         (bits.check_memory, True),
         (bits.check_falls_through, info.view == "always"),
-        (gradients.check_gradcheck, has_gradients),
-        (gradients.check_gradgradcheck, has_gradients),
+        (gradients.check_gradcheck, has_doubles),
+        (descriptions.check_single_precision_gradcheck, has_gradients and not all_doubles),
+        (gradients.check_gradgradcheck, has_doubles),
         (gradients.check_bit_view_gradients, has_gradients),
         (gradients.check_strided_gradients, has_gradients),
         (gradients.check_single_gradients, has_gradients),
-        (gradients.check_narrow_gradients, has_gradients and not info.random),
+        (gradients.check_narrow_gradients, all_doubles and not info.random),
         (gradients.check_saved_tensors, has_gradients),
         (gradients.check_in_place_gradients, has_gradients and info.in_place),
         (gradients.check_no_gradient, not (info.differentiable or info.writes_to)),
     ]
     return {check.__name__.removeprefix("check_"): check for check, applies in table if applies}
-
-
-def generated_tests(infos: Iterable[OpInfo]) -> dict[str, tuple[OpInfo, Check]]:
-    """Each op with each of its checks, under a name such as "add-bit_views"."""
-    tests = {}
-    for info in infos:
-        for name, check in checks_for(info).items():
-            if f"{info}-{name}" in tests:
-                raise ValueError(f"there are two OpInfos named {info}; give one a variant")
-            tests[f"{info}-{name}"] = info, check
-    return tests

@@ -16,12 +16,19 @@ from autobit.testing.opinfo import Function, OpInfo
 from autobit.testing.samples import Maker, Sample
 
 DOUBLES = (dtypes.float64, dtypes.complex128)
+SINGLES = (dtypes.float32, dtypes.complex64)
 
 Disguise = Callable[[Tensor], Tensor]
 
 
 def double_dtypes(info: OpInfo) -> list[dtypes.dtype]:
     return [dtype for dtype in DOUBLES if dtype in info.dtypes]
+
+
+def gradient_dtypes(info: OpInfo) -> list[dtypes.dtype]:
+    """The widest real and complex dtypes that the op takes, down to single precision."""
+    kinds = ([dtype for dtype in kind if dtype in info.dtypes] for kind in zip(DOUBLES, SINGLES))
+    return double_dtypes(info) if info.is_builtin else [taken[0] for taken in kinds if taken]
 
 
 def variables_of(sample: Sample) -> list[Tensor]:
@@ -31,7 +38,7 @@ def variables_of(sample: Sample) -> list[Tensor]:
 
 
 def smooth_samples(info: OpInfo) -> Iterator[Sample]:
-    for dtype in double_dtypes(info):
+    for dtype in gradient_dtypes(info):
         yield from (x for x in info.samples_in(dtype) if x.is_smooth and variables_of(x))
 
 

@@ -46,7 +46,7 @@ def _plain_and_flagged(info: OpInfo) -> Iterator[Sample]:
 
 
 def check_memory(info: OpInfo) -> None:
-    """A result is a declared view, or new memory with no bits. Only declared arguments change."""
+    """A result is a true view or new memory, and only the arguments in `writes_to` change."""
     for sample in _plain_and_flagged(info):
         targets = {id(x): x._bits for x in written(info, sample)}
         with blaming(sample):
@@ -61,11 +61,13 @@ def check_memory(info: OpInfo) -> None:
 
 def _check_result(info: OpInfo, result: Tensor, inputs: list[Tensor]) -> None:
     if any(result._storage is x._storage for x in inputs):
-        require(info.view != "never", "the result is a view of an input; copy it, or declare view=")
+        may_view = info.view != "never" or not info.is_builtin
+        require(may_view, "the result is a view of an input; copy it, or declare view=")
         return
     require(info.view != "always", "the result is not a view of an input")
-    require(not result._bits, "a result on new memory has a bit")
-    require(not Layout.of(result._array).overlaps_itself(), "the result overlaps itself")
+    if info.is_builtin:
+        require(not result._bits, "a result on new memory has a bit")
+        require(not Layout.of(result._array).overlaps_itself(), "the result overlaps itself")
     shared = any(np.may_share_memory(result._array, x._array) for x in inputs)
     require(not shared, "the result shares memory with an input, but not its version counter")
 

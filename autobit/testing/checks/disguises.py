@@ -17,6 +17,14 @@ from autobit.testing.samples import Sample, shown
 
 BOTH = NEG | CONJ
 _CYCLE = (NEG, CONJ, BOTH, 0)
+_WORDS = {0: "none", NEG: "neg view", CONJ: "conj view", BOTH: "neg view and conj view"}
+
+
+class Pattern(tuple[int, ...]):
+    """The bits of each tensor of a sample, which failures give in words."""
+
+    def __repr__(self) -> str:
+        return f"({', '.join(_WORDS[bits] for bits in self)})"
 
 
 def possible_bits(tensor: Tensor) -> int:
@@ -59,7 +67,7 @@ def bit_patterns(info: OpInfo, tensors: Sequence[Tensor]) -> list[tuple[int, ...
     patterns = [
         tuple(_CYCLE[(n + shift) % 4] & mask for n, mask in enumerate(masks)) for shift in range(4)
     ]
-    return [pattern for pattern in dict.fromkeys([*patterns, tuple(masks)]) if any(pattern)]
+    return [Pattern(bits) for bits in dict.fromkeys([*patterns, tuple(masks)]) if any(bits)]
 
 
 def with_bits(sample: Sample, pattern: Sequence[int]) -> Sample:

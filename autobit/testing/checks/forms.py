@@ -105,6 +105,8 @@ def check_out(info: OpInfo) -> None:
             "a bit view with gaps": [twin(with_gaps(x), BOTH) for x in stale],
             "empty": [wrap(np.empty(0, x._array.dtype)) for x in results],
         }.items():
+            if kind == "empty" and not info.is_builtin:
+                continue
             bits, given = [x._bits for x in targets], sample.map(twin)
             with blaming(sample, f"where out is {kind}"):
                 _call_with_out(info, given, result, targets)

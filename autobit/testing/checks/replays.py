@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
+import copy
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ from autobit.testing.checks.disguises import BOTH, bit_patterns, twin
 from autobit.testing.checks.forms import fits, in_place_samples
 from autobit.testing.opinfo import Function, OpInfo
 from autobit.testing.recording import recording
-from autobit.testing.samples import Maker, Sample
+from autobit.testing.samples import Sample
 
 # Each sample costs a few kernels, so only the first ones are taken, and one with special values.
 _SAMPLES = {dtypes.float32: 3, dtypes.complex64: 1, dtypes.int8: 1, dtypes.bool: 1}
@@ -37,15 +37,18 @@ class _Case(NamedTuple):
 
 
 def check_compiled(info: OpInfo, everything: bool = False) -> None:
-    """Values, bit views, the in-place form and gradients; of `everything`, or of a few samples.
+    """A replay by `compile`, on other values than it was captured with, gives what eager mode does.
 
+    That covers values, bit views, the in-place form and gradients: of `everything`, or of a few.
     A call that cannot be replayed, as when its shapes depend on values, must agree all the same.
     """
     # The generator is seeded once for all cases, outside the compiled function.
-    unseeded = dataclasses.replace(info, random=False)
+    unseeded = copy.copy(info)
+    unseeded.random = False
     cases: dict[bool, list[_Case]] = {True: [], False: []}
     for case in _cases(unseeded, everything):
-        cases[_is_replayable(case)].append(case)
+        # A user's code may print or count, and is then right to run eagerly.
+        cases[info.is_builtin and _is_replayable(case)].append(case)
     for replayable, chosen in cases.items():
         if chosen:
             _compare(info, chosen, replayable)
@@ -57,7 +60,7 @@ def _cases(info: OpInfo, everything: bool) -> Iterator[_Case]:
         samples, count = info.samples_in(dtype), counts.get(dtype, 1)
         pairs = [
             (sample, decoy if _outline(decoy) == _outline(sample) else sample)
-            for sample, decoy in zip(samples, info.samples(Maker(dtype, seed=1)))
+            for sample, decoy in zip(samples, info.samples_in(dtype, seed=1))
         ]
         if everything:
             for pair in pairs:

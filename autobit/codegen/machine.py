@@ -13,11 +13,10 @@ import llvmlite
 from llvmlite import binding as llvm
 
 from autobit.codegen import cache
+from autobit.core.forking import hold_across_forks
 
 _lock = threading.Lock()
-os.register_at_fork(
-    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-)
+hold_across_forks(lambda: _lock)
 _addresses: dict[str, int] = {}
 
 

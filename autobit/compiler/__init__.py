@@ -8,11 +8,11 @@ from typing import Any
 
 from autobit.compiler.capture.origins import Unreplayable
 from autobit.compiler.capture.recorder import Recorder
-from autobit.compiler.compiled import CompiledFunction, CompileWarning
+from autobit.compiler.compiled import CompiledFunction, CompileWarning, reset
 from autobit.core.modes import current
 from autobit.nn import Module
 
-__all__ = ["CompileWarning", "compile", "disable", "is_compiling"]
+__all__ = ["CompileWarning", "compile", "disable", "is_compiling", "reset"]
 
 
 def compile(

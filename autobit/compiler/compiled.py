@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
+import os
 import sys
-import threading
 import types
 import warnings
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -27,6 +28,18 @@ _MOST_VARIANTS = 32
 # State that changes in more captures in a row than this is not merely being set up.
 _MOST_SET_UPS = 2
 
+_ALIVE: weakref.WeakValueDictionary[int, CompiledFunction] = weakref.WeakValueDictionary()
+
+
+def reset() -> None:
+    """Have every compiled function forget its variants and refusals, and be captured afresh.
+
+    That frees their arenas and all that they kept alive. Machine code stays cached.
+    """
+    for reference in _ALIVE.valuerefs():
+        if function := reference():
+            function._forget()
+
 
 class CompileWarning(UserWarning):
     """A compiled function runs eagerly. The message says why, and what to do about it."""
@@ -38,6 +51,12 @@ class CompiledFunction:
     def __init__(self, function: Callable[..., Any], *, fullgraph: bool) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function, self._fullgraph = function, fullgraph
+        # One call at a time captures a key. With the process, since a fork leaves threads behind.
+        self._capturers: dict[int, object] = {}
+        self._forget()
+        _ALIVE[id(self)] = self
+
+    def _forget(self) -> None:
         # For each key, the most recently used first.
         self._variants: dict[Key, list[Variant]] = {}
         self._latest: Variant | None = None
@@ -47,7 +66,6 @@ class CompiledFunction:
         # Calls with these keys run eagerly for as long as the facts hold.
         self._refused: dict[Key, Facts] = {}
         self._refusal: Unreplayable | None = None
-        self._capturing = threading.Lock()
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -62,7 +80,7 @@ class CompiledFunction:
         return functools.partial(type(self), fullgraph=self._fullgraph), (self._function,)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if current.interceptors or current.listeners:
+        if current.interceptors or current.listeners or current.vmaps or current.duals:
             return self._function(*args, **kwargs)
         tensors: list[Tensor] = []
         key = key_of(args, kwargs, [], tensors)
@@ -79,14 +97,24 @@ class CompiledFunction:
                 self._give_up(Unreplayable(what, "pass a clone"))
                 return self._function(*args, **kwargs)
         refused = self._refused.get(key)
-        if (refused is None or not refused.hold()) and self._capturing.acquire(blocking=False):
-            try:
-                if self._wasted_captures() < RECOMPILE_LIMIT:
-                    return self._capture(key, args, kwargs)
-                if self._fullgraph or self._refusal is None:
-                    self._give_up(self._limit_reached(key, args, kwargs))
-            finally:
-                self._capturing.release()
+        if refused is None or not refused.hold():
+            if self._wasted_captures() < RECOMPILE_LIMIT:
+                return self._capture_if_free(key, args, kwargs)
+            if self._fullgraph or self._refusal is None:
+                self._give_up(self._limit_reached(key, args, kwargs))
+        return self._function(*args, **kwargs)
+
+    def _capture_if_free(self, key: Key, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """A call that finds another thread capturing the same key runs eagerly."""
+        # Hashed once: a key's own hash is Python code, in which Ctrl-C could stop the release.
+        claim, this_call = hash((os.getpid(), key)), object()
+        capturers = self._capturers
+        try:
+            if capturers.setdefault(claim, this_call) is this_call:
+                return self._capture(key, args, kwargs)
+        finally:
+            if claim in capturers and capturers[claim] is this_call:
+                del capturers[claim]
         return self._function(*args, **kwargs)
 
     def _prefer(self, key: Key, variant: Variant) -> None:
@@ -94,7 +122,7 @@ class CompiledFunction:
         self._variants[key], self._latest = [variant, *others], variant
 
     def _wasted_captures(self) -> int:
-        return len(self._fruitless) + sum(x.replays < _REPLAYS_TO_REPAY for x in self._kept)
+        return len(self._fruitless) + sum(x.replays < _REPLAYS_TO_REPAY for x in [*self._kept])
 
     def _limit_reached(
         self, key: Key, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -114,7 +142,7 @@ class CompiledFunction:
         variant = capture.variant(result)
         set_ups = self._set_ups.pop(key, 0)
         if variant is not None:
-            for _ in range(set_ups):
+            for _ in range(min(set_ups, self._fruitless.count(key))):
                 self._fruitless.remove(key)  # the variant stands for those that led up to it
             self._keep(key, variant)
             return result
@@ -134,9 +162,9 @@ class CompiledFunction:
         self._prefer(key, variant)
         self._kept[variant] = key
         if len(self._kept) > _MOST_VARIANTS:
-            oldest = next(x for x in self._kept if x.replays >= _REPLAYS_TO_REPAY)
-            key = self._kept.pop(oldest)
-            if others := [x for x in self._variants.pop(key) if x is not oldest]:
+            oldest, key = min([*self._kept.items()], key=lambda x: x[0].replays < _REPLAYS_TO_REPAY)
+            self._kept.pop(oldest, None)  # another thread may have been quicker
+            if others := [x for x in self._variants.pop(key, ()) if x is not oldest]:
                 self._variants[key] = others
 
     def _give_up(self, refusal: Unreplayable) -> None:

@@ -15,6 +15,7 @@ from autobit.compiler.gradients import Backward, ReplayNode, gradients_at, stret
 from autobit.compiler.keys import signature
 from autobit.compiler.launch import Launch
 from autobit.compiler.program import Aliased
+from autobit.compiler.rewind import Effects, Rewind
 from autobit.compiler.trees import flatten, unflatten
 from autobit.core.storage import Storage
 from autobit.tape.nodes import Grads, Parents
@@ -43,18 +44,21 @@ class Variant:
     pinned: dict[int, Tensor]  # inputs that the function also reached as state
     launch: Launch
     outline: Any
-    returned: list[int]
+    returned: list[int]  # the places of the results, and then of what is stored
     new_grads: list[tuple[int, int | None]]  # an owner, and the place of its new gradient
     new_flags: list[tuple[int, bool]]  # an argument, and its new `requires_grad`
     switches: list[Callable[[], object]]  # each sets a flag of the state
+    stores: list[tuple[dict[Any, Any], Any]]  # each a dict of the state, and a key
     written_inputs: list[int]
     written_state: list[Storage]
     backwards: list[Backward]
-    is_pure: bool
+    effects: Effects | None  # if the function may have to run again, and can
     replays: int = 0
 
     def __post_init__(self) -> None:
         self._state_ids = frozenset(map(id, self.state))
+        written = set(self.written_state)
+        self._only_read = [x for x in self.state if x._storage not in written]
 
     def inputs_for(self, arguments: list[Tensor]) -> list[Tensor] | None:
         """The inputs of a replay, or None if this variant does not apply."""
@@ -85,6 +89,7 @@ class Variant:
     def replay(self, tensors: list[Tensor], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Run on `tensors`, the inputs of the call with these arguments."""
         owners = tensors[: self.argument_count] + self.state
+        rewind = self.effects and Rewind(self.effects)
         try:
             self.launch.run(tensors)
         except Aliased:
@@ -101,8 +106,13 @@ class Variant:
         for owner, place in self.new_grads:
             owners[owner]._grad = None if place is None else tensors[place]
         if self.backwards:
-            self._put_on_tape(tensors, owners, functools.partial(self.function, *args, **kwargs))
-        return unflatten(self.outline, map(tensors.__getitem__, self.returned))
+            call = functools.partial(self.function, *args, **kwargs)
+            self._put_on_tape(tensors, owners, call, rewind)
+        results = map(tensors.__getitem__, self.returned)
+        result = unflatten(self.outline, results)
+        for holder, key in self.stores:
+            holder[key] = next(results)
+        return result
 
     def _count_writes(self, tensors: list[Tensor]) -> None:
         for storage in self.written_state:
@@ -111,10 +121,18 @@ class Variant:
             tensors[n]._storage.version += 1
 
     def _put_on_tape(
-        self, tensors: list[Tensor], owners: list[Tensor], call: Callable[[], Any]
+        self,
+        tensors: list[Tensor],
+        owners: list[Tensor],
+        call: Callable[[], Any],
+        rewind: Rewind | None,
     ) -> None:
-        writes = sum(map(_version_of, owners)) if self.is_pure else None
-        recompute = functools.partial(self._recompute, call, owners, writes)
+        read, writes = [], 0
+        if rewind:
+            rewind.finish()
+            read = tensors[: self.argument_count] + self._only_read
+            writes = sum(map(_version_of, read))
+        recompute = functools.partial(self._recompute, call, rewind, read, writes)
         for backward in self.backwards:
             parents = [node_of(owners[n]) for n in backward.owners]
             parents += [tensors[place]._node for place in backward.other_results]
@@ -123,24 +141,37 @@ class Variant:
     def _recompute(
         self,
         call: Callable[[], Any],
-        owners: list[Tensor],
-        writes: int | None,
+        rewind: Rewind | None,
+        read: list[Tensor],
+        writes: int,
         backward: Backward,
         grad: Tensor,
         parents: Parents,
     ) -> Grads:
         """A backward pass that can be differentiated, from running the forward pass on the tape."""
-        if writes != sum(map(_version_of, owners)) or not self.facts.hold():
+        if rewind is None or writes != sum(map(_version_of, read)) or not self.facts.hold():
             raise RuntimeError(
-                "compile: create_graph=True runs a compiled forward pass again, but this one draws "
-                "random numbers, writes to a tensor, or reads state that has changed; compile the "
-                "function that calls grad or backward instead"
+                "compile: create_graph=True runs a compiled forward pass again, but this one reads "
+                "state that has changed, or writes to an argument, a .grad or over 1 MiB of state; "
+                "compile the function that calls grad or backward instead"
             )
+
+        def both_passes() -> Grads:
+            nodes: dict[int, Any] = dict(zip(self.returned, map(node_of, self._results_of(call))))
+            edge: list[Any] = [*parents[: len(backward.owners)]]
+            edge += [nodes[place] for place in backward.other_results]
+            inside, _ = stretch_of_tape(nodes[backward.result], set(edge).__contains__)
+            return gradients_at(edge, inside, grad, create_graph=True)
+
+        return rewind.run(both_passes)
+
+    def _results_of(self, call: Callable[[], Any]) -> list[Any]:
+        """What an eager call returns and stores. The state keeps the tensors that it has."""
         results: list[Any] = []
-        with enable_grad():
-            flatten(call(), results)
-        nodes: dict[int, Any] = {place: node_of(x) for place, x in zip(self.returned, results)}
-        edge: list[Any] = [*parents[: len(backward.owners)]]
-        edge += [nodes[place] for place in backward.other_results]
-        inside, _ = stretch_of_tape(nodes[backward.result], set(edge).__contains__)
-        return gradients_at(edge, inside, grad, create_graph=True)
+        kept = [holder[key] for holder, key in self.stores]
+        try:
+            flatten(enable_grad()._run(call), results)
+            return results + [holder[key] for holder, key in self.stores]
+        finally:
+            for (holder, key), tensor in zip(self.stores, kept):
+                holder[key] = tensor

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 import struct
-import threading
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from threading import get_ident
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import array_of
 from autobit.core.device import CPU, DeviceLike, check_device
+from autobit.core.forking import hold_across_forks
 from autobit.dispatch import read
 from autobit.ops.constructors import CONSTANT
 
@@ -30,7 +32,8 @@ __all__ = [
 
 # The seed; PCG64's state and increment; whether half of a 64-bit draw is left over, and that half.
 _STATE = struct.Struct("<Q16s16s?I")
-_starting = threading.Lock()
+
+Result = TypeVar("Result")
 
 
 class Generator:
@@ -45,17 +48,34 @@ class Generator:
     def __init__(self, device: DeviceLike = "cpu") -> None:
         check_device("Generator", device)
         self._seed = 0
-        self._started: np.random.Generator | None = None
+        # The stream that threads share is under None, and one of `_aside` under its thread.
+        self._streams: dict[int | None, np.random.Generator] = {}
 
     @property
     def _stream(self) -> np.random.Generator:
+        streams = self._streams
         # Started on first use, since `numpy.random` is slow to import.
-        if self._started is None:
-            stream = np.random.Generator(np.random.PCG64(self._seed))
-            with _starting:
-                # Two threads that each kept their own would draw the same numbers.
-                self._started = self._started or stream
-        return self._started
+        return (
+            streams.get(get_ident())
+            or streams.get(None)
+            or streams.setdefault(None, _started(self._seed))
+        )
+
+    def _aside(self, state: bytes, function: Callable[[], Result]) -> tuple[Result, bytes]:
+        """Call a function that draws from `state`, while other threads keep the shared stream.
+
+        It returns the result, and the state that was reached.
+        """
+        thread = get_ident()
+        outer = self._streams.get(thread)
+        try:
+            self._streams[thread] = _unpacked(state)[1]
+            return function(), self.__getstate__()
+        finally:
+            if outer is None:
+                self._streams.pop(thread, None)
+            else:
+                self._streams[thread] = outer
 
     def manual_seed(self, seed: int) -> Generator:
         """Restart the stream from `seed`. A negative one counts back from 2**64."""
@@ -65,7 +85,11 @@ class Generator:
             raise TypeError(f"manual_seed: the seed is {seed!r}; pass an integer") from None
         if not -(2**63) <= seed < 2**64:
             raise ValueError(f"manual_seed: {seed} overflows; pass a seed of at most 64 bits")
-        self._seed, self._started = seed % 2**64, None
+        self._seed = seed % 2**64
+        if get_ident() in self._streams:
+            self._streams[get_ident()] = _started(self._seed)
+        else:
+            self._streams.pop(None, None)
         return self
 
     def seed(self) -> int:
@@ -97,23 +121,34 @@ class Generator:
         return _STATE.pack(self._seed, *words, whole["has_uint32"], whole["uinteger"])
 
     def __setstate__(self, packed: bytes) -> None:
-        seed, *words, has_half, half = _STATE.unpack(packed)
-        state, increment = (int.from_bytes(word, "little") for word in words)
-        if increment % 2 == 0:
-            # PCG64's is always odd. With zero, the stream would stand still.
-            raise RuntimeError("set_state: this state is invalid; pass one from get_state()")
-        bits = np.random.PCG64(0)
-        bits.state = {
-            "bit_generator": "PCG64",
-            "state": {"state": state, "inc": increment},
-            "has_uint32": has_half,
-            "uinteger": half,
-        }
-        self._seed, self._started = seed, np.random.Generator(bits)
+        streams = vars(self).setdefault("_streams", {})  # unpickling leaves `__init__` out
+        self._seed, streams[get_ident() if get_ident() in streams else None] = _unpacked(packed)
+
+
+def _started(seed: int) -> np.random.Generator:
+    return np.random.Generator(np.random.PCG64(seed))
+
+
+def _unpacked(packed: bytes) -> tuple[int, np.random.Generator]:
+    """The seed and the stream of a state."""
+    seed, *words, has_half, half = _STATE.unpack(packed)
+    state, increment = (int.from_bytes(word, "little") for word in words)
+    if increment % 2 == 0:
+        # PCG64's is always odd. With zero, the stream would stand still.
+        raise RuntimeError("set_state: this state is invalid; pass one from get_state()")
+    bits = np.random.PCG64(0)
+    bits.state = {
+        "bit_generator": "PCG64",
+        "state": {"state": state, "inc": increment},
+        "has_uint32": has_half,
+        "uinteger": half,
+    }
+    return seed, np.random.Generator(bits)
 
 
 default_generator = Generator()
 default_generator.seed()
+hold_across_forks(lambda: (x := default_generator._streams.get(None)) and x.bit_generator.lock)
 
 
 def generator_or_default(op: str, given: Generator | None) -> Generator:

@@ -8,12 +8,12 @@ repetition answer for it. So hooks, `autograd.grad` and higher derivatives need 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from autobit.autograd.grad_mode import enable_grad
 from autobit.core.modes import current
-from autobit.ops.generator import get_rng_state, set_rng_state
+from autobit.ops.generator import default_generator
 from autobit.tape.nodes import Grads, Leaf, Node, Parents, next_turn
 from autobit.tape.rules import OpNode
 from autobit.tape.saved import freed_error, overwritten_error
@@ -65,19 +65,6 @@ def _saved_forms(node: OpNode) -> list[Any]:
     return [(x.shape, x.dtype) for x, _ in node.versions or ()]
 
 
-@contextmanager
-def _drawing_from(state: Tensor | None) -> Iterator[None]:
-    if state is None:
-        yield
-        return
-    before = get_rng_state()
-    try:
-        set_rng_state(state)
-        yield
-    finally:
-        set_rng_state(before)
-
-
 class _Segment:
     """A checkpointed call, and what it takes to repeat it."""
 
@@ -85,12 +72,21 @@ class _Segment:
         self, call: Callable[[], Any], arguments: Any, context: _Context, preserve_rng_state: bool
     ) -> None:
         self.call, self.context = call, context
-        self.rng_state = get_rng_state() if preserve_rng_state else None
+        self.rng_state = default_generator.__getstate__() if preserve_rng_state else None
         self.versions = [(x, x._version) for x in _tensors_in(arguments)]
         self.twins: dict[int, OpNode] = {}
 
+    def _draw_and_call(self, *, advance: bool) -> Any:
+        """Both runs draw from copies of the generator, which other threads cannot disturb."""
+        if (start := self.rng_state) is None:
+            return self.call()
+        result, end = default_generator._aside(start, self.call)
+        if advance and end != start == default_generator.__getstate__():
+            default_generator.__setstate__(end)
+        return result
+
     def run(self) -> Any:
-        result, nodes, leaves = _trace(self.call)
+        result, nodes, leaves = _trace(lambda: self._draw_and_call(advance=True))
         # A call that has written to its arguments cannot be repeated, so it keeps what it saved.
         if all(x._version == version for x, version in self.versions):
             self.versions += [(x, x._version) for x in leaves]
@@ -105,8 +101,8 @@ class _Segment:
             for tensor, version in self.versions:
                 if tensor._version != version:
                     raise overwritten_error(node, tensor, version)
-            with _drawing_from(self.rng_state), enable_grad(), self.context:
-                twins = _trace(self.call)[1]
+            with enable_grad(), self.context:
+                twins = _trace(lambda: self._draw_and_call(advance=False))[1]
             if _outline(twins) != self.outline:
                 raise CheckpointError(
                     "checkpoint: called again for the backward pass, the function ran other ops or "

@@ -6,7 +6,6 @@ A backward pass inside it must stay inside. One that the caller may start later 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
 from typing import Any
 
 from autobit.compiler.capture.origins import Unreplayable
@@ -55,7 +54,7 @@ class TapeBorder:
         self,
         made: dict[int, Tensor],
         forward: Launch,
-        observing: Callable[[], AbstractContextManager[Any]],
+        observed: Callable[[Callable[[], Any]], Any],
     ) -> list[Backward]:
         """The backward pass of each result that is on the tape, by its place; parents come first.
 
@@ -78,7 +77,7 @@ class TapeBorder:
             plan = Backward(places[root], [owners[x] for x in given], [places[x] for x in own])
             if edge:
                 result = made[plan.result]
-                plan = self._recorded(plan, result, inside, given + own, forward, observing)
+                plan = self._recorded(plan, result, inside, given + own, forward, observed)
             backwards.append(plan)
         return backwards
 
@@ -89,15 +88,14 @@ class TapeBorder:
         inside: list[Node],
         edge: list[Node],
         forward: Launch,
-        observing: Callable[[], AbstractContextManager[Any]],
+        observed: Callable[[Callable[[], Any]], Any],
     ) -> Backward:
         recorder, seed = self._recorder, result.new_ones(result.shape)
         seed_buffer = recorder.declare_input(seed)
         recorder.calls, recorder.reads = [], set()
         try:
-            with observing():
-                grads = gradients_at(edge, inside, seed, create_graph=False)
-        except Unreplayable:
+            grads = observed(lambda: gradients_at(edge, inside, seed, create_graph=False))
+        except (Unreplayable, MemoryError):
             raise
         except Exception as error:
             error.__context__ = None

@@ -1,7 +1,8 @@
 """What a function did to the Python state that it can reach.
 
-A replay can flip a flag again. Any other change may be a first-time set-up, as of an optimizer's
-moments, after which the next call is captured; or it recurs, and rules a replay out.
+A replay can flip a flag again, and store a new tensor over one that it has no use for. Any other
+change may be a first-time set-up, as of an optimizer's moments, after which the next call is
+captured; or it recurs, and rules a replay out.
 """
 
 from __future__ import annotations
@@ -14,6 +15,8 @@ import numpy as np
 
 from autobit.compiler.capture.facts import CELL, ITEM, LENGTH, NODE, Fact
 from autobit.compiler.capture.owners import is_toggled
+from autobit.compiler.keys import is_plain, signature
+from autobit.tape.nodes import Leaf
 from autobit.tensor import Tensor
 
 
@@ -29,6 +32,24 @@ def switch_for(change: Fact) -> Callable[[], object] | None:
         if expression is CELL:
             return functools.partial(setattr, owner, "cell_contents", new)
     return None
+
+
+def swaps_tensors(change: Fact) -> bool:
+    """Whether an attribute, a global or an item got another tensor, neither of them trainable."""
+    return (
+        change.expression is ITEM
+        and type(change.owner) is dict
+        and all(
+            is_plain(x) and type(x._node) is not Leaf and x._grad is None
+            for x in (change.value, change.now())
+        )
+    )
+
+
+def holds_its_like(change: Fact) -> Callable[[], bool]:
+    """A test that the place holds a tensor that differs from the old one only in its values."""
+    owner, key, expected = change.owner, change.key, signature(change.value)
+    return lambda: is_plain(x := owner[key]) and signature(x) == expected
 
 
 def recurs(change: Fact) -> bool:

@@ -88,9 +88,14 @@ class Facts:
         self._count += len(expected)
         return expected
 
-    @functools.cached_property
-    def hold(self) -> Callable[[], bool]:
-        """The test. It runs on every call, so it is generated as one straight line of bytecode."""
+    def loosen(self, fact: Fact, test: Callable[[], bool]) -> None:
+        """Ask no more than this test in place of a fact."""
+        self._facts = [x for x in self._facts if x is not fact]
+        self._facts.append(Fact(RESULT, test, None, True, fact.path))
+        vars(self).pop("hold", None)
+
+    def hold(self) -> bool:
+        """The test. It runs on every call, so it is replaced by one straight line of bytecode."""
         scope: dict[str, Any] = {**_SCOPE, "GONE": _GONE}
         names: dict[int, str] = {}
 
@@ -107,7 +112,9 @@ class Facts:
             tests.append(test)
         body = " and ".join(tests)
         exec(f"def hold():\n try: return {body}\n except GONE: return False", scope)
-        return scope["hold"]
+        # Not a `cached_property`, whose lock in Python 3.11 a forked child may find shut.
+        vars(self)["hold"] = scope["hold"]
+        return scope["hold"]()
 
     def broken(self) -> list[Fact]:
         return [fact for fact in self._facts if not equivalent(fact.value, fact.now())]

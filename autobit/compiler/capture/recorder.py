@@ -9,8 +9,8 @@ from typing import Any
 
 from autobit.compiler.capture.origins import Unreplayable
 from autobit.compiler.graph import Buffer, Call, Ref, constant_table
-from autobit.core import modes
 from autobit.core.layout import Array, Layout, address
+from autobit.core.modes import current
 from autobit.core.storage import Storage
 from autobit.dispatch import FusedOp, Op, Operands, Params, ViewOp
 from autobit.ops.factories import FULL
@@ -83,27 +83,32 @@ class Recorder:
         refs = [x for call in self.calls for x in (*call.operands, *call.results) if type(x) is Ref]
         return dict.fromkeys(ref.buffer for ref in (*refs, *map(self.ref_of, results)))
 
+    def may_have_used(self, tensor: Tensor) -> bool:
+        root = tensor._storage.root
+        return id(root) in self._input_roots or self._roots.get(root) is not None
+
     def observe(self, tensor: Tensor, reason: str) -> None:
         what = f"{reason} hands a tensor's values to Python"
         remedy = "return the tensor and read it outside, or choose with autobit.where"
         self.refuse(Unreplayable(what, remedy))
 
     def execute(self, op: Op, operands: Operands, params: Params, target: Tensor | None) -> Any:
-        hook = sys.getprofile()
+        hook, below = sys.getprofile(), current.interceptors
         try:
             # Kernels read no state, and may import or compile at length.
             sys.setprofile(None)
             if isinstance(op, FusedOp):
-                with modes.interceptors((self,)):
-                    return op.execute(operands, params)
+                current.interceptors = (self,)
+                return op.execute(operands, params)
             if isinstance(op, ViewOp):
                 return self._view(op, operands, params)
             return self._record(op, operands, params, target)
-        except Exception:
+        except BaseException:
             what = f"the function catches an error of {op.name}, which may depend on values"
             self.caught = Unreplayable(what, "catch it outside")
             raise
         finally:
+            current.interceptors = below
             sys.setprofile(hook)
 
     def _view(self, op: Op, operands: Operands, params: Params) -> Any:

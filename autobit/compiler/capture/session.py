@@ -7,20 +7,22 @@ of code start, and the `Snapshot` notes the state which that code names.
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 from autobit.compiler.capture.backward import TapeBorder
-from autobit.compiler.capture.changes import recurs, switch_for
+from autobit.compiler.capture.changes import holds_its_like, recurs, swaps_tensors, switch_for
+from autobit.compiler.capture.facts import Fact
 from autobit.compiler.capture.memory import check_memory
 from autobit.compiler.capture.origins import Unreplayable
 from autobit.compiler.capture.owners import Input, Owners
+from autobit.compiler.capture.profiling import profiled
 from autobit.compiler.capture.recorder import Recorder
 from autobit.compiler.capture.snapshot import Snapshot
-from autobit.compiler.capture.watch import Watch, profiling
+from autobit.compiler.capture.watch import Watch
 from autobit.compiler.keys import is_plain, key_of
 from autobit.compiler.launch import Launch
+from autobit.compiler.rewind import Effects
 from autobit.compiler.trees import flatten
 from autobit.compiler.variant import Variant
 from autobit.core import modes
@@ -74,8 +76,7 @@ class Capture:
         for argument in self._owners.arguments:
             if argument.node and argument.node.watchers:
                 self._snapshot.reach(argument.node.watchers, "the hooks of an argument")
-        with self._observing():
-            return self._function(*self._args, **self._kwargs)
+        return self._observed(lambda: self._function(*self._args, **self._kwargs))
 
     def variant(self, result: Any) -> Variant | None:
         """How to repeat the call that gave `result`, unless it was refused or was a set-up."""
@@ -84,25 +85,29 @@ class Capture:
                 self._check_arguments()
                 outline, returned = self._flattened(result)
                 self._adopt_strays()
-                switches = self._check_state()
-                return None if self.set_up else self._assemble(outline, returned, switches)
+                changes = self._check_state()
+                return None if self.set_up else self._assemble(outline, returned, *changes)
         except Unreplayable as refusal:
             self.refuse(refusal)
         return None
 
-    @contextmanager
-    def _observing(self) -> Iterator[None]:
-        with modes.interceptors((self._recorder,)), without_compiling(), profiling(self._watch):
-            yield
+    def _observed(self, function: Callable[[], Any]) -> Any:
+        try:
+            with modes.interceptors((self._recorder,)), without_compiling():
+                result, saw_all = profiled(self._watch, function)
+        finally:
+            modes.current.interceptors = ()  # even if Ctrl-C has kept an `__exit__` from starting
+        if not saw_all:
+            what = "the function sets a profiler, or goes on after an interrupt"
+            self.refuse(Unreplayable(what, "do that outside", self._snapshot.line("setprofile")))
+        return result
 
-    @contextmanager
-    def _rehearsing(self) -> Iterator[None]:
+    def _rehearsed(self, function: Callable[[], Any]) -> Any:
         """Observe work that nobody has asked for yet, and stop it before it leaves any trace."""
         strict = self._strict
         self._strict = self._recorder.forbids_effects = self._watch.forbids_effects = True
         try:
-            with self._observing():
-                yield
+            return self._observed(function)
         finally:
             self._strict = strict
 
@@ -135,8 +140,8 @@ class Capture:
             remedy = "write with copy_, or work on a clone and return that"
             raise Unreplayable(what, remedy, self._snapshot.line("register_hook data"))
 
-    def _check_state(self) -> list[Callable[[], object]]:
-        """Sort out what the function changed, and return how to flip its flags again."""
+    def _check_state(self) -> tuple[list[Callable[[], object]], list[Fact]]:
+        """Sort out what the function changed: how to flip its flags again, and what it stores."""
         snapshot = self._snapshot
         if path := snapshot.generator_used():
             what = f"the function draws from NumPy's generator `{path}`"
@@ -147,7 +152,8 @@ class Capture:
         if schedules and (path := snapshot.scheduled):
             what = f"the function steps a scheduler, and also reads `{path}`"
             raise Unreplayable(what, "do one of the two outside", snapshot.line(path))
-        changes = [(change, switch_for(change)) for change in self.facts.broken()]
+        broken = self.facts.broken()
+        changes = [(change, switch_for(change)) for change in broken if not self._is_store(change)]
         if others := [change for change, switch in changes if switch is None]:
             recurring = list(filter(recurs, others))
             path = (recurring or others)[0].path
@@ -158,12 +164,25 @@ class Capture:
             )
             if recurring:
                 raise self.set_up
-        return [switch for _, switch in changes if switch]
+        return [switch for _, switch in changes if switch], list(filter(self._is_store, broken))
+
+    def _is_store(self, change: Fact) -> bool:
+        """Whether a tensor that the function made has replaced one that it did not use."""
+        return (
+            swaps_tensors(change)
+            and change.now() not in self._owners
+            and not self._recorder.may_have_used(change.value)
+        )
 
     def _assemble(
-        self, outline: Any, returned: list[Tensor], switches: list[Callable[[], object]]
+        self,
+        outline: Any,
+        returned: list[Tensor],
+        switches: list[Callable[[], object]],
+        stores: list[Fact],
     ) -> Variant:
         recorder, snapshot, owners = self._recorder, self._snapshot, self._owners
+        returned = returned + [store.now() for store in stores]
         new_grads = owners.new_grads()
         grads = [x for x in new_grads.values() if x is not None]
         used = recorder.buffers_used(returned + grads)
@@ -179,16 +198,17 @@ class Capture:
         made = [x for x in returned if id(x) not in places]
         launch.place_all(returned + grads, recorder, places)
         self._border.check_results(made, grads)
-        backwards = self._border.rehearse(
-            {places[id(x)]: x for x in made}, launch, self._rehearsing
-        )
+        backwards = self._border.rehearse({places[id(x)]: x for x in made}, launch, self._rehearsed)
         check_memory(recorder, snapshot, returned + grads)
-        if backwards:
-            # A hook or a custom Function may have changed state, which each pass would do again.
-            self._check_state()
+        if backwards or stores:
+            self._check_rehearsal(len(switches), stores, returned)
         if refusal := self.refusal or self.set_up:
             raise refusal
+        for store in stores:
+            self.facts.loosen(store, holds_its_like(store))
 
+        written_state = [storage for x, storage in writes if x.fixed is not None]
+        can_rewind = len(written_state) == len(writes) and not new_grads
         arguments = list(enumerate(owners.arguments))
         return Variant(
             function=self._function,
@@ -205,13 +225,26 @@ class Capture:
             new_grads=[(n, None if x is None else places[id(x)]) for n, x in new_grads.items()],
             new_flags=[(n, x.node is None) for n, x in arguments if x.is_toggled()],
             switches=switches,
+            stores=[(store.owner, store.key) for store in stores],
             written_inputs=[
                 n for n, x in enumerate(inputs) if (x.buffer, x.tensor._storage) in writes
             ],
-            written_state=[storage for x, storage in writes if x.fixed is not None],
+            written_state=written_state,
             backwards=backwards,
-            is_pure=not (writes or new_grads) and all(x.op.repeatable for x in calls),
+            effects=Effects.of(calls, written_state) if backwards and can_rewind else None,
         )
+
+    def _check_rehearsal(self, flips: int, stores: list[Fact], returned: list[Tensor]) -> None:
+        """A hook or a custom Function may have changed state, which each pass would do again."""
+        switches, stores_now = self._check_state()
+        stored = [id(x) for x in returned[len(returned) - len(stores) :]]
+        if not self.set_up and (len(switches), [id(x.now()) for x in stores_now]) != (
+            flips,
+            stored,
+        ):
+            what = "the backward pass sets a flag or stores a tensor"
+            remedy = "call backward inside the compiled function"
+            raise Unreplayable(what, remedy, self._snapshot.line("backward"))
 
     def _flattened(self, result: Any) -> tuple[Any, list[Tensor]]:
         returned: list[Any] = []

@@ -20,6 +20,7 @@ import types
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from inspect import ismodule
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,7 @@ _ALWAYS_FOLLOWED = {"_parameters", "_buffers", "_modules", "__wrapped__"}
 _SCHEDULE_POSITION = {"_last_lr", "last_epoch", "T_cur", "T_i"}
 _READS_ENVIRONMENT = type(os.environ).__getitem__.__code__
 _ANY_NAME = "code that computes the names of attributes"
+_NUMPY_RANDOM = "a module or a function of numpy.random"
 _MEMOIZED = type(functools.cache(id))
 # What objects that are written in C hold, with no code of their own to name it.
 _HOLDERS: dict[type, tuple[str, ...]] = {
@@ -70,6 +72,11 @@ _HOLDERS: dict[type, tuple[str, ...]] = {
     classmethod: ("__func__",),
 }
 _OWN = (Origin.ENGINE, Origin.LAYERS)
+
+
+@functools.cache
+def _numpy_random() -> set[int]:
+    return {id(x) for x in (np.random, *vars(np.random).values()) if callable(x) or ismodule(x)}
 
 
 class Snapshot:
@@ -88,7 +95,9 @@ class Snapshot:
         self._cues = Cues()
         self._cues.give_words("attribute", _ALWAYS_FOLLOWED)
         self._generators: list[tuple[Any, bytes, str]] = []
-        self._watch_generator(np.random.mtrand._rand, "np.random")
+        # Only code that can reach the global one is blamed, as other threads may draw from it.
+        watch = functools.partial(self._watch_generator, np.random.mtrand._rand, "np.random")
+        self._cues.on_first([("attribute", "random"), _NUMPY_RANDOM, _ANY_NAME], watch)
 
     def reach(self, value: Any, path: str) -> None:
         self._queue.append((value, path))
@@ -155,11 +164,14 @@ class Snapshot:
                 self._refuse(Unreplayable(what, "pass what it needs as arguments"))
             elif type(value) is str:
                 self._cues.give(("string", value))
+                self._cues.give(("attribute", value))
             elif not (value is None or type(value) in VALUE_TYPES or id(value) in self._seen):
                 self._seen[id(value)] = value
                 self._visit(value, path)
 
     def _visit(self, value: Any, path: str) -> None:
+        if id(value) in _numpy_random():
+            self._cues.give(_NUMPY_RANDOM)
         if isinstance(value, Tensor):
             self._visit_tensor(value, path)
         elif isinstance(value, types.FunctionType):

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import gc
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
@@ -47,24 +44,6 @@ def _is_pure(function: Any) -> bool:
         module = next(defining, type).__module__
     top = (module or "builtins").partition(".")[0]
     return top in _PURE_MODULES and function.__name__ not in _IMPURE_NAMES
-
-
-@contextmanager
-def profiling(hook: Any) -> Iterator[None]:
-    before: Any = sys.getprofile()
-    collecting = gc.isenabled()
-    try:
-        # The collector would run unrelated finalizers in the middle of the function.
-        gc.disable()
-        sys.setprofile(hook)
-        yield
-    finally:
-        if collecting:
-            gc.enable()
-        if before is None or callable(before):
-            sys.setprofile(before)
-        else:
-            before.enable()  # cProfile's own object
 
 
 class Watch:

@@ -1,0 +1,49 @@
+"""A fork waits until no other thread is importing, compiling or drawing.
+
+The child has only the thread that forked, so a lock that another one held would stay shut for ever.
+"""
+
+from __future__ import annotations
+
+import importlib
+import logging  # noqa: F401  Its own hook takes a lock that Numba needs, and so must run after ours.
+import os
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from typing import Any
+
+_LOADED_ON_NEED = ("autobit.", "llvmlite", "numba", "numpy.", "scipy", "threadpoolctl")
+
+LockFinder = Callable[[], AbstractContextManager[Any] | None]
+
+
+def _numbas_lock() -> AbstractContextManager[Any] | None:
+    return getattr(sys.modules.get("numba.core.compiler_lock"), "global_compiler_lock", None)
+
+
+_finders: list[LockFinder] = [_numbas_lock]
+_forking = threading.local()
+
+
+def hold_across_forks(find_lock: LockFinder) -> None:
+    """Have each fork hold the lock that `find_lock` then returns. Its holders take no other."""
+    _finders.append(find_lock)
+
+
+def _wait_for_others() -> None:
+    _forking.held = ExitStack()
+    for name in list(sys.modules):
+        if name.startswith(_LOADED_ON_NEED) and sys.modules.get(name):
+            importlib.import_module(name)  # returns once the thread that began it is done
+    for find_lock in _finders:
+        if lock := find_lock():
+            _forking.held.enter_context(lock)
+
+
+def _let_go() -> None:
+    _forking.held.close()
+
+
+os.register_at_fork(before=_wait_for_others, after_in_parent=_let_go, after_in_child=_let_go)

@@ -80,7 +80,7 @@ class CompiledFunction:
         return functools.partial(type(self), fullgraph=self._fullgraph), (self._function,)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if current.interceptors or current.listeners or current.vmaps or current.duals:
+        if current.interceptors or current.listeners:
             return self._function(*args, **kwargs)
         tensors: list[Tensor] = []
         key = key_of(args, kwargs, [], tensors)

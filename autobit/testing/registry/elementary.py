@@ -15,7 +15,12 @@ _POSITIVE = (0.2, 4)
 
 
 def _log1p(x: Any) -> Any:
-    return np.log1p(x) if x.dtype.kind != "c" else special.log1p(x)
+    if x.dtype.kind != "c":
+        return np.log1p(x)
+    # Older SciPy takes -0.0 for the upper side of the branch cut.
+    below = np.signbit(x.imag)
+    upper = special.log1p(np.where(below, np.conj(x), x))
+    return np.where(below, np.conj(upper), upper)
 
 
 def _tiny(make: Maker) -> Iterator[Sample]:

@@ -31,6 +31,7 @@ from typing import Any, Literal
 
 import autobit
 from autobit.core import dtypes as dt
+from autobit.library import UserOp
 from autobit.tensor import Tensor
 from autobit.testing.samples import ErrorInput, Maker, Sample, as_sample
 
@@ -75,8 +76,8 @@ class OpInfo:
     returns what the op should. Without it, values are only compared with the op's own on plain
     tensors.
 
-    `dtypes` are float32 and float64 unless given. Add complex64 and complex128 for an op that takes
-    them: only they can show a missing conjugate.
+    `dtypes` are by default those that a library op was registered for, or else float32 and float64.
+    Add complex64 and complex128 for an op that takes them: only they can show a missing conjugate.
 
     - `name` names the tests. By default it is the op's own.
     - `errors` is like `samples`, but yields `ErrorInput`s. It is called once, for float32 if the op
@@ -145,6 +146,8 @@ class OpInfo:
                     f"OpInfo: {field} of {self} is a {type(value).__name__}; pass a function"
                 )
         self.samples, self.reference, self.errors = samples, reference, errors
+        if dtypes is None and isinstance(op, UserOp):
+            dtypes = op.dtypes
         if dtypes is None:
             dtypes = ALL if self.is_builtin else (dt.float32, dt.float64)
         self.dtypes = tuple(dt.as_dtype("OpInfo", dtype) for dtype in _listed(dtypes))

@@ -116,7 +116,8 @@ def _laid_out(draw: st.DrawFn, array: Array, bits: bool, strides: bool) -> Tenso
     filler = np.nan if array.dtype.kind in "fc" else 77
     memory = wrap(np.full(offset + int(np.prod(padded)), filler, array.dtype))
     view = memory._array[offset:].reshape(padded).transpose(np.argsort(order))
-    view = view[(*(slice(None, None, step) for step in steps), ...)]
+    key: Any = (*(slice(None, None, step) for step in steps), ...)
+    view = view[key]
     view[...] = array
     tensor = wrap(view, 0, memory._storage)
     choices = [x for x in (0, NEG, CONJ, NEG | CONJ) if x & possible_bits(tensor) == x]

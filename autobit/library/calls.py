@@ -1,0 +1,92 @@
+"""One call of a user's op, taken apart: its tensors are operands, and the rest one parameter."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autobit.core.layout import Array, Shape
+from autobit.tensor import Tensor
+
+Forms = tuple[tuple[Shape, np.dtype[Any]], ...]
+
+
+class Slot(NamedTuple):
+    """Where an operand was: in which parameter, and at which keys within it."""
+
+    parameter: str
+    path: tuple[Any, ...]
+    shape: Shape
+    position: int
+
+
+class Call:
+    """The arguments with a `Slot` for each tensor, so that the tape keeps only what rules need."""
+
+    __slots__ = ("_forms", "arguments", "op", "results", "signature", "slots")
+
+    def __init__(self, op: str, signature: inspect.Signature) -> None:
+        self.op, self.signature = op, signature
+        self.arguments: dict[str, Any] = {}
+        self.slots: list[Slot] = []
+        self.results: Forms = ()
+        self._forms: dict[Forms, Forms] = {}
+
+    def __repr__(self) -> str:
+        return f"<call of {self.op}>"
+
+    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Tensor]:
+        """Take in the arguments, and return the tensors among them."""
+        try:
+            bound = self.signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{self.op}: {error}; call it as {self.op}{self.signature}") from None
+        bound.apply_defaults()
+        tensors: list[Tensor] = []
+
+        def to_slot(value: Any, path: tuple[Any, ...]) -> Any:
+            if not isinstance(value, Tensor):
+                return value
+            self.slots.append(Slot(path[0], path[1:], value.shape, len(tensors)))
+            tensors.append(value)
+            return self.slots[-1]
+
+        self.arguments = _map(to_slot, bound.arguments, ())
+        if not tensors:
+            given = ", ".join(type(x).__name__ for x in (*args, *kwargs.values()))
+            raise TypeError(
+                f"{self.op}: expected a tensor among its arguments, got ({given}); "
+                "convert one with autobit.as_tensor"
+            )
+        return tensors
+
+    def argument(self, parameter: str, fill: Callable[[Slot], Any]) -> Any:
+        """One argument, with what `fill` gives for each of its tensors."""
+        return _map(lambda x, _: fill(x) if type(x) is Slot else x, self.arguments[parameter], ())
+
+    def with_values(self, values: Sequence[Any]) -> inspect.BoundArguments:
+        """All the arguments, with these in place of the tensors."""
+        filled = _map(lambda x, _: values[x.position] if type(x) is Slot else x, self.arguments, ())
+        return inspect.BoundArguments(self.signature, filled)
+
+    def note_results(self, operands: Sequence[Array], results: Sequence[Array]) -> bool:
+        """Whether the results' shapes and dtypes are those of this call's earlier runs.
+
+        A call runs again in each replay of `compile`, and for each example under `vmap`.
+        """
+        given, self.results = (
+            tuple([(x.shape, x.dtype) for x in xs]) for xs in (operands, results)
+        )
+        return self._forms.setdefault(given, self.results) == self.results
+
+
+def _map(function: Callable[[Any, tuple[Any, ...]], Any], nested: Any, path: Any) -> Any:
+    if isinstance(nested, dict):
+        return {key: _map(function, item, (*path, key)) for key, item in nested.items()}
+    if isinstance(nested, (list, tuple)) and type(nested) is not Slot:
+        items = [_map(function, item, (*path, n)) for n, item in enumerate(nested)]
+        return getattr(nested, "_make", type(nested))(items)
+    return function(nested, path)

@@ -1,7 +1,7 @@
 """The op record, the registry, and the path that every call takes.
 
-    public function -> Op.__call__ -> [interceptors] -> Op.execute -> kernel
-                            `-> the tape
+    public function -> Op.__call__ -> [vmap] -> [interceptors] -> Op.execute -> kernel
+                            `-> the tape, and then [tangents]
 
 A public function checks its arguments and calls ops. An op's operands (tensors, numbers, None) are
 positional and its parameters are keywords. Memory changes only in `mutate`, and values reach Python
@@ -21,6 +21,7 @@ from autobit.core import modes
 from autobit.core.base import TensorBase, array_of, wrap
 from autobit.core.bits import BitPolicy
 from autobit.core.layout import Array, Layout
+from autobit.core.levels import Level
 from autobit.core.listeners import heard
 from autobit.core.modes import current, intercepted
 from autobit.core.quiet import quiet
@@ -239,6 +240,11 @@ def check_writable(op: str, target: Tensor, *, may_overlap: bool = False) -> Non
 def read(tensor: Tensor, reason: str) -> Array:
     """The shown values, for Python's eyes: the tensor's own array unless it has a bit."""
     if intercepted:
+        if tensor._storage.levels:
+            raise RuntimeError(
+                f"vmap: {reason} needs the values of one tensor, but this one stands for each "
+                "sample of a batch; choose with autobit.where, or return it from the mapped function"
+            )
         for interceptor in current.interceptors:
             interceptor.observe(tensor, reason)
     return resolved(tensor._array, tensor._bits) if tensor._bits else tensor._array
@@ -252,14 +258,24 @@ def _call_in_modes(op: Op, operands: Operands, params: Params) -> Any:
 
 
 def _call(op: Op, operands: Operands, params: Params) -> Any:
-    result = below_tape(op, operands, params, None)
+    if current.duals:
+        return current.duals[-1].execute(op, operands, params, None)
+    result = below_tape(op, operands, params)
     # The node takes the dict that it is given.
     op.connect(operands, dict(params), result)
     return result
 
 
-def below_tape(op: Op, operands: Operands, params: Params, target: Tensor | None) -> Any:
-    """`op.execute`, or `op.execute_into` if there is a target, through the interceptors."""
+def below_tape(op: Op, operands: Operands, params: Params, target: Tensor | None = None) -> Any:
+    """`op.execute`, or `op.execute_into` if there is a target, through vmap and interceptors."""
+    levels = current.vmaps
+    for x in (*operands, target):
+        if isinstance(x, TensorBase):
+            levels += x._storage.levels
+        elif isinstance(x, Level):
+            levels += (x,)
+    if levels:
+        return max(levels).execute(op, operands, params, target)
     if not current.interceptors:
         if target is None:
             return op.execute(operands, params)

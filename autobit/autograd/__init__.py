@@ -1,12 +1,13 @@
 """Gradients: computing them, defining them by hand, and checking them."""
 
-from autobit.autograd import functional
+from autobit.autograd import forward_ad, functional
 from autobit.autograd.anomaly import detect_anomaly, set_detect_anomaly
+from autobit.autograd.batched import grad
 from autobit.autograd.function import Function
 from autobit.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 from autobit.autograd.gradcheck import GradcheckError, gradcheck, gradgradcheck
 from autobit.autograd.variable import Variable
-from autobit.tape.backward import backward, grad
+from autobit.tape.backward import backward
 
 __all__ = [
     "Function",
@@ -15,6 +16,7 @@ __all__ = [
     "backward",
     "detect_anomaly",
     "enable_grad",
+    "forward_ad",
     "functional",
     "grad",
     "gradcheck",

@@ -10,11 +10,13 @@ from typing import Any
 from autobit.autograd.grad_mode import no_grad
 from autobit.core.base import alias
 from autobit.core.listeners import heard
-from autobit.core.modes import current
+from autobit.core.modes import current, switched
 from autobit.tape.custom import FunctionCtx, FunctionNode
 from autobit.tape.nodes import RefusingNode
 from autobit.tape.views import node_of
 from autobit.tensor import Tensor
+from autobit.transforms.custom import connect_with_tangents, newest_level, on_whole_batch
+from autobit.transforms.tangents import tangents_by_level
 
 __all__ = ["Function", "FunctionCtx", "once_differentiable"]
 
@@ -55,6 +57,22 @@ class Function:
 
     vjp = backward
 
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> Any:
+        """From a tangent (or None) for each argument of `forward`, give one for each result."""
+        raise NotImplementedError(
+            "this Function has no jvp, which forward mode needs; define it as a static method"
+        )
+
+    @staticmethod
+    def vmap(info: Any, in_dims: tuple[int | None, ...], *args: Any) -> Any:
+        """Stand in for `forward` on a batch, and return `(output, out_dims)`.
+
+        Only a `forward` that is not written in tensor ops needs it. `info` has `batch_size` and
+        `randomness`. The gradient still comes from `backward`, which sees one sample.
+        """
+        raise NotImplementedError("vmap is called only where a subclass defines it")
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         name = type(self).__name__
         raise RuntimeError(f"{name}: an instance of a Function cannot be called; use {name}.apply")
@@ -71,18 +89,30 @@ class Function:
     def _apply(cls, args: tuple[Any, ...], kwargs: dict[str, Any], takes_ctx: bool) -> Any:
         parents = [node_of(x) if isinstance(x, Tensor) else None for x in args]
         ctx = FunctionCtx(tuple([parent is not None for parent in parents]))
-        if takes_ctx:
-            output = _unrecorded(cls.forward, ctx, *args, **kwargs)
-        else:
-            output = _unrecorded(cls.forward, *args, **kwargs)
-            _unrecorded(cls.setup_context, ctx, args, output)
+        tangents = tangents_by_level(args) if current.duals else {}
+        with switched(grad_enabled=False, recording=False, duals=()):
+            if takes_ctx:
+                output = cls.forward(ctx, *args, **kwargs)
+            else:
+                output = cls._forward_on_samples(args, kwargs)
+                cls.setup_context(ctx, args, output)
 
         rule = cls.vjp if cls.backward is Function.backward else cls.backward
         node = FunctionNode(cls.__name__, rule, ctx, parents)
+        returned = output if isinstance(output, tuple) else (output,)
+        if tangents:
+            results = connect_with_tangents(node, cls.jvp, args, returned, tangents)
+        else:
+            results = node.connect(args, returned)
         if not isinstance(output, tuple):
-            return node.connect(args, (output,))[0]
-        results = node.connect(args, output)
+            return results[0]
         return output._make(results) if hasattr(output, "_make") else tuple(results)
+
+    @classmethod
+    def _forward_on_samples(cls, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if cls.vmap is not Function.vmap and (level := newest_level(args)):
+            return on_whole_batch(level, functools.partial(cls.vmap, **kwargs), args)
+        return cls.forward(*args, **kwargs)
 
 
 def _by_position(
@@ -117,6 +147,11 @@ def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(backward)
     def unrecorded_backward(ctx: Any, *grad_outputs: Any) -> Any:
         returned = _unrecorded(backward, ctx, *grad_outputs)
+        if current.duals and tangents_by_level([*grad_outputs, *ctx.saved_tensors]):
+            raise RuntimeError(
+                f"{backward.__qualname__} is marked with @once_differentiable and is being "
+                "differentiated in forward mode; write it in differentiable ops and remove the mark"
+            )
         if not current.recording:
             return returned
         # The results depend on the forward's arguments too, even where no gradient has a history.

@@ -11,10 +11,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from autobit.autograd.grad_mode import enable_grad
+from autobit.core.base import alias
 from autobit.ops.factories import zeros_like
 from autobit.ops.joining import stack
 from autobit.tape.backward import grad
 from autobit.tensor import Tensor
+from autobit.transforms.basis import unit_vectors, unstacked
+from autobit.transforms.tangents import checked_dual, dual_level
+from autobit.transforms.vmap import vmap
 
 __all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
 
@@ -42,7 +46,7 @@ class _Call:
     ) -> None:
         self.op, self.create_graph, self.strict = op, create_graph, strict
         self.inputs = tuple(
-            x.view_as(x) if create_graph and x.requires_grad else x.detach().requires_grad_()
+            (x.view_as(x) if create_graph and x.requires_grad else alias(x)).requires_grad_()
             for x in _unpacked(op, "the inputs", inputs)
         )
         self.returned = func(*self.inputs)
@@ -78,7 +82,7 @@ class _Call:
         return [zeros_like(x) if g is None else g for x, g in zip(inputs, grads)]
 
     def result(self, tensors: Sequence[Tensor], like: object) -> Any:
-        return _packed([x if self.create_graph else x.detach() for x in tensors], like)
+        return _packed([x if self.create_graph else alias(x) for x in tensors], like)
 
 
 @enable_grad()
@@ -125,23 +129,62 @@ def jacobian(
 ) -> Any:
     """The derivatives of each output by each input, of shape `output.shape + input.shape`.
 
-    It takes one backward pass for each element of the outputs, whatever `vectorize` and `strategy`.
+    It takes one backward pass for each element of the outputs, which `vectorize` runs as one batch.
+    With that, `strategy="forward-mode"` takes a forward pass for each element of the inputs instead.
     """
     if strategy not in ("reverse-mode", "forward-mode"):
-        raise ValueError(f'jacobian: strategy is {strategy!r}; pass "reverse-mode"')
+        raise ValueError(
+            f'jacobian: strategy is {strategy!r}; pass "reverse-mode" or "forward-mode"'
+        )
+    if vectorize and strict:
+        raise RuntimeError(
+            "jacobian: a batch cannot be checked by strict=True; drop it or vectorize"
+        )
+    if strategy == "forward-mode":
+        if not vectorize:
+            raise NotImplementedError('jacobian: strategy="forward-mode" needs vectorize=True')
+        return _by_columns(func, inputs, create_graph)
     call = _Call("jacobian", func, inputs, create_graph, strict)
     by_output = []
     for y in call.outputs:
-        rows = [
-            call.pull_back([element], call.inputs, call.vector(None, [element]), create_graph)
-            for element in y.reshape(-1)
-        ]
-        blocks = [
-            (stack([row[n] for row in rows]) if rows else x.new_zeros(0)).reshape(y.shape + x.shape)
-            for n, x in enumerate(call.inputs)
-        ]
+
+        def row(seed: Tensor, y: Tensor = y) -> list[Tensor]:
+            return call.pull_back([y], call.inputs, [seed], create_graph)
+
+        if not y.numel():
+            stacks = [x.new_zeros(0) for x in call.inputs]
+        elif vectorize:
+            stacks = vmap(row)(*unit_vectors([y]))
+        else:
+            seeds = (_unit_vector(y, n) for n in range(y.numel()))
+            stacks = [stack(rows) for rows in zip(*map(row, seeds))]
+        blocks = [rows.reshape(y.shape + x.shape) for rows, x in zip(stacks, call.inputs)]
         by_output.append(call.result(blocks, inputs))
     return _packed(by_output, call.returned)
+
+
+def _unit_vector(like: Tensor, position: int) -> Tensor:
+    vector = like.new_zeros(like.numel())
+    vector[position] = 1
+    return vector.view(like.shape)
+
+
+def _by_columns(func: Function, inputs: Tensors, create_graph: bool) -> Any:
+    primals = _unpacked("jacobian", "the inputs", inputs)
+
+    def column(*tangents: Tensor) -> Any:
+        with dual_level() as level:
+            returned = func(*[checked_dual("jacobian", level, *x) for x in zip(primals, tangents)])
+            outputs = _unpacked("jacobian", "the outputs", returned)
+            found = zip(outputs, map(level.tangent_of, outputs))
+            return _packed([zeros_like(y) if t is None else t for y, t in found], returned)
+
+    columns = vmap(column, out_dims=-1)(*unit_vectors(primals))
+    by_output = [
+        _packed(unstacked(y if create_graph else y.detach(), y.ndim - 1, primals), inputs)
+        for y in _unpacked("jacobian", "the outputs", columns)
+    ]
+    return _packed(by_output, columns)
 
 
 class _Gradient:

@@ -30,6 +30,7 @@ class TensorBase:
         "_base_node",
         "_bits",
         "_dtype",
+        "_dual",
         "_grad",
         "_node",
         "_storage",
@@ -43,6 +44,7 @@ class TensorBase:
     _base: Tensor | None  # for a view, the tensor at the root of its chain of views
     _base_node: object  # for a view, the base's node when `_node` was made
     _grad: Tensor | None
+    _dual: Any  # its tangents in forward mode, if it has any
 
     def __init_subclass__(cls, *, result_class: bool = False, **kwargs: Any) -> None:
         global _result_class
@@ -63,13 +65,15 @@ def wrap(array: Array, bits: int = 0, storage: Storage | None = None) -> Tensor:
     tensor._bits = bits
     tensor._dtype = FROM_NUMPY[array.dtype]
     tensor._storage = storage
-    tensor._node = tensor._base = tensor._grad = None
+    tensor._node = tensor._base = tensor._grad = tensor._dual = None
     return tensor
 
 
 def alias(tensor: TensorBase) -> Tensor:
-    """The same memory, bits and version counter, with no history."""
-    return wrap(tensor._array, tensor._bits, tensor._storage)
+    """The same memory, bits, version counter and tangents, with no history."""
+    twin = wrap(tensor._array, tensor._bits, tensor._storage)
+    twin._dual = tensor._dual
+    return twin
 
 
 def rebind(tensor: TensorBase, source: TensorBase) -> None:
@@ -78,6 +82,7 @@ def rebind(tensor: TensorBase, source: TensorBase) -> None:
     tensor._bits = source._bits
     tensor._dtype = source._dtype
     tensor._storage = source._storage
+    tensor._dual = source._dual
 
 
 def array_of(op: str, tensor: object) -> Array:

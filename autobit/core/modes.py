@@ -15,6 +15,9 @@ class ThreadModes(threading.local):
     recording = True
     interceptors: tuple[Any, ...] = ()
     listeners: tuple[Any, ...] = ()
+    # The open levels of `vmap` and of forward mode, oldest first.
+    vmaps: tuple[Any, ...] = ()
+    duals: tuple[Any, ...] = ()
 
 
 current = ThreadModes()
@@ -31,6 +34,30 @@ def set_grad_modes(grad_enabled: bool, inference: bool) -> None:
     current.grad_enabled = grad_enabled
     current.inference = inference
     current.recording = grad_enabled and not inference
+
+
+class switched:
+    """A block with other values for some of this thread's modes."""
+
+    def __init__(self, **modes: Any) -> None:
+        self._modes = modes
+
+    def __enter__(self) -> None:
+        self._before = {name: getattr(current, name) for name in self._modes}
+        vars(current).update(self._modes)
+
+    def __exit__(self, *exception: object) -> None:
+        vars(current).update(self._before)
+
+
+def in_transform() -> bool:
+    """Whether this thread is inside `vmap` or forward mode."""
+    return bool(current.vmaps or current.duals)
+
+
+def differentiating() -> bool:
+    """Whether what runs now may be differentiated, in either direction."""
+    return current.recording or bool(current.duals)
 
 
 @contextmanager

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from autobit.core.layout import Array, Layout, address, restrided
@@ -16,11 +18,15 @@ def memory_of(array: Array) -> Array:
 class Storage:
     """`root` is the array that the memory came as; `version` moves with every write."""
 
-    __slots__ = ("inference", "root", "version")
+    __slots__ = ("batch", "born", "inference", "root", "version")
 
     root: Array
     version: int
     inference: bool
+    # Under `vmap`: see Note [A sample is a storage]. Otherwise the two slots stay unset.
+    levels: tuple[Any, ...] = ()
+    batch: tuple[Any, Any]
+    born: int
 
     def memory(self) -> Array:
         """All of it, as flat bytes."""

@@ -70,7 +70,7 @@ def fresh(result: Tensor) -> Tensor:
 
 def is_tracked(a: Tensor) -> bool:
     """Whether a backward pass may follow, for which more must be computed."""
-    return current.recording and a.requires_grad
+    return (current.recording and a.requires_grad) or bool(current.duals)
 
 
 def identity_like(a: Tensor) -> Tensor:

@@ -57,6 +57,8 @@ def _required_node(op: str, tensor: Tensor) -> Node:
 def _on_own_counter(tensor: Tensor, version: int) -> Tensor:
     """An alias whose writes are not counted against `tensor`, nor the other way round."""
     alias, storage = tensor.detach(), Storage()
+    if tensor._storage.levels:
+        return alias
     storage.root, storage.inference = tensor._storage.root, tensor._storage.inference
     storage.version = version
     alias._storage = storage
@@ -169,7 +171,7 @@ class Methods(TensorBase):
     @property
     def data(self: Any) -> Tensor:
         """A view that the tape does not see at all: writes to it do not move the version."""
-        return _on_own_counter(self, 0)
+        return self.detach() if current.vmaps else _on_own_counter(self, 0)
 
     @data.setter
     def data(self: Any, source: Tensor) -> None:
@@ -211,7 +213,7 @@ class Methods(TensorBase):
 
     def detach_(self: Any) -> Tensor:
         """Cut the tensor itself off from the tape."""
-        self._base = self._node = None
+        self._base = self._node = self._dual = None
         return self
 
     def backward(

@@ -19,7 +19,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, array_of
 from autobit.core.layout import Shape
-from autobit.core.modes import current
+from autobit.core.modes import differentiating
 from autobit.core.shapes import as_ints
 from autobit.dispatch import FusedOp, check_writable
 from autobit.ops.pointwise import FLOATING, Pointwise, Typing, conjugate
@@ -39,7 +39,7 @@ def _fused(
 ) -> Callable[..., Tensor]:
     """A formula as one loop; or, where it must be differentiable, as the tensor ops it spells."""
     op = Pointwise(name, formula, typing)
-    return lambda *operands: (formula if current.recording else op)(*operands)
+    return lambda *operands: (formula if differentiating() else op)(*operands)
 
 
 def _conj(z: Any) -> Any:
@@ -112,7 +112,7 @@ def _normalize_backward(
     dims: Shape,
     eps: float,
 ) -> list[Tensor | None]:
-    if dims and current.recording:
+    if dims and differentiating():
         mean, _, scale = _statistics(x, dims=dims, eps=eps)
     # The engine sums the gradients of the weight and the bias down to their shapes.
     for_input, for_weight, for_bias = None, None, grad

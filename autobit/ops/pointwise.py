@@ -93,17 +93,20 @@ def conjugate(value: Any) -> Any:
     return value.conj() if isinstance(value, TensorBase) else value.conjugate()  # type: ignore[attr-defined]
 
 
+def _is_partial(rule: Callable[..., Any]) -> bool:
+    return parameters_of(rule)[:1] != ("grad",)
+
+
 def _as_rule(rule: Callable[..., Any] | None) -> Rule | None:
     if rule is None:
         return None
-    asks = parameters_of(rule)
-    if asks[:1] == ("grad",):
+    if not _is_partial(rule):
         return Rule.of(rule)
 
     def times_partial(grad: Tensor, *values: Any) -> Tensor:
         return grad * conjugate(rule(*values))
 
-    return Rule(times_partial, asks)
+    return Rule(times_partial, parameters_of(rule))
 
 
 class Pointwise(Op):
@@ -119,6 +122,7 @@ class Pointwise(Op):
         backward = [_as_rule(rule) for rule in rules]
         super().__init__(name, formula, backward, bits=BitPolicy.NATIVE, operands=names)
         self.typing = typing
+        self.holomorphic = [rule is not None and _is_partial(rule) for rule in rules]
 
     def execute(self, operands: Operands, params: Params) -> Tensor:
         key, values = self._describe(operands, (self, dtypes._default))
@@ -129,7 +133,7 @@ class Pointwise(Op):
         key: tuple[Any, ...] = (self.typing, dtypes._default)
         for x in operands:
             key += (x._dtype, x._array.shape) if isinstance(x, TensorBase) else (type(x),)
-        result = PLANS.get(key) or remember(key, self._result_of(operands))
+        result = PLANS.get(key) or remember(key, self.result_of(operands))
         return result == (target._dtype, target._array.shape)
 
     def execute_into(self, target: Tensor, operands: Operands, params: Params) -> None:
@@ -152,7 +156,7 @@ class Pointwise(Op):
                 values.append(x)
         return key, values
 
-    def _result_of(self, operands: Operands) -> tuple[dtypes.dtype, Shape]:
+    def result_of(self, operands: Operands) -> tuple[dtypes.dtype, Shape]:
         shapes = [x._array.shape for x in operands if isinstance(x, TensorBase)]
         return self.typing.apply(self.name, operands)[1], broadcast(self.name, shapes)
 
@@ -164,7 +168,7 @@ class Pointwise(Op):
         if target is not None:
             output, order = Layout.of(target._array, target._bits), order_of(target._array)
         else:
-            dtype, shape = self._result_of(operands)
+            dtype, shape = self.result_of(operands)
             order = memory_order(shape, [broadcast_strides(x, shape) for x in layouts if x])
             output = Layout(dtype._numpy, shape, dense_strides(shape, dtype.itemsize, order))
         return Map(self.kernel, layouts, working, output, order)

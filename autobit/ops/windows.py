@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 __all__ = ["as_strided"]
 
 
-class _Window(ViewOp):
+class WindowOp(ViewOp):
     """Any view of the source's storage: `window` at `offset` bytes from the source's start.
 
     `whole` is the source's own layout.
@@ -65,7 +65,7 @@ def laid_out(input: Tensor, layout: Layout) -> Tensor:
     return take_window(memory, layout, 0).detach().copy_(input)
 
 
-WINDOW = _Window("as_strided", identity, from_window)
+WINDOW = WindowOp("as_strided", identity, from_window)
 FROM_WINDOW = Op(
     "as_strided_adjoint",
     _scatter_window,

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -55,6 +56,7 @@ class _Copy(Op):
 
 
 COPY = _Copy("copy", identity, (), bits=BitPolicy.NATIVE)
+_PLAINLY = nullcontext()
 
 
 def number_as(number: Any, dtype: dtypes.dtype) -> Array:
@@ -109,9 +111,10 @@ def assign(op: str, target: Tensor, source: Tensor | Number, since: int | None =
         check_recordable_write(op, target)
         if value and since is not None:
             preserve_saved(value, since, target._storage)
-    mutate(COPY, target, (source,), {})
-    if recorded:
-        record_write(target, value, replaces=since is None)
+    with current.duals[-1].writing(target, source, since) if current.duals else _PLAINLY:
+        mutate(COPY, target, (source,), {})
+        if recorded:
+            record_write(target, value, replaces=since is None)
     return target
 
 
@@ -183,7 +186,7 @@ def compute(op: Op, out: Out, *operands: Any, **params: Any) -> Tensor:
     recorded = current.recording and (
         is_on_tape(target) or any(isinstance(x, TensorBase) and node_of(x) for x in operands)
     )
-    if recorded or not op.can_write(target, operands):
+    if recorded or current.duals or not op.can_write(target, operands):
         return deliver(name, op(*operands, **params), out)
     mutate(op, target, operands, params)
     return target

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -118,20 +117,11 @@ def grad(
     grad_outputs: OptionalTensors = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
-    only_inputs: bool = True,
-    allow_unused: bool | None = None,
     *,
+    allow_unused: bool | None = None,
     materialize_grads: bool = False,
 ) -> Any:
-    """The gradient of `outputs` for each of `inputs`: a tuple, or a dict for a dict.
-
-    No `.grad` changes, except where `retain_grad` asked for it. An input that the outputs do not
-    depend on is an error, unless `allow_unused` makes its gradient None, or `materialize_grads`
-    makes it zero.
-    """
-    if not only_inputs:
-        message = "grad: only_inputs is obsolete and has no effect; use backward to fill .grad"
-        warnings.warn(message, FutureWarning, stacklevel=2)
+    """`autograd.grad`, for one gradient of each output."""
     if materialize_grads and allow_unused is False:
         raise ValueError("grad: materialize_grads=True contradicts allow_unused=False; drop one")
     seeds = _seeds("grad", outputs, grad_outputs)

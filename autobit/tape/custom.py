@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
 
-def _among(tensor: object, others: Sequence[object]) -> bool:
+def among(tensor: object, others: Sequence[object]) -> bool:
     return any(tensor is other for other in others)
 
 
@@ -39,6 +39,8 @@ class FunctionCtx:
     _dirty: tuple[Tensor, ...] = ()
     _constant: tuple[Tensor, ...] = ()
     _materialize_grads = True
+    _for_forward: tuple[Tensor | None, ...] = ()
+    _in_jvp = False
     # Weak, since the node holds the context.
     _node: Callable[[], FunctionNode | None] | None = None
 
@@ -57,9 +59,15 @@ class FunctionCtx:
                 )
         self.to_save = tensors
 
+    def save_for_forward(self, *tensors: Tensor | None) -> None:
+        """Keep these tensors for `saved_tensors` as `jvp` sees it."""
+        self._for_forward = tensors
+
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
         """What `save_for_backward` was given, checked for writes since."""
+        if self._in_jvp:
+            return self._for_forward
         node = self._node and self._node()
         return node.saved_tensors if node else self.to_save
 
@@ -109,35 +117,35 @@ class FunctionNode(Node):
         """The results to hand to the caller: what `forward` returned, with its history."""
         ctx = self.ctx
         for tensor in ctx._dirty:
-            if not (_among(tensor, inputs) and _among(tensor, returned)):
+            if not (among(tensor, inputs) and among(tensor, returned)):
                 raise RuntimeError(
                     f"{self.function}: a tensor marked as dirty is not both an argument and a "
                     "result of forward; mark only the arguments it writes to, and return them"
                 )
             tensor._storage.version += 1
-        kept = [x for x in inputs if not _among(x, ctx._dirty)]
+        kept = [x for x in inputs if not among(x, ctx._dirty)]
         results = list(returned)
         for n, x in enumerate(returned):
             # A tensor that has another role, or a history of its own, must not lose it.
             if isinstance(x, TensorBase) and (
-                _among(x, (*kept, *returned[:n])) or (node_of(x) and not _among(x, ctx._dirty))
+                among(x, (*kept, *returned[:n])) or (node_of(x) and not among(x, ctx._dirty))
             ):
                 results[n] = _unrecorded_view(results[n])
         if ctx._recorded:
             self._record(inputs, returned, results)
             self.saved = [_to_keep(x, kept, returned) for x in ctx.to_save]
             ctx.to_save, ctx._node = (), weakref.ref(self)
-        ctx._dirty = ctx._constant = ()
+        ctx._dirty = ctx._constant = ctx._for_forward = ()
         return results
 
     def _record(self, inputs: Sequence[Any], returned: Sequence[Any], results: list[Any]) -> None:
         tensors: dict[int, Any] = {n: x for n, x in enumerate(results) if isinstance(x, TensorBase)}
-        dirty = [n for n, x in tensors.items() if _among(x, self.ctx._dirty)]
+        dirty = [n for n, x in tensors.items() if among(x, self.ctx._dirty)]
         # A dirty argument gets its history as from any write, so an alias takes the node for it.
         carriers = {
             n: alias(x) if n in dirty else x
             for n, x in tensors.items()
-            if not _among(returned[n], self.ctx._constant)
+            if not among(returned[n], self.ctx._constant)
         }
         self.outputs = Outputs(self, [carriers.get(n) for n in range(len(results))])
         self.is_tensor = [isinstance(x, TensorBase) for x in inputs]
@@ -226,7 +234,7 @@ def _to_keep(
     if tensor is None:
         return None, 0, None
     position = None
-    if not _among(tensor, inputs):
+    if not among(tensor, inputs):
         position = next((n for n, x in enumerate(returned) if x is tensor), None)
         if position is not None or tensor._node is None:
             tensor = alias(tensor)

@@ -60,6 +60,8 @@ def _walk(seeds: Seeds, targets: Collection[Node] | None, retain_graph: bool) ->
                 continue
             if grad._dtype is not parent.dtype or grad._array.shape != parent.shape:
                 grad = _project(grad, parent)
+            if intercepted and grad._storage.levels:
+                grad = _over_samples(grad, parent)
             if parent in pending:
                 pending[parent] = pending[parent] + grad
             else:
@@ -127,6 +129,14 @@ def _project(grad: Tensor, node: Node) -> Tensor:
     return grad if grad._dtype is node.dtype else grad.to(node.dtype)
 
 
+def _over_samples(grad: Tensor, node: Node) -> Tensor:
+    """Sum for a tensor that the samples of a finished `vmap` shared. Inside, each keeps its own."""
+    for level in reversed(grad._storage.levels):
+        if not (level.live or level in getattr(node, "levels", ())):
+            grad = level.total(grad)
+    return grad
+
+
 def _run_hooks(watchers: Watchers, grad: Tensor) -> Tensor:
     if watchers.hooks:
         grad = private_copy(grad)
@@ -166,6 +176,11 @@ def retainer_of(node: Node) -> Tensor | None:
 
 def accumulate(grads: Sequence[tuple[Tensor, Tensor]], seeds: Seeds, create_graph: bool) -> None:
     """Add gradients to `.grad`. This comes last, so that a failed backward changes nothing."""
+    if intercepted and any(set(g._storage.levels) - set(x._storage.levels) for x, g in grads):
+        raise RuntimeError(
+            "backward: inside vmap each sample has a gradient of its own, and .grad holds only "
+            "one; use autobit.func.grad, or call backward on what vmap returns"
+        )
     seeded = {id(seed._storage.root) for _, seed in seeds}
     before = modes.current.grad_enabled, modes.current.inference
     try:

@@ -37,14 +37,25 @@ class Watchers:
 class Node:
     """A step of the tape. `shape` and `dtype` are those of the gradient that it takes."""
 
-    __slots__ = ("__weakref__", "dtype", "overwritten", "parents", "shape", "turn", "watchers")
+    __slots__ = (
+        "__weakref__",
+        "dtype",
+        "levels",
+        "overwritten",
+        "parents",
+        "shape",
+        "turn",
+        "watchers",
+    )
 
+    levels: tuple[Any, ...]  # those of `vmap` in which its tensor varies; may be unset if none
     overwritten: bool  # unset until its tensor gets a new value
 
     def __init__(self, parents: Parents, output: TensorBase) -> None:
         self.parents = parents
         self.shape: Shape = output._array.shape
         self.dtype: dtype = output._dtype
+        self.levels = output._storage.levels
         self.turn = next_turn()
         self.watchers: Watchers | None = None
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autobit.core.base import TensorBase, alias
 from autobit.core.dtypes import FLOATING
-from autobit.core.modes import current
+from autobit.core.modes import current, intercepted
 from autobit.core.storage import Storage
 from autobit.tape.nodes import Grads, Node, Parents, next_turn
 from autobit.tape.saved import Outputs, freed_error, overwritten_error
@@ -28,6 +28,10 @@ _new = object.__new__
 def parameters_of(function: Callable[..., Any]) -> tuple[str, ...]:
     code = function.__code__
     return code.co_varnames[: code.co_argcount]
+
+
+def _shape_of(operand: Any) -> tuple[int, ...]:
+    return operand._array.shape if isinstance(operand, TensorBase) else ()
 
 
 class Rule(NamedTuple):
@@ -82,6 +86,36 @@ class Derivative:
         )
         return recipe
 
+    def variables(self, operands: Sequence[Any]) -> list[Any]:
+        """The operands, with None for those that have no gradient."""
+        return [None if n in self._constant else x for n, x in enumerate(operands)]
+
+    def adjoints(
+        self,
+        grad: Any,
+        operands: Sequence[Any],
+        params: dict[str, Any],
+        result: Any,
+        needs: Sequence[bool],
+    ) -> Grads:
+        """What the node of this call would return, for the operands that `needs` flags."""
+        known = {**params, "out": result}
+        for name, place in self._places.items():
+            found = known[name] = operands[place]
+            known[f"{name}_shape"] = (
+                list(map(_shape_of, found)) if type(place) is slice else _shape_of(found)
+            )
+        return self.apply(grad, known, [need or None for need in needs])
+
+    def apply(self, grad: Any, known: dict[str, Any], needs: Sequence[Any]) -> Grads:
+        if joint := self.joint:
+            known = {**known, "needs": [need is not None for need in needs]}
+            return joint.function(grad, *map(known.__getitem__, joint.asks))
+        fetch, grads = known.__getitem__, []
+        for need, rule in zip(needs, self.rules):
+            grads.append(rule[0](grad, *map(fetch, rule[1])) if need and rule else None)
+        return grads
+
     def record(self, operands: Sequence[Any], params: dict[str, Any], result: Any) -> None:
         """Put `result` on the tape if any operand is. The node takes `params` for its own."""
         parents: list[Node | None] = []
@@ -135,6 +169,8 @@ class Derivative:
             node.shape = result._array.shape
             node.dtype = result._dtype
             result._node = node
+            if intercepted:
+                node.levels = result._storage.levels
 
 
 class OpNode(Node):
@@ -157,13 +193,7 @@ class OpNode(Node):
                     raise overwritten_error(self, tensor, version)
             if "out" in saved and current.recording:
                 saved = {**saved, "out": self._reconnected(saved["out"])}
-        if joint := self.derivative.joint:
-            saved = {**saved, "needs": [need is not None for need in needs]}
-            return joint.function(grad, *map(saved.__getitem__, joint.asks))
-        fetch, grads = saved.__getitem__, []
-        for need, rule in zip(needs, self.derivative.rules):
-            grads.append(rule[0](grad, *map(fetch, rule[1])) if need and rule else None)
-        return grads
+        return self.derivative.apply(grad, saved, needs)
 
     def _reconnected(self, out: Any) -> Any:
         if self.outputs:

@@ -1,1 +1,1 @@
-"""How each op is batched, and how it carries tangents."""
+"""The machinery of `vmap` and of forward mode. `autobit.func` is its public face."""

@@ -1,0 +1,131 @@
+"""Tensors that stand for one sample of a batch.
+
+Note [A sample is a storage]
+Under `vmap` a tensor has the shape, strides and bits of one sample, and its storage holds the whole
+batch. So all code above the kernels, the tape and every backward rule included, runs as it would on
+one sample, and views need no rule: any view of a sample is a window, and the same window with one
+more dimension shows the batch. With nested levels, that batch is a sample of the next older level.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from autobit.core.base import TensorBase, wrap
+from autobit.core.layout import Layout, allocator, order_of
+from autobit.core.levels import Level
+from autobit.core.storage import Storage
+from autobit.dispatch import Op, Operands, Params
+from autobit.kernels.pointwise import identity
+from autobit.ops.conversion import converted
+from autobit.ops.views import EXPAND, SLICE
+from autobit.ops.windows import WindowOp
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+_ALL_SAMPLES = WindowOp("vmap_window", identity, None)
+
+
+class SampleStorage(Storage):
+    """`root` gives a layout only. `batch` is the level, and the tensor of all the samples."""
+
+    __slots__ = ()
+
+    @property
+    def levels(self) -> tuple[Level, ...]:  # type: ignore[override]
+        return (*self.batch[1]._storage.levels, self.batch[0])
+
+    @property
+    def version(self) -> int:  # type: ignore[override]
+        return self.batch[1]._storage.version
+
+    @version.setter
+    def version(self, version: int) -> None:
+        self.batch[1]._storage.version = version
+
+
+def _storage(level: Level, batch: Tensor, root: Any) -> SampleStorage:
+    storage = SampleStorage()
+    storage.batch, storage.root, storage.inference = (level, batch), root, batch._storage.inference
+    return storage
+
+
+def one_further(dims: tuple[int, ...]) -> tuple[int, ...]:
+    """Dimensions of a sample, as dimensions of the batch."""
+    return tuple([dim + 1 for dim in dims])
+
+
+def batch_order(order: tuple[int, ...] | None) -> tuple[int, ...] | None:
+    """The memory order in which each sample is dense, and has this order."""
+    return None if order is None else (0, *one_further(order))
+
+
+class Samples(Level):
+    """A level of `size` samples. Its methods work below the tape."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = size
+
+    def has(self, x: object) -> bool:
+        """Whether `x` differs from sample to sample. It must have no newer level."""
+        return isinstance(x, TensorBase) and self in x._storage.levels[-1:]
+
+    def sample_of(self, batch: Tensor) -> Tensor:
+        """The tensor that stands for each slice of the first dimension, on the same memory."""
+        array = batch._array
+        if self.size:
+            root = array[0, ...]
+        else:
+            root = allocator(Layout(array.dtype, array.shape[1:], array.strides[1:]))()
+        return wrap(root, batch._bits, _storage(self, batch, root))
+
+    def batch_of(self, x: Tensor) -> Tensor:
+        """A view of all the samples, along a new first dimension."""
+        array, storage = x._array, x._storage
+        if not self.has(x):
+            return EXPAND(x, shape=(self.size, *array.shape))
+        batch = storage.batch[1]
+        if array is storage.root and x._bits == batch._bits:
+            return batch
+        shape, strides = (self.size, *array.shape), (batch._array.strides[0], *array.strides)
+        offset = storage.offset_of(array) if array.size else 0
+        return _ALL_SAMPLES(
+            batch, window=Layout(array.dtype, shape, strides, x._bits), offset=offset
+        )
+
+    def aligned(self, x: Any, ndim: int) -> Any:
+        """An operand, ready to broadcast against a batch whose samples have `ndim` dimensions."""
+        if not self.has(x):
+            return x
+        missing, batch = ndim - x._array.ndim, self.batch_of(x)
+        return SLICE(batch, key=(slice(None), *[None] * missing, ...)) if missing > 0 else batch
+
+    def give_each_sample_a_copy(self, storage: Storage) -> None:
+        """Make a storage that all samples share ready for a write that differs among them."""
+        root, shared = storage.root, storage
+        if isinstance(storage, SampleStorage):
+            shared = _storage(*storage.batch, root)
+        before = wrap(root, 0, shared)
+        batch = converted(self.batch_of(before), before._dtype, batch_order(order_of(root)))
+        batch._storage.version = storage.version
+        storage.batch, storage.__class__ = (self, batch), SampleStorage
+
+
+class Crossing(Op):
+    """A step into or out of a level, on the same memory. Each is the other's adjoint."""
+
+    def execute(self, operands: Operands, params: Params) -> Tensor:
+        result: Tensor = self.kernel(*operands)
+        return wrap(result._array, result._bits, result._storage)
+
+
+ENTER: Op = Crossing(
+    "vmap_enter",
+    lambda x, level: level.sample_of(x),
+    [lambda grad, level: LEAVE(grad, level), None],
+)
+LEAVE: Op = Crossing(
+    "vmap_leave", lambda x, level: level.batch_of(x), [lambda grad, level: ENTER(grad, level), None]
+)

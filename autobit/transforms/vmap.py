@@ -1,0 +1,211 @@
+"""`vmap`: one level of batching, and the function that opens it. See Note [A sample is a storage]."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from autobit.core.layout import order_of
+from autobit.core.modes import current, switched
+from autobit.core.shapes import wrap_dim
+from autobit.dispatch import FusedOp, Op, Operands, Params, ViewOp, below_tape
+from autobit.ops.conversion import converted
+from autobit.ops.generator import get_rng_state, set_rng_state
+from autobit.ops.host import HOST
+from autobit.ops.joining import cat
+from autobit.ops.writes import COPY, assign
+from autobit.tape.views import link_view, node_of
+from autobit.tensor import Tensor
+from autobit.transforms import trees
+from autobit.transforms.batching import run_on_batch, varying_shape
+from autobit.transforms.samples import ENTER, LEAVE, Crossing, Samples
+
+
+class VmapLevel(Samples):
+    def __init__(self, size: int, randomness: str) -> None:
+        super().__init__(size)
+        self.randomness = randomness
+
+    def execute(self, op: Op, operands: Operands, params: Params, target: Tensor | None) -> Any:
+        varies = any(map(self.has, operands))
+        if varies and isinstance(op, ViewOp):
+            return op.execute(operands, params)
+        if isinstance(op, FusedOp):
+            return op.execute(operands, params)
+        older = tuple([level for level in current.vmaps if level < self])
+        with switched(vmaps=older, recording=False):
+            if isinstance(op, Crossing) and operands[1] is self:
+                return op.execute(operands, params)
+            if not (op.repeatable or op is HOST):
+                varies = self._draws_for_each(op, varies)
+            if target is not None:
+                return self._write(op, operands, params, target, varies)
+            result = self._run(op, operands, params) if varies else below_tape(op, operands, params)
+        if not isinstance(op, (ViewOp, Crossing)):
+            for tensor in result if type(result) is tuple else (result,):
+                tensor._storage.born = self.number
+        return result
+
+    def total(self, grad: Tensor) -> Tensor:
+        """The sum over the samples: the gradient of a tensor that they all shared."""
+        return LEAVE(grad, self).sum(0)
+
+    def _draws_for_each(self, op: Op, varies: bool) -> bool:
+        if self.randomness == "error" or (varies and self.randomness == "same"):
+            raise RuntimeError(
+                f"vmap: {op.name} is a random operation, and randomness is {self.randomness!r}; "
+                "pass randomness='different'" + " or 'same'" * (not varies)
+            )
+        return self.randomness == "different"
+
+    def _run(self, op: Op, operands: Operands, params: Params) -> Any:
+        if not op.static_shape:
+            raise varying_shape(op)
+        result = run_on_batch(self, op, operands, params)
+        return tuple(map(self._dense, result)) if type(result) is tuple else self._dense(result)
+
+    def _dense(self, batch: Tensor) -> Tensor:
+        """A result's sample, which has no gaps, as it would have none outside `vmap`."""
+        order = order_of(batch._array)
+        if order is not None and order[0]:
+            batch = converted(batch, batch._dtype, (0, *filter(None, order)))
+        return self.sample_of(batch)
+
+    def _write(
+        self, op: Op, operands: Operands, params: Params, target: Tensor, varies: bool
+    ) -> None:
+        if not (varies or self.has(target)):
+            below_tape(op, operands, params, target)
+            return
+        if op is COPY:
+            (value,) = operands
+        else:
+            value = self._run(op, operands, params) if varies else op(*operands, **params)
+        if not self.has(target):
+            if self.live and getattr(target._storage, "born", 0) < self.number:
+                raise RuntimeError(
+                    f"vmap: an in-place operation writes a value for each sample to a tensor of "
+                    f"shape {list(target.shape)} that all samples share; use the out-of-place op, "
+                    "or map over that tensor too"
+                )
+            self.give_each_sample_a_copy(target._storage)
+        assign("vmap", self.batch_of(target), self.aligned(value, target._array.ndim))
+
+
+def dims_for(name: str, given: Any, tree: Any) -> list[int | None]:
+    alone = isinstance(given, tuple) and len(given) == 1 and isinstance(tree, Tensor)
+    dims = trees.matched(given[0] if alone else given, tree, spread=True)
+    if dims is None or not all(dim is None or type(dim) is int for dim in dims):
+        raise ValueError(
+            f"vmap: {name} is {given!r}; pass an integer, None, or such nested like "
+            f"{trees.outline(tree)}"
+        )
+    return dims
+
+
+def _batches(args: tuple[Any, ...], in_dims: Any) -> dict[int, Tensor]:
+    """Each leaf that is mapped over, by its position, with that dimension first."""
+    batches = {}
+    for n, (x, dim) in enumerate(zip(trees.leaves_of(args), dims_for("in_dims", in_dims, args))):
+        if dim is None:
+            continue
+        if not isinstance(x, Tensor) or not -x.ndim <= dim < x.ndim:
+            what = f"shape {list(x.shape)}" if isinstance(x, Tensor) else type(x).__name__
+            raise ValueError(
+                f"vmap: got in_dim={dim} for an input of {what}; pass a tensor that has that "
+                "dimension, or None as its in_dim"
+            )
+        batches[n] = x.movedim(dim, 0) if dim else x
+    sizes = sorted({len(x) for x in batches.values()})
+    if len(sizes) != 1:
+        raise ValueError(
+            f"vmap: the mapped dimensions have the sizes {sizes}; "
+            "map over at least one tensor, and give them all the same size"
+        )
+    return batches
+
+
+def _leave(level: VmapLevel, x: Any, dim: int | None, inputs: Sequence[Tensor]) -> Any:
+    if dim is None and not level.has(x):
+        return x
+    if dim is None or not isinstance(x, Tensor):
+        what = "a tensor that differs among samples" if dim is None else type(x).__name__
+        raise ValueError(
+            f"vmap: the function returned {what} where out_dim is {dim}; "
+            "pass an integer for a tensor, and None for what all samples share"
+        )
+    if not level.has(x):
+        return x.expand(level.size, *x.shape)
+    batch = LEAVE(x, level)
+    for source in inputs:
+        if source._storage is batch._storage:
+            link_view(batch, source, current.recording)
+    return batch
+
+
+def _map(
+    call: Callable[..., Any], args: Any, batches: dict[int, Tensor], out_dims: Any, randomness: str
+) -> tuple[Any, list[Any]]:
+    """What the call returned, and the batch of each of its leaves."""
+    level = VmapLevel(len(next(iter(batches.values()))), randomness)
+    samples = {n: ENTER(batch, level) for n, batch in batches.items()}
+    histories = {n: (node_of(x), x._dual) for n, x in samples.items()}
+    leaves = [samples.get(n, x) for n, x in enumerate(trees.leaves_of(args))]
+    try:
+        with switched(vmaps=(*current.vmaps, level)):
+            returned = call(*trees.refilled(args, leaves))
+    finally:
+        level.live = False
+    for n, sample in samples.items():
+        node, dual = histories[n]
+        if sample._dual is not dual or (sample.grad_fn and sample.grad_fn is not node):
+            # The values of a write are there already; this gives the argument their history.
+            batches[n].copy_(LEAVE(sample, level))
+    dims, inputs = dims_for("out_dims", out_dims, returned), list(batches.values())
+    return returned, [_leave(level, *pair, inputs) for pair in zip(trees.leaves_of(returned), dims)]
+
+
+def vmap(
+    func: Callable[..., Any],
+    in_dims: Any = 0,
+    out_dims: Any = 0,
+    randomness: str = "error",
+    *,
+    chunk_size: int | None = None,
+) -> Callable[..., Any]:
+    """`func`, which is written for one sample, as a function of a batch of them.
+
+    `in_dims` gives the dimension of each argument that holds the samples, or None if they share
+    it; `out_dims` gives that of each result. Both may be nested like what they describe. Keyword
+    arguments are shared. Random ops need `randomness="same"` or `"different"`. With `chunk_size`,
+    that many samples run at a time, which saves memory.
+    """
+    if randomness not in ("error", "same", "different"):
+        raise RuntimeError(f"vmap: randomness is {randomness!r}; pass error, same or different")
+    if chunk_size is not None and chunk_size < 1:
+        raise ValueError(f"vmap: chunk_size is {chunk_size}; pass None, or at least 1")
+
+    @functools.wraps(func, updated=())
+    def on_batch(*args: Any, **kwargs: Any) -> Any:
+        call, batches = functools.partial(func, **kwargs), _batches(args, in_dims)
+        chunks, start = [batches], None
+        if chunk_size is not None:
+            pieces = zip(*[batch.split(chunk_size) for batch in batches.values()])
+            chunks = [dict(zip(batches, piece)) for piece in pieces]
+            start = get_rng_state() if randomness == "same" and len(chunks) > 1 else None
+        parts = []
+        for chunk in chunks:
+            if start is not None:
+                set_rng_state(start)
+            returned, leaves = _map(call, args, chunk, out_dims, randomness)
+            parts.append(leaves)
+        dims = dims_for("out_dims", out_dims, returned)
+        if len(parts) > 1:
+            leaves = [xs[0] if dim is None else cat(xs) for dim, *xs in zip(dims, *parts)]
+        moved = [
+            x.movedim(0, wrap_dim("vmap", d, x.ndim)) if d else x for x, d in zip(leaves, dims)
+        ]
+        return trees.refilled(returned, moved)
+
+    return on_batch

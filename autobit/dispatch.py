@@ -243,7 +243,7 @@ def read(tensor: Tensor, reason: str) -> Array:
         if tensor._storage.levels:
             raise RuntimeError(
                 f"vmap: {reason} needs the values of one tensor, but this one stands for each "
-                "sample of a batch; choose with autobit.where, or return it from the mapped function"
+                "sample of a batch; choose with autobit.where, or return it from the function"
             )
         for interceptor in current.interceptors:
             interceptor.observe(tensor, reason)

@@ -34,7 +34,7 @@ def grad(
         warnings.warn(message, FutureWarning, stacklevel=2)
 
     def pull_back(seeds: backward.OptionalTensors) -> Any:
-        flags = {"allow_unused": allow_unused, "materialize_grads": materialize_grads}
+        flags: Any = {"allow_unused": allow_unused, "materialize_grads": materialize_grads}
         return backward.grad(outputs, inputs, seeds, retain_graph, create_graph, **flags)
 
     if not is_grads_batched:

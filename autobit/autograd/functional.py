@@ -130,7 +130,7 @@ def jacobian(
     """The derivatives of each output by each input, of shape `output.shape + input.shape`.
 
     It takes one backward pass for each element of the outputs, which `vectorize` runs as one batch.
-    With that, `strategy="forward-mode"` takes a forward pass for each element of the inputs instead.
+    With that, `strategy="forward-mode"` takes a forward pass for each element of the inputs.
     """
     if strategy not in ("reverse-mode", "forward-mode"):
         raise ValueError(

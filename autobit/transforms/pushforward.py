@@ -75,14 +75,15 @@ def _view(op: Op, tangent: Tensor, params: Params) -> Any:
 
 
 def _pointwise(op: Pointwise, operands: Operands, result: Tensor, tangents: Tangents) -> Any:
-    """A diagonal Jacobian is its own transpose if it is real, and its conjugate's if holomorphic."""
+    """A diagonal Jacobian's adjoint is its conjugate, if the op is real or holomorphic."""
     assert op.derivative is not None
     terms = []
     for n, tangent in enumerate(tangents):
         if tangent is not None:
             needs = [other == n for other in range(len(operands))]
             grad = fitted(tangent, result).conj()
-            terms.append(op.derivative.adjoints(grad, operands, {}, result, needs)[n].conj())
+            term = op.derivative.adjoints(grad, operands, {}, result, needs)[n]
+            terms.append(None if term is None else term.conj())
     return _total(terms)
 
 

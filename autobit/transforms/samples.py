@@ -37,7 +37,7 @@ class SampleStorage(Storage):
         return (*self.batch[1]._storage.levels, self.batch[0])
 
     @property
-    def version(self) -> int:  # type: ignore[override]
+    def version(self) -> int:
         return self.batch[1]._storage.version
 
     @version.setter

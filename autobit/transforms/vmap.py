@@ -1,4 +1,4 @@
-"""`vmap`: one level of batching, and the function that opens it. See Note [A sample is a storage]."""
+"""`vmap`, and the level of batching that it opens. See Note [A sample is a storage]."""
 
 from __future__ import annotations
 

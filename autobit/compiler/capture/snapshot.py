@@ -46,6 +46,8 @@ from autobit.compiler.capture.origins import (
     origin_of_module,
     user_line,
 )
+from autobit.func import functional_call
+from autobit.nn import Module
 from autobit.optim.lr_scheduler import LRScheduler
 from autobit.optim.optimizer import ParamGroup
 from autobit.tape.nodes import Watchers
@@ -302,6 +304,11 @@ class Snapshot:
             self.facts.add("type({owner})", value, None, path)
             self.facts.add("{owner}.__dict__", value, None, path)
             self._follow_named(members, path)
+        if isinstance(value, Module):
+            # Its members are noted before others stand in for them.
+            names = {*vars(value).get("_parameters", ()), *vars(value).get("_buffers", ())}
+            cue = functools.partial(self._cues.give_words, "attribute", names)
+            self._cues.on_first([functional_call.__code__], cue)
         if isinstance(value, LRScheduler):
             for name in _SCHEDULE_POSITION & vars(value).keys():
                 reads = functools.partial(setattr, self, "scheduled", f"{path}.{name}")

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -113,11 +115,16 @@ def test_message_names_the_worst_element(fast_mode):
     wrong = square_with(lambda grad, x: grad * (2 * x + (x == 3) + 0.5 * (x == 1)))
     with pytest.raises(GradcheckError) as caught:
         gradcheck(lambda _, x: (x, wrong(x)), (None, x), fast_mode=fast_mode)
-    assert str(caught.value) == (
-        "gradcheck: Jacobian mismatch for output 1 with respect to input 1; 2 of 16 entries are "
-        "off, most of all d out[1, 0] / d in[1, 0]: analytical 7, numerical 6 "
-        "(atol=1e-05, rtol=0.001)"
-    )
+    assert str(caught.value).splitlines()[:3] == [
+        "gradcheck: Jacobian mismatch for output 1 with respect to input 1",
+        "  Worst element: d out[1, 0] / d in[1, 0]: analytic 7, numeric 6",
+        "  2 of 16 entries are off (atol=1e-05, rtol=0.001).",
+    ]
+    report = pickle.loads(pickle.dumps(caught.value)).report
+    assert str(report) == str(caught.value)
+    assert (report.input, report.output, report.worst, report.cause) == (1, 1, (2, 2), None)
+    np.testing.assert_allclose(report.analytic, np.diag([2.5, 4, 7, 8]))
+    np.testing.assert_allclose(report.numeric, np.diag([2, 4, 6, 8]))
 
 
 @both_modes
@@ -132,14 +139,14 @@ def test_message_names_the_worst_element(fast_mode):
     ],
 )
 def test_wrong_complex_gradients_fail(rule, fast_mode):
-    with pytest.raises(RuntimeError, match=r"Jacobian mismatch.*\.(real|imag)"):
+    with pytest.raises(RuntimeError, match=r"Jacobian mismatch.*\n.*\.(real|imag)"):
         gradcheck(square_with(rule), leaf(3), fast_mode=fast_mode)
 
 
 def test_fast_mode_stays_sharp_on_large_inputs():
     x = leaf(100_000, dtype=float)
     assert gradcheck(lambda x: x * x, x, fast_mode=True)
-    with pytest.raises(GradcheckError, match="random direction"):
+    with pytest.raises(GradcheckError, match="constant factor of 0.5"):
         gradcheck(square_with(lambda grad, x: grad * x), x, fast_mode=True)
 
 
@@ -214,11 +221,6 @@ def test_gradgradcheck_grad_outputs(monkeypatch):
     assert seen[0].tolist() == variable(3).conj().tolist()
 
 
-def test_single_precision_warns():
-    with pytest.warns(UserWarning, match="not double precision"):
-        assert gradcheck(lambda x: 2 * x, autobit.ones(2, requires_grad=True), eps=0.25)
-
-
 @pytest.mark.parametrize("check", [gradcheck, gradgradcheck])
 def test_bad_arguments(check):
     with pytest.raises(ValueError, match="no input requires grad"):
@@ -227,18 +229,3 @@ def test_bad_arguments(check):
         check(autobit.neg, leaf(2), eps=0)
     with pytest.raises(RuntimeError, match="single memory location"):
         check(autobit.neg, leaf(1).expand(3))
-
-
-@pytest.mark.parametrize(
-    ("check", "option"),
-    [
-        (gradcheck, "check_forward_ad"),
-        (gradcheck, "check_batched_grad"),
-        (gradcheck, "check_batched_forward_grad"),
-        (gradgradcheck, "check_fwd_over_rev"),
-        (gradgradcheck, "check_batched_grad"),
-    ],
-)
-def test_modes_that_autobit_lacks(check, option):
-    with pytest.raises(NotImplementedError, match=option):
-        check(autobit.neg, leaf(2), **{option: True})

@@ -1,0 +1,194 @@
+"""The checks of a backward pass. Each returns a report of what it found wrong, or None."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from autobit.autograd.gradcheck.causes import NOT_DETERMINISTIC, Cause
+from autobit.autograd.gradcheck.coordinates import random_weights
+from autobit.autograd.gradcheck.differences import Settings
+from autobit.autograd.gradcheck.findings import caused_by, disagreement, wrong_jacobian
+from autobit.autograd.gradcheck.linearization import Linearization, input_name
+from autobit.autograd.gradcheck.referee import Referee
+from autobit.autograd.gradcheck.report import GradcheckReport
+from autobit.autograd.gradcheck.stand_ins import bit_view
+from autobit.core.bits import CONJ, NEG
+from autobit.core.layout import Array
+from autobit.core.listeners import Listener, Run, listening
+from autobit.tensor import Tensor
+
+Finding: TypeAlias = GradcheckReport | None
+Check: TypeAlias = Callable[["Trial"], Finding]
+
+_VIEWS = {NEG: "neg view", CONJ: "conj view"}
+
+
+class Trial:
+    """What the checks of one function share: a random seed, and the gradient for it."""
+
+    def __init__(self, at: Linearization, settings: Settings) -> None:
+        self.at, self.settings, self.referee = at, settings, Referee(at, settings)
+        self.seed = random_weights(np.random.default_rng(5), at.outputs.size)
+
+    @cached_property
+    def gradient(self) -> Array:
+        return self.at.backward(self.seed)
+
+    def differ(self, found: Array, expected: Array) -> bool:
+        """Whether two ways to the same numbers are further apart than rounding explains."""
+        if (found == expected).all():
+            return False
+        settings, largest = self.settings, np.nan_to_num(np.abs(expected), posinf=0).max()
+        atol = settings.atol + settings.nondet_tol + 64 * self.referee.own.rounding * largest
+        return not np.allclose(found, expected, settings.rtol, atol, equal_nan=True)
+
+
+def jacobians(trial: Trial) -> Finding:
+    return wrong_jacobian(lambda at: at, trial.referee)
+
+
+def linearity(trial: Trial) -> Finding:
+    """Backward is repeatable, and linear in `grad_out`. Seeds of one and zero cannot show that."""
+    at, gradient = trial.at, trial.gradient
+    # Halving is exact, so one pass clears a right backward of all three faults.
+    halved = at.backward(-trial.seed / 2)
+    if (-2 * halved == gradient).all():
+        return None
+    again = at.backward(trial.seed)
+    if not np.allclose(again, gradient, 0, trial.settings.nondet_tol, equal_nan=True):
+        problem = "backward is not reentrant: a second run gave {} another gradient"
+        return caused_by(disagreement(at, problem, again, gradient), NOT_DETERMINISTIC)
+    offset = np.nan_to_num(at.backward(np.zeros_like(trial.seed)))
+    if offset.any():
+        problem = (
+            "backward not multiplied by grad_output: {} gets a gradient even when that is zero"
+        )
+        return disagreement(at, problem, offset, np.zeros_like(offset))
+    if np.isfinite(gradient).all() and trial.differ(halved, -gradient / 2):
+        problem = (
+            "backward is not linear in grad_out: scaling that does not scale the gradient of {}"
+        )
+        return disagreement(at, problem, halved, -gradient / 2)
+    return None
+
+
+def undefined_seeds(trial: Trial) -> Finding:
+    at = trial.at
+    for key, span in at.outputs.spans.items() if len(at.outputs.spans) > 1 else ():
+        seed = np.zeros_like(trial.seed)
+        seed[span] = trial.seed[span]
+        if trial.differ(undefined := at.backward(seed, [key]), zeros := at.backward(seed)):
+            problem = (
+                "the gradient of {} changes when undefined output gradients are given as zeros; "
+                "treat None as zero in backward"
+            )
+            return disagreement(at, problem, undefined, zeros)
+    return None
+
+
+def gradient_dtypes(trial: Trial) -> Finding:
+    at = trial.at
+    for key, found in at.gradients(at.seeds(trial.seed)).items():
+        if found is not None and found.dtype is not (wanted := at.inputs.tensors[key].dtype):
+            return GradcheckReport(
+                f"{input_name(key)} is {wanted}, its gradient {found.dtype}", key
+            )
+    return None
+
+
+def _ignored_bit(bit: int) -> Cause:
+    return Cause(
+        _VIEWS[bit],
+        f"code that is right on plain tensors and wrong on a {_VIEWS[bit]}, whose memory does not "
+        f"hold the values that it shows. Call resolve_{_VIEWS[bit].split()[0]}() first.",
+    )
+
+
+def _with_bit(
+    trial: Trial, derive: Callable[[Linearization], Linearization], bit: int, condition: str
+) -> Finding:
+    """Compare a run that involves a bit with the plain one, and only then look closer."""
+    at, cause = trial.at, _ignored_bit(bit)
+    try:
+        variant = derive(at)
+        gradient = variant.backward(trial.seed)
+    except Exception as error:
+        with listening(witness := _Witness()), contextlib.suppress(Exception):
+            derive(at).backward(trial.seed)
+        if not witness.failed:
+            return None
+        text = f"{type(error).__name__}: {error}".splitlines()[0]
+        return caused_by(
+            GradcheckReport(f"an exception was raised{condition}", details=(text,)), cause
+        )
+    if trial.differ(variant.center, at.center):
+        problem = "{} changes" + condition
+        return caused_by(
+            disagreement(at, problem, variant.center, at.center, of_values=True), cause
+        )
+    if not trial.differ(gradient, trial.gradient):
+        return None
+    return wrong_jacobian(derive, trial.referee, condition, cause) or caused_by(
+        disagreement(at, "the gradient of {} changes" + condition, gradient, trial.gradient), cause
+    )
+
+
+class _Witness(Listener):
+    """Tells a Function or a backward that breaks on a bit from an op that refuses it by design."""
+
+    failed = False
+
+    def function(self, function: type, args: Sequence[Any], run: Run) -> Any:
+        try:
+            return run()
+        except Exception:
+            self.failed = True
+            raise
+
+    def node(self, node: Any, grad: Any, needs: Sequence[Any], run: Run) -> Any:
+        return self.function(type(node), (), run)
+
+
+def _can_have(bit: int, tensors: Sequence[Tensor]) -> list[Tensor]:
+    return [x for x in tensors if bit == NEG or x.is_complex()]
+
+
+def bit_view_seeds(trial: Trial) -> Finding:
+    for bit, view in _VIEWS.items():
+        if _can_have(bit, list(trial.at.outputs.tensors.values())):
+            derive = partial(Linearization.with_seed_bits, bits=bit)
+            if report := _with_bit(trial, derive, bit, f" when grad_out is a {view}"):
+                return report
+    return None
+
+
+def _groups(tensors: list[Tensor]) -> Iterator[list[Tensor]]:
+    """Each tensor is in some group, and any two are apart in one: two ignored bits may cancel."""
+    for digit in range(len(tensors).bit_length()):
+        yield [x for n, x in enumerate(tensors, 1) if n >> digit & 1]
+
+
+def bit_view_inputs(trial: Trial) -> Finding:
+    at = trial.at
+    distinct = list({id(x): x for x in at.arguments.values()}.values())
+
+    def check(bit: int, group: list[Tensor]) -> Finding:
+        names = [input_name(key) for key, x in at.arguments.items() if x is group[0]]
+        who = names[0] if len(group) == 1 else f"{names[0]}, among others,"
+        state = "is no longer" if group[0]._bits & bit else "is"
+
+        def derive(at: Linearization) -> Linearization:
+            return at.with_stand_ins((x, bit_view(x, bit)) for x in group)
+
+        return _with_bit(trial, derive, bit, f" when {who} {state} a {_VIEWS[bit]}")
+
+    for bit in _VIEWS:
+        for group in _groups(_can_have(bit, distinct)):
+            if report := check(bit, group):
+                return next(filter(None, (check(bit, [x]) for x in group)), report)
+    return None

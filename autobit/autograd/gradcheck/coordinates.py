@@ -1,0 +1,88 @@
+"""Tensors as real vectors.
+
+Directions and gradients are NumPy arrays here, so that the verdict does not rest on the ops under
+test. A complex element counts as two real coordinates, in which a gradient is plainly `J.T @ v`.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Mapping
+from itertools import accumulate
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from autobit.core.base import wrap
+from autobit.core.bits import CONJ
+from autobit.core.layout import Array
+from autobit.dispatch import read
+from autobit.kernels.pointwise import shown
+from autobit.tensor import Tensor
+
+Key: TypeAlias = int | str
+
+
+def parts_of(tensor: Tensor) -> int:
+    return 2 if tensor._dtype.is_complex else 1
+
+
+def rounding_of(tensor: Tensor) -> float:
+    return float(np.finfo(tensor._array.dtype).eps)
+
+
+def coordinates(tensor: Tensor) -> Array:
+    """A copy of the shown values, as a float64 vector."""
+    wide = complex if tensor._dtype.is_complex else float
+    return read(tensor, "gradcheck").astype(wide, order="C").reshape(-1).view(float)
+
+
+def from_coordinates(vector: Array, like: Tensor, bits: int = 0) -> Tensor:
+    """The inverse of `coordinates`: a tensor like `like`, with those of `bits` that it can have."""
+    if like._dtype.is_complex:
+        vector = vector.view(complex)
+    else:
+        bits &= ~CONJ
+    return wrap(shown(vector, bits).reshape(like._array.shape).astype(like._array.dtype), bits)
+
+
+def random_weights(rng: np.random.Generator, count: int) -> Array:
+    """Between 0.5 and 1 in size, so that no entry hides, and exact in any precision."""
+    levels = rng.integers(-512, 512, count, np.int16) / 1024
+    return levels + np.copysign(0.5, levels)
+
+
+class Space:
+    """Several tensors, end to end in one vector."""
+
+    def __init__(self, tensors: Mapping[Key, Tensor]) -> None:
+        self.tensors = dict(tensors)
+        counts = [x._array.size * parts_of(x) for x in tensors.values()]
+        self._keys, self._starts = list(tensors), list(accumulate(counts, initial=0))
+        self.spans = dict(zip(tensors, map(slice, self._starts, self._starts[1:])))
+        self.size = self._starts[-1]
+
+    def vector(self, tensors: Mapping[Key, Any]) -> Array:
+        """The coordinates of tensors like these. One that is missing or None is zero."""
+        vector = np.zeros(self.size)
+        for key, span in self.spans.items():
+            if (tensor := tensors.get(key)) is not None:
+                vector[span] = coordinates(tensor)
+        return vector
+
+    def split(self, vector: Array) -> dict[Key, Array]:
+        return {key: vector[span] for key, span in self.spans.items()}
+
+    def key_of(self, coordinate: int) -> Key:
+        return self._keys[bisect_right(self._starts, coordinate) - 1]
+
+    def indices(self, key: Key) -> Array:
+        return np.arange(self.spans[key].start, self.spans[key].stop)
+
+    def subscript(self, coordinate: int) -> str:
+        """A coordinate as Python would select it from its tensor, such as `[1, 0].imag`."""
+        key = self.key_of(coordinate)
+        tensor = self.tensors[key]
+        element, part = divmod(coordinate - self.spans[key].start, parts_of(tensor))
+        index = [int(n) for n in np.unravel_index(element, tensor.shape)]
+        return f"{index or ''}{('.real', '.imag')[part] if tensor.is_complex() else ''}"

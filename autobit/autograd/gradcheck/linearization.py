@@ -1,0 +1,237 @@
+"""A function at a point: its values nearby, and what its backward pass says of them."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+from autobit.autograd.batched import grad
+from autobit.autograd.gradcheck.coordinates import (
+    Key,
+    Space,
+    from_coordinates,
+    random_weights,
+)
+from autobit.autograd.gradcheck.stand_ins import StandIns
+from autobit.core.base import wrap
+from autobit.core.bits import CONJ, NEG
+from autobit.core.dtypes import is_inexact
+from autobit.core.layout import Array
+from autobit.tensor import Tensor
+
+# `seed @ J[:, start : start + len(shift)] @ shift`, as a function of `start` and `shift`.
+Pairing: TypeAlias = Callable[[int, Array], float]
+
+
+class Derivative(Protocol):
+    """The side under test. Rows are coordinates of the outputs, and columns of the inputs."""
+
+    def entries(self, rows: Array, columns: Array) -> Array: ...
+
+    def pairing(self, seed: Array) -> Pairing: ...
+
+
+Derive: TypeAlias = Callable[["Linearization"], Derivative]
+
+
+def flattened(result: Any) -> Iterator[Any]:
+    if isinstance(result, (tuple, list, dict)):
+        for item in result.values() if isinstance(result, dict) else result:
+            yield from flattened(item)
+    else:
+        yield result
+
+
+def inexact(values: Iterable[tuple[Key, Any]]) -> dict[Key, Tensor]:
+    return {n: x for n, x in values if isinstance(x, Tensor) and is_inexact(x._dtype)}
+
+
+def requiring_grad(values: Iterable[tuple[Key, Any]]) -> dict[Key, Tensor]:
+    return {n: x for n, x in values if isinstance(x, Tensor) and x.requires_grad}
+
+
+def input_name(key: Key) -> str:
+    if isinstance(key, int):
+        return f"input {key}"
+    return key if key.startswith("grad_output ") else f"parameter {key}"
+
+
+class Linearization:
+    """`function()`, which reads the tensors among `arguments`. Those that require grad are inputs.
+
+    A floating-point output that does not require grad claims to be constant. That claim is put to
+    the test when no output requires grad, and always when the outputs `are_gradients`.
+    """
+
+    def __init__(
+        self,
+        function: Callable[[], Mapping[Key, Any]],
+        arguments: Mapping[Key, Any],
+        are_gradients: bool = False,
+    ) -> None:
+        self.function, self.are_gradients = function, are_gradients
+        self.arguments = inexact(arguments.items())
+        self.inputs = Space(requiring_grad(self.arguments.items()))
+        self.scope, self.seed_bits = StandIns(), 0
+        results = inexact(function().items())
+        self.outputs = Space((not are_gradients and requiring_grad(results.items())) or results)
+        self.center = self.outputs.vector(results)
+
+    @classmethod
+    def of(
+        cls,
+        function: Callable[..., Any],
+        arguments: Sequence[Any],
+        parameters: Iterable[tuple[str, Tensor]] = (),
+    ) -> Linearization:
+        named: dict[Key, Any] = dict([*enumerate(arguments), *parameters])
+        return cls(lambda: dict(enumerate(flattened(function(*arguments)))), named)
+
+    def second_order(
+        self, seeds: Sequence[Tensor] | None = None, with_gaps: bool = False
+    ) -> Linearization:
+        """The backward pass, as a function of the inputs and of a seed for each output."""
+        keys = list(requiring_grad(self.outputs.tensors.items()))
+        if seeds is None:
+            seeds = [self._random_seed(key, with_gaps) for key in keys]
+
+        def backward_pass() -> Mapping[Key, Any]:
+            results = self.function()
+            outputs, inputs = [results[key] for key in keys], self.inputs.tensors
+            return grad(outputs, inputs, seeds, True, True, allow_unused=True) if keys else {}  # type: ignore[arg-type]
+
+        named = {f"grad_output {n}": seed for n, seed in enumerate(seeds)}
+        return Linearization(backward_pass, {**self.arguments, **named}, are_gradients=True)  # type: ignore[dict-item]
+
+    def _random_seed(self, key: Key, with_gaps: bool) -> Tensor:
+        weights = random_weights(np.random.default_rng(1), self.outputs.size)
+        array = from_coordinates(weights[self.outputs.spans[key]], self.outputs.tensors[key])._array
+        return wrap(np.stack([array, array], -1)[..., 0] if with_gaps else array).requires_grad_()
+
+    def with_stand_ins(self, pairs: Iterable[tuple[Tensor, Tensor]]) -> Linearization:
+        other = copy.copy(self)
+        other.scope = StandIns(pairs)
+        with other.scope:
+            results = self._results()
+            other.outputs = Space({key: results[key] for key in self.outputs.tensors})
+            other.center = other.outputs.vector(results)
+        return other
+
+    def with_seed_bits(self, bits: int) -> Linearization:
+        other = copy.copy(self)
+        other.seed_bits = bits
+        return other
+
+    def output_name(self, key: Key) -> str:
+        return f"the gradient of {input_name(key)}" if self.are_gradients else f"output {key}"
+
+    @cached_property
+    def point(self) -> Array:
+        return self.inputs.vector(self.inputs.tensors)
+
+    def _results(self) -> Mapping[Key, Any]:
+        results = self.function()
+        for key, output in self.outputs.tensors.items():
+            found = results.get(key)
+            if not isinstance(found, Tensor) or found._array.shape != output._array.shape:
+                raise RuntimeError(
+                    f"gradcheck: {self.output_name(key)} has shape {list(output.shape)} at the "
+                    "given inputs, and not on every call near them; check at another point"
+                )
+        return results
+
+    def values(self) -> Array:
+        with self.scope:
+            return self.outputs.vector(self._results())
+
+    def nudged(self, column: int, step: float) -> tuple[Array, Array]:
+        """The values with one coordinate a step up, and a step down.
+
+        Tensors move in their own memory, so that a closure sees it too and the tape does not.
+        """
+        key = self.inputs.key_of(column)
+        tensor, index = self.inputs.tensors[key], column - self.inputs.spans[key].start
+        with self.scope:
+            stored, step = tensor._array, -step if tensor._bits & NEG else step
+            if tensor._dtype.is_complex:
+                index, is_imaginary = divmod(index, 2)
+                stored = stored.imag if is_imaginary else stored.real
+                step = -step if is_imaginary and tensor._bits & CONJ else step
+            elements = stored.flat
+            original = elements[index]
+            try:
+                elements[index] = float(original) + step
+                above = self.values()
+                elements[index] = float(original) - step
+                return above, self.values()
+            finally:
+                elements[index] = original
+
+    @contextmanager
+    def moved(self, shifts: Mapping[Key, Array], multiple: float) -> Iterator[None]:
+        """A block in which each of these inputs is off by a multiple of its shift."""
+        with self.scope:
+            tensors = [self.inputs.tensors[key] for key in shifts]
+            originals = [x._array.copy() for x in tensors]
+            try:
+                for x, shift in zip(tensors, shifts.values()):
+                    x._array += from_coordinates(multiple * shift, x, x._bits)._array
+                yield
+            finally:
+                for x, original in zip(tensors, originals):
+                    x._array[...] = original
+
+    def shifted(self, shifts: Mapping[Key, Array], multiple: float) -> Array:
+        with self.moved(shifts, multiple):
+            return self.values()
+
+    def again(self) -> Linearization:
+        return Linearization(self.function, self.arguments, self.are_gradients)
+
+    def seeds(self, seed: Array, keys: Iterable[Key] | None = None) -> dict[Key, Tensor]:
+        """A `grad_out` for each of these outputs that is on the tape."""
+        tensors, spans = self.outputs.tensors, self.outputs.spans
+        return {
+            key: from_coordinates(seed[spans[key]], tensors[key], self.seed_bits)
+            for key in (tensors if keys is None else keys)
+            if tensors[key].requires_grad
+        }
+
+    def gradients(self, seeds: Mapping[Key, Tensor], **options: Any) -> dict[Key, Tensor | None]:
+        """Run backward from these outputs. The gradients of the others are undefined."""
+        if not seeds:
+            return {}
+        outputs, inputs = [self.outputs.tensors[key] for key in seeds], self.inputs.tensors
+        with self.scope:
+            found = grad(
+                outputs, list(inputs.values()), seeds.values(), True, allow_unused=True, **options
+            )
+        return dict(zip(inputs, found))
+
+    def backward(self, seed: Array, keys: Iterable[Key] | None = None) -> Array:
+        """`seed @ J`, as the backward pass has it."""
+        with self.scope:
+            return self.inputs.vector(self.gradients(self.seeds(seed, keys)))
+
+    def entries(self, rows: Array, columns: Array) -> Array:
+        matrix, seed = np.empty((len(rows), len(columns))), np.zeros(self.outputs.size)
+        for n, row in enumerate(rows.tolist()):
+            seed[row] = 1
+            matrix[n] = self.backward(seed, [self.outputs.key_of(row)])[columns]
+            seed[row] = 0
+        return matrix
+
+    def pairing(self, seed: Array) -> Pairing:
+        keys = [key for key, span in self.outputs.spans.items() if seed[span].any()]
+        gradient = self.backward(seed, keys)
+        return lambda start, shift: dot(gradient[start : start + len(shift)], shift)
+
+
+def dot(first: Array, second: Array) -> float:
+    """Without BLAS, whose threads would cost more than the sum, and without warnings."""
+    return float(np.einsum("i,i", first, second))

@@ -3,9 +3,28 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from autobit.compiler.graph import Buffer, Contract, Eager, Fold, Move, Ref, Statement
 from autobit.compiler.program import Program
+from autobit.dispatch import OPS
+from autobit.kernels.pointwise import identity
+from autobit.ops.pointwise import Pointwise
+
+_FOLDS = {np.add: "sum", np.multiply: "prod", np.maximum: "max", np.minimum: "min"}
+
+
+class StepOutline(NamedTuple):
+    """One step of a replay, as plain data."""
+
+    native: bool
+    work: list[str]  # a word for each statement that was fused into it
+    loops: tuple[int, ...]
+    bits: list[int]  # of each operand that has any
+    after: list[int]  # the steps whose results it reads
 
 
 class Explanation(str):
@@ -18,6 +37,7 @@ class Explanation(str):
     arena_bytes: int
     not_lowered: dict[str, int]
     replays: int
+    _outlines: list[list[StepOutline]]  # of each program, for `viz.kernels`
 
     __repr__ = str.__str__
 
@@ -40,4 +60,46 @@ def explain(name: str, programs: Sequence[Program], replays: int, status: str) -
         lines.append(f"  {'not lowered':<17} " + f"\n{'':20}".join(missed))
     report = Explanation("\n".join(lines))
     vars(report).update(figures, not_lowered=dict(not_lowered))
+    report._outlines = [list(_outline(program)) for program in programs]
     return report
+
+
+def _outline(program: Program) -> Iterator[StepOutline]:
+    names = {op.kernel: name for name, op in OPS.items() if isinstance(op, Pointwise)}
+    writers: dict[Buffer, set[int]] = {}
+    for number, step in enumerate(program.steps):
+        statements, after = step.group.statements, set[int]()
+        for statement in statements:
+            reads = [
+                *statement.reads,
+                *(statement.writes if type(statement.action) is Fold else ()),
+            ]
+            after.update(*(writers.get(buffer, ()) for buffer in reads))
+            for buffer in statement.writes:
+                kept = () if statement.overwrites else writers.get(buffer, ())
+                writers[buffer] = {*kept, number}
+        refs = [x for statement in statements for x in (*statement.inputs, *statement.outputs)]
+        yield StepOutline(
+            bool(step.code),
+            [_work(statement, names) for statement in statements],
+            step.group.extents,
+            [x.bits for x in refs if type(x) is Ref and x.bits],
+            sorted(after - {number}),
+        )
+
+
+def _work(statement: Statement, names: dict[Any, str]) -> str:
+    action = statement.action
+    if isinstance(action, Eager):
+        return action.call.op.name
+    if isinstance(action, Fold):
+        return _FOLDS.get(action.ufunc, action.ufunc.__name__)  # type: ignore[call-overload]
+    if isinstance(action, Move):
+        return "scatter" if action.scatters else "gather"
+    if isinstance(action, Contract):
+        return "matmul"
+    formula = getattr(action, "formula", None)
+    if formula is identity:
+        return "copy" if any(statement.reads) else "fill"
+    name = names.get(formula) or getattr(formula, "__name__", "").strip("_")
+    return name if name.isidentifier() else type(action).__name__.lower()

@@ -1,4 +1,4 @@
-"""A tensor as text."""
+"""A tensor as text, and its display in a notebook."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import wrap
 from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array
 from autobit.core.shapes import as_int
 from autobit.dispatch import read
 from autobit.kernels.pointwise import resolved
+from autobit.ops.display import stored_values, tensor_html
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -114,9 +114,7 @@ def _corners(tensor: Tensor) -> Array | None:
     ]
     if math.prod(map(len, kept)) > _LONGEST_SUMMARY:
         return None
-    # The bits are applied afterwards, so that the rest of a large view is never resolved.
-    stored = read(wrap(tensor._array, 0, tensor._storage), "repr()")
-    return resolved(stored[np.ix_(*kept)], tensor._bits)
+    return resolved(stored_values(tensor)[np.ix_(*kept)], tensor._bits)
 
 
 def _body(tensor: Tensor) -> str:
@@ -170,3 +168,6 @@ class Methods:
             fits = len(f"{last_line}, {remark}),") <= _options.linewidth
             text += (", " if fits else ",\n" + " " * len(_PREFIX)) + remark
         return text + ")"
+
+    def _repr_html_(self: Any) -> str:
+        return tensor_html(self, _body(self).replace("\n" + " " * len(_PREFIX), "\n"))

@@ -1,0 +1,50 @@
+"""The kernels that a compiled function replays."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from autobit.compiler.explanation import Explanation, StepOutline
+from autobit.ops.display import bit_badges
+from autobit.viz import labels
+from autobit.viz.diagram import FOLDED, Arrow, Box, Frame, checked_limit, picture_of
+from autobit.viz.picture import Picture
+
+
+def kernels(compiled: Any, *, limit: int = 60) -> Picture:
+    """Draw the latest program of a compiled function or module, or of its `explain()` report.
+
+    Each box is a native loop, with the work that was fused into it and the bits that became signs,
+    or else a step that runs in Python. Boxes beyond `limit` are left out of the middle.
+    """
+    checked_limit("kernels", limit)
+    function = getattr(compiled, "_compiled_call", None) or compiled
+    report = function.explain() if hasattr(function, "explain") else function
+    if not isinstance(report, Explanation):
+        raise TypeError(
+            f"kernels: got a {type(compiled).__name__}; pass what autobit.compile returned"
+        )
+    if not report._outlines:
+        raise RuntimeError(f"kernels: there is no program to draw. {report}")
+    boxes: list[Box] = []
+    for n, outline in enumerate(report._outlines):
+        frames = (Frame("backward" if n else "forward"),) if len(report._outlines) > 1 else ()
+        start = len(boxes)
+        for step in outline:
+            box = _box(step)
+            box.frames, box.arrows = frames, [Arrow(boxes[start + x]) for x in step.after]
+            boxes.append(box)
+    return picture_of(boxes or [Box("no kernels", ["the results are views"])], limit)
+
+
+def _box(step: StepOutline) -> Box:
+    if not step.native:
+        return Box(step.work[0], ["in Python"], labels.GREY, counts=Counter(["Python step"]))
+    work = [name if n == 1 else f"{n} {name}" for name, n in Counter(step.work).items()]
+    box = Box(", ".join(work), [f"loops {list(step.loops)}"], counts=Counter(kernel=1))
+    box.fill = labels.BLUE if len(step.work) > 1 else labels.PLAIN
+    if step.bits:
+        box.badges = [*dict.fromkeys(x for bits in step.bits for x in bit_badges(bits)), FOLDED]
+        box.counts["folded bit"] = sum(bits.bit_count() for bits in step.bits)
+    return box

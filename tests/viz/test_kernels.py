@@ -1,0 +1,38 @@
+import pickle
+
+import pytest
+
+import autobit as torch
+from autobit import nn, viz
+
+
+def test_fused_work_folded_bits_and_python_steps():
+    @torch.compile
+    def function(z):
+        return (z.conj() * z).real.exp().view(2, 4).svd().S
+
+    with pytest.raises(RuntimeError, match="not called yet"):
+        viz.kernels(function)
+    function(torch.ones(8, dtype=torch.complex64))
+    lines = viz.kernels(function).text().splitlines()
+    assert lines[0].startswith("#1 mul") and lines[0].endswith("conj folded")
+    assert any("exp" in line for line in lines)
+    assert sum("loops" in line for line in lines) == function.explain().kernels
+    assert any("svd" in line and "<- #" in line and "in Python" in line for line in lines)
+    report = pickle.loads(pickle.dumps(function.explain()))
+    assert viz.kernels(report).text().splitlines() == lines
+
+
+def test_a_module_has_a_forward_and_a_backward_program():
+    model = nn.Sequential(nn.Linear(3, 4), nn.Tanh())
+    model.compile()
+    model(torch.ones(2, 3))
+    picture = viz.kernels(model)
+    forward, backward = picture.text().split("[backward]")
+    assert "[forward]" in forward and "tanh" in forward and "matmul" in backward
+    assert picture.svg().count('class="cluster"') == 2
+
+
+def test_a_plain_function_is_refused():
+    with pytest.raises(TypeError, match=r"what autobit\.compile returned"):
+        viz.kernels(lambda x: x)

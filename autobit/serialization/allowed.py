@@ -39,6 +39,7 @@ TORCH_NAMES: dict[str, Any] = {
     "torch._utils._rebuild_parameter": tensors.rebuild_parameter,
     "torch._utils._rebuild_parameter_with_state": tensors.rebuild_parameter_with_state,
     "torch._tensor._rebuild_from_type_v2": tensors.rebuild_subclass,
+    "torch._utils._set_obj_state": tensors.with_attributes,
     "torch.Tensor": Tensor,
     "torch.nn.parameter.Parameter": Parameter,
     "torch.Size": Size,
@@ -72,6 +73,9 @@ _BUILT_IN: dict[str, Any] = {
     "numpy._core.multiarray._reconstruct": plain_data.empty_array,
     "numpy._core.multiarray.scalar": plain_data.numpy_scalar,
     "numpy._core.numeric._frombuffer": plain_data.array_from_buffer,
+}
+_PLAIN_MAKERS = {
+    id(obj) for obj in _BUILT_IN.values() if getattr(obj, "__module__", "") != tensors.__name__
 }
 _OLD_MODULES = {
     "__builtin__": "builtins",
@@ -151,6 +155,10 @@ class AllowList:
     def can_call(self, obj: object) -> bool:
         """Whether a file may call this with arguments of its choice."""
         return id(obj) in self._callable
+
+    def makes_plain_data(self, obj: object) -> bool:
+        """Whether this makes no tensor, and is nothing of the user's."""
+        return id(obj) in _PLAIN_MAKERS
 
     def can_fill(self, cls: type) -> bool:
         """Whether a file may make a blank instance of this class, and set its attributes."""

@@ -23,6 +23,8 @@ _ZIP64_EXTRA = 20
 _ZIP64_FROM = 1 << 30
 # The most by which each method can shrink data.
 _GREATEST_RATIO = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
+# A byte of a pickle can become hundreds in memory, so it may inflate less than a storage.
+_PICKLE_RATIO, _FREE_PICKLE_BYTES = 16, 1 << 20
 
 
 def write(obj: Any, file: IO[bytes], protocol: int) -> None:
@@ -53,7 +55,7 @@ def read(file: IO[bytes], reading: Reading, mmap: bool) -> Any:
     mapped = np.asarray(np.memmap(file, np.uint8, "c")) if mmap else None
     with zipfile.ZipFile(file) as archive:
         records = _records(archive, length)
-        byteorder = archive.read(records["byteorder"]) if "byteorder" in records else b"little"
+        byteorder = _read(archive, records["byteorder"]) if "byteorder" in records else b"little"
 
         def fetch(key: str, kind: StorageType, count: int) -> Array:
             record, size = records.get(f"data/{key}"), count * kind.stored.itemsize
@@ -66,7 +68,13 @@ def read(file: IO[bytes], reading: Reading, mmap: bool) -> Any:
                     data = read_bytes(source, size)
             return decode(kind, data, byteorder.decode())
 
-        return reading.unpickle(io.BytesIO(archive.read(records["data.pkl"])), fetch)
+        return reading.unpickle(io.BytesIO(_read(archive, records["data.pkl"])), fetch)
+
+
+def _read(archive: zipfile.ZipFile, record: zipfile.ZipInfo) -> bytes:
+    with archive.open(record) as source:
+        # Without a count, it would inflate all that there is, whatever size the record claims.
+        return source.read(record.file_size + 1)
 
 
 def _records(archive: zipfile.ZipFile, length: int) -> dict[str, zipfile.ZipInfo]:
@@ -76,7 +84,14 @@ def _records(archive: zipfile.ZipFile, length: int) -> dict[str, zipfile.ZipInfo
         raise CheckpointError("it is a TorchScript program; from PyTorch, save its state_dict()")
     if "data.pkl" not in records:
         raise CheckpointError("it is a zip file without data.pkl, so `save` did not write it")
-    least = sum(r.file_size // _GREATEST_RATIO.get(r.compress_type, 1) for r in records.values())
+    if any(record.compress_type not in _GREATEST_RATIO for record in records.values()):
+        raise CheckpointError("it is damaged, or compressed by a method other than deflate")
+    if records["data.pkl"].file_size > _PICKLE_RATIO * length + _FREE_PICKLE_BYTES:
+        raise CheckpointError(
+            f"its pickle claims over {_PICKLE_RATIO} times the size of the file; "
+            "if it is not damaged, zip it again without compression"
+        )
+    least = sum(r.file_size // _GREATEST_RATIO[r.compress_type] for r in records.values())
     if least > length:
         raise CheckpointError(f"its records claim at least {least} bytes, but it has {length}")
     return records

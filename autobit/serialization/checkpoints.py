@@ -112,6 +112,8 @@ def _read(file: IO[bytes], reading: Reading, mmap: bool) -> Any:
 def _reason(error: Exception) -> str:
     if isinstance(error, CheckpointError):
         return str(error)
+    if isinstance(error, MemoryError):
+        return "it needs more memory than there is; if it is not damaged, try mmap=True"
     if isinstance(error, zipfile.BadZipFile | EOFError):
         return f"it is truncated or damaged ({error or 'it ends too soon'})"
     return f"{type(error).__name__}: {error}; it may be truncated or damaged"

@@ -1,6 +1,7 @@
 """The one error for a file that cannot be loaded."""
 
 import pickle
+from typing import Any
 
 
 class CheckpointError(pickle.UnpicklingError, RuntimeError):
@@ -8,3 +9,10 @@ class CheckpointError(pickle.UnpicklingError, RuntimeError):
 
     PyTorch raises one base or the other for these, so a handler written for it catches this.
     """
+
+
+def expect(value: Any, kind: type | tuple[type, ...], role: str) -> Any:
+    """`value`, if it is of this kind. Anything else might be too large even to print."""
+    if not isinstance(value, kind):
+        raise CheckpointError(f"it gives a {type(value).__name__} as {role}, so it is damaged")
+    return value

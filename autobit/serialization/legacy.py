@@ -14,7 +14,7 @@ import numpy as np
 
 from autobit.core.layout import Array
 from autobit.serialization import pickles
-from autobit.serialization.errors import CheckpointError
+from autobit.serialization.errors import CheckpointError, expect
 from autobit.serialization.reading import Reading
 from autobit.serialization.storages import StorageType, decode, encode, read_bytes
 
@@ -52,6 +52,8 @@ def read(file: IO[bytes], reading: Reading) -> Any:
 
     def reserve(key: str, kind: StorageType, count: int) -> Array:
         nonlocal room
+        if key in blanks and (count or blanks[key][1].size):
+            raise CheckpointError(f"it describes the storage {key!r} in two ways")
         room -= count * kind.stored.itemsize
         if room < 0:
             raise CheckpointError("its storages claim more bytes than it has, so it is truncated")
@@ -59,11 +61,11 @@ def read(file: IO[bytes], reading: Reading) -> Any:
         return blanks[key][1]
 
     _, version, _ = (reading.unpickle(file, reserve) for _ in range(3))
-    if version != _VERSION:
+    if expect(version, int, "its version") != _VERSION:
         raise CheckpointError(f"it is in the unknown version {version!r} of PyTorch's old format")
     obj = reading.unpickle(file, reserve)
-    keys = reading.unpickle(file, reserve)
-    if sorted(keys) != sorted(blanks):
+    keys = expect(reading.unpickle(file, reserve), list, "its list of storages")
+    if sorted(expect(key, str, "the key of a storage") for key in keys) != sorted(blanks):
         raise CheckpointError("its list of storages is not that which its tensors use")
     for key in keys:
         kind, blank = blanks[key]

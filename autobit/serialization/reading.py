@@ -10,9 +10,9 @@ from autobit.core.base import wrap
 from autobit.core.device import DeviceLike, check_device
 from autobit.core.layout import Array
 from autobit.serialization.allowed import AllowList
-from autobit.serialization.errors import CheckpointError
-from autobit.serialization.pickles import Unpickler
+from autobit.serialization.errors import CheckpointError, expect
 from autobit.serialization.storages import StorageType
+from autobit.serialization.unpickling import Unpickler
 from autobit.tensor import Tensor
 
 MapLocation = DeviceLike | Mapping[str, DeviceLike] | Callable[[Tensor, str], Tensor | None]
@@ -32,9 +32,9 @@ class Reading:
         opened: dict[str, tuple[StorageType, Tensor]] = {}
 
         def storage(pid: tuple[Any, ...]) -> Tensor:
-            tag, kind, key, location, count, *view = pid
+            tag, kind, key, location, count, *view = expect(pid, tuple, "a storage's id")
             valid = tag == "storage" and isinstance(kind, StorageType) and not any(view)
-            if not valid or type(count) is not int or count < 0:
+            if not valid or type(key) is not str or type(count) is not int or count < 0:
                 raise CheckpointError(f"it refers to {pid!r}, which is no storage")
             if not count:
                 # PyTorch lets empty storages of different dtypes share a key.

@@ -10,11 +10,12 @@ from autobit.core import dtypes
 from autobit.core.base import alias, wrap
 from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array, Layout
+from autobit.core.shapes import MAX_DIMS
 from autobit.dispatch import read
 from autobit.nn.parameter import Buffer, Parameter
 from autobit.ops.classes import with_class
 from autobit.ops.pickling import set_state
-from autobit.serialization.errors import CheckpointError
+from autobit.serialization.errors import CheckpointError, expect
 from autobit.tensor import Tensor
 
 Call = tuple[Callable[..., Any], tuple[Any, ...]]
@@ -41,25 +42,29 @@ def rebuild_as(
     metadata: dict[str, bool] | None = None,
 ) -> Tensor:
     """A leaf that reads a storage as `dtype`, once it is known to stay inside."""
+    if max(len(expect(x, (tuple, list), "a tensor's shape")) for x in (size, stride)) > MAX_DIMS:
+        raise CheckpointError(f"it describes a tensor of over {MAX_DIMS} dimensions")
+    numbers = [expect(n, int, "a size, stride or offset") for n in (offset, *size, *stride)]
     what = f"a tensor of shape {list(size)}, strides {list(stride)} and offset {offset}"
-    if len(size) != len(stride) or any(
-        type(n) is not int or n < 0 for n in (offset, *size, *stride)
-    ):
+    if len(size) != len(stride) or min(numbers) < 0:
         raise CheckpointError(f"it describes {what}, which is impossible")
-    memory, step = storage._storage.memory(), dtype.itemsize
+    memory = expect(storage, Tensor, "a storage")._storage.memory()
+    step = expect(dtype, dtypes.dtype, "a dtype").itemsize
     layout = Layout(dtype._numpy, tuple(size), tuple(n * step for n in stride))
     if layout.span and offset * step + layout.span > memory.nbytes:
         raise CheckpointError(
             f"{what} reaches outside its storage of {memory.nbytes // step} elements"
         )
     bits = 0
-    for name, is_set in (metadata or {}).items():
-        if name not in _BITS or (name == "neg" and dtype is dtypes.bool):
+    for name, is_set in dict.items(expect(metadata or {}, dict, "the bits of a tensor")):
+        if expect(name, str, "the name of a bit") not in _BITS or (
+            name == "neg" and dtype is dtypes.bool
+        ):
             raise CheckpointError(f"a {dtype} tensor has the mark {name!r}, which it cannot carry")
         bits |= _BITS[name] if is_set else 0
     bits &= NEG | CONJ if dtype.is_complex else NEG
     tensor = wrap(layout.over(memory, offset * step), bits, storage._storage)
-    return tensor.requires_grad_(requires_grad)
+    return tensor.requires_grad_(expect(requires_grad, bool, "requires_grad"))
 
 
 def rebuild(
@@ -72,35 +77,48 @@ def rebuild(
     metadata: dict[str, bool] | None = None,
 ) -> Tensor:
     """A leaf with the dtype of its storage."""
-    return rebuild_as(storage, offset, size, stride, requires_grad, hooks, storage._dtype, metadata)
+    dtype = expect(storage, Tensor, "a storage")._dtype
+    return rebuild_as(storage, offset, size, stride, requires_grad, hooks, dtype, metadata)
 
 
 def rebuild_parameter(data: Tensor, requires_grad: bool, hooks: object) -> Parameter:
     """A parameter on the memory of `data`."""
-    return Parameter(data, requires_grad)
+    expect(data, Tensor, "the data of a parameter")
+    return Parameter(data, expect(requires_grad, bool, "requires_grad"))
+
+
+def with_attributes(tensor: Tensor, state: Any) -> Any:
+    """The tensor, with the attributes that a user had set on it."""
+    if "__setstate__" in vars(expect(tensor, Tensor, "a tensor")):
+        raise CheckpointError("it sets a tensor's __setstate__, which is not allowed")
+    if state is not None:
+        is_custom = hasattr(tensor, "__setstate__")
+        set_state(tensor, state if is_custom else expect(state, dict, "a tensor's attributes"))
+    return tensor
 
 
 def rebuild_parameter_with_state(
     data: Tensor, requires_grad: bool, hooks: object, state: Any
 ) -> Parameter:
     """A parameter with the attributes that a user had set on it."""
-    parameter = Parameter(data, requires_grad)
-    set_state(parameter, state)
-    return parameter
+    return with_attributes(rebuild_parameter(data, requires_grad, hooks), state)
 
 
 def rebuild_subclass(build: Callable[..., Tensor], cls: type, args: Any, state: Any) -> Tensor:
     """A tensor that has attributes, or a class of the user's."""
     if build is not rebuild and build is not rebuild_as:
-        raise CheckpointError(f"it asks to build a tensor by calling {build!r}")
-    tensor = with_class(build(*args), cls)
-    set_state(tensor, state)
-    return tensor
+        raise CheckpointError("it asks to build a tensor by a call that is not allowed")
+    tensor = build(*expect(args, tuple, "the fields of a tensor"))
+    return with_attributes(with_class(tensor, expect(cls, type, "a tensor's class")), state)
 
 
-def take_apart(tensor: Tensor) -> Call:
-    """The call that rebuilds a tensor, with its class and attributes."""
-    state = tensor.__getstate__()
+def take_apart_in_a_cycle(tensor: Tensor) -> tuple[Any, ...]:
+    """`take_apart` in two calls, so that the tensor exists before the attributes that hold it."""
+    return *take_apart(tensor, None), tensor.__getstate__(), None, None, with_attributes
+
+
+def take_apart(tensor: Tensor, state: Any) -> Call:
+    """The call that rebuilds a tensor, with its class and these attributes."""
     if type(tensor) is Parameter:
         fields = alias(tensor), tensor.requires_grad, _NO_HOOKS.copy()
         if state:
@@ -111,7 +129,7 @@ def take_apart(tensor: Tensor) -> Call:
     build, args = _plain_call(tensor, tensor.requires_grad)
     if cls is Tensor and not state:
         return build, args
-    return rebuild_subclass, (build, cls, args, state or {})
+    return rebuild_subclass, (build, cls, args, state)
 
 
 def _plain_call(tensor: Tensor, requires_grad: bool) -> Call:

@@ -151,6 +151,18 @@ def too_large(shape: Shape, dtype: np.dtype[Any]) -> RuntimeError:
     return RuntimeError(f"cannot allocate a {dtype} tensor of shape {list(shape)}; check the sizes")
 
 
+def check_room(op: str, shape: Sequence[int], itemsize: int) -> None:
+    """Refuse a result that the system has no memory for, before any work is spent on its parts."""
+    size = math.prod(shape) * itemsize
+    if size >= _ALIGNED_FROM:
+        try:
+            np.empty(size, _BYTE)  # its pages are never touched
+        except (MemoryError, ValueError, OverflowError):
+            raise RuntimeError(
+                f"{op}: cannot allocate a result of shape {list(shape)}; check the sizes"
+            ) from None
+
+
 def allocate(shape: Shape, dtype: np.dtype[Any], order: Shape | None = None) -> Array:
     """Uninitialised dense memory, with its dimensions in `order`."""
     try:

@@ -58,9 +58,10 @@ def as_ints(op: str, given: Sequence[Any]) -> Shape:
 def as_shape(op: str, given: Sequence[Any]) -> Shape:
     """Like `as_ints`, for the shape of a new tensor."""
     shape = as_ints(op, given)
-    if len(shape) > MAX_DIMS or min(shape, default=0) < 0:
+    if len(shape) > MAX_DIMS or (shape and not 0 <= min(shape) <= max(shape) < 2**63):
         raise RuntimeError(
-            f"{op}: shape {list(shape)} is invalid; pass at most {MAX_DIMS} sizes, none negative"
+            f"{op}: shape {list(shape)} is invalid; pass at most {MAX_DIMS} sizes, none negative, "
+            "that fit in int64"
         )
     return shape
 

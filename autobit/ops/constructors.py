@@ -120,7 +120,7 @@ def frombuffer(
     count, offset = as_int("frombuffer", "count", count), as_int("frombuffer", "offset", offset)
     try:
         result = from_numpy(np.frombuffer(buffer, new.dtype._numpy, count, offset))
-    except (BufferError, TypeError, ValueError) as error:
+    except (BufferError, OverflowError, TypeError, ValueError) as error:
         raise ValueError(
             f"frombuffer: cannot read {new.dtype} from byte {offset} of this "
             f"{type(buffer).__name__} ({error}); pass a buffer of whole, aligned elements"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from autobit.core.base import TensorBase, array_of
-from autobit.core.layout import Array, allocate
+from autobit.core.layout import Array, allocate, check_room
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
 from autobit.ops.creation import as_real
@@ -38,15 +38,15 @@ class HistogramDD(NamedTuple):
     bin_edges: tuple[Tensor, ...]
 
 
-def _totals(bins: Array, weights: Array | None, count: int) -> Array:
-    allocate((count,), np.dtype(np.int64))  # refuses an absurd count, which NumPy may not
+def _totals(op: str, bins: Array, weights: Array | None, count: int) -> Array:
+    check_room(op, (count,), 8)  # NumPy may not
     return np.bincount(bins, weights, count)
 
 
 def _bincount(x: Array, weights: Array | None, *, minlength: int) -> Array:
     if x.min(initial=0) < 0:
         raise RuntimeError(f"bincount: got the element {x.min()}; pass non-negative integers")
-    totals = _totals(x, weights, max(minlength, int(x.max()) + 1 if x.size else 0))
+    totals = _totals("bincount", x, weights, max(minlength, int(x.max()) + 1 if x.size else 0))
     if weights is None:
         return totals
     return totals.astype(np.float32 if weights.dtype == np.float32 else np.float64)
@@ -65,7 +65,7 @@ def _histc(x: Array, *, bins: int, span: _Span | None) -> Array:
     values = x.astype(np.promote_types(x.dtype, np.float32))
     inside = values[(low <= values) & (values <= high)]
     places = ((inside - low) * bins / (high - low)).astype(np.int64)
-    return _totals(places.clip(0, bins - 1), None, bins).astype(x.dtype)
+    return _totals("histc", places.clip(0, bins - 1), None, bins).astype(x.dtype)
 
 
 def _even_edges(x: Array, *, bins: int, span: _Span | None, op: str) -> Array:
@@ -81,7 +81,7 @@ def _histogram(points: Array, weights: Array | None, *edges: Array, density: boo
         inside &= (along[0] <= values) & (values <= along[-1])
         cells = cells * count + (along.searchsorted(values, "right") - 1).clip(0, count - 1)
     counted = None if weights is None else weights[inside]
-    totals = _totals(cells[inside], counted, math.prod(shape)).reshape(shape)
+    totals = _totals("histogram", cells[inside], counted, math.prod(shape)).reshape(shape)
     if density:
         totals = totals / totals.sum() / functools.reduce(np.multiply.outer, map(np.diff, edges))
     return totals.astype(points.dtype)
@@ -169,6 +169,7 @@ def _binned(
                 f"{input._dtype} of shape {batch}"
             )
         weight = weight.reshape(-1)
+    check_room(op, [_bin_count(op, n) for n in bins if not isinstance(n, TensorBase)], 8)
     points = input.reshape(math.prod(batch), rank)
     edges = tuple(
         _edges(op, points[:, n], along, None if spans is None else spans[2 * n : 2 * n + 2])

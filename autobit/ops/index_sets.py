@@ -33,11 +33,22 @@ __all__ = [
 ]
 
 
+def _left_of_diagonals(stop: int, width: int) -> int:
+    """The sum of `min(n, width)` over `range(stop)`."""
+    rising = min(max(stop, 0), width)
+    return rising * (rising - 1) // 2 + max(stop - width, 0) * width
+
+
 def _triangle(*, height: int, width: int, offset: int, lower: bool) -> Array:
-    rows = np.arange(height)
-    edges = np.clip(rows + offset + lower, 0, width)
+    shift = offset + lower
+    left = _left_of_diagonals(height + shift, width) - _left_of_diagonals(shift, width)
+    result = allocate((2, left if lower else height * width - left), np.dtype(np.int64))
+    if not result.size:
+        return result
+    # Only the rows that hold a position, since there may be any number of others.
+    rows = np.arange(max(-offset, 0), height) if lower else np.arange(min(height, width - offset))
+    edges = np.clip(rows + shift, 0, width)
     counts = edges if lower else width - edges
-    result = allocate((2, int(counts.sum())), np.dtype(np.int64))
     # Each row's run of columns ends at the diagonal, or else at the matrix's edge.
     shifts = (edges if lower else width) - counts.cumsum()
     result[0], result[1] = rows.repeat(counts), np.arange(result.shape[1]) + shifts.repeat(counts)
@@ -45,7 +56,7 @@ def _triangle(*, height: int, width: int, offset: int, lower: bool) -> Array:
 
 
 def _choices(*, size: int, r: int, repeats: bool) -> Array:
-    count = math.comb(size + r - 1 if repeats else size, r)
+    count = min(math.comb(size + r - 1 if repeats else size, r), 2**63)  # or too long to print
     choose = itertools.combinations_with_replacement if repeats else itertools.combinations
     result = allocate((count, r), np.dtype(np.int64))
     result.reshape(-1)[:] = np.fromiter(

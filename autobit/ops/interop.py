@@ -9,7 +9,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import array_of
-from autobit.core.layout import Array, address
+from autobit.core.layout import Array, address, check_room
 from autobit.core.modes import current
 from autobit.core.quiet import quiet
 from autobit.core.storage import Storage
@@ -44,6 +44,7 @@ def is_nonzero(input: Tensor) -> bool:
 
 def tolist(input: Tensor) -> Any:
     """The values as nested lists of Python numbers; a bare number for a 0-dim tensor."""
+    check_room("tolist", input._array.shape, 8)
     return read(input, "tolist()").tolist()
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from autobit.core.base import Number, array_of
+from autobit.core.layout import check_room
 from autobit.core.shapes import as_ints
 from autobit.ops.factories import FULL
 from autobit.ops.joining import channels_last_order
@@ -103,6 +104,8 @@ def pad(
         # Unlike the other modes, this one fills the margins from what is left after cropping.
         input = _cropped(input, margins)
         margins = {dim: (max(pair[0], 0), max(pair[1], 0)) for dim, pair in margins.items()}
+    shape = [max(n + sum(margins.get(dim, ())), 0) for dim, n in enumerate(input._array.shape)]
+    check_room("pad", shape, input._array.itemsize)
     order = channels_last_order([input])
     for dim, pair in margins.items():
         positions = _source_positions(mode, input._array.shape[dim], *pair)

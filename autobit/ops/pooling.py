@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from autobit.core import dtypes
-from autobit.core.layout import Shape
+from autobit.core.layout import Shape, check_room
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
 from autobit.kernels import pooling as kernels
@@ -138,14 +138,17 @@ def avg_pool(
     return like_input(means.to(input._dtype), input)
 
 
-def _output_shape(op: str, output_size: OutputSize, input: Shape) -> Shape:
+def _output_shape(op: str, output_size: OutputSize, x: Tensor) -> Shape:
+    leading, input = x._array.shape[:2], x._array.shape[2:]
     sizes = output_size if isinstance(output_size, (tuple, list)) else [output_size] * len(input)
     if len(sizes) != len(input):
         raise RuntimeError(
             f"{op}: output_size is {output_size}; pass {len(input)} sizes, or an int"
         )
     filled = [have if want is None else want for want, have in zip(sizes, input)]
-    return per_dim(op, "output_size", filled, len(input), 0)
+    output = per_dim(op, "output_size", filled, len(input), 0)
+    check_room(op, leading + output, x._array.itemsize)
+    return output
 
 
 def _bin_ends(size: int, bins: int) -> tuple[Tensor, Tensor]:
@@ -172,7 +175,7 @@ def adaptive_avg_pool(rank: int, input: Tensor, output_size: OutputSize) -> Tens
     """Means over windows that are sized to give `output_size`, in which None keeps a size."""
     op = f"adaptive_avg_pool{rank}d"
     x = widened(as_batch(op, input, rank))
-    output = _output_shape(op, output_size, x._array.shape[2:])
+    output = _output_shape(op, output_size, x)
     if not dtypes.is_inexact(x._dtype):
         raise NotImplementedError(f"{op}: got {x._dtype}; convert it with .float()")
     if output == (1,) * rank:
@@ -200,7 +203,7 @@ def adaptive_max_pool(
     op = f"adaptive_max_pool{rank}d"
     x = as_batch(op, input, rank)
     leading, sizes = x._array.shape[:2], x._array.shape[2:]
-    output = _output_shape(op, output_size, sizes)
+    output = _output_shape(op, output_size, x)
     if all(bins and size % bins == 0 for size, bins in zip(sizes, output)):
         kernel = [size // bins for size, bins in zip(sizes, output)]
         return max_pool(rank, input, kernel, None, 0, 1, False, return_indices)

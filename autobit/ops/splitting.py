@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, array_of
-from autobit.core.layout import Array, Shape
+from autobit.core.layout import Array, Shape, check_room
 from autobit.core.shapes import as_int, as_ints, wrap_dim
 from autobit.dispatch import ViewOp, read
 from autobit.ops.axis import takes_axis
@@ -31,6 +31,8 @@ __all__ = [
     "unsafe_split_with_sizes",
     "vsplit",
 ]
+
+_BYTES_PER_VIEW = 256
 
 
 def _unbind(x: Array, *, dim: int) -> tuple[Array, ...]:
@@ -71,6 +73,12 @@ def pieces(input: Tensor, dim: int, sizes: Sequence[int]) -> tuple[Tensor, ...]:
     return SPLIT.results(input, dim=dim, sizes=tuple(sizes))
 
 
+def _check_count(op: str, count: int) -> int:
+    """Views are made one by one, so too many would fill the memory before they failed."""
+    check_room(op, (count,), _BYTES_PER_VIEW)
+    return count
+
+
 def _dim_and_size(op: str, input: Tensor, dim: int) -> tuple[int, int]:
     shape = array_of(op, input).shape
     if not shape:
@@ -83,7 +91,9 @@ def _dim_and_size(op: str, input: Tensor, dim: int) -> tuple[int, int]:
 @takes_axis
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """The views at each index of a dimension, which disappears."""
-    return UNBIND.results(input, dim=_dim_and_size("unbind", input, dim)[0])
+    dim, size = _dim_and_size("unbind", input, dim)
+    _check_count("unbind", size)
+    return UNBIND.results(input, dim=dim)
 
 
 @takes_axis
@@ -99,7 +109,8 @@ def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) ->
     return pieces(input, dim, sizes)
 
 
-def _steps(size: int, step: int) -> list[int]:
+def _steps(op: str, size: int, step: int) -> list[int]:
+    _check_count(op, -(-size // step))
     return [min(step, size - start) for start in range(0, size, step)]
 
 
@@ -115,7 +126,7 @@ def split(
         raise RuntimeError(
             f"split: got split_size {step} for a dimension with size {size}; pass a positive one"
         )
-    return pieces(tensor, dim, _steps(size, step) if size else [0])
+    return pieces(tensor, dim, _steps("split", size, step) if size else [0])
 
 
 def _split_method(
@@ -137,7 +148,9 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """At most `chunks` consecutive views of one size, the last perhaps smaller."""
     dim, size = _dim_and_size("chunk", input, dim)
     chunks = _positive("chunk", "chunks", chunks)
-    return pieces(input, dim, _steps(size, -(-size // chunks)) if size else [0] * chunks)
+    if not size:
+        return pieces(input, dim, [0] * _check_count("chunk", chunks))
+    return pieces(input, dim, _steps("chunk", size, -(-size // chunks)))
 
 
 def _cut(op: str, input: Tensor, where: Any, dim: int) -> tuple[Tensor, ...]:
@@ -150,7 +163,7 @@ def _cut(op: str, input: Tensor, where: Any, dim: int) -> tuple[Tensor, ...]:
             )
         where = read(where, f"{op} at the indices in a tensor").tolist()  # type: ignore[arg-type]
     if not isinstance(where, (tuple, list, range)):
-        count = _positive(op, "the number of sections", where)
+        count = _check_count(op, _positive(op, "the number of sections", where))
         return pieces(input, dim, [size // count + (n < size % count) for n in range(count)])
     cuts = [0, *(slice(cut).indices(size)[1] for cut in as_ints(op, (where,))), size]
     if cuts == sorted(cuts):

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import numba
-
 from autobit.core.layout import Array
+from autobit.kernels.jit import compiled
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled
 def add_rows(table: Array, rows: Array, values: Array) -> None:
     """`table[rows[n]] += values[n]`, for each n in turn. The rows must be in bounds."""
     for n in range(len(rows)):

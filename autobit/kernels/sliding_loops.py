@@ -5,23 +5,15 @@ Indices are unsigned, so that Numba adds no wrap-around of negative ones and the
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 
 from autobit.core.layout import Array
+from autobit.kernels.jit import compiled
 
 
-def _compiled(loop: Callable[..., None]) -> Any:
-    try:
-        return numba.njit(cache=True, nogil=True)(loop)
-    except RuntimeError:  # no cache folder is writable
-        return numba.njit(nogil=True)(loop)
-
-
-@_compiled
+@compiled
 def gather_columns(planes: Array, runs: Array, holes: Array, step: Any, columns: Array) -> None:
     """Fill `columns[channel, tap, sample, position]` from `planes[sample, channel, index]`."""
     channels, _, samples, _ = columns.shape
@@ -41,7 +33,7 @@ def gather_columns(planes: Array, runs: Array, holes: Array, step: Any, columns:
                 columns[channel, holes[hole, 0], sample, holes[hole, 1]] = 0
 
 
-@_compiled
+@compiled
 def scatter_columns(columns: Array, runs: Array, holes: Array, step: Any, planes: Array) -> None:
     """The adjoint of `gather_columns`: add to `planes`. It zeroes the holes of `columns`."""
     channels, _, samples, _ = columns.shape
@@ -62,7 +54,7 @@ def scatter_columns(columns: Array, runs: Array, holes: Array, step: Any, planes
                         planes[sample, channel, index + n * step] += value
 
 
-@_compiled
+@compiled
 def locate_maxima(planes: Array, taps: Array, start: Any, indices: Array) -> None:
     """From position `start` on, the index of each window's first maximum, or of its last NaN."""
     for plane in range(len(planes)):
@@ -77,7 +69,7 @@ def locate_maxima(planes: Array, taps: Array, start: Any, indices: Array) -> Non
             indices[plane, start + n] = winner
 
 
-@_compiled
+@compiled
 def pick(planes: Array, indices: Array, missing: Any, picked: Array) -> None:
     """Read each plane at its indices. An index outside the plane gives `missing`."""
     size = np.uint64(planes.shape[1])
@@ -87,7 +79,7 @@ def pick(planes: Array, indices: Array, missing: Any, picked: Array) -> None:
             picked[plane, n] = planes[plane, index] if index < size else missing
 
 
-@_compiled
+@compiled
 def spread(values: Array, indices: Array, planes: Array) -> None:
     """The adjoint of `pick`: add to `planes`."""
     size = np.uint64(planes.shape[1])

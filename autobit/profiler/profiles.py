@@ -1,0 +1,148 @@
+"""`profile`: a callback that keeps the events of a block."""
+
+from __future__ import annotations
+
+import enum
+import os
+import threading
+import warnings
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from typing import Self
+
+from autobit.profiler.events import Event, Observer
+from autobit.profiler.schedules import ProfilerAction
+from autobit.profiler.tables import Averages, Events, Materialisation, materialisations_in
+from autobit.profiler.traces import write_trace
+
+_RECORDING = (ProfilerAction.RECORD, ProfilerAction.RECORD_AND_SAVE)
+
+
+class ProfilerActivity(enum.Enum):
+    """What a profile may watch. autobit has only the CPU."""
+
+    CPU = 0
+    XPU = 1
+    CUDA = 2
+
+
+def _check_activities(activities: Iterable[ProfilerActivity]) -> None:
+    given = list(activities)
+    for activity in given:
+        if not isinstance(activity, ProfilerActivity):
+            raise TypeError(f"profile: an activity is {activity!r}; pass ProfilerActivity.CPU")
+    if given and ProfilerActivity.CPU not in given:
+        raise AssertionError(
+            f"profile: activities is {given}, but autobit runs on the CPU only; "
+            "add ProfilerActivity.CPU"
+        )
+    if len(set(given)) > 1:
+        warnings.warn("profile: autobit runs on the CPU only, so only that is timed", stacklevel=3)
+
+
+class profile:
+    """A block that records this thread's ops, forward and backward. Compiled code runs eagerly.
+
+    `record_shapes` and `with_stack` add those fields to each event. Bytes are always counted, so
+    `profile_memory` changes nothing. With a `schedule`, call `step()` after each step of a loop;
+    `on_trace_ready` gets the profile after each cycle, and `acc_events` keeps earlier cycles.
+    """
+
+    def __init__(
+        self,
+        *,
+        activities: Iterable[ProfilerActivity] | None = None,
+        schedule: Callable[[int], ProfilerAction] | None = None,
+        on_trace_ready: Callable[[profile], object] | None = None,
+        record_shapes: bool = False,
+        profile_memory: bool = False,
+        with_stack: bool = False,
+        with_flops: bool = False,
+        with_modules: bool = False,
+        acc_events: bool = False,
+    ) -> None:
+        _check_activities(activities or ())
+        if with_flops or with_modules:
+            raise NotImplementedError(
+                "profile: with_flops and with_modules are not supported; leave them out, and mark "
+                "a module's calls with record_function"
+            )
+        self.step_num = 0
+        self._schedule, self._on_trace_ready = schedule, on_trace_ready
+        self._keeps_cycles = acc_events
+        self._events: list[Event] = []
+        self._observer = Observer(self._events.append, record_shapes, with_stack)
+        self._thread: threading.Thread | None = None  # set from start to stop
+        self._action = ProfilerAction.NONE
+        self._recording = ExitStack()
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        """Begin, as entering the block does."""
+        if self._thread is not None:
+            raise RuntimeError("profile.start: it has started already; call stop() first")
+        self._begin_step()
+        self._thread = threading.current_thread()
+
+    def stop(self) -> None:
+        """End, as leaving the block does."""
+        self._check_running("stop")
+        self._thread = None
+        self._recording.close()
+        self._end_cycle()
+
+    def step(self) -> None:
+        """Tell the schedule that a step of the loop has ended."""
+        self._check_running("step")
+        self.step_num += 1
+        if self._schedule is not None:
+            self._recording.close()
+            if self._action is ProfilerAction.RECORD_AND_SAVE:
+                self._end_cycle()
+            self._begin_step()
+
+    def _check_running(self, method: str) -> None:
+        if self._thread is not threading.current_thread():
+            raise RuntimeError(f"profile.{method}: it is not running in this thread; call start()")
+
+    def _begin_step(self) -> None:
+        action = self._schedule(self.step_num) if self._schedule else ProfilerAction.RECORD
+        if action not in _RECORDING:
+            self._end_cycle()
+            return
+        if self._action is ProfilerAction.NONE and not self._keeps_cycles:
+            self._events.clear()
+        self._recording.enter_context(self._observer.running())
+        self._action = action
+        if self._schedule is not None:
+            self._observer.begin("ProfilerStep", "range").args = f"step {self.step_num}"
+
+    def _end_cycle(self) -> None:
+        recorded, self._action = self._action in _RECORDING, ProfilerAction.NONE
+        if recorded and self._on_trace_ready is not None:
+            self._on_trace_ready(self)
+
+    def events(self) -> Events:
+        """Every finished `Event`, in the order in which they began."""
+        ordered = sorted(self._events, key=lambda event: (event.start, event.depth))
+        return Events(ordered, ordered)
+
+    def key_averages(
+        self, group_by_input_shape: bool = False, group_by_stack_n: int = 0
+    ) -> Averages:
+        """Sums by name and pass, and also by shapes or by the innermost lines of the stack."""
+        return self.events().key_averages(group_by_input_shape, group_by_stack_n)
+
+    def materialisations(self) -> list[Materialisation]:
+        """The copies made for the sake of a bit, by line and op, the largest first."""
+        return materialisations_in(self.events())
+
+    def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
+        """Write JSON for Perfetto or chrome://tracing, compressed if `path` ends in `.gz`."""
+        write_trace(self.events(), path)

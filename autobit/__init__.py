@@ -115,6 +115,7 @@ newaxis = None
 _SUBMODULES = (
     *_aliases.SUBMODULES,
     "compiler",
+    "distributed",
     "distributions",
     "fft",
     "func",
@@ -130,7 +131,7 @@ _SUBMODULES = (
     "utils",
     "viz",
 )
-_FROM_SUBMODULES = {"compile": "compiler"}
+_FROM_SUBMODULES = {"compile": "compiler", "vmap": "func"}
 _FROM_SUBMODULES |= {"load": "serialization", "save": "serialization", **_aliases.TOP_LEVEL}
 _LAYER_FUNCTIONS = """
     adaptive_avg_pool1d avg_pool1d celu channel_shuffle conv_transpose1d conv_transpose2d
@@ -148,6 +149,7 @@ _FROM_SUBMODULES |= dict.fromkeys(_MATRIX_FUNCTIONS.split(), "linalg.toplevel")
 if _typing.TYPE_CHECKING:
     from autobit import (
         compiler as compiler,
+        distributed as distributed,
         distributions as distributions,
         fft as fft,
         func as func,
@@ -165,6 +167,7 @@ if _typing.TYPE_CHECKING:
     )
     from autobit.compat import amp as amp, backends as backends, cuda as cuda, jit as jit
     from autobit.compat.torch_name import install_as_torch as install_as_torch
+    from autobit.func import vmap as vmap
     from autobit.compiler import compile as compile
     from autobit.linalg.toplevel import *
     from autobit.serialization import load as load, save as save

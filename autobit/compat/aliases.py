@@ -9,7 +9,7 @@ from types import ModuleType
 
 # The modules of this package that are also `autobit.NAME`, where PyTorch has them.
 SUBMODULES = (
-    *("amp", "backends", "cpu", "cuda", "distributed", "jit", "mps", "multiprocessing"),
+    *("amp", "backends", "cpu", "cuda", "jit", "mps", "multiprocessing"),
     *("overrides", "random", "types", "xpu"),
 )
 # The names that are also `autobit.NAME`, each with the module that has it.

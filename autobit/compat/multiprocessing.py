@@ -3,6 +3,8 @@
 import multiprocessing
 from typing import Any
 
+from autobit.compat.refusals import refusing
+
 __all__ = list(multiprocessing.__all__)
 
 
@@ -14,3 +16,11 @@ def __getattr__(name: str) -> Any:
 
 def set_sharing_strategy(new_strategy: str) -> None:
     """Does nothing, since tensors are copied between processes and never shared."""
+
+
+spawn = refusing(
+    "multiprocessing.spawn",
+    "only mpiexec can start the ranks of a job; run `mpiexec -n N python script.py`, and call the "
+    "function with distributed.get_rank()",
+    NotImplementedError,
+)

@@ -25,5 +25,5 @@ from autobit.nn.modules.rnn import *
 from autobit.nn.modules.sparse import *
 from autobit.nn.modules.transformer import *
 from autobit.nn.modules.upsampling import *
-from autobit.nn.parallel import *
+from autobit.nn.parallel import DataParallel as DataParallel
 from autobit.nn.parameter import *

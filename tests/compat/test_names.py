@@ -29,7 +29,7 @@ def test_a_module_is_one_object_under_both_names(name):
 
 
 def test_no_accelerator_is_claimed():
-    for module in ab.cuda, ab.mps, ab.distributed, ab.backends.cudnn, ab.backends.mps:
+    for module in ab.cuda, ab.mps, ab.backends.cudnn, ab.backends.mps:
         assert module.is_available() is False
     assert ab.version.cuda is None and not isinstance(ab.ones(1), ab.cuda.FloatTensor)
     for call in ab.cuda.current_device, ab.cuda.Event, lambda: ab.set_default_device("cuda"):

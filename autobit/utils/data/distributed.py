@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sized
 from itertools import cycle, islice
 
+from autobit.distributed.job import group_for
 from autobit.ops.generator import Generator
 from autobit.ops.random import randperm
 from autobit.utils.data.sampler import Sampler, count_batches
@@ -15,7 +16,8 @@ __all__ = ["DistributedSampler"]
 class DistributedSampler(Sampler[int]):
     """Every `num_replicas`-th index, from `rank` on. Indices repeat to make the shares equal.
 
-    There are no process groups to ask, so `num_replicas` and `rank` must be given.
+    By default `num_replicas` and `rank` are those of the process group. Call `set_epoch` before
+    each epoch, or every epoch has the same order.
     """
 
     def __init__(
@@ -27,10 +29,10 @@ class DistributedSampler(Sampler[int]):
         seed: int = 0,
         drop_last: bool = False,
     ) -> None:
-        if num_replicas is None or rank is None:
-            raise RuntimeError(
-                "DistributedSampler: autobit has no process groups; pass num_replicas and rank"
-            )
+        if num_replicas is None:
+            num_replicas = group_for("DistributedSampler", None).size()
+        if rank is None:
+            rank = group_for("DistributedSampler", None).rank()
         if not 0 <= rank < num_replicas:
             raise ValueError(f"DistributedSampler: rank is {rank}; pass one in [0, {num_replicas})")
         self.dataset, self.num_replicas, self.rank = dataset, num_replicas, rank

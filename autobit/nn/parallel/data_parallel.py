@@ -1,4 +1,4 @@
-"""Wrappers that spread a model over devices. autobit has one device."""
+"""The wrapper that spreads a batch over devices. autobit has one device."""
 
 from __future__ import annotations
 
@@ -31,10 +31,3 @@ class DataParallel(Module):
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         """The result of the wrapped module."""
         return self.module(*inputs, **kwargs)
-
-
-class DistributedDataParallel(Module):
-    """Can be imported and tested for, but not made: autobit trains in one process."""
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        raise RuntimeError("DistributedDataParallel: autobit trains in one process; use the model")

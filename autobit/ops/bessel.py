@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from autobit.kernels.special import scipy_special
 from autobit.ops.pointwise import REAL_FLOATING, Pointwise, Unary, unary
+from autobit.ops.selection import WHERE
 from autobit.ops.writes import in_place
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
 __all__ = ["i0", "i0_"]
+
+# Beyond `_FAR`, this many terms of the expansion reach double precision.
+_FAR, _TERMS = 50.0, 14
 
 
 class BesselFamily:
@@ -47,6 +52,28 @@ class BesselFamily:
         return self._members[order](x) if order in self._members else self._any_order(x, order)
 
     def _slope(self, x: Tensor, order: int) -> Tensor:
+        if not self._growth:
+            return self._recurrence(x, order)
+        # Far out the terms of the recurrence cancel, and SciPy gives NaN for the higher orders.
+        far = (x.abs() if self._growth < 0 else x) > _FAR
+        near_slope = self._recurrence(WHERE(far, 1, x), order)
+        return WHERE(far, self._asymptotic_slope(WHERE(far, x, _FAR), order), near_slope)
+
+    def _asymptotic_slope(self, x: Tensor, order: int) -> Tensor:
+        """Hankel's expansion of a scaled function in `1 / x`, differentiated term by term."""
+        closeness = _FAR / x.abs()
+        term = math.sqrt(math.pi**self._growth / 2) / _FAR**1.5
+        coefficients = []
+        for k in range(_TERMS):
+            coefficients.append(-(k + 0.5) * term)
+            term *= self._growth * (4 * order**2 - (2 * k + 1) ** 2) / (8 * (k + 1) * _FAR)
+        total: Tensor | float = 0.0
+        for coefficient in reversed(coefficients):
+            total = total * closeness + coefficient
+        slope = total * closeness**1.5
+        return slope if order % 2 else slope * x.sign()
+
+    def _recurrence(self, x: Tensor, order: int) -> Tensor:
         above = self._above * self._value(x, order + 1)
         # Order -1 is order 1 up to its sign, which makes the two terms equal.
         slope = above + (self._below * self._value(x, order - 1) if order else above)

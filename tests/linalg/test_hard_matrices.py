@@ -37,3 +37,14 @@ def test_a_real_factor_joins_a_complex_one():
     x, z = ab.eye(2), ab.tensor([[1j, 2], [3, 4j]])
     for product in x @ z, z.mm(x), ab.einsum("ij,jk", x, z), ab.nn.functional.linear(z, x):
         assert product.tolist() == z.tolist()
+
+
+@pytest.mark.parametrize(
+    "vectors",
+    [lambda a: linalg.eig(a)[1], lambda a: linalg.eigh(a + a.mH)[1], lambda a: linalg.svd(a)[0]],
+)
+def test_only_a_loss_that_ignores_the_phase_has_a_gradient(vectors):
+    a = ab.tensor(np.array([[3 + 1j, 2 - 1j], [0.5j, -1]]), requires_grad=True)
+    assert gradcheck(lambda a: vectors(a).abs(), [a])
+    with pytest.raises(RuntimeError, match="depends on the phase"):
+        (vectors(a) * (1 + 2j)).real.sum().backward()

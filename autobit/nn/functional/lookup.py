@@ -7,6 +7,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import array_of
 from autobit.core.layout import Shape
+from autobit.core.modes import current
 from autobit.core.shapes import as_int
 from autobit.dispatch import FusedOp
 from autobit.ops.picking import INDEX, as_int64, as_result, put_
@@ -43,11 +44,6 @@ EMBEDDING = FusedOp(
 )
 
 
-def refuse_sparse(op: str, sparse: bool) -> None:
-    if sparse:
-        raise NotImplementedError(f"{op}: autobit has no sparse gradients; pass sparse=False")
-
-
 def padding_row(op: str, padding_idx: int | None, rows: int) -> int | None:
     """`padding_idx` counted from the front."""
     if padding_idx is None:
@@ -77,10 +73,12 @@ def embedding(
 
     With `max_norm`, each row used is first shortened to that norm, in `weight` itself. With
     `scale_grad_by_freq`, a row's gradient is divided by the number of times that it was used.
+    `sparse` is the layout of the gradient, so it is refused only where one would be computed.
     """
     array_of("embedding", input)
     shape = array_of("embedding", weight).shape
-    refuse_sparse("embedding", sparse)
+    if sparse and current.recording and weight.requires_grad:
+        raise NotImplementedError("embedding: autobit has no sparse gradients; pass sparse=False")
     if len(shape) != 2:
         raise RuntimeError(f"embedding: weight has shape {list(shape)}; pass a 2-D table")
     if input._dtype is not dtypes.int64 and input._dtype is not dtypes.int32:

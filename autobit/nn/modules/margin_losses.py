@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from autobit.nn import functional as F
-from autobit.nn.functional.margin_losses import triplet_margin_with_distance_loss
 from autobit.nn.modules.loss import _Loss, _WeightedLoss
 from autobit.tensor import Tensor
 
@@ -170,7 +169,7 @@ class TripletMarginWithDistanceLoss(_Loss):
         self.distance_function, self.margin, self.swap = distance_function, margin, swap
 
     def forward(self, anchor: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
-        return triplet_margin_with_distance_loss(
+        return F.triplet_margin_with_distance_loss(
             anchor,
             positive,
             negative,

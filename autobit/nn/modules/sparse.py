@@ -9,7 +9,7 @@ from autobit.core.base import array_of
 from autobit.core.device import DeviceLike
 from autobit.nn import init
 from autobit.nn.functional.bags import embedding_bag
-from autobit.nn.functional.lookup import embedding, padding_row, refuse_sparse
+from autobit.nn.functional.lookup import embedding, padding_row
 from autobit.nn.modules.module import Module
 from autobit.nn.parameter import Parameter
 from autobit.ops.factories import empty
@@ -37,7 +37,6 @@ class _Table(Module):
     ) -> None:
         super().__init__()
         name = self._get_name()
-        refuse_sparse(name, sparse)
         self.num_embeddings, self.embedding_dim = shape = num_embeddings, embedding_dim
         self.padding_idx = padding_row(name, padding_idx, num_embeddings)
         self.max_norm, self.norm_type = max_norm, norm_type

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,19 +17,27 @@ from autobit.testing.tables import calls
 
 _DTYPES = (ab.float32, ab.float64, *COMPLEX)
 _S, _TALL, _WIDE, _B = (2, 3, 3), (4, 2), (2, 3), (3, 2)
-_SHAPES = [_S], [_TALL], [_WIDE]
-_SHIFT = 6 * np.eye(3)
+# One matrix, the smallest, two batch dimensions, an empty batch, and empty matrices.
+_SQUARES = _S, (3, 3), (1, 1), (2, 1, 2, 2), (0, 2, 2), (2, 0, 0)
+_OBLONGS = _TALL, _WIDE, (2, 3, 2), (2, 1, 3), (0, 3, 2), (3, 0), (0, 3)
+_SQUARE_ROWS = [[shape] for shape in _SQUARES]
+_SHAPES = [[shape] for shape in (_S, *_OBLONGS, *_SQUARES[1:])]
+_SIDES = ((), 2), ((2,), 1), ((), 0), ((2, 3), 1)  # a batch and a number of columns
 
 
 def _op(name: str, reference: Any, *rows: Any, tensors: int = 1, **options: Any) -> OpInfo:
     return OpInfo(name, calls(*rows, tensors=tensors), reference, _DTYPES, **options)
 
 
-def _regular(name: str, reference: Any, *others: Any, **options: Any) -> OpInfo:
-    """An op whose first argument is a stack of well-conditioned matrices."""
+def _regular(
+    name: str, reference: Any, *, sides: bool = False, shapes: Any = _SQUARES, **options: Any
+) -> OpInfo:
+    """An op on well-conditioned matrices. The right-hand `sides` broadcast both ways, or not."""
 
-    def samples(make: Any) -> list[Sample]:
-        return [Sample(make.of(make(_S)._array + _SHIFT), *map(make, others))]
+    def samples(make: Any) -> Iterator[Sample]:
+        for shape, (batch, columns) in zip(shapes, itertools.cycle(_SIDES)):
+            a = make.of(make(shape)._array + 6 * np.eye(shape[-1]))
+            yield Sample(a, make((*batch, shape[-1], columns))) if sides else Sample(a)
 
     return OpInfo(name, samples, reference, _DTYPES, **options)
 
@@ -80,7 +90,7 @@ def _by_ldl(factor: Any) -> Any:
 
 def _ldl(name: str, factor: Any, **options: Any) -> OpInfo:
     options |= {"function": _by_ldl(factor), "differentiable": False}
-    return _regular(name, lambda a, b: nl.solve(a + a.mT, b), _B, **options)
+    return _regular(name, lambda a, b: nl.solve(a + a.mT, b), sides=True, **options)
 
 
 def _einsum(variant: str, equation: str, *shapes: Any) -> OpInfo:
@@ -90,8 +100,8 @@ def _einsum(variant: str, equation: str, *shapes: Any) -> OpInfo:
     return OpInfo("einsum", samples, np.einsum, _DTYPES, variant=variant)
 
 
-def _ordered(function: Any) -> Any:
-    return lambda a: function(a[0] + a[0].mT.conj())
+def _hermitian(function: Any) -> Any:
+    return lambda a: function(a + _h(a))
 
 
 def _reflections(a: Any, tau: Any) -> Any:
@@ -106,14 +116,29 @@ def _chain(make: Any) -> list[Sample]:
 OPINFOS = [
     _einsum("batched", "...ij,...kj->...ki", (2, 1, 2, 3), (2, 4, 3)),
     _einsum("chain", "iij,jk,kl,m", (2, 2, 3), (1, 2), (2, 3), (2,)),
-    _op("tensordot", np.tensordot, [_S, _B, ([1, 0], [0, 1])], [_S, _B, 1], tensors=2),
-    _op("inner", np.inner, [_S, _WIDE], tensors=2),
-    _op("kron", np.kron, [_S, _B], tensors=2),
+    _op(
+        "tensordot",
+        np.tensordot,
+        [_S, _B, ([1, 0], [0, 1])],
+        [_S, _B, 1],
+        [_B, 2, 0],
+        [(2, 0), (0, 3), 1],
+        tensors=2,
+    ),
+    _op("inner", np.inner, [_S, _WIDE], [(), _B], [(2, 0), (3, 0)], tensors=2),
+    _op("kron", np.kron, [_S, _B], [(), 2], [(0, 2), _B], tensors=2),
     _op("cross", np.cross, [_WIDE, _WIDE], tensors=2),
-    _op("linalg.cross", np.cross, [_WIDE, (1, 3)], tensors=2),
-    _op("linalg.vecdot", np.vecdot, [_S, 3], tensors=2),
+    _op("linalg.cross", np.cross, [_WIDE, (1, 3)], [3, 3], [(0, 3), (1, 3)], tensors=2),
+    _op("linalg.vecdot", np.vecdot, [_S, 3], [(2, 1, 2), _B], [(2, 0), 0], tensors=2),
     _op("addr", lambda x, a, b: x + np.outer(a, b), [_B, 3, 2], tensors=3),
-    _op("addbmm", lambda x, a, b: x + (a @ b).sum(0), [(3, 3), _S, _S], tensors=3),
+    _op(
+        "addbmm",
+        lambda x, a, b: x + (a @ b).sum(0),
+        [(3, 3), _S, _S],
+        [2, (2, 3, 1), (2, 1, 2)],
+        [_B, (0, 3, 1), (0, 1, 2)],
+        tensors=3,
+    ),
     _op("chain_matmul", _product, [_B, _WIDE, _B], tensors=3),
     OpInfo("linalg.multi_dot", _chain, nl.multi_dot, _DTYPES),
     _op("linalg.vander", lambda x: np.vander(x, increasing=True), [3]),
@@ -121,33 +146,59 @@ OPINFOS = [
     _op("cov", np.cov, [(2, 4)]),
     _op("corrcoef", np.corrcoef, [(2, 4)]),
     _op("dist", lambda a, b: nl.norm(a - b), [_B, 2], tensors=2),
-    _op("cdist", lambda a, b: nl.norm(a[:, None] - b, axis=-1), [_B, _TALL], tensors=2),
+    _op(
+        "cdist",
+        lambda a, b: nl.norm(a[..., None, :] - b, axis=-1),
+        [_B, _TALL],
+        [(2, 1, 2), _B],
+        [(0, 2), _B],
+        tensors=2,
+    ),
     _op("linalg.norm", nl.norm, [_S], [_B, "nuc"], [_B, 1], [3, 3]),
-    _op("linalg.vector_norm", lambda x, p: nl.vector_norm(x, ord=p), [_B, 3]),
-    _op("linalg.matrix_norm", lambda a, p: nl.matrix_norm(a, ord=p), [_S, 2], [_B, -np.inf]),
-    _regular("linalg.cond", nl.cond),
-    _regular("linalg.solve", nl.solve, _B),
-    _regular("linalg.solve_ex", lambda a, b: (nl.solve(a, b), _no_info(a)), _B),
+    _op(
+        "linalg.vector_norm",
+        lambda x, p: nl.vector_norm(x, ord=p),
+        [_B, 3],
+        [_S, np.inf],
+        [3, -1],
+        [(0, 2), 2],
+    ),
+    _op(
+        "linalg.matrix_norm",
+        lambda a, p: nl.matrix_norm(a, ord=p),
+        [_S, 2],
+        [_B, -np.inf],
+        [(2, 2, 3), "nuc"],
+        [_WIDE, -2],
+        [(0, 2, 3), "fro"],
+    ),
+    _regular("linalg.cond", nl.cond, shapes=_SQUARES[:-1]),
+    _regular("linalg.solve", nl.solve, sides=True),
+    _regular("linalg.solve_ex", lambda a, b: (nl.solve(a, b), _no_info(a)), sides=True),
     _regular("linalg.inv", nl.inv, aliases=("inverse",)),
     _regular("linalg.inv_ex", lambda a: (nl.inv(a), _no_info(a))),
-    _regular("linalg.tensorinv", lambda a: nl.inv(a[0]), function=lambda a: la.tensorinv(a[0], 1)),
+    _regular(
+        "linalg.tensorinv", nl.inv, shapes=_SQUARES[1:3], function=lambda a: la.tensorinv(a, 1)
+    ),
     _op("linalg.tensorsolve", nl.tensorsolve, [(2, 1, 2), (2, 1)], tensors=2),
     _regular(
         "linalg.solve_triangular",
         lambda a, b: nl.solve(np.tril(a), b),
-        _B,
+        sides=True,
         function=lambda a, b, out=None: la.solve_triangular(a, b, upper=False, out=out),
     ),
     _regular(
         "triangular_solve",
         lambda a, b: nl.solve(np.triu(a), b),
-        _B,
+        sides=True,
         function=lambda a, b: b.triangular_solve(a).solution,
     ),
-    _regular("cholesky_solve", _by_cholesky, _B, function=lambda a, b: b.cholesky_solve(a.tril())),
+    _regular(
+        "cholesky_solve", _by_cholesky, sides=True, function=lambda a, b: b.cholesky_solve(a.tril())
+    ),
     _regular(
         "cholesky_inverse",
-        lambda a: _by_cholesky(a, np.eye(3)),
+        lambda a: _by_cholesky(a, np.eye(a.shape[-1])),
         function=lambda a: a.tril().cholesky_inverse(),
     ),
     *[
@@ -159,7 +210,7 @@ OPINFOS = [
         }.items()
     ],
     *[
-        _regular(name, nl.solve, _B, function=function)
+        _regular(name, nl.solve, sides=True, function=function)
         for name, function in {
             "linalg.lu_factor": lambda a, b: la.lu_solve(*la.lu_factor(a), b),
             "linalg.lu_solve": lambda a, b: la.lu_solve(*la.lu_factor(a.mH), b, adjoint=True),
@@ -184,11 +235,13 @@ OPINFOS = [
     _regular("linalg.slogdet", lambda a: tuple(nl.slogdet(a)), aliases=("slogdet",)),
     _regular("logdet", lambda a: np.log(nl.det(a))),
     _op("linalg.qr", lambda a: tuple(nl.qr(a)), *_SHAPES),
-    _op("qr", lambda a: tuple(nl.qr(a)), [_B]),
+    _op("qr", lambda a: tuple(nl.qr(a)), [_B], [(2, 2, 3)]),
     _op(
         "geqrf",
         lambda a: nl.qr(a).Q,
         [_B],
+        [_S],
+        [(0, 3, 2)],
         function=lambda a: ab.orgqr(*a.detach().geqrf()),
         differentiable=False,
     ),
@@ -202,36 +255,58 @@ OPINFOS = [
     _op("ormqr", lambda a, tau, x: _reflections(a, tau) @ x, [_B, 2, _B], tensors=3),
     _op(
         "linalg.eigh",
-        _ordered(_same),
-        [_S],
-        function=_ordered(lambda a: _weighted(*la.eigh(a))),
+        _hermitian(_same),
+        *_SQUARE_ROWS,
+        function=_hermitian(lambda a: _weighted(*la.eigh(a))),
     ),
-    _op("linalg.eigvalsh", _ordered(nl.eigvalsh), [_S], function=_ordered(la.eigvalsh)),
+    _op(
+        "linalg.eigvalsh", _hermitian(nl.eigvalsh), *_SQUARE_ROWS, function=_hermitian(la.eigvalsh)
+    ),
     _op(
         "linalg.eig",
         lambda a: _weighted(*nl.eig(a)) + 0j,
-        [_S],
+        *_SQUARE_ROWS,
         function=lambda a: _weighted(*la.eig(a)),
     ),
     _op(
         "linalg.eigvals",
-        lambda a: np.trace(a @ a) + 0j,
-        [(3, 3)],
-        function=lambda a: la.eigvals(a).square().sum(),
+        lambda a: nl.trace(a @ a) + 0j,
+        *_SQUARE_ROWS,
+        function=lambda a: la.eigvals(a).square().sum(-1),
     ),
     _op("linalg.svdvals", nl.svdvals, *_SHAPES),
-    _op("linalg.pinv", nl.pinv, [_TALL], [_WIDE]),
-    _op("pinverse", nl.pinv, [_TALL]),
-    _op("linalg.matrix_rank", nl.matrix_rank, [_S], differentiable=False),
+    _op("linalg.pinv", nl.pinv, *_SHAPES),
+    _op("pinverse", nl.pinv, [_TALL], [(2, 2, 3)]),
+    _op(
+        "linalg.matrix_rank",
+        nl.matrix_rank,
+        [_S],
+        [_TALL],
+        [(2, 1, 3)],
+        [(0, 3, 2)],
+        differentiable=False,
+    ),
     _op(
         "linalg.lstsq",
-        lambda a, b: nl.lstsq(a, b)[0],
+        lambda a, b: nl.pinv(a) @ b,
         [_TALL, (4, 3)],
+        [_WIDE, (2, 1)],
+        [(2, 3, 2), (1, 3, 1)],
+        [(0, 3, 2), (0, 3, 1)],
+        [(3, 0), _B],
         tensors=2,
         function=lambda a, b: la.lstsq(a, b).solution,
     ),
-    _op("linalg.matrix_exp", scipy.linalg.expm, [_S], aliases=("matrix_exp",)),
-    _op("linalg.matrix_power", nl.matrix_power, [_S, 3], [_S, 0], aliases=("matrix_power",)),
+    _op("linalg.matrix_exp", scipy.linalg.expm, *_SQUARE_ROWS, aliases=("matrix_exp",)),
+    _op(
+        "linalg.matrix_power",
+        nl.matrix_power,
+        [_S, 3],
+        [_S, 0],
+        [(0, 2, 2), 2],
+        [(0, 0), 2],
+        aliases=("matrix_power",),
+    ),
     _op("svd_lowrank", nl.svdvals, [_B], function=lambda a: ab.svd_lowrank(a, 2)[1], random=True),
     _op(
         "pca_lowrank",

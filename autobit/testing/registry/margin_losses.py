@@ -103,6 +103,21 @@ def _triplet(a: Array, b: Array, c: Array, margin: float, p: float, swap: bool) 
     return (margin + _apart(a, b, p) - far).clip(0).mean()
 
 
+def _triplets(make: Maker) -> list[Sample]:
+    def squared(a: Any, b: Any) -> Any:
+        return (abs(a - b) ** 2).sum(-1)
+
+    options = {"distance_function": squared, "margin": 4.0, "swap": True, "reduction": "none"}
+    return [Sample(*map(make, [(3, 2)] * 3), **given) for given in (options, {})]
+
+
+def _triplet_by_distance(*points: Array, distance_function: Any = None, **options: Any) -> Any:
+    if distance_function is None:
+        return _triplet(*points, margin=1, p=2, swap=False)
+    near, *far = itertools.starmap(distance_function, itertools.combinations(points, 2))
+    return (options["margin"] + near - np.minimum(*far)).clip(0)
+
+
 def _multi_margin(x: Array, labels: Array, p: int, margin: float, weight: Array) -> Any:
     rows = [
         (margin - row[n] + np.delete(row, n)).clip(0) ** p * weight[n] for row, n in zip(x, labels)
@@ -202,6 +217,7 @@ OPINFOS = [
         _triplet,
         _BOTH,
     ),
+    _info("triplet_margin_with_distance_loss", _triplets, _triplet_by_distance, _BOTH),
     _info(
         "multi_margin_loss",
         lambda make: [Sample(make((2, 3)), _labels(make, [2, 0]), 2, 1.5, make(3, low=0.5))],

@@ -26,3 +26,13 @@ def test_max_norm_shortens_only_the_long_rows_that_are_used():
     expected = np.array([[0.6j, 0.8], [0.3, 0.4], [6, 8]])
     np.testing.assert_allclose(table.numpy(force=True), expected, rtol=1e-6)
     np.testing.assert_allclose(rows.numpy(force=True), expected[[0, 1, 0]], rtol=1e-6)
+
+
+def test_sparse_is_refused_only_where_there_would_be_a_gradient():
+    table, index = autobit.tensor([[1.0], [2.0]]), autobit.tensor([[1, 1]])
+    assert F.embedding_bag(index, table, mode="sum", sparse=True).tolist() == [[4]]
+    layer = autobit.nn.Embedding.from_pretrained(table, freeze=False, sparse=True)
+    with autobit.no_grad():
+        assert layer(index).tolist() == [[[2], [2]]]
+    with pytest.raises(NotImplementedError, match="sparse=False"):
+        layer(index)

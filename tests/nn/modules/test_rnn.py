@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
-from scipy.special import expit
 
 import autobit
 from autobit import nn
 from autobit.nn.utils import rnn
 from autobit.testing import assert_close
+
+
+def expit(x):
+    return 1 / (1 + np.exp(-x))
 
 
 def lstm(x, h, state):
@@ -22,11 +25,12 @@ def gru(x, h, state):
 @pytest.mark.parametrize(
     ("name", "step"), [("LSTM", lstm), ("GRU", gru), ("RNN", lambda x, h, _: [np.tanh(x + h)])]
 )
-def test_layers_and_cells_follow_their_equations(name, step):
-    layer, cell = getattr(nn, name)(3, 2), getattr(nn, f"{name}Cell")(3, 2)
+@pytest.mark.parametrize("dtype", [autobit.float32, autobit.complex128])
+def test_layers_and_cells_follow_their_equations(name, step, dtype):
+    layer, cell = (getattr(nn, kind)(3, 2, dtype=dtype) for kind in (name, f"{name}Cell"))
     cell.load_state_dict({key[:-3]: x for key, x in layer.state_dict().items()})
     w, u, b, c = (x.numpy() for x in layer.state_dict().values())
-    inputs, state, hidden = autobit.randn(4, 3), np.zeros((2, 2)), None
+    inputs, state, hidden = autobit.randn(4, 3, dtype=dtype), np.zeros((2, 2)), None
     for x, output in zip(inputs, layer(inputs)[0]):
         state, hidden = step(w @ x.numpy() + b, u @ state[0] + c, state), cell(x, hidden)
         for found in (output, hidden[0] if name == "LSTM" else hidden):
@@ -61,3 +65,10 @@ def test_padding():
 def test_a_state_that_would_broadcast_is_refused():
     with pytest.raises(RuntimeError, match="hidden state"):
         nn.GRU(2, 3)(autobit.ones(4, 2, 2), autobit.ones(1, 1, 3))
+
+
+@pytest.mark.parametrize("kind", [nn.RNN, nn.GRU, nn.LSTM])
+def test_complex_gradients(kind):
+    layer = kind(1, 2, dtype=autobit.complex128)
+    x = (autobit.randn(2, 1, dtype=autobit.complex128) / 4).requires_grad_()
+    assert autobit.autograd.gradcheck(lambda x: layer(x)[0], [x])

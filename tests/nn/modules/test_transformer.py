@@ -22,3 +22,16 @@ def test_appended_keys_are_never_masked():
     keys = autobit.randn(2, 3)
     _, weights = layer(autobit.randn(1, 4), keys, keys, autobit.tensor([True, True]))
     assert (weights > 0).tolist() == [[False, False, True, True]]
+
+
+def test_complex_attention_is_refused():
+    z = autobit.randn(3, 1, 4, dtype=autobit.complex64)
+    attention = nn.MultiheadAttention(4, 2, dtype=z.dtype)
+    for call in (
+        lambda: nn.functional.scaled_dot_product_attention(z, z, z),
+        lambda: attention(z, z, z),
+        lambda: attention(z, z, z, need_weights=False),
+        lambda: nn.TransformerEncoderLayer(4, 2, 4, dtype=z.dtype)(z),
+    ):
+        with pytest.raises(RuntimeError, match="complex64"):
+            call()

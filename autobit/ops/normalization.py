@@ -19,7 +19,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, array_of
 from autobit.core.layout import Shape
-from autobit.core.modes import differentiating
+from autobit.core.modes import current, differentiating
 from autobit.core.shapes import as_ints
 from autobit.dispatch import FusedOp, check_writable
 from autobit.ops.pointwise import FLOATING, Pointwise, Typing, conjugate

@@ -16,6 +16,7 @@ from autobit.dispatch import ViewOp
 from autobit.kernels.pointwise import identity
 from autobit.ops.axis import takes_axis
 from autobit.tape.nodes import Leaf, set_history
+from autobit.tape.rules import SliceNode
 from autobit.tape.views import check_recordable_write, link_view, node_of
 
 if TYPE_CHECKING:
@@ -68,6 +69,8 @@ SLICE: ViewOp = ViewOp(
     lambda x, *, key: x[key],
     lambda grad, x_shape, key: embedded(grad, x_shape, SLICE, key=key),
 )
+assert SLICE.derivative is not None
+SLICE.derivative.node_class = SliceNode
 DIAGONAL: ViewOp = ViewOp(
     "diagonal",
     _diagonal,

@@ -1,9 +1,16 @@
-"""The backward pass: one loop over the nodes, newest first, with no recursion."""
+"""The backward pass: one loop over the nodes, newest first, with no recursion.
+
+Note [A part of a gradient]
+Reading or writing one row of a tensor must cost the backward pass one row, or a loop over the rows
+would take quadratic time. So the pass notes which pending gradients are its own private memory, and
+the nodes of such reads and writes work on those in place.
+"""
 
 from __future__ import annotations
 
 import os
 import threading
+import weakref
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from heapq import heappop, heappush
@@ -14,7 +21,8 @@ from autobit.core.base import TensorBase
 from autobit.core.layout import Layout, order_of
 from autobit.core.listeners import heard
 from autobit.core.modes import intercepted
-from autobit.tape.nodes import Leaf, Node, Output, Watchers, private_copy
+from autobit.tape.nodes import Leaf, Node, Output, Parents, Watchers, private_copy
+from autobit.tape.views import ViewWriteNode
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -53,6 +61,8 @@ def _walk(seeds: Seeds, targets: Collection[Node] | None, retain_graph: bool) ->
     found: dict[Node, Tensor] = {}
     pending: dict[Node, Any] = {}
     queue: list[tuple[int, Node]] = []
+    private: dict[Node, weakref.ref[Tensor]] = {}
+    in_place = not (modes.differentiating() or modes.current.listeners)
     arrivals: Iterable[tuple[Any, Any]] = seeds
     while True:
         for parent, grad in arrivals:
@@ -93,6 +103,10 @@ def _walk(seeds: Seeds, targets: Collection[Node] | None, retain_graph: bool) ->
                 heappush(queue, (node.source.turn, node.source))
             grads, position = pending[node.source], node.position
             grads[position] = grad if grads[position] is None else grads[position] + grad
+        elif node.is_partial and in_place and not grad._storage.levels:
+            if node in found:
+                private.pop(node, None)
+            arrivals = _through_part(node, grad, needs, pending, private)
         else:
             if intercepted:
                 run = partial(node.backward, grad, needs)
@@ -101,6 +115,29 @@ def _walk(seeds: Seeds, targets: Collection[Node] | None, retain_graph: bool) ->
                 arrivals = zip(needs, node.backward(grad, needs))
             if not retain_graph:
                 node.release()
+
+
+def _through_part(
+    node: Node, grad: Tensor, needs: Parents, pending: dict[Node, Any], private: dict[Node, Any]
+) -> Iterable[tuple[Any, Any]]:
+    """See Note [A part of a gradient]. Returns what has still to arrive at the parents."""
+
+    def is_private(owner: Node, tensor: Tensor) -> bool:
+        return owner in private and private.pop(owner)() is tensor
+
+    whole = needs[0]
+    if isinstance(node, ViewWriteNode):
+        grads = node.backward(grad, needs, is_private(node, grad))
+    elif whole is not None and whole in pending:
+        total = pending[whole]
+        pending[whole] = total = node.added_to(total, grad, is_private(whole, total))
+        private[whole] = weakref.ref(total)
+        return ()
+    else:
+        grads = node.backward(grad, needs)
+    if whole is not None and whole not in pending and grads[0] is not None:
+        private[whole] = weakref.ref(grads[0])
+    return zip(needs, grads)
 
 
 def _leading_to(targets: Collection[Node], roots: Iterable[Node]) -> set[Node]:

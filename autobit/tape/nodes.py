@@ -48,6 +48,8 @@ class Node:
         "watchers",
     )
 
+    # Whether it reads or writes a part of its first parent; see Note [A part of a gradient].
+    is_partial = False
     levels: tuple[Any, ...]  # those of `vmap` in which its tensor varies; may be unset if none
     overwritten: bool  # unset until its tensor gets a new value
 
@@ -64,6 +66,10 @@ class Node:
 
         A gradient may still be broadcast or of a wider dtype: the engine undoes both.
         """
+        raise NotImplementedError
+
+    def added_to(self, total: Tensor, grad: Tensor, is_private: bool) -> Tensor:
+        """For a partial read: `total` plus the parent's gradient, in place if that is private."""
         raise NotImplementedError
 
     def release(self) -> None:

@@ -74,6 +74,7 @@ class Derivative:
         }
         self._constant = [n for n, rule in enumerate(rules) if rule is None]
         self._recipes: dict[int, _Recipe] = {}
+        self.node_class = OpNode
 
     def _recipe(self, needed: int) -> _Recipe:
         rules = [self.joint, *(rule for n, rule in enumerate(self.rules) if needed >> n & 1)]
@@ -138,7 +139,7 @@ class Derivative:
             needed = 0
         saves, shapes, saves_out = self._recipes.get(needed) or self._recipe(needed)
 
-        node = _new(OpNode)
+        node = _new(self.node_class)
         node.parents = parents
         node.turn = next_turn()
         node.watchers = node.outputs = None
@@ -222,6 +223,19 @@ class OpNode(Node):
 
     def name(self) -> str:
         return self.derivative.op.title().replace("_", "") + "Backward"
+
+
+class SliceNode(OpNode):
+    """A view of the elements at `key`."""
+
+    __slots__ = ()
+    is_partial = True
+
+    def added_to(self, total: Tensor, grad: Tensor, is_private: bool) -> Tensor:
+        assert self.saved is not None
+        total = total if is_private else total.clone()
+        total[self.saved["key"]].add_(grad)
+        return total
 
 
 def _snapshot(tensor: Tensor) -> Tensor:

@@ -110,12 +110,18 @@ def check_window(op: str, view: TensorBase, base: TensorBase) -> None:
 
 class _WindowNode(Node):
     __slots__ = ("offset", "whole", "window")
+    is_partial = True
 
     def __init__(self, parents: Parents, output: TensorBase, view: TensorBase, base: TensorBase):
         super().__init__(parents, output)
         self.whole = Layout.of(base._array, base._bits)
         self.window = Layout.of(view._array, view._bits)
         self.offset = address(view._array) - address(base._array) if view._array.size else 0
+
+    def _writable(self, grad: Tensor, is_private: bool) -> Tensor:
+        """A gradient of the base that has its strides and bits, and that nothing else holds."""
+        fits = is_private and Layout.of(grad._array, grad._bits) == self.whole
+        return grad if fits else grad._laid_out(self.whole)
 
 
 class ViewNode(_WindowNode):
@@ -126,6 +132,13 @@ class ViewNode(_WindowNode):
     def backward(self, grad: Tensor, needs: Parents) -> Grads:
         return (grad._from_window(self.window, self.offset, self.whole),)
 
+    def added_to(self, total: Tensor, grad: Tensor, is_private: bool) -> Tensor:
+        if self.window.overlaps_itself():
+            return total + grad._from_window(self.window, self.offset, self.whole)
+        total = self._writable(total, is_private)
+        total._window(self.window, self.offset).add_(grad)
+        return total
+
     def name(self) -> str:
         return "AsStridedBackward"
 
@@ -135,8 +148,8 @@ class ViewWriteNode(_WindowNode):
 
     __slots__ = ()
 
-    def backward(self, grad: Tensor, needs: Parents) -> Grads:
-        rest = grad._laid_out(self.whole)
+    def backward(self, grad: Tensor, needs: Parents, is_private: bool = False) -> Grads:
+        rest = self._writable(grad, is_private)
         written = rest._window(self.window, self.offset)
         if needs[0] is None:
             return None, written

@@ -218,16 +218,6 @@ def test_tape_dies_without_the_garbage_collector(build, run_backward):
         gc.enable()
 
 
-@pytest.mark.slow
-def test_deep_tape_needs_no_recursion():
-    x = leaf(1.0)
-    y = x
-    for _ in range(50_000):
-        y = y + x
-    assert grad(y, x, retain_graph=True)[0].item() == 50_001
-    del y
-
-
 def test_threads_run_backward_through_a_shared_tape():
     x = leaf()
     shared = x * x

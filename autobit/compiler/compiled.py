@@ -80,7 +80,7 @@ class CompiledFunction:
         return functools.partial(type(self), fullgraph=self._fullgraph), (self._function,)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if current.interceptors or current.listeners:
+        if current.interceptors or current.listeners or current.vmaps or current.duals:
             return self._function(*args, **kwargs)
         tensors: list[Tensor] = []
         key = key_of(args, kwargs, [], tensors)
@@ -138,14 +138,20 @@ class CompiledFunction:
 
     def _capture(self, key: Key, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         capture = Capture(self._function, args, kwargs, strict=self._fullgraph)
-        result = capture.run()
-        variant = capture.variant(result)
+        try:
+            result = capture.run()
+            self._learn(key, capture, capture.variant(result))
+            return result
+        finally:
+            capture.close()
+
+    def _learn(self, key: Key, capture: Capture, variant: Variant | None) -> None:
         set_ups = self._set_ups.pop(key, 0)
         if variant is not None:
             for _ in range(min(set_ups, self._fruitless.count(key))):
                 self._fruitless.remove(key)  # the variant stands for those that led up to it
             self._keep(key, variant)
-            return result
+            return
         if capture.set_up and not capture.refusal:
             self._set_ups[key] = min(set_ups + 1, _MOST_SET_UPS)
             if set_ups == _MOST_SET_UPS:
@@ -156,7 +162,6 @@ class CompiledFunction:
             is_final = key in self._refused and capture.facts.broken()
             self._refused[key] = Facts() if is_final else capture.facts
         self._fruitless.append(key)
-        return result
 
     def _keep(self, key: Key, variant: Variant) -> None:
         self._prefer(key, variant)

@@ -95,7 +95,7 @@ class ReplayNode(Node):
                 f"{self.name()}: a tensor that the backward pass needs has been modified by an "
                 "inplace operation since the forward pass; clone it before the write"
             )
-        if modes.current.recording:
+        if modes.differentiating() or grad._storage.levels:
             return self.recompute(plan, grad, self.parents)
         seed = plan.launch.buffers[len(self.saved)]
         assert isinstance(seed, Buffer)

@@ -5,11 +5,11 @@ The child has only the thread that forked, so a lock that another one held would
 
 from __future__ import annotations
 
-import importlib
 import logging  # noqa: F401  Its own hook takes a lock that Numba needs, and so must run after ours.
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any
@@ -32,14 +32,24 @@ def hold_across_forks(find_lock: LockFinder) -> None:
     _finders.append(find_lock)
 
 
+def _another_is_importing() -> bool:
+    """Python resets its one big import lock in the child, but not the lock of each module."""
+    references = getattr(sys.modules["_frozen_importlib"], "_module_locks", {}).copy()
+    locks = [x() for name, x in references.items() if name.startswith(_LOADED_ON_NEED)]
+    return any(lock and lock.owner not in (None, threading.get_ident()) for lock in locks)
+
+
 def _wait_for_others() -> None:
-    _forking.held = ExitStack()
-    for name in list(sys.modules):
-        if name.startswith(_LOADED_ON_NEED) and sys.modules.get(name):
-            importlib.import_module(name)  # returns once the thread that began it is done
-    for find_lock in _finders:
-        if lock := find_lock():
-            _forking.held.enter_context(lock)
+    _forking.held = held = ExitStack()
+    while True:
+        if not _another_is_importing():
+            for find_lock in _finders:
+                if lock := find_lock():
+                    held.enter_context(lock)
+            if not _another_is_importing():
+                return
+            held.close()
+        time.sleep(0.001)
 
 
 def _let_go() -> None:

@@ -113,8 +113,8 @@ class Facts:
         body = " and ".join(tests)
         exec(f"def hold():\n try: return {body}\n except GONE: return False", scope)
         # Not a `cached_property`, whose lock in Python 3.11 a forked child may find shut.
-        vars(self)["hold"] = scope["hold"]
-        return scope["hold"]()
+        test = vars(self)["hold"] = scope.pop("hold")
+        return test()
 
     def broken(self) -> list[Fact]:
         return [fact for fact in self._facts if not equivalent(fact.value, fact.now())]

@@ -91,6 +91,11 @@ class Capture:
             self.refuse(refusal)
         return None
 
+    def close(self) -> None:
+        """Drop the observers, whose cycles would keep the state alive until a collection."""
+        for part in (self._snapshot, self._recorder, self):
+            vars(part).clear()
+
     def _observed(self, function: Callable[[], Any]) -> Any:
         try:
             with modes.interceptors((self._recorder,)), without_compiling():

@@ -148,6 +148,8 @@ class Snapshot:
             if names.computes_names:
                 self._cues.give(_ANY_NAME)
         elif origin is Origin.LAYERS:
+            if not names.globals.isdisjoint(("getattr", "hasattr", "vars")):
+                self._cues.give_words("attribute", names.strings)
             # An option that an optimizer reads outside `live_numbers` is not live after all.
             self._cues.give_words("string", names.strings.difference(ParamGroup.SWITCHES))
         elif code is _READS_ENVIRONMENT:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, array_of
-from autobit.core.layout import Shape, order_of
+from autobit.core.layout import Shape, check_room, order_of
 from autobit.core.shapes import Dims, as_int, as_ints, as_shape, wrap_dim, wrap_dims
 from autobit.dispatch import read
 from autobit.ops.axis import takes_axis
@@ -138,6 +138,7 @@ def flip(input: Tensor, *axes: Any, dims: Dims | None = None) -> Tensor:
     """A copy with these dimensions reversed. It is no view, since strides are never negative."""
     array = array_of("flip", input)
     given = as_ints("flip", axes if dims is None else (*axes, dims))
+    check_room("flip", array.shape, array.itemsize)
     result, order = input, order_of(array)
     for dim in wrap_dims("flip", given, array.ndim):
         if array.size > 1 and array.shape[dim] > 1:

@@ -247,6 +247,7 @@ def read(tensor: Tensor, reason: str) -> Array:
             )
         for interceptor in current.interceptors:
             interceptor.observe(tensor, reason)
+        return heard("read", lambda: math_bits.plain_values([tensor])[0], tensor)
     return resolved(tensor._array, tensor._bits) if tensor._bits else tensor._array
 
 

@@ -1,5 +1,8 @@
 """Gradients: computing them, defining them by hand, and checking them."""
 
+import importlib as _importlib
+import types as _types
+
 from autobit.autograd import forward_ad, functional
 from autobit.autograd.anomaly import detect_anomaly, set_detect_anomaly
 from autobit.autograd.batched import grad
@@ -26,3 +29,10 @@ __all__ = [
     "set_detect_anomaly",
     "set_grad_enabled",
 ]
+
+
+def __getattr__(name: str) -> _types.ModuleType:
+    # Loaded when first asked for, which keeps `import autobit` quick.
+    if name == "profiler":
+        return _importlib.import_module("autobit.autograd.profiler")
+    raise AttributeError(f"module 'autobit.autograd' has no attribute {name!r}")

@@ -38,8 +38,12 @@ class Listener:
         """A node's backward, from its gradient (or a list of them) to one for each parent."""
         return run()
 
+    def read(self, tensor: Any, run: Run) -> Any:
+        """A tensor's values leaving for Python."""
+        return run()
+
     def materialise(self, tensor: Any, run: Run) -> Any:
-        """The fallback's copy of a bit view, for a kernel that cannot read through the bits."""
+        """A copy of a bit view that is made only for the sake of its bits."""
         return run()
 
 

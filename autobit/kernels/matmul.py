@@ -8,8 +8,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from autobit.core.base import wrap
 from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array, allocate
+from autobit.core.listeners import heard
+from autobit.core.modes import intercepted
 from autobit.kernels.pointwise import apply_bits_to_sums, shown
 
 # An operand of up to this many elements may be conjugated whole.
@@ -39,16 +42,22 @@ def _multiply(a: Array, b: Array, out: Array) -> None:
         np.matmul(a, b, out)
 
 
+def _copy_of(array: Array, bits: int) -> Array:
+    if bits and intercepted:
+        return heard("materialise", lambda: shown(array, bits), wrap(array, bits))
+    return shown(array, bits)
+
+
 def _through_bits(a: Array, a_bits: int, b: Array, b_bits: int, out: Array) -> None:
     if a.size < b.size:
         a, a_bits, b, b_bits, out = b.mT, b_bits, a.mT, a_bits, out.mT
     if a.size <= _SMALL:
-        _multiply(shown(a, a_bits), shown(b, b_bits), out)
+        _multiply(_copy_of(a, a_bits), _copy_of(b, b_bits), out)
         return
     # The larger operand gives its bits away, since conj(a) @ b is conj(a @ conj(b)).
     b_bits, out_bits = b_bits ^ a_bits, a_bits & CONJ
     if b.size <= _SMALL:
-        _multiply(a, shown(b, b_bits), out)
+        _multiply(a, _copy_of(b, b_bits), out)
     else:
         out_bits |= b_bits & NEG
         (_by_conjugated_panels if b_bits & CONJ else _multiply)(a, b, out)
@@ -68,7 +77,7 @@ def _by_conjugated_panels(a: Array, b: Array, out: Array) -> None:
     for start in range(0, b.shape[axis], step):
         cut = slice(start, start + step)
         key = (..., cut) + (slice(None),) * (-axis - 1)
-        panel = np.conjugate(b[key])
+        panel = _copy_of(b[key], CONJ)
         if axis == -2:
             product = np.matmul(a[..., cut], panel)
             np.add(out if start else 0, product, out)

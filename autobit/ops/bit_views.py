@@ -11,6 +11,7 @@ from autobit.core import dtypes
 from autobit.core.base import array_of
 from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array
+from autobit.core.listeners import heard
 from autobit.dispatch import ViewOp
 from autobit.kernels.pointwise import identity
 from autobit.ops.conversion import clone
@@ -94,14 +95,18 @@ def neg_view(input: Tensor) -> Tensor:
 _neg_view = neg_view
 
 
+def _resolved(input: Tensor) -> Tensor:
+    return heard("materialise", lambda: clone(input), input)
+
+
 def resolve_conj(input: Tensor) -> Tensor:
     """The tensor itself if its conj bit is clear; otherwise a copy with no bits."""
-    return clone(input) if is_conj(input) else input
+    return _resolved(input) if is_conj(input) else input
 
 
 def resolve_neg(input: Tensor) -> Tensor:
     """The tensor itself if its neg bit is clear; otherwise a copy with no bits."""
-    return clone(input) if is_neg(input) else input
+    return _resolved(input) if is_neg(input) else input
 
 
 def conj_physical(input: Tensor, *, out: Out = None) -> Tensor:

@@ -459,3 +459,8 @@ def test_the_tape_is_freed_without_the_collector():
             assert [x() for x in references] == [None, None]
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("read", [ab.Tensor.tolist, ab.Tensor.numpy, repr])
+def test_python_cannot_read_a_fault(read):
+    assert "Python read it" in report(lambda: read(ab.tensor([-1.0, 1.0]).log()))

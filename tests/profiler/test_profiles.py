@@ -155,3 +155,20 @@ def test_misuse():
         profile(activities=["cpu"])
     with pytest.raises(NotImplementedError, match="with_flops"):
         profile(with_flops=True)
+
+
+@pytest.mark.parametrize("method", ["resolve_conj", "resolve_neg", "numpy", "tolist"])
+def test_resolving_and_reading_a_bit_view_are_materialisations(method):
+    z = ab.ones(4, dtype=ab.complex64)
+    with profile() as prof:
+        getattr(z, method)(), getattr(z.conj().neg_view(), method)(), z.conj().clone()
+    assert [(x.op, x.count, x.bytes) for x in prof.materialisations()] == [("(direct)", 1, 32)]
+
+
+@pytest.mark.parametrize(("size", "columns", "copies"), [(4, 4, 1), (256, 1, 1), (256, 256, 8)])
+def test_a_matrix_product_copies_no_more_than_its_smaller_operand(size, columns, copies):
+    a, b = ab.ones(size, size, dtype=ab.complex64), ab.ones(size, columns, dtype=ab.complex64)
+    with profile() as prof:
+        a @ b, a.mH @ b
+    (found,) = prof.materialisations()
+    assert (found.op, found.count, found.bytes) == ("matmul", copies, 8 * size * columns)

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from autobit.core.layout import Array, Shape
 from autobit.tensor import Tensor
+from autobit.transforms import trees
 
 Forms = tuple[tuple[Shape, np.dtype[Any]], ...]
 
 
-class Slot(NamedTuple):
-    """Where an operand was: in which parameter, and at which keys within it."""
+@dataclass(slots=True)
+class Slot:
+    """Where the operand at `position` was: in which parameter, and as which of its leaves."""
 
     parameter: str
-    path: tuple[Any, ...]
+    leaf: int
     shape: Shape
     position: int
 
@@ -46,15 +49,14 @@ class Call:
             raise TypeError(f"{self.op}: {error}; call it as {self.op}{self.signature}") from None
         bound.apply_defaults()
         tensors: list[Tensor] = []
-
-        def to_slot(value: Any, path: tuple[Any, ...]) -> Any:
-            if not isinstance(value, Tensor):
-                return value
-            self.slots.append(Slot(path[0], path[1:], value.shape, len(tensors)))
-            tensors.append(value)
-            return self.slots[-1]
-
-        self.arguments = _map(to_slot, bound.arguments, ())
+        for parameter, argument in bound.arguments.items():
+            leaves = trees.leaves_of(argument)
+            for n, leaf in enumerate(leaves):
+                if isinstance(leaf, Tensor):
+                    leaves[n] = Slot(parameter, n, leaf.shape, len(tensors))
+                    self.slots.append(leaves[n])
+                    tensors.append(leaf)
+            self.arguments[parameter] = trees.refilled(argument, leaves)
         if not tensors:
             given = ", ".join(type(x).__name__ for x in (*args, *kwargs.values()))
             raise TypeError(
@@ -65,11 +67,13 @@ class Call:
 
     def argument(self, parameter: str, fill: Callable[[Slot], Any]) -> Any:
         """One argument, with what `fill` gives for each of its tensors."""
-        return _map(lambda x, _: fill(x) if type(x) is Slot else x, self.arguments[parameter], ())
+        return trees.mapped(lambda x: fill(x) if type(x) is Slot else x, self.arguments[parameter])
 
     def with_values(self, values: Sequence[Any]) -> inspect.BoundArguments:
         """All the arguments, with these in place of the tensors."""
-        filled = _map(lambda x, _: values[x.position] if type(x) is Slot else x, self.arguments, ())
+        filled = trees.mapped(
+            lambda x: values[x.position] if type(x) is Slot else x, self.arguments
+        )
         return inspect.BoundArguments(self.signature, filled)
 
     def note_results(self, operands: Sequence[Array], results: Sequence[Array]) -> bool:
@@ -81,12 +85,3 @@ class Call:
             tuple([(x.shape, x.dtype) for x in xs]) for xs in (operands, results)
         )
         return self._forms.setdefault(given, self.results) == self.results
-
-
-def _map(function: Callable[[Any, tuple[Any, ...]], Any], nested: Any, path: Any) -> Any:
-    if isinstance(nested, dict):
-        return {key: _map(function, item, (*path, key)) for key, item in nested.items()}
-    if isinstance(nested, (list, tuple)) and type(nested) is not Slot:
-        items = [_map(function, item, (*path, n)) for n, item in enumerate(nested)]
-        return getattr(nested, "_make", type(nested))(items)
-    return function(nested, path)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from autobit.autograd.function import Function
 from autobit.autograd.grad_mode import no_grad
@@ -20,6 +20,11 @@ from autobit.library.kernels import Kernel
 from autobit.tensor import Tensor
 
 Callback = Callable[..., Any]
+
+
+class _Callbacks(NamedTuple):
+    backward: Callback
+    setup_context: Callback | None
 
 
 class _TensorKernel(Kernel):
@@ -59,23 +64,23 @@ class CustomOpDef(UserOp):
 
         `setup_context(ctx, inputs, output)` also gets `keyword_only_inputs` if the op has any.
         """
-        self._backward[:] = [backward, setup_context]
+        self._guarded["backward"] = _Callbacks(backward, setup_context)
 
-    def _call(self, guarded: list[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _call(self, guarded: dict[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         run = functools.partial(super()._call, guarded)
-        if len(guarded) != 2:  # not the pair that register_autograd leaves
+        if not isinstance(callbacks := guarded.get("backward"), _Callbacks):
             return run(args, kwargs)
         call = Call(self.__name__, self.__signature__)
         tensors = call.bind(args, kwargs)
         bound = call.with_values(tensors)
         for slot, tensor in zip(call.slots, tensors):
-            is_hidden = slot.path or slot.parameter in bound.kwargs
+            is_hidden = call.arguments[slot.parameter] is not slot or slot.parameter in bound.kwargs
             if is_hidden and tensor.requires_grad and modes.current.recording:
                 raise NotImplementedError(
                     f"{call.op}: `{slot.parameter}` is a list or keyword-only, and requires grad, "
                     "which register_autograd cannot follow; use register_backward"
                 )
-        return _as_function(call.op, run, bound.kwargs, *guarded).apply(*bound.args)
+        return _as_function(call.op, run, bound.kwargs, *callbacks).apply(*bound.args)
 
 
 def _as_function(

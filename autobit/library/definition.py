@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeVar, overload
 
-from autobit.core import dtypes as dt
+from autobit.core import dtypes as dt, modes
 from autobit.core.bits import BitPolicy
 from autobit.core.layout import Array
 from autobit.dispatch import OPS, Op, ViewOp
@@ -45,8 +45,8 @@ class UserOp:
         # A primitive for each way in which tensors have been spread over the parameters.
         self._primitives: dict[tuple[str, ...], Op] = {}
         # `compile` follows `__wrapped__` to guard what the rules read, and to see them replaced.
-        self._backward: list[Any] = []
-        self.__wrapped__ = functools.partial(self._call, self._backward)
+        self._guarded: dict[str, Any] = {"view": kernel} if bits is BitPolicy.FALL_THROUGH else {}
+        self.__wrapped__ = functools.partial(self._call, self._guarded)
 
     def __repr__(self) -> str:
         return f"<op {self.__name__}{self.__signature__}>"
@@ -71,6 +71,8 @@ class UserOp:
         It has the parameters of the first kernel, whose defaults hold.
         """
         chosen = _as_dtypes(self.__name__, dtypes)
+        if self._bits is BitPolicy.FALL_THROUGH:
+            raise ValueError(f"{self.__name__}: a view is the same in every dtype; keep one kernel")
 
         def register(function: Any) -> Any:
             kernel = self._kernel_class(self.__name__, function, self._bits is BitPolicy.NATIVE)
@@ -93,17 +95,20 @@ class UserOp:
                 f"{self.__name__}: an op with differentiable=False takes no backward; drop one"
             )
         self._rules = derivatives.rules_from(self.__name__, backward, self.__signature__)
-        self._backward[:] = [backward]
+        self._guarded["backward"] = backward
         self._primitives.clear()
         return backward
 
-    def _call(self, guarded: list[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _call(self, guarded: dict[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         call = Call(self.__name__, self.__signature__)
         tensors = call.bind(args, kwargs)
         owners = tuple([slot.parameter for slot in call.slots])
         primitive = self._primitives.get(owners)
         if primitive is None:
             primitive = self._primitives[owners] = self._primitive(owners)
+        if self._bits is BitPolicy.FALL_THROUGH and modes.current.interceptors:
+            # A replay keeps the view that was captured, so `compile` must see what the kernel reads.
+            self._view(tensors[0]._array, call)
         return primitive(*tensors, call=call)
 
     def _primitive(self, owners: tuple[str, ...]) -> Op:

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from autobit.core import modes
+from autobit.core.base import alias
 from autobit.core.dtypes import FROM_NUMPY
+from autobit.dispatch import below_tape
 from autobit.library.calls import Call, Slot
-from autobit.tape.nodes import private_copy
+from autobit.tape.nodes import Node, RefusingNode, private_copy
 from autobit.tape.rules import Rule
+from autobit.tape.views import node_of
 from autobit.tensor import Tensor
+from autobit.transforms import trees
 
 _Parameter = inspect.Parameter
 _POSITIONAL = (_Parameter.POSITIONAL_ONLY, _Parameter.POSITIONAL_OR_KEYWORD)
@@ -60,12 +64,52 @@ class UsersRule:
             grad = private_copy(grad)
         given = {self._first: grad} | {name: asked(name) for name in self.asks}
         bound = inspect.BoundArguments(self.signature, given)
-        return self.function(*bound.args, **bound.kwargs)
+        seeds = [node for node in map(node_of, trees.leaves_of(grad)) if node]
+        if not (seeds and modes.current.recording):
+            return self.function(*bound.args, **bound.kwargs)
+        reads = _Reads()
+        with modes.interceptors((*modes.current.interceptors, reads)):
+            returned = self.function(*bound.args, **bound.kwargs)
+        if not reads.reason:
+            return returned
+        # Forward mode differentiates the rule in `grad`, and would take a cut tape for zero.
+        problem = (
+            f"{call.op}: the backward rule passes its gradient through {reads.reason}, so it has "
+            "no forward mode and no second derivative; register its NumPy part as an op of its own"
+        )
+        return trees.mapped(lambda x: _refusing_unless_joined(x, seeds, problem), returned)
 
     def asks_of_tape(self, owners: Sequence[str]) -> tuple[str, ...]:
         """What must be saved, where the operands lie in the parameters named by `owners`."""
         operands = [operand_name(n) for n, owner in enumerate(owners) if owner in self.asks]
         return ("call", *operands, *["out"] * ("out" in self.asks))
+
+
+class _Reads:
+    """An interceptor that notes how values last left for Python."""
+
+    reason = ""
+    execute = staticmethod(below_tape)
+
+    def observe(self, tensor: Tensor, reason: str) -> None:
+        self.reason = reason
+
+
+def _refusing_unless_joined(result: Any, seeds: Sequence[Node], problem: str) -> Any:
+    if not isinstance(result, Tensor):
+        return result
+    oldest = max(seed.turn for seed in seeds)
+    pending, seen = [node_of(result)], set()
+    while pending:
+        node = pending.pop()
+        if node in seeds:
+            return result
+        if node and node not in seen and node.turn < oldest:
+            seen.add(node)
+            pending += node.parents
+    result = alias(result)
+    result._node = RefusingNode(seeds, result, problem)
+    return result
 
 
 # One rule for all parameters, or one for each, with None where there is no gradient.
@@ -136,7 +180,7 @@ def _by_parameter(call: Call, returned: Any) -> dict[str, Any]:
     found = {}
     for name, parameter in call.signature.parameters.items():
         value = call.arguments[name]
-        is_list = isinstance(value, (list, tuple)) and type(value) is not Slot
+        is_list = isinstance(value, (list, tuple))
         # For `*xs`, or a list that is the only parameter, the gradients need no list of their own.
         is_spread = parameter.kind is _Parameter.VAR_POSITIONAL or len(call.arguments) == 1
         if given and is_list and is_spread and not isinstance(given[0], (list, tuple)):
@@ -153,19 +197,20 @@ def _by_parameter(call: Call, returned: Any) -> dict[str, Any]:
 
 def _picked(call: Call, slot: Slot, returned: Mapping[str, Any]) -> Tensor | None:
     """The gradient of one operand, checked."""
-    place = slot.parameter + "".join(f"[{key!r}]" for key in slot.path)
+    place = slot.parameter
     if slot.parameter not in returned:
         raise NotImplementedError(
             f"{call.op} has no derivative for `{place}`, which requires grad; give it one with "
             "backward= or register_backward, or detach the tensor"
         )
-    try:
-        grad = functools.reduce(_item, slot.path, returned[slot.parameter])
-    except (LookupError, TypeError):
-        raise RuntimeError(
-            f"{call.op}: the backward rule returned no gradient for `{place}`; "
-            f"return them nested as the tensors of `{slot.parameter}` are"
-        ) from None
+    grad, argument = returned[place], call.arguments[place]
+    if grad is not None and argument is not slot:
+        if (leaves := trees.matched(grad, argument)) is None:
+            raise RuntimeError(
+                f"{call.op}: the backward rule returned {trees.outline(grad)} for `{place}`; "
+                f"return gradients nested like {trees.outline(argument)}"
+            )
+        grad = leaves[slot.leaf]
     if grad is None:
         return None
     if not isinstance(grad, Tensor):
@@ -180,9 +225,3 @@ def _picked(call: Call, slot: Slot, returned: Mapping[str, Any]) -> Tensor | Non
             f"return its shape {list(slot.shape)}, or one that this broadcasts to"
         )
     return grad
-
-
-def _item(gradients: Any, key: Any) -> Any:
-    if isinstance(gradients, Tensor):
-        raise TypeError
-    return None if gradients is None else gradients[key]

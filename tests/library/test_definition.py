@@ -213,3 +213,22 @@ def test_replay_refuses_a_shape_that_changes_undeclared(register):
     assert [step(autobit.ones(3)).item() for _ in range(2)] == [3, 3]
     with pytest.raises(RuntimeError, match=r"now returns \(float32\[1\]\).*static_shape=False"):
         step(autobit.tensor([1.0, 0, 0]))
+
+
+def test_replay_follows_what_a_view_kernel_reads(register):
+    start = 0
+    op = register(lambda x: x[start:], bits="fall_through")
+    step, x = autobit.compile(lambda x: op(x).sum(), fullgraph=True), autobit.ones(3)
+    assert [step(x).item() for _ in range(3)] == [3] * 3
+    start = 2
+    assert [step(x).item() for _ in range(3)] == [1] * 3
+
+
+def test_vmap_shows_the_kernel_one_example_at_a_time(register):
+    op = register(lambda x, y: np.convolve(x, y))
+    rows = autobit.tensor([[1.0, 2.0], [0.0, 1.0]])
+    result = autobit.func.vmap(op, (0, None))(rows.neg_view(), autobit.ones(2))
+    assert result.tolist() == [[-1, -3, -2], [0, -1, -1]]
+    for ragged in positive, register(lambda x: x[x > 0]):
+        with pytest.raises(RuntimeError, match="vmap"):
+            autobit.func.vmap(ragged)(rows)

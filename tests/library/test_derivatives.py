@@ -81,7 +81,7 @@ def test_rule_that_returns_the_wrong_thing(register, backward, kind, message):
 
 
 def test_one_tensor_is_not_taken_for_a_list_of_gradients(register):
-    with pytest.raises(RuntimeError, match=r"no gradient for `xs\[0\]`"):
+    with pytest.raises(RuntimeError, match=r"for `xs`; return gradients nested like \(\*, \*\)"):
         register(lambda xs: sum(xs), backward=[lambda grad: grad])(leaves()).sum().backward()
 
 
@@ -89,3 +89,21 @@ def test_rule_may_write_to_its_grad(register):
     x, y = leaves()
     (y + register(lambda x: 3 * x, backward=lambda grad: grad.mul_(3))(x)).sum().backward()
     assert (x.grad.tolist(), y.grad.tolist()) == ([3, 3], [1, 1])
+
+
+def test_forward_mode_comes_from_the_backward_rule(register):
+    x, tangent = autobit.zeros(2), autobit.tensor([1.0, 2.0])
+
+    def pushed(backward):
+        return autobit.func.jvp(register(np.exp, backward=backward), (x,), (tangent,))[1].tolist()
+
+    def through_numpy(x):
+        return autobit.tensor(x.detach().numpy())
+
+    assert pushed(lambda grad, out: grad * out) == [1, 2]
+    assert pushed(lambda grad, out: grad * through_numpy(out)) == [1, 2]
+    assert pushed(lambda grad: autobit.zeros_like(grad)) == [0, 0]
+    with pytest.raises(RuntimeError, match=r"mine: .*numpy.*no forward mode"):
+        pushed(lambda grad, out: through_numpy(grad) * out)
+    with pytest.raises(NotImplementedError, match="no derivative"):
+        pushed(None)

@@ -229,3 +229,85 @@ def test_bad_arguments(check):
         check(autobit.neg, leaf(2), eps=0)
     with pytest.raises(RuntimeError, match="single memory location"):
         check(autobit.neg, leaf(1).expand(3))
+
+
+def square_with_tangent(rule):
+    class Square(Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            ctx.save_for_forward(x)
+            return x * x
+
+        @staticmethod
+        def backward(ctx, grad):
+            return grad * 2 * ctx.saved_tensors[0].conj()
+
+        @staticmethod
+        def jvp(ctx, tangent):
+            return rule(tangent, *ctx.saved_tensors)
+
+    return Square.apply
+
+
+@both_modes
+@pytest.mark.parametrize("dtype", [autobit.float64, autobit.complex128, autobit.complex64])
+def test_every_mode_passes_a_right_function(dtype, fast_mode):
+    x, y = (
+        variable(*shape, dtype=complex if dtype.is_complex else float).to(dtype).requires_grad_()
+        for shape in [(2, 2), (2,)]
+    )
+
+    def function(x, also_x, _):
+        return (x * also_x).sin() @ y.conj(), x.t(), autobit.zeros_like(y)
+
+    options = {"fast_mode": fast_mode, "check_batched_grad": True}
+    forward = {"check_forward_ad": True, "check_batched_forward_grad": True}
+    assert gradcheck(function, (x, x, y), **forward, **options)
+    assert gradgradcheck(function, (x, x, y), check_fwd_over_rev=True, **options)
+
+
+@both_modes
+def test_wrong_tangent(fast_mode):
+    wrong = square_with_tangent(lambda tangent, x: tangent * 2 * x.conj())
+    assert gradcheck(wrong, leaf(3), fast_mode=fast_mode)
+    with pytest.raises(GradcheckError, match="in forward mode") as caught:
+        gradcheck(
+            lambda x: wrong(x.exp()).sum(), leaf(3), check_forward_ad=True, fast_mode=fast_mode
+        )
+    assert (caught.value.report.cause, caught.value.report.node) == ("conjugate", "SquareBackward")
+
+
+def test_forward_mode_alone():
+    wrong = square_with_tangent(lambda tangent, x: tangent * x)
+    function = square_with(lambda grad, x: wrong(x) / x * 2 * grad)
+    assert gradgradcheck(function, leaf(2, dtype=float))
+    assert not gradcheck(
+        wrong, leaf(2), check_forward_ad=True, check_backward_ad=False, raise_exception=False
+    )
+
+
+def test_backward_that_cannot_be_batched():
+    function = square_with(lambda grad, x: autobit.tensor(grad.tolist(), dtype=x.dtype) * 2 * x)
+    assert gradcheck(function, leaf(2, dtype=float))
+    with pytest.raises(GradcheckError, match="check_batched_grad"):
+        gradcheck(function, leaf(2, dtype=float), check_batched_grad=True)
+
+
+@pytest.mark.parametrize(
+    ("check", "options"),
+    [
+        (gradcheck, {"check_backward_ad": False}),
+        (gradcheck, {"check_batched_forward_grad": True}),
+        (gradgradcheck, {"check_rev_over_rev": False}),
+    ],
+)
+def test_modes_that_leave_nothing_to_check(check, options):
+    with pytest.raises(AssertionError, match="nothing to check"):
+        check(autobit.neg, leaf(2), **options)
+
+
+def test_report_as_html():
+    with pytest.raises(GradcheckError) as caught:
+        gradcheck(square_with(lambda grad, x: grad * 2 * x), leaf(2))
+    assert "missing or extra conjugate" in caught.value.report._repr_html_()

@@ -199,7 +199,8 @@ def _run(
         blame(report, first, check_alone, in_full=at is not first)
         report.problem = f"{op}: {report.problem}"
         raise GradcheckError(report)
-    if (doubt := trial.referee.doubt) > 10 * settings.atol + trial.referee.largest / 50:
+    doubt = trial.referee.doubt
+    if doubt > 10 * settings.atol and doubt > np.abs(trial.gradient).max() / 50:
         warnings.warn(
             f"{op}: rounding in the function leaves some derivatives uncertain by {doubt:.2g}, so "
             "a smaller error would pass; check it in double precision, or on smaller values",

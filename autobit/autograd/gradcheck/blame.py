@@ -16,8 +16,8 @@ from autobit.autograd.gradcheck.linearization import Linearization, flattened, r
 from autobit.autograd.gradcheck.report import GradcheckReport
 from autobit.autograd.gradcheck.stand_ins import recoded
 from autobit.core.listeners import Line, Listener, Run, listening, unheard, users_line
-from autobit.tape.nodes import next_turn
-from autobit.tape.views import WriteNode, node_of
+from autobit.tape.nodes import next_turn, private_copy
+from autobit.tape.views import node_of
 from autobit.tensor import Tensor
 
 
@@ -44,7 +44,7 @@ class _Recorder(Listener):
     def function(self, function: Any, args: Sequence[Any], run: Run) -> Any:
         def apply(*args: Any) -> Any:
             # A Function may write to its arguments, which a leaf does not allow.
-            return function.apply(*(_writable(x) if isinstance(x, Tensor) else x for x in args))
+            return function.apply(*(private_copy(x) if isinstance(x, Tensor) else x for x in args))
 
         return self._record(apply, args, run, _definition(function))
 
@@ -76,13 +76,6 @@ def _copy(tensor: Tensor) -> Tensor:
     return recoded(tensor, lambda stored: stored.copy("K"), tensor._bits).requires_grad_(
         tensor.requires_grad
     )
-
-
-def _writable(tensor: Tensor) -> Tensor:
-    copy = recoded(tensor, lambda stored: stored.copy("K"), tensor._bits)
-    if (node := node_of(tensor)) is not None:
-        copy._node = WriteNode((None, node), copy)
-    return copy
 
 
 def _definition(function: Any) -> str:

@@ -90,7 +90,7 @@ def _broadcast(evidence: Evidence) -> Iterator[tuple[Array, Cause]]:
 
 def _factor(evidence: Evidence) -> Iterator[tuple[Array, Cause]]:
     numeric, analytic = evidence.numeric, evidence.analytic
-    trust = 1 / np.square(evidence.error + 1e-6 * np.abs(numeric).max())
+    trust = 1 / np.square(evidence.error.max((1, 3), keepdims=True) + 1e-6 * np.abs(numeric).max())
 
     def share(basis: Array) -> float:
         return float((trust * basis * analytic).sum() / (trust * basis * basis).sum())

@@ -12,7 +12,7 @@ import numpy as np
 from autobit.autograd.gradcheck.causes import NOT_DETERMINISTIC, Cause
 from autobit.autograd.gradcheck.coordinates import random_weights
 from autobit.autograd.gradcheck.differences import Settings
-from autobit.autograd.gradcheck.findings import caused_by, disagreement, wrong_jacobian
+from autobit.autograd.gradcheck.findings import caused_by, disagreement, raised, wrong_jacobian
 from autobit.autograd.gradcheck.linearization import Linearization, input_name
 from autobit.autograd.gradcheck.referee import Referee
 from autobit.autograd.gradcheck.report import GradcheckReport
@@ -122,10 +122,7 @@ def _with_bit(
             derive(at).backward(trial.seed)
         if not witness.failed:
             return None
-        text = f"{type(error).__name__}: {error}".splitlines()[0]
-        return caused_by(
-            GradcheckReport(f"an exception was raised{condition}", details=(text,)), cause
-        )
+        return caused_by(raised(error, condition), cause)
     if trial.differ(variant.center, at.center):
         problem = "{} changes" + condition
         return caused_by(

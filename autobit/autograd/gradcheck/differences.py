@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Iterator
-from functools import cache, cached_property
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +46,19 @@ def _probe() -> tuple[Array, Array]:
     points = np.sort(np.arange(1, _PROBES + 1) ** 1.5 * math.pi % 1)
     basis = np.linalg.qr(np.vander(points - 0.5, _DEGREE + 1))[0]
     return 1 + points / 8, np.eye(_PROBES) - basis @ basis.T
+
+
+def _ladder(
+    slopes: Callable[[float], tuple[Array, Array]], step: float, longest: float
+) -> Iterator[tuple[float, Estimate]]:
+    """Extrapolated slopes at doubling steps, with what curvature or a kink may have added."""
+    near, middle = slopes(step), slopes(2 * step)
+    while 4 * step <= longest:
+        far = slopes(4 * step)
+        value, coarser = (4 * near[0] - middle[0]) / 3, (4 * middle[0] - far[0]) / 3
+        # The gap of a smooth function doubles with the step; that of a kink stays.
+        yield step, Estimate(value, np.abs(value - coarser), np.abs(2 * near[1] - middle[1]))
+        step, near, middle = 2 * step, middle, far
 
 
 class Differences:
@@ -128,16 +141,6 @@ class Differences:
         center = self.at.center
         return (above - below) / (2 * step), ((above - center) - (center - below)) / (2 * step)
 
-    def _ladder(self, column: int, step: float, longest: float) -> Iterator[tuple[float, Estimate]]:
-        """Extrapolated slopes at doubling steps, with what curvature or a kink may have added."""
-        near, middle = self._slopes(column, step), self._slopes(column, 2 * step)
-        while 4 * step <= longest:
-            far = self._slopes(column, 4 * step)
-            value, coarser = (4 * near[0] - middle[0]) / 3, (4 * middle[0] - far[0]) / 3
-            # The gap of a smooth function doubles with the step; that of a kink stays.
-            yield step, Estimate(value, np.abs(value - coarser), np.abs(2 * near[1] - middle[1]))
-            step, near, middle = 2 * step, middle, far
-
     def refined(self, column: int) -> Estimate:
         if column not in self._refined:
             self._refined[column] = self._refine(column)
@@ -147,25 +150,26 @@ class Differences:
         """Climb from the shortest step while that narrows the error bar and stays inside it."""
         size = abs(float(self.at.point[column]))
         size = max(size, 2.0**-60) if 0 < size < math.inf else float(self._scales[column])
-        is_chosen = self.is_double and self.settings.eps != DEFAULT_STEP
         step = 2.0 ** math.floor(math.log2(size * max(8 * self.rounding, 2.0**-26)))
-        step = self.settings.eps if is_chosen else step
+        slopes = cache(partial(self._slopes, column))
 
         def rounding_error(slope: Array, step: float) -> Array:
             return (self.resolution + self.rounding * size * np.abs(slope)) / step
 
-        value, gap = self._slopes(column, step)
-        wider_value, wider_gap = self._slopes(column, 2 * step)
+        # A kink shows over a step that is short for curvature, and long for rounding.
+        probe = step * (1 if self.is_double else 16)
+        (value, gap), (wider, wider_gap) = slopes(probe), slopes(2 * probe)
+        bend = np.abs(2 * gap - wider_gap) + 2 * np.abs(value - wider)
+        bend = np.where(bend > 4 * rounding_error(value, probe), bend, 0)
+        if self.is_double and self.settings.eps != DEFAULT_STEP:
+            return Estimate(slopes(self.settings.eps)[0], np.zeros_like(value), bend)
+        # The slope of a jump grows as the step shrinks.
+        value, probed = slopes(step)[0], value
+        bend = np.where(bend > 0, bend + np.abs(value - probed), 0)
         error = rounding_error(value, step)
-        bend = np.abs(2 * gap - wider_gap) + 2 * np.abs(value - wider_value)
-        bend = np.where(bend > 8 * error, bend, 0)
-        if is_chosen:
-            # Over a long step, curvature would pass for a kink.
-            sharp = Differences(self.at, self.settings._replace(eps=DEFAULT_STEP))
-            return Estimate(value, np.zeros_like(value), sharp.refined(column).bend)
         earlier: Array | float = 0.0
         with contextlib.suppress(Exception):
-            for longer, rung in self._ladder(column, 2 * step, 2 * max(size, 1)):
+            for longer, rung in _ladder(slopes, 2 * step, 2 * max(size, 1)):
                 # One rung may look smooth by luck.
                 roughness = rung.error + rung.bend
                 bar = rounding_error(rung.value, longer) + 1.5 * np.maximum(roughness, earlier)

@@ -10,10 +10,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from autobit.autograd.gradcheck.coordinates import parts_of
+from autobit.autograd.gradcheck.coordinates import parts_of, random_weights
 from autobit.autograd.gradcheck.linearization import Derive
 from autobit.autograd.gradcheck.referee import Referee
-from autobit.autograd.gradcheck.search import Mismatch
+from autobit.autograd.gradcheck.search import Mismatch, furthest_row
 from autobit.core.layout import Array
 
 _SAMPLED_ELEMENTS = 12
@@ -59,7 +59,15 @@ class Evidence:
 
     def _chosen_rows(self) -> Array:
         """The worst element; and of those that each column reaches, the ends and the strongest."""
-        chosen = [np.flatnonzero((self.down == self.worst.row).any(1))]
+        at = self.referee.at
+        span = at.outputs.spans[at.outputs.key_of(self.worst.row)]
+        seed = random_weights(np.random.default_rng(3), at.outputs.size)
+        # A misplaced gradient comes from rows that the function does not reach.
+        heeded = [
+            furthest_row(self.derive(at), span, seed, column, 0 * seed)
+            for column in self.across[self.columns[:3], 0].tolist()
+        ]
+        chosen = [np.flatnonzero(np.isin(self.down, [self.worst.row, *heeded]).any(1))]
         for column in self.columns:
             numeric, error = self.measured(np.arange(len(self.down)), column[None])
             strength = (np.abs(numeric) - error).max((1, 2, 3))

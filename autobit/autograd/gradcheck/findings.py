@@ -18,6 +18,11 @@ def caused_by(report: GradcheckReport, cause: Cause | None) -> GradcheckReport:
     return report
 
 
+def raised(error: Exception, condition: str) -> GradcheckReport:
+    first_line = f"{type(error).__name__}: {error}".splitlines()[0]
+    return GradcheckReport(f"an exception was raised{condition}", details=(first_line,))
+
+
 def disagreement(
     at: Linearization, problem: str, found: Array, expected: Array, *, of_values: bool = False
 ) -> GradcheckReport:
@@ -87,7 +92,7 @@ def _described(mismatch: Mismatch, evidence: Evidence, condition: str) -> Gradch
     if not evidence.output.requires_grad:
         details.append("That result does not require grad, although it depends on this input.")
     elif not analytic.any():
-        details.append("The analytic side is zero throughout.")
+        details.append("The analytic side is zero in all of them.")
     return GradcheckReport(
         f"Jacobian mismatch for {at.output_name(output)} with respect to {input_name(input)}"
         + condition,

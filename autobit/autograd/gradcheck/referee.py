@@ -44,8 +44,7 @@ class Referee:
         self.own = self.best = Differences(at, settings)
         if not self.own.is_double:
             self.best = _twin_of(self.own) or self.own
-        # The widest error bar that let an entry pass, and the largest entry in dispute.
-        self.doubt = self.largest = 0.0
+        self.doubt = 0.0  # the widest error bar that an entry needed in order to pass
 
     def unrepeatable(self) -> Array | None:
         """Other values that the function gives at the same point, if it does."""
@@ -65,7 +64,6 @@ class Referee:
             excess = self.settings.excess(found, estimate.value, estimate.error)
         by_bar = (excess == 0) & (self.settings.excess(found, estimate.value) > 0)
         self.doubt = max(self.doubt, estimate.error[by_bar].max(initial=0))
-        self.largest = max(self.largest, np.abs(found).max(initial=0))
         return estimate, excess
 
     def _second_opinion(

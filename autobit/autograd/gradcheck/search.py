@@ -119,21 +119,25 @@ class Search:
 
         for _ in range(min(len(shift), _MOST_FALSE_LEADS)):
             index = _halve(slice(0, len(shift)), gap_in_columns)
-            rows = np.array([self._row_at_fault(down, seed, first + index)])
+            numeric = self.referee.best.refined(first + index).value
+            rows = np.array([furthest_row(self.derivative, down, seed, first + index, numeric)])
             found = self.derivative.entries(rows, np.array([first + index]))[0]
             yield from self._wrong_among(rows, first + index, found)
             shift[index] = 0
             if abs(gap_in_columns(slice(0, len(shift)))) <= visible < np.inf:
                 return
 
-    def _row_at_fault(self, down: slice, seed: Array, column: int) -> int:
-        numeric = self.referee.best.refined(column).value
 
-        def gap_in_rows(part: slice) -> float:
-            analytic = self.derivative.pairing(_only(seed, part))(column, np.ones(1))
-            return analytic - dot(seed[part], numeric[part])
+def furthest_row(
+    derivative: Derivative, rows: slice, seed: Array, column: int, expected: Array
+) -> int:
+    """A row in which a column of the derivative is far from `expected`."""
 
-        return _halve(down, gap_in_rows)
+    def gap(part: slice) -> float:
+        found = derivative.pairing(_only(seed, part))(column, np.ones(1))
+        return found - dot(seed[part], expected[part])
+
+    return _halve(rows, gap)
 
 
 def _most_telling(entries: Iterator[Entry], patience: int) -> Entry | None:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
 from autobit.autograd import forward_ad
 from autobit.autograd.gradcheck.checks import Finding, Trial
 from autobit.autograd.gradcheck.coordinates import Key, Space, from_coordinates, random_weights
-from autobit.autograd.gradcheck.findings import disagreement, wrong_jacobian
+from autobit.autograd.gradcheck.findings import disagreement, raised, wrong_jacobian
 from autobit.autograd.gradcheck.linearization import Linearization, Pairing, dot
 from autobit.autograd.gradcheck.stand_ins import StandIns
 from autobit.core.layout import Array
@@ -82,10 +83,15 @@ def _random_batch(space: Space) -> tuple[list[dict[Key, Tensor]], dict[Key, Tens
 
 
 def _compare_batch(
-    trial: Trial, batch: Mapping[Key, Tensor | None], looped: list[Array], of_values: bool
+    trial: Trial, run: Callable[[], Mapping[Key, Any]], looped: list[Array], of_values: bool
 ) -> Finding:
     at = trial.at
     space, what = (at.outputs, "tangent") if of_values else (at.inputs, "gradient")
+    try:
+        batch = run()
+    except RuntimeError as error:
+        option = "check_batched_forward_grad" if of_values else "check_batched_grad"
+        return raised(error, f" when the {what}s were batched; use only ops, or turn {option} off")
     for n, expected in enumerate(looped):
         found = space.vector({key: x[n] for key, x in batch.items() if x is not None})
         if trial.differ(found, expected):
@@ -100,11 +106,11 @@ def batched_gradients(trial: Trial) -> Finding:
         Space({n: x for n, x in at.outputs.tensors.items() if x.requires_grad})
     )
     looped = [at.inputs.vector(at.gradients(seeds)) for seeds in samples]
-    return _compare_batch(trial, at.gradients(batch, is_grads_batched=True), looped, False)
+    return _compare_batch(trial, lambda: at.gradients(batch, is_grads_batched=True), looped, False)
 
 
 def batched_tangents(trial: Trial) -> Finding:
     at, mode = trial.at, ForwardMode(trial.at)
     samples, batch = _random_batch(at.inputs)
     looped = [at.outputs.vector(mode.tangents(tangents)) for tangents in samples]
-    return _compare_batch(trial, vmap(mode.tangents)(batch), looped, True)
+    return _compare_batch(trial, lambda: vmap(mode.tangents)(batch), looped, True)

@@ -20,7 +20,7 @@ import numpy as np
 from autobit.core import modes
 from autobit.core.base import TensorBase, array_of, wrap
 from autobit.core.bits import BitPolicy
-from autobit.core.layout import Array, Layout
+from autobit.core.layout import Array, Layout, refuse_if_too_large
 from autobit.core.levels import Level
 from autobit.core.listeners import heard
 from autobit.core.modes import current, intercepted
@@ -115,12 +115,16 @@ class Op:
 
     def execute(self, operands: Operands, params: Params) -> Any:
         """Compute the result, below the tape."""
-        if self.bits is BitPolicy.NATIVE:
-            arrays = [array_of(self.name, x) for x in operands]
-            bits = [x._bits for x in operands]
-            result = quiet().run(self.kernel, *arrays, bits=bits, **params)
-        else:
-            result = quiet().run(self.kernel, *math_bits.plain_values(operands), **params)
+        try:
+            if self.bits is BitPolicy.NATIVE:
+                arrays = [array_of(self.name, x) for x in operands]
+                bits = [x._bits for x in operands]
+                result = quiet().run(self.kernel, *arrays, bits=bits, **params)
+            else:
+                result = quiet().run(self.kernel, *math_bits.plain_values(operands), **params)
+        except (MemoryError, ValueError) as error:
+            refuse_if_too_large(self.name, error)
+            raise
         if type(result) is tuple:
             return tuple([wrap(np.asarray(array)) for array in result])
         return wrap(np.asarray(result))
@@ -196,7 +200,11 @@ class UpdateOp(Op):
         return target is operands[0]
 
     def execute_into(self, target: Tensor, operands: Operands, params: Params) -> None:
-        quiet().run(math_bits.update, self.kernel, target, operands[1:], params)
+        try:
+            quiet().run(math_bits.update, self.kernel, target, operands[1:], params)
+        except (MemoryError, ValueError) as error:
+            refuse_if_too_large(self.name, error)
+            raise
 
 
 class FusedOp(Op):

@@ -151,6 +151,13 @@ def too_large(shape: Shape, dtype: np.dtype[Any]) -> RuntimeError:
     return RuntimeError(f"cannot allocate a {dtype} tensor of shape {list(shape)}; check the sizes")
 
 
+def refuse_if_too_large(op: str, error: Exception) -> None:
+    """Raise PyTorch's kind of error, if this is one of NumPy's for an array that it cannot make."""
+    phrases = "array is too big", "dimensions too large", "Maximum allowed"
+    if isinstance(error, MemoryError) or any(phrase in str(error) for phrase in phrases):
+        raise RuntimeError(f"{op}: cannot allocate memory ({error}); check the sizes") from None
+
+
 def check_room(op: str, shape: Sequence[int], itemsize: int) -> None:
     """Refuse a result that the system has no memory for, before any work is spent on its parts."""
     size = math.prod(shape) * itemsize

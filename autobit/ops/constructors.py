@@ -22,10 +22,7 @@ __all__ = ["as_tensor", "asarray", "from_numpy", "frombuffer", "tensor"]
 
 
 def _constant(*, array: Array) -> Array:
-    try:
-        return array.copy(order="K")
-    except MemoryError as error:
-        raise RuntimeError(f"tensor: {error}; check the sizes") from None
+    return array.copy(order="K")
 
 
 CONSTANT = Op("constant", _constant, ())

@@ -33,6 +33,10 @@ F.conv_transpose2d(image, image, stride=M); F.unfold(image, 1, padding=M)
 F.adaptive_avg_pool2d(image, M); F.adaptive_max_pool2d(image, M); F.avg_pool2d(image, M, 1, M // 2)
 F.interpolate(image, scale_factor=M); F.interpolate(image, M + 1, mode="area")
 nn.Linear(M, M); nn.Embedding(N, 2)
+F.interpolate(image, M + 1); F.interpolate(image, M, mode="bicubic"); F.interpolate(image, 2**62)
+F.affine_grid(ab.ones(1, 2, 3), (1, 1, M, M), False); ab.linalg.vander(x, N=N); wide.flip(0)
+wide.cumsum(0); wide.sort(); ab.fft.fft(wide); x.expand(N, 3).sum(1); ab.tensor(wide.numpy())
+x.expand(2**54, 1, 1, 3) @ x[:, None].expand(2**54, 3, 1)
 """
 CALLS = [call for line in CALLS.strip().splitlines() for call in line.split("; ")]
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from autobit.core import dtypes
 from autobit.core.base import array_of
+from autobit.core.layout import check_room
 from autobit.core.shapes import as_ints
 from autobit.kernels.resampling import SHARP, far_cubic, near_cubic
 from autobit.ops.activations import hardtanh
@@ -145,6 +146,7 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
             f"{op}: got theta of {theta._dtype} and shape {list(shape)} for size {list(sizes)}; "
             f"pass positive sizes, and floating-point matrices [{sizes[0]}, {rank}, {rank + 1}]"
         )
+    check_room(op, (sizes[0], *sizes[2:], rank), theta._array.itemsize)
     aligned = _aligns(op, align_corners)
     *columns, grid = widened(theta).view(len(theta), *(1,) * rank, rank, rank + 1).unbind(-1)
     for axis, (column, count) in enumerate(zip(columns, reversed(sizes))):

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from autobit.core import dtypes
 from autobit.core.base import array_of
 from autobit.core.device import contiguous_format
-from autobit.core.layout import Shape
+from autobit.core.layout import Shape, check_room
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
 from autobit.kernels import resampling
@@ -159,6 +159,7 @@ def interpolate(
     _check_mode(input, mode, align_corners, antialias)
     sizes = input._array.shape[2:]
     output, steps = _sizes_and_steps(sizes, size, scale_factor, recompute_scale_factor)
+    check_room(_OP, input._array.shape[:2] + output, input._array.itemsize)
     if mode == "area":
         return adaptive_avg_pool(len(sizes), input, output)
     if mode in _UNFILTERED:

@@ -14,14 +14,14 @@ if TYPE_CHECKING:
 
 
 @functools.cache
-def _function(name: str) -> Callable[..., Any]:
-    """`autobit.NAME`."""
-    return getattr(importlib.import_module("autobit.linalg.toplevel"), name)
+def from_linalg(module: str, name: str) -> Callable[..., Any]:
+    """The one way up from the ops to `linalg`."""
+    return getattr(importlib.import_module(f"autobit.linalg.{module}"), name)
 
 
 def _method(name: str) -> Callable[..., Any]:
     def method(input: Tensor, *args: Any, **kwargs: Any) -> Any:
-        return _function(name)(input, *args, **kwargs)
+        return from_linalg("toplevel", name)(input, *args, **kwargs)
 
     method.__name__ = method.__qualname__ = name
     method.__doc__ = f"`autobit.{name}`, with this tensor as its first argument."

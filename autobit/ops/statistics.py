@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import math
 import numbers
 import warnings
@@ -17,6 +16,7 @@ from autobit.core.shapes import Dims, wrap_dim
 from autobit.dispatch import FusedOp
 from autobit.ops.creation import as_real
 from autobit.ops.extrema import amax, amin
+from autobit.ops.matrix_methods import from_linalg
 from autobit.ops.pointwise import Pointwise, Typing
 from autobit.ops.reductions import (
     SUM,
@@ -261,7 +261,7 @@ def norm(
     sums the singular values over two dimensions.
     """
     if isinstance(p, str) and p == "nuc":
-        matrix_norm = importlib.import_module("autobit.linalg").matrix_norm
+        matrix_norm = from_linalg("norms", "matrix_norm")
         dims = reduced_dims("norm", input, dim)
         return matrix_norm(input, p, dims, keepdim, dtype=dtype, out=out)
     dims, order = reduced_dims("norm", input, dim), _norm_order(p)

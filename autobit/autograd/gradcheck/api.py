@@ -184,7 +184,8 @@ def _run(
         _check_size(op, at)
     if not at.outputs.size:
         return True
-    trial = Trial(at, settings)
+    with_bits = checks.bit_view_seeds in chosen
+    trial = Trial(at, settings, with_bits)
     for check in chosen:
         if (report := check(trial)) is None:
             continue
@@ -194,7 +195,7 @@ def _run(
         def check_alone(step: Linearization, check: Check = check) -> Finding:
             step = step if at is first else step.second_order()
             is_large = step.inputs.size + step.outputs.size > 200
-            return check(Trial(step, settings._replace(fast_mode=is_large)))
+            return check(Trial(step, settings._replace(fast_mode=is_large), with_bits))
 
         blame(report, first, check_alone, in_full=at is not first)
         report.problem = f"{op}: {report.problem}"

@@ -11,7 +11,6 @@ import numpy as np
 
 from autobit.autograd.gradcheck.causes import KINK
 from autobit.autograd.gradcheck.checks import Finding
-from autobit.autograd.gradcheck.coordinates import Space
 from autobit.autograd.gradcheck.linearization import Linearization, flattened, requiring_grad
 from autobit.autograd.gradcheck.report import GradcheckReport
 from autobit.autograd.gradcheck.stand_ins import recoded
@@ -86,11 +85,10 @@ def _definition(function: Any) -> str:
 def _steps_behind(at: Linearization, report: GradcheckReport, in_full: bool) -> Iterator[_Step]:
     """The steps between the report's input and output, or `in_full` all that lead to an output."""
     recorder = _Recorder()
+    inputs = at.arguments if in_full or report.input is None else [report.input]
     with listening(recorder):
-        heard = at.again()
+        heard = Linearization(at.function, {key: at.arguments[key] for key in inputs})
     steps = list(recorder.steps)
-    if not in_full and report.input is not None:
-        heard.inputs = Space({report.input: at.inputs.tensors[report.input]})
     outputs = None if in_full or report.output is None else [report.output]
     with listening(recorder), contextlib.suppress(Exception):
         heard.backward(np.ones(heard.outputs.size), outputs)

@@ -157,12 +157,13 @@ def _holds_nearby(evidence: Evidence) -> bool:
     One number is always some multiple of another, so a factor needs a second witness.
     """
     at, worst = evidence.referee.at, evidence.worst
-    shift = at.point * random_weights(np.random.default_rng(4), at.inputs.size) / 8
+    shift = at.point * random_weights(4, at.inputs.size) / 8
     shift[at.point == 0] = 1 / 16
     if not abs(worst.numeric) > evidence.error.max():
         return True
     for share in 1, -1 / 8:
-        with contextlib.suppress(Exception), at.moved(at.inputs.split(shift), share):
+        with contextlib.suppress(Exception), at.moving(at.inputs.split(shift)) as move:
+            move(share)
             referee = Referee(at.again(), evidence.referee.settings)
             found = evidence.derive(referee.at).entries(
                 np.array([worst.row]), np.array([worst.column])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeAlias
 
@@ -13,13 +13,14 @@ from autobit.autograd.gradcheck.causes import NOT_DETERMINISTIC, Cause
 from autobit.autograd.gradcheck.coordinates import random_weights
 from autobit.autograd.gradcheck.differences import Settings
 from autobit.autograd.gradcheck.findings import caused_by, disagreement, raised, wrong_jacobian
-from autobit.autograd.gradcheck.linearization import Linearization, input_name
+from autobit.autograd.gradcheck.linearization import Linearization, dot, input_name
 from autobit.autograd.gradcheck.referee import Referee
 from autobit.autograd.gradcheck.report import GradcheckReport
 from autobit.autograd.gradcheck.stand_ins import bit_view
 from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array
 from autobit.core.listeners import Listener, Run, listening
+from autobit.tape.views import node_of
 from autobit.tensor import Tensor
 
 Finding: TypeAlias = GradcheckReport | None
@@ -31,13 +32,25 @@ _VIEWS = {NEG: "neg view", CONJ: "conj view"}
 class Trial:
     """What the checks of one function share: a random seed, and the gradient for it."""
 
-    def __init__(self, at: Linearization, settings: Settings) -> None:
+    def __init__(self, at: Linearization, settings: Settings, with_bits: bool) -> None:
+        self.with_bits = with_bits
         self.at, self.settings, self.referee = at, settings, Referee(at, settings)
-        self.seed = random_weights(np.random.default_rng(5), at.outputs.size)
+        self.seed = random_weights(5, at.outputs.size)
 
     @cached_property
     def gradient(self) -> Array:
         return self.at.backward(self.seed)
+
+    @cached_property
+    def is_homogeneous(self) -> bool:
+        """Whether backward is exactly linear along one seed, which is a neg view the second time.
+
+        Halving is exact, so this one pass clears a right backward of several faults.
+        """
+        with contextlib.suppress(Exception):
+            halved = self.at.with_seed_bits(NEG * self.with_bits).backward(self.seed * -0.5)
+            return bool((-2 * halved == self.gradient).all())
+        return False
 
     def differ(self, found: Array, expected: Array) -> bool:
         """Whether two ways to the same numbers are further apart than rounding explains."""
@@ -49,15 +62,21 @@ class Trial:
 
 
 def jacobians(trial: Trial) -> Finding:
+    if trial.settings.fast_mode and trial.at.inputs.size:
+        # One projection over all inputs and outputs is enough to clear a right function.
+        at, best = trial.at, trial.referee.best
+        shift = random_weights(0, at.inputs.size) * best.steps
+        change = best.change(at.inputs.split(shift))
+        gap = abs(dot(trial.gradient, shift) - dot(trial.seed, change))
+        if gap <= trial.referee.visible_gap(slice(None), change, best.steps.min()) < np.inf:
+            return None
     return wrong_jacobian(lambda at: at, trial.referee)
 
 
 def linearity(trial: Trial) -> Finding:
     """Backward is repeatable, and linear in `grad_out`. Seeds of one and zero cannot show that."""
     at, gradient = trial.at, trial.gradient
-    # Halving is exact, so one pass clears a right backward of all three faults.
-    halved = at.backward(-trial.seed / 2)
-    if (-2 * halved == gradient).all():
+    if trial.is_homogeneous:
         return None
     again = at.backward(trial.seed)
     if not np.allclose(again, gradient, 0, trial.settings.nondet_tol, equal_nan=True):
@@ -69,6 +88,7 @@ def linearity(trial: Trial) -> Finding:
             "backward not multiplied by grad_output: {} gets a gradient even when that is zero"
         )
         return disagreement(at, problem, offset, np.zeros_like(offset))
+    halved = at.backward(trial.seed * -0.5)
     if np.isfinite(gradient).all() and trial.differ(halved, -gradient / 2):
         problem = (
             "backward is not linear in grad_out: scaling that does not scale the gradient of {}"
@@ -93,8 +113,10 @@ def undefined_seeds(trial: Trial) -> Finding:
 
 def gradient_dtypes(trial: Trial) -> Finding:
     at = trial.at
-    for key, found in at.gradients(at.seeds(trial.seed)).items():
-        if found is not None and found.dtype is not (wanted := at.inputs.tensors[key].dtype):
+    gradients = at.gradients(trial.seed)
+    for key, tensor in at.inputs.tensors.items():
+        found = gradients.get(node_of(tensor))
+        if found is not None and found.dtype is not (wanted := tensor.dtype):
             return GradcheckReport(
                 f"{input_name(key)} is {wanted}, its gradient {found.dtype}", key
             )
@@ -157,17 +179,12 @@ def _can_have(bit: int, tensors: Sequence[Tensor]) -> list[Tensor]:
 
 def bit_view_seeds(trial: Trial) -> Finding:
     for bit, view in _VIEWS.items():
-        if _can_have(bit, list(trial.at.outputs.tensors.values())):
+        is_cleared = bit == NEG and trial.is_homogeneous
+        if not is_cleared and _can_have(bit, list(trial.at.outputs.tensors.values())):
             derive = partial(Linearization.with_seed_bits, bits=bit)
             if report := _with_bit(trial, derive, bit, f" when grad_out is a {view}"):
                 return report
     return None
-
-
-def _groups(tensors: list[Tensor]) -> Iterator[list[Tensor]]:
-    """Each tensor is in some group, and any two are apart in one: two ignored bits may cancel."""
-    for digit in range(len(tensors).bit_length()):
-        yield [x for n, x in enumerate(tensors, 1) if n >> digit & 1]
 
 
 def bit_view_inputs(trial: Trial) -> Finding:
@@ -185,7 +202,9 @@ def bit_view_inputs(trial: Trial) -> Finding:
         return _with_bit(trial, derive, bit, f" when {who} {state} a {_VIEWS[bit]}")
 
     for bit in _VIEWS:
-        for group in _groups(_can_have(bit, distinct)):
+        tensors = _can_have(bit, distinct)
+        # Neighbours take turns, since two bits that are both ignored may cancel.
+        for group in filter(None, (tensors[::2], tensors[1::2])):
             if report := check(bit, group):
                 return next(filter(None, (check(bit, [x]) for x in group)), report)
     return None

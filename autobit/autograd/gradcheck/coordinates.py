@@ -7,7 +7,8 @@ test. A complex element counts as two real coordinates, in which a gradient is p
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import cache
 from itertools import accumulate
 from typing import Any, TypeAlias
 
@@ -22,6 +23,8 @@ from autobit.tensor import Tensor
 
 Key: TypeAlias = int | str
 
+_MOST_KEPT = 4096
+
 
 def parts_of(tensor: Tensor) -> int:
     return 2 if tensor._dtype.is_complex else 1
@@ -31,14 +34,8 @@ def rounding_of(tensor: Tensor) -> float:
     return float(np.finfo(tensor._array.dtype).eps)
 
 
-def coordinates(tensor: Tensor) -> Array:
-    """A copy of the shown values, as a float64 vector."""
-    wide = complex if tensor._dtype.is_complex else float
-    return read(tensor, "gradcheck").astype(wide, order="C").reshape(-1).view(float)
-
-
 def from_coordinates(vector: Array, like: Tensor, bits: int = 0) -> Tensor:
-    """The inverse of `coordinates`: a tensor like `like`, with those of `bits` that it can have."""
+    """A tensor like `like`, with those of `bits` that it can have."""
     if like._dtype.is_complex:
         vector = vector.view(complex)
     else:
@@ -46,10 +43,20 @@ def from_coordinates(vector: Array, like: Tensor, bits: int = 0) -> Tensor:
     return wrap(shown(vector, bits).reshape(like._array.shape).astype(like._array.dtype), bits)
 
 
-def random_weights(rng: np.random.Generator, count: int) -> Array:
+def _drawn(stream: int, count: int) -> Array:
+    levels = np.random.default_rng(stream).integers(-512, 512, count, np.int16) / 1024
+    levels += np.copysign(0.5, levels)
+    levels.flags.writeable = False
+    return levels
+
+
+# Starting a generator takes as long as checking a small function.
+_kept = cache(_drawn)
+
+
+def random_weights(stream: int, count: int) -> Array:
     """Between 0.5 and 1 in size, so that no entry hides, and exact in any precision."""
-    levels = rng.integers(-512, 512, count, np.int16) / 1024
-    return levels + np.copysign(0.5, levels)
+    return _kept(stream, _MOST_KEPT)[:count] if count <= _MOST_KEPT else _drawn(stream, count)
 
 
 class Space:
@@ -62,12 +69,15 @@ class Space:
         self.spans = dict(zip(tensors, map(slice, self._starts, self._starts[1:])))
         self.size = self._starts[-1]
 
-    def vector(self, tensors: Mapping[Key, Any]) -> Array:
-        """The coordinates of tensors like these. One that is missing or None is zero."""
+    def vector(self, tensors: Mapping[Any, Any], keys: Iterable[Any] | None = None) -> Array:
+        """The shown values of tensors like these, which may go by other keys. None is zero."""
         vector = np.zeros(self.size)
-        for key, span in self.spans.items():
+        for key, span in zip(keys or self.spans, self.spans.values()):
             if (tensor := tensors.get(key)) is not None:
-                vector[span] = coordinates(tensor)
+                values = read(tensor, "gradcheck").ravel()
+                vector[span] = (
+                    values.view(values.real.dtype) if tensor._dtype.is_complex else values
+                )
         return vector
 
     def split(self, vector: Array) -> dict[Key, Array]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property, partial
 from typing import NamedTuple
 
@@ -102,10 +102,11 @@ class Differences:
         columns /= 2 * self.steps[:, None]
         return columns.T
 
-    def change(self, key: Key, shift: Array) -> Array:
-        """`J @ shift`, for a shift of one input that is about as long as its `steps`."""
+    def change(self, shifts: Mapping[Key, Array]) -> Array:
+        """`J @ shift`, for shifts of some inputs that are about as long as their `steps`."""
         with self._or_undefined():
-            return (self.at.shifted({key: shift}, 1) - self.at.shifted({key: shift}, -1)) / 2
+            above, below = self.at.shifted(shifts, (1, -1))
+            return (above - below) / 2
         return np.full(self.at.outputs.size, np.nan)
 
     @cached_property
@@ -116,13 +117,13 @@ class Differences:
         where there may be a kink, and away from zero, where there may be a pole.
         """
         points, residual = _probe()
-        weights = np.abs(random_weights(np.random.default_rng(2), self.at.inputs.size))
+        weights = np.abs(random_weights(2, self.at.inputs.size))
         reach = self._scales * np.copysign(weights, self.at.point) * self.rounding**0.3
         noise = np.full(self.at.outputs.size, np.nan)
         shifts = self.at.inputs.split(reach)
         for share in 1, -1, 1 / 64, -1 / 64:
-            with contextlib.suppress(Exception), self.at.scope:
-                values = np.array([self.at.shifted(shifts, share * t) for t in points.tolist()])
+            with contextlib.suppress(Exception):
+                values = np.array(self.at.shifted(shifts, (share * points).tolist()))
                 squares = np.square(residual @ (values - values[0])).sum(0)
                 found = np.sqrt(squares / (_PROBES - _DEGREE - 1))
                 noise = np.where(np.isfinite(noise), noise, found)

@@ -61,7 +61,7 @@ class Evidence:
         """The worst element; and of those that each column reaches, the ends and the strongest."""
         at = self.referee.at
         span = at.outputs.spans[at.outputs.key_of(self.worst.row)]
-        seed = random_weights(np.random.default_rng(3), at.outputs.size)
+        seed = random_weights(3, at.outputs.size)
         # A misplaced gradient comes from rows that the function does not reach.
         heeded = [
             furthest_row(self.derive(at), span, seed, column, 0 * seed)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -10,7 +9,6 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from autobit.autograd.batched import grad
 from autobit.autograd.gradcheck.coordinates import (
     Key,
     Space,
@@ -22,6 +20,9 @@ from autobit.core.base import wrap
 from autobit.core.bits import CONJ, NEG
 from autobit.core.dtypes import is_inexact
 from autobit.core.layout import Array
+from autobit.tape import engine
+from autobit.tape.backward import grad
+from autobit.tape.views import node_of
 from autobit.tensor import Tensor
 
 # `seed @ J[:, start : start + len(shift)] @ shift`, as a function of `start` and `shift`.
@@ -80,7 +81,13 @@ class Linearization:
         self.scope, self.seed_bits = StandIns(), 0
         results = inexact(function().items())
         self.outputs = Space((not are_gradients and requiring_grad(results.items())) or results)
+        self._settle(results)
+
+    def _settle(self, results: Mapping[Key, Tensor]) -> None:
+        """Keep the values, and the two ends of the tape."""
         self.center = self.outputs.vector(results)
+        self._roots = {key: node_of(x) for key, x in self.outputs.tensors.items()}
+        self._targets: list[Any] = [node_of(x) for x in self.inputs.tensors.values()]
 
     @classmethod
     def of(
@@ -90,7 +97,12 @@ class Linearization:
         parameters: Iterable[tuple[str, Tensor]] = (),
     ) -> Linearization:
         named: dict[Key, Any] = dict([*enumerate(arguments), *parameters])
-        return cls(lambda: dict(enumerate(flattened(function(*arguments)))), named)
+
+        def results() -> dict[Key, Any]:
+            result = function(*arguments)
+            return {0: result} if isinstance(result, Tensor) else dict(enumerate(flattened(result)))
+
+        return cls(results, named)
 
     def second_order(
         self, seeds: Sequence[Tensor] | None = None, with_gaps: bool = False
@@ -109,21 +121,26 @@ class Linearization:
         return Linearization(backward_pass, {**self.arguments, **named}, are_gradients=True)  # type: ignore[dict-item]
 
     def _random_seed(self, key: Key, with_gaps: bool) -> Tensor:
-        weights = random_weights(np.random.default_rng(1), self.outputs.size)
+        weights = random_weights(1, self.outputs.size)
         array = from_coordinates(weights[self.outputs.spans[key]], self.outputs.tensors[key])._array
         return wrap(np.stack([array, array], -1)[..., 0] if with_gaps else array).requires_grad_()
 
+    def _copy(self) -> Linearization:
+        other = object.__new__(Linearization)
+        vars(other).update(vars(self))
+        return other
+
     def with_stand_ins(self, pairs: Iterable[tuple[Tensor, Tensor]]) -> Linearization:
-        other = copy.copy(self)
+        other = self._copy()
         other.scope = StandIns(pairs)
         with other.scope:
             results = self._results()
             other.outputs = Space({key: results[key] for key in self.outputs.tensors})
-            other.center = other.outputs.vector(results)
+            other._settle(results)
         return other
 
     def with_seed_bits(self, bits: int) -> Linearization:
-        other = copy.copy(self)
+        other = self._copy()
         other.seed_bits = bits
         return other
 
@@ -146,8 +163,8 @@ class Linearization:
         return results
 
     def values(self) -> Array:
-        with self.scope:
-            return self.outputs.vector(self._results())
+        """The outputs of a new call, inside `scope`."""
+        return self.outputs.vector(self._results())
 
     def nudged(self, column: int, step: float) -> tuple[Array, Array]:
         """The values with one coordinate a step up, and a step down.
@@ -173,56 +190,63 @@ class Linearization:
                 elements[index] = original
 
     @contextmanager
-    def moved(self, shifts: Mapping[Key, Array], multiple: float) -> Iterator[None]:
-        """A block in which each of these inputs is off by a multiple of its shift."""
+    def moving(self, shifts: Mapping[Key, Array]) -> Iterator[Callable[[float], None]]:
+        """A block with a function that puts these inputs a multiple of their shift away."""
         with self.scope:
             tensors = [self.inputs.tensors[key] for key in shifts]
-            originals = [x._array.copy() for x in tensors]
-            try:
-                for x, shift in zip(tensors, shifts.values()):
-                    x._array += from_coordinates(multiple * shift, x, x._bits)._array
-                yield
-            finally:
-                for x, original in zip(tensors, originals):
-                    x._array[...] = original
+            moves = [
+                (x._array, x._array.copy(), from_coordinates(shift, x, x._bits)._array)
+                for x, shift in zip(tensors, shifts.values())
+            ]
 
-    def shifted(self, shifts: Mapping[Key, Array], multiple: float) -> Array:
-        with self.moved(shifts, multiple):
-            return self.values()
+            def put_back() -> None:
+                for stored, original, _ in moves:
+                    stored[...] = original
+
+            def move(multiple: float) -> None:
+                # Added, since two inputs may share their memory.
+                put_back()
+                for stored, _, shift in moves:
+                    stored += multiple * shift
+
+            try:
+                yield move
+            finally:
+                put_back()
+
+    def shifted(self, shifts: Mapping[Key, Array], multiples: Iterable[float]) -> list[Array]:
+        found = []
+        with self.moving(shifts) as move:
+            for multiple in multiples:
+                move(multiple)
+                found.append(self.values())
+        return found
 
     def again(self) -> Linearization:
         return Linearization(self.function, self.arguments, self.are_gradients)
 
-    def seeds(self, seed: Array, keys: Iterable[Key] | None = None) -> dict[Key, Tensor]:
-        """A `grad_out` for each of these outputs that is on the tape."""
+    def gradients(self, seed: Array, keys: Iterable[Key] | None = None) -> dict[Any, Tensor]:
+        """Backward from these outputs, by node. The gradients of the others are undefined."""
         tensors, spans = self.outputs.tensors, self.outputs.spans
-        return {
-            key: from_coordinates(seed[spans[key]], tensors[key], self.seed_bits)
-            for key in (tensors if keys is None else keys)
-            if tensors[key].requires_grad
-        }
-
-    def gradients(self, seeds: Mapping[Key, Tensor], **options: Any) -> dict[Key, Tensor | None]:
-        """Run backward from these outputs. The gradients of the others are undefined."""
-        if not seeds:
-            return {}
-        outputs, inputs = [self.outputs.tensors[key] for key in seeds], self.inputs.tensors
         with self.scope:
-            found = grad(
-                outputs, list(inputs.values()), seeds.values(), True, allow_unused=True, **options
-            )
-        return dict(zip(inputs, found))
+            seeds = [
+                (root, from_coordinates(seed[spans[key]], tensors[key], self.seed_bits))
+                for key in (tensors if keys is None else keys)
+                if (root := self._roots[key]) is not None
+            ]
+            return engine.gradients(seeds, set(self._targets), True, False)
 
     def backward(self, seed: Array, keys: Iterable[Key] | None = None) -> Array:
         """`seed @ J`, as the backward pass has it."""
-        with self.scope:
-            return self.inputs.vector(self.gradients(self.seeds(seed, keys)))
+        return self.inputs.vector(self.gradients(seed, keys), self._targets)
 
     def entries(self, rows: Array, columns: Array) -> Array:
         matrix, seed = np.empty((len(rows), len(columns))), np.zeros(self.outputs.size)
         for n, row in enumerate(rows.tolist()):
             seed[row] = 1
-            matrix[n] = self.backward(seed, [self.outputs.key_of(row)])[columns]
+            self.backward(seed, [self.outputs.key_of(row)]).take(
+                columns, out=matrix[n], mode="clip"
+            )
             seed[row] = 0
         return matrix
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from autobit.autograd.gradcheck.coordinates import rounding_of
 from autobit.autograd.gradcheck.differences import Differences, Estimate, Settings
-from autobit.autograd.gradcheck.linearization import Linearization, inexact
+from autobit.autograd.gradcheck.linearization import Linearization, dot, inexact
 from autobit.autograd.gradcheck.stand_ins import in_double, tensors_used_by
 from autobit.core.layout import Array
 
@@ -54,6 +54,15 @@ class Referee:
             if (np.abs((again := self.at.values()) - center) > allowed).any():
                 return again
         return None
+
+    def visible_gap(self, rows: slice, change: Array, step: float) -> float:
+        """How far off a projection must be to deserve a closer look.
+
+        One entry that is off by atol shows as at least a quarter of that.
+        """
+        center, change = self.at.center[rows], change[rows]
+        blur = self.best.rounding * dot(center, center) ** 0.5 / 2
+        return self.settings.atol * step / 4 + blur + self.own.rounding * dot(change, change) ** 0.5
 
     def judge(self, rows: Array, column: int, found: Array) -> tuple[Estimate, Array]:
         """The numerical side of these entries, and by how much each of `found` is wrong."""

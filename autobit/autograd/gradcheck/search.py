@@ -85,23 +85,20 @@ class Search:
 
     def _by_projections(self) -> Iterator[Entry]:
         """Compare `seed @ J @ shift`: one pass for each output and two calls for each input."""
-        outputs, best, rng = self.at.outputs, self.referee.best, np.random.default_rng(0)
-        weights, seeds = random_weights(rng, outputs.size), []
+        outputs, best = self.at.outputs, self.referee.best
+        weights, seeds = random_weights(8, outputs.size), []
         for span in outputs.spans.values():
             seed = np.zeros(outputs.size)
             seed[span] = weights[span]
-            blur = best.rounding * dot(self.at.center[span], self.at.center[span]) ** 0.5
-            seeds.append((span, seed, self.derivative.pairing(seed), blur))
-        shifts = random_weights(rng, self.at.inputs.size) * best.steps
+            seeds.append((span, seed, self.derivative.pairing(seed)))
+        shifts = random_weights(9, self.at.inputs.size) * best.steps
         for key, across in self.at.inputs.spans.items():
             if across.start == across.stop:
                 continue
             shift, step = shifts[across], best.steps[across].min()
-            change = best.change(key, shift)
-            for down, seed, pairing, blur in seeds:
-                # One entry that is off by atol shows as at least a quarter of that.
-                visible = self.settings.atol * step / 4 + blur / 2
-                visible += self.referee.own.rounding * dot(change[down], change[down]) ** 0.5
+            change = best.change({key: shift})
+            for down, seed, pairing in seeds:
+                visible = self.referee.visible_gap(down, change, step)
                 gap = pairing(across.start, shift) - dot(seed[down], change[down])
                 if not abs(gap) <= visible < np.inf:
                     self._require_repeatable()
@@ -114,7 +111,7 @@ class Search:
         first = self.at.inputs.spans[key].start
 
         def gap_in_columns(part: slice) -> float:
-            change = self.referee.best.change(key, _only(shift, part))
+            change = self.referee.best.change({key: _only(shift, part)})
             return pairing(first + part.start, shift[part]) - dot(seed[down], change[down])
 
         for _ in range(min(len(shift), _MOST_FALSE_LEADS)):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from autobit.autograd import forward_ad
+from autobit.autograd.batched import grad
 from autobit.autograd.gradcheck.checks import Finding, Trial
 from autobit.autograd.gradcheck.coordinates import Key, Space, from_coordinates, random_weights
 from autobit.autograd.gradcheck.findings import disagreement, raised, wrong_jacobian
@@ -77,8 +78,7 @@ def forward_jacobians(trial: Trial) -> Finding:
 
 def _random_batch(space: Space) -> tuple[list[dict[Key, Tensor]], dict[Key, Tensor]]:
     """Random tensors like those of a space, for each sample, and stacked."""
-    rng = np.random.default_rng(6)
-    samples = [_tensors(space, random_weights(rng, space.size)) for _ in range(_BATCH)]
+    samples = [_tensors(space, random_weights(6 + n, space.size)) for n in range(_BATCH)]
     return samples, {key: stack([x[key] for x in samples]) for key in space.spans}
 
 
@@ -100,13 +100,23 @@ def _compare_batch(
     return None
 
 
+def _gradients(at: Linearization, seeds: Mapping[Key, Tensor], **options: Any) -> dict[Key, Any]:
+    outputs, inputs = [at.outputs.tensors[key] for key in seeds], at.inputs.tensors
+    if not seeds:
+        return {}
+    found = grad(outputs, inputs.values(), seeds.values(), True, allow_unused=True, **options)
+    return dict(zip(inputs, found))
+
+
 def batched_gradients(trial: Trial) -> Finding:
     at = trial.at
     samples, batch = _random_batch(
         Space({n: x for n, x in at.outputs.tensors.items() if x.requires_grad})
     )
-    looped = [at.inputs.vector(at.gradients(seeds)) for seeds in samples]
-    return _compare_batch(trial, lambda: at.gradients(batch, is_grads_batched=True), looped, False)
+    looped = [at.inputs.vector(_gradients(at, seeds)) for seeds in samples]
+    return _compare_batch(
+        trial, lambda: _gradients(at, batch, is_grads_batched=True), looped, False
+    )
 
 
 def batched_tangents(trial: Trial) -> Finding:

@@ -191,3 +191,57 @@ def test_a_backward_pass_with_effects_is_not_rehearsed(like_eager, rule):
 
     with pytest.warns(torch.compiler.CompileWarning, match="the backward pass"):
         like_eager(script, replayed=False)
+
+
+@pytest.mark.parametrize(
+    "middle",
+    [
+        lambda: nn.Dropout(0.3),
+        lambda: nn.BatchNorm1d(6),
+        lambda: nn.utils.spectral_norm(nn.Linear(6, 6)),
+        lambda: nn.utils.weight_norm(nn.Linear(6, 6)),
+    ],
+)
+def test_double_backward_through_a_pass_with_effects(like_eager, trainer, middle):
+    def script(compile):
+        model = compile(trainer(middle()).model)
+        for _ in range(4):
+            x, other = (torch.randn(5, 4, requires_grad=True) for _ in range(2))
+            first, second = model(x), model(other)
+            (slope,) = torch.autograd.grad(first.square().sum(), x, create_graph=True)
+            (slope.square().sum() + second.sum()).backward()
+            yield slope, x.grad, model, torch.rand(2)
+
+    like_eager(script)
+
+
+def test_a_backward_pass_that_sets_a_flag_is_not_replayed():
+    state = {"reached": False}
+
+    def hook(grad):
+        state["reached"] = True
+
+    class Tells(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x * 2)
+        backward = staticmethod(lambda ctx, grad: hook(grad) or grad * 2)
+
+    function = torch.compile(lambda x: Tells.apply(x).sum())
+    with pytest.warns(torch.compiler.CompileWarning, match="the backward pass sets a flag"):
+        function(torch.ones(2, requires_grad=True))
+    state["reached"] = False
+    function(torch.ones(2, requires_grad=True)).backward()
+    assert state["reached"]
+
+
+def test_reset_forgets_variants_and_refusals():
+    model, x = torch.compile(nn.Linear(2, 2)), torch.ones(2)
+    reads = torch.compile(lambda x: x.sum().item())
+    for _ in range(2):
+        with pytest.warns(torch.compiler.CompileWarning):
+            reads(x)
+        results = [model(x) for _ in range(3)]
+        assert model.explain().replays == 2
+        torch.compiler.reset()
+        assert "not called yet" in model.explain()
+        results[-1].sum().backward()
+    assert model.bias.grad.tolist() == [2, 2]

@@ -28,6 +28,10 @@ KNOWN_AT_ONCE = {
     "time": "y = y + 0 * time.time()",
     "random": "y = y * random.random()",
     "np_random": "y = y * np.random.rand()",
+    "np_random_module": "y = y * npr.rand()",
+    "np_random_method": "y = y * rand()",
+    "np_random_function": "y = y * sample()",
+    "np_random_import": "import numpy.random as r; y = y * r.rand()",
     "np_generator": "y = y * rng.random()",
     "seed": "torch.manual_seed(3)",
     "new_generator": "y = torch.randn(3, generator=torch.Generator())",
@@ -59,6 +63,7 @@ def _scope(line):
     scope = {
         **{module.__name__: module for module in (random, sys, time)},
         **{"torch": torch, "np": np, "rng": np.random.default_rng(0), "numbers": itertools.count()},
+        **{"npr": np.random, "rand": np.random.rand, "sample": np.random.sample},
         **{"log": [], "counts": {"calls": 0}, "window": collections.deque(maxlen=2)},
         **{"weight": weight, "outer": weight * 2, "optimizer": optimizer},
         "state": types.SimpleNamespace(count=0, size=4, total=torch.zeros(3)),

@@ -93,7 +93,7 @@ class Capture:
 
     def close(self) -> None:
         """Drop the observers, whose cycles would keep the state alive until a collection."""
-        for part in (self._snapshot, self._recorder, self):
+        for part in (self._snapshot.draws, self._snapshot, self._recorder, self):
             vars(part).clear()
 
     def _observed(self, function: Callable[[], Any]) -> Any:
@@ -148,7 +148,7 @@ class Capture:
     def _check_state(self) -> tuple[list[Callable[[], object]], list[Fact]]:
         """Sort out what the function changed: how to flip its flags again, and what it stores."""
         snapshot = self._snapshot
-        if path := snapshot.generator_used():
+        if path := snapshot.draws.used():
             what = f"the function draws from NumPy's generator `{path}`"
             raise Unreplayable(what, "draw with autobit, or outside", snapshot.line(path))
         if self._recorder.caught:
@@ -160,7 +160,7 @@ class Capture:
         broken = self.facts.broken()
         changes = [(change, switch_for(change)) for change in broken if not self._is_store(change)]
         if others := [change for change, switch in changes if switch is None]:
-            recurring = list(filter(recurs, others))
+            recurring = [x for x in others if recurs(x) and not self._ends_an_alias(x)]
             path = (recurring or others)[0].path
             self.set_up = Unreplayable(
                 f"the function changes `{path}`, which a replay would leave out",
@@ -177,6 +177,13 @@ class Capture:
             swaps_tensors(change)
             and change.now() not in self._owners
             and not self._recorder.may_have_used(change.value)
+        )
+
+    def _ends_an_alias(self, change: Fact) -> bool:
+        """Whether the tensor that was replaced may only seem used, for sharing another's memory."""
+        old, tensors = change.value, self._snapshot.tensors.values()
+        return swaps_tensors(change) and any(
+            x is not old and x._storage is old._storage for x in tensors
         )
 
     def _assemble(

@@ -13,19 +13,18 @@ import contextvars
 import functools
 import gc
 import os
-import pickle
 import re
 import sys
 import types
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from inspect import ismodule
 from typing import Any
 
 import numpy as np
 
 from autobit.compiler.capture.cues import Cues
+from autobit.compiler.capture.draws import NumPyDraws
 from autobit.compiler.capture.facts import (
     CELL,
     ITEM,
@@ -61,7 +60,6 @@ _ALWAYS_FOLLOWED = {"_parameters", "_buffers", "_modules", "__wrapped__"}
 _SCHEDULE_POSITION = {"_last_lr", "last_epoch", "T_cur", "T_i"}
 _READS_ENVIRONMENT = type(os.environ).__getitem__.__code__
 _ANY_NAME = "code that computes the names of attributes"
-_NUMPY_RANDOM = "a module or a function of numpy.random"
 _MEMOIZED = type(functools.cache(id))
 # What objects that are written in C hold, with no code of their own to name it.
 _HOLDERS: dict[type, tuple[str, ...]] = {
@@ -73,12 +71,8 @@ _HOLDERS: dict[type, tuple[str, ...]] = {
     staticmethod: ("__func__",),
     classmethod: ("__func__",),
 }
+_WRAPPED_METHODS = (staticmethod, classmethod)
 _OWN = (Origin.ENGINE, Origin.LAYERS)
-
-
-@functools.cache
-def _numpy_random() -> set[int]:
-    return {id(x) for x in (np.random, *vars(np.random).values()) if callable(x) or ismodule(x)}
 
 
 class Snapshot:
@@ -96,10 +90,7 @@ class Snapshot:
         self._globals: set[tuple[int, str]] = set()
         self._cues = Cues()
         self._cues.give_words("attribute", _ALWAYS_FOLLOWED)
-        self._generators: list[tuple[Any, bytes, str]] = []
-        # Only code that can reach the global one is blamed, as other threads may draw from it.
-        watch = functools.partial(self._watch_generator, np.random.mtrand._rand, "np.random")
-        self._cues.on_first([("attribute", "random"), _NUMPY_RANDOM, _ANY_NAME], watch)
+        self.draws = NumPyDraws(self._cues, _ANY_NAME)
 
     def reach(self, value: Any, path: str) -> None:
         self._queue.append((value, path))
@@ -125,15 +116,6 @@ class Snapshot:
         codes = [x for x in self.codes if origin_of(x.co_filename) is Origin.USER]
         first = Line(codes[0].co_filename, codes[0].co_firstlineno) if codes else user_line()
         return line_that_changes(codes, re.findall(r"\w+", path)) or first
-
-    def generator_used(self) -> str | None:
-        """The path of a NumPy generator that has been drawn from."""
-        used = (path for x, state, path in self._generators if pickle.dumps(x) != state)
-        return next(used, None)
-
-    def _watch_generator(self, generator: Any, path: str) -> None:
-        """Draws from NumPy's generators are silent, so they are found from the state."""
-        self._generators.append((generator, pickle.dumps(generator), path))
 
     def _learn_names(self, code: types.CodeType, origin: Origin) -> None:
         names = names_in(code)
@@ -174,8 +156,8 @@ class Snapshot:
                 self._visit(value, path)
 
     def _visit(self, value: Any, path: str) -> None:
-        if id(value) in _numpy_random():
-            self._cues.give(_NUMPY_RANDOM)
+        if self.draws.meet(value, path):
+            return
         if isinstance(value, Tensor):
             self._visit_tensor(value, path)
         elif isinstance(value, types.FunctionType):
@@ -184,8 +166,6 @@ class Snapshot:
             self._visit_namespace(value, path)
         elif isinstance(value, (np.ndarray, bytearray, array.array)):
             self._visit_data(value, path)
-        elif isinstance(value, (np.random.Generator, np.random.RandomState)):
-            self._watch_generator(value, path)
         elif isinstance(value, (weakref.ref, contextvars.ContextVar)):
             read = value if isinstance(value, weakref.ref) else functools.partial(value.get, None)
             self._note(RESULT, read, None, path)
@@ -334,6 +314,10 @@ class Snapshot:
                 # So `optimizer.step()` does not name a counter called `step`.
                 if not (member is None or type(member) in VALUE_TYPES):
                     cues.append(("method", name))
+                # The engine may call it, and it may have been defined under another name.
+                function = member.__func__ if type(member) in _WRAPPED_METHODS else member
+                if type(function) is types.FunctionType:
+                    cues.append(function.__code__)
                 if not name.startswith("__"):
                     cues.append(_ANY_NAME)
                 self._cues.on_first(cues, functools.partial(follow, name))

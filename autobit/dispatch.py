@@ -95,7 +95,7 @@ class Op:
 
     def __call__(self, *operands: Any, **params: Any) -> Tensor:
         if intercepted:
-            return _call_in_modes(self, operands, params)
+            return call_in_modes(self, operands, params)
         result: Tensor = self.execute(operands, params)
         if current.recording and self.derivative is not None:
             for x in operands:
@@ -117,8 +117,10 @@ class Op:
         """Compute the result, below the tape."""
         try:
             if self.bits is BitPolicy.NATIVE:
-                arrays = [array_of(self.name, x) for x in operands]
-                bits = [x._bits for x in operands]
+                arrays, bits = [], []
+                for x in operands:
+                    arrays.append(x._array)
+                    bits.append(x._bits)
                 result = quiet().run(self.kernel, *arrays, bits=bits, **params)
             else:
                 result = quiet().run(self.kernel, *math_bits.plain_values(operands), **params)
@@ -163,16 +165,20 @@ class ViewOp(Op):
 
     def __call__(self, source: Tensor, /, **params: Any) -> Tensor:
         if intercepted:
-            return _call_in_modes(self, (source,), params)
-        result: Tensor = self.execute((source,), params)
-        self.connect((source,), params, result)
+            return call_in_modes(self, (source,), params)
+        operands = (source,)
+        result: Tensor = self.execute(operands, params)
+        self.connect(operands, params, result)
         return result
 
     def connect(self, operands: Operands, params: Params, result: Any) -> None:
         if self.derivative is not None:
             source, recording = operands[0], current.recording
-            for view in result if type(result) is tuple else (result,):
-                link_view(view, source, recording)
+            if type(result) is tuple:
+                for view in result:
+                    link_view(view, source, recording)
+            else:
+                link_view(result, source, recording)
             if recording and (source._node is not None or source._base is not None):
                 self.derivative.record(operands, params, result)
 
@@ -259,7 +265,7 @@ def read(tensor: Tensor, reason: str) -> Array:
     return resolved(tensor._array, tensor._bits) if tensor._bits else tensor._array
 
 
-def _call_in_modes(op: Op, operands: Operands, params: Params) -> Any:
+def call_in_modes(op: Op, operands: Operands, params: Params) -> Any:
     """The path of a call while any thread has a mode switched on."""
     if current.listeners:
         return heard("op", partial(_call, op, operands, params), op, operands, params)

@@ -22,6 +22,9 @@ _PANELS = 8
 
 def matmul(a: Array, b: Array, *, bits: list[int]) -> Array:
     """The product of two stacks of matrices of one dtype, whose batch dimensions broadcast."""
+    is_plain = not (bits[0] or bits[1]) and a.ndim == b.ndim == 2 and a.itemsize > 2
+    if is_plain and len(a) * b.shape[1] < _SMALL:
+        return a @ b
     batch = a.shape[:-2]
     if b.ndim > 2 and batch != b.shape[:-2]:
         batch = np.broadcast_shapes(batch, b.shape[:-2])

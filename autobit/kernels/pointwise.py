@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from autobit.core.base import number_of
 from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import (
     Array,
@@ -43,11 +44,38 @@ def apply_bits_to_sums(sums: Array, bits: int) -> Array:
     return sums
 
 
+class _Typed:
+    """A formula that first gives its operands their bits and its working dtypes."""
+
+    def __init__(
+        self,
+        formula: Formula,
+        operands: Sequence[Layout | None],
+        dtypes: Sequence[np.dtype[Any]],
+        result: np.dtype[Any],
+    ) -> None:
+        self._formula, self._result = formula, result
+        self.conversions = [
+            (n, x.bits if x else 0, dtype)
+            for n, (x, dtype) in enumerate(zip(operands, dtypes))
+            if x is None or x.bits or x.dtype != dtype
+        ]
+
+    def converted(self, operands: Sequence[Any]) -> list[Any]:
+        values = [*operands]
+        for n, bits, dtype in self.conversions:
+            values[n] = np.asarray(shown(values[n], bits) if bits else values[n], dtype)
+        return values
+
+    def run(self, *operands: Any) -> Array:
+        return np.asarray(self._formula(*self.converted(operands)), self._result, "C")
+
+
 class Map:
     """A formula bound to the layouts of its operands and of its output.
 
     Each operand is converted to its entry of `dtypes` first. An operand whose layout is None is a
-    Python number. `order` is the memory order of the output.
+    Python number. `order` is the memory order of the output. Run it inside `quiet()`.
     """
 
     def __init__(
@@ -58,15 +86,10 @@ class Map:
         output: Layout,
         order: Shape | None,
     ) -> None:
-        self.formula, self.output = formula, output
+        self.formula, self.output, self.form = formula, output, number_of(output)
         self._numbers = [(n, dtypes[n]) for n, x in enumerate(operands) if x is None]
-        layouts = [x or Layout(dtype, (), ()) for x, dtype in zip(operands, dtypes)]
-        self._layouts = layouts
-        self._conversions = [
-            (n, x.bits, dtype)
-            for n, (x, dtype) in enumerate(zip(layouts, dtypes))
-            if x.bits or x.dtype != dtype
-        ]
+        self._layouts = layouts = [x or Layout(dtype, (), ()) for x, dtype in zip(operands, dtypes)]
+        self._typed = _Typed(formula, operands, dtypes, output.dtype)
         # Some of NumPy's ufuncs (negative, isfinite, signbit) go wrong on an output with gaps.
         row_major = output.strides == dense_strides(output.shape, output.dtype.itemsize)
         self._writes_itself = (
@@ -76,37 +99,43 @@ class Map:
             and formula.resolve_dtypes((*dtypes, None))[-1] == output.dtype
         )
         self._loop = generated_loop(output.shape, order, (*layouts, output), formula, tuple(dtypes))
-        temporaries = self._conversions or not self._writes_itself
+        temporaries = len(self._typed.conversions) > len(self._numbers) or not self._writes_itself
         self._streams = bool(self._loop or (temporaries and is_large(output.shape)))
         self._allocate = allocator(output)
-        dense = all(x.strides == dense_strides(x.shape, x.dtype.itemsize) for x in layouts)
-        # The commonest case: the ufunc alone gives the right dtype and memory order.
-        self._is_bare = bool(dense and output.shape and not (temporaries or self._loop))
+        self._may_skip_copy = row_major and not (self._loop or is_large(output.shape))
 
-    def fresh(self, operands: list[Any]) -> Array:
-        """Compute into new memory. Call it inside `quiet()`."""
-        for n, dtype in self._numbers:
-            operands[n] = np.array(operands[n], dtype)
+    def fresh(self, *operands: Any) -> Array:
+        """Compute into new memory."""
+        if self._may_skip_copy:
+            self._may_skip_copy = False
+            self._try_own_result(operands)
+            return self.fresh(*operands)
         try:
-            if self._is_bare:
-                return self.formula(*operands)
             out = self._allocate()
         except (MemoryError, ValueError):
             raise too_large(self.output.shape, self.output.dtype) from None
-        if self._loop:
-            self._loop.run((*operands, out))
-        else:
-            (self._block_by_block if self._streams else self._with_numpy)(operands, out)
-        return out
+        return self.into([*operands], out, is_new=True)
 
-    def into(self, operands: list[Any], out: Array) -> Array:
-        """Compute into `out`, as if all operands were read first. Call it inside `quiet()`."""
-        for n, dtype in self._numbers:
-            operands[n] = np.array(operands[n], dtype)
+    def _try_own_result(self, operands: Sequence[Any]) -> None:
+        """Let the formula stand for `fresh` if its result will do, which no value can change."""
+        given = self._typed.converted(operands)
+        result, (dtype, shape, strides, _) = self.formula(*given), self.output
+        is_array = type(result) is np.ndarray
+        borrows = any(result is x for x in given) or (is_array and result.base is not None)
+        if np.shape(result) == shape and not borrows:
+            is_exact = is_array and (result.dtype, result.strides) == (dtype, strides)
+            is_bare = is_exact and not self._typed.conversions
+            self.fresh = self.formula if is_bare else self._typed.run  # type: ignore[method-assign]
+
+    def into(self, operands: list[Any], out: Array, is_new: bool = False) -> Array:
+        """Compute into `out`, as if all operands were read first."""
         if not self._streams:
             self._with_numpy(operands, out)
-        elif self._would_clobber(operands, out):
-            copy(out, 0, self.fresh(operands), 0)
+            return out
+        for n, dtype in self._numbers:
+            operands[n] = np.array(operands[n], dtype)
+        if not is_new and self._would_clobber(operands, out):
+            copy(out, 0, self.fresh(*operands), 0)
         elif self._loop:
             self._loop.run((*operands, out))
         else:
@@ -115,17 +144,18 @@ class Map:
 
     def _would_clobber(self, operands: list[Array], out: Array) -> bool:
         """Whether writing one element of `out` might change an operand's later element."""
-        return any(
-            x is not out
-            and np.may_share_memory(x, out)
-            and (address(x), x.itemsize, *layout[1:3])
-            != (address(out), out.itemsize, *self.output[1:3])
-            for x, layout in zip(operands, self._layouts)
-        )
+        for x, layout in zip(operands, self._layouts):
+            # Two arrays that each own their memory share none.
+            if x is out or x.base is out.base is None:
+                continue
+            if np.may_share_memory(x, out) and (address(x), x.itemsize, *layout[1:3]) != (
+                (address(out), out.itemsize, *self.output[1:3])
+            ):
+                return True
+        return False
 
     def _with_numpy(self, operands: list[Any], out: Array) -> None:
-        for n, bits, dtype in self._conversions:
-            operands[n] = shown(operands[n], bits).astype(dtype, copy=False)
+        operands = self._typed.converted(operands)
         if self._writes_itself:
             self.formula(*operands, out=out)
         elif self.output.bits:

@@ -14,9 +14,9 @@ from autobit.dispatch import Operands
 from autobit.ops.pointwise import (
     ANY,
     FLOATING,
+    MUL,
     Pointwise,
     Typing,
-    binary,
     conjugate,
     operator,
     unary,
@@ -158,7 +158,11 @@ reciprocal = unary(
     FLOATING,
     lambda out: -(out * out),
 )
-mul = multiply = binary("mul", "`input * other`.", np.multiply, ANY, lambda y: y, lambda x: x)
+
+
+def mul(input: Tensor | Number, other: Tensor | Number, *, out: Out = None) -> Tensor:
+    """`input * other`."""
+    return compute(MUL, out, input, other)
 
 
 def positive(input: Tensor) -> Tensor:
@@ -279,7 +283,7 @@ def lerp(input: Tensor, end: Tensor, weight: Tensor | Number, *, out: Out = None
     return compute(LERP, out, input, end, weight)
 
 
-divide, subtract = div, sub
+divide, multiply, subtract = div, mul, sub
 neg_ = negative_ = in_place(neg)
 reciprocal_ = in_place(reciprocal)
 
@@ -316,8 +320,8 @@ class Methods:
     __sub__: _Operator = operator(SUB)
     __rsub__: _Operator = operator(SUB, reflected=True)
     __isub__: _Operator = operator(sub_)
-    __mul__: _Operator = operator(mul)
-    __rmul__: _Operator = operator(mul)
+    __mul__: _Operator = operator(MUL)
+    __rmul__: _Operator = operator(MUL)
     __imul__: _Operator = operator(mul_)
     __truediv__: _Operator = operator(DIV)
     __rtruediv__: _Operator = operator(DIV, reflected=True)

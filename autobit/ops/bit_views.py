@@ -82,7 +82,8 @@ def is_conj(input: Tensor) -> bool:
 
 def conj(input: Tensor) -> Tensor:
     """A view that reads as the conjugate. A real tensor is returned as it is."""
-    return CONJ_VIEW(input) if array_of("conj", input).dtype.kind == "c" else input
+    array_of("conj", input)
+    return CONJ_VIEW(input) if input._dtype.is_complex else input
 
 
 def neg_view(input: Tensor) -> Tensor:

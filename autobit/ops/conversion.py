@@ -20,6 +20,7 @@ from autobit.core.device import (
 )
 from autobit.core.layout import Array, Shape, allocate
 from autobit.dispatch import Op
+from autobit.kernels.plans import is_large
 from autobit.kernels.pointwise import copy
 from autobit.ops.writes import warn_of_lost_imaginary_part
 
@@ -44,6 +45,8 @@ _TYPE_NAMES = {
 
 
 def _convert(x: Array, *, dtype: dtypes.dtype, order: Shape | None, bits: list[int]) -> Array:
+    if order is None and not (bits[0] or is_large(x.shape)) and x.dtype is dtype._numpy:
+        return x.copy()
     return copy(allocate(x.shape, dtype._numpy, order), 0, x, bits[0])
 
 

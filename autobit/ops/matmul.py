@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import Number, array_of
+from autobit.core.base import Number, TensorBase, array_of
 from autobit.core.bits import BitPolicy
 from autobit.core.layout import Shape
 from autobit.core.promotion import category_of_number
@@ -19,7 +19,7 @@ from autobit.kernels import matmul as kernels
 from autobit.ops.arithmetic import ADD
 from autobit.ops.pointwise import ANY, Pointwise, operator
 from autobit.ops.reshaping import VIEW, reshaped
-from autobit.ops.views import PERMUTE
+from autobit.ops.views import SWAP_LAST, adjoint_of
 from autobit.ops.writes import Out, compute, deliver, in_place
 
 if TYPE_CHECKING:
@@ -49,14 +49,14 @@ def _rows(x: Tensor) -> Tensor:
 def _right_adjoint(grad: Tensor, a: Tensor, b_shape: Shape) -> Tensor:
     if len(b_shape) == 2:
         # One product sums over the batch too.
-        return MATMUL(_rows(a).mH, _rows(grad))
-    return MATMUL(a.mH, grad)
+        return MATMUL(adjoint_of(_rows(a)), _rows(grad))
+    return MATMUL(adjoint_of(a), grad)
 
 
 MATMUL: Op = Op(
     "matmul",
     kernels.matmul,
-    [lambda grad, b: MATMUL(grad, b.mH), _right_adjoint],
+    [lambda grad, b: MATMUL(grad, adjoint_of(b)), _right_adjoint],
     bits=BitPolicy.NATIVE,
 )
 
@@ -73,7 +73,7 @@ SCALED_SUM = Pointwise(
 
 
 def _linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    product = MATMUL(x, PERMUTE(weight, dims=(1, 0)))
+    product = MATMUL(x, SWAP_LAST(weight))
     return product if bias is None else compute(ADD, product, product, bias)
 
 
@@ -82,7 +82,7 @@ LINEAR = FusedOp(
     _linear,
     [
         lambda grad, weight: MATMUL(grad, weight.conj()),
-        lambda grad, x: MATMUL(_rows(grad).mT, _rows(x).conj()),
+        lambda grad, x: MATMUL(SWAP_LAST(_rows(grad)), _rows(x).conj()),
         lambda grad: grad,
     ],
 )
@@ -90,9 +90,8 @@ LINEAR = FusedOp(
 
 def in_one_dtype(op: str, *operands: Tensor) -> Sequence[Tensor]:
     """The factors of a product. Real ones join a complex one of their precision."""
-    first = array_of(op, operands[0]).dtype
-    for other in operands[1:]:
-        if array_of(op, other).dtype != first:
+    for x in operands:
+        if not isinstance(x, TensorBase) or x._dtype is not operands[0]._dtype:
             return _made_complex(op, operands)
     if operands[0]._dtype is dtypes.bool:
         raise RuntimeError(f"{op}: got bool tensors; convert them with .float() or .long()")
@@ -147,7 +146,8 @@ def multiplied(op: str, a: Tensor, b: Tensor, ndims: Shape | None = None) -> Ten
 
 def matmul(input: Tensor, other: Tensor, *, out: Out = None) -> Tensor:
     """The matrix product. A vector counts as a row or column, and batch dimensions broadcast."""
-    return deliver("matmul", multiplied("matmul", input, other), out)
+    product = multiplied("matmul", input, other)
+    return product if out is None else deliver("matmul", product, out)
 
 
 def mm(input: Tensor, mat2: Tensor, *, out: Out = None) -> Tensor:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, cast
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import Number, TensorBase, array_of, wrap
+from autobit.core.base import Number, TensorBase, array_of, form_of, wrap
 from autobit.core.bits import BitPolicy
 from autobit.core.layout import (
     Layout,
@@ -26,10 +26,11 @@ from autobit.core.layout import (
     memory_order,
     order_of,
 )
+from autobit.core.modes import current, intercepted
 from autobit.core.promotion import common_dtype
 from autobit.core.quiet import quiet
 from autobit.core.shapes import broadcast
-from autobit.dispatch import Op, Operands, Params
+from autobit.dispatch import Op, Operands, Params, call_in_modes
 from autobit.kernels.plans import PLANS, remember
 from autobit.kernels.pointwise import Formula, Map
 from autobit.ops.writes import Out, compute
@@ -38,6 +39,7 @@ from autobit.tape.rules import Rule, parameters_of
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
+_NO_PARAMS: Params = {}
 _KIND_NAMES = {"b": "bool", "i": "integer", "f": "floating-point", "c": "complex"}
 
 
@@ -104,9 +106,24 @@ def _as_rule(rule: Callable[..., Any] | None) -> Rule | None:
         return Rule.of(rule)
 
     def times_partial(grad: Tensor, *values: Any) -> Tensor:
-        return grad * conjugate(rule(*values))
+        factor = rule(*values)
+        is_real = isinstance(factor, TensorBase) and not factor._dtype.is_complex
+        return MUL.pair(grad, factor if is_real else conjugate(factor))
 
     return Rule(times_partial, parameters_of(rule))
+
+
+def _described(operands: Operands, key: list[Any]) -> tuple[tuple[Any, ...], list[Any]]:
+    """All that a plan depends on, and the arrays and numbers that it runs on."""
+    values = []
+    for x in operands:
+        if isinstance(x, TensorBase):
+            key.append(x._form or form_of(x))
+            values.append(x._array)
+        else:
+            key.append(type(x))
+            values.append(x)
+    return tuple(key), values
 
 
 class Pointwise(Op):
@@ -124,37 +141,45 @@ class Pointwise(Op):
         self.typing = typing
         self.holomorphic = [rule is not None and _is_partial(rule) for rule in rules]
 
+    def __call__(self, *operands: Any) -> Tensor:  # type: ignore[override]
+        if intercepted:
+            return call_in_modes(self, operands, {})
+        result = self.execute(operands, _NO_PARAMS)
+        if self.derivative is not None and current.recording:
+            self.derivative.record(operands, {}, result)
+        return result
+
+    def pair(self, x: Any, y: Any) -> Tensor:
+        """`self(x, y)`, where `x` is a tensor: the commonest call of all, with no loop in it."""
+        if intercepted:
+            return call_in_modes(self, (x, y), {})
+        on_tape = x._node is not None or x._base is not None
+        if isinstance(y, TensorBase):
+            form, value = y._form or form_of(y), y._array
+            on_tape = on_tape or y._node is not None or y._base is not None
+        else:
+            form, value = type(y), y
+        key = self, dtypes._default, x._form or form_of(x), form
+        plan = PLANS.get(key) or remember(key, self._plan((x, y), None))
+        result = wrap(quiet().run(plan.fresh, x._array, value), 0, None, plan.form)
+        if on_tape and self.derivative is not None and current.recording:
+            self.derivative.record((x, y), {}, result)
+        return result
+
     def execute(self, operands: Operands, params: Params) -> Tensor:
-        key, values = self._describe(operands, (self, dtypes._default))
+        key, values = _described(operands, [self, dtypes._default])
         plan = PLANS.get(key) or remember(key, self._plan(operands, None))
-        return wrap(quiet().run(plan.fresh, values))
+        return wrap(quiet().run(plan.fresh, *values), 0, None, plan.form)
 
     def can_write(self, target: Tensor, operands: Operands) -> bool:
-        key: tuple[Any, ...] = (self.typing, dtypes._default)
-        for x in operands:
-            key += (x._dtype, x._array.shape) if isinstance(x, TensorBase) else (type(x),)
+        key, _ = _described(operands, [self, None, dtypes._default])
         result = PLANS.get(key) or remember(key, self.result_of(operands))
         return result == (target._dtype, target._array.shape)
 
     def execute_into(self, target: Tensor, operands: Operands, params: Params) -> None:
-        out = target._array
-        key, values = self._describe(operands, (self, target._dtype, target._bits, out.strides))
+        key, values = _described(operands, [self, target._form or form_of(target)])
         plan = PLANS.get(key) or remember(key, self._plan(operands, target))
-        quiet().run(plan.into, values, out)
-
-    @staticmethod
-    def _describe(operands: Operands, key: tuple[Any, ...]) -> tuple[tuple[Any, ...], list[Any]]:
-        """All that a plan depends on, and the arrays and numbers that it runs on."""
-        values = []
-        for x in operands:
-            if isinstance(x, TensorBase):
-                array = x._array
-                key += (x._dtype, x._bits, array.shape, array.strides)
-                values.append(array)
-            else:
-                key += (type(x),)
-                values.append(x)
-        return key, values
+        quiet().run(plan.into, values, target._array)
 
     def result_of(self, operands: Operands) -> tuple[dtypes.dtype, Shape]:
         shapes = [x._array.shape for x in operands if isinstance(x, TensorBase)]
@@ -172,6 +197,9 @@ class Pointwise(Op):
             order = memory_order(shape, [broadcast_strides(x, shape) for x in layouts if x])
             output = Layout(dtype._numpy, shape, dense_strides(shape, dtype.itemsize, order))
         return Map(self.kernel, layouts, working, output, order)
+
+
+MUL: Pointwise = Pointwise("mul", np.multiply, ANY, lambda y: y, lambda x: x)
 
 
 class _Method(Protocol):
@@ -226,6 +254,8 @@ _OPERAND_TYPES = (TensorBase, float, int, complex, np.number, np.bool_)
 
 def operator(function: Callable[..., Tensor], *, reflected: bool = False) -> Callable[..., Tensor]:
     """A function of two operands as a Python operator. The other side may be a NumPy array."""
+    if isinstance(function, Pointwise) and not reflected:
+        function = function.pair
 
     def method(self: Tensor, other: Any) -> Tensor:
         if not isinstance(other, _OPERAND_TYPES):

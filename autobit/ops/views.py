@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core.base import array_of, rebind
+from autobit.core.bits import CONJ
 from autobit.core.layout import Array, Layout, Shape, broadcast_strides, restrided
 from autobit.core.modes import current, set_grad_modes
 from autobit.core.shapes import MAX_DIMS, Dims, as_int, as_ints, wrap_dim, wrap_dims
@@ -63,6 +64,11 @@ PERMUTE: ViewOp = ViewOp(
     lambda x, *, dims: x.transpose(dims),
     lambda grad, dims: PERMUTE(grad, dims=tuple(map(dims.index, range(len(dims))))),
 )
+# Backward formulas take this of every matrix, so it is one step and not two.
+ADJOINT: ViewOp = ViewOp(
+    "adjoint", lambda x: x.mT, lambda grad: ADJOINT(grad), lambda bits: bits ^ CONJ
+)
+SWAP_LAST: ViewOp = ViewOp("matrix_transpose", lambda x: x.mT, lambda grad: SWAP_LAST(grad))
 # The key holds integers in range, slices with positive steps, None, and exactly one Ellipsis.
 SLICE: ViewOp = ViewOp(
     "slice",
@@ -128,7 +134,11 @@ def matrix_transpose(op: str, input: Tensor) -> Tensor:
     ndim = array_of(op, input).ndim
     if ndim == 1:
         raise RuntimeError(f"{op}: got shape {list(input.shape)}; pass a matrix or a batch of them")
-    return PERMUTE(input, dims=(*range(ndim - 2), ndim - 1, ndim - 2) if ndim else ())
+    return SWAP_LAST(input) if ndim else PERMUTE(input, dims=())
+
+
+def adjoint_of(matrices: Tensor) -> Tensor:
+    return (ADJOINT if matrices._dtype.is_complex else SWAP_LAST)(matrices)
 
 
 def adjoint(input: Tensor) -> Tensor:

@@ -22,8 +22,6 @@ from autobit.tape.views import node_of
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
-_new = object.__new__
-
 
 def parameters_of(function: Callable[..., Any]) -> tuple[str, ...]:
     code = function.__code__
@@ -34,9 +32,11 @@ def _shape_of(operand: Any) -> tuple[int, ...]:
     return operand._array.shape if isinstance(operand, TensorBase) else ()
 
 
-class Rule(NamedTuple):
-    function: Callable[..., Any]
-    asks: tuple[str, ...]
+class Rule:
+    __slots__ = ("asks", "function")
+
+    def __init__(self, function: Callable[..., Any], asks: tuple[str, ...]) -> None:
+        self.function, self.asks = function, asks
 
     @classmethod
     def of(cls, rule: Callable[..., Any] | Rule) -> Rule:
@@ -72,7 +72,7 @@ class Derivative:
             name.lstrip("*"): slice(n, None) if name[0] == "*" else n
             for n, name in enumerate(operands)
         }
-        self._constant = [n for n, rule in enumerate(rules) if rule is None]
+        self._constant = sum(1 << n for n, rule in enumerate(rules) if rule is None)
         self._recipes: dict[int, _Recipe] = {}
         self.node_class = OpNode
 
@@ -89,7 +89,7 @@ class Derivative:
 
     def variables(self, operands: Sequence[Any]) -> list[Any]:
         """The operands, with None for those that have no gradient."""
-        return [None if n in self._constant else x for n, x in enumerate(operands)]
+        return [None if self._constant >> n & 1 else x for n, x in enumerate(operands)]
 
     def adjoints(
         self,
@@ -112,9 +112,16 @@ class Derivative:
         if joint := self.joint:
             known = {**known, "needs": [need is not None for need in needs]}
             return joint.function(grad, *map(known.__getitem__, joint.asks))
-        fetch, grads = known.__getitem__, []
+        grads = []
         for need, rule in zip(needs, self.rules):
-            grads.append(rule[0](grad, *map(fetch, rule[1])) if need and rule else None)
+            if need is None or rule is None:
+                grads.append(None)
+            elif not (asks := rule.asks):
+                grads.append(rule.function(grad))
+            elif len(asks) == 1:
+                grads.append(rule.function(grad, known[asks[0]]))
+            else:
+                grads.append(rule.function(grad, *map(known.__getitem__, asks)))
         return grads
 
     def record(self, operands: Sequence[Any], params: dict[str, Any], result: Any) -> None:
@@ -123,15 +130,12 @@ class Derivative:
         needed, flag = 0, 1
         for operand in operands:
             parent = None
-            if isinstance(operand, TensorBase):
+            if isinstance(operand, TensorBase) and not flag & self._constant:
                 parent = operand._node if operand._base is None else node_of(operand)
                 if parent is not None:
                     needed |= flag
             parents.append(parent)
             flag += flag
-        for position in self._constant:
-            parents[position] = None
-            needed &= ~(1 << position)
         several = type(result) is tuple
         if not needed or not (several or result._dtype._category >= FLOATING):
             return
@@ -139,7 +143,7 @@ class Derivative:
             needed = 0
         saves, shapes, saves_out = self._recipes.get(needed) or self._recipe(needed)
 
-        node = _new(self.node_class)
+        node = self.node_class()
         node.parents = parents
         node.turn = next_turn()
         node.watchers = node.outputs = None
@@ -178,6 +182,8 @@ class OpNode(Node):
     """One call of an op."""
 
     __slots__ = ("derivative", "outputs", "saved", "versions")
+
+    __init__ = object.__init__  # `Derivative.record` fills it in
 
     derivative: Derivative
     outputs: Outputs | None

@@ -12,7 +12,6 @@ from autobit.core.shapes import wrap_dim
 from autobit.dispatch import FusedOp, Op, Operands, Params, ViewOp, below_tape
 from autobit.ops.conversion import converted
 from autobit.ops.generator import get_rng_state, set_rng_state
-from autobit.ops.host import HOST
 from autobit.ops.joining import cat
 from autobit.ops.writes import COPY, assign
 from autobit.tape.views import link_view, node_of
@@ -37,7 +36,7 @@ class VmapLevel(Samples):
         with switched(vmaps=older, recording=False):
             if isinstance(op, Crossing) and operands[1] is self:
                 return op.execute(operands, params)
-            if not (op.repeatable or op is HOST):
+            if "generator" in params:
                 varies = self._draws_for_each(op, varies)
             if target is not None:
                 return self._write(op, operands, params, target, varies)

@@ -9,11 +9,13 @@ import autobit
 
 FOLDER = Path(__file__).parent / "api"
 _LISTED = """
-    autobit autobit.Tensor autobit.autograd autobit.compiler autobit.distributions autobit.fft
-    autobit.linalg autobit.nn autobit.nn.functional autobit.nn.init autobit.nn.utils
-    autobit.nn.utils.rnn autobit.optim autobit.optim.lr_scheduler autobit.serialization
-    autobit.signal.windows autobit.special autobit.testing autobit.utils.checkpoint
-    autobit.utils.data
+    autobit autobit.Tensor autobit.autograd autobit.autograd.forward_ad autobit.autograd.functional
+    autobit.compiler autobit.distributed autobit.distributions autobit.fft autobit.func
+    autobit.library autobit.linalg autobit.nn autobit.nn.functional autobit.nn.init
+    autobit.nn.parallel autobit.nn.utils autobit.nn.utils.rnn autobit.optim
+    autobit.optim.lr_scheduler autobit.profiler autobit.serialization autobit.signal.windows
+    autobit.special autobit.testing autobit.testing.strategies autobit.utils.checkpoint
+    autobit.utils.data autobit.viz
 """
 NAMESPACES = _LISTED.split()
 # The classes whose methods are listed too.

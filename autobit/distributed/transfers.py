@@ -26,7 +26,7 @@ _UFUNCS: dict[ReduceOp, np.ufunc] = {
 def _agreed(x: Array, group: ProcessGroup, intent: Intent) -> Array:
     """`x` as MPI takes it, once every rank is ready. See Note [Ranks agree first]."""
     group._agree((*intent, f"a {x.dtype.name} tensor of shape {list(x.shape)}"))
-    return np.require(x, requirements="CA")
+    return np.require(x, requirements=["C", "A"])
 
 
 def _all_reduce(x: Array, *, group: ProcessGroup, intent: Intent, op: ReduceOp) -> Array:

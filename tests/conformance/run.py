@@ -65,6 +65,8 @@ def convert(engine, value, bit, leaves):
         return getattr(engine, str(value).removeprefix("torch."))
     if isinstance(value, torch.device):
         return str(value)
+    if isinstance(value, torch.nn.PairwiseDistance):
+        return engine.nn.PairwiseDistance(value.norm, value.eps, value.keepdim)
     if isinstance(value, dict):
         return {key: convert(engine, item, bit, leaves) for key, item in value.items()}
     if isinstance(value, (list, tuple)):

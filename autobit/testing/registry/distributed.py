@@ -18,6 +18,7 @@ from autobit.testing.opinfo import (
     INEXACT,
     INTEGERS,
     REAL,
+    Dtypes,
     ErrorInput,
     Function,
     Maker,
@@ -95,7 +96,7 @@ def _after_barrier(x: Tensor) -> Tensor:
     return x.detach().clone()
 
 
-_REDUCTIONS = [
+_REDUCTIONS: list[tuple[ReduceOp, Function, Dtypes]] = [
     (ReduceOp.SUM, np.add, ALL),
     (ReduceOp.AVG, lambda x, y: (x + y) / 2, INEXACT),
     (ReduceOp.PRODUCT, np.multiply, ALL),

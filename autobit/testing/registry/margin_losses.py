@@ -111,11 +111,11 @@ def _triplets(make: Maker) -> list[Sample]:
     return [Sample(*map(make, [(3, 2)] * 3), **given) for given in (options, {})]
 
 
-def _triplet_by_distance(*points: Array, distance_function: Any = None, **options: Any) -> Any:
-    if distance_function is None:
-        return _triplet(*points, margin=1, p=2, swap=False)
-    near, *far = itertools.starmap(distance_function, itertools.combinations(points, 2))
-    return (options["margin"] + near - np.minimum(*far)).clip(0)
+def _triplet_by_distance(a: Array, b: Array, c: Array, **options: Any) -> Any:
+    if not options:
+        return _triplet(a, b, c, margin=1, p=2, swap=False)
+    apart = options["distance_function"]
+    return (options["margin"] + apart(a, b) - np.minimum(apart(a, c), apart(b, c))).clip(0)
 
 
 def _multi_margin(x: Array, labels: Array, p: int, margin: float, weight: Array) -> Any:

@@ -107,7 +107,7 @@ class UserOp:
         if primitive is None:
             primitive = self._primitives[owners] = self._primitive(owners)
         if self._bits is BitPolicy.FALL_THROUGH and modes.current.interceptors:
-            # A replay keeps the view that was captured, so `compile` must see what the kernel reads.
+            # A replay keeps the captured view, so `compile` must see what the kernel reads.
             self._view(tensors[0]._array, call)
         return primitive(*tensors, call=call)
 

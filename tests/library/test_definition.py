@@ -232,3 +232,12 @@ def test_vmap_shows_the_kernel_one_example_at_a_time(register):
     for ragged in positive, register(lambda x: x[x > 0]):
         with pytest.raises(RuntimeError, match="vmap"):
             autobit.func.vmap(ragged)(rows)
+
+
+def test_compiled_per_sample_gradients():
+    per_sample = autobit.func.vmap(autobit.func.grad(lambda x: wave(x, 2.0).sum()))
+    step = autobit.compile(per_sample, fullgraph=True)
+    for start in range(3):
+        values = np.arange(start, start + 6.0).reshape(3, 2)
+        assert_close(step(autobit.tensor(values)).numpy(), 2 * np.cos(2 * values))
+    assert step.explain().replays == 2

@@ -16,6 +16,7 @@ from autobit.testing.coverage import undescribed_functions, unreached_primitives
 from autobit.testing.opinfo import INEXACT, ErrorInput, OpInfo, Sample
 from autobit.testing.pointwise import binary, unary
 from autobit.testing.tables import calls
+from autobit.transforms import batching, pushforward
 
 
 @pytest.fixture(autouse=True)
@@ -82,7 +83,7 @@ def test_kernel_that_assumes_row_major_memory():
 @pytest.mark.parametrize("dropped", [NEG, CONJ])
 def test_view_that_drops_a_bit(dropped):
     op = ViewOp("planted", lambda x: x[...], lambda grad: grad, lambda bits: bits & ~dropped)
-    assert failures(view_info(op)) == {"bit_views"}
+    assert failures(view_info(op)) == {"bit_views", "forward_mode"}
 
 
 def test_view_that_copies():
@@ -131,7 +132,7 @@ def test_values_that_a_replay_would_freeze():
         return x * autobit.tensor(shown(x._array, x._bits))
 
     info = unary("planted", np.square, (autobit.int8,), function=square, special=False)
-    assert failures(info) == {"compiled"}
+    assert failures(info) == {"compiled", "vmap"}
 
 
 def test_generated_loop_that_differs_from_numpy():
@@ -148,7 +149,8 @@ def test_backward_with_a_missing_conjugate():
 
 def test_backward_that_reads_raw_grad_data():
     function = squaring(rule=lambda grad, x: wrap(grad._array) * 2 * x.conj())
-    assert failures(square_info(function)) == {"bit_view_gradients", "gradgradcheck"}
+    transforms = {"forward_mode", "vmap_gradients"}
+    assert failures(square_info(function)) == {"bit_view_gradients", "gradgradcheck", *transforms}
 
 
 def test_backward_that_is_cut_off_from_the_tape():
@@ -196,7 +198,8 @@ def test_in_place_form_that_ignores_the_targets_bit():
 
         return square_
 
-    assert failures(with_in_place(form)) == {"in_place", "in_place_gradients", "generated_loops"}
+    expected = {"in_place", "in_place_gradients", "generated_loops", "forward_mode"}
+    assert failures(with_in_place(form)) == expected
 
 
 def test_out_form_that_ignores_the_targets_bit():
@@ -207,6 +210,33 @@ def test_out_form_that_ignores_the_targets_bit():
         return out
 
     assert failures(square_info(square)) == {"out"}
+
+
+def test_forward_rule_that_takes_an_op_for_linear(monkeypatch):
+    info = square_info(squaring())
+    monkeypatch.setattr(pushforward, "_LINEAR", {OPS["planted"]})
+    assert failures(info) == {"forward_mode"}
+
+
+def test_batching_rule_that_mixes_the_examples(monkeypatch):
+    info = square_info(squaring())
+
+    def rule(level, op, operands, params):
+        return op(level.batch_of(operands[0])).flip(0)
+
+    monkeypatch.setitem(batching._RULES, OPS["planted"], rule)
+    assert failures(info) == {"vmap"}
+
+
+def test_refusal_by_vmap_that_has_no_reason(monkeypatch):
+    info = square_info(squaring())
+
+    def rule(level, op, operands, params):
+        raise batching.varying_shape(op)
+
+    monkeypatch.setitem(batching._RULES, OPS["planted"], rule)
+    with pytest.raises(RuntimeError, match="depends on values"):
+        checks_for(info)["vmap"](info)
 
 
 def test_error_that_is_not_raised():

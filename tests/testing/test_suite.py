@@ -164,6 +164,29 @@ def test_op_that_is_differentiable_once_skips_the_second_order():
     assert "gradcheck" not in found["skipped"]
 
 
+class InNumpy(Function):
+    @staticmethod
+    def forward(ctx, x):
+        return autobit.as_tensor(2 * x.numpy())
+
+    @staticmethod
+    def backward(ctx, grad):
+        return 2 * grad
+
+
+def test_function_without_jvp_or_vmap_skips_those_checks():
+    found = verdicts(OpInfo(InNumpy, one_tensor, **DOUBLE))
+    assert found == {"failed": set(), "skipped": {"forward_mode", "vmap", "vmap_gradients"}}
+
+
+@pytest.mark.parametrize(("factor", "failed"), [(2, set()), (2.001, {"forward_mode"})])
+def test_functions_own_jvp_is_checked(factor, failed):
+    class WithJvp(InNumpy):
+        jvp = staticmethod(lambda ctx, tangent: factor * tangent)
+
+    assert verdicts(OpInfo(WithJvp, one_tensor, **DOUBLE))["failed"] == failed
+
+
 def test_named_checks_are_skipped():
     with pytest.raises(SkipTest):
         run_check(OpInfo(STASHING, one_tensor, skip=["saved_tensors"]), "saved_tensors")

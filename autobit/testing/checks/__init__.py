@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from autobit.testing.checks import bits, descriptions, forms, gradients, loops, replays, values
+from autobit.testing.checks import (
+    bits,
+    descriptions,
+    forms,
+    gradients,
+    loops,
+    replays,
+    transforms,
+    values,
+)
 from autobit.testing.checks.backward import double_dtypes, gradient_dtypes
 from autobit.testing.opinfo import OpInfo
 
@@ -40,6 +49,9 @@ def checks_for(info: OpInfo) -> dict[str, Check]:
         (gradients.check_narrow_gradients, all_doubles and not info.random),
         (gradients.check_saved_tensors, has_gradients),
         (gradients.check_in_place_gradients, has_gradients and info.in_place),
+        (transforms.check_forward_mode, has_gradients),
+        (transforms.check_vmap, True),
+        (transforms.check_vmap_gradients, has_gradients),
         (gradients.check_no_gradient, not (info.differentiable or info.writes_to)),
     ]
     return {check.__name__.removeprefix("check_"): check for check, applies in table if applies}

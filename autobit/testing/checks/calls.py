@@ -10,7 +10,7 @@ import numpy as np
 
 import autobit
 from autobit.core import dtypes
-from autobit.core.layout import Array
+from autobit.core.layout import Array, Layout
 from autobit.tensor import Tensor
 from autobit.testing.comparison import difference
 from autobit.testing.opinfo import Function, OpInfo
@@ -42,6 +42,11 @@ def typical_samples(info: OpInfo) -> Iterator[Sample]:
     typical = typical_dtypes(info)
     for dtype in info.dtypes:
         yield from info.samples_in(dtype, None if dtype in typical else 1)
+
+
+def outline(sample: Sample) -> tuple[Any, ...]:
+    """All of a sample but the values in its tensors."""
+    return repr(sample), [Layout.of(x._array) for x in sample.tensors]
 
 
 @contextmanager

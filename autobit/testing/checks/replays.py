@@ -10,12 +10,20 @@ from typing import Any, NamedTuple
 import autobit
 from autobit.compiler import CompileWarning, compile
 from autobit.core import dtypes
-from autobit.core.layout import Array, Layout
+from autobit.core.layout import Array
 from autobit.ops.windows import WINDOW
 from autobit.tape.backward import grad
 from autobit.tensor import Tensor
 from autobit.testing.checks.backward import Forward, as_function, seed_like, variables_of
-from autobit.testing.checks.calls import arrays_in, blaming, call, compare, require, tensors_in
+from autobit.testing.checks.calls import (
+    arrays_in,
+    blaming,
+    call,
+    compare,
+    outline,
+    require,
+    tensors_in,
+)
 from autobit.testing.checks.disguises import BOTH, bit_patterns, twin
 from autobit.testing.checks.forms import fits, in_place_samples
 from autobit.testing.opinfo import Function, OpInfo
@@ -59,7 +67,7 @@ def _cases(info: OpInfo, everything: bool) -> Iterator[_Case]:
     for dtype in info.dtypes if everything else counts or info.dtypes[-1:]:
         samples, count = info.samples_in(dtype), counts.get(dtype, 1)
         pairs = [
-            (sample, decoy if _outline(decoy) == _outline(sample) else sample)
+            (sample, decoy if outline(decoy) == outline(sample) else sample)
             for sample, decoy in zip(samples, info.samples_in(dtype, seed=1))
         ]
         if everything:
@@ -72,10 +80,6 @@ def _cases(info: OpInfo, everything: bool) -> Iterator[_Case]:
         special = [pair for pair in pairs[count:] if not pair[0].is_smooth][-1:]
         for pair in pairs[:count] + special * (dtype is dtypes.float32):
             yield _values(info, *pair)
-
-
-def _outline(sample: Sample) -> tuple[Any, ...]:
-    return repr(sample), [Layout.of(x._array) for x in sample.tensors]
 
 
 def _every_form(info: OpInfo, sample: Sample, decoy: Sample, plain: bool) -> Iterator[_Case]:

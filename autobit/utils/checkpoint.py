@@ -41,7 +41,7 @@ def _trace(call: Callable[[], Any]) -> tuple[Any, list[OpNode], list[Tensor]]:
     """A call's result, its nodes that saved tensors, in order, and the leaves that it used."""
     start = next_turn()
     result = call()
-    seen = {node for x in _tensors_in(result) if (node := node_of(x))}
+    seen: set[Any] = {node for x in _tensors_in(result) if (node := node_of(x))}
     pending = list(seen)
     while pending:
         node = pending.pop()

@@ -12,6 +12,14 @@ import autobit as torch
 from .training_jobs import JOBS, MODES, Convolutions, Job
 
 
+class OneLayer(Job):
+    def build(self):
+        return torch.nn.Linear(4, 2, bias=False)
+
+    def loss(self, x):
+        return self.model(x).sin().sum()
+
+
 @pytest.fixture(autouse=True)
 def without_the_collector():
     gc.disable()
@@ -26,7 +34,7 @@ def settle():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("kind", "mode"), [(Job, "eager"), (Convolutions, "whole step")])
+@pytest.mark.parametrize(("kind", "mode"), [(OneLayer, "eager"), (Convolutions, "whole step")])
 def test_twenty_thousand_steps(kind, mode):
     job = kind(mode)
     job.run(100)

@@ -9,10 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from autobit.compiler.capture.cues import Cues
-
-_REACHED = "a module or a function of numpy.random"
-
 
 @functools.cache
 def _ways_to_the_global_one() -> set[int]:
@@ -23,24 +19,25 @@ def _ways_to_the_global_one() -> set[int]:
 class NumPyDraws:
     """The global generator counts only if the code can reach it, as other threads may draw too."""
 
-    def __init__(self, cues: Cues, any_name: str) -> None:
-        self._cues = cues
-        self._generators: list[tuple[Any, bytes, str]] = []
-        watch = functools.partial(self._watch, np.random.mtrand._rand, "np.random")
-        cues.on_first([("attribute", "random"), _REACHED, any_name], watch)
+    def __init__(self) -> None:
+        self._generators: dict[int, tuple[Any, bytes, str]] = {}
+
+    def watch_the_global_one(self, path: str = "np.random") -> None:
+        self._watch(np.random.mtrand._rand, path)
 
     def _watch(self, generator: Any, path: str) -> None:
-        self._generators.append((generator, pickle.dumps(generator), path))
+        if id(generator) not in self._generators:
+            self._generators[id(generator)] = generator, pickle.dumps(generator), path
 
     def meet(self, value: Any, path: str) -> bool:
         """Hear of a value in the state, and tell whether it is a generator."""
         if id(value) in _ways_to_the_global_one():
-            self._cues.give(_REACHED)
+            self.watch_the_global_one(path)
         if is_generator := isinstance(value, (np.random.Generator, np.random.RandomState)):
             self._watch(value, path)
         return is_generator
 
     def used(self) -> str | None:
         """The path of a generator that has been drawn from."""
-        used = (path for x, state, path in self._generators if pickle.dumps(x) != state)
+        used = (path for x, state, path in self._generators.values() if pickle.dumps(x) != state)
         return next(used, None)

@@ -93,7 +93,7 @@ class Capture:
 
     def close(self) -> None:
         """Drop the observers, whose cycles would keep the state alive until a collection."""
-        for part in (self._snapshot.draws, self._snapshot, self._recorder, self):
+        for part in (self._snapshot._cues, self._snapshot, self._recorder, self):
             vars(part).clear()
 
     def _observed(self, function: Callable[[], Any]) -> Any:

@@ -90,7 +90,8 @@ class Snapshot:
         self._globals: set[tuple[int, str]] = set()
         self._cues = Cues()
         self._cues.give_words("attribute", _ALWAYS_FOLLOWED)
-        self.draws = NumPyDraws(self._cues, _ANY_NAME)
+        self.draws = NumPyDraws()
+        self._cues.on_first([("attribute", "random"), _ANY_NAME], self.draws.watch_the_global_one)
 
     def reach(self, value: Any, path: str) -> None:
         self._queue.append((value, path))

@@ -172,9 +172,7 @@ class Pointwise(Op):
         return wrap(quiet().run(plan.fresh, *values), 0, None, plan.form)
 
     def can_write(self, target: Tensor, operands: Operands) -> bool:
-        key, _ = _described(operands, [self, None, dtypes._default])
-        result = PLANS.get(key) or remember(key, self.result_of(operands))
-        return result == (target._dtype, target._array.shape)
+        return self.result_of(operands) == (target._dtype, target._array.shape)
 
     def execute_into(self, target: Tensor, operands: Operands, params: Params) -> None:
         key, values = _described(operands, [self, target._form or form_of(target)])
@@ -182,8 +180,12 @@ class Pointwise(Op):
         quiet().run(plan.into, values, target._array)
 
     def result_of(self, operands: Operands) -> tuple[dtypes.dtype, Shape]:
-        shapes = [x._array.shape for x in operands if isinstance(x, TensorBase)]
-        return self.typing.apply(self.name, operands)[1], broadcast(self.name, shapes)
+        key, _ = _described(operands, [self, None, dtypes._default])
+        if (found := PLANS.get(key)) is None:
+            shapes = [x._array.shape for x in operands if isinstance(x, TensorBase)]
+            dtype = self.typing.apply(self.name, operands)[1]
+            found = remember(key, (dtype, broadcast(self.name, shapes)))
+        return found
 
     def _plan(self, operands: Operands, target: Tensor | None) -> Map:
         working, _ = self.typing.apply(self.name, operands)

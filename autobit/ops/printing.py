@@ -119,6 +119,8 @@ def _corners(tensor: Tensor) -> Array | None:
 
 def _body(tensor: Tensor) -> str:
     array = tensor._array
+    if tensor._storage.levels:
+        return f"<each of {tensor._storage.levels[-1].size} samples>, size={array.shape}"
     if not array.size:
         return "[]"
     summarised = array.ndim > 0 and array.size > _options.threshold

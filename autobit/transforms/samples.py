@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from autobit.core.base import TensorBase, wrap
+from autobit.core.base import wrap
 from autobit.core.layout import Layout, allocator, order_of
 from autobit.core.levels import Level
 from autobit.core.storage import Storage
@@ -70,7 +70,8 @@ class Samples(Level):
 
     def has(self, x: object) -> bool:
         """Whether `x` differs from sample to sample. It must have no newer level."""
-        return isinstance(x, TensorBase) and self in x._storage.levels[-1:]
+        storage = getattr(x, "_storage", None)
+        return type(storage) is SampleStorage and storage.batch[0] is self
 
     def sample_of(self, batch: Tensor) -> Tensor:
         """The tensor that stands for each slice of the first dimension, on the same memory."""

@@ -90,7 +90,7 @@ class DualLevel(Level):
     def execute(self, op: Op, operands: Operands, params: Params, target: None) -> Any:
         """Run an op, with the tangents of this level and the older ones."""
         given = {}
-        if op.derivative is not None and not current.inference:
+        if op.derivative is not None:
             given = tangents_by_level(op.derivative.variables(operands))
         with switched(duals=()):
             result = below_tape(op, operands, params)
@@ -117,7 +117,7 @@ class DualLevel(Level):
                 preserve_saved(node, since, target._storage)
         with switched(duals=()):
             yield
-        if is_inexact(target) and not current.inference:
+        if is_inexact(target):
             replace_tangents(target, tangents)
 
     def close(self) -> None:

@@ -72,6 +72,13 @@ def test_second_derivatives_in_every_order(name):
         assert_close(found, expected, rtol=1e-6, atol=1e-6)
 
 
+@pytest.mark.parametrize("mode", [ab.no_grad, ab.inference_mode])
+def test_grad_modes_do_not_stop_tangents(mode):
+    x, step = random(3), random(3)
+    with mode():
+        assert_close(jvp(ab.abs, (x,), (step,))[1], (x.sgn().conj() * step).real)
+
+
 def test_levels_are_not_confused():
     one = ab.tensor(1.0)
     found = jvp(lambda x: x * jvp(lambda y: x + y, (one,), (one,))[1], (one,), (one,))[1]

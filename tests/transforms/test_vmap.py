@@ -163,6 +163,12 @@ def test_bad_input(call, error, words):
     assert not modes.current.vmaps
 
 
+def test_a_sample_prints_its_shape():
+    printed = []
+    vmap(lambda row: printed.append(repr(row)) or row)(ab.ones(2, 3))
+    assert printed == ["tensor(<each of 2 samples>, size=(3,))"]
+
+
 def test_backward_inside_is_refused_and_leaves_grad():
     w = ab.ones(3, requires_grad=True)
     with pytest.raises(RuntimeError, match=r"func\.grad"):

@@ -34,16 +34,10 @@ class _Required:
 # The default of an option that every group must give for itself.
 required = _Required()
 
-
-class ParamGroup(dict[str, Any]):
-    """A group's parameters and options.
-
-    The optimizers here read the `LIVE` options through `live_numbers`, so a compiled step follows
-    them without recompiling. Whether one of the `SWITCHES` is zero also decides which ops run.
-    """
-
-    LIVE = frozenset({"lr", "betas", "eps", "momentum", "dampening", "weight_decay"})
-    SWITCHES = ("momentum", "weight_decay")
+# The optimizers here read these options through `live_numbers`, so a compiled step follows them
+# without recompiling. Whether one of the switches is zero also decides which ops run.
+LIVE_OPTIONS = frozenset({"lr", "betas", "eps", "momentum", "dampening", "weight_decay"})
+SWITCHES = ("momentum", "weight_decay")
 
 
 def check_option(optimizer: str, name: str, value: Any, below: float | None = None) -> None:
@@ -102,7 +96,7 @@ class Optimizer:
     def add_param_group(self, param_group: Group) -> None:
         """Add parameters with options of their own; the others come from the defaults.
 
-        A plain dict is completed and then copied, so change options through `param_groups`.
+        The dict itself is completed and kept, so a later change to it takes effect.
         """
         name = type(self).__name__
         if not isinstance(param_group, dict) or isinstance(param_group["params"], set):
@@ -116,8 +110,7 @@ class Optimizer:
         if missing := [key for key, value in unset.items() if value is required]:
             raise ValueError(f"{name}: a parameter group lacks the required {missing}; pass them")
         param_group.update({**unset, **members})
-        shared = isinstance(param_group, ParamGroup)
-        self.param_groups.append(param_group if shared else ParamGroup(param_group))
+        self.param_groups.append(param_group)
 
     def _check_new(self, params: list[Any]) -> None:
         name = type(self).__name__
@@ -205,7 +198,7 @@ class Optimizer:
         for old, new in zip(saved, self.param_groups):
             params.update(zip(old["params"], new["params"]))
             kept = {key: new[key] for key in (*self.defaults, "param_names") if key in new}
-            groups.append(ParamGroup({**kept, **old, "params": new["params"]}))
+            groups.append({**kept, **old, "params": new["params"]})
         state: defaultdict[Tensor, Any] = defaultdict(dict)
         for key, entry in state_dict["state"].items():
             if key in params:

@@ -20,7 +20,7 @@ from autobit.core.shapes import Size
 from autobit.nn import Module, Parameter, functional
 from autobit.ops.generator import Generator
 from autobit.optim.lr_scheduler import LRScheduler
-from autobit.optim.optimizer import Optimizer, ParamGroup
+from autobit.optim.optimizer import Optimizer
 from autobit.serialization import plain_data, tensors
 from autobit.serialization.errors import CheckpointError
 from autobit.serialization.storages import BFLOAT16, STORAGE_TYPES, UNTYPED
@@ -51,7 +51,7 @@ TORCH_NAMES: dict[str, Any] = {
 # Classes whose instances take attributes from the file.
 RECORDS = (collections.OrderedDict, argparse.Namespace, types.SimpleNamespace, Generator)
 # Classes whose subclasses take attributes from the file, if `weights_only` is off.
-_MODEL_PARTS = (Module, Optimizer, ParamGroup, LRScheduler)
+_MODEL_PARTS = (Module, Optimizer, LRScheduler)
 # These may be mentioned, as the factory of a defaultdict for one, but not called.
 _NEVER_CALLED = (Tensor, np.ndarray, bool, dict, float, int, list, str, tuple)
 _VALUES = (

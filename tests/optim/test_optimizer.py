@@ -118,3 +118,22 @@ def test_hooks_surround_a_subclass():
 def test_bad_arguments(build, message):
     with pytest.raises(ValueError, match=message):
         build(autobit.ones(1))
+
+
+@pytest.mark.parametrize("compiles", [False, True])
+def test_a_group_is_the_dict_that_was_passed(compiles):
+    x = autobit.zeros((), requires_grad=True)
+    group = {"params": [x]}
+    optimizer = optim.SGD([group], lr=1)
+
+    def step():
+        optimizer.zero_grad()
+        (-x).backward()
+        optimizer.step()
+
+    step = autobit.compile(step, fullgraph=True) if compiles else step
+    for rate in 1, 2, 4, 8:
+        group["lr"] = rate
+        step()
+    assert optimizer.param_groups[0] is group and x.item() == 15
+    assert not compiles or step.explain().replays >= 2

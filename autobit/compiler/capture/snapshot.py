@@ -48,7 +48,7 @@ from autobit.compiler.capture.origins import (
 from autobit.func import functional_call
 from autobit.nn import Module
 from autobit.optim.lr_scheduler import LRScheduler
-from autobit.optim.optimizer import ParamGroup
+from autobit.optim.optimizer import LIVE_OPTIONS, SWITCHES, Group, Optimizer
 from autobit.tape.nodes import Watchers
 from autobit.tape.views import node_of
 from autobit.tensor import Tensor
@@ -86,6 +86,7 @@ class Snapshot:
         self.tensor_options: list[Tensor] = []
         self._on_tensor, self._refuse = on_tensor, refuse
         self._seen: dict[int, Any] = {}
+        self._groups: dict[int, Group] = {}
         self._queue: list[tuple[Any, str]] = []
         self._globals: set[tuple[int, str]] = set()
         self._cues = Cues()
@@ -134,7 +135,7 @@ class Snapshot:
             if not names.globals.isdisjoint(("getattr", "hasattr", "vars")):
                 self._cues.give_words("attribute", names.strings)
             # An option that an optimizer reads outside `live_numbers` is not live after all.
-            self._cues.give_words("string", names.strings.difference(ParamGroup.SWITCHES))
+            self._cues.give_words("string", names.strings.difference(SWITCHES))
         elif code is _READS_ENVIRONMENT:
             self._queue.append((os.environ, "os.environ"))
 
@@ -241,7 +242,7 @@ class Snapshot:
     def _visit_items(self, value: Any, path: str) -> None:
         if isinstance(value, (tuple, frozenset)):
             self._queue += [(item, f"{path}[{n}]") for n, item in enumerate(value)]
-        elif isinstance(value, ParamGroup):
+        elif id(value) in self._groups:
             self._visit_options(value, path)
         elif isinstance(value, (dict, types.MappingProxyType)):
             look_up = ITEM_OR_NONE if hasattr(value, "__missing__") else ITEM
@@ -256,22 +257,22 @@ class Snapshot:
         elif isinstance(value, Watchers):
             self._queue += [(value.hooks, path), (value.after_accumulation, path)]
 
-    def _visit_options(self, group: ParamGroup, path: str) -> None:
+    def _visit_options(self, group: Group, path: str) -> None:
         def follow(key: str) -> None:
             self._note(ITEM, group, key, f"{path}[{key!r}]")
-            if key in group.LIVE:
+            if key in LIVE_OPTIONS:
                 self.scheduled = f"{path}[{key!r}]"
 
         self.facts.add(LENGTH, group, None, path)
         for key, value in group.items():
-            if key in group.LIVE and not isinstance(value, Tensor):
+            if key in LIVE_OPTIONS and not isinstance(value, Tensor):
                 self._cues.on_first([("string", key)], functools.partial(follow, key))
-            elif key in group.LIVE:
+            elif key in LIVE_OPTIONS:
                 self.tensor_options.append(value)
                 self._note(ITEM, group, key, f"{path}[{key!r}]")
             else:
                 follow(key)
-            if key in group.SWITCHES:
+            if key in SWITCHES:
                 self.facts.add("(not {owner}[{key}])", group, key, f"{path}[{key!r}]")
 
     def _visit_attributes(self, value: Any, path: str) -> None:
@@ -292,6 +293,9 @@ class Snapshot:
             names = {*vars(value).get("_parameters", ()), *vars(value).get("_buffers", ())}
             cue = functools.partial(self._cues.give_words, "attribute", names)
             self._cues.on_first([functional_call.__code__], cue)
+        if isinstance(value, Optimizer):
+            # A group that was reached before its optimizer is guarded like any other dict.
+            self._groups.update((id(x), x) for x in vars(value).get("param_groups", ()))
         if isinstance(value, LRScheduler):
             for name in _SCHEDULE_POSITION & vars(value).keys():
                 reads = functools.partial(setattr, self, "scheduled", f"{path}.{name}")

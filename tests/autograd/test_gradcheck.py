@@ -146,7 +146,7 @@ def test_wrong_complex_gradients_fail(rule, fast_mode):
 def test_fast_mode_stays_sharp_on_large_inputs():
     x = leaf(100_000, dtype=float)
     assert gradcheck(lambda x: x * x, x, fast_mode=True)
-    with pytest.raises(GradcheckError, match="constant factor of 0.5"):
+    with pytest.raises(GradcheckError, match=r"constant factor of 0\.5"):
         gradcheck(square_with(lambda grad, x: grad * x), x, fast_mode=True)
 
 
@@ -225,6 +225,10 @@ def test_gradgradcheck_grad_outputs(monkeypatch):
 def test_bad_arguments(check):
     with pytest.raises(ValueError, match="no input requires grad"):
         check(autobit.neg, variable(2))
+    with pytest.raises(TypeError, match="returned float"):
+        check(lambda x: x.abs().sum().item(), leaf(2))
+    with pytest.raises(ValueError, match="atol is -1"):
+        check(autobit.neg, leaf(2), atol=-1)
     with pytest.raises(ValueError, match="positive step"):
         check(autobit.neg, leaf(2), eps=0)
     with pytest.raises(RuntimeError, match="single memory location"):

@@ -62,7 +62,7 @@ class Trial:
 
 
 def jacobians(trial: Trial) -> Finding:
-    if trial.settings.fast_mode and trial.at.inputs.size:
+    if trial.referee.projects and trial.at.inputs.size:
         # One projection over all inputs and outputs is enough to clear a right function.
         at, best = trial.at, trial.referee.best
         shift = random_weights(0, at.inputs.size) * best.steps

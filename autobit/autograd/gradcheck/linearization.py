@@ -100,7 +100,14 @@ class Linearization:
 
         def results() -> dict[Key, Any]:
             result = function(*arguments)
-            return {0: result} if isinstance(result, Tensor) else dict(enumerate(flattened(result)))
+            if isinstance(result, Tensor):
+                return {0: result}
+            if result is None or isinstance(result, (float, complex, np.ndarray, np.inexact)):
+                raise TypeError(
+                    f"gradcheck: the function returned {type(result).__name__}, which has no "
+                    "gradient; return a tensor, or a tuple of them"
+                )
+            return dict(enumerate(flattened(result)))
 
         return cls(results, named)
 

@@ -17,6 +17,7 @@ from autobit.autograd.gradcheck.stand_ins import in_double, tensors_used_by
 from autobit.core.layout import Array
 
 _REPEATS = 12
+_TINY = 200
 
 
 def _twin_of(own: Differences) -> Differences | None:
@@ -44,6 +45,9 @@ class Referee:
         self.own = self.best = Differences(at, settings)
         if not self.own.is_double:
             self.best = _twin_of(self.own) or self.own
+        # A projection in single precision is blunt, and a tiny Jacobian costs little more.
+        is_tiny = at.inputs.size + at.outputs.size <= _TINY
+        self.projects = settings.fast_mode and (self.best.is_double or not is_tiny)
         self.doubt = 0.0  # the widest error bar that an entry needed in order to pass
 
     def unrepeatable(self) -> Array | None:

@@ -44,7 +44,7 @@ class Search:
         self._is_repeatable = False
 
     def run(self) -> Mismatch | None:
-        if not self.settings.fast_mode:
+        if not self.referee.projects:
             return self._everywhere()
         worst = _most_telling(self._by_projections(), 2)
         if worst and self.at.inputs.size + self.at.outputs.size <= _SMALL:

@@ -1,14 +1,16 @@
 """Sums of products, generated for their shape: matrix products and convolutions alike.
 
-A tile of the result stays in registers while the summed dimensions run. Each step broadcasts one
-element of the left operand for each row, against one wide vector of the right operand. A complex
-tile keeps two sums, for the left operand's real and imaginary parts, so the loop needs no shuffle
-and the bits cost only signs at the end. The finished tile then goes through an epilogue of stores.
+A tile of the result stays in registers while the summed dimensions run. At best, each step
+broadcasts one element of the left operand for each row, against one wide vector of the right
+operand; but either may step along the rows and the columns. A complex tile keeps two sums, for the
+left operand's real and imaginary parts, so the loop needs no shuffle and the bits cost only signs
+at the end. The finished tile then goes through an epilogue of stores.
 """
 
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -16,10 +18,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autobit.codegen.expression import Complex
-from autobit.codegen.ir import Function, Index, Typed
-from autobit.codegen.loops import KERNEL_PARAMETERS, Access, Elements, Store
+from autobit.codegen.ir import Index, Typed
+from autobit.codegen.loops import Access, Elements, Store, kernel_function
+from autobit.codegen.memory import Memory
+from autobit.codegen.tiling import Axes, Tile, choose_tile, pieces
 from autobit.codegen.tracing import load
-from autobit.codegen.vectors import Vectors, element_type
+from autobit.codegen.vectors import element_type
 from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Shape
 
@@ -30,14 +34,13 @@ _LONGEST_RUN = 1024
 class Contraction(NamedTuple):
     """Accesses 0 and 1 are the operands; their strides cover `extents` and then `depth`.
 
-    The left one does not step along `columns`, nor the right one along `rows`. A complex right
-    operand is contiguous along `columns`. In the stores, `product` stands for the sum.
+    Along the columns, a complex right operand is contiguous, and a left one is so too or does not
+    step. In the stores, `product` stands for the sum.
     """
 
     extents: Shape
     depth: Shape
-    rows: int
-    columns: int
+    axes: Axes
     accesses: Sequence[Access]
     stores: Sequence[Store]
 
@@ -60,43 +63,31 @@ def product(dtype: np.dtype[Any], left_bits: int, right_bits: int) -> Any:
     return 0 - total if (left_bits ^ right_bits) & NEG else total
 
 
-@functools.lru_cache(maxsize=1024)
-def choose_tile(rows: int, columns: int, dtype: np.dtype[Any], vector_bytes: int) -> Shape:
-    """The rows and columns of the tile that fits the registers and takes the fewest cycles."""
-    registers, lanes = 32 if vector_bytes == 64 else 16, vector_bytes // dtype.itemsize
-    sums = 2 if dtype.kind == "c" else 1
-
-    def cycles(height: int, width: int) -> float:
-        vectors = -(-width // lanes)
-        loads = sums * height + (vectors if width >= lanes else 2 * width.bit_count())
-        # Two multiply-adds or loads a cycle, and four cycles until a sum can be added to again.
-        return max(sums * height * vectors / 2, loads / 2 + 0.5, 4) + loads / 16
-
-    def cost(tile: Shape) -> float:
-        heights, widths = _pieces(rows, tile[0]), _pieces(columns, tile[1])
-        total = sum(m * n * cycles(h, w) for h, m in heights for w, n in widths)
-        # Each shape of tile is compiled separately.
-        return total * (1 + 0.02 * len(heights) * len(widths))
-
-    tiles = [
-        (height, min(vectors * lanes, columns))
-        for vectors in range(1, 5)
-        for height in range(1, min(rows, 12, (registers - 1 - vectors) // (sums * vectors)) + 1)
-    ]
-    return min(tiles, key=cost)
+def _tile_of(contraction: Contraction, vector_bytes: int) -> Tile:
+    extents, _, axes, (left, right, *_), _ = contraction
+    return choose_tile(extents, (left.strides, right.strides), axes, left.dtype, vector_bytes)
 
 
-def _pieces(total: int, size: int) -> list[tuple[int, int]]:
-    """The sizes of the whole pieces and of the rest, each with its count."""
-    return [(size, total // size)] + [(total % size, 1)] * bool(total % size)
+def _untiled(contraction: Contraction, vector_bytes: int) -> tuple[list[int], bool]:
+    """The outer loops, and whether threads share the first of them, and not the tiles of rows."""
+    extents, _, axes, *_ = contraction
+    dims = [dim for dim, n in enumerate(extents) if dim not in axes and n > 1]
+    counts = [*(extents[dim] for dim in dims), _row_tiles(contraction, vector_bytes)]
+    # The first that two threads share about evenly, or else the one that comes nearest.
+    unevenness = [count % 2 / count * (count < 8) for count in counts]
+    shared = dims[unevenness.index(min(unevenness)) :][:1]
+    return shared + [dim for dim in dims if dim not in shared], bool(shared)
+
+
+def _row_tiles(contraction: Contraction, vector_bytes: int) -> int:
+    rows = contraction.extents[contraction.axes.rows]
+    return -(-rows // _tile_of(contraction, vector_bytes).height)
 
 
 def outer_extent(contraction: Contraction, vector_bytes: int) -> int:
-    """The range that `start` and `stop` cut: the first untiled dimension, or the tiles of rows."""
-    extents, _, rows, columns, accesses, _ = contraction
-    untiled = [n for dim, n in enumerate(extents) if dim not in (rows, columns) and n > 1]
-    height, _ = choose_tile(extents[rows], extents[columns], accesses[0].dtype, vector_bytes)
-    return untiled[0] if untiled else -(-extents[rows] // height)
+    """The range that `start` and `stop` cut."""
+    dims, is_shared = _untiled(contraction, vector_bytes)
+    return contraction.extents[dims[0]] if is_shared else _row_tiles(contraction, vector_bytes)
 
 
 def emit_contraction(contraction: Contraction, vector_bytes: int) -> str:
@@ -106,24 +97,23 @@ def emit_contraction(contraction: Contraction, vector_bytes: int) -> str:
 class _ContractionWriter:
     def __init__(self, contraction: Contraction, vector_bytes: int) -> None:
         self.spec = contraction
-        self.function = function = Function("kernel", KERNEL_PARAMETERS)
-        extents, _, rows, columns, accesses, _ = contraction
+        self.function = function = kernel_function(vector_bytes)
+        accesses = contraction.accesses
         self.strides: list[Any] = [access.strides for access in accesses]
         self.dtype = accesses[0].dtype
         self.real = np.finfo(self.dtype).dtype
         self.sums = 2 if self.dtype.kind == "c" else 1
-        self.height, self.width = choose_tile(
-            extents[rows], extents[columns], self.dtype, vector_bytes
-        )
+        _, self.height, self.width = _tile_of(contraction, vector_bytes)
+        self.layers = contraction.extents[contraction.axes.layers]
         self.lanes = vector_bytes // self.real.itemsize
         self.type = f"<{self.lanes} x {element_type(self.real)}>"
         self.row_bytes = max(self.width * self.dtype.itemsize, vector_bytes)
         self.tiles = [
-            function.let(f"alloca i8, i64 {self.height * self.row_bytes}, align 64")
+            function.let(f"alloca i8, i64 {self.height * self.layers * self.row_bytes}, align 64")
             for _ in range(self.sums)
         ]
-        untiled = [dim for dim, n in enumerate(extents) if dim not in (rows, columns) and n > 1]
         pointers = [function.field("%pointers", n, "ptr") for n in range(len(accesses))]
+        untiled, self.cuts_batches = _untiled(contraction, vector_bytes)
         self.batches(untiled, pointers, ("%start", "%stop"))
 
     def step(self, pointers: Sequence[str], dim: int, index: Index, scale: int = 1) -> list[str]:
@@ -135,17 +125,18 @@ class _ContractionWriter:
     def batches(self, dims: list[int], pointers: list[str], cut: tuple[str, str] | None) -> None:
         if not dims:
             return self.row_tiles(pointers, cut)
-        start, stop = cut or (0, self.spec.extents[dims[0]])
+        own, inner = (cut, None) if self.cuts_batches else (None, cut)
+        start, stop = own or (0, self.spec.extents[dims[0]])
         self.function.loop(
             start,
             stop,
             1,
-            lambda i, _: self.batches(dims[1:], self.step(pointers, dims[0], i), None),
+            lambda i, _: self.batches(dims[1:], self.step(pointers, dims[0], i), inner),
         )
 
     def row_tiles(self, pointers: list[str], cut: tuple[str, str] | None) -> None:
-        function, rows, first = self.function, self.spec.rows, 0
-        for height, count in _pieces(self.spec.extents[rows], self.height):
+        function, rows, first = self.function, self.spec.axes.rows, 0
+        for height, count in pieces(self.spec.extents[rows], self.height):
             bounds: list[Index] = [first, first + count]
             if cut:
                 bounds = [
@@ -160,8 +151,8 @@ class _ContractionWriter:
             first += count
 
     def column_tiles(self, pointers: list[str], height: int) -> None:
-        columns, first = self.spec.columns, 0
-        for width, count in _pieces(self.spec.extents[columns], self.width):
+        columns, first = self.spec.axes.columns, 0
+        for width, count in pieces(self.spec.extents[columns], self.width):
 
             def tile(i: Index, _: list[str], width: int = width) -> None:
                 self.tile(self.step(pointers, columns, i, self.width), height, width)
@@ -175,21 +166,35 @@ class _ContractionWriter:
         # The last one of a row moves back over its neighbour, or is padded if it has none.
         reals = width * self.sums
         starts = [max(min(n, reals - self.lanes), 0) for n in range(0, reals, self.lanes)]
-        places = [(r, part, n) for r in range(height) for part in range(self.sums) for n in starts]
+        cells = itertools.product(range(height), range(self.layers), range(self.sums), starts)
+        places = list(cells)
         zeros = ["zeroinitializer"] * len(places)
         totals = self.summed(len(spec.extents), pointers[:2], min(reals, self.lanes), places, zeros)
-        for (row, part, start), total in zip(places, totals):
-            offset = row * self.row_bytes + start * self.real.itemsize
+        for (row, layer, part, start), total in zip(places, totals):
+            offset = (row * self.layers + layer) * self.row_bytes + start * self.real.itemsize
             place = function.advance(self.tiles[part], offset)
             function.do(f"store {self.type} {total}, ptr {place}, align 1")
 
         def finish_row(row: Index, _: list[str]) -> None:
-            sums = [function.advance(tile, row, self.row_bytes) for tile in self.tiles]
-            places = [sums[0], sums[-1], *self.step(pointers, spec.rows, row)[2:]]
-            strides = [self.dtype.itemsize] * 2 + [s[spec.columns] for s in self.strides[2:]]
-            Elements(function, width, spec.accesses, places, strides).write(spec.stores)
+            sums = [function.advance(x, row, self.layers * self.row_bytes) for x in self.tiles]
+            outputs = self.step(pointers, spec.axes.rows, row)
+            function.loop(0, self.layers, 1, lambda n, _: self.finish(sums, outputs, n, width))
 
         function.loop(0, height, 1, finish_row)
+
+    def finish(self, sums: list[str], pointers: list[str], layer: Index, width: int) -> None:
+        """The epilogue of one layer of one row."""
+        function, spec, size = self.function, self.spec, self.dtype.itemsize
+        sums = [function.advance(tile, layer, self.row_bytes) for tile in sums]
+        places = [sums[0], sums[-1], *self.step(pointers, spec.axes.layers, layer)[2:]]
+        strides = [size, size, *(steps[spec.axes.columns] for steps in self.strides[2:])]
+        # Three vectors would be computed as four.
+        fit = self.lanes // self.sums
+        run = 2 * fit if 2 * fit < width <= 3 * fit else width
+        for start in range(0, width, run):
+            moved = [function.advance(x, start, stride) for x, stride in zip(places, strides)]
+            elements = Elements(function, min(run, width - start), spec.accesses, moved, strides)
+            elements.write(spec.stores)
 
     def summed(
         self, dim: int, pointers: list[str], used: int, places: Sequence[Shape], totals: list[str]
@@ -219,22 +224,25 @@ class _ContractionWriter:
         self, pointers: list[str], used: int, places: Sequence[Shape], totals: list[str]
     ) -> list[str]:
         function, size = self.function, self.real.itemsize
-        whole, narrow = Vectors(function, self.lanes), Vectors(function, used)
-        stride = size if self.sums == 2 else self.strides[1][self.spec.columns]
+        memory = Memory(function, used, self.lanes)
 
         @functools.cache
-        def left(row: int, part: int) -> str:
-            offset = row * self.strides[0][self.spec.rows] + part * size
-            return whole.load(function.advance(pointers[0], offset), 0, self.real)
+        def read(n: int, offset: int, stride: int) -> str:
+            return memory.load(function.advance(pointers[n], offset), stride, self.real)
 
-        @functools.cache
-        def right(start: int) -> str:
-            loaded = narrow.load(function.advance(pointers[1], start, stride), stride, self.real)
-            lanes = [min(lane, used) for lane in range(self.lanes)]
-            return whole.shuffle(narrow.type(self.real), loaded, "zeroinitializer", lanes)
+        def factor(n: int, row: int, layer: int, part: int, start: int) -> str:
+            by_row, by_layer, stride = (self.strides[n][dim] for dim in self.spec.axes)
+            offset = row * by_row + layer * by_layer
+            if self.sums == 1:
+                return read(n, offset + start * stride, stride)
+            if not (n or stride):
+                return read(n, offset + part * size, 0)
+            pairs = read(n, offset + start * size, size)
+            doubled = (lane - lane % 2 + part for lane in range(self.lanes))
+            return pairs if n else memory.shuffle(self.type, pairs, "poison", doubled)
 
         name, updated = f"llvm.fmuladd.v{self.lanes}f{8 * size}", []
-        for (row, part, start), total in zip(places, totals):
-            operands = [(self.type, x) for x in (left(row, part), right(start), total)]
+        for place, total in zip(places, totals):
+            operands = [(self.type, x) for x in (factor(0, *place), factor(1, *place), total)]
             updated.append(function.let(function.call_text(self.type, name, operands)))
         return updated

@@ -14,9 +14,13 @@ Typed: TypeAlias = tuple[str, str]  # a type, and a register or literal of that 
 
 
 class Function:
-    """One function under construction. It returns nothing."""
+    """One function under construction. It returns nothing.
 
-    def __init__(self, name: str, parameters: str) -> None:
+    It `has_masks` if the host loads and stores some lanes of a vector as quickly as all.
+    """
+
+    def __init__(self, name: str, parameters: str, *, has_masks: bool = False) -> None:
+        self.has_masks = has_masks
         self.lines = [f"define void @{name}({parameters}) nounwind {{", "entry:"]
         self.declarations: set[str] = set()
         self.block = "entry"

@@ -14,6 +14,7 @@ import numpy as np
 
 from autobit.codegen.expression import Value, constant, from_parts, parts
 from autobit.codegen.ir import Function, Index
+from autobit.codegen.memory import Memory
 from autobit.codegen.tracing import load
 from autobit.codegen.vectors import Vectors, register
 from autobit.core.layout import Shape
@@ -60,7 +61,7 @@ class Nest(NamedTuple):
 def merge_dims(shape: Shape, strides: Sequence[Shape], order: Shape | None) -> list[Shape]:
     """The fewest loops that visit `shape` in `order`: the extents, then each operand's strides."""
     loops: list[list[int]] = []
-    for dim in order or range(len(shape)):
+    for dim in range(len(shape)) if order is None else order:
         steps = [operand[dim] for operand in strides]
         if shape[dim] == 1:
             continue
@@ -71,12 +72,16 @@ def merge_dims(shape: Shape, strides: Sequence[Shape], order: Shape | None) -> l
     return list(zip(*(loops or [[1] + [0] * len(strides)])))
 
 
+def kernel_function(vector_bytes: int) -> Function:
+    return Function("kernel", KERNEL_PARAMETERS, has_masks=vector_bytes == 64)
+
+
 def emit_nest(nest: Nest, vector_bytes: int) -> str:
     """The IR of a nest, for vector registers of this size."""
     return _NestWriter(nest, vector_bytes).function.module()
 
 
-class Elements(Vectors):
+class Elements(Memory):
     """`width` consecutive elements of every access, from these pointers on."""
 
     def __init__(
@@ -89,25 +94,32 @@ class Elements(Vectors):
     ) -> None:
         super().__init__(function, width)
         self.accesses, self.pointers, self.strides = accesses, pointers, strides
+        # A load stalls until any masked store near it is done, so what is updated gets no masks.
+        self._loaded: set[int] = set()
+        self._stored: set[int] = set()
 
     def operand(self, access: int, part: int) -> str:
         dtype = self.accesses[access].dtype
-        return self.load(self.pointers[access], self.strides[access], dtype, part)
+        self._loaded.add(access)
+        masks = access not in self._stored
+        return self.load(self.pointers[access], self.strides[access], dtype, part, masks=masks)
 
     def write(self, stores: Sequence[Store]) -> None:
         values = [parts(_combined(store)) for store in stores]
+        self._stored = {store.access for store in stores}
         # Every load comes before any store, since a store may overwrite an operand.
         for components in values:
             for component in components:
                 self(component)
-        for store, components in zip(stores, values):
-            self.store(self.pointers[store.access], self.strides[store.access], components)
+        for (access, *_), components in zip(stores, values):
+            masks = access not in self._loaded
+            self.store(self.pointers[access], self.strides[access], components, masks=masks)
 
 
 class _NestWriter:
     def __init__(self, nest: Nest, vector_bytes: int) -> None:
         self.nest = nest
-        self.function = function = Function("kernel", KERNEL_PARAMETERS)
+        self.function = function = kernel_function(vector_bytes)
         position = count()
 
         def given(size: int | None) -> Index:
@@ -118,8 +130,17 @@ class _NestWriter:
         narrowest = min(a.dtype.itemsize // (1 + (a.dtype.kind == "c")) for a in nest.accesses)
         mixed = any(access.dtype.itemsize > narrowest for access in nest.accesses)
         self.width = vector_bytes // (max(narrowest, 4) if mixed else narrowest)
-        # A reduction along the innermost loop stays in registers until its row ends.
+        # A reduction along the innermost loop stays in registers until it steps on.
         self.rowwise = [s for s in nest.stores if s.combine and self.strides[s.access][-1] == 0]
+        self.held_from = len(self.extents) - 1
+        while (
+            self.rowwise
+            and not nest.lookups
+            and self.held_from > 1
+            and all(self.strides[store.access][self.held_from - 1] == 0 for store in self.rowwise)
+        ):
+            self.held_from -= 1
+        self.identities = [part for store in self.rowwise for part in parts(self.identity(store))]
         # A loop of a few instructions on contiguous memory is bound by its own branch.
         contiguous = all(a.strides[-1] in (0, a.dtype.itemsize) for a in nest.accesses)
         cheap = sum(_size(part) for x in nest.stores for part in parts(x.value)) <= _CHEAP_VALUES
@@ -127,13 +148,19 @@ class _NestWriter:
         self.loop(0, [function.field("%pointers", n, "ptr") for n in range(len(nest.accesses))])
 
     def loop(self, depth: int, pointers: list[str]) -> None:
-        start, stop = ("%start", "%stop") if depth == 0 else (0, self.extents[depth])
-        if depth == len(self.extents) - 1:
-            self.row(self.looked_up(pointers), start, stop)
-        else:
+        if depth < self.held_from:
+            start, stop = self.bounds(depth)
             self.function.loop(
                 start, stop, 1, lambda i, _: self.loop(depth + 1, self.step(pointers, depth, i))
             )
+            return
+        pointers, full = self.looked_up(pointers), Vectors(self.function, self.width)
+        totals = self.rows(depth, pointers, [full(identity) for identity in self.identities])
+        for store in self.rowwise:
+            self.finish_row(store, pointers, [totals.pop(0) for _ in parts(store.value)])
+
+    def bounds(self, depth: int) -> tuple[Index, Index]:
+        return ("%start", "%stop") if depth == 0 else (0, self.extents[depth])
 
     def step(self, pointers: list[str], depth: int, index: Index) -> list[str]:
         return [self.function.advance(p, index, s[depth]) for p, s in zip(pointers, self.strides)]
@@ -151,10 +178,16 @@ class _NestWriter:
             moved[access] = self.function.advance(moved[access], clamped, stride)
         return moved
 
-    def row(self, pointers: list[str], start: Index, stop: Index) -> None:
-        function, full = self.function, Vectors(self.function, self.width)
-        identities = [part for store in self.rowwise for part in parts(self.identity(store))]
-        totals = [full(identity) for identity in identities]
+    def rows(self, depth: int, pointers: list[str], totals: list[str]) -> list[str]:
+        """Run the loops from `depth` on, which carry the totals of the reductions."""
+        function, (start, stop) = self.function, self.bounds(depth)
+        types = [Vectors(function, self.width).type(part.dtype) for part in self.identities]
+        if depth < len(self.extents) - 1:
+
+            def inner(i: Index, totals: list[str]) -> list[str]:
+                return self.rows(depth + 1, self.step(pointers, depth, i), totals)
+
+            return function.loop(start, stop, 1, inner, list(zip(types, totals)))
         # A row of known length ends in one short vector, and any other in single elements.
         tail = stop % self.width or 1 if isinstance(stop, int) else 1
         for lanes in dict.fromkeys([self.width * self.unrolling, self.width, tail]):
@@ -163,10 +196,8 @@ class _NestWriter:
             def body(i: Index, totals: list[str], lanes: int = lanes) -> list[str]:
                 return self.body(self.step(pointers, -1, i), lanes, totals)
 
-            carried = [(full.type(part.dtype), total) for part, total in zip(identities, totals)]
-            totals, start = function.loop(start, end, lanes, body, carried), end
-        for store in self.rowwise:
-            self.finish_row(store, pointers, [totals.pop(0) for _ in parts(store.value)])
+            totals, start = function.loop(start, end, lanes, body, list(zip(types, totals))), end
+        return totals
 
     def end_of_whole_vectors(self, start: Index, stop: Index, lanes: int) -> Index:
         if isinstance(start, int) and isinstance(stop, int):
@@ -199,7 +230,7 @@ class _NestWriter:
 
     def padded(self, vectors: Vectors, store: Store, lanes: list[str]) -> list[str]:
         """A short vector filled up to the full width with the reduction's identity."""
-        picks = [min(lane, vectors.width) for lane in range(self.width)]
+        picks = [lane if lane < vectors.used else vectors.width for lane in range(self.width)]
         return [
             vectors.shuffle(vectors.type(identity.dtype), name, vectors(identity), picks)
             for name, identity in zip(lanes, parts(self.identity(store)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from autobit.codegen import arithmetic, elementary  # noqa: F401
+from autobit.codegen import arithmetic, division, elementary  # noqa: F401
 from autobit.codegen.expression import Value, convert, from_parts
 from autobit.core.bits import CONJ, NEG
 

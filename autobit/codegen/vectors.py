@@ -1,22 +1,22 @@
-"""Emit `Value` graphs, loads and stores as LLVM vector instructions of one width."""
+"""Emit `Value` graphs as LLVM vector instructions of one width."""
 
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from autobit.codegen.expression import Value
-from autobit.codegen.ir import Function, Index
+from autobit.codegen.ir import Function
 
 # The instruction for floats, signed integers, and unsigned integers or bools.
 _BINARY = {
     "add": ("fadd", "add", "add"),
     "subtract": ("fsub", "sub", "sub"),
     "multiply": ("fmul", "mul", "mul"),
-    "divide": ("fdiv", "", ""),
+    "divide": ("fdiv", "sdiv", "udiv"),
     "and": ("", "and", "and"),
     "or": ("", "or", "or"),
     "xor": ("", "xor", "xor"),
@@ -41,10 +41,14 @@ def register(name: str, dtype: np.dtype[Any]) -> Value:
 
 
 class Vectors:
-    """Emits into one block of a function."""
+    """Emits into one block of a function. Only the first `used` lanes mean anything.
 
-    def __init__(self, function: Function, width: int) -> None:
-        self.function, self.width = function, width
+    The width is a power of two, since LLVM takes any other vector apart at each branch.
+    """
+
+    def __init__(self, function: Function, used: int, width: int = 0) -> None:
+        self.function, self.used = function, used
+        self.width = width or 1 << (used - 1).bit_length()
         self._known: dict[int, tuple[Value, str]] = {}
         self._emitted: dict[str, str] = {}
 
@@ -156,10 +160,10 @@ class Vectors:
             lanes = [self.let(f"extractelement {type} {x}, i32 {lane}") for x in operands]
             return self.let(self.function.call_text(scalar, name, [(scalar, x) for x in lanes]))
 
-        return self._pack(scalar, map(call, range(self.width)))
+        return self.pack(scalar, map(call, range(self.used)))
 
-    def _pack(self, scalar: str, lanes: Iterable[str]) -> str:
-        type, packed = f"<{self.width} x {scalar}>", "poison"
+    def pack(self, scalar: str, lanes: Iterable[str]) -> str:
+        type, packed = f"<{self.width} x {scalar}>", "zeroinitializer"
         for lane, name in enumerate(lanes):
             packed = self.let(f"insertelement {type} {packed}, {scalar} {name}, i32 {lane}")
         return packed
@@ -172,53 +176,3 @@ class Vectors:
     def splat(self, scalar: str, single: str) -> str:
         """A vector of one lane, repeated to this width."""
         return self.shuffle(f"<1 x {scalar}>", single, "poison", [0] * self.width)
-
-    def load(self, pointer: str, stride: Index, dtype: np.dtype[Any], part: int = 0) -> str:
-        """One component of `width` elements that lie `stride` bytes apart."""
-        component = np.finfo(dtype).dtype if dtype.kind == "c" else dtype
-        scalar, size = element_type(component, in_memory=True), component.itemsize
-        width, type = self.width, f"<{self.width} x {scalar}>"
-
-        def read(type: str, at: str) -> str:
-            return self.let(f"load {type}, ptr {at}, align 1")
-
-        def skip(at: str, count: int) -> str:
-            return self.let(f"getelementptr i8, ptr {at}, i64 {count * size}") if count else at
-
-        if width == 1 or stride == size:
-            loaded = read(type, skip(pointer, part))
-        elif stride == 0:
-            loaded = self.splat(scalar, read(f"<1 x {scalar}>", skip(pointer, part)))
-        elif stride == 2 * size:
-            # Every other real. A lone component must not read past its last element.
-            overlap = int(dtype.kind != "c")
-            halves = read(type, pointer), read(type, skip(pointer, width - overlap))
-            lanes = range(part, 2 * width, 2)
-            loaded = self.shuffle(type, *halves, (n + overlap * (n >= width) for n in lanes))
-        else:
-            places = (self.function.advance(skip(pointer, part), n, stride) for n in range(width))
-            loaded = self._pack(scalar, (read(scalar, place) for place in places))
-        if dtype.kind == "b":
-            return self.let(f"icmp ne {type} {loaded}, zeroinitializer")
-        return loaded
-
-    def store(self, pointer: str, stride: Index, components: Sequence[Value]) -> None:
-        """Write `width` elements, each of one or two components, `stride` bytes apart."""
-        dtype, width, function = components[0].dtype, self.width, self.function
-        scalar = element_type(dtype, in_memory=True)
-        type, names = f"<{width} x {scalar}>", [self(value) for value in components]
-        if dtype.kind == "b":
-            names = [self.let(f"zext {self.type(dtype)} {names[0]} to {type}")]
-        if width == 1 or stride == dtype.itemsize * len(names):
-            if len(names) == 2:
-                woven = (lane // 2 + width * (lane % 2) for lane in range(2 * width))
-                names = [self.shuffle(type, names[0], names[1], woven)]
-                type = f"<{2 * width} x {scalar}>"
-            function.do(f"store {type} {names[0]}, ptr {pointer}, align 1")
-            return
-        for lane in range(width):
-            element = function.advance(pointer, lane, stride)
-            for part, name in enumerate(names):
-                single = self.let(f"extractelement {type} {name}, i32 {lane}")
-                place = function.advance(element, part, dtype.itemsize)
-                function.do(f"store {scalar} {single}, ptr {place}, align 1")

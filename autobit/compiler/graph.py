@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autobit.codegen.tiling import Axes
 from autobit.core.layout import Array, Layout, Shape, address, broadcast_strides, dense_strides
 from autobit.dispatch import Op
 
@@ -54,6 +55,11 @@ class Ref(NamedTuple):
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def distinct(self) -> Ref:
+        """With a size of 1 wherever it does not step."""
+        return self._replace(shape=tuple([n if s else 1 for n, s in zip(self.shape, self.strides)]))
+
     def broadcast_to(self, shape: Shape) -> Ref:
         return self._replace(shape=shape, strides=broadcast_strides(self.layout, shape))
 
@@ -66,6 +72,14 @@ class Ref(NamedTuple):
 
     def sliced(self, dim: int, start: int, count: int, step: int = 1) -> Ref:
         return self._with(dim, [(count, self.strides[dim] * step)], start * self.strides[dim])
+
+    def at(self, dims: Sequence[int], index: Sequence[int]) -> Ref:
+        """The same view from another first element."""
+        skip = sum(self.strides[dim] * n for dim, n in zip(dims, index))
+        return self._replace(offset=self.offset + skip)
+
+    def with_size(self, dim: int, size: int) -> Ref:
+        return self.sliced(dim, 0, size)
 
     def split(self, dim: int, outer: int) -> Ref:
         """One dimension as two, the first of size `outer`."""
@@ -112,13 +126,17 @@ class Number(NamedTuple):
 
 
 class Call(NamedTuple):
-    """One op as it was recorded. An operand is a Ref, a Python number or None."""
+    """One op as it was recorded. An operand is a Ref, a Python number or None.
+
+    A lowering is also told how often the program `uses` each operand in this very view.
+    """
 
     op: Op
     operands: tuple[Any, ...]
     params: dict[str, Any]
     results: tuple[Ref, ...]
     in_place: bool
+    uses: Shape = ()
 
 
 # What a statement does. Except for Eager, all its Refs are broadcast to the shape of its loops.
@@ -155,8 +173,7 @@ class Scan(NamedTuple):
 class Contract(NamedTuple):
     """The output is the product of two inputs, summed over their further dimensions."""
 
-    rows: int
-    columns: int
+    axes: Axes
 
 
 class Move(NamedTuple):
@@ -168,16 +185,20 @@ class Move(NamedTuple):
     sizes: Shape
     strides: Shape
     scatters: bool
-    adds: bool = False
+    combine: np.ufunc | None = None
 
 
 @dataclass(eq=False)
 class Check:
-    """Stops the program if `formula` is true anywhere; `complain` gets the first input."""
+    """Stops the program if `formula` is true anywhere; `complain` gets the arrays `shown`.
+
+    Those are views of the buffers of the last inputs, which the formula does not get.
+    """
 
     formula: Callable[..., Any]
     dtypes: tuple[np.dtype[Any], ...]
-    complain: Callable[[Array], None]
+    complain: Callable[..., None]
+    shown: tuple[Ref, ...] = ()
 
 
 @dataclass(eq=False)

@@ -215,6 +215,8 @@ def _view(
 
 
 def _raise_eager_error(step: Step, views: Callable[[Ref, Arrays], Array], arrays: Arrays) -> None:
-    check, (index, *_), _ = step.statement
-    assert type(check) is Check and type(index) is Ref
-    check.complain(shown(views(index, arrays), index.bits))
+    check, inputs, _ = step.statement
+    assert type(check) is Check
+    buffers = [x.buffer for x in inputs[len(check.dtypes) :] if type(x) is Ref]
+    refs = [x._replace(buffer=buffer) for x, buffer in zip(check.shown, buffers)]
+    check.complain(*(shown(views(x, arrays), x.bits) for x in refs))

@@ -95,7 +95,7 @@ def _stores(recipe: Recipe) -> list[Store]:
         if kind is Contract:
             values = contraction.product(recipe.accesses[0].dtype, *(x.bits for x in inputs))
         elif kind is Move:
-            values, combine = value_of(inputs[0]), np.add if action.adds else None
+            values, combine = value_of(inputs[0]), action.combine
         else:
             values = trace(action.formula, [value_of(x) for x in inputs], action.dtypes)
             combine = action.ufunc if kind is Fold else None
@@ -109,10 +109,8 @@ def _stores(recipe: Recipe) -> list[Store]:
 
 
 def contraction_of(recipe: Recipe, stores: list[Store]) -> contraction.Contraction:
-    rows, columns = recipe.lines[0].action
-    return contraction.Contraction(
-        recipe.extents, recipe.depth, rows, columns, recipe.accesses, stores
-    )
+    axes = recipe.lines[0].action.axes
+    return contraction.Contraction(recipe.extents, recipe.depth, axes, recipe.accesses, stores)
 
 
 @functools.lru_cache(maxsize=1024)

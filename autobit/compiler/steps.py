@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from autobit.codegen import contraction, machine, transposition
 from autobit.codegen.loops import Access
-from autobit.compiler.graph import Apply, Buffer, Contract, Eager, Fold, Move, Ref, Scan, Statement
+from autobit.compiler.graph import Buffer, Contract, Eager, Fold, Move, Ref, Scan, Statement
 from autobit.compiler.lowering.table import fill
-from autobit.compiler.passes.fusion import Group, fuse
+from autobit.compiler.passes.fusion import Group, as_transposition, fuse
 from autobit.compiler.recipes import Recipe, contraction_of, kernel_of, wire
-from autobit.kernels.pointwise import identity
 from autobit.kernels.reduce import identity_of
 
 # Rough costs, in bytes moved, for deciding what is worth a second thread.
@@ -20,16 +19,21 @@ _WORK_PER_THREAD = 120_000
 _WORK_OF_MULTIPLY_ADD = 0.25
 _WORK_OF_STATEMENT = 4
 _CHUNK_MULTIPLE = 64
+_MANY_TURNS = 8
 
 
 class Step(NamedTuple):
     """The IR `code` runs `extent` outermost iterations, in chunks. Without code, Python runs."""
 
-    statement: Statement
+    group: Group
     refs: tuple[Ref, ...]
     code: str = ""
     extent: int = 1
     chunk: int = 1
+
+    @property
+    def statement(self) -> Statement:
+        return self.group.statements[0]
 
 
 def make_steps(groups: Sequence[Group], threads: int) -> list[Step]:
@@ -50,7 +54,7 @@ def make_steps(groups: Sequence[Group], threads: int) -> list[Step]:
 def _steps_of(group: Group, live: set[Buffer], threads: int) -> Iterator[Step]:
     first = group.statements[0]
     if type(first.action) is Eager:
-        yield Step(first, (*first.inputs, *first.outputs))  # type: ignore[arg-type]
+        yield Step(group, (*first.inputs, *first.outputs))  # type: ignore[arg-type]
         return
     if type(first.action) is Scan:
         live = live | {first.outputs[0].buffer}
@@ -61,8 +65,8 @@ def _steps_of(group: Group, live: set[Buffer], threads: int) -> Iterator[Step]:
             (start,) = fuse(list(fill(distinct, identity_of(statement.action.ufunc, total.dtype))))
             yield from _steps_of(start, {total.buffer}, threads)
             live = live | {total.buffer}
-    if len(group.statements) == 1 and (step := _transposition_step(first, threads)):
-        yield step
+    if sides := as_transposition(first):
+        yield _transposition_step(group, *sides, threads)
         return
     refs, recipe = wire(group, live)
     build = _contraction_step if group.kind is Contract else _nest_step
@@ -88,10 +92,12 @@ def _nest_step(group: Group, refs: list[Ref], recipe: Recipe, threads: int) -> S
     # Threads share an outer loop along which no two iterations write to the same element.
     outer = range(max(len(extents) - 1, 1))
     free = [dim for dim in outer if all(strides[n][dim] for n in recipe.stored)]
-    dim = next((dim for dim in free if extents[dim] >= 4 * threads), free[0] if free else 0)
+    dim = next((dim for dim in free if extents[dim] >= _MANY_TURNS), free[0] if free else 0)
     multiple = _CHUNK_MULTIPLE if len(extents) == 1 else 1
     chunk = _chunk(extents[dim], work, threads if free else 1, multiple)
-    if chunk < extents[dim]:
+    # A fold takes this order on any number of threads, so that its roundings are always the same.
+    folds = free and len(extents) > 2 and any(line.kind is Fold for line in recipe.lines)
+    if chunk < extents[dim] or folds:
         order = [dim, *(other for other in range(len(extents)) if other != dim)]
         sizes = (None, *(extents[other] for other in order[1:]))
         strides, extent = [tuple([steps[n] for n in order]) for steps in strides], extents[dim]
@@ -100,30 +106,18 @@ def _nest_step(group: Group, refs: list[Ref], recipe: Recipe, threads: int) -> S
         sizes, strides, extent = (None, *extents), [(0, *steps) for steps in strides], 1
     accesses = tuple([Access(x.dtype, steps) for x, steps in zip(refs, strides)])
     code = kernel_of(recipe._replace(extents=sizes, accesses=accesses), machine.vector_bytes())
-    return Step(group.statements[0], tuple(refs), code, extent, chunk)
+    return Step(group, tuple(refs), code, extent, chunk)
 
 
-def _transposition_step(statement: Statement, threads: int) -> Step | None:
-    """The step for a plain copy that changes which dimension is contiguous, if this is one."""
-    action, (source, *_), outputs = statement
-    if type(action) is not Apply or action.formula is not identity or type(source) is not Ref:
-        return None
-    (out,), size = outputs, source.dtype.itemsize
-    plain = (source.dtype, source.bits, size) == (out.dtype, out.bits, out.strides[-1])
-    if not plain or size not in (4, 8) or size not in source.strides[:-1]:
-        return None
+def _transposition_step(group: Group, source: Ref, out: Ref, threads: int) -> Step:
+    size = source.dtype.itemsize
     side = transposition.tile_size(size, machine.vector_bytes())
-    across, last = source.strides.index(size), len(out.shape) - 1
-    dims = [*(dim for dim in range(last) if dim != across), across, last]
-    source, out = source.arranged(dims), out.arranged(dims)
-    if min(out.shape[-2:]) < side:
-        return None
     counts = (*out.shape[:-2], *(-(-n // side) for n in out.shape[-2:]))
     code = transposition.emit_transposition(
         counts, out.shape, (source.strides, out.strides), size, side
     )
     return Step(
-        statement, (source, out), code, counts[0], _chunk(counts[0], 3 * out.size * size, threads)
+        group, (source, out), code, counts[0], _chunk(counts[0], 3 * out.size * size, threads)
     )
 
 
@@ -136,4 +130,4 @@ def _contraction_step(group: Group, refs: list[Ref], recipe: Recipe, threads: in
     products = refs[0].size * dtype.itemsize / 4 * (2 if dtype.kind == "c" else 1)
     epilogue = math.prod(group.extents) * (dtype.itemsize + _WORK_OF_STATEMENT) * len(recipe.lines)
     chunk = _chunk(extent, products * _WORK_OF_MULTIPLY_ADD + epilogue, threads)
-    return Step(group.statements[0], tuple(refs), code, extent, chunk)
+    return Step(group, tuple(refs), code, extent, chunk)

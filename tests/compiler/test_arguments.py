@@ -155,7 +155,7 @@ def test_hints_are_accepted_and_a_non_callable_is_not():
 
 
 def test_explain_reports_the_program():
-    function = torch.compile(lambda z: (z.conj() * z.neg_view()).real.sort().values)
+    function = torch.compile(lambda z: (z.conj() * z.neg_view()).real.median())
     assert "not called yet" in function.explain()
     for _ in range(3):
         function(torch.randn(8, dtype=torch.complex64))

@@ -7,7 +7,18 @@ from collections.abc import Sequence
 
 from autobit.codegen.expression import NotLowered
 from autobit.compiler.graph import Call, Eager, Ref, Statement
-from autobit.compiler.lowering import elementwise, fourier, indexed, products, reductions
+from autobit.compiler.lowering import (
+    checks,
+    draws,
+    elementwise,
+    fourier,
+    indexed,
+    ordering,
+    pooling,
+    products,
+    reductions,
+    scans,
+)
 from autobit.compiler.lowering.table import LOWERINGS
 from autobit.ops.host import HOST
 
@@ -16,8 +27,10 @@ def lower(calls: Sequence[Call]) -> tuple[list[Statement], Counter[str]]:
     """The statements, and how often each op was not lowered, with the reason."""
     statements: list[Statement] = []
     missed: Counter[str] = Counter()
+    uses = Counter(x for call in calls for x in call.operands if type(x) is Ref)
     for call in calls:
-        lowering = LOWERINGS.get(call.op) or LOWERINGS.get(type(call.op))
+        call = call._replace(uses=tuple([uses[x] if type(x) is Ref else 0 for x in call.operands]))
+        lowering = LOWERINGS.get(call.op.name) or LOWERINGS.get(type(call.op))
         try:
             if lowering is None:
                 raise NotLowered("it has no lowering")

@@ -1,4 +1,4 @@
-"""Complex Fourier transforms of many signals at once, with the signals in the vector lanes.
+"""Fourier transforms: in stages with many signals in the lanes, or if short as a matrix product.
 
 After the stages that have used the factors of `done`, row (k, j) holds frequency k of the transform
 of the samples j, j + n / done, and so on. A stage is one loop around an unrolled small transform.
@@ -16,23 +16,25 @@ import numpy as np
 
 from autobit.codegen.expression import Complex, NotLowered, fma
 from autobit.compiler.graph import Apply, Call, Ref, Statement, constant_table, temporary
-from autobit.compiler.lowering.table import Statements, copy, lowers
-from autobit.core.layout import CACHE_LINE, Shape, dense_strides
-from autobit.ops.fourier import C2C
+from autobit.compiler.lowering.planning import contract
+from autobit.compiler.lowering.table import Statements, apply, copy, fill, like, lowers
+from autobit.core.bits import CONJ, NEG
+from autobit.core.layout import CACHE_LINE, Array, Shape, dense_strides
+from autobit.ops.fourier import C2C, C2R, R2C
 
 _LARGEST_RADIX = 16
 _FEWEST_SIGNALS = 8
+_LONGEST_BY_MATRIX = 128
 
 
 @functools.cache
 def _radices(length: int) -> Shape:
-    """The fewest factors, as even as they can be."""
-    if length == 1:
-        return ()
+    """The fewest factors, as even as they can be; none if there is a large prime."""
+    if length <= _LARGEST_RADIX:
+        return (length,)
     divisors = [n for n in range(2, _LARGEST_RADIX + 1) if length % n == 0]
-    if not divisors:
-        raise NotLowered(f"a length with a prime factor above {_LARGEST_RADIX}")
-    return min(((n, *_radices(length // n)) for n in divisors), key=lambda x: (len(x), sum(x)))
+    choices = [(n, *rest) for n in divisors if (rest := _radices(length // n))]
+    return min(choices, key=lambda x: (len(x), sum(x)), default=())
 
 
 def _times(z: Any, w: Any) -> Complex:
@@ -72,7 +74,7 @@ def _butterfly(radix: int, sign: int, scale: float) -> Callable[..., Any]:
         for p, twiddle in enumerate(operands[radix:], 1):
             values[p] = _times(values[p], twiddle)
         results = _small_transform(values, sign)
-        return tuple(z if scale == 1 else Complex(z.real * scale, z.imag * scale) for z in results)
+        return tuple(z if scale == 1 else _scaled(z, scale) for z in results)
 
     return butterfly
 
@@ -109,17 +111,119 @@ def _stage(x: Ref, dim: int, done: int, radix: int, sign: int, scale: float) -> 
     return result
 
 
-@lowers(C2C)
-def _transform(call: Call) -> Statements:
-    (x,), sign = call.operands, 1 if call.params["inverse"] else -1
-    dims = [dim for dim in call.params["dims"] if x.shape[dim] > 1]
-    if not x.size or any(x.size // x.shape[dim] < _FEWEST_SIGNALS for dim in dims):
-        raise NotLowered("too few signals to fill the vector lanes")
-    scale = math.prod(x.shape[dim] for dim in dims) ** (-call.params["shrink"] / 2)
-    for dim in sorted(dims, reverse=True):
-        yield from copy(rows := _by_rows(x, dim)._replace(bits=x.bits), x)
+@functools.lru_cache(maxsize=64)
+def _matrix(length: int, sign: int, scale: float, dtype: np.dtype[Any], real: str = "") -> Ref:
+    """The transform as (inputs, outputs). If one side is `real`, the other is pairs of parts."""
+    bins = np.arange(length // 2 + 1 if real else length)
+    turns = np.exp(sign * 2j * np.pi / length * (np.outer(range(length), bins) % length))
+    parts = turns.view(float).reshape(*turns.shape, 2)
+    parts[abs(parts) < 1e-12] = 0
+    if real == "output":
+        parts = (parts * _multiplicities(length)[:, None] * [1, -1]).transpose(1, 2, 0)
+    return constant_table(np.array((parts if real else turns) * scale, dtype, order="C"))
+
+
+def _multiplicities(length: int) -> Array:
+    """How many frequencies each bin of a half spectrum stands for."""
+    return np.where(2 * np.arange(length // 2 + 1) % length, 2.0, 1.0)
+
+
+def _as_pairs(x: Ref, dim: int) -> Ref:
+    """The stored parts of complex numbers, as (other dimensions..., `dim`, 2)."""
+    x, real = _last(x, dim), np.finfo(x.dtype).dtype
+    return Ref(x.buffer, x.offset, real, (*x.shape, 2), (*x.strides, real.itemsize), x.bits & NEG)
+
+
+def _last(x: Ref, dim: int) -> Ref:
+    return x.arranged([*(n for n in range(len(x.shape)) if n != dim), dim])
+
+
+def _times_matrix(out: Ref, x: Ref, matrix: Ref, summed: int = 1) -> Statements:
+    """Sum over the last dimensions of `x` and the first of `matrix`."""
+    batch, added = len(x.shape) - summed, len(matrix.shape) - summed
+    x = x.arranged([*range(batch), *[None] * added, *range(batch, batch + summed)])
+    matrix = matrix.arranged([*[None] * batch, *range(summed, summed + added), *range(summed)])
+    return contract(out, x, matrix)
+
+
+def _along(x: Ref, dim: int, sign: int, scale: float) -> Statements:
+    """Returns the complex transform of `x` along one dimension."""
+    length, dtype = x.shape[dim], np.result_type(x.dtype, np.complex64)
+    if x.size // length >= _FEWEST_SIGNALS and (radices := _radices(length)):
+        yield from copy(rows := _by_rows(x._replace(dtype=dtype), dim)._replace(bits=x.bits), x)
         x, done = rows, 1
-        for radix in _radices(x.shape[dim]):
+        for radix in radices:
             x = yield from _stage(x, dim, done, radix, sign, scale)
             done, scale = done * radix, 1.0
-    yield from copy(call.results[0], x)
+        return x
+    if length > 2 * _LONGEST_BY_MATRIX:
+        raise NotLowered(
+            f"long signals that are few, or have a prime factor above {_LARGEST_RADIX}"
+        )
+    given, result = temporary(x.shape, dtype), temporary(x.shape, dtype)
+    yield from copy(given, x)
+    matrix = _matrix(length, sign, scale, dtype)
+    yield from _times_matrix(_last(result, dim), _last(given, dim), matrix)
+    return result
+
+
+def _along_each(x: Ref, dims: Shape, sign: int, shrink: int) -> Statements:
+    for dim in sorted(dims, reverse=True):
+        if x.shape[dim] > 1:
+            x = yield from _along(x, dim, sign, x.shape[dim] ** (-shrink / 2))
+    return x
+
+
+def _operand(call: Call) -> Ref:
+    if not call.operands[0].size:
+        raise NotLowered("an empty tensor")
+    return call.operands[0]
+
+
+@lowers(C2C)
+def _complex_to_complex(call: Call) -> Statements:
+    sign, params = 1 if call.params["inverse"] else -1, call.params
+    result = yield from _along_each(_operand(call), params["dims"], sign, params["shrink"])
+    yield from copy(call.results[0], result)
+
+
+@lowers(R2C)
+def _real_to_complex(call: Call) -> Statements:
+    x, (out,), (*others, dim) = _operand(call), call.results, call.params["dims"]
+    length, shrink = x.shape[dim], call.params["shrink"]
+    if length <= _LONGEST_BY_MATRIX:
+        half = like(out) if others else out
+        matrix = _matrix(length, -1, length ** (-shrink / 2), x.dtype, "input")
+        yield from _times_matrix(_as_pairs(half, dim), _last(x, dim), matrix)
+    else:
+        half = (yield from _along_each(x, (dim,), -1, shrink)).with_size(dim, out.shape[dim])
+    if half is not out:
+        yield from copy(out, (yield from _along_each(half, tuple(others), -1, shrink)))
+
+
+@lowers(C2R)
+def _complex_to_real(call: Call) -> Statements:
+    (out,), (*others, dim), shrink = call.results, call.params["dims"], call.params["shrink"]
+    half, length = (
+        (yield from _along_each(_operand(call), tuple(others), 1, shrink)),
+        out.shape[dim],
+    )
+    if half.dtype.kind != "c":
+        given, half = half, temporary(half.shape, np.result_type(half.dtype, np.complex64))
+        yield from copy(half, given)
+    if length <= _LONGEST_BY_MATRIX:
+        # The real part is the same if the spectrum and the turns are both conjugated.
+        sign = -1 if half.bits & CONJ else 1
+        matrix = _matrix(length, sign, length ** (-shrink / 2), out.dtype, "output")
+        yield from _times_matrix(_last(out, dim), _as_pairs(half, dim), matrix, 2)
+        return
+    # The real part of the transform of the half spectrum, with each bin counted for its twin too.
+    whole, bins = temporary(out.shape, half.dtype), half.shape[dim]
+    counts = constant_table(_multiplicities(length).astype(out.dtype))
+    yield from apply(_last(whole.with_size(dim, bins), dim), _scaled, [_last(half, dim), counts])
+    yield from fill(whole.sliced(dim, bins, length - bins), 0)
+    yield from copy(out, (yield from _along_each(whole, (dim,), 1, shrink)))
+
+
+def _scaled(z: Any, factor: Any) -> Complex:
+    return Complex(z.real * factor, z.imag * factor)

@@ -1,4 +1,4 @@
-"""Gathers, scatters and max pooling: the ops that go where an index says."""
+"""Gathers and scatters: the ops that go where an index says."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ import numpy as np
 from autobit.codegen.expression import NotLowered
 from autobit.compiler.graph import (
     Call,
-    Check,
     Move,
     Number,
     Ref,
@@ -20,17 +19,16 @@ from autobit.compiler.graph import (
     constant_table,
     temporary,
 )
-from autobit.compiler.lowering.products import windows_of
-from autobit.compiler.lowering.table import Statements, apply, copy, fill, like, lowers
-from autobit.core.layout import Array, Shape
+from autobit.compiler.lowering.table import Statements, apply, check, copy, fill, like, lowers
+from autobit.core.layout import Shape
 from autobit.kernels.scatter import check_bounds
-from autobit.kernels.sliding import Window
 from autobit.ops.picking import INDEX, INDEX_PUT
-from autobit.ops.pooling import LOCATE_MAXIMA, PICK, SPREAD
+from autobit.ops.scatter_reductions import INDEX_EXTREME, INDEX_PRODUCT
+from autobit.ops.windows import FROM_WINDOW
 
 _INT64 = np.dtype(np.int64)
-# Each tap is an operand of one unrolled formula.
-_MOST_TAPS = 64
+# Each is a statement of its own.
+_MOST_STRETCHES = 16
 
 
 def _outside(index: Any, lowest: Any, size: Any) -> Any:
@@ -45,9 +43,7 @@ def _private(ref: Ref, *, copied: bool) -> Statements:
     return plain
 
 
-def _move(
-    indexed: Ref, indices: Sequence[Ref], other: Ref, shape: Shape, **how: bool
-) -> Statements:
+def move(indexed: Ref, indices: Sequence[Ref], other: Ref, shape: Shape, **how: Any) -> Statements:
     """Copy between `indexed[indices]` and `other`. The indices broadcast to `shape`."""
     if indexed.dtype == np.float16 or not math.prod(shape) or not indexed.size:
         raise NotLowered("an empty tensor" if indexed.dtype != np.float16 else "float16")
@@ -63,12 +59,11 @@ def _move(
 def _checked_indices(call: Call, x: Ref, given: Sequence[Ref]) -> Statements:
     """Returns the indices, once they are known to be in range, with the dimensions of the tail."""
     indices, tail = [], [None] * (len(x.shape) - len(given))
-    blame, wraps = call.params["blame"], call.params["wraps"]
+    blame, wraps = call.params["blame"], call.params.get("wraps", False)
     for index, size in zip(given, x.shape):
         limits = [Number.of(n, _INT64) for n in (-size if wraps else 0, size)]
         complain = functools.partial(check_bounds, size=size, blame=blame, wraps=wraps)
-        action = Check(_outside, (_INT64,) * 3, complain)
-        yield Statement(action, (index.broadcast_to(index.shape), *limits), ())
+        yield from check(_outside, [index, *limits], complain, [index])
         index = yield from _private(index, copied=bool(index.bits) or index.buffer is x.buffer)
         indices.append(index.arranged([*range(len(index.shape)), *tail]))
     return indices
@@ -78,86 +73,50 @@ def _checked_indices(call: Call, x: Ref, given: Sequence[Ref]) -> Statements:
 def _index(call: Call) -> Statements:
     (x, *given), (out,) = call.operands, call.results
     indices = yield from _checked_indices(call, x, given)
-    yield from _move(x, indices, out, out.shape, scatters=False)
+    yield from move(x, indices, out, out.shape, scatters=False)
 
 
-@lowers(INDEX_PUT)
+@lowers(INDEX_PUT, INDEX_PRODUCT, INDEX_EXTREME)
 def _index_put(call: Call) -> Statements:
-    (x, values, *given), (out,), ufunc = call.operands, call.results, call.params["accumulate"]
-    if ufunc not in (None, np.add) or out.bits:
-        raise NotLowered("a target with bits" if out.bits else f"accumulation by {ufunc.__name__}")
+    (x, values, *given), (out,), params = call.operands, call.results, call.params
+    ufunc = params["fold" if call.op is INDEX_EXTREME else "accumulate"]
+    if out.bits:
+        raise NotLowered("a target with bits")
     indices = yield from _checked_indices(call, x, given)
     values = yield from _private(values, copied=values.buffer is out.buffer)
     if not call.in_place:
         yield from copy(out, x)
     shape = np.broadcast_shapes(*(index.shape for index in given)) + x.shape[len(given) :]
-    yield from _move(out, indices, values, shape, scatters=True, adds=ufunc is np.add)
+    if not params.get("include_self", True):
+        yield from move(out, indices, values, shape, scatters=True)
+    yield from move(out, indices, values, shape, scatters=True, combine=ufunc)
 
 
-def _tap_indices(window: Window) -> Array:
-    """(taps, positions...): what each tap reads, as an index in the plane; -1 in the padding."""
-    rank = len(window.input)
-    grid = np.indices(window.kernel + window.output, sparse=True)
-    flat, inside = np.array(0), np.array(True)
-    for dim, (size, _, stride, padding, dilation, _) in enumerate(zip(*window)):
-        at = grid[dim] * dilation + grid[rank + dim] * stride - padding
-        flat, inside = flat * size + at, inside & (at >= 0) & (at < size)
-    table = np.where(inside, flat, -1).reshape(-1, *window.output)
-    if (table.max(0) < 0).any() or math.prod(window.input) >= 2**31:
-        raise NotLowered("a window that sees only padding, or a huge plane")
-    return table.astype(np.int32)
-
-
-def _first_maximum(*taps: Any) -> Any:
-    values, indices = taps[: len(taps) // 2], taps[len(taps) // 2 :]
-    best, where = values[0], indices[0]
-    for value, index in zip(values[1:], indices[1:]):
-        wins = (index >= 0) & ((value > best) | np.isnan(value) | (where < 0))
-        best, where = np.where(wins, value, best), np.where(wins, index, where)
-    return where
-
-
-@lowers(LOCATE_MAXIMA)
-def _locate_maxima(call: Call) -> Statements:
-    window, rank = call.params["window"], len(call.params["window"].input)
-    if window.taps > _MOST_TAPS:
-        raise NotLowered(f"a window of over {_MOST_TAPS} elements")
-    table = constant_table(_tap_indices(window))
-    windows = yield from windows_of(call.operands[0], window)
-    first = windows.arranged(range(2 + rank))
-    values = [
-        first._replace(offset=first.offset + int(np.dot(tap, windows.strides[2 + rank :])))
-        for tap in np.ndindex(window.kernel)
-    ]
-    indices = [table.sliced(0, tap, 1) for tap in range(window.taps)]
-    yield from apply(call.results[0], _first_maximum, values + indices)
-
-
-def _pooled(planes: Ref, indices: Ref, other: Ref, **how: bool) -> Statements:
-    """`_move`, for row-major planes and indices that count within each."""
-    rank = len(planes.shape) - 2
-    flat = planes._replace(
-        shape=(math.prod(planes.shape[2:]), *planes.shape[:2], *(1,) * rank),
-        strides=(planes.dtype.itemsize, *planes.strides[:2], *(0,) * rank),
-    )
-    return _move(flat, [indices], other, other.shape, **how)
-
-
-@lowers(PICK)
-def _pick(call: Call) -> Statements:
-    (x, indices), (out,) = call.operands, call.results
-    _tap_indices(call.params["window"])
-    planes = temporary(x.shape, x.dtype)
-    if x.strides[2:] == planes.strides[2:]:
-        planes = x
+@lowers(FROM_WINDOW)
+def _from_window(call: Call) -> Statements:
+    (x,), (out,) = call.operands, call.results
+    window, offset, whole = (call.params[name] for name in ("window", "offset", "whole"))
+    size = x.dtype.itemsize
+    if whole.dtype != x.dtype or offset % size or x.dtype == np.float16 or not x.size:
+        raise NotLowered("float16, no elements, or a window of another dtype")
+    memory = temporary((whole.span // size,), x.dtype)
+    target = Ref(memory.buffer, offset, *window._replace(bits=0))
+    x = x._replace(bits=x.bits ^ window.bits)
+    yield from fill(memory, 0)
+    # For each index of the `fixed` dimensions, the others do not overlap.
+    fixed: list[int] = []
+    reach = size
+    for dim in sorted(range(len(x.shape)), key=lambda n: (target.strides[n], -x.shape[n])):
+        if target.strides[dim] < reach:
+            fixed.append(dim)
+        else:
+            reach += (x.shape[dim] - 1) * target.strides[dim]
+    rest, counts = [n for n in range(len(x.shape)) if n not in fixed], [x.shape[n] for n in fixed]
+    if math.prod(counts) > _MOST_STRETCHES:
+        slots = constant_table((window.offsets() + offset) // size)
+        yield from move(memory, [slots], x, x.shape, scatters=True, combine=np.add)
     else:
-        yield from copy(planes, x)
-    yield from _pooled(planes, indices, out, scatters=False)
-
-
-@lowers(SPREAD)
-def _spread(call: Call) -> Statements:
-    (y, indices), (out,) = call.operands, call.results
-    _tap_indices(call.params["window"])
-    yield from fill(out, 0)
-    yield from _pooled(out, indices, y, scatters=True, adds=True)
+        for at in np.ndindex(*counts):
+            part, terms = (ref.at(fixed, at).arranged(rest) for ref in (target, x))
+            yield from apply(part, np.add, [part, terms])
+    yield from apply(out, np.add, [Ref(memory.buffer, 0, *whole), Number.of(0, x.dtype)])

@@ -7,17 +7,16 @@ import math
 import numpy as np
 
 from autobit.codegen.expression import NotLowered
-from autobit.codegen.loops import merge_dims
-from autobit.compiler.graph import Call, Contract, Ref, Statement, temporary
+from autobit.compiler.graph import Call, Ref, temporary
+from autobit.compiler.lowering.planning import contract
 from autobit.compiler.lowering.table import Statements, copy, fill, fold, lowers
 from autobit.core.layout import Shape
 from autobit.kernels.sliding import Window
 from autobit.ops.convolution import CONV, CONV_INPUT, CONV_WEIGHT
 from autobit.ops.matmul import MATMUL
 
-# A matrix of this many bytes leaves the cache between tiles, and BLAS's blocking wins: sooner, if
-# many rows repay its packing.
-_LARGE_BYTES, _LARGE_BYTES_FOR_MANY_ROWS, _MANY_ROWS = 1 << 21, 1 << 19, 32
+# From this size in every dimension, BLAS's blocking in several levels wins.
+_HUGE = 2048
 _FEWEST_COLUMNS = 3
 
 
@@ -29,52 +28,15 @@ def _check_generated(call: Call) -> None:
         raise NotLowered("an empty operand")
 
 
-def _check_small(elements: int, itemsize: int, rows: int = _MANY_ROWS) -> None:
-    if elements * itemsize >= (_LARGE_BYTES if rows < _MANY_ROWS else _LARGE_BYTES_FOR_MANY_ROWS):
-        raise NotLowered("a product that is large enough for BLAS")
-
-
-def _innermost(ref: Ref, dim: int) -> Statements:
-    """Returns `ref` with one dimension contiguous, after a copy if need be."""
-    if ref.strides[dim] == ref.dtype.itemsize or ref.shape[dim] == 1:
-        return ref
-    order = [other for other in range(len(ref.shape)) if other != dim]
-    packed = temporary(ref.shape, ref.dtype, [*order, dim])._replace(bits=ref.bits)
-    yield from copy(packed, ref)
-    return packed
-
-
-def contract(out: Ref, left: Ref, right: Ref, rows: int, columns: int) -> Statements:
-    """`out` is the product summed over the operands' further dimensions. Sizes of 1 broadcast."""
-    shape, kept = tuple(map(max, left.shape, right.shape)), len(out.shape)
-    if shape[columns] < _FEWEST_COLUMNS <= shape[rows]:
-        left, right, rows, columns = right, left, columns, rows
-    if right.dtype.kind == "c":
-        right = yield from _innermost(right, columns)
-    left, right = left.broadcast_to(shape), right.broadcast_to(shape)
-    depth, *steps = merge_dims(shape[kept:], [left.strides[kept:], right.strides[kept:]], None)
-    inputs = [
-        x._replace(shape=out.shape + depth, strides=x.strides[:kept] + strides)
-        for x, strides in zip((left, right), steps)
-    ]
-    yield Statement(Contract(rows, columns), tuple(inputs), (out.broadcast_to(out.shape),))
-
-
 @lowers(MATMUL)
 def _matmul(call: Call) -> Statements:
-    _check_generated(call)
     (a, b), (out,) = call.operands, call.results
+    is_whole = a.dtype.kind in "iu" and out.size
+    if not is_whole:
+        _check_generated(call)
     (height, depth), width = a.shape[-2:], b.shape[-1]
-    if min(height, width) > 1:
-        _check_small(depth * width, b.dtype.itemsize, min(height, width))
-    if len(b.shape) == 2:
-        # One matrix serves the whole batch, whose rows may then be one run.
-        rows, *steps = merge_dims(out.shape[:-1], [a.strides[:-1], out.strides[:-1]], None)
-        a, out = (
-            x._replace(shape=rows + x.shape[-1:], strides=strides + x.strides[-1:])
-            for x, strides in zip((a, out), steps)
-        )
-        height = rows[-1]
+    if min(height, depth, width) >= _HUGE:
+        raise NotLowered("a product that is large enough for BLAS")
     batch = len(out.shape) - 2
 
     def spread(x: Ref, *last: int | None) -> Ref:
@@ -85,13 +47,11 @@ def _matmul(call: Call) -> Statements:
     # Both as (batch..., rows, columns, depth).
     left, right = spread(a, 0, None, 1), spread(b, None, 1, 0)
     along_depth = left.strides[-1] == right.strides[-1] == a.dtype.itemsize
-    if max(height, width) < _FEWEST_COLUMNS or (1 in (height, width) and along_depth):
+    if is_whole or max(height, width) < _FEWEST_COLUMNS or (1 in (height, width) and along_depth):
         total = out.arranged([*range(batch + 2), None])
         yield from fold(total, np.add, np.multiply, [left, right], (*out.shape, depth))
         return
-    if width >= _FEWEST_COLUMNS and height > 1:
-        right = yield from _innermost(right, batch + 1)
-    yield from contract(out, left, right, batch, batch + 1)
+    yield from contract(out, left, right, call.uses)
 
 
 def _placed(x: Ref, sizes: Shape, before: Shape) -> Statements:
@@ -129,19 +89,18 @@ def windows_of(x: Ref, window: Window) -> Statements:
 
 
 def _slide(out: Ref, filters: Ref, windows: Ref, groups: int) -> Statements:
-    """Filters (groups, outputs, inputs, taps...) on windows, with positions in the lanes."""
+    """Filters (groups, outputs, inputs, taps...) on windows."""
     rank = len(out.shape) - 2
     taps, absent = range(3, 3 + rank), [None] * rank
     left = filters.arranged([None, 0, 1, *absent, 2, *taps])
     right = windows.split(1, groups).arranged([0, 1, None, *taps, 2, *(n + rank for n in taps)])
-    return contract(out.split(1, groups), left, right, 2, 2 + rank)
+    return contract(out.split(1, groups), left, right)
 
 
 @lowers(CONV)
 def _convolution(call: Call) -> Statements:
     _check_generated(call)
     (x, weight), groups = call.operands, call.params["groups"]
-    _check_small(weight.size, weight.dtype.itemsize)
     windows = yield from windows_of(x, call.params["window"])
     yield from _slide(call.results[0], weight.split(0, groups), windows, groups)
 
@@ -154,7 +113,6 @@ def _convolution_input(call: Call) -> Statements:
     """
     _check_generated(call)
     (y, weight), window, groups = call.operands, call.params["window"], call.params["groups"]
-    _check_small(weight.size, weight.dtype.itemsize)
     rank, axes = len(window.input), list(zip(*window))
     before = tuple(((k - 1) * d - p) // s for _, k, s, p, d, _ in axes)
     sizes = tuple(max(b + (n - 1 + p) // s + 1, 1) for b, (n, _, s, p, *_) in zip(before, axes))
@@ -177,15 +135,12 @@ def _convolution_input(call: Call) -> Statements:
 
 @lowers(CONV_WEIGHT)
 def _convolution_weight(call: Call) -> Statements:
-    """The output channels go in the lanes, against the input channels or the last taps."""
     _check_generated(call)
     (y, x), window, groups = call.operands, call.params["window"], call.params["groups"]
     out, rank = call.results[0].split(0, groups), len(window.input)
-    _check_small(out.size, out.dtype.itemsize)
     places, absent = range(3, 3 + rank), [None] * rank
     windows = (yield from windows_of(x, window)).split(1, groups)
-    y = yield from _innermost(y.split(1, groups), 2)
+    y = y.split(1, groups)
     left = windows.arranged([1, None, 2, *(n + rank for n in places), 0, *places])
     right = y.arranged([1, 2, None, *absent, 0, *places])
-    rows = 2 if out.shape[2] >= out.shape[-1] else 2 + rank
-    yield from contract(out, left, right, rows, 1)
+    yield from contract(out, left, right)

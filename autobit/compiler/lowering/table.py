@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Generator, Sequence
 from typing import Any, TypeVar
 
@@ -10,7 +11,17 @@ import numpy as np
 
 from autobit.codegen.expression import NotLowered, convert
 from autobit.codegen.tracing import load, trace
-from autobit.compiler.graph import Apply, Call, Fold, Number, Ref, Statement, temporary
+from autobit.compiler.graph import (
+    Apply,
+    Call,
+    Check,
+    Fold,
+    Number,
+    Ref,
+    Statement,
+    constant_table,
+    temporary,
+)
 from autobit.core.layout import Shape, broadcast_strides, memory_order
 from autobit.dispatch import Op
 from autobit.kernels.pointwise import identity
@@ -20,17 +31,17 @@ from autobit.kernels.reduce import accumulator_of
 Statements = Generator[Statement, None, Any]
 Lowering = TypeVar("Lowering", bound=Callable[[Call], Statements])
 
-LOWERINGS: dict[Op | type[Op], Callable[[Call], Statements]] = {}
+LOWERINGS: dict[str | type[Op], Callable[[Call], Statements]] = {}
 
 
-def lowers(*ops: Op | type[Op]) -> Callable[[Lowering], Lowering]:
-    """Register how calls of these ops, or classes of ops, become statements.
+def lowers(*ops: Op | str | type[Op]) -> Callable[[Lowering], Lowering]:
+    """Register how calls of these ops, given also by name or by class, become statements.
 
     A lowering raises `NotLowered` for a call that is better left to the op's eager kernel.
     """
 
     def register(lowering: Lowering) -> Lowering:
-        LOWERINGS.update(dict.fromkeys(ops, lowering))
+        LOWERINGS.update({op.name if isinstance(op, Op) else op: lowering for op in ops})
         return lowering
 
     return register
@@ -77,8 +88,35 @@ def like(ref: Ref) -> Ref:
     return temporary(ref.shape, ref.dtype, order)
 
 
+def positions(shape: Shape, dims: Shape) -> Ref:
+    """A table that counts through these dimensions of `shape`, with a size of 1 in the rest."""
+    sizes = [n if dim in dims else 1 for dim, n in enumerate(shape)]
+    return constant_table(np.arange(math.prod(sizes), dtype=np.int32).reshape(sizes))
+
+
+def check(
+    formula: Callable[..., Any],
+    inputs: Sequence[Ref | Number],
+    complain: Callable[..., None],
+    shown: Sequence[Ref],
+) -> Statements:
+    """If `formula(*inputs)` is true anywhere, stop, and call `complain` on the arrays `shown`."""
+    dtypes = tuple([x.dtype for x in inputs])
+    _check_traces(formula, dtypes, dtypes, np.dtype(bool))
+    shape = np.broadcast_shapes(*(x.shape for x in inputs if type(x) is Ref))
+    if 0 not in shape:
+        # What is shown is an input too, so that it is still there to be shown.
+        given = [*inputs, *(x.arranged([]) for x in shown)]
+        spread = tuple([x.broadcast_to(shape) if type(x) is Ref else x for x in given])
+        yield Statement(Check(formula, dtypes, complain, tuple(shown)), spread, ())
+
+
 def fold(
-    out: Ref, ufunc: np.ufunc, formula: Callable[..., Any], inputs: Sequence[Ref], shape: Shape
+    out: Ref,
+    ufunc: np.ufunc,
+    formula: Callable[..., Any],
+    inputs: Sequence[Ref | Number],
+    shape: Shape,
 ) -> Statements:
     """Combine `formula(*inputs)` over `shape` along the dimensions in which `out` has size 1."""
     given = tuple([x.dtype for x in inputs])
@@ -88,7 +126,7 @@ def fold(
     _check_traces(formula, given, given, out.dtype)
     _check_traces(ufunc, (wide, wide), (wide, wide), wide)
     total = out if wide == out.dtype else temporary(out.shape, wide)
-    spread = tuple([x.broadcast_to(shape) for x in inputs])
+    spread = tuple([x.broadcast_to(shape) if type(x) is Ref else x for x in inputs])
     yield Statement(Fold(formula, given, ufunc), spread, (total.broadcast_to(shape),))
     if total is not out:
         yield from copy(out, total)

@@ -12,12 +12,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from autobit.codegen import machine
 from autobit.codegen.loops import merge_dims
+from autobit.codegen.transposition import tile_size
 from autobit.compiler.graph import Apply, Buffer, Check, Contract, Eager, Fold, Move, Ref, Statement
+from autobit.compiler.passes.regions import are_apart
 from autobit.core.layout import Shape, memory_order
+from autobit.kernels.pointwise import identity
 
 # Larger groups run out of registers, and are seldom alike enough to share a kernel.
-_MOST_STATEMENTS = 16
+_MOST_STATEMENTS = 20
 
 
 @dataclass(eq=False)
@@ -80,6 +84,28 @@ def _alone(statement: Statement) -> Group:
     return Group(extents, [_reshaped(statement, extents, merged)])
 
 
+def as_transposition(statement: Statement) -> tuple[Ref, Ref] | None:
+    """The two sides of a plain copy that is best done in square tiles, if this is one.
+
+    The source is contiguous along the last dimension but one, and the target along the last.
+    """
+    action, refs = statement.action, _refs(statement)
+    if type(action) is not Apply or action.formula is not identity or len(refs) != 2:
+        return None
+    (out, source), size = refs, refs[0].dtype.itemsize
+    is_plain = (source.dtype, source.bits) == (out.dtype, out.bits) and size in (4, 8)
+    if not is_plain or (size, size) in zip(source.strides, out.strides):
+        return None
+    out, source = _refs(_alone(statement).statements[0])
+    if out.strides[-1] != size or size not in source.strides[:-1]:
+        return None
+    across, last = source.strides.index(size), len(out.shape) - 1
+    if min(out.shape[across], out.shape[last]) < tile_size(size, machine.vector_bytes()):
+        return None
+    dims = [*(dim for dim in range(last) if dim != across), across, last]
+    return source.arranged(dims), out.arranged(dims)
+
+
 def _common_extents(first: Shape, second: Shape) -> Shape | None:
     """The fewest loops that split both nests, if they have as many elements and any do."""
     cuts = sorted({math.prod(x[n:]) for x in (first, second) for n in range(len(x) + 1)})
@@ -110,6 +136,8 @@ def _join(group: Group, newcomer: Group) -> bool:
         return False
     if len(group.statements[0].outputs) > 1 or len(newcomer.statements[0].outputs) > 1:
         return False
+    if as_transposition(group.statements[0]) or as_transposition(newcomer.statements[0]):
+        return False
     extents = _common_extents(group.extents, newcomer.extents)
     if extents is None or len(group.statements) >= _MOST_STATEMENTS:
         return False
@@ -137,6 +165,6 @@ def _same_order(first: Statement, second: Statement) -> bool:
                     ref is other.outputs[0] and type(other.action) is Fold
                 )
                 # The operands of a contraction have further dimensions, so they never match.
-                if folded or ref[:5] != out[:5]:
+                if folded or not (ref[:5] == out[:5] or are_apart(ref, out)):
                     return False
     return True

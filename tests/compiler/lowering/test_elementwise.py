@@ -58,3 +58,27 @@ def test_windows_with_as_many_elements_as_their_buffer_do_not_cover_it(replay):
         return y * 2
 
     assert replay(program, autobit.arange(6.0), lowered=False).tolist() == [0, 0, 0, 0, 10, 12]
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int64", "float32", "float64"])
+def test_whole_quotients_and_remainders(replay, vector_bytes, dtype):
+    if "int" in dtype:
+        limits = np.iinfo(dtype)
+        values = np.array([limits.min, limits.max, -7, -2, -1, 0, 1, 2, 7]).astype(dtype)
+        divisors = values[values != 0]
+    else:
+        values = np.array([0, 0.1, 1, 7, 1e-30, 1e30, np.inf, np.nan], dtype)
+        values = divisors = np.concatenate([values, -values])
+    names, operands = ["floor_divide", "remainder", "fmod"], (values.reshape(-1, 1), divisors)
+    actual = replay(
+        lambda x, y: [
+            getattr(autobit, name)(x, autobit.where(y == 0, "int" in dtype, y)) for name in names
+        ],
+        *map(autobit.from_numpy, operands),
+    )
+    for name, got in zip(names, actual):
+        with np.errstate(all="ignore"):
+            wanted = getattr(np, name)(values[:, None], divisors + 0)
+        np.testing.assert_array_equal(shown(got), wanted, strict=True)
+        is_zero = wanted == 0
+        np.testing.assert_array_equal(np.signbit(shown(got)[is_zero]), np.signbit(wanted[is_zero]))

@@ -43,6 +43,34 @@ def test_two_threads(replay):
     check(replay, "fftn", (96, 100), "complex64", (0, 1), thread_count=2)
 
 
-@pytest.mark.parametrize("shape", [(9, 34), (2, 16)])
-def test_a_large_prime_or_few_signals_keep_the_eager_kernel(replay, shape):
+@pytest.mark.parametrize("shape", [(9, 34), (2, 16), (1, 131)])
+def test_a_large_prime_or_few_signals(replay, shape):
+    check(replay, "fftn", shape, "complex128", (1,))
+
+
+@pytest.mark.parametrize("shape", [(9, 257), (2, 512)])
+def test_long_ones_of_those_keep_the_eager_kernel(replay, shape):
     check(replay, "fftn", shape, "complex128", (1,), lowered=False)
+
+
+@pytest.mark.parametrize("length", [1, 2, 15, 90, 135, 160, 131])
+@pytest.mark.parametrize(("dims", "bits"), [((2,), 0), ((0, 2), 3), ((2,), 2), ((2,), 1)])
+def test_real_signals(replay, length, dims, bits):
+    rng, norm = np.random.default_rng(0), ["backward", "ortho", "forward"][length % 3]
+    real = np.dtype("float32" if length % 2 else "float64")
+    x = rng.standard_normal((3, 4, length)).astype(real)
+    # No real signal has this spectrum: the imaginary parts that should be zero are ignored.
+    half = (
+        rng.standard_normal((3, 4, length // 2 * 2 + 2)).astype(real).view(f"c{2 * real.itemsize}")
+    )
+    sizes = [x.shape[dim] for dim in dims]
+
+    def both(fft, x, half):
+        return fft.rfftn(x, sizes, dims, norm), fft.irfftn(half, sizes, dims, norm)
+
+    layout = column_major if bits == 1 else twin
+    tensors = (twin(layout(autobit.from_numpy(array)), bits) for array in (x, half))
+    actual = replay(lambda x, half: both(autobit.fft, x, half), *tensors)
+    for got, wanted in zip(actual, both(np.fft, x.astype(float), half.astype(complex))):
+        atol = 8 * np.finfo(real).eps * abs(wanted).max()
+        np.testing.assert_allclose(shown(got), wanted, rtol=0, atol=atol)

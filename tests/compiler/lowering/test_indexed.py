@@ -98,3 +98,61 @@ def test_max_pooling_with_ties_nan_and_minus_infinity(replay, vector_bytes, rank
         actual = replay(both_ways, tensor.requires_grad_(), autobit.from_numpy(seed))
         for got, wanted in zip(actual, pooled_by_loops(x, seed, *settings)):
             np.testing.assert_array_equal(shown(got), wanted, strict=True)
+
+
+@pytest.mark.parametrize(
+    "settings", [(2, 2, 0, 1), (3, 4, 0, 1), (2, 3, 0, 2), (5, 2, 2, 1), (9, 9, 0, 1)]
+)
+def test_max_pooling_by_windows_that_tile_the_plane_or_are_large(replay, vector_bytes, settings):
+    rng = np.random.default_rng(0)
+    x = rng.choice([-np.inf, -2, -1, np.nan], (2, 3, 9, 23), p=[0.8, 0.1, 0.08, 0.02])
+    tensor = twin(autobit.from_numpy(x), 1).requires_grad_()
+    seed = rng.normal(size=F.max_pool2d(tensor, *settings).shape).round()
+
+    def both_ways(x, seed):
+        y, indices = F.max_pool2d(x, *settings, return_indices=True)
+        return y.detach(), indices, *autobit.autograd.grad(y, x, seed)
+
+    expected = pooled_by_loops(x, seed, *(np.array([n, n]) for n in settings))
+    for got, wanted in zip(replay(both_ways, tensor, autobit.from_numpy(seed)), expected):
+        np.testing.assert_array_equal(shown(got), wanted, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "ufunc", "start"),
+    [("amax", np.maximum, -9), ("amin", np.minimum, 9), ("prod", np.multiply, 1)],
+)
+@pytest.mark.parametrize("include_self", [True, False])
+def test_scatters_that_reduce(replay, name, ufunc, start, include_self):
+    rng = np.random.default_rng(0)
+    x, values = (rng.integers(-3, 4, (n, 19)).astype("float32") for n in (6, 9))
+    index, expected = rng.integers(0, 5, (9, 19)), x.copy()
+    if not include_self:
+        expected[index, range(19)] = start
+    ufunc.at(expected, (index, range(19)), values)
+    actual = replay(
+        lambda x, index, values: x.scatter_reduce(
+            0, index, values, name, include_self=include_self
+        ),
+        *map(autobit.from_numpy, (x, index, values)),
+    )
+    np.testing.assert_array_equal(shown(actual), expected)
+
+
+@pytest.mark.parametrize(
+    ("shape", "strides"),
+    [((4, 9, 3), (30, 2, 1)), ((4, 5), (20, 3)), ((40, 40), (1, 1)), ((3, 2, 7), (0, 5, 2))],
+)
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_the_gradient_of_any_window(replay, shape, strides, dtype):
+    seed = np.random.default_rng(0).integers(-3, 4, (2, *shape))
+    seed = (seed[0] + 1j * seed[1] if "complex" in dtype else seed[0]).astype(dtype)
+    expected = np.zeros(120, dtype)
+    np.add.at(expected, 2 + np.tensordot(strides, np.indices(shape), 1), seed)
+
+    def gradient(x, seed):
+        return autobit.autograd.grad(x.clone().as_strided(shape, strides, 2), x, seed)[0]
+
+    x = autobit.tensor(expected, requires_grad=True)
+    actual = replay(gradient, x, twin(autobit.from_numpy(seed), 3), thread_count=2)
+    np.testing.assert_array_equal(shown(actual), expected)

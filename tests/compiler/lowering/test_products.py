@@ -8,6 +8,9 @@ import pytest
 
 import autobit
 import autobit.nn.functional as F
+from autobit.compiler.graph import Buffer, Contract
+from autobit.compiler.lowering import planning
+from autobit.compiler.lowering.contracting import Product
 from autobit.testing.checks.disguises import column_major, twin, with_gaps
 from autobit.testing.samples import shown
 
@@ -126,13 +129,56 @@ def test_convolution_and_its_adjoints(replay, vector_bytes, rank):
         assert_equal(replay(both_ways, x.requires_grad_(), weight.requires_grad_(), seed), expected)
 
 
-def test_a_large_matrix_is_left_to_blas():
-    multiply = autobit.compile(autobit.matmul)
-    for rows, missed in (4, 0), (64, 1):
-        for _ in range(2):
-            product = multiply(autobit.ones(rows, 400), autobit.ones(400, 400))
-        assert (shown(product) == 400).all()
-        assert len(multiply.explain().not_lowered) == missed
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_operands_that_exceed_the_cache(replay, vector_bytes, dtype):
+    rng = np.random.default_rng(vector_bytes)
+    sizes = (40, 331, 277), (150, 1031, 141), (5, 7001, 9), (3, 520, 530)
+    operands = [operand(rng, s, dtype) for m, k, n in sizes for s in ((m, k), (k, n))]
+    assert_equal(replay(products, *operands), products(*map(shown, operands)))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize(("groups", "stride"), [(1, 1), (3, 1), (1, 2)])
+def test_each_plan_gives_the_same_convolution(replay, monkeypatch, dtype, groups, stride):
+    rng, settings = np.random.default_rng(0), ([stride] * 2, [1, 1], [1, 1], groups)
+    x, weight = operand(rng, (2, 3, 5, 6), dtype), operand(rng, (9, 3 // groups, 2, 3), dtype)
+    seed = operand(rng, F.conv2d(x, weight, None, *settings).shape, dtype)
+    expected = convolution_by_taps(shown(x), shown(weight), shown(seed), *settings)
+
+    def both_ways(x, weight, seed):
+        y = F.conv2d(x, weight, None, *settings)
+        return y.detach(), *autobit.autograd.grad(y, (x, weight), seed)
+
+    def best_plan(layouts, *_):
+        plans = list(planning._plans(Product(*(Buffer(x).whole for x in layouts))))
+        counts.append(len(plans))
+        return plans[turn % len(plans)]
+
+    monkeypatch.setattr(planning, "_best_plan", best_plan)
+    counts, turn = [1], 0
+    while turn < max(counts):
+        assert_equal(replay(both_ways, x.requires_grad_(), weight.requires_grad_(), seed), expected)
+        turn += 1
+
+
+@pytest.mark.parametrize(("channels", "groups", "size"), [(32, 1, 4), (12, 1, 11), (21, 21, 14)])
+def test_small_images_fill_most_lanes(monkeypatch, channels, groups, size):
+    monkeypatch.setenv("AUTOBIT_VECTOR_BYTES", "64")
+    convolve = autobit.compile(lambda x, weight: F.conv2d(x, weight, None, 1, 1, 1, groups))
+    operands = (
+        autobit.ones(8, channels, size, size),
+        autobit.ones(channels, channels // groups, 3, 3),
+    )
+    convolve(*operands)
+    (step,) = (x for x in convolve._latest.launch.program.steps if x.group.kind is Contract)
+    lanes = step.refs[0].shape[step.statement.action.axes.columns]
+    computed = step.refs[0].size / lanes * 16 * -(-lanes // 16)
+    assert 8 * size**2 * operands[1].numel() / computed >= 0.75
+
+
+def test_integers(replay):
+    a, b = (np.random.default_rng(0).integers(-9, 9, shape) for shape in ((2, 5, 7), (7, 19)))
+    assert_equal(replay(products, *map(autobit.from_numpy, (a, b))), [a @ b])
 
 
 def test_one_thread_and_two_give_the_same_bits(replay):

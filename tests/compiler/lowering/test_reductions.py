@@ -1,4 +1,4 @@
-"""Generated reductions and running sums, against NumPy."""
+"""Generated reductions, against NumPy."""
 
 import numpy as np
 import pytest
@@ -38,24 +38,3 @@ def test_the_first_extreme_wins_and_nan_beats_all(replay, name):
     for result, dim in zip(results, dims):
         expected = getattr(np, name)(x, dim, keepdims=dim == 1)
         np.testing.assert_array_equal(shown(result), expected, strict=True)
-
-
-@pytest.mark.parametrize("dtype", ["float32", "complex64", "int64"])
-@pytest.mark.parametrize("shape", [(3, 1, 21), (37, 41, 43)])
-def test_running_sums(replay, shape, dtype):
-    x = np.random.default_rng(0).normal(0, 9, shape).astype(dtype)
-    tensor, wide = twin(autobit.from_numpy(x), 3), np.promote_types(dtype, "int64")
-    results = replay(lambda x: [x.cumsum(dim) for dim in range(3)], tensor, thread_count=2)
-    for dim, result in enumerate(results):
-        expected = x.cumsum(dim, wide).astype(dtype)
-        np.testing.assert_array_equal(shown(result), expected, strict=True)
-
-
-def test_the_gradient_of_a_running_sum_runs_backward(replay):
-    def gradients(x, seed):
-        return [autobit.autograd.grad(x.cumsum(dim), x, seed)[0] for dim in range(2)]
-
-    seed = np.arange(5.0 * 19).reshape(5, 19)
-    x = autobit.tensor(seed, requires_grad=True)
-    for dim, grad in enumerate(replay(gradients, x, autobit.from_numpy(seed))):
-        np.testing.assert_array_equal(shown(grad), np.flip(np.flip(seed, dim).cumsum(dim), dim))

@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given, strategies as st
 
 from autobit.compiler.graph import Buffer, Check, Number, Statement, temporary
-from autobit.compiler.lowering.products import contract
+from autobit.compiler.lowering.planning import contract
 from autobit.compiler.lowering.table import apply, copy, fill, fold
 from autobit.compiler.passes.arena import plan_arena
 from autobit.compiler.passes.dead_code import remove_dead_code
@@ -31,7 +31,7 @@ def check(x):
 
 
 def product(out, a, b):
-    return contract(out, a.arranged([0, None, 1]), b.arranged([None, 1, 0]), 0, 1)
+    return contract(out, a.arranged([0, None, 1]), b.arranged([None, 1, 0]))
 
 
 def row_sums(out, x):
@@ -54,6 +54,14 @@ class TestDeadCode:
         whole, part = [*fill(a, 2)], [*fill(a.sliced(0, 0, 3), 2)]
         assert remove_dead_code(first + whole + last) == whole + last
         assert remove_dead_code(first + part + last) == first + part + last
+
+    def test_a_write_goes_if_pieces_overwrite_it_before_any_read(self):
+        a = scratch()
+        first, last = [*fill(a, 1)], [*copy(outside(), a)]
+        even, odd = ([*fill(a.sliced(1, n, 2, 2), 2)] for n in (0, 1))
+        assert remove_dead_code(first + even + odd + last) == even + odd + last
+        for middle in even + even, even + last + odd:
+            assert remove_dead_code(first + middle + last) == first + middle + last
 
     def test_a_check_stays_with_what_it_reads(self):
         a = scratch()
@@ -103,6 +111,13 @@ class TestFusion:
     def test_a_write_waits_for_reads_in_another_order(self):
         x = outside()
         assert group_sizes(*copy(outside(), x.arranged([1, 0])), *fill(x, 0)) == [1, 1]
+
+    def test_writes_to_one_buffer_join_only_if_they_are_apart(self):
+        x, a = outside(4, 2), outside()
+        for start, sizes in (2, [2]), (1, [1, 1]):
+            assert (
+                group_sizes(*copy(a.sliced(1, 0, 2), x), *copy(a.sliced(1, start, 2), x)) == sizes
+            )
 
     def test_a_reduction_joins_its_operand_but_its_readers_wait(self):
         a, total = scratch(), scratch(4, 1)

@@ -1,0 +1,76 @@
+"""The ops that pass values on once they have checked them. They run eagerly only to raise."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autobit.codegen.expression import NotLowered
+from autobit.compiler.graph import Call, Number, Ref
+from autobit.compiler.lowering.table import Statements, check, copy, fill, lowers
+from autobit.core.layout import Array
+
+
+def _raises_if(
+    call: Call, formula: Callable[..., Any], inputs: Sequence[Ref | Number]
+) -> Statements:
+    if any(type(x) is not Ref for x in call.operands):
+        raise NotLowered("an operand that is no tensor")
+
+    def complain(*operands: Array) -> None:
+        call.op.kernel(*operands, **call.params)
+
+    return check(formula, inputs, complain, call.operands)
+
+
+def _passed_on_unless(call: Call, formula: Callable[..., Any], *limits: float) -> Statements:
+    (x,) = call.operands
+    yield from _raises_if(call, formula, [x, *(Number.of(n, x.dtype) for n in limits)])
+    yield from copy(call.results[0], x)
+
+
+def _is_beyond(x: Any, low: Any, high: Any) -> Any:
+    return (x < low) | (x > high)
+
+
+def _is_no_fraction(x: Any) -> Any:
+    return ~((x >= 0) & (x <= 1))
+
+
+@lowers("within_range")
+def _within_range(call: Call) -> Statements:
+    if call.operands[0].dtype.kind not in "if":
+        raise NotLowered(str(call.operands[0].dtype))
+    low, high, dtype = call.params["low"], call.params["high"], call.operands[0].dtype
+    if dtype.kind == "i":
+        low, high = max(low, np.iinfo(dtype).min), min(high, np.iinfo(dtype).max)
+    return _passed_on_unless(call, _is_beyond, low, high)
+
+
+@lowers("probabilities", "quantile_levels")
+def _fractions(call: Call) -> Statements:
+    return _passed_on_unless(call, _is_no_fraction)
+
+
+@lowers("nonzero_divisor")
+def _nonzero(call: Call) -> Statements:
+    return _passed_on_unless(call, np.logical_not)
+
+
+@lowers("rising_offsets")
+def _rising(call: Call) -> Statements:
+    (x,), (count,) = call.operands, call.operands[0].shape
+    yield from _raises_if(
+        call, np.not_equal, [x.with_size(0, min(count, 1)), Number.of(0, x.dtype)]
+    )
+    if count > 1:
+        yield from _raises_if(call, np.less, [x.sliced(0, 1, count - 1), x.with_size(0, count - 1)])
+    yield from copy(call.results[0], x)
+
+
+@lowers("require")
+def _require(call: Call) -> Statements:
+    yield from _raises_if(call, np.logical_not, call.operands[:1])
+    yield from fill(call.results[0], True)

@@ -1,0 +1,69 @@
+"""Sorting and searching in short rows, by counting the elements that come before each.
+
+That is quadratic, but it has no branch and fills the vector lanes.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from autobit.codegen.expression import NotLowered
+from autobit.compiler.graph import Call, Number, temporary
+from autobit.compiler.lowering.indexed import move
+from autobit.compiler.lowering.table import Statements, copy, fold, lowers, positions
+from autobit.ops.searching import BISECT
+from autobit.ops.sorting import FIRST_IN_ORDER
+
+_LONGEST_ROW, _MOST_EDGES = 512, 128
+_COUNT = np.dtype(np.int32)
+
+
+def _precedes(x: Any, y: Any, wins_tie: Any) -> Any:
+    """Whether `x` sorts before `y`, with NaN last."""
+    is_less = (x < y) | (np.isnan(y) & ~np.isnan(x))
+    is_greater = (y < x) | (np.isnan(x) & ~np.isnan(y))
+    return is_less | (wins_tie & ~is_greater)
+
+
+def _counts_if_before(x: Any, y: Any, first: Any, second: Any) -> Any:
+    return _precedes(x, y, first < second).astype(_COUNT)
+
+
+@lowers(FIRST_IN_ORDER)
+def _first_in_order(call: Call) -> Statements:
+    (x,), (out,), dim = call.operands, call.results, call.params["dim"]
+    if not x.shape or not out.size or x.shape[dim] > _LONGEST_ROW:
+        raise NotLowered(f"no elements, or rows of over {_LONGEST_ROW}")
+    batch, length = [n for n in range(len(x.shape)) if n != dim], x.shape[dim]
+    x, out = x.arranged([*batch, dim]), out.arranged([*batch, dim])
+    rows, ranks = temporary(x.shape, x.dtype), temporary(x.shape, _COUNT)
+    yield from copy(rows, x)
+    # Each as (batch..., another element, this element).
+    places, leading = positions(x.shape, (len(batch),)), range(len(batch))
+    as_other, as_own = [*leading, len(batch), None], [*leading, None, len(batch)]
+    values = [rows.arranged(as_other), rows.arranged(as_own)]
+    inputs = values[:: -1 if call.params["descending"] else 1]
+    inputs += [places.arranged(as_other), places.arranged(as_own)]
+    yield from fold(ranks.arranged(as_own), np.add, _counts_if_before, inputs, (*x.shape, length))
+    order, indices = temporary(x.shape, out.dtype), temporary(x.shape, out.dtype)
+    yield from copy(indices, ranks)
+    yield from move(
+        order.arranged([len(batch), *leading, None]), [indices], places, x.shape, scatters=True
+    )
+    yield from copy(out, order.with_size(len(batch), out.shape[-1]))
+
+
+@lowers(BISECT)
+def _bisect(call: Call) -> Statements:
+    (edges, values), (out,) = call.operands, call.results
+    if edges.shape[-1] > _MOST_EDGES or not values.shape:
+        raise NotLowered(f"over {_MOST_EDGES} edges, or a single value")
+    # Each as (batch..., edges, values).
+    last, rank = len(values.shape) - 1, len(edges.shape)
+    values, out = (x.arranged([*range(last), None, last]) for x in (values, out))
+    edges = edges.arranged([*[None] * (last + 1 - rank), *range(rank), None])
+    inputs = [edges, values, Number.of(call.params["right"], np.dtype(bool))]
+    shape = (*values.shape[:-2], edges.shape[-2], values.shape[-1])
+    yield from fold(out, np.add, _precedes, inputs, shape)

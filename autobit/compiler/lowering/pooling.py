@@ -1,0 +1,151 @@
+"""Max pooling. A small window is one formula of all its taps; a large one is folded over."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from autobit.codegen.expression import NotLowered
+from autobit.compiler.graph import Apply, Call, Ref, Statement, constant_table, temporary
+from autobit.compiler.lowering.indexed import move
+from autobit.compiler.lowering.products import windows_of
+from autobit.compiler.lowering.table import Statements, apply, copy, fill, fold, lowers
+from autobit.kernels.sliding import Window
+from autobit.ops.pooling import LOCATE_MAXIMA, PICK, SPREAD
+
+_MOST_TAPS = 16
+_NOWHERE = 2**31 - 1
+
+
+@functools.lru_cache(maxsize=64)
+def _tap_indices(window: Window) -> Ref:
+    """(taps..., positions...): what each tap reads, as an index in the plane; -1 in the padding."""
+    rank = len(window.input)
+    grid = np.indices(window.kernel + window.output, sparse=True)
+    flat, inside = np.array(0), np.array(True)
+    for dim, (size, _, stride, padding, dilation, _) in enumerate(zip(*window)):
+        at = grid[dim] * dilation + grid[rank + dim] * stride - padding
+        flat, inside = flat * size + at, inside & (at >= 0) & (at < size)
+    table = np.where(inside, flat, -1)
+    if (table.max(tuple(range(rank))) < 0).any() or math.prod(window.input) >= _NOWHERE:
+        raise NotLowered("a window that sees only padding, or a huge plane")
+    return constant_table(table.astype(np.int32, order="C"))
+
+
+def _indices_of(window: Window) -> Ref:
+    """The same, arranged as `windows_of` arranges the values."""
+    rank = len(window.input)
+    return _tap_indices(window).arranged([None, None, *range(rank, 2 * rank), *range(rank)])
+
+
+def _by_tap(windows: Ref) -> list[Ref]:
+    first = len(windows.shape) // 2 + 1
+    dims, taps = range(first, len(windows.shape)), np.ndindex(windows.shape[first:])
+    return [windows.at(dims, tap).arranged(range(first)) for tap in taps]
+
+
+def _first_maximum(*taps: Any) -> Any:
+    values, indices = taps[: len(taps) // 2], taps[len(taps) // 2 :]
+    best, where = values[0], indices[0]
+    for value, index in zip(values[1:], indices[1:]):
+        wins = (index >= 0) & ((value > best) | np.isnan(value) | (where < 0))
+        best, where = np.where(wins, value, best), np.where(wins, index, where)
+    return where
+
+
+def _unless_padding(value: Any, index: Any) -> Any:
+    lowest = -np.inf if value.dtype.kind == "f" else np.iinfo(value.dtype).min
+    return np.where(index >= 0, value, lowest)
+
+
+def _claim(value: Any, index: Any, best: Any) -> Any:
+    """The least claim is that of the last NaN, or else of the first maximum."""
+    return np.where(
+        index < 0,
+        _NOWHERE,
+        np.where(np.isnan(value), ~index, np.where(value == best, index, _NOWHERE)),
+    )
+
+
+def _claimant(claim: Any) -> Any:
+    return np.where(claim < 0, ~claim, claim)
+
+
+@lowers(LOCATE_MAXIMA)
+def _locate_maxima(call: Call) -> Statements:
+    (x,), (out,), window = call.operands, call.results, call.params["window"]
+    indices = _indices_of(window)
+    windows = yield from windows_of(x, window)
+    if window.taps <= _MOST_TAPS:
+        yield from apply(out, _first_maximum, _by_tap(windows) + _by_tap(indices))
+        return
+    shape = out.shape + (1,) * len(window.kernel)
+    best, claim = temporary(shape, x.dtype), temporary(shape, indices.dtype)
+    yield from fold(best, np.maximum, _unless_padding, [windows, indices], windows.shape)
+    yield from fold(claim, np.minimum, _claim, [windows, indices, best], windows.shape)
+    yield from apply(out, _claimant, [claim.arranged(range(len(out.shape)))])
+
+
+def _pooled(planes: Ref, indices: Ref, other: Ref, **how: Any) -> Statements:
+    """`move`, for row-major planes and indices that count within each."""
+    rank = len(planes.shape) - 2
+    flat = planes._replace(
+        shape=(math.prod(planes.shape[2:]), *planes.shape[:2], *(1,) * rank),
+        strides=(planes.dtype.itemsize, *planes.strides[:2], *(0,) * rank),
+    )
+    return move(flat, [indices], other, other.shape, **how)
+
+
+def _tile_the_plane(window: Window) -> bool:
+    """Whether the windows are small, lie inside the input, and do not overlap."""
+    return window.taps <= _MOST_TAPS and all(
+        not pad and (taps - 1) * gap < min(stride, size - (steps - 1) * stride)
+        for size, taps, stride, pad, gap, steps in zip(*window)
+    )
+
+
+def _chosen(where: Any, *taps: Any) -> Any:
+    values, indices = taps[: len(taps) // 2], taps[len(taps) // 2 :]
+    chosen, where = values[0], where.astype(np.int32)
+    for value, index in zip(values[1:], indices[1:]):
+        chosen = np.where(where == index, value, chosen)
+    return chosen
+
+
+@lowers(PICK)
+def _pick(call: Call) -> Statements:
+    (x, indices), (out,), window = call.operands, call.results, call.params["window"]
+    taps = _indices_of(window)
+    if _tile_the_plane(window):
+        windows = yield from windows_of(x, window)
+        yield from apply(out, _chosen, [indices, *_by_tap(windows), *_by_tap(taps)])
+        return
+    planes = temporary(x.shape, x.dtype)
+    if x.strides[2:] == planes.strides[2:]:
+        planes = x
+    else:
+        yield from copy(planes, x)
+    yield from _pooled(planes, indices, out, scatters=False)
+
+
+def _shares(y: Any, where: Any, *indices: Any) -> tuple[Any, ...]:
+    return tuple(np.where(where.astype(np.int32) == index, y + 0, 0) for index in indices)
+
+
+@lowers(SPREAD)
+def _spread(call: Call) -> Statements:
+    (y, indices), (out,), window = call.operands, call.results, call.params["window"]
+    taps = _indices_of(window)
+    yield from fill(out, 0)
+    if _tile_the_plane(window) and y.size:
+        targets = _by_tap((yield from windows_of(out, window)))
+        inputs, outputs = (
+            tuple(x.broadcast_to(y.shape) for x in side)
+            for side in ([y, indices, *_by_tap(taps)], targets)
+        )
+        yield Statement(Apply(_shares, tuple(x.dtype for x in inputs)), inputs, outputs)
+    else:
+        yield from _pooled(out, indices, y, scatters=True, combine=np.add)

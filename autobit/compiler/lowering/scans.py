@@ -1,0 +1,77 @@
+"""Running sums, products and extremes, and the shift that their gradients use."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autobit.codegen.expression import NotLowered
+from autobit.compiler.graph import Call, Ref, Scan, Statement
+from autobit.compiler.lowering.table import Statements, apply, copy, fill, like, lowers, positions
+from autobit.kernels.reduce import identity_of
+from autobit.ops.elementary import log_of_sum
+from autobit.ops.scans import ARG_RUNNING_EXTREME, CUMPROD, CUMSUM, LOGCUMSUMEXP, SHIFT
+
+
+@functools.cache
+def _advancing(combine: Callable[[Any, Any], Any]) -> Callable[[Any, Any], tuple[Any, Any]]:
+    def advance(total: Any, x: Any) -> tuple[Any, Any]:
+        total = combine(total, x)
+        return total, total
+
+    return advance
+
+
+def _scan(out: Ref, combine: Callable[[Any, Any], Any], start: Any, x: Ref, dim: int) -> Statements:
+    """`start` has the dtype of the running value, and leaves the first term as it is."""
+    if not x.size or x.dtype == np.float16:
+        raise NotLowered("float16" if x.size else "an empty tensor")
+    total = like(x.with_size(dim, 1)._replace(dtype=start.dtype))
+    yield from fill(total, start)
+    total, x, out = (ref.broadcast_to(x.shape) for ref in (total, x, out))
+    yield Statement(Scan(_advancing(combine), (start.dtype,) * 2), (total, x), (total, out))
+
+
+@lowers(CUMSUM, CUMPROD, LOGCUMSUMEXP)
+def _running_total(call: Call) -> Statements:
+    (x,), (out,), dim = call.operands, call.results, call.params["dim"]
+    wide = np.promote_types(x.dtype, np.float64) if x.dtype.kind in "fc" else x.dtype
+    if call.params.get("step") == -1:
+        x, out = (ref.sliced(dim, x.shape[dim] - 1, x.shape[dim], -1) for ref in (x, out))
+    if call.op is CUMSUM:
+        return _scan(out, np.add, -np.zeros((), wide), x, dim)
+    if wide.kind == "c":
+        raise NotLowered("complex, where no start leaves an infinite term as it is")
+    if call.op is CUMPROD:
+        return _scan(out, np.multiply, np.ones((), wide), x, dim)
+    return _scan(out, log_of_sum, np.array(-np.inf), x, dim)
+
+
+def _position_if_record(x: Any, extreme: Any, position: Any) -> Any:
+    return np.where((x == extreme) | np.isnan(x), position, 0)
+
+
+@lowers(ARG_RUNNING_EXTREME)
+def _arg_running_extreme(call: Call) -> Statements:
+    (x,), (out,), dim = call.operands, call.results, call.params["dim"]
+    ufunc, extreme, records = (
+        np.maximum if call.params["largest"] else np.minimum,
+        like(x),
+        like(out),
+    )
+    yield from _scan(extreme, ufunc, np.array(identity_of(ufunc, x.dtype), x.dtype), x, dim)
+    yield from apply(records, _position_if_record, [x, extreme, positions(x.shape, (dim,))])
+    yield from _scan(out, np.maximum, np.zeros((), out.dtype), records, dim)
+
+
+@lowers(SHIFT)
+def _shift(call: Call) -> Statements:
+    (x,), (out,), dim, by = call.operands, call.results, call.params["dim"], call.params["by"]
+    kept = max(x.shape[dim] - abs(by), 0)
+    yield from fill(
+        out.sliced(dim, 0 if by > 0 else kept, x.shape[dim] - kept), call.params["fill"]
+    )
+    yield from copy(out.sliced(dim, max(by, 0), kept), x.sliced(dim, max(-by, 0), kept))

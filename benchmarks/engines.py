@@ -6,7 +6,9 @@ import os
 import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
+PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 ROUNDS = int(os.environ.get("ROUNDS", 9))
 SECONDS_PER_ROUND = 0.15
 # Long enough for the last engine's idle threads to stop spinning.
@@ -66,21 +68,45 @@ class Engine:
         self._process.shutdown()
 
 
-def race(entries):
+def race(entries, rounds=ROUNDS):
     """Entries are `name: (engine, build, *args)`, where `build` returns the call to time.
 
     Returns each one's median seconds, and the first six results of each that are numbers.
     """
     results = {name: engine.run(_prepare, name, *rest) for name, (engine, *rest) in entries.items()}
     times = {name: [] for name in entries}
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name, (engine, *_) in entries.items():
             time.sleep(PAUSE)
             times[name].append(engine.run(_median_time, name))
-    return {name: statistics.median(rounds) for name, rounds in times.items()}, results
+    return {name: statistics.median(seen) for name, seen in times.items()}, results
+
+
+def _around_table(title):
+    """The page before a table, the table, and the page after it. A new table goes at the end."""
+    start, end = f"<!-- table: {title} -->\n", "<!-- end of table -->\n"
+    page = PAGE.read_text()
+    if start not in page:
+        page += f"\n## {title}\n\n{start}{end}"
+    before, rest = page.split(start, 1)
+    table, after = rest.split(end, 1)
+    return before + start, table, end + after
 
 
 def print_table(title, header, rows):
-    print(f"\n### {title}\n")
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    """Print a table, and put it in the page unless JOBS or ROUNDS has cut the run short."""
+    lines = (header, ["---"] * len(header), *rows)
+    table = "".join("| " + " | ".join(map(str, row)) + " |\n" for row in lines)
+    print(f"\n### {title}\n\n{table}", end="", flush=True)
+    if not {"JOBS", "ROUNDS"} & set(os.environ):
+        before, _, after = _around_table(title)
+        PAGE.write_text(f"{before}\n{table}\n{after}")
+
+
+def read_table(title):
+    """A table of the page, as a dict for each row."""
+    lines = _around_table(title)[1].strip().splitlines()
+    if not lines:
+        raise SystemExit(f"{PAGE.name} has no table {title!r}; run its suite first")
+    header, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
+    return [dict(zip(header, row)) for row in rows]

@@ -1,4 +1,4 @@
-"""Single ops on 1024x1024 tensors: the five unary ops, and what a bit costs."""
+"""Single ops: the five unary ops and what a bit costs at 1024x1024, and tiny ones on the tape."""
 
 import numpy as np
 from engines import Engine, print_table, race
@@ -14,6 +14,8 @@ BITS = {
     "z.conj().imag * x": "z.imag * x",
     "z.mH @ v": "z.mT @ v",
 }
+TINY = ["x * y", "x + 1", "x.tanh()", "x.sum()", "x @ y", "x.T"]
+REPEATS = 100
 
 
 def unary(T, name):
@@ -60,3 +62,28 @@ def bits():
             )
     header = ["Expression", "ms", "Cost of the bit", "PyTorch ms", "Its cost of the bit"]
     print_table("Bits", header, rows)
+
+
+def forward_and_backward(T, text):
+    x, y = (T.full((4, 4), 0.5, requires_grad=True) for _ in range(2))
+    forward = eval(f"lambda x, y: {text}")
+    seed = T.ones_like(forward(x, y))
+
+    def repeated():
+        for _ in range(REPEATS):
+            x.grad = y.grad = None
+            forward(x, y).backward(seed)
+
+    return repeated
+
+
+def tiny_ops():
+    rows = []
+    with Engine("autobit") as ours, Engine("torch", threads=1) as theirs:
+        for text in TINY:
+            entries = {n: (x, forward_and_backward, text) for n, x in enumerate((ours, theirs))}
+            mine, peer = (seconds / REPEATS * 1e6 for seconds in race(entries)[0].values())
+            rows.append([f"`{text}`", f"{mine:.2f}", f"{peer:.2f}", f"{mine / peer:.2f}"])
+    print_table(
+        "Forward and backward of a tiny op", ["Op on 4x4", "us", "PyTorch us", "Ratio"], rows
+    )

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 from statistics import geometric_mean, median
 
 import numpy as np
@@ -15,6 +16,12 @@ from workloads import WORKLOADS, normal, training_step
 
 ROUNDS = int(os.environ.get("ROUNDS", 3))
 IMPORT = "import time; start = time.perf_counter(); import {}; print(time.perf_counter() - start)"
+HUNDRED_STEPS = """
+import training, {0}
+step = training.{1}({0}, "{2}")
+for _ in range(100):
+    step()
+"""
 
 
 def imports():
@@ -91,6 +98,35 @@ def compiling():
         [n, *(f"{x:.2f}" for x in _cold_then_warm(long_recurrence, n))] for n in (32, 320, 3200)
     ]
     print_table("The same, for a longer recurrence", ["Steps", "Cold s", "Warm s"], rows)
+
+
+def _hundred_steps(module, build, job, cache):
+    """Seconds from starting Python until it says that it has taken the steps."""
+    caches = ["AUTOBIT_CACHE_DIR", "NUMBA_CACHE_DIR", "JAX_COMPILATION_CACHE_DIR"]
+    environment = os.environ | dict.fromkeys(caches, cache)
+    environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    script = HUNDRED_STEPS.format(module, build, job) + "import time; print(time.time())"
+    start, folder = time.time(), Path(__file__).parent
+    end = subprocess.check_output([sys.executable, "-c", script], cwd=folder, env=environment)
+    return float(end) - start
+
+
+def hundredth_step():
+    """Each engine's better of two runs, of which the second finds its cache warm."""
+    ways = [
+        ("torch", "eager"),
+        ("workloads_jax", "jitted"),
+        ("autobit", "eager"),
+        ("autobit", "compiled"),
+    ]
+    rows = []
+    for job in JOBS:
+        with tempfile.TemporaryDirectory() as cache:
+            runs = [[_hundred_steps(*way, job, cache) for way in ways] for _ in range(2)]
+        times = np.min(runs, 0)
+        rows.append([job, *(f"{x:.2f}" for x in (*times, min(times[:2]) / times[-1]))])
+    header = ["Job", "PyTorch s", "`jax.jit` s", "Eager s", "Compiled s", "Best peer / compiled"]
+    print_table("From a fresh process to the hundredth step", header, rows)
 
 
 def peak_megabytes(T, build, job):

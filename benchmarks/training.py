@@ -1,23 +1,32 @@
-"""The eight training jobs: time for a step, eager and compiled, beside PyTorch and JAX."""
+"""The training jobs: time for a step, eager and compiled, beside PyTorch and JAX."""
 
 import os
 from statistics import geometric_mean
 
 import numpy as np
 from engines import Engine, print_table, race
+from more_workloads import MORE_WORKLOADS
 from workloads import WORKLOADS
 
+BUILDERS = WORKLOADS | MORE_WORKLOADS
 # A comma-separated list, to time only some.
-JOBS = os.environ.get("JOBS", ",".join(WORKLOADS)).split(",")
+_CHOSEN = os.environ.get("JOBS", ",".join(BUILDERS)).split(",")
+if unknown := set(_CHOSEN) - set(BUILDERS):
+    raise SystemExit(f"JOBS names {sorted(unknown)}; choose from {list(BUILDERS)}")
+JOBS, MORE_JOBS = ([job for job in _CHOSEN if job in jobs] for jobs in (WORKLOADS, MORE_WORKLOADS))
 
 
-def eager(T, job):
-    step, batch = WORKLOADS[job](T, np.random.default_rng(0))
+def built(T, job, **scales):
+    return BUILDERS[job](T, np.random.default_rng(0), **scales)
+
+
+def eager(T, job, **scales):
+    step, batch = built(T, job, **scales)
     return lambda: step(*batch)
 
 
-def compiled(T, job):
-    step, batch = WORKLOADS[job](T, np.random.default_rng(0))
+def compiled(T, job, **scales):
+    step, batch = built(T, job, **scales)
     step = T.compile(step, fullgraph=True)
     return lambda: step(*batch)
 
@@ -27,7 +36,7 @@ def jitted(workloads_jax, job):
     return lambda: np.asarray(step())
 
 
-def steps():
+def _steps(title, jobs, *, beside_jax):
     rows, ratios = [], []
     with (
         Engine("autobit") as ours,
@@ -36,24 +45,31 @@ def steps():
         Engine("torch") as torch_threaded,
         Engine("workloads_jax") as jax,
     ):
-        for job in JOBS:
-            times, losses = race(
-                {
-                    "eager": (ours, eager, job),
-                    "compiled": (ours_compiled, compiled, job),
-                    "torch alone": (torch_alone, eager, job),
-                    "torch": (torch_threaded, eager, job),
-                    "jax": (jax, jitted, job),
-                }
-            )
+        for job in jobs:
+            entries = {
+                "torch alone": (torch_alone, eager, job),
+                "torch": (torch_threaded, eager, job),
+            }
+            entries |= {"jax": (jax, jitted, job)} if beside_jax else {}
+            entries |= {"eager": (ours, eager, job), "compiled": (ours_compiled, compiled, job)}
+            times, losses = race(entries)
             for name, found in losses.items():
                 np.testing.assert_allclose(found, losses["torch"], 1e-4, err_msg=f"{job}, {name}")
-            torch = min(times["torch alone"], times["torch"])
-            ratios.append((times["eager"] / torch, min(torch, times["jax"]) / times["compiled"]))
-            shown = [
-                f"{x * 1e3:.3f}" for x in (torch, times["jax"], times["eager"], times["compiled"])
-            ]
+            torch = min(times.pop("torch alone"), times.pop("torch"))
+            best = min(torch, times.get("jax", torch))
+            ratios.append((times["eager"] / torch, best / times["compiled"]))
+            shown = [f"{x * 1e3:.3f}" for x in (torch, *times.values())]
             rows.append([job, *shown, *(f"{x:.2f}" for x in ratios[-1])])
-    rows.append(["geometric mean", *[""] * 4, *(f"{geometric_mean(x):.2f}" for x in zip(*ratios))])
-    header = ["Job", "PyTorch ms", "`jax.jit` ms", "Eager ms", "Compiled ms"]
-    print_table("Training steps", [*header, "Eager / PyTorch", "Best peer / compiled"], rows)
+    columns = ["PyTorch ms", *["`jax.jit` ms"] * beside_jax, "Eager ms", "Compiled ms"]
+    means = [f"{geometric_mean(x):.2f}" for x in zip(*ratios)]
+    rows.append(["geometric mean", *[""] * len(columns), *means])
+    peer = "Best peer" if beside_jax else "PyTorch"
+    print_table(title, ["Job", *columns, "Eager / PyTorch", f"{peer} / compiled"], rows)
+
+
+def steps():
+    _steps("Training steps", JOBS, beside_jax=True)
+
+
+def more_steps():
+    _steps("More training steps", MORE_JOBS, beside_jax=False)

@@ -15,7 +15,7 @@ NOT_OPS = {
         broadcast_shapes can_cast data_ptr dim element_size is_complex is_conj is_contiguous
         is_floating_point is_inference is_neg is_signed is_tensor ndimension nelement numel
         promote_types result_type size storage_offset stride untyped_storage""",
-    "wrappers": "compile",
+    "wrappers": "compile vmap",
     "settings": """
         get_default_dtype get_num_threads get_rng_state initial_seed is_grad_enabled
         is_inference_mode_enabled manual_seed seed set_default_dtype set_num_threads
@@ -31,10 +31,12 @@ NOT_OPS = {
         set_""",
     "foreign memory": "as_subclass cuda from_dlpack from_numpy frombuffer item numpy tolist",
 }
+# No function runs these outside `vmap`, whose checks run them for every OpInfo.
+PARTS_OF_VMAP = {"vmap_enter", "vmap_leave", "vmap_window"}
 
 
 def test_every_primitive_is_reached_by_an_opinfo():
-    missing = " ".join(sorted(unreached_primitives(opinfos())))
+    missing = " ".join(sorted(unreached_primitives(opinfos()) - PARTS_OF_VMAP))
     assert not missing, f"no sample runs {missing}"
 
 

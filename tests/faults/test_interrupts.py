@@ -163,13 +163,11 @@ def test_an_error_in_the_users_code(place, mode, error):
 
 def test_a_capture_that_lost_its_profile_hook_is_not_trusted():
     """Python removes a hook in which Ctrl-C arrives, and the function may swallow the interrupt."""
-    factor = 1.0
 
     def scaled(x):
         return x * factor
 
     function = torch.compile(lambda x: sys.setprofile(None) or scaled(x))
     with pytest.warns(torch.compiler.CompileWarning, match="after an interrupt"):
-        function(torch.ones(()))
-    factor = 2.0
-    assert function(torch.ones(())).item() == 2
+        for factor in 1.0, 2.0, 3.0, 4.0:
+            assert function(torch.ones(())).item() == factor

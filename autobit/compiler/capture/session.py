@@ -36,7 +36,7 @@ from autobit.tensor import Tensor
 class Capture:
     """`refusal` is the first thing that rules a replay out; with `strict` it is raised at once.
 
-    `set_up` is a change of state that may not recur: a refusal only if later calls show it does.
+    `set_up` is a change of state or a mishap that may not recur: a refusal only if it does.
     """
 
     def __init__(
@@ -104,7 +104,7 @@ class Capture:
             modes.current.interceptors = ()  # even if Ctrl-C has kept an `__exit__` from starting
         if not saw_all:
             what = "the function sets a profiler, or goes on after an interrupt"
-            self.refuse(Unreplayable(what, "do that outside", self._snapshot.line("setprofile")))
+            self.set_up = Unreplayable(what, "do that outside", self._snapshot.line("setprofile"))
         return result
 
     def _rehearsed(self, function: Callable[[], Any]) -> Any:

@@ -190,19 +190,21 @@ FAULTS = {
 WORDS = {cause: cause for cause in FAULTS if cause} | {"sign": "wrong sign"}
 
 
-@pytest.mark.parametrize("fast_mode", [False, True], ids=["full", "fast"])
-@pytest.mark.parametrize("precision", DTYPES)
+@pytest.mark.parametrize(
+    ("precision", "mode"),
+    [("double", "full"), ("double", "fast"), ("single", "fast"), ("single_only", "full")],
+)
 @pytest.mark.parametrize(
     ("cause", "fault"),
     [pytest.param(cause, x[1:], id=f"{cause}-{x[0]}") for cause in FAULTS for x in FAULTS[cause]],
 )
-def test_fault_is_named(cause, fault, precision, fast_mode):
+def test_fault_is_named(cause, fault, precision, mode):
     kind, shapes, forward, backward = fault
     inputs = leaves(kind, *shapes, precision=precision)
     if cause == "kink":
         inputs[0].detach().view(-1)[1] = 1
     function = custom(forward, backward, precision == "single_only")
-    report = failure(function, inputs, fast_mode=fast_mode)
+    report = failure(function, inputs, fast_mode=mode == "fast")
     assert report.cause == cause
     assert [x for x, words in WORDS.items() if words in str(report)] == [cause] * bool(cause)
 

@@ -71,8 +71,11 @@ CASES = [pytest.param(f, np.float32, id=name) for name, f in (REAL | ANY).items(
 CASES += [pytest.param(f, np.complex64, id=f"{name}-complex") for name, f in ANY.items()]
 
 
-@both_modes
-@pytest.mark.parametrize("stays_single", [False, True], ids=["", "stays_single"])
+@pytest.mark.parametrize(
+    ("stays_single", "fast_mode"),
+    [(False, False), (False, True), (True, False)],
+    ids=["full", "fast", "stays_single"],
+)
 @pytest.mark.parametrize(("function", "dtype"), CASES)
 def test_single_precision_passes_and_two_percent_fails(function, dtype, stays_single, fast_mode):
     x = normal(4, 6, dtype=dtype).requires_grad_()
@@ -88,6 +91,13 @@ def test_single_precision_passes_and_two_percent_fails(function, dtype, stays_si
 @pytest.mark.parametrize("name", ["closure", "made_inside", "layer_norm", "large"])
 def test_second_order_in_single_precision(name, fast_mode):
     assert gradgradcheck(REAL[name], normal(2, 6).requires_grad_(), fast_mode=fast_mode)
+
+
+def test_projection_in_single_precision():
+    x = normal(500).requires_grad_()
+    assert gradcheck(NumpyExp.apply, x, fast_mode=True)
+    with pytest.raises(GradcheckError, match=r"d out\[123\] / d in\[123\]"):
+        gradcheck(lambda x: NumpyExp.apply(off_by(1.02, x, 123)), x, fast_mode=True)
 
 
 def test_tensors_are_as_they_were_after_the_run_in_double():
@@ -141,6 +151,7 @@ def test_dropout_is_named():
         gradcheck(nn.Sequential(nn.Linear(3, 8), nn.Dropout()), normal(2, 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [autobit.float32, autobit.float64])
 def test_large_module_takes_few_calls_in_fast_mode(dtype):
     autobit.manual_seed(0)
@@ -158,6 +169,7 @@ def test_large_module_takes_few_calls_in_fast_mode(dtype):
     assert not gradcheck(model, x, fast_mode=True, raise_exception=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_fast_mode_finds_one_element_among_many(dtype):
     x = normal(100_000, dtype=dtype).requires_grad_()

@@ -80,7 +80,7 @@ def _broadcast(evidence: Evidence) -> Iterator[tuple[Array, Cause]]:
     first = index[:, heeded][:, :1]
     fixed = (index[:, heeded] == first).all(1)
     in_slice = (index == first)[fixed].all(0)
-    reaches = (np.abs(evidence.numeric) > evidence.error).any((1, 3))
+    reaches: Array = np.any(np.abs(evidence.numeric) > evidence.error, (1, 3))
     if (reaches[in_slice].any(0) >= reaches[~in_slice].any(0)).all():
         dims = [int(n) for n in np.flatnonzero(fixed) if output.shape[n] > 1]
         text = f"a broadcast not summed. Backward takes one slice of grad_out along dims {dims}"

@@ -51,7 +51,7 @@ class Evidence:
             block = np.ix_(self.down.ravel(), self.across.ravel())
             excess = self.referee.settings.excess(whole[block], self.referee.best.matrix[block])
             is_wrong, is_used = (
-                x.any(0).reshape(self.across.shape).any(1) for x in (excess, whole[block])
+                x.reshape(-1, *self.across.shape).any((0, 2)) for x in (excess, whole[block])
             )
             for kind in is_wrong, is_used & ~is_wrong:
                 chosen.append(_spread(np.flatnonzero(kind), _SAMPLED_ELEMENTS))

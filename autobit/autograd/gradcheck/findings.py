@@ -54,7 +54,7 @@ def wrong_jacobian(
         mismatch = Search(derive(referee.at), referee).run()
     except Unrepeatable as error:
         problem = "two calls on the same inputs differ in {}"
-        report = disagreement(referee.at, problem, *error.args, referee.at.center, of_values=True)
+        report = disagreement(referee.at, problem, error.args[0], referee.at.center, of_values=True)
         return caused_by(report, NOT_DETERMINISTIC)
     if mismatch is None:
         return None

@@ -5,7 +5,9 @@ The child has only the thread that forked, so a lock that another one held would
 
 from __future__ import annotations
 
-import logging  # noqa: F401  Its own hook takes a lock that Numba needs, and so must run after ours.
+# These two lock themselves for a fork. Loaded first, they do so after we wait for their users.
+import concurrent.futures.thread  # noqa: F401
+import logging  # noqa: F401
 import os
 import sys
 import threading

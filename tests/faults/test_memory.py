@@ -68,11 +68,11 @@ def test_no_kind_of_step_leaves_anything_behind(mode):
 def test_captures_leave_no_cycles():
     job = Job()
     step = torch.compile(lambda scale: job.train(job.x * scale), fullgraph=True)
-    for scale in range(4):
+    for _ in range(2):  # the first round loads kernels, for which ctypes makes types
         settle()
-        for _ in range(3):
-            step(float(scale))
-    torch.compiler.reset()
+        for scale in 1.0, 1.0, 1.0, 2.0, 2.0:
+            step(scale)
+        torch.compiler.reset()
     assert settle() == 0
 
 

@@ -97,11 +97,14 @@ class Capture:
             vars(part).clear()
 
     def _observed(self, function: Callable[[], Any]) -> Any:
+        before = {x: getattr(modes.current, x) for x in vars(modes.ThreadModes) if x[0] != "_"}
         try:
             with modes.interceptors((self._recorder,)), without_compiling():
                 result, saw_all = profiled(self._watch, function)
-        finally:
-            modes.current.interceptors = ()  # even if Ctrl-C has kept an `__exit__` from starting
+        except BaseException:
+            # Ctrl-C may arrive in the profile hook, and so stop any clean-up before it starts.
+            vars(modes.current).update(before)
+            raise
         if not saw_all:
             what = "the function sets a profiler, or goes on after an interrupt"
             self.set_up = Unreplayable(what, "do that outside", self._snapshot.line("setprofile"))

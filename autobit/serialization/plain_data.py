@@ -6,12 +6,14 @@ bytes into pointers to objects.
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
 from autobit.core.layout import Array
-from autobit.serialization.errors import CheckpointError
+from autobit.core.shapes import MAX_DIMS
+from autobit.serialization.errors import CheckpointError, expect
 
 
 def encode(text: str, encoding: str) -> bytes:
@@ -46,8 +48,19 @@ def set_byte_order(dtype: Any, state: tuple[Any, ...]) -> None:
 
 
 def empty_array(cls: object, shape: object, code: object) -> Array:
-    """The array that a pickled state then fills. NumPy checks the state's size."""
+    """The array that a pickled state then fills."""
     return np.empty(0, np.int8)
+
+
+def fill_array(array: Array, state: tuple[Any, ...]) -> None:
+    """Give an array its pickled state, if that holds the bytes that its shape needs."""
+    *_, shape, dtype, _, data = state
+    sizes = [expect(n, int, "a size") for n in expect(shape, tuple, "an array's shape")]
+    itemsize = expect(dtype, np.dtype, "an array's dtype").itemsize
+    fits = len(sizes) <= MAX_DIMS and math.prod(max(abs(n), 1) for n in sizes) < 2**59
+    if not fits or math.prod(sizes) * itemsize != len(data):
+        raise CheckpointError("it is damaged, for the bytes of a NumPy array do not fit its shape")
+    array.__setstate__(state)
 
 
 def array_from_buffer(data: bytes, dtype: np.dtype[Any], shape: Any, order: Any) -> Array:

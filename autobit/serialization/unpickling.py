@@ -16,7 +16,7 @@ import numpy as np
 from autobit.serialization.allowed import AllowList
 from autobit.serialization.errors import CheckpointError, expect
 from autobit.serialization.limits import Budget
-from autobit.serialization.plain_data import set_byte_order
+from autobit.serialization.plain_data import fill_array, set_byte_order
 from autobit.tensor import Tensor
 
 _STANDARD = pickle._Unpickler.dispatch
@@ -78,12 +78,11 @@ def _check_items(unpickler: Unpickler, target: Any, kind: Any, items: Sequence[A
 def _set_state(unpickler: Any) -> None:
     target, state = unpickler.stack[-2], unpickler.stack[-1]
     allowed, budget, cls = unpickler.allowed, unpickler.budget, type(target)
-    if isinstance(target, np.dtype):
-        budget.walk([state])
-        set_byte_order(target, expect(unpickler.stack.pop(), tuple, "the state of a dtype"))
+    if cls is np.ndarray or isinstance(target, np.dtype):
+        budget.walk([expect(unpickler.stack.pop(), tuple, "the state of a NumPy object")])
+        (fill_array if cls is np.ndarray else set_byte_order)(target, state)
         return
-    is_fillable = cls is np.ndarray or allowed.can_fill(cls)
-    if not is_fillable or "__setstate__" in getattr(target, "__dict__", ()):
+    if not allowed.can_fill(cls) or "__setstate__" in getattr(target, "__dict__", ()):
         raise _refusal("change", target)
     if allowed.makes_plain_data(cls):
         if hasattr(cls, "__setstate__"):

@@ -2,8 +2,10 @@
 
 import collections
 import io
+import pickle
 import zipfile
 
+import numpy as np
 import pytest
 
 import autobit as ab
@@ -48,6 +50,10 @@ REFUSED = {
     "a write to a tensor": (ENDLESS + b"K\x00K\x01s", "change a Tensor"),
     "a planted append": (NAMESPACE + b"}Vappend\nctorch\nTensor\nsbK\x01a", "change a Namespace"),
     "a planted __setstate__": (NAMESPACE + b"}V__setstate__\ncbuiltins\nint\nsb}b", "change a"),
+    "an array without its bytes": (
+        pickle.dumps(np.ones(7), 2)[:-1].replace(b"K\x07\x85", b"I%d\n\x85" % 2**62),
+        "do not fit its shape",
+    ),
     "a chain of deques": (DEQUE * 1100 + b"a" * 1099, "others of their kind"),
     "one text, copied often": (
         b"c_codecs\nencode\nq\x00V" + b"x" * 20_000 + b"\nVlatin1\n\x86q\x01"

@@ -16,6 +16,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import TensorBase
 from autobit.core.layout import Array, Shape
+from autobit.core.modes import intercepted
 from autobit.dispatch import read
 from autobit.ops.reshaping import VIEW
 
@@ -35,6 +36,9 @@ def parse_key(op: str, input: Tensor, key: Any) -> tuple[tuple[Any, ...], dict[i
     items: list[Any] = [
         item if type(item) in _BASIC_TYPES else _canonical(op, input, item) for item in key
     ]
+    if intercepted and any(isinstance(x, TensorBase) and not _is_position(x) for x in items):
+        # Among other index tensors a position would move their dimensions, as no integer does.
+        items = [_as_int(x) if _is_position(x) else x for x in items]
     shape = input._array.shape
     unnamed = len(shape) - sum(map(_width, items))
     if unnamed < 0:
@@ -102,8 +106,15 @@ def _canonical(op: str, input: Tensor, item: Any) -> int | Tensor:
             return _integer(op, item)
         item = input._from_array(_index_array(op, item))
     index = as_index(op, item)
-    if index._array.ndim or index._dtype is dtypes.bool:
-        return index
+    # Under vmap a position differs among the samples, so it picks a copy and not a view.
+    return _as_int(index) if _is_position(index) and not index._storage.levels else index
+
+
+def _is_position(item: Any) -> bool:
+    return isinstance(item, TensorBase) and not item._array.ndim and item._dtype is not dtypes.bool
+
+
+def _as_int(index: Tensor) -> int:
     return int(read(index, "a 0-dim tensor as an index"))
 
 

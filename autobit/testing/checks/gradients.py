@@ -24,6 +24,7 @@ from autobit.testing.checks.backward import (
 from autobit.testing.checks.calls import blaming, compare, require, typical_dtypes
 from autobit.testing.checks.disguises import (
     BOTH,
+    Pattern,
     bit_patterns,
     column_major,
     expanded,
@@ -80,7 +81,7 @@ def check_bit_view_gradients(info: OpInfo) -> None:
         with blaming(sample):
             expected = Forward(info, sample).gradients()
         for pattern, bits in _disguises(info, sample):
-            with blaming(sample, f"with the bits {pattern}, and {bits} on grad_out"):
+            with blaming(sample, f"with the bits {pattern}, and {Pattern([bits])} on grad_out"):
                 actual = Forward(info, sample, pattern).gradients(
                     functools.partial(twin, bits=bits)
                 )

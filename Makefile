@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+NOTEBOOKS ?= notebooks/*.ipynb
 
-.PHONY: demo docs test test-quick lint bench conformance clean
+.PHONY: demo docs notebooks notebook-outputs test test-quick lint bench conformance clean
 
 demo: .venv/.installed
 	@$(BIN)/autobit demo
@@ -21,6 +22,14 @@ lint: .venv/.installed
 docs: .venv/.installed
 	$(BIN)/python docs/reference.py
 
+notebooks: .venv/.notebook
+	$(BIN)/jupyter lab notebooks
+
+# A fixed cell name keeps the kernel's temporary paths out of the outputs.
+notebook-outputs: .venv/.notebook
+	IPYKERNEL_CELL_NAME=cell $(BIN)/jupyter nbconvert --execute --inplace $(NOTEBOOKS) \
+		--ExecutePreprocessor.record_timing=False --Exporter.preprocessors=nbconvert.preprocessors.CoalesceStreamsPreprocessor
+
 # The peers get an environment of their own, so that the tests can never lean on them.
 bench: .venv-peers/.installed
 	.venv-peers/bin/python -m compileall -q autobit
@@ -33,6 +42,10 @@ conformance: .venv-peers/.installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	$(BIN)/python -m compileall -q autobit
+	touch $@
+
+.venv/.notebook: .venv/.installed
+	$(BIN)/pip install --quiet --editable ".[notebook]"
 	touch $@
 
 .venv-peers/.installed: setup.cfg Makefile

@@ -18,7 +18,7 @@ from autobit.viz.picture import Picture
 FOLDED, COPIED = Badge("folded", "#1f7f3c"), Badge("copied", labels.ALARM)
 _FRAME_TITLE = "#667080"
 # A diagram with no longer path than this fits across a page.
-_LONGEST_ACROSS = 5
+_LONGEST_ACROSS = 6
 _BOX_WIDTH = 36  # in characters
 
 

@@ -17,7 +17,7 @@ INK, FAINT_INK, LINE, ALARM = "#1f2328", "#4b535d", "#848d97", "#cf222e"
 PLAIN, BLUE, GREEN, AMBER, GREY = "#f6f8fa", "#d7e9ff", "#d5f3dd", "#ffedbd", "#dde1e6"
 
 # All have the same widths, so that what Graphviz measures is what a browser shows.
-_FONTS = '"Helvetica,Arial,Liberation Sans,sans-serif"'
+FONTS = '"Helvetica,Arial,Liberation Sans,sans-serif"'
 _LONGEST = 160
 
 
@@ -51,10 +51,10 @@ def dot_badges(badges: Sequence[Badge]) -> str:
 
 def dot_graph(statements: Iterable[str], direction: str = "TB") -> str:
     lines = [
-        f"graph [bgcolor=transparent fontname={_FONTS} rankdir={direction} pad=0.05]",
-        "graph [nodesep=0.2 ranksep=0.2 newrank=true]",
-        f'node [fontname={_FONTS} color="{LINE}" width=0 height=0 margin="0.08,0.03"]',
-        f'edge [fontname={_FONTS} color="{LINE}" arrowsize=0.6]',
+        f"graph [bgcolor=transparent fontname={FONTS} rankdir={direction} pad=0.05]",
+        f"graph [nodesep=0.25 ranksep={0.2 if direction == 'TB' else 0.3} newrank=true]",
+        f'node [fontname={FONTS} color="{LINE}" width=0 height=0 margin="0.11,0.05"]',
+        f'edge [fontname={FONTS} color="{LINE}" arrowsize=0.6]',
         *statements,
     ]
     return "digraph {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from autobit.nn import Module
@@ -76,21 +77,23 @@ class Names:
         return f"{name}: {kind}" if name else kind
 
 
+def _common(first: Path, second: Path) -> Path:
+    shared = itertools.takewhile(lambda pair: pair[0] is pair[1], zip(first, second))
+    return tuple(module for module, _ in shared)
+
+
 def inferred_paths(nodes: Sequence[Node], owners: Mapping[Node, Path]) -> list[Path]:
     """A guess at each op's modules, for a tape that was not recorded.
 
-    An op that reads a parameter is in the module that owns it. Any other is in the modules that
-    the nearest such ops before it and after it have in common.
+    An op that reads parameters is in the modules that own them all. Any other is in the modules
+    that the nearest such ops before it and after it have in common.
     """
-    known = [next((owners[x] for x in node.parents if x and x in owners), None) for node in nodes]
 
-    def carried(paths: Iterable[Path | None]) -> list[Path]:
+    def carried(nodes: Iterable[Node]) -> Iterator[Path]:
         last: Path = ()
-        return [last := last if path is None else path for path in paths]
+        for node in nodes:
+            if paths := [owners[x] for x in node.parents if x and x in owners]:
+                last = functools.reduce(_common, paths)
+            yield last
 
-    return [
-        tuple(
-            x for x, _ in itertools.takewhile(lambda pair: pair[0] is pair[1], zip(before, after))
-        )
-        for before, after in zip(carried(known), carried(known[::-1])[::-1])
-    ]
+    return list(map(_common, carried(nodes), reversed([*carried(reversed(nodes))])))

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import base64
 import functools
 import os
 import re
+from html import escape
 from pathlib import Path
 from typing import Any
+
+from autobit.viz.labels import FONTS
 
 _SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".txt")
 
@@ -29,7 +33,9 @@ class Picture:
         """Its drawing, on a clear background. This needs pygraphviz."""
         svg = self._drawn("svg").decode()
         # Graphviz's titles are its own names for the nodes, which would show as tooltips.
-        return re.sub(r"(<!--.*?-->|<title>.*?</title>)\n", "", svg[svg.index("<svg") :])
+        svg = re.sub(r"(<!--.*?-->|<title>.*?</title>)\n", "", svg[svg.index("<svg") :])
+        font = f" font-family={FONTS}"
+        return svg.replace(font, "").replace("<svg", f"<svg{font}", 1)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it in the form that the suffix names: .svg, .png, .pdf, .dot or .txt."""
@@ -50,9 +56,13 @@ class Picture:
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
         try:
-            return {"image/svg+xml": self.svg(), "text/plain": self._text}
+            svg = self.svg()
         except ImportError as missing:
             return {"text/plain": f"{self._text}\n\n{missing}"}
+        # Jupyter hides the bare SVG of a notebook that it has not run, but shows it as an image.
+        source = "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+        html = f'<img alt="{escape(self._text)}" style="max-width:100%" src="{source}">'
+        return {"text/html": html, "image/svg+xml": svg, "text/plain": self._text}
 
 
 def _graphviz() -> Any:

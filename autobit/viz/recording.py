@@ -71,6 +71,7 @@ class Call:
     """One event, with all that was nested in it. A number is an operand as it stands."""
 
     operands: list[Any] = field(default_factory=list)
+    policy: BitPolicy | None = None  # of an op
     fates: dict[int, Badge] = field(default_factory=dict)  # by the id of a storage
     copies: int = 0
 
@@ -85,7 +86,7 @@ class Notes(Listener):
     def __init__(self) -> None:
         self.calls: weakref.WeakKeyDictionary[Node, Call] = weakref.WeakKeyDictionary()
         # The size of the gradient that a node got, and the fallback's copies in its backward.
-        self.backwards: weakref.WeakKeyDictionary[Node, tuple[float, int]]
+        self.backwards: weakref.WeakKeyDictionary[Node, tuple[float | None, int]]
         self.backwards = weakref.WeakKeyDictionary()
         self._open: list[Call] = []
         self._seen: dict[int, Seen] = {}
@@ -108,7 +109,7 @@ class Notes(Listener):
                 call.fates.setdefault(id(x._storage), FOLDED)
             return run()
 
-        return self._forward(operands, folding if op.bits is BitPolicy.NATIVE else run)
+        return self._forward(operands, folding if op.bits is BitPolicy.NATIVE else run, op.bits)
 
     def function(self, function: type, args: Sequence[Any], run: Run) -> Any:
         return self._forward(args, run)
@@ -118,14 +119,17 @@ class Notes(Listener):
         return run()
 
     def materialise(self, tensor: Any, run: Run) -> Any:
-        for call in self._open:
+        policy = self._open[-1].policy if self._open else None
+        # What a native kernel copies on the way is its own affair.
+        for call in self._open if policy is not BitPolicy.NATIVE else ():
             call.fates[id(tensor._storage)] = COPIED
-            call.copies += 1
+            call.copies += policy is BitPolicy.FALLBACK
         return run()
 
     def node(self, node: Any, grad: Any, needs: Sequence[Any], run: Run) -> Any:
         grads = [grad] if isinstance(grad, TensorBase) else [x for x in grad if x is not None]
-        call, size = Call(), size_of(*grads)
+        # Inside vmap, an array holds one sample and not the whole gradient.
+        call, size = Call(), None if any(x._storage.levels for x in grads) else size_of(*grads)
         try:
             return self._inside(call, run)
         finally:
@@ -138,8 +142,8 @@ class Notes(Listener):
         finally:
             self._open.pop()
 
-    def _forward(self, operands: Sequence[Any], run: Run) -> Any:
-        modules, call, start = _running_modules(), Call(), next_turn()
+    def _forward(self, operands: Sequence[Any], run: Run, policy: BitPolicy | None = None) -> Any:
+        modules, call, start = _running_modules(), Call(policy=policy), next_turn()
         self.now_in(modules)
         result = self._inside(call, run)
         self.now_in(modules)

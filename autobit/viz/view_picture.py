@@ -133,9 +133,10 @@ def _text(rows: list[_Row], spans: list[_Spans]) -> str:
         " ".join([printable(row.name), *(f"({badge.text})" for badge in bit_badges(row.bits))])
         for row in rows
     ]
-    lines = []
+    lines, width = [], max(map(len, names))
     for name, row, parts in zip(names, rows, texts):
         cells = "".join(text.ljust(n * column) for n, text in parts)
         more = "..." if row.goes_on else ""
-        lines.append(f"{name:<{max(map(len, names))}}  {cells}{more:<3}  {row.details}")
+        lines.append(f"{name:<{width}}  {cells}{more}".rstrip())
+    lines += ["", *(f"{name:<{width}}  {row.details}" for name, row in zip(names, rows))]
     return "\n".join(lines)

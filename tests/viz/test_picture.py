@@ -1,3 +1,4 @@
+import base64
 import sys
 from xml.etree import ElementTree
 
@@ -39,6 +40,9 @@ def test_a_name_stays_text(name):
     tape, views = viz.tape(result, {name: x}, recording=recording), viz.views({name: x})
     assert texts(tape).count(name) == tape.text().count(name) == 2
     assert name in texts(views) and name in views.text()
+    image = ElementTree.fromstring(views._repr_mimebundle_()["text/html"] + "</img>")
+    assert name in image.get("alt")
+    assert base64.b64decode(image.get("src").partition(",")[2]).decode() == views.svg()
 
 
 def test_control_characters_are_spelled_out_and_long_names_cut():

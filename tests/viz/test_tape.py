@@ -64,6 +64,14 @@ def test_a_recording_tells_folds_from_copies(z):
     assert line_of(picture, "view of weights").startswith("#7")
 
 
+def test_only_the_fallbacks_copies_are_counted(z):
+    with viz.Recording() as recording:
+        result = z[None].mH @ z[None]
+        result.abs().sum().backward()
+    picture = viz.tape(result, recording=recording)
+    assert "conj folded" in line_of(picture, "matmul") and "cop" not in picture.text()
+
+
 def test_a_copy_in_backward_is_noted(z):
     with viz.Recording() as recording:
         result = z.cumsum(0)
@@ -81,6 +89,13 @@ def test_gradient_sizes_are_norms(scale):
     assert line_of(picture, "square").endswith(f"|grad| {np.sqrt(2) * scale:.3g}")
     assert line_of(picture, "clone").endswith(f"|grad| {10 * scale:.3g}")
     assert line_of(viz.tape(loss), "leaf").endswith(f"|grad| {10 * scale:.3g}")
+
+
+def test_a_gradient_inside_vmap_gets_no_size(z):
+    with viz.Recording() as recording:
+        loss = torch.func.vmap(torch.abs)(z).sum()
+        loss.backward()
+    assert "|grad|" not in line_of(viz.tape(loss, recording=recording), "abs")
 
 
 def test_an_infinite_gradient_shows_through_a_collapsed_module():

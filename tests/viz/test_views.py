@@ -37,7 +37,7 @@ def test_stored_and_shown_values(view, shown):
 
 def test_a_value_stands_under_the_element_that_it_reads():
     x = torch.arange(10, 16)
-    stored, view = viz.views({"all": x.view(2, 3).T}).text().splitlines()
+    stored, view = viz.views({"all": x.view(2, 3).T}).text().splitlines()[:2]
     assert [stored.index(f"[{n}] 1{n}") for n in (1, 3)] == [
         view.index("[1, 0]"),
         view.index("[0, 1]"),

@@ -8,13 +8,14 @@ from autobit.autograd.anomaly import detect_anomaly, set_detect_anomaly
 from autobit.autograd.batched import grad
 from autobit.autograd.function import Function
 from autobit.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
-from autobit.autograd.gradcheck import GradcheckError, gradcheck, gradgradcheck
+from autobit.autograd.gradcheck import GradcheckError, GradcheckReport, gradcheck, gradgradcheck
 from autobit.autograd.variable import Variable
 from autobit.tape.backward import backward
 
 __all__ = [
     "Function",
     "GradcheckError",
+    "GradcheckReport",
     "Variable",
     "backward",
     "detect_anomaly",

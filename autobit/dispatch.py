@@ -17,13 +17,12 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from autobit.core import modes
 from autobit.core.base import TensorBase, array_of, wrap
 from autobit.core.bits import BitPolicy
 from autobit.core.layout import Array, Layout, refuse_if_too_large
 from autobit.core.levels import Level
 from autobit.core.listeners import heard
-from autobit.core.modes import current, intercepted
+from autobit.core.modes import call_switched, current, intercepted
 from autobit.core.quiet import quiet
 from autobit.fallbacks import math_bits
 from autobit.kernels.pointwise import resolved
@@ -295,6 +294,7 @@ def below_tape(op: Op, operands: Operands, params: Params, target: Tensor | None
         if target is None:
             return op.execute(operands, params)
         return op.execute_into(target, operands, params)
-    *below, top = current.interceptors
-    with modes.interceptors(tuple(below)):
-        return top.execute(op, operands, params, target)
+    stack = current.interceptors
+    return call_switched(
+        {"interceptors": stack[:-1]}, stack[-1].execute, op, operands, params, target
+    )

@@ -10,7 +10,7 @@ from typing import Any
 from autobit.autograd.grad_mode import no_grad
 from autobit.core.base import alias
 from autobit.core.listeners import heard
-from autobit.core.modes import current, switched
+from autobit.core.modes import call_switched, current
 from autobit.tape.custom import FunctionCtx, FunctionNode
 from autobit.tape.nodes import RefusingNode
 from autobit.tape.views import node_of
@@ -90,13 +90,15 @@ class Function:
         parents = [node_of(x) if isinstance(x, Tensor) else None for x in args]
         ctx = FunctionCtx(tuple([parent is not None for parent in parents]))
         tangents = tangents_by_level(args) if current.duals else {}
-        with switched(grad_enabled=False, recording=False, duals=()):
-            if takes_ctx:
-                output = cls.forward(ctx, *args, **kwargs)
-            else:
-                output = cls._forward_on_samples(args, kwargs)
-                cls.setup_context(ctx, args, output)
 
+        def forward() -> Any:
+            if takes_ctx:
+                return cls.forward(ctx, *args, **kwargs)
+            output = cls._forward_on_samples(args, kwargs)
+            cls.setup_context(ctx, args, output)
+            return output
+
+        output = call_switched({"grad_enabled": False, "recording": False, "duals": ()}, forward)
         rule = cls.vjp if cls.backward is Function.backward else cls.backward
         node = FunctionNode(cls.__name__, rule, ctx, parents)
         returned = output if isinstance(output, tuple) else (output,)

@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable, Generator
 from typing import Any, Self, TypeVar
 
-from autobit.core.modes import current, set_grad_modes
+from autobit.core.modes import call_switched, current, grad_modes
 
 __all__ = [
     "enable_grad",
@@ -47,26 +47,24 @@ class _GradMode:
         return super().__new__(cls)
 
     def __init__(self) -> None:
-        self._before: list[_Modes] = []
+        self._before: list[dict[str, bool]] = []
 
     def _modes(self) -> _Modes:
         raise NotImplementedError
 
     def __enter__(self) -> None:
-        self._before.append((current.grad_enabled, current.inference))
-        set_grad_modes(*self._modes())
+        modes = grad_modes(*self._modes()).values()
+        self._before.append(grad_modes(current.grad_enabled, current.inference))
+        # Plain stores, last: Ctrl-C arrives only at calls, so the block is sure to start.
+        current.grad_enabled, current.inference, current.recording = modes
 
     def __exit__(self, *exception: object) -> None:
-        set_grad_modes(*self._before.pop())
+        current.__dict__.update(self._before[-1])
+        self._before.pop()
 
     def _run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        # The modes to restore live in this frame, since threads may share a decorated function.
-        before = current.grad_enabled, current.inference
-        try:
-            set_grad_modes(*self._modes())
-            return function(*args, **kwargs)
-        finally:
-            set_grad_modes(*before)
+        # Nothing is kept in `self`, since threads may share a decorated function.
+        return call_switched(grad_modes(*self._modes()), lambda: function(*args, **kwargs))
 
     def _run_steps(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
         """Drive a generator, with the mode in force only while it runs."""

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
 
 
 class ThreadModes(threading.local):
@@ -22,18 +24,32 @@ class ThreadModes(threading.local):
 
 current = ThreadModes()
 
-# One entry for each use, in any thread. While a list is empty, the dispatch path is spared
-# the slower look at `current`.
+# One entry for each use, in any thread. While it is empty, the dispatch path is spared the slower
+# look at `current`.
 intercepted: list[None] = []
+# Likewise, until some thread first enters inference mode.
 inferring: list[None] = []
 
 
-def set_grad_modes(grad_enabled: bool, inference: bool) -> None:
-    if inference != current.inference:
-        inferring.append(None) if inference else inferring.pop()
-    current.grad_enabled = grad_enabled
-    current.inference = inference
-    current.recording = grad_enabled and not inference
+def grad_modes(grad_enabled: bool, inference: bool) -> dict[str, bool]:
+    """The values of the three flags, for `current.__dict__.update` or `call_switched`."""
+    if inference and not inferring:
+        inferring.append(None)
+    recording = grad_enabled and not inference
+    return {"grad_enabled": grad_enabled, "inference": inference, "recording": recording}
+
+
+def call_switched(modes: dict[str, Any], function: Callable[..., Result], /, *args: Any) -> Result:
+    """Call a function with other values for some of this thread's modes.
+
+    Ctrl-C can keep any Python function from starting, even an `__exit__`, so none restores them.
+    """
+    before = {name: getattr(current, name) for name in modes}
+    try:
+        current.__dict__.update(modes)
+        return function(*args)
+    finally:
+        current.__dict__.update(before)
 
 
 class switched:

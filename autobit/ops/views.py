@@ -11,7 +11,7 @@ import numpy as np
 from autobit.core.base import array_of, rebind
 from autobit.core.bits import CONJ
 from autobit.core.layout import Array, Layout, Shape, broadcast_strides, restrided
-from autobit.core.modes import current, set_grad_modes
+from autobit.core.modes import call_switched, current, grad_modes
 from autobit.core.shapes import MAX_DIMS, Dims, as_int, as_ints, wrap_dim, wrap_dims
 from autobit.dispatch import ViewOp
 from autobit.kernels.pointwise import identity
@@ -238,12 +238,7 @@ def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Te
 
 
 def _recorded(function: Callable[..., Tensor], /, *args: Any, **kwargs: Any) -> Tensor:
-    before = current.grad_enabled, current.inference
-    try:
-        set_grad_modes(True, False)
-        return function(*args, **kwargs)
-    finally:
-        set_grad_modes(*before)
+    return call_switched(grad_modes(True, False), lambda: function(*args, **kwargs))
 
 
 def in_place_view(function: Callable[..., Tensor]) -> Callable[..., Tensor]:

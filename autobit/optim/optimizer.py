@@ -143,13 +143,10 @@ class Optimizer:
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update the parameters once. `closure` recomputes the loss, which is then returned."""
-        loss = None
-        if closure is not None:
-            with enable_grad():
-                loss = closure()
-        with no_grad():
-            for group in self.param_groups:
-                self._update(group, [param for param in group["params"] if param._grad is not None])
+        loss = None if closure is None else enable_grad()._run(closure)
+        for group in self.param_groups:
+            params = [param for param in group["params"] if param._grad is not None]
+            no_grad()._run(self._update, group, params)
         return loss
 
     def _update(self, group: Group, params: list[Any]) -> None:

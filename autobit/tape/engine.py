@@ -48,12 +48,8 @@ def gradients(
 
     A node on the way that retains its gradient is included.
     """
-    before = modes.current.grad_enabled, modes.current.inference
-    try:
-        modes.set_grad_modes(create_graph, before[1] and not create_graph)
-        return _walk(seeds, targets, retain_graph)
-    finally:
-        modes.set_grad_modes(*before)
+    switch = modes.grad_modes(create_graph, modes.current.inference and not create_graph)
+    return modes.call_switched(switch, _walk, seeds, targets, retain_graph)
 
 
 def _walk(seeds: Seeds, targets: Collection[Node] | None, retain_graph: bool) -> dict[Node, Tensor]:
@@ -219,25 +215,28 @@ def accumulate(grads: Sequence[tuple[Tensor, Tensor]], seeds: Seeds, create_grap
             "one; use autobit.func.grad, or call backward on what vmap returns"
         )
     seeded = {id(seed._storage.root) for _, seed in seeds}
-    before = modes.current.grad_enabled, modes.current.inference
-    try:
-        modes.set_grad_modes(create_graph, False)
-        with _accumulating:
-            for tensor, grad in grads:
-                old = tensor._grad
-                if old is not None:
-                    if not (create_graph or id(old._storage.root) in seeded) and _can_add_to(old):
-                        old.add_(grad)
-                        continue
-                    grad = old + grad
-                # Always a copy: it has the tensor's memory order, no bits, and no other owner.
-                tensor._grad = grad._converted(tensor._dtype, order_of(tensor._array))
-        for tensor, _ in grads:
-            if tensor._node and tensor._node.watchers:
-                for hook in list(tensor._node.watchers.after_accumulation.values()):
-                    hook(tensor)
-    finally:
-        modes.set_grad_modes(*before)
+    modes.call_switched(
+        modes.grad_modes(create_graph, False), store_grads, grads, seeded, create_graph
+    )
+
+
+def store_grads(
+    grads: Sequence[tuple[Tensor, Tensor]], seeded: set[int], create_graph: bool
+) -> None:
+    with _accumulating:
+        for tensor, grad in grads:
+            old = tensor._grad
+            if old is not None:
+                if not (create_graph or id(old._storage.root) in seeded) and _can_add_to(old):
+                    old.add_(grad)
+                    continue
+                grad = old + grad
+            # Always a copy: it has the tensor's memory order, no bits, and no other owner.
+            tensor._grad = grad._converted(tensor._dtype, order_of(tensor._array))
+    for tensor, _ in grads:
+        if tensor._node and tensor._node.watchers:
+            for hook in list(tensor._node.watchers.after_accumulation.values()):
+                hook(tensor)
 
 
 def _can_add_to(grad: Tensor) -> bool:

@@ -12,9 +12,6 @@ from autobit.core.modes import current
 
 from .training_jobs import MODES, FunctionsAndViews, Job
 
-# Python may deliver Ctrl-C just as these start, and nothing written in Python can prevent that.
-UNPROTECTED = ("_GradMode.__exit__", "set_grad_modes", "below_tape")
-
 
 def modes():
     switches = current.grad_enabled, current.inference, current.recording, gc.isenabled()
@@ -38,12 +35,7 @@ def traced(function, on_entry):
 def sites_in(function):
     sites = []
     traced(function, sites.append)
-    return [x for x in dict.fromkeys(sites) if not is_unprotected(x)]
-
-
-def is_unprotected(site):
-    code, caller, _ = site
-    return code.co_qualname in UNPROTECTED or caller.co_qualname in UNPROTECTED
+    return list(dict.fromkeys(sites))
 
 
 def switches_modes(site):

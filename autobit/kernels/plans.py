@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,19 +23,21 @@ _large = 4096
 
 class _Haste(threading.local):
     on = False
-    # Whether the plan that is being made was denied a generated loop, and so must not be kept.
-    denied = False
+    # Whether the plan that is being made is for a large op, which is planned otherwise in haste.
+    is_large = False
 
 
 _haste = _Haste()
+_in_haste: list[None] = []  # an entry for each such thread
+os.register_at_fork(after_in_child=_in_haste.clear)
 
 
 def remember(key: Any, plan: Plan) -> Plan:
     if len(PLANS) >= _MOST_PLANS:
         PLANS.clear()
-    if not _haste.denied:
+    if not (_haste.is_large and _in_haste):
         PLANS[key] = plan
-    _haste.denied = False
+    _haste.is_large = False
     return plan
 
 
@@ -48,18 +51,24 @@ def repays_compiling(shape: Shape) -> bool:
 
 @contextmanager
 def without_compiling() -> Iterator[None]:
-    """Have this thread make do with NumPy, for ops that will not be run this way again."""
+    """Have this thread make do with NumPy, for ops that will not be run this way again.
+
+    It does so even where a loop exists, or its rounding would depend on what has run before.
+    """
     before, _haste.on = _haste.on, True
+    _in_haste.append(None)
     try:
+        PLANS.clear()
         yield
     finally:
         _haste.on = before
+        del _in_haste[-1:]
 
 
 def generated_loop(shape: Shape, *description: Any) -> Any:
     """A `codegen.launch.Loop`, or None where NumPy should do the work."""
+    _haste.is_large = is_large(shape)
     if not repays_compiling(shape):
-        _haste.denied = is_large(shape)
         return None
     from autobit.codegen.launch import Loop  # loads LLVM
 

@@ -5,7 +5,7 @@ import pytest
 import autobit as torch
 from autobit.compiler.pacing import Pacing
 
-from .training_jobs import Complex, Convolutions, Wide, digest
+from .training_jobs import MODES, Complex, Convolutions, Wide, digest
 
 
 class WideConvolutions(Convolutions):
@@ -34,3 +34,14 @@ def test_whether_a_program_uses_its_threads_changes_no_bit(kind, monkeypatch):
         found.add(digest(kind, "whole step"))
     assert len(found) == 1
     assert set(asked) == {True, False}
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_what_ran_before_changes_no_bit(mode):
+    class Unseen(Wide):
+        shape = (101 + MODES.index(mode), 67)
+
+    first = digest(Unseen, mode)
+    for other in MODES:
+        digest(Unseen, other, 3)
+    assert digest(Unseen, mode) == first

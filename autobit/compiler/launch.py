@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections import Counter
 from collections.abc import Callable, Sequence
 
@@ -27,6 +26,7 @@ class Launch:
         self.calls = calls
         self.buffers: list[Buffer | None] = list(inputs)
         self._input_count = len(inputs)
+        self._program: Program | None = None
         self._makers: list[Callable[[list[Tensor]], Tensor]] = []
         self._places: dict[Buffer, int] = {}  # in the order that the program takes them
         for n, buffer in enumerate(inputs):
@@ -90,21 +90,23 @@ class Launch:
 
         return self._append(view_of_buffer)
 
-    @functools.cached_property
     def known_buffers(self) -> set[Buffer]:
         """The inputs, and all that the calls make."""
         return {*self._places, *(ref.buffer for call in self.calls for ref in call.results)}
 
-    @functools.cached_property
+    @property
     def program(self) -> Program:
         """Compiled on first use, since many a variant is never replayed."""
-        inputs = [buffer for buffer, n in self._places.items() if n < self._input_count]
-        results = [buffer for buffer, n in self._places.items() if n >= self._input_count]
-        return Program(self.calls, inputs, results)
+        # Not a `cached_property`, whose lock in Python 3.11 a forked child may find shut.
+        if self._program is None:
+            inputs = [buffer for buffer, n in self._places.items() if n < self._input_count]
+            results = [buffer for buffer, n in self._places.items() if n >= self._input_count]
+            self._program = Program(self.calls, inputs, results)
+        return self._program
 
     def run(self, tensors: list[Tensor]) -> None:
         """Extend the inputs by the results."""
-        program = self.program
+        program = self._program or self.program
         for maker in self._makers:
             tensors.append(maker(tensors))
         program(tuple([tensors[n]._array for n in self._places.values()]))

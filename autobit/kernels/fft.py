@@ -6,8 +6,11 @@ many times. So a transform and its adjoint have the same `shrink`.
 
 from __future__ import annotations
 
+import threading
+from contextlib import nullcontext
 from typing import Any
 
+from autobit.core.forking import hold_across_forks
 from autobit.core.layout import Array, Shape
 from autobit.core.threads import get_num_threads
 
@@ -15,13 +18,17 @@ from autobit.core.threads import get_num_threads
 _NORMS = ("backward", "ortho", "forward")
 # From this many elements on, waking a thread costs less than its share of the work.
 _THREADED_FROM = 1 << 15
+# A fork shuts SciPy's pool down for a moment, which fails a transform that is using it.
+_using_pool = threading.Lock()
+hold_across_forks(lambda: _using_pool)
 
 
 def _run(name: str, x: Array, dims: Shape, norm: str, **options: Any) -> Array:
     import scipy.fft  # slow to import
 
     workers = get_num_threads() if x.size >= _THREADED_FROM else 1
-    return getattr(scipy.fft, name)(x, axes=dims, norm=norm, workers=workers, **options)
+    with _using_pool if workers > 1 else nullcontext():
+        return getattr(scipy.fft, name)(x, axes=dims, norm=norm, workers=workers, **options)
 
 
 def complex_to_complex(x: Array, *, dims: Shape, inverse: bool, shrink: int) -> Array:

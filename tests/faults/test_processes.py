@@ -41,6 +41,10 @@ def test_a_fork_while_another_thread_holds_a_lock():
     assert sums == pytest.approx([5000 * np.e] * 3)
 
 
+def test_a_fork_while_another_thread_trains():
+    assert len(set(run("fork_while_working"))) == 1
+
+
 def test_a_joblib_sweep():
     alone, threads, processes = np.array(run("sweep"))
     np.testing.assert_allclose([threads, processes], [alone, alone], 1e-5, 1e-6)

@@ -102,7 +102,8 @@ class TapeBorder:
             return plan._replace(error=error.with_traceback(None))
         found = [x for x in grads if x is not None]
         used = recorder.buffers_used(found)
-        saved = [x for x in used if x.fixed is None and x in forward.known_buffers]
+        known = forward.known_buffers()
+        saved = [x for x in used if x.fixed is None and x in known]
         launch = Launch(recorder.calls, [*saved, seed_buffer])
         places = iter(launch.place_all(found, recorder, {}))
         return plan._replace(

@@ -181,7 +181,7 @@ class _Instance:
             step.statement,
             self._views(),
         )
-        if call.op is HOST and all(ref.buffer.is_temporary for ref in outputs):
+        if call.op is HOST and not inputs and all(ref.buffer.is_temporary for ref in outputs):
             cells, function = [views(ref, ()) for ref in outputs], call.params["function"]
 
             def read_numbers(arrays: Arrays, threaded: bool) -> None:

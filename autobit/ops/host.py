@@ -14,8 +14,11 @@ if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
 
-def _evaluate(*, function: Callable[[], Iterable[float] | None], pure: bool) -> tuple[Array, ...]:
-    return tuple([np.array(float(number)) for number in function() or ()])
+def _evaluate(
+    *values: Array, function: Callable[..., Iterable[float] | None], pure: bool
+) -> tuple[Array, ...]:
+    numbers = function(*[x.item() for x in values])
+    return tuple([np.array(float(number)) for number in numbers or ()])
 
 
 HOST = Op("host", _evaluate, (), repeatable=False)
@@ -26,6 +29,6 @@ def live_numbers(function: Callable[[], Iterable[float]]) -> tuple[Tensor, ...]:
     return HOST.results(function=function, pure=True)
 
 
-def on_every_call(function: Callable[[], None]) -> None:
-    """Run a function that changes Python state, and uses no tensor."""
-    HOST.results(function=function, pure=False)
+def on_every_call(function: Callable[..., None], *scalars: Tensor) -> None:
+    """Run a function that changes Python state. It gets the values of `scalars`, and no tensor."""
+    HOST.results(*scalars, function=function, pure=False)

@@ -316,3 +316,24 @@ def test_a_bad_index_raises_the_eager_error_and_changes_nothing(like_eager, trai
         yield step(good, good.clone()), job.model, table
 
     like_eager(script)
+
+
+@pytest.mark.parametrize("before_the_update", [False, True])
+def test_a_plateau_scheduler_steps_on_the_loss(like_eager, trainer, before_the_update):
+    def script(compile):
+        job = trainer()
+        plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(job.optimizer, factor=0.5, patience=0)
+
+        @compile
+        def step(x, y):
+            if before_the_update:
+                plateau.step(job.loss(x, y))
+                return job.train(x, y)
+            plateau.step(loss := job.train(x, y))
+            return loss
+
+        yield from job.run(step, 12)
+        assert plateau.last_epoch == 12
+        assert plateau.get_last_lr()[0] < 0.02
+
+    like_eager(script)

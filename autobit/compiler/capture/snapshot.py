@@ -57,7 +57,15 @@ MOST_FACTS = 200_000
 MOST_ARRAY_BYTES = 1 << 20
 
 _ALWAYS_FOLLOWED = {"_parameters", "_buffers", "_modules", "__wrapped__"}
-_SCHEDULE_POSITION = {"_last_lr", "last_epoch", "T_cur", "T_i"}
+_SCHEDULE_POSITION = {
+    "_last_lr",
+    "last_epoch",
+    "T_cur",
+    "T_i",
+    "best",
+    "num_bad_epochs",
+    "cooldown_counter",
+}
 _READS_ENVIRONMENT = type(os.environ).__getitem__.__code__
 _ANY_NAME = "code that computes the names of attributes"
 _MEMOIZED = type(functools.cache(id))

@@ -56,8 +56,11 @@ class ReduceLROnPlateau(LRScheduler):
 
     def step(self, metrics: SupportsFloat, epoch: int | None = None) -> None:  # type: ignore[override]
         """Take this epoch's value of the metric, and cut the rates if that is due."""
-        value = float(metrics.detach() if isinstance(metrics, Tensor) else metrics)
-        on_every_call(lambda: self._observe(value, epoch))
+        if isinstance(metrics, Tensor) and metrics.numel() == 1 and not metrics.is_complex():
+            on_every_call(lambda x: self._observe(float(x), epoch), metrics.detach())
+        else:
+            value = float(metrics)
+            on_every_call(lambda: self._observe(value, epoch))
 
     def _observe(self, value: float, epoch: int | None) -> None:
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch

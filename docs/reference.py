@@ -1,5 +1,6 @@
 """Build the API reference, `docs/api/`, from the docstrings: `make docs`."""
 
+import enum
 import importlib
 import inspect
 import re
@@ -43,12 +44,15 @@ def public_names(namespace):
 
 
 def _parameters(member, is_method):
+    if isinstance(member, enum.EnumType):  # whose signature is Python's own, and changes with it
+        return ""
     try:
         signature = inspect.signature(member)
     except (TypeError, ValueError):
         return ""
     bare = [x.replace(annotation=x.empty) for x in signature.parameters.values()]
     text = str(inspect.Signature(bare[is_method:]))
+    text = re.sub(r"<module '([\w.]+)' from '[^']*'>", r"\1", text)
     return re.sub(r"<function (\w+) at \w+>", r"\1", re.sub(r"<\S+ object at \w+>", "...", text))
 
 

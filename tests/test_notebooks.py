@@ -33,7 +33,8 @@ def test_stored_outputs_are_small_and_clean(path):
     assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
     assert any("assert " in cell.source for cell in cells)
     assert complaints(notebook) == []
-    assert not re.search(r"[\s\"'(]/(tmp|home|Users|var)/|site-packages|\\r", path.read_text())
+    assert not re.search(r"[\s\"'(]/(tmp|home|Users|var)/|site-packages", path.read_text())
+    assert not any("\r" in x.get("text", "") for cell in cells for x in cell.outputs)
     assert path.stat().st_size < 200_000
 
 

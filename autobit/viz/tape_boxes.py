@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
+from autobit.core.bits import BitPolicy
 from autobit.dispatch import OPS, ViewOp
 from autobit.nn import Module
 from autobit.ops.display import bit_badges
@@ -135,10 +136,10 @@ class TapeBoxes:
             return node.whole.bits
         if not isinstance(node, OpNode):
             return None
-        op = OPS.get(node.derivative.op)
+        op, source = OPS.get(node.derivative.op), node.parents[0]
         if not isinstance(op, ViewOp):
-            return 0
-        bits = self._bits[node.parents[0]]  # type: ignore[index]
+            return None if op is None or op.bits is BitPolicy.FALL_THROUGH else 0
+        bits = self._bits[source] if source else None
         return op.rebit(bits) if op.rebit and bits is not None else bits
 
     def _add_leaf(self, leaf: Leaf, reader: Box | None) -> None:

@@ -22,7 +22,9 @@ def draw():
         axes, ours = figure.subplots(), speeds("Compiled ms")
         bars = axes.barh(places, [x - 1 for x in ours], 0.6, 1, color=BAR, label="autobit.compile")
         axes.plot(speeds("Eager ms"), places, "o", color=DOT, label="autobit, eager")
-        axes.plot(speeds("`jax.jit` ms"), places, "D", color=INK, label="jax.jit")
+        axes.plot(
+            speeds("`jax.jit` ms"), places, "D", color=INK, markeredgecolor="white", label="jax.jit"
+        )
         axes.bar_label(bars, [f"{x:.1f}x" for x in ours], padding=6)
         axes.axvline(1, color=INK, linewidth=1)
         axes.set_xscale("log", base=2)

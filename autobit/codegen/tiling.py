@@ -61,6 +61,9 @@ def _best_tile(
     registers, lanes = 32 if vector_bytes == 64 else 16, vector_bytes // dtype.itemsize
     sums = 2 if dtype.kind == "c" else 1
 
+    # When both operands are vectors, memory holds the tile back more than its loads suggest.
+    slowness = 1.7 if all(factor.lane_stride for factor in factors) else 1
+
     def cycles(height: int, width: int) -> float:
         vectors, loads = -(-width // lanes), 0.0
         for (steps_by_row, steps_by_layer, stride), parts in zip(factors, (sums, 1)):
@@ -77,7 +80,7 @@ def _best_tile(
         heights, widths = pieces(rows, height), pieces(columns, width)
         total = sum(m * n * cycles(h, w) for h, m in heights for w, n in widths)
         # Each shape of tile is compiled separately.
-        return Tile(total * (1 + 0.02 * len(heights) * len(widths)), height, width)
+        return Tile(slowness * total * (1 + 0.02 * len(heights) * len(widths)), height, width)
 
     tiles = [Tile(np.inf, 1, 1)]
     for vectors in range(1, min(4, -(-columns // lanes)) + 1):

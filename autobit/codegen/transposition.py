@@ -10,8 +10,9 @@ from autobit.codegen.vectors import Vectors
 from autobit.core.layout import Shape
 
 
-def tile_size(itemsize: int, vector_bytes: int) -> int:
-    return min(vector_bytes, 32) // itemsize
+def tile_size(shortest: int, itemsize: int, vector_bytes: int) -> int:
+    """The side of the largest tile that fits the vectors, the registers and both dimensions."""
+    return min(vector_bytes // itemsize, 8, 1 << shortest.bit_length() - 1)
 
 
 @functools.lru_cache(maxsize=256)

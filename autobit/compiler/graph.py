@@ -128,7 +128,7 @@ class Number(NamedTuple):
 class Call(NamedTuple):
     """One op as it was recorded. An operand is a Ref, a Python number or None.
 
-    A lowering is also told how often the program `uses` each operand in this very view.
+    For a matrix product, `uses` counts the products that have each operand in the same place.
     """
 
     op: Op

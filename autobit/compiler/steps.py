@@ -95,8 +95,8 @@ def _nest_step(group: Group, refs: list[Ref], recipe: Recipe, threads: int) -> S
     dim = next((dim for dim in free if extents[dim] >= _MANY_TURNS), free[0] if free else 0)
     multiple = _CHUNK_MULTIPLE if len(extents) == 1 else 1
     chunk = _chunk(extents[dim], work, threads if free else 1, multiple)
-    # A fold takes this order on any number of threads, so that its roundings are always the same.
-    folds = free and len(extents) > 2 and any(line.kind is Fold for line in recipe.lines)
+    # A fold of rows takes this order on any number of threads, so that it always rounds alike.
+    folds = free and len(extents) > 2 and not all(strides[n][-1] for n in recipe.stored)
     if chunk < extents[dim] or folds:
         order = [dim, *(other for other in range(len(extents)) if other != dim)]
         sizes = (None, *(extents[other] for other in order[1:]))
@@ -111,7 +111,7 @@ def _nest_step(group: Group, refs: list[Ref], recipe: Recipe, threads: int) -> S
 
 def _transposition_step(group: Group, source: Ref, out: Ref, threads: int) -> Step:
     size = source.dtype.itemsize
-    side = transposition.tile_size(size, machine.vector_bytes())
+    side = transposition.tile_size(min(out.shape[-2:]), size, machine.vector_bytes())
     counts = (*out.shape[:-2], *(-(-n // side) for n in out.shape[-2:]))
     code = transposition.emit_transposition(
         counts, out.shape, (source.strides, out.strides), size, side

@@ -21,15 +21,17 @@ from autobit.compiler.lowering import (
 )
 from autobit.compiler.lowering.table import LOWERINGS
 from autobit.ops.host import HOST
+from autobit.ops.matmul import MATMUL
 
 
 def lower(calls: Sequence[Call]) -> tuple[list[Statement], Counter[str]]:
     """The statements, and how often each op was not lowered, with the reason."""
     statements: list[Statement] = []
     missed: Counter[str] = Counter()
-    uses = Counter(x for call in calls for x in call.operands if type(x) is Ref)
+    uses = Counter(role for call in calls if call.op is MATMUL for role in enumerate(call.operands))
     for call in calls:
-        call = call._replace(uses=tuple([uses[x] if type(x) is Ref else 0 for x in call.operands]))
+        if call.op is MATMUL:
+            call = call._replace(uses=tuple([uses[role] for role in enumerate(call.operands)]))
         lowering = LOWERINGS.get(call.op.name) or LOWERINGS.get(type(call.op))
         try:
             if lowering is None:

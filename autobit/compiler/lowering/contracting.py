@@ -171,7 +171,7 @@ def by_partial_sums(product: Product, lanes: int) -> Statements:
     product = product.each(lambda x: x.split(lanes, count // width))
     total = product.out.distinct
     partial = with_innermost(total.with_size(lanes + 1, width), lanes + 1)
-    yield from at_once(product.into(partial), lanes + 1)
+    yield from by_blocks(product.into(partial), lanes + 1)
     yield from fold(total, np.add, identity, [partial], partial.shape)
 
 

@@ -88,6 +88,9 @@ def _best_plan(layouts: tuple[Layout, ...], uses: Shape, vector_bytes: int) -> P
                 1 if type(statement.action) is Contract else shares.get(next(statement.reads), 1)
             )
             total += _cycles(statement, vector_bytes) / share
+            if product.out.buffer in statement.writes and as_transposition(statement):
+                # The pointwise work that follows can no longer be an epilogue.
+                total += product.out.distinct.size * _COPY
         return total
 
     return min(_plans(product), key=cycles)

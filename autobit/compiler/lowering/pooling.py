@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -47,13 +48,17 @@ def _by_tap(windows: Ref) -> list[Ref]:
     return [windows.at(dims, tap).arranged(range(first)) for tap in taps]
 
 
+def _winner(taps: Sequence[tuple[Any, Any]]) -> tuple[Any, Any]:
+    """The best (value, index), by halves, so that few comparisons wait for each other."""
+    if len(taps) == 1:
+        return taps[0]
+    (best, where), (value, index) = _winner(taps[: len(taps) // 2]), _winner(taps[len(taps) // 2 :])
+    wins = (index >= 0) & ((value > best) | np.isnan(value) | (where < 0))
+    return np.where(wins, value, best), np.where(wins, index, where)
+
+
 def _first_maximum(*taps: Any) -> Any:
-    values, indices = taps[: len(taps) // 2], taps[len(taps) // 2 :]
-    best, where = values[0], indices[0]
-    for value, index in zip(values[1:], indices[1:]):
-        wins = (index >= 0) & ((value > best) | np.isnan(value) | (where < 0))
-        best, where = np.where(wins, value, best), np.where(wins, index, where)
-    return where
+    return _winner(list(zip(taps, taps[len(taps) // 2 :])))[1]
 
 
 def _unless_padding(value: Any, index: Any) -> Any:

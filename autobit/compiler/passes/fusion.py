@@ -2,7 +2,8 @@
 
 A statement moves up into the latest group that it depends on, if both visit as many elements and
 every buffer that one writes and the other touches is visited by both in the same order. Then each
-iteration depends on itself alone, and values can pass in registers.
+iteration depends on itself alone, and values can pass in registers. Failing that, it joins the
+last group on the same terms, if the two read the same memory.
 """
 
 from __future__ import annotations
@@ -12,9 +13,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from autobit.codegen import machine
 from autobit.codegen.loops import merge_dims
-from autobit.codegen.transposition import tile_size
 from autobit.compiler.graph import Apply, Buffer, Check, Contract, Eager, Fold, Move, Ref, Statement
 from autobit.compiler.passes.regions import are_apart
 from autobit.core.layout import Shape, memory_order
@@ -22,6 +21,7 @@ from autobit.kernels.pointwise import identity
 
 # Larger groups run out of registers, and are seldom alike enough to share a kernel.
 _MOST_STATEMENTS = 20
+_SMALLEST_TILE = 4
 
 
 @dataclass(eq=False)
@@ -49,14 +49,30 @@ def fuse(statements: Sequence[Statement]) -> list[Group]:
             after.append(last_failure)
         place, group = max(after, default=-1), _alone(statement)
         if place < 0 or not _join(groups[place], group):
-            place = len(groups)
-            groups.append(group)
+            is_sibling = place < len(groups) - 1 and _share_a_stream(groups[-1], group)
+            if not (is_sibling and _join(groups[-1], group)):
+                groups.append(group)
+            place = len(groups) - 1
         if statement.may_fail:
             last_failure = place
         last_write.update(dict.fromkeys(statement.writes, place))
         for buffer in (*statement.reads, *statement.writes):
             last_use[buffer] = max(place, last_use.get(buffer, -1))
     return groups
+
+
+def _share_a_stream(*groups: Group) -> bool:
+    """Whether pointwise groups read through the same buffer, which one pass would fetch once."""
+    first, second = (
+        {
+            x.buffer
+            for member in group.statements
+            for x in member.inputs
+            if type(x) is Ref and all(x.strides)
+        }
+        for group in groups
+    )
+    return all(group.kind is Apply for group in groups) and not first.isdisjoint(second)
 
 
 def _refs(statement: Statement) -> list[Ref]:
@@ -100,7 +116,7 @@ def as_transposition(statement: Statement) -> tuple[Ref, Ref] | None:
     if out.strides[-1] != size or size not in source.strides[:-1]:
         return None
     across, last = source.strides.index(size), len(out.shape) - 1
-    if min(out.shape[across], out.shape[last]) < tile_size(size, machine.vector_bytes()):
+    if min(out.shape[across], out.shape[last]) < _SMALLEST_TILE:
         return None
     dims = [*(dim for dim in range(last) if dim != across), across, last]
     return source.arranged(dims), out.arranged(dims)
@@ -149,13 +165,15 @@ def _join(group: Group, newcomer: Group) -> bool:
     else:
         members = [_split(member, extents) for member in members]
     statement = _split(newcomer.statements[0], extents)
-    if not all(_same_order(member, statement) for member in members):
+    # Filling another part of a buffer is no reason to join, unless a value is passed on too.
+    is_fed = not {x for member in members for x in member.writes}.isdisjoint(statement.reads)
+    if not all(_same_order(member, statement, is_fed) for member in members):
         return False
     group.extents, group.statements = extents, [*members, statement]
     return True
 
 
-def _same_order(first: Statement, second: Statement) -> bool:
+def _same_order(first: Statement, second: Statement, by_parts: bool) -> bool:
     """Whether two statements on the same loops meet only within one iteration."""
     for writer, other in (first, second), (second, first):
         (out,) = writer.outputs
@@ -165,6 +183,6 @@ def _same_order(first: Statement, second: Statement) -> bool:
                     ref is other.outputs[0] and type(other.action) is Fold
                 )
                 # The operands of a contraction have further dimensions, so they never match.
-                if folded or not (ref[:5] == out[:5] or are_apart(ref, out)):
+                if folded or not (ref[:5] == out[:5] or (by_parts and are_apart(ref, out))):
                     return False
     return True

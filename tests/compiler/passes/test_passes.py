@@ -104,6 +104,11 @@ class TestFusion:
         chain = *copy(a, outside(16)), *copy(b, a.split(0, 4)), *copy(outside(), b)
         assert group_sizes(*chain) == [3]
 
+    def test_readers_of_one_operand_share_a_pass(self):
+        x = outside()
+        assert group_sizes(*copy(outside(), x), *apply(outside(), np.exp, [x])) == [2]
+        assert group_sizes(*copy(outside(), x), *copy(outside(), outside())) == [1, 1]
+
     def test_a_read_in_another_order_waits(self):
         a = scratch()
         assert group_sizes(*copy(a, outside()), *copy(outside(), a.arranged([1, 0]))) == [1, 1]
@@ -113,11 +118,10 @@ class TestFusion:
         assert group_sizes(*copy(outside(), x.arranged([1, 0])), *fill(x, 0)) == [1, 1]
 
     def test_writes_to_one_buffer_join_only_if_they_are_apart(self):
-        x, a = outside(4, 2), outside()
-        for start, sizes in (2, [2]), (1, [1, 1]):
-            assert (
-                group_sizes(*copy(a.sliced(1, 0, 2), x), *copy(a.sliced(1, start, 2), x)) == sizes
-            )
+        x, a = scratch(4, 2), outside()
+        first = *copy(x, outside(4, 2)), *copy(a.sliced(1, 0, 2), x)
+        for start, sizes in (2, [3]), (1, [2, 1]):
+            assert group_sizes(*first, *copy(a.sliced(1, start, 2), x)) == sizes
 
     def test_a_reduction_joins_its_operand_but_its_readers_wait(self):
         a, total = scratch(), scratch(4, 1)

@@ -38,7 +38,12 @@ def _leading(rows: Array, k: int, descending: bool) -> Array:
         chosen = np.sort(rows.argpartition(length - k)[..., -k:])
     else:
         chosen = np.sort(rows.argpartition(k - 1)[..., :k])
-    ranks = _ranked(np.take_along_axis(rows, chosen, -1), descending)
+    values = np.take_along_axis(rows, chosen, -1)
+    last = (values.min if descending else values.max)(-1, keepdims=True)
+    if np.isnan(last).any() or (rows == last).sum() > (values == last).sum():
+        # A partition keeps any of the elements that tie for the last place, not the first ones.
+        return _ranked(rows, descending)[..., :k]
+    ranks = _ranked(values, descending)
     return np.take_along_axis(chosen, ranks, -1)
 
 

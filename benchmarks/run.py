@@ -1,13 +1,24 @@
-"""Print the tables of docs/performance.md. Name some suites to run only those."""
+"""Rewrite the tables of docs/performance.md. Name some suites to run only those."""
 
 import argparse
 
+import arithmetic
+import chart
 import kernels
 import startup
+import stress
 import training
 
 SUITES = {
     "steps": training.steps,
+    "more": training.more_steps,
+    "chart": chart.draw,
+    "tiny": kernels.tiny_ops,
+    "hundredth": startup.hundredth_step,
+    "batch": stress.larger_batch,
+    "width": stress.larger_width,
+    "busy": stress.busy_core,
+    "peak": arithmetic.share_of_peak,
     "unary": kernels.unary_ops,
     "bits": kernels.bits,
     "import": startup.imports,

@@ -317,3 +317,14 @@ def test_more_than_two_to_the_31_elements(mode):
     count = 2**31 + 67
     ones = ab.ones(67, dtype=ab.int8).expand(count // 67 + 1, 67)
     assert mode(ab.sum)(ones).item() == ones.numel() > count
+
+
+def test_padding_that_a_stride_skips_takes_no_memory(mode):
+    def step(x, weight):
+        y = F.conv2d(x, weight, stride=2**30, padding=2**30)
+        return y.detach(), *ab.autograd.grad(y.sum(), (x, weight))
+
+    x, weight = numbers((1, 1, 2, 2)), numbers((1, 1, 2, 2), seed=1)
+    y = np.pad([[(x * weight).sum()]], 1)[None, None, :3, :3]
+    found = mode(step)(*(ab.tensor(a, requires_grad=True) for a in (x, weight)))
+    assert_equal(found, [y, weight, x])

@@ -18,6 +18,8 @@ from autobit.ops.matmul import MATMUL
 # From this size in every dimension, BLAS's blocking in several levels wins.
 _HUGE = 2048
 _FEWEST_COLUMNS = 3
+# The eager kernels never store padding, of which a wide stride or dilation can skip any amount.
+_MOST_GROWTH, _SMALL_PLANE = 64, 1 << 16
 
 
 def _check_generated(call: Call) -> None:
@@ -58,6 +60,8 @@ def _placed(x: Ref, sizes: Shape, before: Shape) -> Statements:
     """Returns planes of `sizes` with the elements of `x` from `before` on, and zeros around."""
     if x.shape[2:] == sizes and not any(before):
         return x
+    if math.prod(sizes) > _MOST_GROWTH * math.prod(x.shape[2:]) + _SMALL_PLANE:
+        raise NotLowered("planes that are nearly all padding")
     whole = inside = temporary(x.shape[:2] + sizes, x.dtype)
     for dim, (size, start) in enumerate(zip(sizes, before), 2):
         first = max(0, -start)

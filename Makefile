@@ -50,7 +50,7 @@ conformance: .venv-peers/.installed
 
 .venv-peers/.installed: setup.cfg Makefile
 	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/pip install --quiet --editable . torch==2.13.0 jax expecttest matplotlib
+	.venv-peers/bin/pip install --quiet --editable ".[mpi]" mpich torch==2.13.0 jax expecttest matplotlib
 	touch $@
 
 clean:

@@ -4,7 +4,11 @@ import argparse
 
 import arithmetic
 import chart
+import gradchecks
 import kernels
+import per_sample
+import profiling
+import ranks
 import startup
 import stress
 import training
@@ -24,6 +28,10 @@ SUITES = {
     "import": startup.imports,
     "compiling": startup.compiling,
     "memory": startup.memory,
+    "gradcheck": gradchecks.gradchecks,
+    "vmap": per_sample.per_sample,
+    "profiler": profiling.profiler_cost,
+    "ranks": ranks.ranks,
 }
 
 if __name__ == "__main__":

@@ -66,11 +66,6 @@ class switched:
         vars(current).update(self._before)
 
 
-def in_transform() -> bool:
-    """Whether this thread is inside `vmap` or forward mode."""
-    return bool(current.vmaps or current.duals)
-
-
 def differentiating() -> bool:
     """Whether what runs now may be differentiated, in either direction."""
     return current.recording or bool(current.duals)

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from autobit.autograd.grad_mode import no_grad
 from autobit.core.shapes import Size, broadcast
-from autobit.distributions.constraints import Constraint, is_dependent
-from autobit.distributions.utils import lazy_property
+from autobit.distributions.constraints import Constraint, is_dependent, positive, real
+from autobit.distributions.utils import broadcast_all, lazy_property
 from autobit.distributions.validation import REQUIRE
 from autobit.tensor import Tensor
 
@@ -191,3 +191,23 @@ class Parametric(Distribution):
             value = vars(self)[name]
             vars(new)[name] = value.expand(new.batch_shape + value.shape[len(self.batch_shape) :])
         return new
+
+
+class LocationScale(Parametric):
+    """A distribution on the reals that peaks at `loc`, is even around it, and widens by `scale`."""
+
+    arg_constraints = {"loc": real, "scale": positive}
+    support = real
+    has_rsample = True
+
+    def __init__(
+        self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None
+    ) -> None:
+        self.loc, self.scale = broadcast_all(loc, scale)
+        super().__init__(self.loc.shape, validate_args=validate_args)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.loc
+
+    mode = mean

@@ -5,33 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from autobit.core import dtypes
-from autobit.distributions import constraints
-from autobit.distributions.distribution import Parametric
-from autobit.distributions.utils import (
-    broadcast_all,
-)
+from autobit.distributions.distribution import LocationScale
 from autobit.ops.random import rand
 from autobit.tensor import Tensor
 
 
-class Laplace(Parametric):
+class Laplace(LocationScale):
     """Two exponential tails around `loc`, at a mean distance of `scale`."""
-
-    arg_constraints = {"loc": constraints.real, "scale": constraints.positive}
-    support = constraints.real
-    has_rsample = True
-
-    def __init__(
-        self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None
-    ) -> None:
-        self.loc, self.scale = broadcast_all(loc, scale)
-        super().__init__(self.loc.shape, validate_args=validate_args)
-
-    @property
-    def mean(self) -> Tensor:
-        return self.loc
-
-    mode = mean
 
     @property
     def variance(self) -> Tensor:

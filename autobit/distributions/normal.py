@@ -5,35 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from autobit.distributions import constraints
-from autobit.distributions.distribution import Parametric
-from autobit.distributions.utils import (
-    broadcast_all,
-)
+from autobit.distributions.distribution import LocationScale
 from autobit.ops.random import randn
 from autobit.tensor import Tensor
 
 LOG_SQRT_2PI = math.log(2 * math.pi) / 2
 
 
-class Normal(Parametric):
+class Normal(LocationScale):
     """The Gaussian with mean `loc` and standard deviation `scale`."""
-
-    arg_constraints = {"loc": constraints.real, "scale": constraints.positive}
-    support = constraints.real
-    has_rsample = True
-
-    def __init__(
-        self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None
-    ) -> None:
-        self.loc, self.scale = broadcast_all(loc, scale)
-        super().__init__(self.loc.shape, validate_args=validate_args)
-
-    @property
-    def mean(self) -> Tensor:
-        return self.loc
-
-    mode = mean
 
     @property
     def stddev(self) -> Tensor:

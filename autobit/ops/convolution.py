@@ -15,8 +15,9 @@ from autobit.core.shapes import as_int
 from autobit.dispatch import Op
 from autobit.kernels import convolution as kernels
 from autobit.kernels.sliding import Window
+from autobit.ops.reductions import widened
 from autobit.ops.reshaping import VIEW
-from autobit.ops.sliding import Sizes, as_batch, like_input, per_dim, slide, widened
+from autobit.ops.sliding import Sizes, as_batch, like_input, per_dim, slide
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor

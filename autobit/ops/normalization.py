@@ -10,7 +10,6 @@ The variance of complex numbers is the mean of |x - mean|^2.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -23,9 +22,9 @@ from autobit.core.modes import current, differentiating
 from autobit.core.shapes import as_ints
 from autobit.dispatch import FusedOp, check_writable
 from autobit.ops.pointwise import FLOATING, Pointwise, Typing, conjugate
-from autobit.ops.reductions import SUM
+from autobit.ops.reductions import SUM, reduced_count, widened
 from autobit.ops.reshaping import VIEW
-from autobit.ops.sliding import format_of, widened
+from autobit.ops.sliding import format_of
 from autobit.ops.writes import assign
 
 if TYPE_CHECKING:
@@ -77,17 +76,15 @@ _BLEND = Pointwise(
 )
 
 
-def _count(x: Tensor, dims: Shape) -> int:
-    return math.prod([x._array.shape[dim] for dim in dims])
-
-
 def _total(x: Tensor, dims: Shape) -> Tensor:
-    return x if _count(x, dims) == 1 else SUM(x, dims=dims, keepdim=True, dtype=x._dtype)
+    if reduced_count(x._array.shape, dims) == 1:
+        return x
+    return SUM(x, dims=dims, keepdim=True, dtype=x._dtype)
 
 
 def _statistics(x: Tensor, *, dims: Shape, eps: float) -> tuple[Tensor, Tensor, Tensor]:
     """The mean, variance and scale over `dims`, in two passes so that nothing cancels."""
-    count = _count(x, dims)
+    count = reduced_count(x._array.shape, dims)
     # Summed in double precision, the mean of equal numbers is exact and they standardize to 0.
     wide = dtypes.complex128 if x._dtype.is_complex else dtypes.float64
     mean = (SUM(x, dims=dims, keepdim=True, dtype=wide) / count).to(x._dtype)
@@ -127,7 +124,7 @@ def _normalize_backward(
         # In a batch norm the parameters are constant over `dims`, so one pair of sums serves all.
         for_weight, for_bias = _total(for_weight, dims), _total(for_bias, dims)
     total, along = (_total(part * conjugate(weight), dims) for part in (for_bias, for_weight))
-    share = 1 / max(_count(x, dims), 1)
+    share = 1 / max(reduced_count(x._array.shape, dims), 1)
     for_input = _for_input(grad, conjugate(weight), x, mean, scale, total, along, share)
     return [for_input, None, None, for_weight, for_bias]
 
@@ -241,7 +238,7 @@ def batch_norm(
     if eps < 0 or (training and eps == 0):
         raise ValueError(f"{op}: eps is {eps}; it must be non-negative, and positive in training")
     dims = (0, *range(2, len(shape))) if training else ()
-    count = _count(input, dims)
+    count = reduced_count(input._array.shape, dims)
     if training and count == 1:
         raise ValueError(
             f"{op}: expected more than 1 value per channel when training, got an input of shape "

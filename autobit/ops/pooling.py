@@ -14,7 +14,8 @@ from autobit.kernels import pooling as kernels
 from autobit.kernels.sliding import Window
 from autobit.ops.convolution import CONV
 from autobit.ops.ranges import arange
-from autobit.ops.sliding import Sizes, as_batch, like_input, per_dim, slide, widened
+from autobit.ops.reductions import widened
+from autobit.ops.sliding import Sizes, as_batch, like_input, per_dim, slide
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor

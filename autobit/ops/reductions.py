@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import functools
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -87,6 +88,11 @@ def in_dtype(op: str, input: Tensor, dtype: dtypes.dtype | None) -> Tensor:
 def total_dtype(input: Tensor, dtype: dtypes.dtype | None) -> dtypes.dtype:
     """The dtype of a sum or product, after `in_dtype`. Integers widen unless a dtype was given."""
     return input._dtype if dtype or dtypes.is_inexact(input._dtype) else dtypes.int64
+
+
+def reduced_count(shape: Shape, dims: Shape) -> int:
+    """How many elements a reduction over `dims` folds into each result."""
+    return math.prod([shape[dim] for dim in dims])
 
 
 def widened(input: Tensor) -> Tensor:

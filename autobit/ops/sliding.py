@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from autobit.core import dtypes
 from autobit.core.base import array_of
 from autobit.core.device import channels_last, channels_last_3d, contiguous_format, memory_format
 from autobit.core.layout import Shape
@@ -42,11 +41,6 @@ def as_batch(op: str, input: Tensor, rank: int) -> Tensor:
             f"{list(array.shape)}; pass channels followed by {rank} non-empty spatial dimensions"
         )
     return input if array.ndim == rank + 2 else input.unsqueeze(0)
-
-
-def widened(input: Tensor) -> Tensor:
-    """The tensor in a dtype that long sums can be taken in: float16 becomes float32."""
-    return input.float() if input._dtype is dtypes.float16 else input
 
 
 def slide(

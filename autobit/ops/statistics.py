@@ -23,6 +23,7 @@ from autobit.ops.reductions import (
     in_dtype,
     narrowed,
     numpy_keywords,
+    reduced_count,
     reduced_dims,
     spread,
     widened,
@@ -46,20 +47,18 @@ def _check_inexact(op: str, input: Tensor) -> None:
         )
 
 
-def _count(shape: Shape, dims: Shape) -> int:
-    return math.prod([shape[dim] for dim in dims])
-
-
 def _total(x: Tensor, dims: Shape, keepdim: bool) -> Tensor:
     return SUM(x, dims=dims, keepdim=keepdim, dtype=x._dtype)
 
 
 def _mean(x: Tensor, *, dims: Shape, keepdim: bool) -> Tensor:
-    return narrowed(_total(widened(x), dims, keepdim) / _count(x._array.shape, dims), x)
+    return narrowed(_total(widened(x), dims, keepdim) / reduced_count(x._array.shape, dims), x)
 
 
 MEAN = FusedOp(
-    "mean", _mean, [lambda grad, x_shape, dims: spread(grad / _count(x_shape, dims), x_shape, dims)]
+    "mean",
+    _mean,
+    [lambda grad, x_shape, dims: spread(grad / reduced_count(x_shape, dims), x_shape, dims)],
 )
 
 
@@ -149,7 +148,7 @@ def _dispersion(
         raise TypeError(f"{op}: got both unbiased and correction; pass only correction")
     dims = reduced_dims(op, input, dim)
     _check_inexact(op, input)
-    count = _count(input._array.shape, dims)
+    count = reduced_count(input._array.shape, dims)
     if count <= correction:
         warnings.warn(
             f"{op}: {count} elements with correction={correction} leave no degrees of freedom; "

@@ -16,7 +16,7 @@ from autobit.ops.activations import hardtanh
 from autobit.ops.joining import stack
 from autobit.ops.picking import INDEX, as_result, with_ndim
 from autobit.ops.ranges import arange
-from autobit.ops.sliding import widened
+from autobit.ops.reductions import widened
 from autobit.tensor import Tensor
 
 __all__ = ["affine_grid", "grid_sample"]

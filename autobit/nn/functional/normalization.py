@@ -23,7 +23,8 @@ from autobit.ops.normalization import (
 )
 from autobit.ops.padding import pad
 from autobit.ops.picking import as_result
-from autobit.ops.sliding import format_of, widened
+from autobit.ops.reductions import widened
+from autobit.ops.sliding import format_of
 from autobit.tensor import Tensor
 
 __all__ = [

@@ -10,7 +10,7 @@ from autobit.nn.functional.loss_checks import WITHIN, check_binary, check_sizes
 from autobit.nn.functional.loss_reduction import chosen_reduction, reduced
 from autobit.ops.activations import logsigmoid
 from autobit.ops.pointwise import Pointwise, Typing
-from autobit.ops.sliding import widened
+from autobit.ops.reductions import widened
 from autobit.tensor import Tensor
 
 __all__ = [

@@ -7,7 +7,8 @@ from typing import Any
 
 from autobit.core.base import array_of
 from autobit.ops.pooling import OutputSize, adaptive_avg_pool, adaptive_max_pool, avg_pool, max_pool
-from autobit.ops.sliding import Sizes, per_dim, widened
+from autobit.ops.reductions import widened
+from autobit.ops.sliding import Sizes, per_dim
 from autobit.tensor import Tensor
 
 __all__ = [

@@ -131,6 +131,9 @@ _SUBMODULES = (
     "utils",
     "viz",
 )
+# Python makes each imported package an attribute. These are no part of the API.
+_INTERNALS = {"cli", "codegen", "compat", "core", "demo", "dispatch"}
+_INTERNALS |= {"fallbacks", "kernels", "ops", "tape", "transforms"}
 _FROM_SUBMODULES = {"compile": "compiler", "vmap": "func"}
 _FROM_SUBMODULES |= {"load": "serialization", "save": "serialization", **_aliases.TOP_LEVEL}
 _LAYER_FUNCTIONS = """
@@ -142,7 +145,7 @@ _FROM_SUBMODULES |= dict.fromkeys(_LAYER_FUNCTIONS.split(), "nn.functional")
 _MATRIX_FUNCTIONS = """
     addbmm addr cdist chain_matmul cholesky cholesky_inverse cholesky_solve corrcoef cov cross det
     dist einsum geqrf inner inverse kron logdet lu lu_solve lu_unpack matrix_exp matrix_power orgqr
-    ormqr pca_lowrank pinverse qr slogdet svd svd_lowrank tensordot triangular_solve
+    ormqr pca_lowrank pinverse qr slogdet svd svd_lowrank tensordot triangular_solve vander
 """
 _FROM_SUBMODULES |= dict.fromkeys(_MATRIX_FUNCTIONS.split(), "linalg.toplevel")
 
@@ -167,8 +170,8 @@ if _typing.TYPE_CHECKING:
     )
     from autobit.compat import amp as amp, backends as backends, cuda as cuda, jit as jit
     from autobit.compat.torch_name import install_as_torch as install_as_torch
-    from autobit.func import vmap as vmap
     from autobit.compiler import compile as compile
+    from autobit.func import vmap as vmap
     from autobit.linalg.toplevel import *
     from autobit.serialization import load as load, save as save
 
@@ -178,8 +181,10 @@ def __getattr__(name: str) -> _typing.Any:
         return _importlib.import_module(f"autobit.{name}")
     if name in _FROM_SUBMODULES:
         return getattr(_importlib.import_module(f"autobit.{_FROM_SUBMODULES[name]}"), name)
+    if name == "__all__":
+        return [x for x in __dir__() if not x.startswith("_") and x not in _SUBMODULES]
     raise AttributeError(f"module 'autobit' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_SUBMODULES, *_FROM_SUBMODULES})
+    return sorted({*globals(), *_SUBMODULES, *_FROM_SUBMODULES} - _INTERNALS)

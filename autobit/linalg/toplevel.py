@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from autobit.core.base import array_of
+from autobit.core.shapes import as_int
 from autobit.linalg import elimination, orthogonal, products, spectral
 from autobit.linalg.contraction import einsum, inner, tensordot
 from autobit.linalg.covariance import corrcoef, cov, pca_lowrank, svd_lowrank
@@ -66,6 +67,7 @@ __all__ = [
     "svd_lowrank",
     "tensordot",
     "triangular_solve",
+    "vander",
 ]
 
 
@@ -174,3 +176,15 @@ def svd(input: Tensor, some: bool = True, compute_uv: bool = True, *, out: Outs 
         s = spectral.singular_values("svd", input)
         u, v = (input.new_zeros((*input.shape[:-2], n, n)) for n in input.shape[-2:])
     return USV(*deliver_all("svd", (u, s, v), out))
+
+
+def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
+    """`linalg.vander` of a vector, with the highest power first unless `increasing`."""
+    shape = array_of("vander", x).shape
+    if len(shape) != 1:
+        raise RuntimeError(f"vander: got shape {list(shape)}; pass a one-dimensional tensor")
+    count = shape[0] if N is None else as_int("vander", "N", N)
+    if count < 0:
+        raise RuntimeError(f"vander: N is {count}; pass a non-negative number of columns")
+    powers = products.vander(x, N=count) if count else products.vander(x, N=1)[:, :0]
+    return powers if increasing else powers.flip(1)

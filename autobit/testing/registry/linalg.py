@@ -13,7 +13,7 @@ from numpy import linalg as nl
 import autobit as ab
 from autobit import linalg as la
 from autobit.testing.opinfo import COMPLEX, OpInfo, Sample
-from autobit.testing.tables import calls
+from autobit.testing.tables import calls, refusals
 
 _DTYPES = (ab.float32, ab.float64, *COMPLEX)
 _S, _TALL, _WIDE, _B = (2, 3, 3), (4, 2), (2, 3), (3, 2)
@@ -142,6 +142,12 @@ OPINFOS = [
     _op("chain_matmul", _product, [_B, _WIDE, _B], tensors=3),
     OpInfo("linalg.multi_dot", _chain, nl.multi_dot, _DTYPES),
     _op("linalg.vander", lambda x: np.vander(x, increasing=True), [3]),
+    _op(
+        "vander",
+        np.vander,
+        *([3], [2, 4], [3, 2, True], [2, 0], [0]),
+        errors=refusals(([(2, 2)], RuntimeError, "one-dim"), ([2, -1], RuntimeError, "negative")),
+    ),
     _op("linalg.diagonal", nl.diagonal, [_S], view="always"),
     _op("cov", np.cov, [(2, 4)]),
     _op("corrcoef", np.corrcoef, [(2, 4)]),

@@ -1,0 +1,35 @@
+"""The package shows its API, all of it and nothing else."""
+
+import importlib
+import inspect
+import pkgutil
+
+import pytest
+
+import autobit
+
+FAMILIES = [
+    importlib.import_module(f"autobit.ops.{module.name}")
+    for module in pkgutil.iter_modules(autobit.ops.__path__)
+]
+
+
+@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.__name__)
+def test_each_family_of_ops_is_wired_in(family):
+    if "Methods" in vars(family):
+        assert issubclass(autobit.Tensor, family.Methods), "add it to the bases in tensor.py"
+    absent = [name for name in getattr(family, "__all__", ()) if name not in vars(autobit)]
+    assert not absent, "import the family in autobit/__init__.py"
+
+
+def test_dir_shows_the_api_and_not_the_layers_below_it():
+    names = set(dir(autobit))
+    assert {"nn", "cuda", "compile", "einsum", "tensor", "Tensor"} <= names
+    assert not {"core", "dispatch", "kernels", "ops", "tape", "transforms"} & names
+
+
+def test_a_star_import_brings_the_lazy_functions_and_no_internal_module():
+    scope = {}
+    exec("from autobit import *", scope)
+    assert scope["einsum"] is autobit.einsum and scope["tensor"] is autobit.tensor
+    assert {name for name, x in scope.items() if inspect.ismodule(x)} == {"autograd", "version"}

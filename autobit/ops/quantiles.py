@@ -16,7 +16,7 @@ from autobit.dispatch import Op
 from autobit.ops.creation import as_real
 from autobit.ops.extrema import Picked, check_ordered, contested_dims, picked_at
 from autobit.ops.picking import as_result
-from autobit.ops.reductions import numpy_keywords
+from autobit.ops.reductions import numpy_keywords, reduced_count
 from autobit.ops.selection import WHERE
 from autobit.ops.writes import Out, deliver
 
@@ -196,7 +196,7 @@ def _quantile(
             f"{op}: interpolation is {interpolation!r}; pass one of {_INTERPOLATIONS}"
         )
     dims = contested_dims(op, input, None if dim is None else as_int(op, "dim", dim))
-    is_long = math.prod(shape[d] for d in dims) > _EXACT_IN_FLOAT32
+    is_long = reduced_count(shape, dims) > _EXACT_IN_FLOAT32
     levels = _levels(op, input, q, dtypes.float64 if is_long else input._dtype)
     ranked = (input.movedim(dims[0], -1) if len(dims) == 1 else input.reshape(-1)).sort().values
     last = ranked.shape[-1] - 1

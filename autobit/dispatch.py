@@ -37,6 +37,7 @@ Params = dict[str, Any]
 Rules = Sequence[Callable[..., Any] | Rule | None]
 
 OPS: dict[str, Op] = {}
+_NATIVE = BitPolicy.NATIVE  # looking a member up is slow
 
 
 class Interceptor(Protocol):
@@ -115,7 +116,7 @@ class Op:
     def execute(self, operands: Operands, params: Params) -> Any:
         """Compute the result, below the tape."""
         try:
-            if self.bits is BitPolicy.NATIVE:
+            if self.bits is _NATIVE:
                 arrays, bits = [], []
                 for x in operands:
                     arrays.append(x._array)
@@ -126,6 +127,8 @@ class Op:
         except (MemoryError, ValueError) as error:
             refuse_if_too_large(self.name, error)
             raise
+        if type(result) is np.ndarray:
+            return wrap(result)
         if type(result) is tuple:
             return tuple([wrap(np.asarray(array)) for array in result])
         return wrap(np.asarray(result))
@@ -137,6 +140,10 @@ class Op:
     def execute_into(self, target: Tensor, operands: Operands, params: Params) -> None:
         """Compute the result into `target`, through its bits, below the tape."""
         raise NotImplementedError
+
+    def write_as_before(self, target: Tensor, operands: Operands) -> bool:
+        """`execute_into` with no checks, if a write with these very layouts has passed them."""
+        return False
 
 
 def _operands_of(kernel: Callable[..., Any]) -> tuple[str, ...]:

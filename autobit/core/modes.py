@@ -44,12 +44,14 @@ def call_switched(modes: dict[str, Any], function: Callable[..., Result], /, *ar
 
     Ctrl-C can keep any Python function from starting, even an `__exit__`, so none restores them.
     """
-    before = {name: getattr(current, name) for name in modes}
+    before, own = {}, current.__dict__
+    for name in modes:
+        before[name] = getattr(current, name)
     try:
-        current.__dict__.update(modes)
+        own.update(modes)
         return function(*args)
     finally:
-        current.__dict__.update(before)
+        own.update(before)
 
 
 class switched:

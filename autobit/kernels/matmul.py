@@ -13,6 +13,7 @@ from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array, allocate
 from autobit.core.listeners import heard
 from autobit.core.modes import intercepted
+from autobit.core.quiet import quiet
 from autobit.kernels.pointwise import apply_bits_to_sums, shown
 
 # An operand of up to this many elements may be conjugated whole.
@@ -20,11 +21,17 @@ _SMALL = 1 << 14
 _PANELS = 8
 
 
+def small_product(a: Array, b: Array) -> Array | None:
+    """The product of two dense matrices by `dot`, which starts sooner; None if that is not best."""
+    # `dot` copies an operand that has gaps, and with a 1x1 operand takes 0 * inf for 0.
+    fits = a.ndim == b.ndim == 2 and len(b) > 1 and len(a) * b.shape[1] < _SMALL
+    if fits and a.itemsize > 2 and a.flags.forc and b.flags.forc:
+        return quiet().run(a.dot, b)
+    return None
+
+
 def matmul(a: Array, b: Array, *, bits: list[int]) -> Array:
     """The product of two stacks of matrices of one dtype, whose batch dimensions broadcast."""
-    is_plain = not (bits[0] or bits[1]) and a.ndim == b.ndim == 2 and a.itemsize > 2
-    if is_plain and len(a) * b.shape[1] < _SMALL:
-        return a @ b
     batch = a.shape[:-2]
     if b.ndim > 2 and batch != b.shape[:-2]:
         batch = np.broadcast_shapes(batch, b.shape[:-2])

@@ -144,9 +144,11 @@ class Map:
 
     def _would_clobber(self, operands: list[Array], out: Array) -> bool:
         """Whether writing one element of `out` might change an operand's later element."""
+        owner = out if out.base is None else out.base
+        is_known = type(owner) is np.ndarray and owner.base is None
         for x, layout in zip(operands, self._layouts):
             # Two arrays that each own their memory share none.
-            if x is out or x.base is out.base is None:
+            if x is out or (is_known and x.base is None and x is not owner):
                 continue
             if np.may_share_memory(x, out) and (address(x), x.itemsize, *layout[1:3]) != (
                 (address(out), out.itemsize, *self.output[1:3])
@@ -155,7 +157,8 @@ class Map:
         return False
 
     def _with_numpy(self, operands: list[Any], out: Array) -> None:
-        operands = self._typed.converted(operands)
+        if self._typed.conversions:
+            operands = self._typed.converted(operands)
         if self._writes_itself:
             self.formula(*operands, out=out)
         elif self.output.bits:

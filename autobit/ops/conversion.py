@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
-from autobit.core.base import TensorBase, array_of
+from autobit.core.base import TensorBase, array_of, wrap
 from autobit.core.bits import BitPolicy
 from autobit.core.device import (
     DeviceLike,
@@ -19,7 +19,7 @@ from autobit.core.device import (
     preserve_format,
 )
 from autobit.core.layout import Array, Shape, allocate
-from autobit.dispatch import Op
+from autobit.dispatch import Op, Operands, Params
 from autobit.kernels.plans import is_large
 from autobit.kernels.pointwise import copy
 from autobit.ops.writes import warn_of_lost_imaginary_part
@@ -45,12 +45,19 @@ _TYPE_NAMES = {
 
 
 def _convert(x: Array, *, dtype: dtypes.dtype, order: Shape | None, bits: list[int]) -> Array:
-    if order is None and not (bits[0] or is_large(x.shape)) and x.dtype is dtype._numpy:
-        return x.copy()
     return copy(allocate(x.shape, dtype._numpy, order), 0, x, bits[0])
 
 
-CONVERT = Op("clone", _convert, [lambda grad: grad], bits=BitPolicy.NATIVE)
+class _Convert(Op):
+    def execute(self, operands: Operands, params: Params) -> Any:
+        (x,) = operands
+        is_plain = params["dtype"] is x._dtype and params["order"] is None and not x._bits
+        if is_plain and not is_large((x._array.size,)):
+            return wrap(x._array.copy())
+        return super().execute(operands, params)
+
+
+CONVERT = _Convert("clone", _convert, [lambda grad: grad], bits=BitPolicy.NATIVE)
 
 
 def converted(input: Tensor, dtype: dtypes.dtype, order: Shape | None) -> Tensor:

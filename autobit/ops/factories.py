@@ -43,6 +43,11 @@ def _full(value: Number, *, shape: Shape, dtype: dtypes.dtype, order: Shape | No
 FULL = Op("full", _full, ())
 
 
+def filled_like(input: Tensor, value: int, shape: Shape) -> Tensor:
+    """`new_full` for backward formulas, whose arguments need no checks."""
+    return FULL(value, shape=shape, dtype=input._dtype, order=None)
+
+
 def _filled(new: Creation, value: Number, shape: Shape, order: Shape | None = None) -> Tensor:
     return new.finish(FULL(value, shape=shape, dtype=new.dtype, order=order))
 
@@ -222,6 +227,7 @@ def new_empty_strided(
 
 
 class Methods:
+    _filled_like = filled_like
     new_empty = new_empty
     new_empty_strided = new_empty_strided
     new_full = new_full

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import Number, TensorBase, array_of
+from autobit.core.base import Number, TensorBase, array_of, wrap
 from autobit.core.bits import BitPolicy
 from autobit.core.layout import Shape
 from autobit.core.promotion import category_of_number
 from autobit.core.shapes import broadcast
-from autobit.dispatch import FusedOp, Op
+from autobit.dispatch import FusedOp, Op, Operands, Params
 from autobit.kernels import matmul as kernels
 from autobit.ops.arithmetic import ADD
 from autobit.ops.pointwise import ANY, Pointwise, operator
@@ -47,13 +47,20 @@ def _rows(x: Tensor) -> Tensor:
 
 
 def _right_adjoint(grad: Tensor, a: Tensor, b_shape: Shape) -> Tensor:
-    if len(b_shape) == 2:
+    if len(b_shape) == 2 < a._array.ndim:
         # One product sums over the batch too.
         return MATMUL(adjoint_of(_rows(a)), _rows(grad))
     return MATMUL(adjoint_of(a), grad)
 
 
-MATMUL: Op = Op(
+class _Matmul(Op):
+    def execute(self, operands: Operands, params: Params) -> Any:
+        a, b = operands
+        product = None if a._bits or b._bits else kernels.small_product(a._array, b._array)
+        return super().execute(operands, params) if product is None else wrap(product)
+
+
+MATMUL: Op = _Matmul(
     "matmul",
     kernels.matmul,
     [lambda grad, b: MATMUL(grad, adjoint_of(b)), _right_adjoint],
@@ -120,6 +127,8 @@ def multiplied(op: str, a: Tensor, b: Tensor, ndims: Shape | None = None) -> Ten
     """`a @ b`. With `ndims`, the operands have that many dimensions and do not broadcast."""
     a, b = in_one_dtype(op, a, b)
     left, right = a._array.shape, b._array.shape
+    if len(left) == len(right) == 2 and left[1] == right[0] and ndims in (None, (2, 2)):
+        return MATMUL(a, b)
     if ndims and ((len(left), len(right)) != ndims or left[:-2] != right[:-2]):
         batch = " and one batch size" * (ndims[0] == 3)
         raise _mismatch(

@@ -107,8 +107,9 @@ def _as_rule(rule: Callable[..., Any] | None) -> Rule | None:
 
     def times_partial(grad: Tensor, *values: Any) -> Tensor:
         factor = rule(*values)
-        is_real = isinstance(factor, TensorBase) and not factor._dtype.is_complex
-        return MUL.pair(grad, factor if is_real else conjugate(factor))
+        if not isinstance(factor, TensorBase):
+            return MUL.pair(grad, factor.conjugate())
+        return (_MUL_CONJ if factor._dtype.is_complex else MUL).pair(grad, factor)
 
     return Rule(times_partial, parameters_of(rule))
 
@@ -149,6 +150,17 @@ class Pointwise(Op):
             self.derivative.record(operands, {}, result)
         return result
 
+    def single(self, x: Tensor) -> Tensor:
+        """`self(x)` for a tensor, with no loop in it."""
+        if intercepted:
+            return call_in_modes(self, (x,), {})
+        key = self, dtypes._default, x._form or form_of(x)
+        plan = PLANS.get(key) or remember(key, self._plan((x,), None))
+        result = wrap(quiet().run(plan.fresh, x._array), 0, None, plan.form)
+        if current.recording and self.derivative is not None:
+            self.derivative.record((x,), {}, result)
+        return result
+
     def pair(self, x: Any, y: Any) -> Tensor:
         """`self(x, y)`, where `x` is a tensor: the commonest call of all, with no loop in it."""
         if intercepted:
@@ -175,9 +187,18 @@ class Pointwise(Op):
         return self.result_of(operands) == (target._dtype, target._array.shape)
 
     def execute_into(self, target: Tensor, operands: Operands, params: Params) -> None:
-        key, values = _described(operands, [self, target._form or form_of(target)])
+        key, values = _described(operands, [self, dtypes._default, None, form_of(target)])
         plan = PLANS.get(key) or remember(key, self._plan(operands, target))
         quiet().run(plan.into, values, target._array)
+
+    def write_as_before(self, target: Tensor, operands: Operands) -> bool:
+        head = [self, dtypes._default, None, target._form or form_of(target)]
+        key, values = _described(operands, head)
+        if (plan := PLANS.get(key)) is None or not target._array.flags.writeable:
+            return False
+        quiet().run(plan.into, values, target._array)
+        target._storage.version += 1
+        return True
 
     def result_of(self, operands: Operands) -> tuple[dtypes.dtype, Shape]:
         key, _ = _described(operands, [self, None, dtypes._default])
@@ -202,6 +223,14 @@ class Pointwise(Op):
 
 
 MUL: Pointwise = Pointwise("mul", np.multiply, ANY, lambda y: y, lambda x: x)
+# `x * y.conj()` without the view, since every complex chain rule ends in it.
+_MUL_CONJ: Pointwise = Pointwise(
+    "mul_conj",
+    lambda x, y: x * np.conjugate(y),
+    ANY,
+    lambda grad, y: grad * y,
+    lambda grad, x: _MUL_CONJ.pair(x, grad),
+)
 
 
 class _Method(Protocol):
@@ -233,8 +262,10 @@ def unary(
     op = Pointwise(name, formula, typing, *rule)
 
     def function(input: Tensor, *, out: Out = None) -> Tensor:
+        if out is None and isinstance(input, TensorBase):
+            return op.single(input)
         array_of(name, input)
-        return op(input) if out is None else compute(op, out, input)
+        return compute(op, out, input)
 
     return cast(Unary, _named(function, name, doc))
 

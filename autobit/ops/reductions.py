@@ -184,12 +184,26 @@ def sum_to_size(input: Tensor, *size: Any) -> Tensor:
         )
     if wanted and wanted == shape:
         return input
+    return unbroadcast(input, wanted)
+
+
+@functools.lru_cache(maxsize=1024)
+def _broadcast_dims(shape: Shape, wanted: Shape) -> tuple[Shape, bool]:
+    """The dimensions that a broadcast from `wanted` made, and whether it had some of them."""
+    extra = len(shape) - len(wanted)
     inner = [dim for dim, want in enumerate(wanted, extra) if want != shape[dim]]
-    total = sum(input, (*range(extra), *inner), keepdim=bool(inner))
-    return reshaped(total, wanted) if extra and inner else total
+    return (*range(extra), *inner), bool(inner)
+
+
+def unbroadcast(input: Tensor, wanted: Shape) -> Tensor:
+    """`sum_to_size`, for a shape that is known to fit."""
+    dims, keepdim = _broadcast_dims(input._array.shape, wanted)
+    total = SUM(input, dims=dims, keepdim=keepdim, dtype=total_dtype(input, None))
+    return total if total._array.ndim == len(wanted) else reshaped(total, wanted)
 
 
 class Methods:
+    _unbroadcast = unbroadcast
     all = all
     any = any
     count_nonzero = count_nonzero

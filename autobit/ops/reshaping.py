@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,7 @@ VIEW = ViewOp(
 VIEW_DTYPE = ViewOp("view_dtype", lambda x, *, dtype: x.view(dtype._numpy), None)
 
 
+@functools.lru_cache(maxsize=1024)
 def _inferred(op: str, shape: Shape, count: int) -> Shape:
     """`shape` with its -1 filled in, so that it has `count` elements."""
     if -1 in shape:

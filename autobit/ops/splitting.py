@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any
@@ -36,12 +37,17 @@ _BYTES_PER_VIEW = 256
 
 
 def _unbind(x: Array, *, dim: int) -> tuple[Array, ...]:
-    return tuple([x[along(dim, n)] for n in range(x.shape[dim])])
+    before = (slice(None),) * dim
+    return tuple([x[(*before, n, ...)] for n in range(x.shape[dim])])
+
+
+@functools.lru_cache(maxsize=64)
+def _keys_of_pieces(dim: int, sizes: Shape) -> list[tuple[Any, ...]]:
+    return [along(dim, slice(*ends)) for ends in pairwise(accumulate(sizes, initial=0))]
 
 
 def _split(x: Array, *, dim: int, sizes: Shape) -> tuple[Array, ...]:
-    cuts = accumulate(sizes, initial=0)
-    return tuple([x[along(dim, slice(start, stop))] for start, stop in pairwise(cuts)])
+    return tuple(map(x.__getitem__, _keys_of_pieces(dim, sizes)))
 
 
 def _zeros_like_piece(grads: Sequence[Tensor | None], shape: Shape) -> Tensor:

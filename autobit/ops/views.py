@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -42,13 +43,18 @@ __all__ = [
 
 def embedded(grad: Tensor, shape: Shape, view: ViewOp, **params: Any) -> Tensor:
     """The adjoint of a view that picks elements, each once: `grad` there and zero elsewhere."""
-    whole = grad.new_zeros(shape)
+    whole = grad._filled_like(0, shape)
     view(whole, **params).copy_(grad)
     return whole
 
 
+@functools.lru_cache(maxsize=1024)
+def _expanded_strides(own: Shape, strides: Shape, shape: Shape) -> Shape:
+    return broadcast_strides(Layout(np.dtype(bool), own, strides), shape)
+
+
 def _expand(x: Array, *, shape: Shape) -> Array:
-    return restrided(x, shape, broadcast_strides(Layout.of(x), shape))
+    return restrided(x, shape, _expanded_strides(x.shape, x.strides, shape))
 
 
 def _diagonal(x: Array, *, offset: int, dims: Shape) -> Array:
@@ -120,7 +126,8 @@ def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
 
 
 def reverse_dims(input: Tensor) -> Tensor:
-    return PERMUTE(input, dims=tuple(range(input._array.ndim - 1, -1, -1)))
+    ndim = input._array.ndim
+    return SWAP_LAST(input) if ndim == 2 else PERMUTE(input, dims=tuple(range(ndim - 1, -1, -1)))
 
 
 def t(input: Tensor) -> Tensor:

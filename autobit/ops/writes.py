@@ -10,7 +10,7 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, array_of, rebind, wrap
 from autobit.core.bits import BitPolicy
 from autobit.core.layout import Array, order_of
-from autobit.core.modes import current
+from autobit.core.modes import current, intercepted
 from autobit.core.promotion import can_cast, category_of_number
 from autobit.core.quiet import quiet
 from autobit.core.shapes import broadcast
@@ -35,12 +35,13 @@ if TYPE_CHECKING:
 __all__ = ["fill_", "zero_"]
 
 
-class InPlace(NamedTuple):
+class InPlace:
     """Passed as `out` by an in-place form. `since` is the tape's turn when it was called."""
 
-    op: str
-    target: Tensor
-    since: int
+    __slots__ = ("op", "since", "target")
+
+    def __init__(self, op: str, target: Tensor, since: int) -> None:
+        self.op, self.target, self.since = op, target, since
 
 
 Out: TypeAlias = "Tensor | InPlace | None"
@@ -176,16 +177,25 @@ def _resize(op: str, target: Tensor, like: Tensor) -> None:
     rebind(target, wrap(memory._array, target._bits, memory._storage))
 
 
+def _any_on_tape(target: Tensor, operands: Operands) -> bool:
+    for x in operands:
+        if isinstance(x, TensorBase) and (x._node or x._base is not None) and node_of(x):
+            return True
+    return is_on_tape(target)
+
+
 def compute(op: Op, out: Out, *operands: Any, **params: Any) -> Tensor:
     """`deliver(op(...), out)`, without the temporary where the op can write `out` itself."""
     if out is None:
         return op(*operands, **params)
     name, target = (out.op, out.target) if type(out) is InPlace else (op.name, out)
     assert not isinstance(target, InPlace)
+    if not isinstance(target, TensorBase):
+        array_of(name, target)
+    recorded = current.recording and _any_on_tape(target, operands)
+    if not (recorded or intercepted) and op.write_as_before(target, operands):
+        return target
     check_writable(name, target)
-    recorded = current.recording and (
-        is_on_tape(target) or any(isinstance(x, TensorBase) and node_of(x) for x in operands)
-    )
     if recorded or current.duals or not op.can_write(target, operands):
         return deliver(name, op(*operands, **params), out)
     mutate(op, target, operands, params)

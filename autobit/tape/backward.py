@@ -55,7 +55,7 @@ def _seed(op: str, output: Tensor, given: Tensor | None) -> Tensor:
                 f"{op}: grad can be implicitly created only for {kind} outputs, got {output.dtype} "
                 f"of shape {list(output.shape)}; reduce it to a real loss, or pass a gradient"
             )
-        return output.new_ones(output._array.shape)
+        return output._filled_like(1, output._array.shape)
     shape = array_of(op, given).shape
     if shape != output._array.shape or given._dtype.is_complex != output._dtype.is_complex:
         raise RuntimeError(
@@ -66,6 +66,9 @@ def _seed(op: str, output: Tensor, given: Tensor | None) -> Tensor:
 
 
 def _seeds(op: str, outputs: Tensors, grads: OptionalTensors) -> engine.Seeds:
+    is_single = isinstance(outputs, TensorBase) and (grads is None or isinstance(grads, TensorBase))
+    if is_single and (node := node_of(outputs)):  # type: ignore[arg-type]
+        return [(node, _seed(op, outputs, grads))]  # type: ignore[arg-type]
     tensors = _listed(op, "tensors", outputs)
     given = [None] * len(tensors) if grads is None else _listed(op, "the gradients", grads)
     if len(given) != len(tensors):

@@ -58,7 +58,6 @@ def _walk(seeds: Seeds, targets: Collection[Node] | None, retain_graph: bool) ->
     pending: dict[Node, Any] = {}
     queue: list[tuple[int, Node]] = []
     private: dict[Node, weakref.ref[Tensor]] = {}
-    in_place = not (modes.differentiating() or modes.current.listeners)
     arrivals: Iterable[tuple[Any, Any]] = seeds
     while True:
         for parent, grad in arrivals:
@@ -99,7 +98,7 @@ def _walk(seeds: Seeds, targets: Collection[Node] | None, retain_graph: bool) ->
                 heappush(queue, (node.source.turn, node.source))
             grads, position = pending[node.source], node.position
             grads[position] = grad if grads[position] is None else grads[position] + grad
-        elif node.is_partial and in_place and not grad._storage.levels:
+        elif node.is_partial and _may_work_in_place(grad):
             if node in found:
                 private.pop(node, None)
             arrivals = _through_part(node, grad, needs, pending, private)
@@ -111,6 +110,10 @@ def _walk(seeds: Seeds, targets: Collection[Node] | None, retain_graph: bool) ->
                 arrivals = zip(needs, node.backward(grad, needs))
             if not retain_graph:
                 node.release()
+
+
+def _may_work_in_place(grad: Tensor) -> bool:
+    return not (modes.differentiating() or modes.current.listeners or grad._storage.levels)
 
 
 def _through_part(
@@ -158,7 +161,7 @@ def _project(grad: Tensor, node: Node) -> Tensor:
     if grad._dtype.is_complex and not node.dtype.is_complex:
         grad = grad.real
     if grad._array.shape != node.shape:
-        grad = grad.sum_to_size(node.shape)
+        grad = grad._unbroadcast(node.shape)
     return grad if grad._dtype is node.dtype else grad.to(node.dtype)
 
 
@@ -191,10 +194,10 @@ def _run_hooks(watchers: Watchers, grad: Tensor) -> Tensor:
 def owner_of(node: Node) -> Tensor | None:
     """The tensor whose `.grad` a plain backward fills from this node."""
     if isinstance(node, Leaf):
-        tensor = node.variable
+        tensor = node._tensor()
         if tensor is None or not isinstance(tensor._node, Leaf):
             return None
-        if tensor._node.shape != node.shape:
+        if tensor._node is not node and tensor._node.shape != node.shape:
             raise RuntimeError(
                 f"backward: a leaf had shape {list(node.shape)} in the forward pass, and now has "
                 f"{list(tensor.shape)}; reshape it before the forward pass or after backward"
@@ -214,20 +217,17 @@ def accumulate(grads: Sequence[tuple[Tensor, Tensor]], seeds: Seeds, create_grap
             "backward: inside vmap each sample has a gradient of its own, and .grad holds only "
             "one; use autobit.func.grad, or call backward on what vmap returns"
         )
-    seeded = {id(seed._storage.root) for _, seed in seeds}
     modes.call_switched(
-        modes.grad_modes(create_graph, False), store_grads, grads, seeded, create_graph
+        modes.grad_modes(create_graph, False), store_grads, grads, seeds, create_graph
     )
 
 
-def store_grads(
-    grads: Sequence[tuple[Tensor, Tensor]], seeded: set[int], create_graph: bool
-) -> None:
+def store_grads(grads: Sequence[tuple[Tensor, Tensor]], seeds: Seeds, create_graph: bool) -> None:
     with _accumulating:
         for tensor, grad in grads:
             old = tensor._grad
             if old is not None:
-                if not (create_graph or id(old._storage.root) in seeded) and _can_add_to(old):
+                if not create_graph and _can_add_to(old, seeds):
                     old.add_(grad)
                     continue
                 grad = old + grad
@@ -239,8 +239,11 @@ def store_grads(
                 hook(tensor)
 
 
-def _can_add_to(grad: Tensor) -> bool:
+def _can_add_to(grad: Tensor, seeds: Seeds) -> bool:
     """Whether a `.grad`, which the user may have assigned, can take a sum in place."""
+    for _, seed in seeds:
+        if seed._storage.root is grad._storage.root:
+            return False
     flags = grad._array.flags
     if grad._bits or grad._node or not flags.writeable:
         return False

@@ -119,7 +119,7 @@ class Output(Node):
     __slots__ = ("count", "position", "source")
 
     def __init__(self, source: Node, position: int, count: int, output: TensorBase) -> None:
-        super().__init__((source,), output)
+        Node.__init__(self, (source,), output)
         self.source, self.position, self.count = source, position, count
 
     def name(self) -> str:

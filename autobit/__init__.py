@@ -74,6 +74,7 @@ from autobit.ops.joining import *
 from autobit.ops.logic import *
 from autobit.ops.matmul import *
 from autobit.ops.metadata import *
+from autobit.ops.norms import *
 from autobit.ops.padding import *
 from autobit.ops.pickling import *
 from autobit.ops.powers import *

@@ -14,9 +14,9 @@ from autobit.linalg.matrices import check_matrices, check_stack, fresh, identity
 from autobit.linalg.solving import SOLVE
 from autobit.linalg.spectral import singular_values
 from autobit.ops.matmul import in_one_dtype
+from autobit.ops.norms import vector_norm as p_norm
 from autobit.ops.reductions import narrowed, numpy_keywords, reduced_dims, widened
 from autobit.ops.selection import WHERE
-from autobit.ops.statistics import vector_norm as p_norm
 from autobit.ops.writes import Out, deliver
 
 if TYPE_CHECKING:

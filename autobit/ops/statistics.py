@@ -1,22 +1,16 @@
-"""Means, spreads and norms: reductions that are a sum with steps before and after."""
+"""Means and spreads: reductions that are a sum with steps before and after."""
 
 from __future__ import annotations
 
-import math
-import numbers
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import TensorBase, array_of
 from autobit.core.layout import Shape
-from autobit.core.shapes import Dims, wrap_dim
+from autobit.core.shapes import Dims
 from autobit.dispatch import FusedOp
-from autobit.ops.creation import as_real
-from autobit.ops.extrema import amax, amin
-from autobit.ops.matrix_methods import from_linalg
 from autobit.ops.pointwise import Pointwise, Typing
 from autobit.ops.reductions import (
     SUM,
@@ -31,15 +25,15 @@ from autobit.ops.reductions import (
 )
 from autobit.ops.selection import WHERE
 from autobit.ops.views import SLICE
-from autobit.ops.writes import Out, deliver, in_place
+from autobit.ops.writes import Out, deliver
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
-__all__ = ["mean", "nanmean", "norm", "renorm", "std", "std_mean", "var", "var_mean"]
+__all__ = ["mean", "nanmean", "std", "std_mean", "var", "var_mean"]
 
 
-def _check_inexact(op: str, input: Tensor) -> None:
+def check_inexact(op: str, input: Tensor) -> None:
     if not dtypes.is_inexact(input._dtype):
         raise RuntimeError(
             f"{op}: got {input._dtype}, but it takes floating point or complex tensors; "
@@ -47,12 +41,12 @@ def _check_inexact(op: str, input: Tensor) -> None:
         )
 
 
-def _total(x: Tensor, dims: Shape, keepdim: bool) -> Tensor:
+def total(x: Tensor, dims: Shape, keepdim: bool) -> Tensor:
     return SUM(x, dims=dims, keepdim=keepdim, dtype=x._dtype)
 
 
 def _mean(x: Tensor, *, dims: Shape, keepdim: bool) -> Tensor:
-    return narrowed(_total(widened(x), dims, keepdim) / reduced_count(x._array.shape, dims), x)
+    return narrowed(total(widened(x), dims, keepdim) / reduced_count(x._array.shape, dims), x)
 
 
 MEAN = FusedOp(
@@ -73,7 +67,7 @@ def mean(
 ) -> Tensor:
     """The mean over some dimensions, or all. That of no elements is NaN."""
     dims, input = reduced_dims("mean", input, dim), in_dtype("mean", input, dtype)
-    _check_inexact("mean", input)
+    check_inexact("mean", input)
     return deliver("mean", MEAN(input, dims=dims, keepdim=bool(keepdim)), out)
 
 
@@ -88,28 +82,28 @@ def nanmean(
 ) -> Tensor:
     """The mean of the elements that are not NaN."""
     dims, input = reduced_dims("nanmean", input, dim), in_dtype("nanmean", input, dtype)
-    _check_inexact("nanmean", input)
+    check_inexact("nanmean", input)
     result = widened(input).nansum(dims, keepdim) / (input == input).sum(dims, keepdim)
     return deliver("nanmean", narrowed(result, input), out)
 
 
-def _nonzero(divisor: Tensor) -> Tensor:
+def safe_divisor(divisor: Tensor) -> Tensor:
     """A divisor with ones for its zeros, so that no derivative of a masked quotient is NaN."""
     return WHERE(divisor == 0, 1, divisor)
 
 
-_SQUARED_MAGNITUDE = Pointwise(
+SQUARED_MAGNITUDE = Pointwise(
     "squared_magnitude",
     lambda x: x.real * x.real + x.imag * x.imag if x.dtype.kind == "c" else x * x,
     Typing(result="real"),
     lambda grad, x: (2 * grad) * x,
 )
 # The root of a sum of squares has a kink at zero, where zero is a subgradient.
-_ROOT = Pointwise(
+ROOT = Pointwise(
     "root_of_squares",
     np.sqrt,
     Typing("f"),
-    lambda grad, out: WHERE(out == 0, 0, grad / (2 * _nonzero(out))),
+    lambda grad, out: WHERE(out == 0, 0, grad / (2 * safe_divisor(out))),
 )
 
 
@@ -121,7 +115,7 @@ def _deviations(x: Tensor, dims: Shape) -> Tensor:
 
 
 def _variance(x: Tensor, *, dims: Shape, keepdim: bool, freedom: float) -> Tensor:
-    return _total(_SQUARED_MAGNITUDE(_deviations(x, dims)), dims, keepdim) / freedom
+    return total(SQUARED_MAGNITUDE(_deviations(x, dims)), dims, keepdim) / freedom
 
 
 def _variance_rule(grad: Tensor, x: Tensor, dims: Shape, freedom: float) -> Tensor:
@@ -147,7 +141,7 @@ def _dispersion(
     elif unbiased is not None:
         raise TypeError(f"{op}: got both unbiased and correction; pass only correction")
     dims = reduced_dims(op, input, dim)
-    _check_inexact(op, input)
+    check_inexact(op, input)
     count = reduced_count(input._array.shape, dims)
     if count <= correction:
         warnings.warn(
@@ -157,7 +151,7 @@ def _dispersion(
         )
     freedom = max(count - correction, 0)
     variance = VARIANCE(widened(input), dims=dims, keepdim=bool(keepdim), freedom=freedom)
-    return narrowed(_ROOT(variance) if op.startswith("std") else variance, input), dims
+    return narrowed(ROOT(variance) if op.startswith("std") else variance, input), dims
 
 
 @numpy_keywords
@@ -219,92 +213,8 @@ def std_mean(
     return deviation, mean(input, dims, keepdim)
 
 
-def _p_norm_rule(grad: Tensor, x: Tensor, out: Tensor, dims: Shape, p: float) -> Tensor:
-    grad, out = (with_kept_dims(reduced, x._array.shape, dims) for reduced in (grad, out))
-    share = _nonzero(x.abs()) / _nonzero(out)
-    return WHERE((x == 0) | (out == 0), 0, grad * x.sgn() * share ** (p - 1))
-
-
-P_NORM = FusedOp(
-    "p_norm",
-    lambda x, *, dims, keepdim, p: _total(x.abs() ** p, dims, keepdim) ** (1 / p),
-    [_p_norm_rule],
-)
-
-
-def vector_norm(x: Tensor, p: float, dims: Shape, keepdim: bool) -> Tensor:
-    """The p-norm of the elements along `dims`, of a tensor that is not float16."""
-    if p == 2:
-        return _ROOT(_total(_SQUARED_MAGNITUDE(x), dims, keepdim))
-    if p == 1:
-        return _total(x.abs(), dims, keepdim)
-    if p == 0:
-        return _total(WHERE(x.isnan(), 1, x.abs().sign()), dims, keepdim)
-    if math.isinf(p):
-        return (amax if p > 0 else amin)(x.abs(), dims, keepdim)
-    return P_NORM(x, dims=dims, keepdim=keepdim, p=p)
-
-
-@numpy_keywords
-def norm(
-    input: Tensor,
-    p: float | str | None = "fro",
-    dim: Dims | None = None,
-    keepdim: bool = False,
-    out: Out = None,
-    dtype: dtypes.dtype | None = None,
-) -> Tensor:
-    """The p-norm of the elements along some dimensions, or all. "fro" is the 2-norm.
-
-    With `p=0` it counts the nonzero elements. The gradient at the origin is zero. "nuc"
-    sums the singular values over two dimensions.
-    """
-    if isinstance(p, str) and p == "nuc":
-        matrix_norm = from_linalg("norms", "matrix_norm")
-        dims = reduced_dims("norm", input, dim)
-        return matrix_norm(input, p, dims, keepdim, dtype=dtype, out=out)
-    dims, order = reduced_dims("norm", input, dim), _norm_order(p)
-    _check_inexact("norm", input)
-    if dtype is not None and dtypes.as_dtype("norm", dtype)._category != input._dtype._category:
-        raise RuntimeError(
-            f"norm: dtype is {dtype} for a {input._dtype} tensor; pass one of the same kind"
-        )
-    input = in_dtype("norm", input, dtype)
-    result = vector_norm(widened(input), order, dims, bool(keepdim))
-    return deliver("norm", narrowed(result, input), out)
-
-
-def _norm_order(p: Any) -> float:
-    if isinstance(p, TensorBase):
-        p = p.item()  # type: ignore[attr-defined]
-    if p is None or p == "fro":
-        return 2.0
-    if not isinstance(p, numbers.Real):
-        raise RuntimeError(f"norm: p is {p!r}; pass a real number, 'fro' or 'nuc'")
-    return float(p)
-
-
-def renorm(input: Tensor, p: float, dim: int, maxnorm: float, *, out: Out = None) -> Tensor:
-    """Each slice along `dim` scaled down, if need be, so that its p-norm is at most `maxnorm`."""
-    ndim = array_of("renorm", input).ndim
-    _check_inexact("renorm", input)
-    p, maxnorm = as_real("renorm", "p", p), as_real("renorm", "maxnorm", maxnorm)
-    if ndim < 2 or not (p > 0 and maxnorm >= 0):
-        raise RuntimeError(
-            f"renorm: got shape {list(input.shape)}, p={p} and maxnorm={maxnorm}; pass at least 2 "
-            "dimensions, a positive p, and a maxnorm that is not negative"
-        )
-    kept, x = wrap_dim("renorm", dim, ndim), widened(input)
-    norms = vector_norm(x, p, tuple(other for other in range(ndim) if other != kept), True)
-    # The margin keeps a rounded result within the bound.
-    scale = WHERE(norms > maxnorm, maxnorm / (norms + 1e-7), 1)
-    return deliver("renorm", narrowed(x * scale, input), out)
-
-
 class Methods:
     mean = mean
     nanmean = nanmean
-    norm = norm
-    renorm, renorm_ = renorm, in_place(renorm)
     std = std
     var = var

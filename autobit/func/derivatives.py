@@ -15,7 +15,12 @@ from autobit.tape.views import node_of
 from autobit.tensor import Tensor
 from autobit.transforms import trees
 from autobit.transforms.pushforward import is_inexact
-from autobit.transforms.tangents import checked_dual, dual_level, tangents_within
+from autobit.transforms.tangents import (
+    checked_dual,
+    dual_level,
+    replace_tangents,
+    tangents_within,
+)
 
 Function = Callable[..., Any]
 Argnums = int | tuple[int, ...]
@@ -213,12 +218,20 @@ def jvp(
     """
     if not isinstance(primals, tuple):
         raise RuntimeError(f"jvp: primals is a {type(primals).__name__}; pass a tuple")
-    pairs = zip(tensors_in("jvp", "primals", primals), _like("jvp", "tangents", tangents, primals))
+    inputs, steps = (
+        tensors_in("jvp", "primals", primals),
+        _like("jvp", "tangents", tangents, primals),
+    )
     with dual_level() as level:
-        duals = trees.refilled(primals, [checked_dual("jvp", level, *pair) for pair in pairs])
-        output, aux = split_aux("jvp", func(*duals), has_aux)
+        duals = [checked_dual("jvp", level, *pair) for pair in zip(inputs, steps)]
+        before = [(x._version, x._dual) for x in duals]
+        output, aux = split_aux("jvp", func(*trees.refilled(primals, duals)), has_aux)
         values = tensors_in("jvp", "outputs", output)
         found = list(map(level.tangent_of, values))
+    for primal, x, (version, dual) in zip(inputs, duals, before):
+        if current.duals and x._version != version and x._dual is not dual:
+            # A write to an argument has reached the caller's tensor, so its tangents follow.
+            replace_tangents(primal, {older: older.tangent_of(x) for older in current.duals})
     if strict and any(tangent is None for tangent in found):
         raise RuntimeError(
             "jvp: an output is independent of the inputs; pass strict=False for zeros"

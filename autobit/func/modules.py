@@ -2,36 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from typing import Any
 
 from autobit.nn.modules.module import Module
 from autobit.ops.joining import stack
 from autobit.tensor import Tensor
 
-State = Mapping[str, Tensor]
+State = Mapping[str, Tensor | None]
 
 
-def _merged(given: State | Sequence[State]) -> dict[str, Tensor]:
+def _merged(given: State | Sequence[State]) -> dict[str, Tensor | None]:
     tables = [given] if isinstance(given, Mapping) else given
     if not isinstance(tables, (tuple, list)) or not all(isinstance(x, Mapping) for x in tables):
         raise ValueError(
             f"functional_call: got a {type(given).__name__} of parameters; "
             "pass a dict, or a tuple of dicts"
         )
-    merged: dict[str, Tensor] = {}
+    merged: dict[str, Tensor | None] = {}
     for name, tensor in (item for table in tables for item in table.items()):
         if name in merged:
             raise ValueError(f"functional_call: {name!r} is in several dicts; pass it once")
-        if not isinstance(tensor, Tensor):
+        if not (tensor is None or isinstance(tensor, Tensor)):
             raise TypeError(
-                f"functional_call: {name!r} is a {type(tensor).__name__}; pass a tensor"
+                f"functional_call: {name!r} is a {type(tensor).__name__}; pass a tensor or None"
             )
         merged[name] = tensor
     return merged
 
 
-def _with_ties(given: dict[str, Tensor], own: State) -> dict[str, Tensor]:
+def _with_ties(given: dict[str, Tensor | None], own: State) -> dict[str, Tensor | None]:
     """`given`, under every name that the module has for each of those tensors."""
     chosen: dict[int, str] = {}
     for name in filter(own.__contains__, given):
@@ -63,7 +63,8 @@ def functional_call(
     """`module(*args, **kwargs)`, with these tensors in place of its parameters and buffers.
 
     The module is as it was afterwards. With `tie_weights`, a tensor replaces all that are tied to
-    the one it names. With `strict`, the names must be exactly the module's.
+    the one it names. With `strict`, the names must be exactly the module's. If the call assigns a
+    new tensor to a name, as in `self.count = self.count + 1`, a single dict receives it.
     """
     given = _merged(parameter_and_buffer_dicts)
     own: dict[str, Tensor] = dict(module.named_parameters(remove_duplicate=False))
@@ -80,7 +81,12 @@ def functional_call(
         for (table, key), tensor in zip(places, given.values()):
             table[key] = tensor
         args = () if args is None else args if isinstance(args, tuple) else (args,)
-        return module(*args, **(kwargs or {}))
+        result = module(*args, **(kwargs or {}))
+        if isinstance(named := parameter_and_buffer_dicts, MutableMapping):
+            for name, (table, key) in zip(given, places):
+                if name in named and table.get(key) is not given[name]:
+                    named[name] = table.get(key)
+        return result
     finally:
         for (table, key), entry in zip(places, before):
             table.update(entry) if entry else table.pop(key, None)

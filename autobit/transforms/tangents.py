@@ -44,6 +44,18 @@ def _root_of(x: Tensor) -> Tensor:
     return x
 
 
+def link_tangents(view: Tensor, source: Tensor) -> None:
+    """Make a view that no view op made follow the writes to its source, and the source its own."""
+    if view._dual is not None:
+        root = _root_of(source)
+        view._dual.root, view._dual.seen = root, root._dual
+
+
+def history_of(x: Tensor) -> tuple[object, object]:
+    """What changes, in either mode, when a write to the memory of `x` is differentiated."""
+    return node_of(x), _root_of(x)._dual
+
+
 def _window(whole: Tensor, view: Tensor, root: Tensor) -> tuple[Tensor, Tensor]:
     """A copy of a root's tangent, and the part of it that belongs to a view."""
     check_window("forward mode", view, root)
@@ -56,6 +68,12 @@ class DualLevel(Level):
     def __init__(self) -> None:
         super().__init__()
         self._duals: weakref.WeakSet[Dual] = weakref.WeakSet()
+        self._opened_in_inference = current.inference
+
+    @property
+    def is_paused(self) -> bool:
+        """Inference mode inside the level makes constants; `no_grad` does not."""
+        return current.inference and not self._opened_in_inference
 
     def older_only(self) -> AbstractContextManager[None]:
         """A block in which this level's tangents are computed."""
@@ -128,7 +146,8 @@ class DualLevel(Level):
 
 def tangents_by_level(operands: Sequence[Any]) -> dict[DualLevel, list[Tensor | None]]:
     """The operands' tangents, for each level at which there is one. The oldest comes first."""
-    found = {level: list(map(level.tangent_of, operands)) for level in current.duals}
+    levels = [level for level in current.duals if not level.is_paused]
+    found = {level: list(map(level.tangent_of, operands)) for level in levels}
     return {level: row for level, row in found.items() if any(x is not None for x in row)}
 
 

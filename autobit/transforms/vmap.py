@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,19 +15,26 @@ from autobit.ops.conversion import converted
 from autobit.ops.generator import get_rng_state, set_rng_state
 from autobit.ops.joining import cat
 from autobit.ops.writes import COPY, assign
-from autobit.tape.views import link_view, node_of
+from autobit.tape.views import base_of, link_view
 from autobit.tensor import Tensor
 from autobit.transforms import trees
+from autobit.transforms.arguments import Argument, record_writes
 from autobit.transforms.batching import run_on_batch, varying_shape
-from autobit.transforms.samples import ENTER, LEAVE, Crossing, Samples
+from autobit.transforms.samples import LEAVE, Crossing, Samples
+from autobit.transforms.tangents import link_tangents
 
 
 class VmapLevel(Samples):
     def __init__(self, size: int, randomness: str) -> None:
         super().__init__(size)
         self.randomness = randomness
+        self.arguments: list[Argument] = []
+        self._has_written = False
 
     def execute(self, op: Op, operands: Operands, params: Params, target: Tensor | None) -> Any:
+        if self._has_written and self in current.vmaps:
+            for argument in self.arguments:
+                argument.check_unused(operands)
         varies = any(map(self.has, operands))
         if varies and isinstance(op, ViewOp):
             return op.execute(operands, params)
@@ -77,6 +85,7 @@ class VmapLevel(Samples):
         if not (varies or self.has(target)):
             below_tape(op, operands, params, target)
             return
+        self._has_written = True
         if op is COPY:
             (value,) = operands
         else:
@@ -125,7 +134,8 @@ def _batches(args: tuple[Any, ...], in_dims: Any) -> dict[int, Tensor]:
     return batches
 
 
-def _leave(level: VmapLevel, x: Any, dim: int | None, inputs: Sequence[Tensor]) -> Any:
+def _leave(level: VmapLevel, x: Any, dim: int | None, bases: dict[int, Tensor]) -> Any:
+    """`bases` has the batch of each sample whose views must stay views, by the sample's id."""
     if dim is None and not level.has(x):
         return x
     if dim is None or not isinstance(x, Tensor):
@@ -136,11 +146,24 @@ def _leave(level: VmapLevel, x: Any, dim: int | None, inputs: Sequence[Tensor]) 
         )
     if not level.has(x):
         return x.expand(level.size, *x.shape)
-    batch = LEAVE(x, level)
-    for source in inputs:
-        if source._storage is batch._storage:
-            link_view(batch, source, current.recording)
+    batch, source = LEAVE(x, level), bases.get(id(_base_or_itself(x)))
+    if source is not None:
+        link_view(batch, source, current.recording)
+        link_tangents(batch, source)
     return batch
+
+
+def _base_or_itself(x: Tensor) -> Tensor:
+    base = base_of(x)
+    return x if base is None else base
+
+
+def _shared_bases(level: VmapLevel, results: Sequence[Any]) -> dict[int, Tensor]:
+    """The batch of each tensor that several results are views of, by that tensor's id."""
+    bases = [_base_or_itself(x) for x in results if level.has(x)]
+    counts = Counter(map(id, bases))
+    shared = {id(x): x for x in bases if counts[id(x)] > 1}
+    return {key: LEAVE(x, level) for key, x in shared.items()}
 
 
 def _map(
@@ -148,21 +171,20 @@ def _map(
 ) -> tuple[Any, list[Any]]:
     """What the call returned, and the batch of each of its leaves."""
     level = VmapLevel(len(next(iter(batches.values()))), randomness)
-    samples = {n: ENTER(batch, level) for n, batch in batches.items()}
-    histories = {n: (node_of(x), x._dual) for n, x in samples.items()}
-    leaves = [samples.get(n, x) for n, x in enumerate(trees.leaves_of(args))]
+    arguments = {n: Argument(batch, level) for n, batch in batches.items()}
+    leaves = [
+        arguments[n].sample if n in arguments else x for n, x in enumerate(trees.leaves_of(args))
+    ]
     try:
+        level.arguments = list(arguments.values())
         with switched(vmaps=(*current.vmaps, level)):
             returned = call(*trees.refilled(args, leaves))
     finally:
-        level.live = False
-    for n, sample in samples.items():
-        node, dual = histories[n]
-        if sample._dual is not dual or (sample.grad_fn and sample.grad_fn is not node):
-            # The values of a write are there already; this gives the argument their history.
-            batches[n].copy_(LEAVE(sample, level))
-    dims, inputs = dims_for("out_dims", out_dims, returned), list(batches.values())
-    return returned, [_leave(level, *pair, inputs) for pair in zip(trees.leaves_of(returned), dims)]
+        level.live, level.arguments = False, []
+    record_writes(list(arguments.values()))
+    results, dims = trees.leaves_of(returned), dims_for("out_dims", out_dims, returned)
+    bases = _shared_bases(level, results) | {id(x.sample): x.batch for x in arguments.values()}
+    return returned, [_leave(level, x, dim, bases) for x, dim in zip(results, dims)]
 
 
 def vmap(

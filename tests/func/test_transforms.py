@@ -186,3 +186,71 @@ def test_functional_call_ties_weights_and_restores_the_module():
 def test_bad_input(call, words):
     with pytest.raises(RuntimeError, match=words):
         call(ab.ones(2))
+
+
+def test_functional_call_hands_back_a_buffer_that_the_call_assigned():
+    class Total(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("total", ab.zeros(()))
+
+        def forward(self, x):
+            self.total = self.total + x
+            return self.total
+
+    model, state = Total(), {"total": ab.ones(())}
+    assert [func.functional_call(model, state, ab.tensor(2.0)).item() for _ in "ab"] == [3, 5]
+    assert (state["total"].item(), model.total.item()) == (5, 0)
+
+
+def test_functional_call_takes_none_for_a_parameter():
+    model, x = nn.Linear(3, 2), ab.randn(3)
+    assert_close(func.functional_call(model, {"bias": None}, x), model.weight @ x)
+    assert model.bias is not None
+
+
+def write_to_a_returned_view(y, scale):
+    func.vmap(lambda e: e[None])(y).mul_(scale)
+    return y
+
+
+def write_under_a_returned_view(y, scale):
+    view = func.vmap(lambda e: e[None])(y)
+    y.mul_(scale)
+    return view[:, 0]
+
+
+def write_to_one_of_two_results(y, scale):
+    whole, view = func.vmap(lambda e: ((copy := e.clone()), copy[None]))(y)
+    whole.mul_(scale)
+    return view[:, 0]
+
+
+def write_inside_jvp(y, scale):
+    func.jvp(lambda e: e.mul_(scale), (y,), (ab.ones_like(y),))
+    return y
+
+
+def detach_inside_vmap(y, scale):
+    constant = func.vmap(lambda e: e.detach())(y)
+    y.mul_(scale)
+    return y + constant - constant.detach()
+
+
+@pytest.mark.parametrize("jacobian", [func.jacrev, func.jacfwd])
+@pytest.mark.parametrize(
+    "scaled",
+    [
+        write_to_a_returned_view,
+        write_under_a_returned_view,
+        write_to_one_of_two_results,
+        write_inside_jvp,
+        detach_inside_vmap,
+    ],
+)
+def test_views_and_writes_keep_their_meaning_across_a_transform(scaled, jacobian):
+    x = random(2, 3)
+    found = func.vmap(jacobian(lambda x: scaled(x * x, x[0])))(x)
+    expected = ab.diag_embed(2 * x * x[:, :1])
+    expected[:, :, 0] += x * x
+    assert_close(found, expected)

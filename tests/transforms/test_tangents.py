@@ -167,3 +167,15 @@ def test_bad_input():
         jvp(ab.sin, (x.long(),), (x,))
     with pytest.raises(RuntimeError, match="independent"):
         jvp(ab.ones_like, (x,), (x,), strict=True)
+
+
+def test_inference_mode_makes_constants_only_inside_the_level():
+    def f(x):
+        with ab.inference_mode():
+            constant = x * x
+        return constant + x
+
+    x, step = random(3), random(3)
+    assert_close(jvp(f, (x,), (step,))[1], step)
+    with ab.inference_mode():
+        assert_close(jvp(ab.exp, (x,), (step,))[1], x.exp() * step)

@@ -214,3 +214,24 @@ def test_batched_gradients():
     found = ab.autograd.grad(x.sin(), (x, unused), seeds, allow_unused=True, is_grads_batched=True)
     assert_close(found[0], seeds * x.cos())
     assert found[1] is None
+
+
+def test_an_argument_may_be_saved_after_a_write_to_it():
+    x = random(3).requires_grad_()
+    y = x.clone()
+    (vmap(lambda a: a.mul_(2).sin())(y) + y).sum().backward()
+    assert_close(x.grad, 2 * (2 * x).cos() + 2)
+
+
+def test_a_recorded_write_to_one_of_two_overlapping_arguments_is_refused():
+    x = random(4).requires_grad_()
+    y = x.clone()
+    with pytest.raises(RuntimeError, match="through another tensor"):
+        vmap(lambda a, b: a.mul_(2) * b)(y, y)
+    with pytest.raises(RuntimeError, match="through another tensor"):
+        vmap(lambda a: y.mul_(2) * a)(y)
+    with pytest.raises(RuntimeError, match="through another tensor"):
+        vmap(lambda a: a.mul_(2) * y.sum())(y)
+    y = x.clone()
+    vmap(lambda a, b: a.mul_(2) + b)(y[::2], y[1::2]).sum().backward()
+    assert x.grad.tolist() == [2, 1, 2, 1]

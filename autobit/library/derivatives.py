@@ -9,7 +9,8 @@ from typing import Any
 from autobit.core import modes
 from autobit.core.base import alias
 from autobit.core.dtypes import FROM_NUMPY
-from autobit.dispatch import below_tape
+from autobit.core.layout import Array
+from autobit.dispatch import Op, Operands, Params, below_tape
 from autobit.library.calls import Call, Slot
 from autobit.tape.nodes import Node, RefusingNode, private_copy
 from autobit.tape.rules import Rule
@@ -67,17 +68,21 @@ class UsersRule:
         seeds = [node for node in map(node_of, trees.leaves_of(grad)) if node]
         if not (seeds and modes.current.recording):
             return self.function(*bound.args, **bound.kwargs)
-        reads = _Reads()
-        with modes.interceptors((*modes.current.interceptors, reads)):
+        trail = _Trail(trees.leaves_of(grad))
+        with modes.interceptors((*modes.current.interceptors, trail)):
             returned = self.function(*bound.args, **bound.kwargs)
-        if not reads.reason:
-            return returned
         # Forward mode differentiates the rule in `grad`, and would take a cut tape for zero.
         problem = (
-            f"{call.op}: the backward rule passes its gradient through {reads.reason}, so it has "
-            "no forward mode and no second derivative; register its NumPy part as an op of its own"
+            f"{call.op}: the backward rule passes its gradient through "
+            f"{trail.read or 'detach() or no_grad'}, so it has no forward mode and no second "
+            "derivative; write it in tensor ops, and register any NumPy part as an op of its own"
         )
-        return trees.mapped(lambda x: _refusing_unless_joined(x, seeds, problem), returned)
+
+        def checked(x: Any) -> Any:
+            is_suspect = isinstance(x, Tensor) and (trail.read or trail.reaches(x))
+            return _refusing_unless_joined(x, seeds, problem) if is_suspect else x
+
+        return trees.mapped(checked, returned)
 
     def asks_of_tape(self, owners: Sequence[str]) -> tuple[str, ...]:
         """What must be saved, where the operands lie in the parameters named by `owners`."""
@@ -85,19 +90,38 @@ class UsersRule:
         return ("call", *operands, *["out"] * ("out" in self.asks))
 
 
-class _Reads:
-    """An interceptor that notes how values last left for Python."""
+def _memory_of(x: Tensor) -> Array:
+    while x._storage.levels:
+        x = x._storage.batch[1]
+    return x._storage.root
 
-    reason = ""
-    execute = staticmethod(below_tape)
+
+class _Trail:
+    """An interceptor that follows where the values of some tensors go, on the tape or off it."""
+
+    read = ""  # how values last left for Python
+
+    def __init__(self, sources: Sequence[Any]) -> None:
+        self._reached: dict[int, Array] = {}
+        self._mark(sources)
+
+    def _mark(self, tensors: Sequence[Any]) -> None:
+        self._reached.update({id(memory): memory for memory in map(_memory_of, tensors)})
+
+    def reaches(self, x: Any) -> bool:
+        return isinstance(x, Tensor) and id(_memory_of(x)) in self._reached
+
+    def execute(self, op: Op, operands: Operands, params: Params, target: Tensor | None) -> Any:
+        result = below_tape(op, operands, params, target)
+        if any(map(self.reaches, operands)):
+            self._mark(trees.leaves_of(result if target is None else target))
+        return result
 
     def observe(self, tensor: Tensor, reason: str) -> None:
-        self.reason = reason
+        self.read = reason
 
 
-def _refusing_unless_joined(result: Any, seeds: Sequence[Node], problem: str) -> Any:
-    if not isinstance(result, Tensor):
-        return result
+def _refusing_unless_joined(result: Tensor, seeds: Sequence[Node], problem: str) -> Tensor:
     oldest = max(seed.turn for seed in seeds)
     pending, seen = [node_of(result)], set()
     while pending:

@@ -105,5 +105,12 @@ def test_forward_mode_comes_from_the_backward_rule(register):
     assert pushed(lambda grad: autobit.zeros_like(grad)) == [0, 0]
     with pytest.raises(RuntimeError, match=r"mine: .*numpy.*no forward mode"):
         pushed(lambda grad, out: through_numpy(grad) * out)
+    for cut in (
+        lambda grad, out: grad.detach() * out,
+        lambda grad, out: out.clone().mul_(grad.data),
+        autobit.no_grad()(lambda grad, out: grad * out),
+    ):
+        with pytest.raises(RuntimeError, match=r"mine: .*detach.*no forward mode"):
+            pushed(cut)
     with pytest.raises(NotImplementedError, match="no derivative"):
         pushed(None)

@@ -315,3 +315,11 @@ def test_report_as_html():
     with pytest.raises(GradcheckError) as caught:
         gradcheck(square_with(lambda grad, x: grad * 2 * x), leaf(2))
     assert "missing or extra conjugate" in caught.value.report._repr_html_()
+
+
+@both_modes
+def test_an_overflow_is_told_and_gets_no_cause(fast_mode):
+    z = autobit.linspace(-3, 3, 25).mul(1 + 1j).view(5, 5).requires_grad_()
+    with pytest.raises(GradcheckError, match="inf or nan at or beside this point") as caught:
+        gradcheck(lambda z: (50 * z).sin(), z, fast_mode=fast_mode)
+    assert caught.value.report.cause is None

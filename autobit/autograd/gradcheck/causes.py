@@ -178,6 +178,8 @@ def _holds_nearby(evidence: Evidence) -> bool:
 
 def likely_cause(evidence: Evidence) -> Cause | None:
     """The first cause that accounts for every entry."""
+    if not math.isfinite(evidence.worst.numeric):
+        return None
     if evidence.worst.is_kink:
         return KINK
     # Evidence that fits a right gradient too is no evidence.

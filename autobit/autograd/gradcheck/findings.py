@@ -89,7 +89,12 @@ def _described(mismatch: Mismatch, evidence: Evidence, condition: str) -> Gradch
         f"{count} of {analytic.size} {among} {'is' if count == 1 else 'are'} off "
         f"(atol={settings.atol:g}, rtol={settings.rtol:g}).",
     ]
-    if not evidence.output.requires_grad:
+    if not np.isfinite(worst.numeric):
+        details.append(
+            "The function gives inf or nan at or beside this point, so finite differences prove "
+            "nothing there; choose other inputs."
+        )
+    elif not evidence.output.requires_grad:
         details.append("That result does not require grad, although it depends on this input.")
     elif not analytic.any():
         details.append("The analytic side is zero in all of them.")

@@ -279,6 +279,9 @@ def call_in_modes(op: Op, operands: Operands, params: Params) -> Any:
 
 
 def _call(op: Op, operands: Operands, params: Params) -> Any:
+    for x in operands if op.derivative is not None else ():
+        if isinstance(x, TensorBase) and x._dual is not None:
+            x._dual.check_thread(op.name)
     if current.duals:
         return current.duals[-1].execute(op, operands, params, None)
     result = below_tape(op, operands, params)

@@ -178,12 +178,14 @@ class Methods(TensorBase):
         array_of("data", source)
         # To a node that has saved the tensor, another shape or dtype counts as a write.
         reshaped = (source._array.shape, source._dtype) != (self._array.shape, self._dtype)
+        dual = None if reshaped else self._dual
         if source._storage.root is not self._storage.root:
             _replace_memory("data", self, _on_own_counter(source, self._storage.version))
         elif source._array is not self._array or source._bits != self._bits:
             _replace_memory("data", self, wrap(source._array, source._bits, self._storage))
         # Otherwise this is the end of `x.data -= step`, and the tensor keeps its ties to its views.
         self._storage.version += reshaped
+        self._dual = dual
 
     def set_(
         self: Any,

@@ -65,6 +65,10 @@ def numpy(input: Tensor, *, force: bool = False) -> Array:
         raise RuntimeError(
             "numpy: can't call numpy() on a tensor that requires grad; use tensor.detach().numpy()"
         )
+    if not force and any(level.tangent_of(input) is not None for level in current.duals):
+        raise RuntimeError(
+            "numpy: the tensor has a tangent, which NumPy would lose; use tensor.detach().numpy()"
+        )
     array = read(input, "numpy()")
     if input._bits:
         # A write would be lost, where the caller expects it to reach the tensor.

@@ -10,6 +10,7 @@ from __future__ import annotations
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from threading import get_ident
 from typing import Any
 
 from autobit.core.base import array_of
@@ -31,6 +32,15 @@ class Dual:
     def __init__(self, root: Tensor | None = None) -> None:
         self.tangents: dict[int, Tensor] = {}
         self.root, self.seen = root, None if root is None else root._dual
+        self._thread = get_ident()
+
+    def check_thread(self, op: str) -> None:
+        """Levels are a thread's own, so another would drop the tangents without a word."""
+        if self.tangents and self._thread != get_ident():
+            raise RuntimeError(
+                f"{op}: an operand has a tangent that was made in another thread; "
+                "call jvp or dual_level in the thread that does the work"
+            )
 
 
 def _parent_of(x: Tensor) -> Tensor | None:

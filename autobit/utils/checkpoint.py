@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from autobit.autograd.grad_mode import enable_grad
-from autobit.core.modes import current
+from autobit.core.modes import current, switched
 from autobit.ops.generator import default_generator
 from autobit.tape.nodes import Grads, Leaf, Node, Parents, next_turn
 from autobit.tape.rules import OpNode
@@ -72,6 +72,8 @@ class _Segment:
         self, call: Callable[[], Any], arguments: Any, context: _Context, preserve_rng_state: bool
     ) -> None:
         self.call, self.context = call, context
+        # What a random op draws depends on these, and backward may run inside others, or none.
+        self.vmaps = current.vmaps
         self.rng_state = default_generator.__getstate__() if preserve_rng_state else None
         self.versions = [(x, x._version) for x in _tensors_in(arguments)]
         self.twins: dict[int, OpNode] = {}
@@ -101,7 +103,7 @@ class _Segment:
             for tensor, version in self.versions:
                 if tensor._version != version:
                     raise overwritten_error(node, tensor, version)
-            with enable_grad(), self.context:
+            with enable_grad(), switched(vmaps=self.vmaps), self.context:
                 twins = _trace(lambda: self._draw_and_call(advance=False))[1]
             if _outline(twins) != self.outline:
                 raise CheckpointError(

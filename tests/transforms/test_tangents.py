@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 import autobit as ab
@@ -179,3 +181,23 @@ def test_inference_mode_makes_constants_only_inside_the_level():
     assert_close(jvp(f, (x,), (step,))[1], step)
     with ab.inference_mode():
         assert_close(jvp(ab.exp, (x,), (step,))[1], x.exp() * step)
+
+
+def test_assigning_data_keeps_the_tangent_as_it_keeps_the_history():
+    def straight_through(x):
+        y = 2 * x
+        y.data = y.data.sgn()
+        return y
+
+    x, step = random(3), random(3)
+    assert_close(jvp(straight_through, (x,), (step,)), (x.sgn(), 2 * step))
+
+
+def test_a_tangent_is_not_lost_to_numpy_or_to_another_thread():
+    with dual_level(), ThreadPoolExecutor(1) as pool:
+        x = make_dual(random(3), random(3))
+        with pytest.raises(RuntimeError, match="has a tangent"):
+            x.numpy()
+        with pytest.raises(RuntimeError, match="another thread"):
+            pool.submit(x.sin).result()
+        assert pool.submit(lambda: x.detach().numpy().shape).result() == (3,)

@@ -6,9 +6,10 @@ import pytest
 import autobit as ab
 from autobit import nn
 from autobit.core import modes
-from autobit.func import grad, vmap
+from autobit.func import grad, jacrev, vmap
 from autobit.testing import assert_close
 from autobit.testing.recording import recording
+from autobit.utils.checkpoint import checkpoint
 
 
 def random(*shape, dtype=ab.float64):
@@ -235,3 +236,21 @@ def test_a_recorded_write_to_one_of_two_overlapping_arguments_is_refused():
     y = x.clone()
     vmap(lambda a, b: a.mul_(2) + b)(y[::2], y[1::2]).sum().backward()
     assert x.grad.tolist() == [2, 1, 2, 1]
+
+
+def checkpointed_dropout(x):
+    return checkpoint(lambda x: nn.functional.dropout(x) * x, x)
+
+
+@pytest.mark.parametrize("randomness", ["same", "different"])
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_a_checkpoint_draws_again_what_it_drew_inside_vmap(randomness, is_shared):
+    x = ab.ones(3, 20, requires_grad=True)
+    y = vmap(lambda row: checkpointed_dropout(x[0] if is_shared else row), 0, 0, randomness)(x)
+    y.sum().backward()
+    assert_close(x.grad.sum(0), 2 * y.sum(0))
+
+
+def test_a_checkpoint_made_outside_vmap_draws_once_inside_it():
+    jacobian, y = jacrev(lambda x: (checkpointed_dropout(x),) * 2, has_aux=True)(ab.ones(20))
+    assert_close(jacobian, ab.diag(2 * y))

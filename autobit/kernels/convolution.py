@@ -12,6 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from autobit.core.layout import Array, allocate
+from autobit.kernels.blas import product
 from autobit.kernels.sliding import Runs, Window, loops, planes_of, ranges, tiled_runs
 
 # The columns of one block should stay in the second-level cache between the gather and the product,
@@ -67,7 +68,7 @@ def convolve(x: Array, weight: Array, *, window: Window, groups: int) -> Array:
     filters, results = _filters(weight, groups), _by_filter(y)
     for samples, positions, columns in _gathered(x, window):
         block = results[:, samples, positions]
-        block[...] = (filters @ _matrices(columns, groups)).reshape(block.shape)
+        block[...] = product(filters, _matrices(columns, groups)).reshape(block.shape)
     return y
 
 
@@ -78,10 +79,10 @@ def transpose_for_input(y: Array, weight: Array, *, window: Window, groups: int)
     planes, step = planes_of(x, x.shape[:2], window.input), np.uint64(window.stride[-1])
     filters, results = _filters(weight, groups).swapaxes(1, 2), _by_filter(y)
     # With one filter in a group the product is an outer one, for which matmul is slow.
-    product = np.multiply if len(weight) == groups else np.matmul
+    multiply = np.multiply if len(weight) == groups else product
     for samples, tile, columns in _blocks(x, window):
         block = results[:, samples, tile.positions]
-        product(filters, _matrices(block, groups), _matrices(columns, groups))
+        multiply(filters, _matrices(block, groups), _matrices(columns, groups))
         loops().scatter_columns(columns, tile.runs, tile.holes, step, planes[samples])
     return x
 
@@ -93,5 +94,5 @@ def transpose_for_weight(y: Array, x: Array, *, window: Window, groups: int) -> 
     filters, results = _filters(weight, groups), _by_filter(y)
     for samples, positions, columns in _gathered(x, window):
         block = results[:, samples, positions]
-        filters += _matrices(block, groups) @ _matrices(columns, groups).swapaxes(1, 2)
+        filters += product(_matrices(block, groups), _matrices(columns, groups).swapaxes(1, 2))
     return weight

@@ -14,6 +14,7 @@ from autobit.core.layout import Array, allocate
 from autobit.core.listeners import heard
 from autobit.core.modes import intercepted
 from autobit.core.quiet import quiet
+from autobit.kernels import blas
 from autobit.kernels.pointwise import apply_bits_to_sums, shown
 
 # An operand of up to this many elements may be conjugated whole.
@@ -24,7 +25,7 @@ _PANELS = 8
 def small_product(a: Array, b: Array) -> Array | None:
     """The product of two dense matrices by `dot`, which starts sooner; None if that is not best."""
     # `dot` copies an operand that has gaps, and with a 1x1 operand takes 0 * inf for 0.
-    fits = a.ndim == b.ndim == 2 and len(b) > 1 and len(a) * b.shape[1] < _SMALL
+    fits = a.ndim == b.ndim == 2 and len(b) > 1 and blas.work_of(a, b) <= blas.NEVER_SHARED
     if fits and a.itemsize > 2 and a.flags.forc and b.flags.forc:
         return quiet().run(a.dot, b)
     return None
@@ -49,7 +50,7 @@ def _multiply(a: Array, b: Array, out: Array) -> None:
     if a.dtype == np.float16:
         out[...] = np.matmul(a, b, dtype=np.float32)
     else:
-        np.matmul(a, b, out)
+        blas.product(a, b, out)
 
 
 def _copy_of(array: Array, bits: int) -> Array:
@@ -89,8 +90,8 @@ def _by_conjugated_panels(a: Array, b: Array, out: Array) -> None:
         key = (..., cut) + (slice(None),) * (-axis - 1)
         panel = _copy_of(b[key], CONJ)
         if axis == -2:
-            product = np.matmul(a[..., cut], panel)
+            product = blas.product(a[..., cut], panel)
             np.add(out if start else 0, product, out)
         else:
             spans_axis = axis < -2 and a.ndim >= -axis and a.shape[axis] > 1
-            np.matmul(a[key] if spans_axis else a, panel, out[key])
+            blas.product(a[key] if spans_axis else a, panel, out[key])

@@ -8,7 +8,14 @@ import numpy as np
 
 from autobit.ops.host import live_numbers
 from autobit.optim.optimizer import Group, Optimizer, ParamsT, checked
-from autobit.optim.updates import UNBIASED, blend, blend_square, gradient, update
+from autobit.optim.updates import (
+    UNBIASED,
+    blend,
+    blend_square,
+    gradient,
+    once_for_each_count,
+    update,
+)
 
 __all__ = ["Adam", "AdamW"]
 
@@ -65,10 +72,10 @@ class Adam(Optimizer):
     def _update(self, group: Group, params: list[Any]) -> None:
         lr, beta1, take1, beta2, take2, eps, decay, keep = live_numbers(lambda: coefficients(group))
         buffers = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")[: 2 + bool(group["amsgrad"])]
+        unbiased = once_for_each_count(lambda t: (UNBIASED(lr, beta1, t), UNBIASED(1.0, beta2, t)))
         for param in params:
             state, grad = self._stepped_state(param, *buffers), gradient(param, group, decay)
-            step = state["step"]
-            rate, correction = UNBIASED(lr, beta1, step), UNBIASED(1.0, beta2, step)
+            rate, correction = unbiased(state["step"])
             mean = blend(state["exp_avg"], grad, beta1, take1)
             square = blend_square(state["exp_avg_sq"], grad, beta2, take2)
             if group["amsgrad"]:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from autobit.codegen.expression import make_complex
+from autobit.core.modes import current
 from autobit.ops.pointwise import FLOATING, Pointwise
 from autobit.ops.writes import compute
 from autobit.tensor import Tensor
+
+Result = TypeVar("Result")
 
 
 def update(name: str, tensors: int, formula: Callable[..., Any]) -> Callable[..., Tensor]:
@@ -32,6 +35,21 @@ blend = update("blend", 2, lambda x, y, keep, take: keep * x + take * y)
 blend_square = update("blend_square", 2, lambda x, y, keep, take: keep * x + take * (y * y))
 
 UNBIASED = Pointwise("unbiased", lambda scale, beta, step: scale / (1 - beta**step), FLOATING)
+
+
+def once_for_each_count(function: Callable[[Tensor], Result]) -> Callable[[Tensor], Result]:
+    """A function of a step count, which the parameters of a group nearly always share."""
+    known: dict[float, Result] = {}
+
+    def of_count(step: Tensor) -> Result:
+        if current.interceptors:
+            # A replay may meet other counts.
+            return function(step)
+        if (count := step.item()) not in known:
+            known[count] = function(step)
+        return known[count]
+
+    return of_count
 
 
 def gradient(param: Any, group: dict[str, Any], decay: Tensor) -> Tensor:

@@ -145,7 +145,11 @@ def memory():
     for job in JOBS:
         peaks = []
         for build in (eager, compiled):
-            with Engine("autobit") as engine:
+            # On a cold cache, so that both sides really compile.
+            with (
+                tempfile.TemporaryDirectory() as cache,
+                Engine("autobit", AUTOBIT_CACHE_DIR=cache) as engine,
+            ):
                 peaks.append(engine.run(peak_megabytes, build, job))
         rows.append([job, *(f"{x:.1f}" for x in peaks), f"{peaks[1] / peaks[0]:.2f}"])
     print_table("Peak memory of the process", ["Job", "Eager MB", "Compiled MB", "Ratio"], rows)

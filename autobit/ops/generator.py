@@ -148,7 +148,14 @@ def _unpacked(packed: bytes) -> tuple[int, np.random.Generator]:
 
 default_generator = Generator()
 default_generator.seed()
-hold_across_forks(lambda: (x := default_generator._streams.get(None)) and x.bit_generator.lock)
+
+
+def _default_lock() -> Any:
+    stream = default_generator._streams.get(None)
+    return None if stream is None else stream.bit_generator.lock
+
+
+hold_across_forks(_default_lock)
 
 
 def generator_or_default(op: str, given: Generator | None) -> Generator:

@@ -142,7 +142,7 @@ class Pointwise(Op):
         self.typing = typing
         self.holomorphic = [rule is not None and _is_partial(rule) for rule in rules]
 
-    def __call__(self, *operands: Any) -> Tensor:  # type: ignore[override]
+    def __call__(self, *operands: Any) -> Tensor:
         if intercepted:
             return call_in_modes(self, operands, {})
         result = self.execute(operands, _NO_PARAMS)
@@ -166,6 +166,7 @@ class Pointwise(Op):
         if intercepted:
             return call_in_modes(self, (x, y), {})
         on_tape = x._node is not None or x._base is not None
+        form: int | type
         if isinstance(y, TensorBase):
             form, value = y._form or form_of(y), y._array
             on_tape = on_tape or y._node is not None or y._base is not None

@@ -37,8 +37,7 @@ _BYTES_PER_VIEW = 256
 
 
 def _unbind(x: Array, *, dim: int) -> tuple[Array, ...]:
-    before = (slice(None),) * dim
-    return tuple([x[(*before, n, ...)] for n in range(x.shape[dim])])
+    return tuple([x[along(dim, n)] for n in range(x.shape[dim])])
 
 
 @functools.lru_cache(maxsize=64)

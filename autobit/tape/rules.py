@@ -112,7 +112,7 @@ class Derivative:
         if joint := self.joint:
             known = {**known, "needs": [need is not None for need in needs]}
             return joint.function(grad, *map(known.__getitem__, joint.asks))
-        grads = []
+        grads: list[Any] = []
         for need, rule in zip(needs, self.rules):
             if need is None or rule is None:
                 grads.append(None)

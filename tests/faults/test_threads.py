@@ -100,15 +100,16 @@ def test_shared_weights_get_the_sum_of_all_gradients():
 @pytest.fixture
 def during_sin(monkeypatch):
     """Have the next `sin` wait for a function that another thread runs."""
-    op, pending = OPS["sin"], []
-    execute = op.execute
+    pending, execute = [], OPS["sin"].execute
 
     def wait_and_execute(operands, params):
         if pending:
             in_another_thread(pending.pop())
         return execute(operands, params)
 
-    monkeypatch.setattr(op, "execute", wait_and_execute)
+    monkeypatch.setattr(OPS["sin"], "execute", wait_and_execute)
+    # The shortcut for one operand would go round `execute`.
+    monkeypatch.setattr(OPS["sin"], "single", OPS["sin"])
     yield pending.append
     assert not pending
 

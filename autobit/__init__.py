@@ -8,8 +8,6 @@ from math import e as e, inf as inf, nan as nan, pi as pi
 from autobit.tensor import Tensor as Tensor
 
 # isort: split
-from autobit import autograd as autograd
-from autobit.autograd.grad_mode import *
 from autobit.compat import aliases as _aliases
 from autobit.core.device import (
     channels_last as channels_last,
@@ -39,6 +37,7 @@ from autobit.core.dtypes import (
     set_default_dtype as set_default_dtype,
     uint8 as uint8,
 )
+from autobit.core.grad_mode import *
 from autobit.core.promotion import (
     can_cast as can_cast,
     promote_types as promote_types,
@@ -114,6 +113,7 @@ newaxis = None
 
 # Loaded when first asked for, which keeps `import autobit` quick.
 _SUBMODULES = (
+    "autograd",
     *_aliases.SUBMODULES,
     "compiler",
     "distributed",
@@ -152,6 +152,7 @@ _FROM_SUBMODULES |= dict.fromkeys(_MATRIX_FUNCTIONS.split(), "linalg.toplevel")
 
 if _typing.TYPE_CHECKING:
     from autobit import (
+        autograd as autograd,
         compiler as compiler,
         distributed as distributed,
         distributions as distributions,

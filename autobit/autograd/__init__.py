@@ -3,13 +3,13 @@
 import importlib as _importlib
 import types as _types
 
-from autobit.autograd import forward_ad, functional
+from autobit.autograd import forward_ad, functional, grad_mode as grad_mode
 from autobit.autograd.anomaly import detect_anomaly, set_detect_anomaly
 from autobit.autograd.batched import grad
 from autobit.autograd.function import Function
-from autobit.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 from autobit.autograd.gradcheck import GradcheckError, GradcheckReport, gradcheck, gradgradcheck
 from autobit.autograd.variable import Variable
+from autobit.core.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 from autobit.tape.backward import backward
 
 __all__ = [

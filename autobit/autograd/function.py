@@ -7,8 +7,8 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from autobit.autograd.grad_mode import no_grad
 from autobit.core.base import alias
+from autobit.core.grad_mode import no_grad
 from autobit.core.listeners import heard
 from autobit.core.modes import call_switched, current
 from autobit.tape.custom import FunctionCtx, FunctionNode

@@ -10,8 +10,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from autobit.autograd.grad_mode import enable_grad
 from autobit.core.base import alias
+from autobit.core.grad_mode import enable_grad
 from autobit.ops.factories import zeros_like
 from autobit.ops.joining import stack
 from autobit.tape.backward import grad

@@ -9,7 +9,6 @@ from itertools import repeat
 from operator import attrgetter, is_
 from typing import Any
 
-from autobit.autograd.grad_mode import enable_grad
 from autobit.compiler.capture.facts import Facts
 from autobit.compiler.gradients import Backward, ReplayNode, gradients_at, stretch_of_tape
 from autobit.compiler.keys import signature
@@ -17,6 +16,7 @@ from autobit.compiler.launch import Launch
 from autobit.compiler.program import Aliased
 from autobit.compiler.rewind import Effects, Rewind
 from autobit.compiler.trees import flatten, unflatten
+from autobit.core.grad_mode import enable_grad
 from autobit.core.storage import Storage
 from autobit.tape.nodes import Grads, Parents
 from autobit.tape.views import node_of

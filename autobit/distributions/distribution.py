@@ -6,7 +6,7 @@ import copy
 from collections.abc import Sequence
 from typing import Any, Self
 
-from autobit.autograd.grad_mode import no_grad
+from autobit.core.grad_mode import no_grad
 from autobit.core.shapes import Size, broadcast
 from autobit.distributions.constraints import Constraint, is_dependent, positive, real
 from autobit.distributions.utils import broadcast_all, lazy_property

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Self
 
-from autobit.autograd.grad_mode import no_grad
+from autobit.core.grad_mode import no_grad
 from autobit.core.shapes import Size
 from autobit.distributions.constraints import Constraint
 from autobit.distributions.distribution import Distribution

@@ -6,8 +6,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from autobit.autograd.grad_mode import enable_grad
 from autobit.core import dtypes
+from autobit.core.grad_mode import enable_grad
 from autobit.core.promotion import NUMBER_TYPES
 from autobit.ops.factories import scalar_tensor
 from autobit.ops.joining import broadcast_tensors

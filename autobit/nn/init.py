@@ -9,9 +9,9 @@ import math
 import warnings
 from typing import TYPE_CHECKING
 
-from autobit.autograd.grad_mode import no_grad
 from autobit.core import dtypes
 from autobit.core.base import Number, array_of
+from autobit.core.grad_mode import no_grad
 from autobit.linalg import qr
 from autobit.ops.random import randperm
 from autobit.ops.reductions import widened

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from autobit.autograd.grad_mode import enable_grad, no_grad
+from autobit.core.grad_mode import enable_grad, no_grad
 from autobit.ops.bit_views import view_as_complex, view_as_real
 from autobit.ops.joining import cat
 from autobit.optim.line_search import Probe, strong_wolfe

@@ -9,8 +9,8 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, TypeAlias
 
-from autobit.autograd.grad_mode import enable_grad, no_grad
 from autobit.core import dtypes
+from autobit.core.grad_mode import enable_grad, no_grad
 from autobit.ops.constructors import tensor
 from autobit.ops.history import RemovableHandle
 from autobit.tensor import Tensor

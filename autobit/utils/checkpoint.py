@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from autobit.autograd.grad_mode import enable_grad
+from autobit.core.grad_mode import enable_grad
 from autobit.core.modes import current, switched
 from autobit.ops.generator import default_generator
 from autobit.tape.nodes import Grads, Leaf, Node, Parents, next_turn

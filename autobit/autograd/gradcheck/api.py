@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from autobit.autograd.grad_mode import inference_mode
 from autobit.autograd.gradcheck import checks, transformed
 from autobit.autograd.gradcheck.blame import blame
 from autobit.autograd.gradcheck.checks import Check, Finding, Trial
 from autobit.autograd.gradcheck.differences import Settings
 from autobit.autograd.gradcheck.linearization import Linearization, input_name, requiring_grad
 from autobit.autograd.gradcheck.report import GradcheckError
+from autobit.core.grad_mode import inference_mode
 from autobit.dispatch import check_writable
 from autobit.tensor import Tensor
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from autobit.autograd.grad_mode import no_grad
 from autobit.core import dtypes
 from autobit.core.device import DeviceLike, check_device, memory_format, preserve_format
+from autobit.core.grad_mode import no_grad
 from autobit.ops.factories import empty
 from autobit.tensor import Tensor
 

@@ -7,8 +7,8 @@ from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from autobit.autograd.grad_mode import no_grad
 from autobit.core import dtypes
+from autobit.core.grad_mode import no_grad
 from autobit.dispatch import check_writable
 from autobit.nn.parameter import Parameter
 from autobit.tensor import Tensor

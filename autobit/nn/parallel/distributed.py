@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from autobit.autograd.grad_mode import is_grad_enabled
 from autobit.core.device import DeviceLike, device
+from autobit.core.grad_mode import is_grad_enabled
 from autobit.distributed.job import group_for
 from autobit.distributed.process_group import ProcessGroup
 from autobit.nn.modules.module import Module

@@ -6,8 +6,8 @@ import functools
 import weakref
 from collections.abc import Sequence
 
-from autobit.autograd.grad_mode import no_grad
 from autobit.core import dtypes
+from autobit.core.grad_mode import no_grad
 from autobit.core.promotion import promote_types
 from autobit.distributed.job import group_for, is_initialized
 from autobit.distributed.process_group import Intent, ProcessGroup, ReduceOp

@@ -7,8 +7,8 @@ import types
 import warnings
 from collections.abc import Iterable
 
-from autobit.autograd.grad_mode import no_grad
 from autobit.core.base import array_of
+from autobit.core.grad_mode import no_grad
 from autobit.ops.factories import zeros
 from autobit.ops.joining import stack
 from autobit.tensor import Tensor

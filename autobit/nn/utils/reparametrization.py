@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import TypeVar
 
-from autobit.autograd.grad_mode import no_grad
+from autobit.core.grad_mode import no_grad
 from autobit.nn.modules.module import Module
 from autobit.nn.parameter import Parameter
 from autobit.tensor import Tensor

@@ -304,7 +304,7 @@ def below_tape(op: Op, operands: Operands, params: Params, target: Tensor | None
         if target is None:
             return op.execute(operands, params)
         return op.execute_into(target, operands, params)
-    stack = current.interceptors
+    stack: tuple[Interceptor, ...] = current.interceptors
     return call_switched(
         {"interceptors": stack[:-1]}, stack[-1].execute, op, operands, params, target
     )

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from autobit.core.base import TensorBase
 from autobit.core.modes import current, intercepted
 
 Run = Callable[[], Any]
@@ -75,6 +76,12 @@ def unheard() -> Iterator[None]:
         yield
     finally:
         current.listeners = before
+
+
+def tensors_in(values: Any) -> list[TensorBase]:
+    """The tensors among an event's operands or results."""
+    listed = values if isinstance(values, (tuple, list)) else (values,)
+    return [x for x in listed if isinstance(x, TensorBase)]
 
 
 class Line(NamedTuple):

@@ -86,6 +86,10 @@ def wrap_dims(op: str, dims: Dims, ndim: int) -> Shape:
     return wrapped
 
 
+def broadcasts_to(shape: Shape, wider: Shape) -> bool:
+    return len(shape) <= len(wider) and all(n in (1, m) for n, m in zip(shape[::-1], wider[::-1]))
+
+
 def broadcast(op: str, shapes: Iterable[Sequence[int]]) -> Shape:
     """The shape to which all of `shapes` broadcast."""
     shapes = list(shapes)

@@ -13,9 +13,10 @@ from autobit.core.shapes import Dims, broadcast, wrap_dims
 from autobit.linalg.matrices import check_matrices, check_stack, fresh, identity_like
 from autobit.linalg.solving import SOLVE
 from autobit.linalg.spectral import singular_values
+from autobit.ops.axis import numpy_keywords
 from autobit.ops.matmul import in_one_dtype
 from autobit.ops.norms import vector_norm as p_norm
-from autobit.ops.reductions import narrowed, numpy_keywords, reduced_dims, widened
+from autobit.ops.reductions import narrowed, reduced_dims, widened
 from autobit.ops.selection import WHERE
 from autobit.ops.writes import Out, deliver
 

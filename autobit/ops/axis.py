@@ -1,4 +1,4 @@
-"""NumPy's name for `dim`."""
+"""NumPy's names for `dim` and `keepdim`."""
 
 from __future__ import annotations
 
@@ -7,17 +7,22 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
 
-def takes_axis(function: Function) -> Function:
-    """Let a function's `dim` also be passed as `axis=`."""
+def numpy_keywords(function: Function) -> Function:
+    """Let a function take `axis=` for `dim=`, and `keepdims=` for `keepdim=`."""
 
     @functools.wraps(function)
-    def renaming(*args: Any, **kwargs: Any) -> Any:
-        if "axis" in kwargs:
-            if "dim" in kwargs:
-                raise TypeError(f"{function.__name__}: got both dim and axis; pass one of them")
-            kwargs["dim"] = kwargs.pop("axis")
+    def translate(*args: Any, **kwargs: Any) -> Any:
+        if kwargs:
+            for theirs, ours in _NUMPY_KEYWORDS.items():
+                if theirs in kwargs:
+                    if ours in kwargs:
+                        raise TypeError(
+                            f"{function.__name__}: got both {ours} and {theirs}; pass one"
+                        )
+                    kwargs[ours] = kwargs.pop(theirs)
         return function(*args, **kwargs)
 
-    return cast(Function, renaming)
+    return cast(Function, translate)

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, array_of
 from autobit.core.shapes import Dims, as_int, wrap_dim, wrap_dims
+from autobit.ops.axis import numpy_keywords
 from autobit.ops.creation import as_number
 from autobit.ops.joining import cat
 from autobit.ops.picking import with_ndim
-from autobit.ops.reductions import numpy_keywords
 from autobit.ops.writes import Out, deliver
 
 if TYPE_CHECKING:

@@ -12,8 +12,9 @@ from autobit.core.base import TensorBase, array_of
 from autobit.core.layout import Array, Shape
 from autobit.core.shapes import Dims, as_int
 from autobit.dispatch import Op
+from autobit.ops.axis import numpy_keywords
 from autobit.ops.pointwise import Binary, Pointwise, Typing
-from autobit.ops.reductions import SUM, Reduction, numpy_keywords, reduced_dims, with_kept_dims
+from autobit.ops.reductions import SUM, Reduction, reduced_dims, with_kept_dims
 from autobit.ops.selection import WHERE, maximum, minimum
 from autobit.ops.writes import Out, deliver, deliver_all
 

@@ -14,7 +14,7 @@ from autobit.core.layout import Array, Shape, allocate, order_of
 from autobit.core.promotion import promote_types
 from autobit.core.shapes import Size, as_shape, broadcast, wrap_dim
 from autobit.dispatch import Op
-from autobit.ops.axis import takes_axis
+from autobit.ops.axis import numpy_keywords
 from autobit.ops.factories import FULL
 from autobit.ops.reshaping import VIEW
 from autobit.ops.views import EXPAND, expand
@@ -113,7 +113,7 @@ def _joined(op: str, tensors: Sequence[Tensor], dim: int) -> Tensor:
     return CAT(*tensors, dim=dim, dtype=_promoted(tensors), order=channels_last_order(tensors))
 
 
-@takes_axis
+@numpy_keywords
 def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Out = None) -> Tensor:
     """The tensors end to end along an existing dimension, in their common dtype."""
     return deliver("cat", _joined("cat", tensors, dim), out)
@@ -122,7 +122,7 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Out = None) -> Tensor:
 concat = concatenate = cat
 
 
-@takes_axis
+@numpy_keywords
 def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Out = None) -> Tensor:
     """Tensors of one shape, side by side along a new dimension."""
     shapes = _shapes_of("stack", tensors)

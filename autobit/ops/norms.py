@@ -11,13 +11,13 @@ from autobit.core.base import TensorBase, array_of
 from autobit.core.layout import Shape
 from autobit.core.shapes import Dims, wrap_dim
 from autobit.dispatch import FusedOp
+from autobit.ops.axis import numpy_keywords
 from autobit.ops.creation import as_real
 from autobit.ops.extrema import amax, amin
 from autobit.ops.matrix_methods import from_linalg
 from autobit.ops.reductions import (
     in_dtype,
     narrowed,
-    numpy_keywords,
     reduced_dims,
     widened,
     with_kept_dims,

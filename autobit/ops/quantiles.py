@@ -13,10 +13,11 @@ from autobit.core.base import TensorBase, array_of
 from autobit.core.layout import Array
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
+from autobit.ops.axis import numpy_keywords
 from autobit.ops.creation import as_real
 from autobit.ops.extrema import Picked, check_ordered, contested_dims, picked_at
 from autobit.ops.picking import as_result
-from autobit.ops.reductions import numpy_keywords, reduced_count
+from autobit.ops.reductions import reduced_count
 from autobit.ops.selection import WHERE
 from autobit.ops.writes import Out, deliver
 

@@ -10,7 +10,7 @@ from autobit.core.base import TensorBase, array_of
 from autobit.core.layout import Shape, check_room, order_of
 from autobit.core.shapes import Dims, as_int, as_ints, as_shape, wrap_dim, wrap_dims
 from autobit.dispatch import read
-from autobit.ops.axis import takes_axis
+from autobit.ops.axis import numpy_keywords
 from autobit.ops.conversion import converted
 from autobit.ops.joining import CAT, channels_last_order
 from autobit.ops.picking import as_int64, as_result, pick
@@ -100,7 +100,7 @@ def _repeated_positions(repeats: Tensor, size: int, output_size: int | None) -> 
     return steps[:total].cumsum(0)
 
 
-@takes_axis
+@numpy_keywords
 def repeat_interleave(
     input: Tensor,
     repeats: Tensor | int | None = None,

@@ -6,7 +6,7 @@ import builtins
 import functools
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from autobit.core.layout import Array, Shape
 from autobit.core.shapes import Dims, as_shape, wrap_dims
 from autobit.dispatch import Op
 from autobit.kernels.reduce import reduce
+from autobit.ops.axis import numpy_keywords
 from autobit.ops.reshaping import VIEW, reshaped
 from autobit.ops.selection import WHERE
 from autobit.ops.views import EXPAND
@@ -26,9 +27,6 @@ if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
 __all__ = ["all", "any", "count_nonzero", "nansum", "sum"]
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-_NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
 
 class Reduction(Op):
@@ -42,22 +40,6 @@ class Reduction(Op):
 
         super().__init__(name, kernel, rule, bits=BitPolicy.NATIVE)
         self.ufunc = ufunc
-
-
-def numpy_keywords(function: _Function) -> _Function:
-    """Let a function take `axis=` for `dim=`, and `keepdims=` for `keepdim=`."""
-
-    @functools.wraps(function)
-    def translate(*args: Any, **kwargs: Any) -> Any:
-        if kwargs:
-            for theirs, ours in _NUMPY_KEYWORDS.items():
-                if theirs in kwargs:
-                    if ours in kwargs:
-                        raise TypeError(f"{function.__name__}: got {ours} and {theirs}; pass one")
-                    kwargs[ours] = kwargs.pop(theirs)
-        return function(*args, **kwargs)
-
-    return cast(_Function, translate)
 
 
 def reduced_dims(op: str, input: Tensor, dim: Dims | None) -> Shape:

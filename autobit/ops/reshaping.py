@@ -12,7 +12,7 @@ from autobit.core.base import array_of
 from autobit.core.layout import Array, Shape
 from autobit.core.shapes import MAX_DIMS, Dims, as_ints, wrap_dim, wrap_dims
 from autobit.dispatch import ViewOp
-from autobit.ops.axis import takes_axis
+from autobit.ops.axis import numpy_keywords
 from autobit.ops.conversion import converted
 from autobit.ops.views import in_place_view
 
@@ -136,7 +136,7 @@ def ravel(input: Tensor) -> Tensor:
     return reshaped(input.contiguous(), (count,))
 
 
-@takes_axis
+@numpy_keywords
 def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     """A view with one dimension split into several."""
     shape, parts = array_of("unflatten", input).shape, as_ints("unflatten", (sizes,))
@@ -148,7 +148,7 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     return view(input, shape[:dim] + _inferred("unflatten", parts, shape[dim]) + shape[dim + 1 :])
 
 
-@takes_axis
+@numpy_keywords
 def squeeze(input: Tensor, dim: Dims | None = None, *more: int) -> Tensor:
     """A view without the dimensions of size 1: all of them, or those among `dim`."""
     shape = array_of("squeeze", input).shape
@@ -157,7 +157,7 @@ def squeeze(input: Tensor, dim: Dims | None = None, *more: int) -> Tensor:
     return VIEW(input, shape=tuple([n for d, n in enumerate(shape) if n != 1 or d not in dims]))
 
 
-@takes_axis
+@numpy_keywords
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
     """A view with a new dimension of size 1."""
     shape = array_of("unsqueeze", input).shape

@@ -17,13 +17,13 @@ from autobit.core.base import array_of
 from autobit.core.layout import Array, Shape
 from autobit.core.shapes import as_int, wrap_dim
 from autobit.dispatch import Op
+from autobit.ops.axis import numpy_keywords
 from autobit.ops.elementary import log_of_sum
 from autobit.ops.extrema import Picked, check_ordered, deliver_picked
 from autobit.ops.reductions import (
     Reduction,
     in_dtype,
     narrowed,
-    numpy_keywords,
     reduced_dims,
     total_dtype,
     widened,

@@ -10,7 +10,7 @@ from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, array_of
 from autobit.core.layout import Shape, order_of
 from autobit.core.shapes import broadcast, wrap_dim
-from autobit.ops.axis import takes_axis
+from autobit.ops.axis import numpy_keywords
 from autobit.ops.indexing import broadcast_with_mask, check_same_dtype, coordinates
 from autobit.ops.picking import (
     INDEX,
@@ -125,7 +125,7 @@ def _element_indices(op: str, input: Tensor, dim: int, index: Tensor) -> list[Te
     return _grid(index, dim, index._array.shape or (1,))
 
 
-@takes_axis
+@numpy_keywords
 def gather(
     input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False, out: Out = None
 ) -> Tensor:
@@ -182,7 +182,7 @@ def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor, *, out: Out
     return _updated("scatter_add", input, 0, *updates, out, accumulate=np.add)
 
 
-@takes_axis
+@numpy_keywords
 def index_select(input: Tensor, dim: int, index: Tensor, *, out: Out = None) -> Tensor:
     """The slices of one dimension at a vector of indices, as a copy."""
     op = "index_select"
@@ -266,7 +266,7 @@ def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) 
     )
 
 
-@takes_axis
+@numpy_keywords
 def take_along_dim(
     input: Tensor, indices: Tensor, dim: int | None = None, *, out: Out = None
 ) -> Tensor:

@@ -11,13 +11,13 @@ from autobit.core import dtypes
 from autobit.core.layout import Shape
 from autobit.core.shapes import Dims, as_int
 from autobit.dispatch import FusedOp
+from autobit.ops.axis import numpy_keywords
 from autobit.ops.extrema import AMAX
 from autobit.ops.pointwise import ANY, Pointwise
 from autobit.ops.reductions import (
     SUM,
     in_dtype,
     narrowed,
-    numpy_keywords,
     reduced_dims,
     widened,
     with_kept_dims,

@@ -10,9 +10,9 @@ import numpy as np
 from autobit.core.layout import Array, Shape, allocate, order_of
 from autobit.core.shapes import as_int, wrap_dim
 from autobit.dispatch import Op
+from autobit.ops.axis import numpy_keywords
 from autobit.ops.conversion import converted
 from autobit.ops.extrema import Picked, check_index_out, check_ordered, deliver_picked
-from autobit.ops.reductions import numpy_keywords
 from autobit.ops.writes import Out, deliver
 
 if TYPE_CHECKING:

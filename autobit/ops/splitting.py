@@ -12,7 +12,7 @@ from autobit.core.base import TensorBase, array_of
 from autobit.core.layout import Array, Shape, check_room
 from autobit.core.shapes import as_int, as_ints, wrap_dim
 from autobit.dispatch import ViewOp, read
-from autobit.ops.axis import takes_axis
+from autobit.ops.axis import numpy_keywords
 from autobit.ops.joining import CAT, STACK
 from autobit.ops.views import EXPAND, SLICE, along
 
@@ -93,7 +93,7 @@ def _dim_and_size(op: str, input: Tensor, dim: int) -> tuple[int, int]:
     return dim, shape[dim]
 
 
-@takes_axis
+@numpy_keywords
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """The views at each index of a dimension, which disappears."""
     dim, size = _dim_and_size("unbind", input, dim)
@@ -101,7 +101,7 @@ def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     return UNBIND.results(input, dim=dim)
 
 
-@takes_axis
+@numpy_keywords
 def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
     """Consecutive views of these sizes, which together cover the dimension."""
     dim, size = _dim_and_size("split_with_sizes", input, dim)
@@ -148,7 +148,7 @@ def _positive(op: str, name: str, given: Any) -> int:
     return count
 
 
-@takes_axis
+@numpy_keywords
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """At most `chunks` consecutive views of one size, the last perhaps smaller."""
     dim, size = _dim_and_size("chunk", input, dim)
@@ -177,7 +177,7 @@ def _cut(op: str, input: Tensor, where: Any, dim: int) -> tuple[Tensor, ...]:
     return tuple([SLICE(input, key=along(dim, slice(*bounds))) for bounds in pairwise(cuts)])
 
 
-@takes_axis
+@numpy_keywords
 def tensor_split(
     input: Tensor,
     indices_or_sections: int | Sequence[int] | Tensor | None = None,

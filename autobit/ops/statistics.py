@@ -11,12 +11,12 @@ from autobit.core import dtypes
 from autobit.core.layout import Shape
 from autobit.core.shapes import Dims
 from autobit.dispatch import FusedOp
+from autobit.ops.axis import numpy_keywords
 from autobit.ops.pointwise import Pointwise, Typing
 from autobit.ops.reductions import (
     SUM,
     in_dtype,
     narrowed,
-    numpy_keywords,
     reduced_count,
     reduced_dims,
     spread,

@@ -16,7 +16,7 @@ from autobit.core.modes import call_switched, current, grad_modes
 from autobit.core.shapes import MAX_DIMS, Dims, as_int, as_ints, wrap_dim, wrap_dims
 from autobit.dispatch import ViewOp
 from autobit.kernels.pointwise import identity
-from autobit.ops.axis import takes_axis
+from autobit.ops.axis import numpy_keywords
 from autobit.tape.nodes import Leaf, set_history
 from autobit.tape.rules import SliceNode
 from autobit.tape.views import check_recordable_write, link_view, node_of
@@ -209,7 +209,7 @@ def _dim_and_size(op: str, input: Tensor, dim: int) -> tuple[int, int]:
     return dim, shape[dim]
 
 
-@takes_axis
+@numpy_keywords
 def select(input: Tensor, dim: int, index: int) -> Tensor:
     """The view at `index` of one dimension, which disappears."""
     dim, size = _dim_and_size("select", input, dim)
@@ -222,7 +222,7 @@ def select(input: Tensor, dim: int, index: int) -> Tensor:
     return SLICE(input, key=along(dim, index))
 
 
-@takes_axis
+@numpy_keywords
 def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """The view of `length` positions of one dimension, from `start` on."""
     dim, size = _dim_and_size("narrow", input, dim)

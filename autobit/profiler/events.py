@@ -15,7 +15,7 @@ from typing import Any, Self
 import numpy as np
 
 from autobit.core.base import TensorBase, wrap
-from autobit.core.listeners import Listener, Run, listening, unheard, users_line
+from autobit.core.listeners import Listener, Run, listening, tensors_in, unheard, users_line
 from autobit.core.modes import current
 from autobit.dispatch import FusedOp, ViewOp, read
 from autobit.tape import engine
@@ -52,18 +52,13 @@ class Event:
     args: str | None
 
 
-def _tensors_in(values: Any) -> list[TensorBase]:
-    listed = values if isinstance(values, (tuple, list)) else (values,)
-    return [x for x in listed if isinstance(x, TensorBase)]
-
-
 def _size(values: Any) -> int:
-    return sum([x._array.nbytes for x in _tensors_in(values)])
+    return sum([x._array.nbytes for x in tensors_in(values)])
 
 
 def _has_samples(values: Any) -> bool:
     """Whether `vmap` will turn this call into one on the whole batch, which is the one to count."""
-    return any(x._storage.levels for x in _tensors_in(values))
+    return any(x._storage.levels for x in tensors_in(values))
 
 
 def _frames() -> Iterator[FrameType]:
@@ -181,7 +176,7 @@ class Observer(Listener):
             self._callback(event)
 
     def _remember_line(self, line: str, result: Any) -> None:
-        for tensor in _tensors_in(result):
+        for tensor in tensors_in(result):
             if (node := tensor._node) is not None:
                 self._lines.setdefault(node.source if isinstance(node, Output) else node, line)
 

@@ -10,6 +10,7 @@ from autobit.core.base import TensorBase, alias, array_of
 from autobit.core.dtypes import dtype
 from autobit.core.layout import Shape
 from autobit.core.modes import current
+from autobit.core.shapes import broadcasts_to
 from autobit.tape.nodes import Grads, Node, Parents, next_turn, private_copy
 from autobit.tape.saved import Outputs, freed_error, overwritten_error
 from autobit.tape.views import (
@@ -213,7 +214,7 @@ class FunctionNode(Node):
                     f"{self.name()} returned a {type(grad).__name__} at position {n}; "
                     "return a tensor or None"
                 )
-            if parent and not _broadcasts_to(parent.shape, grad._array.shape):
+            if parent and not broadcasts_to(parent.shape, grad._array.shape):
                 raise RuntimeError(
                     f"{self.name()} returned an invalid gradient at index {n}: got shape "
                     f"{list(grad._array.shape)}; return one of shape {list(parent.shape)}"
@@ -239,7 +240,3 @@ def _to_keep(
         if position is not None or tensor._node is None:
             tensor = alias(tensor)
     return tensor, tensor._storage.version, position
-
-
-def _broadcasts_to(shape: Shape, wider: Shape) -> bool:
-    return len(shape) <= len(wider) and all(n in (1, m) for n, m in zip(shape[::-1], wider[::-1]))

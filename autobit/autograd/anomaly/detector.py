@@ -21,9 +21,9 @@ import numpy as np
 from autobit.autograd.anomaly import faults as values
 from autobit.autograd.anomaly.faults import Fault, Inputs, Unpicked, is_bad, is_elementwise, named
 from autobit.autograd.anomaly.ledger import Faults, Ledger
-from autobit.autograd.anomaly.sites import CALLS, Call, Witness, maker_of, tensors_in
+from autobit.autograd.anomaly.sites import CALLS, Call, Witness, maker_of
 from autobit.core.base import TensorBase, wrap
-from autobit.core.listeners import Run, users_line
+from autobit.core.listeners import Run, tensors_in, users_line
 from autobit.dispatch import ViewOp
 from autobit.ops.selection import WHERE
 from autobit.tape.custom import FunctionNode

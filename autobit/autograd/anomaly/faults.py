@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autobit.autograd.anomaly.sites import Call, Site, tensors_in
+from autobit.autograd.anomaly.sites import Call, Site
 from autobit.core.base import TensorBase
 from autobit.core.layout import Array, Shape
+from autobit.core.listeners import tensors_in
+from autobit.core.shapes import broadcasts_to
 from autobit.dispatch import OPS
 from autobit.kernels.pointwise import shown
 from autobit.ops.pointwise import Pointwise
@@ -69,10 +71,6 @@ def new_bad_elements(result: TensorBase, given: Sequence[Any], elementwise: bool
     return np.asarray(nan | inf) if nan.any() or inf.any() else None
 
 
-def fits(shape: Shape, wider: Shape) -> bool:
-    return len(shape) <= len(wider) and all(n in (1, m) for n, m in zip(shape[::-1], wider[::-1]))
-
-
 def all_like(given: Any, result: TensorBase) -> bool:
     """Whether a Function looks elementwise."""
     return all(x._array.shape == result._array.shape for x in tensors_in(given))
@@ -98,7 +96,7 @@ def _summary(tensor: TensorBase) -> str:
 def _input(name: str, value: Any, shape: Shape, index: Shape, elementwise: bool) -> str:
     if not isinstance(value, TensorBase):
         return f"{name} = {value}"
-    if not value._array.ndim or (elementwise and fits(value._array.shape, shape)):
+    if not value._array.ndim or (elementwise and broadcasts_to(value._array.shape, shape)):
         return f"{name} = {element_of(value, shape, index)!s}"
     return f"{name} {_summary(value)}"
 

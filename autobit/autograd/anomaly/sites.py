@@ -10,7 +10,7 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from autobit.core.base import TensorBase, alias
-from autobit.core.listeners import Line, Listener, Run, users_line
+from autobit.core.listeners import Line, Listener, Run, tensors_in, users_line
 from autobit.tape import engine
 from autobit.tape.nodes import Node, Output
 
@@ -104,11 +104,6 @@ class Call:
 
 # Shared, since the backward pass may run in another block or thread than the forward pass.
 CALLS: weakref.WeakKeyDictionary[Node, Call] = weakref.WeakKeyDictionary()
-
-
-def tensors_in(values: Any) -> list[TensorBase]:
-    listed = values if isinstance(values, (tuple, list)) else (values,)
-    return [x for x in listed if isinstance(x, TensorBase)]
 
 
 def maker_of(tensor: TensorBase) -> Node | None:

@@ -32,4 +32,4 @@ def test_a_star_import_brings_the_lazy_functions_and_no_internal_module():
     scope = {}
     exec("from autobit import *", scope)
     assert scope["einsum"] is autobit.einsum and scope["tensor"] is autobit.tensor
-    assert {name for name, x in scope.items() if inspect.ismodule(x)} == {"autograd", "version"}
+    assert {name for name, x in scope.items() if inspect.ismodule(x)} == {"version"}

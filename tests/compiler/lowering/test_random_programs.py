@@ -114,6 +114,9 @@ def attempt(op, x, y, n):
     sizes = [max(pair) for pair in zip(x.shape[::-1], y.shape[::-1])]
     if np.prod([*sizes, *max(x.shape, y.shape, key=len)[: abs(x.ndim - y.ndim)]]) > MOST_ELEMENTS:
         return None
+    # A matrix product may be an outer one, of any row with any other.
+    if x.numel() * y.numel() > 100 * MOST_ELEMENTS * max((*x.shape[-1:], 1)) ** 2:
+        return None
     try:
         with warnings.catch_warnings(action="error"):
             return op(x, y, n)

@@ -192,7 +192,8 @@ class Move(NamedTuple):
 class Check:
     """Stops the program if `formula` is true anywhere; `complain` gets the arrays `shown`.
 
-    Those are views of the buffers of the last inputs, which the formula does not get.
+    Those are views of the buffers of the last inputs, which the formula does not get. If
+    `complain` does not raise, the program goes on; what it may write is named as the output.
     """
 
     formula: Callable[..., Any]

@@ -160,14 +160,18 @@ class _Instance:
 
     def _native(self, first: int, end: int) -> Part:
         run, tables, failed = driver.run(), self._alone_or_threaded, self._failed_address
-        workers, steps, views = self._workers, self._steps, self._views()
+        workers, steps, views, flag = self._workers, self._steps, self._views(), self._failed
 
         def run_kernels(arrays: Arrays, threaded: bool) -> None:
             if threaded:
                 pool.wake(workers)
-            stopped = run(pool.ADDRESS, tables[threaded], failed, first, end)
-            if stopped >= 0:
-                _raise_eager_error(steps[stopped], views, arrays)
+            start = first
+            while start < end:
+                stopped = run(pool.ADDRESS, tables[threaded], failed, start, end)
+                if stopped < 0:
+                    return
+                _complain(steps[stopped], views, arrays)
+                flag[0], start = 0, stopped + 1
 
         return run_kernels
 
@@ -214,7 +218,7 @@ def _view(
     return ref.layout.over(memory_of(owner), ref.offset)
 
 
-def _raise_eager_error(step: Step, views: Callable[[Ref, Arrays], Array], arrays: Arrays) -> None:
+def _complain(step: Step, views: Callable[[Ref, Arrays], Array], arrays: Arrays) -> None:
     check, inputs, _ = step.statement
     assert type(check) is Check
     buffers = [x.buffer for x in inputs[len(check.dtypes) :] if type(x) is Ref]

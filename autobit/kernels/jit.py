@@ -8,7 +8,7 @@ from typing import Any
 import numba
 
 
-def compiled(loop: Callable[..., None]) -> Any:
+def compiled(loop: Callable[..., Any]) -> Any:
     """The loop in native code, which checks no bounds and is cached on disk where it can be."""
     try:
         return numba.njit(cache=True, nogil=True)(loop)

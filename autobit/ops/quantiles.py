@@ -13,12 +13,14 @@ from autobit.core.base import TensorBase, array_of
 from autobit.core.layout import Array
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
+from autobit.kernels.ordering import first_in_order
 from autobit.ops.axis import numpy_keywords
 from autobit.ops.creation import as_real
 from autobit.ops.extrema import Picked, check_ordered, contested_dims, picked_at
 from autobit.ops.picking import as_result
 from autobit.ops.reductions import reduced_count
 from autobit.ops.selection import WHERE
+from autobit.ops.sorting import FIRST_IN_ORDER
 from autobit.ops.writes import Out, deliver
 
 if TYPE_CHECKING:
@@ -64,7 +66,7 @@ def _median_of_all(x: Array, *, skip_nan: bool) -> Array:
 
 def _arg_mode(x: Array, *, dim: int) -> Array:
     rows = _rows(x, dim)
-    order = rows.argsort(kind="stable")
+    order = first_in_order(rows, rows.shape[-1], False, "sort")
     ranked, places = np.take_along_axis(rows, order, -1), np.arange(rows.shape[-1])
     starts = np.zeros(rows.shape, np.int64)
     starts[..., 1:] = np.where(ranked[..., 1:] != ranked[..., :-1], places[1:], 0)
@@ -139,7 +141,7 @@ def nanmedian(
 def mode(
     input: Tensor, dim: int = -1, keepdim: bool = False, *, out: Sequence[Tensor] | None = None
 ) -> Picked:
-    """`(values, indices)`: the least of the commonest elements along `dim`, at its last place."""
+    """`(values, indices)`: the least of the commonest elements along `dim`, and a place of it."""
     dim = _one_dim("mode", input, dim)
     return picked_at("mode", input, dim, ARG_MODE(input, dim=dim), keepdim, out)
 
@@ -158,7 +160,7 @@ def kthvalue(
     length = (input._array.shape or (1,))[dim]
     if not 1 <= k <= length:
         raise RuntimeError(f"kthvalue: k={k} is out of range; pass one in [1, {length}]")
-    order = input.argsort(dim)
+    order = FIRST_IN_ORDER(input, dim=dim, k=k, descending=False, ties="kthvalue", order=None)
     indices = order.narrow(dim, k - 1, 1).clone() if order.ndim else order
     return picked_at("kthvalue", input, dim, indices, keepdim, out)
 

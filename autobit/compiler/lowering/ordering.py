@@ -12,7 +12,8 @@ import numpy as np
 from autobit.codegen.expression import NotLowered
 from autobit.compiler.graph import Call, Number, temporary
 from autobit.compiler.lowering.indexed import move
-from autobit.compiler.lowering.table import Statements, copy, fold, lowers, positions
+from autobit.compiler.lowering.table import Statements, copy, eager_if, fold, lowers, positions
+from autobit.kernels.ordering import are_tied, is_stable
 from autobit.ops.searching import BISECT
 from autobit.ops.sorting import FIRST_IN_ORDER
 
@@ -53,6 +54,13 @@ def _first_in_order(call: Call) -> Statements:
         order.arranged([len(batch), *leading, None]), [indices], places, x.shape, scatters=True
     )
     yield from copy(out, order.with_size(len(batch), out.shape[-1]))
+    if not is_stable(call.params["ties"], length):
+        ranked, pairs = temporary(x.shape, x.dtype), min(out.shape[-1], length - 1)
+        yield from move(
+            ranked.arranged([len(batch), *leading, None]), [indices], rows, x.shape, scatters=True
+        )
+        neighbours = [ranked.sliced(len(batch), start, pairs) for start in (0, 1)]
+        yield from eager_if(are_tied, neighbours, call)
 
 
 @lowers(BISECT)

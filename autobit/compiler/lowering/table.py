@@ -22,7 +22,8 @@ from autobit.compiler.graph import (
     constant_table,
     temporary,
 )
-from autobit.core.layout import Shape, broadcast_strides, memory_order
+from autobit.core.layout import Array, Shape, broadcast_strides, memory_order
+from autobit.core.quiet import quiet
 from autobit.dispatch import Op
 from autobit.kernels.pointwise import identity
 from autobit.kernels.reduce import accumulator_of
@@ -109,6 +110,18 @@ def check(
         given = [*inputs, *(x.arranged([]) for x in shown)]
         spread = tuple([x.broadcast_to(shape) if type(x) is Ref else x for x in given])
         yield Statement(Check(formula, dtypes, complain, tuple(shown)), spread, ())
+
+
+def eager_if(formula: Callable[..., Any], inputs: Sequence[Ref], call: Call) -> Statements:
+    """If `formula(*inputs)` is true anywhere, have the op's kernel write the call's result anew."""
+
+    def mend(out: Array, *operands: Array) -> None:
+        out[...] = quiet().run(call.op.kernel, *operands, **call.params)
+
+    for action, given, _ in check(formula, inputs, mend, [*call.results, *call.operands]):
+        yield Statement(
+            action, given, (call.results[0].arranged([]).broadcast_to(inputs[0].shape),)
+        )
 
 
 def fold(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from autobit.core import dtypes as dt
 from autobit.testing.opinfo import FLOATS, REAL, Function, Maker, OpInfo, Sample
 from autobit.testing.registry.reductions import one_dim_samples
 from autobit.testing.tables import refusals
@@ -56,8 +57,10 @@ def _mode_samples(make: Maker) -> Iterator[Sample]:
 
 
 def _kth_samples(make: Maker) -> Iterator[Sample]:
-    yield Sample(make.distinct((4, 2)), 2, 0)
-    yield Sample(make.distinct((2, 3)), 3, keepdim=True)
+    yield Sample(make.of([[1, 0], [0, 1]]), 2, 0)
+    if make.dtype is not dt.bool:  # no more than two are distinct
+        yield Sample(make.distinct((4, 2)), 2, 0)
+        yield Sample(make.distinct((2, 3)), 3, keepdim=True)
     yield Sample(make(()), 1)
 
 

@@ -38,11 +38,12 @@ def _sort_samples(make: Maker) -> Iterator[Sample]:
 
 
 def _topk_samples(make: Maker) -> Iterator[Sample]:
-    yield Sample(make.distinct((4, 2)), 3, 0)
-    yield Sample(make.distinct((2, 4)), 2, largest=False)
+    yield Sample(make.of([[1, 0], [0, 1]]), 1, 0)
     yield Sample(make((3,)), 0)
     yield Sample(make(()), 1)
-    if make.dtype is not dt.bool:
+    if make.dtype is not dt.bool:  # no more than two are distinct
+        yield Sample(make.distinct((4, 2)), 3, 0)
+        yield Sample(make.distinct((2, 4)), 2, largest=False)
         for largest in (False, True):
             yield Sample(make.distinct((50, 2)), 3, 0, largest).values_only()
 

@@ -14,12 +14,24 @@ VALUES = [-np.inf, -1, -0.0, 0.0, 2, np.inf, np.nan]
 def test_sorts_are_stable_and_nan_is_largest(replay, vector_bytes, dim):
     x = np.random.default_rng(0).choice(VALUES, (3, 1, 37)).astype("float32")
     rising, falling = replay(
-        lambda x: [x.argsort(dim=dim, descending=flag) for flag in (False, True)],
+        lambda x: [x.argsort(dim=dim, descending=flag, stable=True) for flag in (False, True)],
         twin(autobit.from_numpy(x), 1),
     )
     levels = np.searchsorted(VALUES, x)
     np.testing.assert_array_equal(shown(rising), levels.argsort(dim, "stable"), strict=True)
     np.testing.assert_array_equal(shown(falling), (-levels).argsort(dim, "stable"), strict=True)
+
+
+@pytest.mark.parametrize("bits", [0, 1])
+@pytest.mark.parametrize("levels", [VALUES, range(10_000)])
+def test_unstable_ties_fall_as_in_eager_mode(replay, bits, levels):
+    def picks(x):
+        return [x.argsort(0) + 1, x.topk(3, 0).indices, x.kthvalue(20, 0).indices * 2]
+
+    values = np.random.default_rng(0).choice(levels, (37, 3)).astype("float32")
+    x = twin(autobit.from_numpy(values), bits)
+    for got, expected in zip(replay(picks, x), picks(x), strict=True):
+        np.testing.assert_array_equal(shown(got), shown(expected), strict=True)
 
 
 def test_the_largest_few_on_two_threads(replay):

@@ -17,15 +17,17 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from autobit.core import dtypes
 from autobit.core.base import TensorBase, array_of, wrap
 from autobit.core.bits import BitPolicy
-from autobit.core.layout import Array, Layout, refuse_if_too_large
+from autobit.core.layout import Array, Layout, allocator, refuse_if_too_large
 from autobit.core.levels import Level
 from autobit.core.listeners import heard
 from autobit.core.modes import call_switched, current, intercepted
 from autobit.core.quiet import quiet
 from autobit.fallbacks import math_bits
-from autobit.kernels.pointwise import resolved
+from autobit.kernels.pointwise import copy, resolved
+from autobit.tape import shortcuts
 from autobit.tape.rules import Derivative, Rule, parameters_of
 from autobit.tape.views import link_view
 
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
 
 Operands = Sequence[Any]
 Params = dict[str, Any]
+Kernel = Callable[..., Any]
 Rules = Sequence[Callable[..., Any] | Rule | None]
 
 OPS: dict[str, Op] = {}
@@ -58,6 +61,8 @@ class Op:
     gets the stored arrays, and the bits of each as `bits=`. An op is not `repeatable` when it draws
     random numbers, and has no `static_shape` when its result's shape depends on values.
     """
+
+    is_composite = False
 
     def __init__(
         self,
@@ -145,6 +150,30 @@ class Op:
         """`execute_into` with no checks, if a write with these very layouts has passed them."""
         return False
 
+    def bound(
+        self, operands: Operands, params: Params, target: Tensor | None, result: Any
+    ) -> Kernel | None:
+        """A call that has just been made, as a function of arrays; see Note [Shortcuts].
+
+        That takes the stored array for each tensor, the target's last, and runs inside `quiet()`.
+        """
+        if type(result) is tuple:
+            return None
+        given = [*operands] if target is None else [*operands, target]
+        bits = [x._bits if isinstance(x, TensorBase) else None for x in given]
+        layout = None if result is None else Layout.of(result._array)
+
+        def kernel(*values: Any) -> Any:
+            tensors = [x if own is None else wrap(x, own) for x, own in zip(values, bits)]
+            if layout is None:
+                return self.execute_into(tensors[-1], tensors[:-1], params)
+            array = self.execute(tensors, params)._array
+            # Later kernels count on these strides, which a library might choose by the values.
+            is_alike = array.strides == layout.strides
+            return array if is_alike else copy(allocator(layout)(), 0, array, 0)
+
+        return kernel
+
 
 def _operands_of(kernel: Callable[..., Any]) -> tuple[str, ...]:
     code, names = kernel.__code__, parameters_of(kernel)
@@ -196,6 +225,11 @@ class ViewOp(Op):
             return tuple([wrap(array, bits, source._storage) for array in view])
         return wrap(view, bits, source._storage)
 
+    def bound(
+        self, operands: Operands, params: Params, target: Tensor | None, result: Any
+    ) -> Kernel | None:
+        return partial(self.kernel, **params) if params else self.kernel
+
 
 class UpdateOp(Op):
     """An op whose kernel changes its first operand, after checking all that could fail.
@@ -225,7 +259,16 @@ class FusedOp(Op):
     The kernel takes tensors, and returns tensors on new memory.
     """
 
+    is_composite = True
+
     def execute(self, operands: Operands, params: Params) -> Any:
+        key: list[Any] = [self, dtypes._default]
+        tensors: list[Tensor] = []
+        if intercepted or not shortcuts.describe((*operands, params), key, tensors):
+            return self._run(operands, params)
+        return shortcuts.run(self.name, tuple(key), tensors, self._run, operands, params)
+
+    def _run(self, operands: Operands, params: Params) -> Any:
         recording = current.recording
         try:
             current.recording = False
@@ -285,8 +328,7 @@ def _call(op: Op, operands: Operands, params: Params) -> Any:
     if current.duals:
         return current.duals[-1].execute(op, operands, params, None)
     result = below_tape(op, operands, params)
-    # The node takes the dict that it is given.
-    op.connect(operands, dict(params), result)
+    op.connect(operands, params, result)
     return result
 
 

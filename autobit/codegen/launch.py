@@ -1,7 +1,8 @@
-"""Generated loops for eager mode: one kernel serves every size with the same pattern of strides."""
+"""Generated kernels for eager mode: one serves every size with the same pattern of strides."""
 
 from __future__ import annotations
 
+import array
 import ctypes
 import functools
 import math
@@ -24,40 +25,100 @@ _CHUNK_MULTIPLE = 64
 TUPLE_ITEMS = tuple.__basicsize__
 ARRAY_DATA = object.__basicsize__
 
+# A job is six words, then two for each input (its span, and whether it is laid out as the output),
+# and then the kernel's sizes.
 _LAUNCH = f"""
-define void @launch(ptr %job, ptr %tuple, i64 %length) nounwind {{
+define i8 @launch(ptr %job, ptr %tuple) nounwind {{
 entry:
-  %head = load {{ptr, ptr, i64, i64}}, ptr %job
-  %p = extractvalue {{ptr, ptr, i64, i64}} %head, 0
-  %code = extractvalue {{ptr, ptr, i64, i64}} %head, 1
-  %count = extractvalue {{ptr, ptr, i64, i64}} %head, 2
-  %extent = extractvalue {{ptr, ptr, i64, i64}} %head, 3
-  %sizes = getelementptr i64, ptr %job, i64 4
+  %head = load {{ptr, ptr, i64, i64, i64, i64}}, ptr %job, align 1
+  %p = extractvalue {{ptr, ptr, i64, i64, i64, i64}} %head, 0
+  %code = extractvalue {{ptr, ptr, i64, i64, i64, i64}} %head, 1
+  %inputs = extractvalue {{ptr, ptr, i64, i64, i64, i64}} %head, 2
+  %extent = extractvalue {{ptr, ptr, i64, i64, i64, i64}} %head, 3
+  %length = extractvalue {{ptr, ptr, i64, i64, i64, i64}} %head, 4
+  %span = extractvalue {{ptr, ptr, i64, i64, i64, i64}} %head, 5
+  %rows = getelementptr i64, ptr %job, i64 6
   %items = getelementptr i8, ptr %tuple, i64 {TUPLE_ITEMS}
+  %count = add i64 %inputs, 1
   %pointers = alloca ptr, i64 %count
+  %out = call ptr @take_data(ptr %items, ptr %pointers, i64 %inputs)
+  %out_end = getelementptr i8, ptr %out, i64 %span
   br label %next
 next:
-  %n = phi i64 [0, %entry], [%following, %next]
+  %n = phi i64 [0, %entry], [%following, %check]
+  %row = getelementptr {{i64, i64}}, ptr %rows, i64 %n
+  %more = icmp slt i64 %n, %inputs
+  br i1 %more, label %check, label %run
+check:
+  %following = add i64 %n, 1
+  %data = call ptr @take_data(ptr %items, ptr %pointers, i64 %n)
+  %words = load {{i64, i64}}, ptr %row, align 1
+  %own = extractvalue {{i64, i64}} %words, 0
+  %flag = extractvalue {{i64, i64}} %words, 1
+  %alike = trunc i64 %flag to i1
+  %end = getelementptr i8, ptr %data, i64 %own
+  %before = icmp ule ptr %end, %out
+  %after = icmp uge ptr %data, %out_end
+  %at = icmp eq ptr %data, %out
+  %same = and i1 %at, %alike
+  %apart = or i1 %before, %after
+  %safe = or i1 %apart, %same
+  br i1 %safe, label %next, label %refuse
+run:
+  call void @share(ptr %p, ptr %code, ptr %pointers, ptr %row, i64 %extent, i64 %length)
+  ret i8 1
+refuse:
+  ret i8 0
+}}
+
+define internal ptr @take_data(ptr %items, ptr %pointers, i64 %n) nounwind {{
   %item = getelementptr ptr, ptr %items, i64 %n
   %array = load ptr, ptr %item
   %field = getelementptr i8, ptr %array, i64 {ARRAY_DATA}
   %data = load ptr, ptr %field
   %slot = getelementptr ptr, ptr %pointers, i64 %n
   store ptr %data, ptr %slot
-  %following = add i64 %n, 1
-  %more = icmp slt i64 %following, %count
-  br i1 %more, label %next, label %run
-run:
-  call void @share(ptr %p, ptr %code, ptr %pointers, ptr %sizes, i64 %extent, i64 %length)
-  ret void
+  ret ptr %data
 }}
 """
 
 
 @functools.cache
 def _launcher() -> Any:
-    signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.py_object, ctypes.c_int64)
+    signature = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p, ctypes.py_object)
     return signature(machine.address_of(pool.SHARE + _LAUNCH, "launch"))
+
+
+class Bound:
+    """A kernel bound to the layouts of its operands, the last of which is written."""
+
+    def __init__(self, code: int, layouts: Sequence[Layout], useful_threads: int) -> None:
+        self._code, self._layouts, self._useful_threads = code, layouts, max(useful_threads, 1)
+        self._launch, self._plan = _launcher(), (0, 0, b"")
+
+    def shared_by(self, count: int) -> tuple[int, int, Sequence[int]]:
+        """For so many threads: the kernel's extent, the length of a chunk, and its sizes."""
+        raise NotImplementedError
+
+    def _planned(self, threads: int) -> tuple[int, int, bytes]:
+        count, (*inputs, out) = min(threads, self._useful_threads), self._layouts
+        extent, length, sizes = self.shared_by(count)
+        words = [pool.ADDRESS, self._code, len(inputs), extent, length, out.span]
+        for x in inputs:
+            words += x.span, (x.dtype.itemsize, *x[1:3]) == (out.dtype.itemsize, *out[1:3])
+        return threads, count - 1, array.array("q", [*words, *sizes]).tobytes()
+
+    def run(self, arrays: tuple[Array, ...]) -> bool:
+        """Run on arrays that have exactly the layouts given.
+
+        It does nothing and returns False if a write might change an element that is yet to be read.
+        """
+        count, workers, job = self._plan
+        if count != threads._count:
+            count, workers, job = self._plan = self._planned(threads._count)
+        if workers:
+            pool.wake(workers)
+        return self._launch(job, arrays)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -76,11 +137,10 @@ def _kernel(
     return machine.address_of(emit_nest(nest, vector_bytes))
 
 
-class Loop:
-    """A kernel bound to the layouts of its operands, the last of which is written.
+class Loop(Bound):
+    """Writes `formula` of the inputs, each converted to its entry of `dtypes`.
 
-    What is written is `formula` of the others, each converted to its entry of `dtypes`. A reduction
-    gives its ufunc and identity as `fold`. Making a loop may raise `NotLowered`.
+    A reduction gives its ufunc and identity as `fold`. Making a loop may raise `NotLowered`.
     """
 
     def __init__(
@@ -102,23 +162,11 @@ class Loop:
             sizes += outer if special else [*outer, inner]
         bits = tuple(layout.bits for layout in layouts)
         code = _kernel(formula, dtypes, fold, tuple(accesses), bits, machine.vector_bytes())
-        words = [pool.ADDRESS, code, len(layouts), extents[0], *sizes]
-        self._job = (ctypes.c_int64 * len(words))(*words)
-        self._address = ctypes.addressof(self._job)
-        self._launch = _launcher()
-        self._extent = self._length = extents[0]
-        self._threads, self._workers = 1, 0
-        self._multiple = _CHUNK_MULTIPLE if len(extents) == 1 else 1
+        self._sizes, self._multiple = sizes, _CHUNK_MULTIPLE if len(extents) == 1 else 1
         traffic = math.prod(shape) * sum(x.dtype.itemsize for x in layouts if x.shape)
         # Threads must not reduce into the same element.
-        self._useful_threads = traffic // _BYTES_PER_THREAD if strides[-1][0] else 1
+        super().__init__(code, layouts, traffic // _BYTES_PER_THREAD if strides[-1][0] else 1)
 
-    def run(self, arrays: tuple[Array, ...]) -> None:
-        """Run on arrays that have exactly the layouts given."""
-        if self._threads != threads._count:
-            self._threads, count = threads._count, min(threads._count, self._useful_threads)
-            self._workers = max(count, 1) - 1
-            self._length = -(-self._extent // (max(count, 1) * self._multiple)) * self._multiple
-        if self._workers:
-            pool.wake(self._workers)
-        self._launch(self._address, arrays, self._length)
+    def shared_by(self, count: int) -> tuple[int, int, Sequence[int]]:
+        extent = self._sizes[0]
+        return extent, -(-extent // (count * self._multiple)) * self._multiple, self._sizes

@@ -15,6 +15,22 @@ def tile_size(shortest: int, itemsize: int, vector_bytes: int) -> int:
     return min(vector_bytes // itemsize, 8, 1 << shortest.bit_length() - 1)
 
 
+def transposed(vectors: Vectors, type: str, rows: list[str], group: int = 1) -> list[str]:
+    """The columns of a square, whose elements take `group` lanes each."""
+    side = len(rows)
+    for bit in range(side.bit_length() - 1):
+        # Swap this bit of the row's number with the same bit of the element's.
+        step = 1 << bit
+        low = [n - step + side if n & step else n for n in range(side)]
+        high = [n + side if n & step else n + step for n in range(side)]
+        low, high = ([n * group + lane for n in x for lane in range(group)] for x in (low, high))
+        rows = [
+            vectors.shuffle(type, rows[n & ~step], rows[n | step], high if n & step else low)
+            for n in range(side)
+        ]
+    return rows
+
+
 @functools.lru_cache(maxsize=256)
 def emit_transposition(
     counts: Shape, extents: Shape, strides: tuple[Shape, Shape], itemsize: int, side: int
@@ -30,16 +46,7 @@ def emit_transposition(
         vectors = Vectors(function, side)
         places = [function.advance(source, n, strides[0][-1]) for n in range(side)]
         rows = [function.let(f"load {type}, ptr {place}, align 1") for place in places]
-        for bit in range(side.bit_length() - 1):
-            # Swap this bit of the row's number with the same bit of the lane's.
-            step = 1 << bit
-            low = [n - step + side if n & step else n for n in range(side)]
-            high = [n + side if n & step else n + step for n in range(side)]
-            rows = [
-                vectors.shuffle(type, rows[n & ~step], rows[n | step], high if n & step else low)
-                for n in range(side)
-            ]
-        for n, row in enumerate(rows):
+        for n, row in enumerate(transposed(vectors, type, rows)):
             place = function.advance(target, n, strides[1][-2])
             function.do(f"store {type} {row}, ptr {place}, align 1")
 

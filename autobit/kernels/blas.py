@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from autobit.core import threads
-from autobit.core.layout import Array
+from autobit.core.layout import Array, Layout
 
 # In real multiply-adds. Up to the first, OpenBLAS keeps to one thread by itself.
-NEVER_SHARED, _WORTH_SHARING = 1 << 18, 1 << 25
+NEVER_SHARED, WORTH_SHARING = 1 << 18, 1 << 25
 
 
 @functools.cache
@@ -27,14 +27,16 @@ def _numpys_blas() -> Any:
     return max(found, key=lambda library: "numpy" in library.filepath, default=None)
 
 
-def work_of(a: Array, b: Array) -> int:
-    """The size of one product of the stack. OpenBLAS counts a complex term as eight."""
-    return a.shape[-2] * a.shape[-1] * b.shape[-1] * (8 if a.dtype.kind == "c" else 1)
+def work_of(a: Array | Layout, b: Array | Layout) -> int:
+    """The size of one product of the stack, weighed as OpenBLAS does in choosing threads."""
+    (rows, depth), columns = a.shape[-2:], b.shape[-1]
+    weight = (8 if a.dtype.kind == "c" else 1) * (32 if rows == 1 or columns == 1 else 1)
+    return rows * depth * columns * weight
 
 
 def product(a: Array, b: Array, out: Array | None = None) -> Array:
     """`np.matmul`, for operands of at least two dimensions."""
-    is_middling = threads._count > 1 and NEVER_SHARED < work_of(a, b) < _WORTH_SHARING
+    is_middling = threads._count > 1 and NEVER_SHARED < work_of(a, b) < WORTH_SHARING
     library = _numpys_blas() if is_middling else None
     # A caller that finds one thread leaves it, so racing callers never restore the wrong count.
     if library is None or (count := library.get_num_threads() or 1) == 1:

@@ -1,49 +1,105 @@
-"""Matrix products on NumPy's BLAS, through the bits.
+"""Matrix products through the bits: by a generated kernel if middling, and else on NumPy's BLAS.
 
 NumPy exposes no conjugating product, and SciPy's BLAS would bring a second pool of spinning
-threads. So a bit moves to wherever it is cheap: a small operand, the result, or a panel at a time.
+threads. So for BLAS a bit moves to where it is cheap: a small operand, the result, or a panel at a
+time.
 """
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import numpy as np
 
-from autobit.core.base import wrap
+from autobit.core.base import number_of, wrap
 from autobit.core.bits import CONJ, NEG
-from autobit.core.layout import Array, allocate
+from autobit.core.layout import Array, Layout, Shape, allocator, broadcast_strides, dense_strides
 from autobit.core.listeners import heard
 from autobit.core.modes import intercepted
-from autobit.core.quiet import quiet
 from autobit.kernels import blas
+from autobit.kernels.plans import PLANS, generated, remember
 from autobit.kernels.pointwise import apply_bits_to_sums, shown
 
 # An operand of up to this many elements may be conjugated whole.
 _SMALL = 1 << 14
 _PANELS = 8
+# Multiply-adds that count as one element of a pointwise op, in what repays compiling.
+_WORK_OF_ELEMENT = 64
+# A smaller result leaves much of the generated kernel's tile empty. The second is in bytes.
+_FEWEST_ROWS, _NARROWEST = 6, 48
 
 
-def small_product(a: Array, b: Array) -> Array | None:
-    """The product of two dense matrices by `dot`, which starts sooner; None if that is not best."""
-    # `dot` copies an operand that has gaps, and with a 1x1 operand takes 0 * inf for 0.
-    fits = a.ndim == b.ndim == 2 and len(b) > 1 and blas.work_of(a, b) <= blas.NEVER_SHARED
-    if fits and a.itemsize > 2 and a.flags.forc and b.flags.forc:
-        return quiet().run(a.dot, b)
-    return None
+class Product:
+    """For two stacks of matrices of one dtype, whose batch dimensions broadcast.
+
+    `fresh(a, b)` takes arrays of these layouts, and returns one of the layout `form`. Run it inside
+    `quiet()`.
+    """
+
+    def __init__(self, a: Layout, b: Layout) -> None:
+        shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
+        out = Layout(a.dtype, shape, dense_strides(shape, a.dtype.itemsize))
+        self.form, self._allocate, self._bits = number_of(out), allocator(out), (a.bits, b.bits)
+        if len(b.shape) == 2 < len(a.shape) and _is_dense(a) and out.span:
+            rows = math.prod(shape[:-1])
+            a, out = (_as_matrix(x, rows) for x in (a, out))
+        self._flat = (a.shape, out.shape) if out.shape != shape else None
+        self._kernel = _generated(a, b, out)
+        self.fresh: Callable[[Array, Array], Array] = self._by_blas
+        if self._kernel:
+            self.fresh = self._by_kernel
+        elif blas.work_of(a, b) <= blas.NEVER_SHARED and not (a.bits or b.bits or self._flat):
+            # `dot` starts sooner, but copies an operand with gaps, and takes 0 * inf of 1x1 for 0.
+            fits = len(shape) == 2 and b.shape[0] > 1 and a.dtype.itemsize > 2
+            if fits and all(_is_dense(x) or _is_dense(x, (1, 0)) for x in (a, b)):
+                self.fresh = np.ndarray.dot
+
+    def _by_kernel(self, a: Array, b: Array) -> Array:
+        out = self._allocate()
+        self._kernel.run((a, b, out))
+        return out
+
+    def _by_blas(self, a: Array, b: Array) -> Array:
+        result = out = self._allocate()
+        if self._flat:
+            a, out = a.reshape(self._flat[0]), out.reshape(self._flat[1])
+        if self._bits == (0, 0):
+            _multiply(a, b, out)
+        else:
+            _through_bits(a, self._bits[0], b, self._bits[1], out)
+        return result
 
 
-def matmul(a: Array, b: Array, *, bits: list[int]) -> Array:
-    """The product of two stacks of matrices of one dtype, whose batch dimensions broadcast."""
-    batch = a.shape[:-2]
-    if b.ndim > 2 and batch != b.shape[:-2]:
-        batch = np.broadcast_shapes(batch, b.shape[:-2])
-    result = out = allocate((*batch, a.shape[-2], b.shape[-1]), a.dtype)
-    if batch and b.ndim == 2 and a.flags.c_contiguous and out.size and a.size:
-        a, out = a.reshape(-1, a.shape[-1]), out.reshape(-1, b.shape[-1])
-    if bits[0] or bits[1]:
-        _through_bits(a, bits[0], b, bits[1], out)
-    else:
-        _multiply(a, b, out)
-    return result
+def product(a: Array, b: Array, *, bits: Sequence[int] = (0, 0)) -> Array:
+    key = Product, a.dtype, a.shape, a.strides, b.shape, b.strides, *bits
+    plan = PLANS.get(key) or remember(key, Product(Layout.of(a, bits[0]), Layout.of(b, bits[1])))
+    return plan.fresh(a, b)
+
+
+def _is_dense(x: Layout, order: Shape | None = None) -> bool:
+    dense = x._replace(strides=dense_strides(x.shape, x.dtype.itemsize, order))
+    return broadcast_strides(x, x.shape) == broadcast_strides(dense, x.shape)
+
+
+def _as_matrix(x: Layout, rows: int) -> Layout:
+    shape = rows, x.shape[-1]
+    return x._replace(shape=shape, strides=dense_strides(shape, x.dtype.itemsize))
+
+
+def _generated(a: Layout, b: Layout, out: Layout) -> Any:
+    def make() -> Any:
+        from autobit.codegen.products import Product  # loads LLVM
+
+        return Product(a, b, out)
+
+    work, (rows, columns) = blas.work_of(a, b), out.shape[-2:]
+    if a.dtype.char not in "fdFD" or work >= blas.WORTH_SHARING or not (work and out.span):
+        return None
+    if rows < _FEWEST_ROWS or columns * a.dtype.itemsize < _NARROWEST:
+        return None
+    return generated((*out.shape[:-2], work // _WORK_OF_ELEMENT), make)
 
 
 def _multiply(a: Array, b: Array, out: Array) -> None:

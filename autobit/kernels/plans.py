@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -65,17 +65,24 @@ def without_compiling() -> Iterator[None]:
         del _in_haste[-1:]
 
 
-def generated_loop(shape: Shape, *description: Any) -> Any:
-    """A `codegen.launch.Loop`, or None where NumPy should do the work."""
+def generated(shape: Shape, make: Callable[[], Plan]) -> Plan | None:
+    """What `make` generates for an op of this size, or None where NumPy should do the work."""
     _haste.is_large = is_large(shape)
-    if not repays_compiling(shape):
-        return None
-    from autobit.codegen.launch import Loop  # loads LLVM
-
     try:
-        return Loop(shape, *description)
+        return make() if repays_compiling(shape) else None
     except NotLowered:
         return None
+
+
+def generated_loop(shape: Shape, *description: Any, repeats: int = 1) -> Any:
+    """A `codegen.launch.Loop` or None. An op that `repeats` repays compiling when smaller."""
+
+    def make() -> Any:
+        from autobit.codegen.launch import Loop  # loads LLVM
+
+        return Loop(shape, *description)
+
+    return generated((repeats, *shape), make)
 
 
 @contextmanager

@@ -21,6 +21,7 @@ from autobit.core.layout import (
     too_large,
 )
 from autobit.core.quiet import quiet
+from autobit.core.source import Source
 from autobit.kernels.plans import PLANS, generated_loop, is_large, remember
 
 Formula = Callable[..., Any]
@@ -44,31 +45,40 @@ def apply_bits_to_sums(sums: Array, bits: int) -> Array:
     return sums
 
 
-class _Typed:
-    """A formula that first gives its operands their bits and its working dtypes."""
+def _converted(
+    source: Source, operands: Sequence[Layout | None], dtypes: Sequence[Any]
+) -> list[str]:
+    """Expressions for the arguments `a0`, `a1`, ... with their bits and in their working dtypes."""
+    values = []
+    for n, (x, dtype) in enumerate(zip(operands, dtypes)):
+        value = f"a{n}"
+        for bit, function in (NEG, np.negative), (CONJ, np.conjugate):
+            value = source.call(function, value) if x and x.bits & bit else value
+        # A ufunc returns a scalar for a 0-dim array.
+        if x is None or x.dtype != dtype or (x.bits and not x.shape):
+            value = source.call(np.asarray, value, source.name(dtype))
+        values.append(value)
+    return values
 
-    def __init__(
-        self,
-        formula: Formula,
-        operands: Sequence[Layout | None],
-        dtypes: Sequence[np.dtype[Any]],
-        result: np.dtype[Any],
-    ) -> None:
-        self._formula, self._result = formula, result
-        self.conversions = [
-            (n, x.bits if x else 0, dtype)
-            for n, (x, dtype) in enumerate(zip(operands, dtypes))
-            if x is None or x.bits or x.dtype != dtype
-        ]
 
-    def converted(self, operands: Sequence[Any]) -> list[Any]:
-        values = [*operands]
-        for n, bits, dtype in self.conversions:
-            values[n] = np.asarray(shown(values[n], bits) if bits else values[n], dtype)
-        return values
+def _typed(
+    formula: Formula, operands: Sequence[Layout | None], dtypes: Sequence[Any], result: Any = None
+) -> Formula:
+    """The formula on stored arrays and numbers. With a `result` dtype, it makes a C array."""
+    names = [f"a{n}" for n in range(len(operands))]
+    source = Source(names)
+    values = _converted(source, operands, dtypes)
+    if values == names and result is None:
+        return formula
+    call = source.call(formula, *values)
+    if result is not None:
+        call = source.call(np.asarray, call, source.name(result), "'C'")
+    source.lines.append(f"return {call}")
+    return source.function()
 
-    def run(self, *operands: Any) -> Array:
-        return np.asarray(self._formula(*self.converted(operands)), self._result, "C")
+
+def _listed(*values: Any) -> tuple[Any, ...]:
+    return values
 
 
 class Map:
@@ -85,11 +95,13 @@ class Map:
         dtypes: Sequence[np.dtype[Any]],
         output: Layout,
         order: Shape | None,
+        repeats: int = 1,
     ) -> None:
         self.formula, self.output, self.form = formula, output, number_of(output)
+        self._given = operands, dtypes
         self._numbers = [(n, dtypes[n]) for n, x in enumerate(operands) if x is None]
         self._layouts = layouts = [x or Layout(dtype, (), ()) for x, dtype in zip(operands, dtypes)]
-        self._typed = _Typed(formula, operands, dtypes, output.dtype)
+        self._converted = _typed(_listed, operands, dtypes)
         # Some of NumPy's ufuncs (negative, isfinite, signbit) go wrong on an output with gaps.
         row_major = output.strides == dense_strides(output.shape, output.dtype.itemsize)
         self._writes_itself = (
@@ -98,8 +110,11 @@ class Map:
             and not output.bits
             and formula.resolve_dtypes((*dtypes, None))[-1] == output.dtype
         )
-        self._loop = generated_loop(output.shape, order, (*layouts, output), formula, tuple(dtypes))
-        temporaries = len(self._typed.conversions) > len(self._numbers) or not self._writes_itself
+        self._loop = generated_loop(
+            output.shape, order, (*layouts, output), formula, tuple(dtypes), repeats=repeats
+        )
+        converts = any(x.bits or x.dtype != dtype for x, dtype in zip(layouts, dtypes))
+        temporaries = converts or not self._writes_itself
         self._streams = bool(self._loop or (temporaries and is_large(output.shape)))
         self._allocate = allocator(output)
         self._may_skip_copy = row_major and not (self._loop or is_large(output.shape))
@@ -114,51 +129,36 @@ class Map:
             out = self._allocate()
         except (MemoryError, ValueError):
             raise too_large(self.output.shape, self.output.dtype) from None
-        return self.into([*operands], out, is_new=True)
+        if self._loop and not self._numbers:
+            self._loop.run((*operands, out))
+        else:
+            self.into(*operands, out)
+        return out
 
     def _try_own_result(self, operands: Sequence[Any]) -> None:
         """Let the formula stand for `fresh` if its result will do, which no value can change."""
-        given = self._typed.converted(operands)
+        given = self._converted(*operands)
         result, (dtype, shape, strides, _) = self.formula(*given), self.output
         is_array = type(result) is np.ndarray
         borrows = any(result is x for x in given) or (is_array and result.base is not None)
         if np.shape(result) == shape and not borrows:
             is_exact = is_array and (result.dtype, result.strides) == (dtype, strides)
-            is_bare = is_exact and not self._typed.conversions
-            self.fresh = self.formula if is_bare else self._typed.run  # type: ignore[method-assign]
+            self.fresh = _typed(self.formula, *self._given, None if is_exact else dtype)  # type: ignore[method-assign]
 
-    def into(self, operands: list[Any], out: Array, is_new: bool = False) -> Array:
-        """Compute into `out`, as if all operands were read first."""
+    def into(self, *arrays: Any) -> None:
+        """Compute into the last array, as if all the others were read first."""
         if not self._streams:
-            self._with_numpy(operands, out)
-            return out
-        for n, dtype in self._numbers:
-            operands[n] = np.array(operands[n], dtype)
-        if not is_new and self._would_clobber(operands, out):
-            copy(out, 0, self.fresh(*operands), 0)
-        elif self._loop:
-            self._loop.run((*operands, out))
-        else:
-            self._block_by_block(operands, out)
-        return out
+            return self._with_numpy(*arrays)
+        if self._numbers:
+            values = [*arrays]
+            for n, dtype in self._numbers:
+                values[n] = np.array(values[n], dtype)
+            arrays = (*values,)
+        if not (self._loop.run(arrays) if self._loop else self._block_by_block(*arrays)):
+            copy(arrays[-1], 0, self.fresh(*arrays[:-1]), 0)
 
-    def _would_clobber(self, operands: list[Array], out: Array) -> bool:
-        """Whether writing one element of `out` might change an operand's later element."""
-        owner = out if out.base is None else out.base
-        is_known = type(owner) is np.ndarray and owner.base is None
-        for x, layout in zip(operands, self._layouts):
-            # Two arrays that each own their memory share none.
-            if x is out or (is_known and x.base is None and x is not owner):
-                continue
-            if np.may_share_memory(x, out) and (address(x), x.itemsize, *layout[1:3]) != (
-                (address(out), out.itemsize, *self.output[1:3])
-            ):
-                return True
-        return False
-
-    def _with_numpy(self, operands: list[Any], out: Array) -> None:
-        if self._typed.conversions:
-            operands = self._typed.converted(operands)
+    def _with_numpy(self, *arrays: Any) -> None:
+        operands, out = self._converted(*arrays[:-1]), arrays[-1]
         if self._writes_itself:
             self.formula(*operands, out=out)
         elif self.output.bits:
@@ -168,14 +168,19 @@ class Map:
             # NumPy misjudges the overlap of 1-D arrays with unequal strides.
             out[...] = result.copy() if self.formula is identity else result
 
-    def _block_by_block(self, operands: list[Array], out: Array) -> None:
+    def _block_by_block(self, *arrays: Array) -> bool:
+        """Like a loop's `run`, it refuses to change an element that is yet to be read."""
+        *operands, out = arrays
+        for x, layout in zip(operands, self._layouts):
+            if np.may_share_memory(x, out) and (address(x), x.itemsize, *layout[1:3]) != (
+                (address(out), out.itemsize, *self.output[1:3])
+            ):
+                return False
         modes: Any = [["readonly"]] * len(operands) + [["writeonly"]]
-        blocks = np.nditer(
-            [*operands, out], ["external_loop", "buffered"], modes, buffersize=_BLOCK
-        )
-        with blocks:
-            for *inputs, output in blocks:
-                self._with_numpy(inputs, output)
+        with np.nditer(arrays, ["external_loop", "buffered"], modes, buffersize=_BLOCK) as blocks:
+            for block in blocks:
+                self._with_numpy(*block)
+        return True
 
 
 def identity(x: Any) -> Any:
@@ -193,7 +198,8 @@ def copy(target: Array, target_bits: int, source: Array, source_bits: int) -> Ar
     plan = PLANS.get(key) or remember(
         key, Map(identity, key[1:], [source.dtype], key[0], order_of(target))
     )
-    return quiet().run(plan.into, [source], target)
+    quiet().run(plan.into, source, target)
+    return target
 
 
 def resolved(array: Array, bits: int) -> Array:

@@ -31,34 +31,47 @@ def accumulator_of(ufunc: np.ufunc, dtype: np.dtype[Any], terms: int) -> np.dtyp
     return dtype
 
 
-class _Fold:
+class Fold:
+    """`fresh(array)` folds an array of this layout into a new row-major one, inside `quiet()`."""
+
     def __init__(
-        self, ufunc: np.ufunc, array: Array, bits: int, dims: Shape, dtype: np.dtype[Any]
+        self,
+        ufunc: np.ufunc,
+        array: Array,
+        bits: int,
+        dims: Shape,
+        keepdim: bool,
+        dtype: np.dtype[Any],
     ) -> None:
-        self.wide = accumulator_of(ufunc, dtype, math.prod(array.shape[dim] for dim in dims))
-        self.identity = identity_of(ufunc, self.wide)
-        self.kept = tuple(1 if dim in dims else n for dim, n in enumerate(array.shape))
-        self.dropped = tuple(n for dim, n in enumerate(array.shape) if dim not in dims)
-        total = Layout(self.wide, self.kept, dense_strides(self.kept, self.wide.itemsize))
-        layouts, start = (Layout.of(array, bits), total), (ufunc, self.identity)
-        self.loop = generated_loop(
-            array.shape, order_of(array), layouts, identity, (self.wide,), start
+        # A sum takes its bits at the end.
+        self._last_bits = bits if ufunc is np.add and array.dtype.kind in "fc" else 0
+        self._ufunc, self._bits, self._dtype = ufunc, bits ^ self._last_bits, dtype
+        self._dims, self._keepdim = dims, keepdim
+        self._wide = wide = accumulator_of(
+            ufunc, dtype, math.prod(array.shape[dim] for dim in dims)
         )
+        self._identity = identity_of(ufunc, wide)
+        kept = tuple(1 if dim in dims else n for dim, n in enumerate(array.shape))
+        self._shape = kept if keepdim else tuple(n for d, n in enumerate(kept) if d not in dims)
+        total = Layout(wide, kept, dense_strides(kept, wide.itemsize))
+        layouts, start = (Layout.of(array, self._bits), total), (ufunc, self._identity)
+        self._loop = generated_loop(array.shape, order_of(array), layouts, identity, (wide,), start)
+
+    def fresh(self, array: Array) -> Array:
+        total = np.empty(self._shape, self._wide)
+        if self._loop:
+            total.fill(self._identity)
+            self._loop.run((array, total))
+        else:
+            values = shown(array, self._bits) if self._bits else array
+            self._ufunc.reduce(values, self._dims, self._wide, total, self._keepdim, self._identity)
+        if self._wide is not self._dtype:
+            total = total.astype(self._dtype)
+        return apply_bits_to_sums(total, self._last_bits) if self._last_bits else total
 
 
-def reduce(
+def fold_of(
     ufunc: np.ufunc, array: Array, bits: int, dims: Shape, keepdim: bool, dtype: np.dtype[Any]
-) -> Array:
-    """A new row-major array of `dtype`. Call it inside `quiet()`."""
-    if bits and ufunc is np.add and array.dtype.kind in "fc":
-        return apply_bits_to_sums(reduce(ufunc, array, 0, dims, keepdim, dtype), bits)
-    key = ufunc, array.dtype, array.shape, array.strides, bits, dims, dtype
-    plan = PLANS.get(key) or remember(key, _Fold(ufunc, array, bits, dims, dtype))
-    total = np.empty(plan.kept if keepdim else plan.dropped, plan.wide)
-    if plan.loop:
-        total.fill(plan.identity)
-        plan.loop.run((array, total))
-    else:
-        values = shown(array, bits)
-        ufunc.reduce(values, dims, plan.wide, total, keepdims=keepdim, initial=plan.identity)
-    return total if plan.wide is dtype else total.astype(dtype)
+) -> Fold:
+    key = ufunc, array.dtype, array.shape, array.strides, bits, dims, keepdim, dtype
+    return PLANS.get(key) or remember(key, Fold(ufunc, array, bits, dims, keepdim, dtype))

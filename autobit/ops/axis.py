@@ -15,7 +15,7 @@ def numpy_keywords(function: Function) -> Function:
 
     @functools.wraps(function)
     def translate(*args: Any, **kwargs: Any) -> Any:
-        if kwargs:
+        if "axis" in kwargs or "keepdims" in kwargs:
             for theirs, ours in _NUMPY_KEYWORDS.items():
                 if theirs in kwargs:
                     if ours in kwargs:

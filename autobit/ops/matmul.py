@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import Number, TensorBase, array_of, wrap
+from autobit.core.base import Number, TensorBase, array_of, form_of, wrap
 from autobit.core.bits import BitPolicy
-from autobit.core.layout import Shape
+from autobit.core.layout import Layout, Shape, refuse_if_too_large
 from autobit.core.promotion import category_of_number
+from autobit.core.quiet import quiet
 from autobit.core.shapes import broadcast
 from autobit.dispatch import FusedOp, Op, Operands, Params
 from autobit.kernels import matmul as kernels
+from autobit.kernels.plans import PLANS, remember
 from autobit.ops.arithmetic import ADD
 from autobit.ops.pointwise import ANY, Pointwise, operator
 from autobit.ops.reshaping import VIEW, reshaped
@@ -54,15 +56,28 @@ def _right_adjoint(grad: Tensor, a: Tensor, b_shape: Shape) -> Tensor:
 
 
 class _Matmul(Op):
+    def _plan(self, a: Tensor, b: Tensor) -> kernels.Product:
+        key = self, a._form or form_of(a), b._form or form_of(b)
+        return PLANS.get(key) or remember(
+            key, kernels.Product(Layout.of(a._array, a._bits), Layout.of(b._array, b._bits))
+        )
+
     def execute(self, operands: Operands, params: Params) -> Any:
         a, b = operands
-        product = None if a._bits or b._bits else kernels.small_product(a._array, b._array)
-        return super().execute(operands, params) if product is None else wrap(product)
+        try:
+            plan = self._plan(a, b)
+            return wrap(quiet().run(plan.fresh, a._array, b._array), 0, None, plan.form)
+        except (MemoryError, ValueError) as error:
+            refuse_if_too_large(self.name, error)
+            raise
+
+    def bound(self, operands: Operands, params: Params, target: Tensor | None, result: Any) -> Any:
+        return self._plan(*operands).fresh
 
 
 MATMUL: Op = _Matmul(
     "matmul",
-    kernels.matmul,
+    kernels.product,
     [lambda grad, b: MATMUL(grad, adjoint_of(b)), _right_adjoint],
     bits=BitPolicy.NATIVE,
 )
@@ -125,7 +140,9 @@ def _mismatch(op: str, a: Tensor, b: Tensor, remedy: str) -> RuntimeError:
 
 def multiplied(op: str, a: Tensor, b: Tensor, ndims: Shape | None = None) -> Tensor:
     """`a @ b`. With `ndims`, the operands have that many dimensions and do not broadcast."""
-    a, b = in_one_dtype(op, a, b)
+    is_pair = isinstance(a, TensorBase) and isinstance(b, TensorBase)
+    if not is_pair or a._dtype is not b._dtype or a._dtype is dtypes.bool:
+        a, b = in_one_dtype(op, a, b)
     left, right = a._array.shape, b._array.shape
     if len(left) == len(right) == 2 and left[1] == right[0] and ndims in (None, (2, 2)):
         return MATMUL(a, b)
@@ -139,7 +156,7 @@ def multiplied(op: str, a: Tensor, b: Tensor, ndims: Shape | None = None) -> Ten
     inner = right[-2] if len(right) > 1 else right[0]
     if left[-1] != inner:
         raise _mismatch(op, a, b, f"the inner sizes {left[-1]} and {inner} must be equal")
-    if len(right) > 2 and left[:-2] != right[:-2]:
+    if len(left) > 2 < len(right) and left[:-2] != right[:-2]:
         broadcast(op, (left[:-2], right[:-2]))
     if len(left) > 1 and len(right) > 1:
         return MATMUL(a, b)

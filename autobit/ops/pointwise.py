@@ -30,7 +30,7 @@ from autobit.core.modes import current, intercepted
 from autobit.core.promotion import common_dtype
 from autobit.core.quiet import quiet
 from autobit.core.shapes import broadcast
-from autobit.dispatch import Op, Operands, Params, call_in_modes
+from autobit.dispatch import Kernel, Op, Operands, Params, call_in_modes
 from autobit.kernels.plans import PLANS, remember
 from autobit.kernels.pointwise import Formula, Map
 from autobit.ops.writes import Out, compute
@@ -133,6 +133,8 @@ class Pointwise(Op):
     The operands of a bare ufunc are named `x` and `y`. Without rules, the result has no gradient.
     """
 
+    repeats = 1  # how often it may be counted on to run, which decides what repays compiling
+
     def __init__(
         self, name: str, formula: Formula, typing: Typing, *rules: Callable[..., Any] | None
     ) -> None:
@@ -147,7 +149,7 @@ class Pointwise(Op):
             return call_in_modes(self, operands, {})
         result = self.execute(operands, _NO_PARAMS)
         if self.derivative is not None and current.recording:
-            self.derivative.record(operands, {}, result)
+            self.derivative.record(operands, _NO_PARAMS, result)
         return result
 
     def single(self, x: Tensor) -> Tensor:
@@ -158,7 +160,7 @@ class Pointwise(Op):
         plan = PLANS.get(key) or remember(key, self._plan((x,), None))
         result = wrap(quiet().run(plan.fresh, x._array), 0, None, plan.form)
         if current.recording and self.derivative is not None:
-            self.derivative.record((x,), {}, result)
+            self.derivative.record((x,), _NO_PARAMS, result)
         return result
 
     def pair(self, x: Any, y: Any) -> Tensor:
@@ -176,7 +178,7 @@ class Pointwise(Op):
         plan = PLANS.get(key) or remember(key, self._plan((x, y), None))
         result = wrap(quiet().run(plan.fresh, x._array, value), 0, None, plan.form)
         if on_tape and self.derivative is not None and current.recording:
-            self.derivative.record((x, y), {}, result)
+            self.derivative.record((x, y), _NO_PARAMS, result)
         return result
 
     def execute(self, operands: Operands, params: Params) -> Tensor:
@@ -184,20 +186,28 @@ class Pointwise(Op):
         plan = PLANS.get(key) or remember(key, self._plan(operands, None))
         return wrap(quiet().run(plan.fresh, *values), 0, None, plan.form)
 
+    def bound(
+        self, operands: Operands, params: Params, target: Tensor | None, result: Any
+    ) -> Kernel | None:
+        head = [self, dtypes._default] + ([] if target is None else [None, form_of(target)])
+        if (plan := PLANS.get(_described(operands, head)[0])) is None:
+            return None
+        return plan.fresh if target is None else plan.into
+
     def can_write(self, target: Tensor, operands: Operands) -> bool:
         return self.result_of(operands) == (target._dtype, target._array.shape)
 
     def execute_into(self, target: Tensor, operands: Operands, params: Params) -> None:
         key, values = _described(operands, [self, dtypes._default, None, form_of(target)])
         plan = PLANS.get(key) or remember(key, self._plan(operands, target))
-        quiet().run(plan.into, values, target._array)
+        quiet().run(plan.into, *values, target._array)
 
     def write_as_before(self, target: Tensor, operands: Operands) -> bool:
         head = [self, dtypes._default, None, target._form or form_of(target)]
         key, values = _described(operands, head)
         if (plan := PLANS.get(key)) is None or not target._array.flags.writeable:
             return False
-        quiet().run(plan.into, values, target._array)
+        quiet().run(plan.into, *values, target._array)
         target._storage.version += 1
         return True
 
@@ -220,7 +230,7 @@ class Pointwise(Op):
             dtype, shape = self.result_of(operands)
             order = memory_order(shape, [broadcast_strides(x, shape) for x in layouts if x])
             output = Layout(dtype._numpy, shape, dense_strides(shape, dtype.itemsize, order))
-        return Map(self.kernel, layouts, working, output, order)
+        return Map(self.kernel, layouts, working, output, order, self.repeats)
 
 
 MUL: Pointwise = Pointwise("mul", np.multiply, ANY, lambda y: y, lambda x: x)

@@ -15,8 +15,8 @@ from autobit.core.base import array_of
 from autobit.core.bits import BitPolicy
 from autobit.core.layout import Array, Shape
 from autobit.core.shapes import Dims, as_shape, wrap_dims
-from autobit.dispatch import Op
-from autobit.kernels.reduce import reduce
+from autobit.dispatch import Op, Operands, Params
+from autobit.kernels.reduce import fold_of
 from autobit.ops.axis import numpy_keywords
 from autobit.ops.reshaping import VIEW, reshaped
 from autobit.ops.selection import WHERE
@@ -36,10 +36,14 @@ class Reduction(Op):
         def kernel(
             x: Array, *, dims: Shape, keepdim: bool, dtype: dtypes.dtype, bits: list[int]
         ) -> Array:
-            return reduce(ufunc, x, bits[0], dims, keepdim, dtype._numpy)
+            return fold_of(ufunc, x, bits[0], dims, keepdim, dtype._numpy).fresh(x)
 
         super().__init__(name, kernel, rule, bits=BitPolicy.NATIVE)
         self.ufunc = ufunc
+
+    def bound(self, operands: Operands, params: Params, target: Tensor | None, result: Any) -> Any:
+        (x,), dims, dtype = operands, params["dims"], params["dtype"]._numpy
+        return fold_of(self.ufunc, x._array, x._bits, dims, params["keepdim"], dtype).fresh
 
 
 def reduced_dims(op: str, input: Tensor, dim: Dims | None) -> Shape:

@@ -23,7 +23,7 @@ __all__ = ["flatten", "ravel", "reshape", "squeeze", "unflatten", "unsqueeze"]
 
 VIEW = ViewOp(
     "view",
-    lambda x, *, shape: x.reshape(shape, copy=False),
+    lambda x, *, shape: x.reshape(shape) if x.flags.c_contiguous else x.reshape(shape, copy=False),
     lambda grad, x_shape: reshaped(grad, x_shape),
 )
 VIEW_DTYPE = ViewOp("view_dtype", lambda x, *, dtype: x.view(dtype._numpy), None)

@@ -18,7 +18,7 @@ from autobit.dispatch import ViewOp
 from autobit.kernels.pointwise import identity
 from autobit.ops.axis import numpy_keywords
 from autobit.tape.nodes import Leaf, set_history
-from autobit.tape.rules import SliceNode
+from autobit.tape.op_nodes import SliceNode
 from autobit.tape.views import check_recordable_write, link_view, node_of
 
 if TYPE_CHECKING:

@@ -35,6 +35,9 @@ class WindowOp(ViewOp):
         offset = storage.offset_of(operands[0]._array) + params["offset"]
         return wrap(window.over(storage.memory(), offset), window.bits, storage)
 
+    def bound(self, operands: Operands, params: Params, target: Tensor | None, result: Any) -> None:
+        """An array alone does not tell its storage."""
+
 
 def _scatter_window(x: Array, *, window: Layout, offset: int, whole: Layout) -> Array:
     memory, stored = np.zeros(whole.span, np.uint8), shown(x, window.bits)

@@ -26,7 +26,7 @@ from autobit.dispatch import Op, Operands, Params, check_writable, mutate
 from autobit.fallbacks.math_bits import write_through
 from autobit.kernels.pointwise import identity
 from autobit.tape.nodes import next_turn
-from autobit.tape.rules import preserve_saved
+from autobit.tape.op_nodes import preserve_saved
 from autobit.tape.views import check_recordable_write, is_on_tape, node_of, record_write
 
 if TYPE_CHECKING:

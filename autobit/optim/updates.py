@@ -13,6 +13,8 @@ from autobit.tensor import Tensor
 
 Result = TypeVar("Result")
 
+_STEPS = 4096  # a training run is long, so even the update of a small parameter is compiled
+
 
 def update(name: str, tensors: int, formula: Callable[..., Any]) -> Callable[..., Tensor]:
     """An in-place op on the first of some tensors, which real coefficients follow.
@@ -28,6 +30,7 @@ def update(name: str, tensors: int, formula: Callable[..., Any]) -> Callable[...
         return make_complex(real, formula(*(x.imag for x in values), *coefficients))
 
     op = Pointwise(name, by_parts, FLOATING)
+    op.repeats = _STEPS
     return lambda target, *others: compute(op, target, target, *others)
 
 

@@ -17,10 +17,11 @@ from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any
 
 from autobit.core import modes
-from autobit.core.base import TensorBase
+from autobit.core.base import TensorBase, form_of
 from autobit.core.layout import Layout, order_of
 from autobit.core.listeners import heard
 from autobit.core.modes import intercepted
+from autobit.tape import shortcuts
 from autobit.tape.nodes import Leaf, Node, Output, Parents, Watchers, private_copy
 from autobit.tape.views import ViewWriteNode
 
@@ -158,6 +159,13 @@ def _leading_to(targets: Collection[Node], roots: Iterable[Node]) -> set[Node]:
 
 def _project(grad: Tensor, node: Node) -> Tensor:
     """Undo the broadcasting and the promotion that the forward op applied to its operand."""
+    if intercepted or modes.current.recording:
+        return _projected(grad, node)
+    key = _project, grad._form or form_of(grad), node.shape, node.dtype
+    return shortcuts.run("backward", key, [grad], _projected, grad, node)
+
+
+def _projected(grad: Tensor, node: Node) -> Tensor:
     if grad._dtype.is_complex and not node.dtype.is_complex:
         grad = grad.real
     if grad._array.shape != node.shape:

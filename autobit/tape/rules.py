@@ -1,4 +1,4 @@
-"""Derivative rules, and the node that runs them.
+"""Derivative rules, and how a call is put on the tape.
 
 Note [Rules ask by name]
 A rule is `rule(grad, ...)`. Its other parameters name what it needs: an operand of the op, a
@@ -9,18 +9,17 @@ that require gradients ask for is saved, and so only that is checked for later w
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 from autobit.core.base import TensorBase, alias
 from autobit.core.dtypes import FLOATING
-from autobit.core.modes import current, intercepted
-from autobit.core.storage import Storage
-from autobit.tape.nodes import Grads, Node, Parents, next_turn
-from autobit.tape.saved import Outputs, freed_error, overwritten_error
+from autobit.core.modes import intercepted
+from autobit.tape.nodes import Grads, Node, next_turn
+from autobit.tape.op_nodes import OpNode
+from autobit.tape.saved import Outputs
 from autobit.tape.views import node_of
 
-if TYPE_CHECKING:
-    from autobit.tensor import Tensor
+_MOST_RECIPES = 256
 
 
 def parameters_of(function: Callable[..., Any]) -> tuple[str, ...]:
@@ -30,6 +29,18 @@ def parameters_of(function: Callable[..., Any]) -> tuple[str, ...]:
 
 def _shape_of(operand: Any) -> tuple[int, ...]:
     return operand._array.shape if isinstance(operand, TensorBase) else ()
+
+
+def _shapes_of(operands: Sequence[Any]) -> tuple[tuple[int, ...], ...]:
+    return tuple(map(_shape_of, operands))
+
+
+def _without_tensors(operands: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple([... if isinstance(x, TensorBase) else x for x in operands])
+
+
+def _itself(operand: Any) -> Any:
+    return operand
 
 
 class Rule:
@@ -43,12 +54,39 @@ class Rule:
         return rule if isinstance(rule, Rule) else cls(rule, parameters_of(rule)[1:])
 
 
-class _Recipe(NamedTuple):
-    """What to save. An operand is found by its position, or a slice if it is a list."""
+class Recipe:
+    """What to save of a call whose operands are of these `kinds`.
 
-    operands: list[tuple[str, Any]]
-    shapes: list[tuple[str, Any]]
-    out: bool
+    Each is "g" for a tensor that requires a gradient, "t" for another, and "n" for no tensor. An
+    operand's place is its position, or a slice if it is a list.
+    """
+
+    def __init__(self, derivative: Derivative, kinds: str) -> None:
+        self.derivative, rules, places = derivative, derivative.rules, derivative.places.items()
+        self.cut = [
+            n for n, (kind, rule) in enumerate(zip(kinds, rules)) if kind == "g" and not rule
+        ]
+        self.is_recorded = kinds.count("g") > len(self.cut)
+        used = [derivative.joint, *(rule for kind, rule in zip(kinds, rules) if kind == "g")]
+        asked = {name for rule in used if rule for name in rule.asks}
+        self.out = "out" in asked
+        self.is_freed = self.out or any(name in asked for name, _ in places)
+        self.tensors: list[int] = []
+        # For `OpNode.saved`: what the tensors belong to, and whether that is a list.
+        self.names: list[tuple[str, bool]] = []
+        self.others: list[tuple[str, Any, Callable[[Any], Any]]] = []
+        for name, place in places:
+            is_list = type(place) is slice
+            if f"{name}_shape" in asked:
+                self.others.append((f"{name}_shape", place, _shapes_of if is_list else _shape_of))
+            if name in asked:
+                positions = range(len(kinds))[place] if is_list else [place]
+                tensors = [n for n in positions if kinds[n] != "n"]
+                self.tensors += tensors
+                self.names += [(name, is_list)] * bool(tensors)
+                if is_list or not tensors:
+                    self.others.append((name, place, _without_tensors if is_list else _itself))
+        self.names += [("out", False)] * self.out
 
 
 class Derivative:
@@ -68,28 +106,24 @@ class Derivative:
         self.op = op
         self.rules = [rule and Rule.of(rule) for rule in rules]
         self.joint = joint and Rule.of(joint)
-        self._places = {
+        self.places: dict[str, Any] = {
             name.lstrip("*"): slice(n, None) if name[0] == "*" else n
             for n, name in enumerate(operands)
         }
-        self._constant = sum(1 << n for n, rule in enumerate(rules) if rule is None)
-        self._recipes: dict[int, _Recipe] = {}
+        self._recipes: dict[str, Recipe] = {}
         self.node_class = OpNode
 
-    def _recipe(self, needed: int) -> _Recipe:
-        rules = [self.joint, *(rule for n, rule in enumerate(self.rules) if needed >> n & 1)]
-        asked = {name for rule in rules if rule for name in rule.asks}
-        places = self._places.items()
-        recipe = self._recipes[needed] = _Recipe(
-            [(name, place) for name, place in places if name in asked],
-            [(f"{name}_shape", place) for name, place in places if f"{name}_shape" in asked],
-            "out" in asked,
-        )
+    def _new_recipe(self, kinds: str) -> Recipe:
+        if len(self._recipes) >= _MOST_RECIPES:
+            self._recipes.clear()
+        recipe = self._recipes[kinds] = Recipe(self, kinds)
         return recipe
 
     def variables(self, operands: Sequence[Any]) -> list[Any]:
         """The operands, with None for those that have no gradient."""
-        return [None if self._constant >> n & 1 else x for n, x in enumerate(operands)]
+        return [x if rule else None for x, rule in zip(operands, self.rules)] + [
+            *operands[len(self.rules) :]
+        ]
 
     def adjoints(
         self,
@@ -101,11 +135,9 @@ class Derivative:
     ) -> Grads:
         """What the node of this call would return, for the operands that `needs` flags."""
         known = {**params, "out": result}
-        for name, place in self._places.items():
+        for name, place in self.places.items():
             found = known[name] = operands[place]
-            known[f"{name}_shape"] = (
-                list(map(_shape_of, found)) if type(place) is slice else _shape_of(found)
-            )
+            known[f"{name}_shape"] = _shapes_of(found) if type(place) is slice else _shape_of(found)
         return self.apply(grad, known, [need or None for need in needs])
 
     def apply(self, grad: Any, known: dict[str, Any], needs: Sequence[Any]) -> Grads:
@@ -125,49 +157,47 @@ class Derivative:
         return grads
 
     def record(self, operands: Sequence[Any], params: dict[str, Any], result: Any) -> None:
-        """Put `result` on the tape if any operand is. The node takes `params` for its own."""
+        """Put `result` on the tape if any operand is. The node keeps `params`."""
         parents: list[Node | None] = []
-        needed, flag = 0, 1
-        for operand in operands:
-            parent = None
-            if isinstance(operand, TensorBase) and not flag & self._constant:
-                parent = operand._node if operand._base is None else node_of(operand)
-                if parent is not None:
-                    needed |= flag
-            parents.append(parent)
-            flag += flag
+        kinds = ""
+        for x in operands:
+            if isinstance(x, TensorBase):
+                parent = x._node if x._base is None else node_of(x)
+                kinds += "t" if parent is None else "g"
+                parents.append(parent)
+            else:
+                kinds += "n"
+                parents.append(None)
+        recipe = self._recipes.get(kinds) or self._new_recipe(kinds)
         several = type(result) is tuple
-        if not needed or not (several or result._dtype._category >= FLOATING):
+        if not recipe.is_recorded or not (several or result._dtype._category >= FLOATING):
             return
-        if self.joint:
-            needed = 0
-        saves, shapes, saves_out = self._recipes.get(needed) or self._recipe(needed)
+        if recipe.cut:
+            for n in recipe.cut:
+                parents[n] = None
+        if recipe.others:
+            params = {**params}
+            for name, place, saved_of in recipe.others:
+                params[name] = saved_of(operands[place])
 
         node = self.node_class()
         node.parents = parents
         node.turn = next_turn()
         node.watchers = node.outputs = None
-        node.derivative = self
-        node.saved = params
-        versions: list[tuple[Any, int]] | None = [] if saves or saves_out else None
-        node.versions = versions
-        for name, place in shapes:
-            found = operands[place]
-            params[name] = (
-                [x._array.shape for x in found] if type(found) is tuple else found._array.shape
-            )
-        if versions is not None:
-            for name, place in saves:
-                params[name] = found = operands[place]
-                if isinstance(found, TensorBase):
-                    versions.append((found, found._storage.version))
-                elif type(found) is tuple:
-                    versions += [(x, x._storage.version) for x in found if x is not None]
-            if saves_out:
-                # An alias has no history, so that the node does not hold itself.
-                kept = tuple(map(alias, result)) if several else (alias(result),)
-                params["out"] = kept if several else kept[0]
-                versions += [(x, x._storage.version) for x in kept]
+        node.recipe = recipe
+        node.params = params
+        node.tensors = ()
+        if recipe.names:
+            node.tensors = tensors = []
+            node.versions = versions = []
+            for n in recipe.tensors:
+                tensors.append(x := operands[n])
+                versions.append(x._storage.version)
+            if recipe.out:
+                for x in result if several else (result,):
+                    # An alias has no history, so that the node does not hold itself.
+                    tensors.append(alias(x))
+                    versions.append(x._storage.version)
         if several:
             node.outputs = Outputs(node, result)
         else:
@@ -176,87 +206,3 @@ class Derivative:
             result._node = node
             if intercepted:
                 node.levels = result._storage.levels
-
-
-class OpNode(Node):
-    """One call of an op."""
-
-    __slots__ = ("derivative", "outputs", "saved", "versions")
-
-    __init__ = object.__init__  # `Derivative.record` fills it in
-
-    derivative: Derivative
-    outputs: Outputs | None
-    saved: dict[str, Any] | None
-    versions: list[tuple[Any, int]] | None  # None if no operand or result was saved
-
-    def backward(self, grad: Any, needs: Parents) -> Grads:
-        saved = self.saved
-        if saved is None:
-            raise freed_error(self)
-        if self.versions:
-            for tensor, version in self.versions:
-                if tensor._storage.version != version:
-                    raise overwritten_error(self, tensor, version)
-            if "out" in saved and current.recording:
-                saved = {**saved, "out": self._reconnected(saved["out"])}
-        return self.derivative.apply(grad, saved, needs)
-
-    def _reconnected(self, out: Any) -> Any:
-        if self.outputs:
-            return tuple(self.outputs.reconnect(self, n, saved) for n, saved in enumerate(out))
-        tensor = alias(out)
-        tensor._node = self
-        return tensor
-
-    def release(self) -> None:
-        if self.versions is not None:
-            self.saved = self.versions = None
-
-    def preserve(self, storage: Storage) -> None:
-        """Swap each saved tensor of a storage that is about to be written for a copy."""
-        if not self.saved or not self.versions:
-            return
-        root = storage.root  # `.data` has a storage of its own on the same memory
-        copies = {id(x): _snapshot(x) for x, _ in self.versions if x._storage.root is root}
-        self.versions = [(x, version) for x, version in self.versions if id(x) not in copies]
-        self.versions += [(x, 0) for x in copies.values()]
-        for name, found in self.saved.items():
-            if type(found) is tuple:
-                self.saved[name] = tuple(copies.get(id(x), x) for x in found)
-            else:
-                self.saved[name] = copies.get(id(found), found)
-
-    def name(self) -> str:
-        return self.derivative.op.title().replace("_", "") + "Backward"
-
-
-class SliceNode(OpNode):
-    """A view of the elements at `key`."""
-
-    __slots__ = ()
-    is_partial = True
-
-    def added_to(self, total: Tensor, grad: Tensor, is_private: bool) -> Tensor:
-        assert self.saved is not None
-        total = total if is_private else total.clone()
-        total[self.saved["key"]].add_(grad)
-        return total
-
-
-def _snapshot(tensor: Tensor) -> Tensor:
-    copy = alias(tensor).clone()
-    copy._node = node_of(tensor)
-    return copy
-
-
-def preserve_saved(node: Node, since: int, storage: Storage) -> None:
-    """Keep an in-place op's own write from spoiling what it saved, after turn `since`."""
-    pending, seen = [node], {node}
-    while pending:
-        last = pending.pop()
-        if last.turn < since:
-            if isinstance(last, OpNode):
-                last.preserve(storage)
-            pending += (fresh := {parent for parent in last.parents if parent} - seen)
-            seen |= fresh

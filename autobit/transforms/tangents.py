@@ -20,7 +20,7 @@ from autobit.core.modes import current, switched
 from autobit.dispatch import Op, Operands, Params, ViewOp, below_tape
 from autobit.ops.views import SLICE
 from autobit.ops.windows import laid_out, take_window
-from autobit.tape.rules import preserve_saved
+from autobit.tape.op_nodes import preserve_saved
 from autobit.tape.views import base_of, check_window, node_of
 from autobit.tensor import Tensor
 from autobit.transforms.pushforward import fitted, is_inexact, pushed_forward

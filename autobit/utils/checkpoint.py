@@ -15,7 +15,7 @@ from autobit.core.grad_mode import enable_grad
 from autobit.core.modes import current, switched
 from autobit.ops.generator import default_generator
 from autobit.tape.nodes import Grads, Leaf, Node, Parents, next_turn
-from autobit.tape.rules import OpNode
+from autobit.tape.op_nodes import OpNode
 from autobit.tape.saved import freed_error, overwritten_error
 from autobit.tape.views import node_of
 from autobit.tensor import Tensor
@@ -48,7 +48,7 @@ def _trace(call: Callable[[], Any]) -> tuple[Any, list[OpNode], list[Tensor]]:
         if node.turn < start:
             pending += (fresh := {parent for parent in node.parents if parent} - seen)
             seen |= fresh
-    savers = [x for x in seen if type(x) is OpNode and x.turn < start and x.versions]
+    savers = [x for x in seen if type(x) is OpNode and x.turn < start and x.tensors]
     leaves = [x.variable for x in seen if isinstance(x, Leaf) and x.variable is not None]
     return result, sorted(savers, key=lambda node: -node.turn), leaves
 
@@ -62,7 +62,7 @@ def _outline(nodes: Iterable[OpNode]) -> list[Any]:
 
 
 def _saved_forms(node: OpNode) -> list[Any]:
-    return [(x.shape, x.dtype) for x, _ in node.versions or ()]
+    return [(x.shape, x.dtype) for x in node.tensors or ()]
 
 
 class _Segment:
@@ -95,7 +95,7 @@ class _Segment:
             self.outline = _outline(nodes)
             for position, node in enumerate(nodes):
                 node.__class__ = _ForgetfulNode
-                node.saved, node.versions = {"segment": self, "position": position}, []
+                node.params, node.tensors = {"segment": self, "position": position}, ()
         return result
 
     def take_twin(self, node: Node, position: int) -> OpNode:
@@ -118,9 +118,12 @@ class _ForgetfulNode(OpNode):
     __slots__ = ()
 
     def backward(self, grad: Any, needs: Parents) -> Grads:
-        if self.saved is None:
+        if self.tensors is None:
             raise freed_error(self)
-        return self.saved["segment"].take_twin(self, self.saved["position"]).backward(grad, needs)
+        return self.params["segment"].take_twin(self, self.params["position"]).backward(grad, needs)
+
+    def release(self) -> None:
+        self.params, self.tensors = {}, None
 
 
 def checkpoint(

@@ -12,7 +12,7 @@ from autobit.nn import Module
 from autobit.ops.display import bit_badges
 from autobit.tape.custom import FunctionNode
 from autobit.tape.nodes import Leaf, Node, Output
-from autobit.tape.rules import OpNode
+from autobit.tape.op_nodes import OpNode
 from autobit.tape.views import ViewNode, ViewWriteNode, WriteNode
 from autobit.viz import labels
 from autobit.viz.diagram import FOLDED, Arrow, Box, Frame

@@ -44,7 +44,8 @@ def generated(formula, *arrays):
     out = np.empty(arrays[0].shape, result.dtype)
     with large_from(1):
         plan = Map(formula, [Layout.of(x) for x in arrays], dtypes, Layout.of(out), None)
-    return quiet().run(plan.into, list(arrays), out)
+    quiet().run(plan.into, *arrays, out)
+    return out
 
 
 def erf_and_erfc(x):

@@ -28,7 +28,7 @@ from autobit.dispatch import ViewOp
 from autobit.ops.selection import WHERE
 from autobit.tape.custom import FunctionNode
 from autobit.tape.nodes import Leaf, Node, Output
-from autobit.tape.rules import OpNode
+from autobit.tape.op_nodes import OpNode
 
 _CASTS = {"clone": "the cast to {}", "copy": "the copy into {}"}
 _TESTS = ("isfinite", "isinf", "isnan", "isneginf", "isposinf")
@@ -58,7 +58,7 @@ def _inputs_of(node: Node, call: Call | None) -> Inputs:
     if isinstance(node, FunctionNode):
         saved = {f"saved tensor {n}": x[0] for n, x in enumerate(node.saved or ())}
     else:
-        saved = node.saved or {} if isinstance(node, OpNode) else {}
+        saved = node.saved() if isinstance(node, OpNode) else {}
     given = [x._array for x in inputs.values() if isinstance(x, TensorBase)]
     for name, x in saved.items():
         if isinstance(x, TensorBase) and not any(x._array is array for array in given):

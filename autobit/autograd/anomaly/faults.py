@@ -18,7 +18,7 @@ from autobit.kernels.pointwise import shown
 from autobit.ops.pointwise import Pointwise
 from autobit.tape.custom import FunctionNode
 from autobit.tape.nodes import Node
-from autobit.tape.rules import OpNode
+from autobit.tape.op_nodes import OpNode
 
 Inputs = Sequence[tuple[str, Any]]
 _MOST_INPUTS = 6

@@ -31,12 +31,11 @@ class Product(Bound):
             raise NotLowered("a layout or a processor that BLAS serves better")
         is_transposed = b.strides[-1] != size
         self._matrices, self._width = math.prod(counts), gemm.panel_columns(a.dtype, vector_bytes)
-        self._sizes = gemm.Sizes(
-            *(rows, columns, depth, *a.strides[-2:], b.strides[is_transposed - 2], out.strides[-2]),
-            *(1, rows, columns, 1, counts[-1]),
-            *(step for own in steps for step in (0, *own)[-2:]),
-            *(-1 if bit else 1 for bit in ((a.bits ^ b.bits) & NEG, a.bits & CONJ, b.bits & CONJ)),
-        )
+        signs = (a.bits ^ b.bits) & NEG, a.bits & CONJ, b.bits & CONJ
+        sizes = [rows, columns, depth, *a.strides[-2:], b.strides[is_transposed - 2]]
+        sizes += out.strides[-2], 1, rows, columns, 1, counts[-1]
+        sizes += [step for own in steps for step in (0, *own)[-2:]]
+        self._sizes = gemm.Sizes(*sizes, *[-1 if bit else 1 for bit in signs])
         work = math.prod(out.shape) * depth * size // (2 if a.dtype.kind == "c" else 4)
         code = machine.address_of(gemm.emit_gemm(a.dtype, is_transposed, vector_bytes))
         super().__init__(code, (a, b, out), work // _WORK_PER_THREAD)

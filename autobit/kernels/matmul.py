@@ -8,7 +8,7 @@ time.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -32,11 +32,7 @@ _FEWEST_ROWS, _NARROWEST = 6, 48
 
 
 class Product:
-    """For two stacks of matrices of one dtype, whose batch dimensions broadcast.
-
-    `fresh(a, b)` takes arrays of these layouts, and returns one of the layout `form`. Run it inside
-    `quiet()`.
-    """
+    """For two stacks of matrices of one dtype, whose batch dimensions broadcast."""
 
     def __init__(self, a: Layout, b: Layout) -> None:
         shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
@@ -47,22 +43,18 @@ class Product:
             a, out = (_as_matrix(x, rows) for x in (a, out))
         self._flat = (a.shape, out.shape) if out.shape != shape else None
         self._kernel = _generated(a, b, out)
-        self.fresh: Callable[[Array, Array], Array] = self._by_blas
-        if self._kernel:
-            self.fresh = self._by_kernel
-        elif blas.work_of(a, b) <= blas.NEVER_SHARED and not (a.bits or b.bits or self._flat):
-            # `dot` starts sooner, but copies an operand with gaps, and takes 0 * inf of 1x1 for 0.
-            fits = len(shape) == 2 and b.shape[0] > 1 and a.dtype.itemsize > 2
-            if fits and all(_is_dense(x) or _is_dense(x, (1, 0)) for x in (a, b)):
-                self.fresh = np.ndarray.dot
+        is_small = blas.work_of(a, b) <= blas.NEVER_SHARED and not self._kernel
+        # `dot` starts sooner, but copies an operand with gaps, and takes 0 * inf of 1x1 for 0.
+        fits = len(shape) == 2 and b.shape[0] > 1 and a.dtype.itemsize > 2 and self._bits == (0, 0)
+        if is_small and fits and all(_is_dense(x) or _is_dense(x, (1, 0)) for x in (a, b)):
+            self.fresh = np.ndarray.dot  # type: ignore[method-assign]
 
-    def _by_kernel(self, a: Array, b: Array) -> Array:
-        out = self._allocate()
-        self._kernel.run((a, b, out))
-        return out
-
-    def _by_blas(self, a: Array, b: Array) -> Array:
+    def fresh(self, a: Array, b: Array) -> Array:
+        """For arrays of the layouts given, one of the layout `form`. Run it inside `quiet()`."""
         result = out = self._allocate()
+        if self._kernel:
+            self._kernel.run((a, b, out))
+            return out
         if self._flat:
             a, out = a.reshape(self._flat[0]), out.reshape(self._flat[1])
         if self._bits == (0, 0):

@@ -113,6 +113,8 @@ class Map:
         self._loop = generated_loop(
             output.shape, order, (*layouts, output), formula, tuple(dtypes), repeats=repeats
         )
+        # The loop, if it can take the operands as they are.
+        self.bare_loop = None if self._numbers else self._loop
         converts = any(x.bits or x.dtype != dtype for x, dtype in zip(layouts, dtypes))
         temporaries = converts or not self._writes_itself
         self._streams = bool(self._loop or (temporaries and is_large(output.shape)))
@@ -129,8 +131,8 @@ class Map:
             out = self._allocate()
         except (MemoryError, ValueError):
             raise too_large(self.output.shape, self.output.dtype) from None
-        if self._loop and not self._numbers:
-            self._loop.run((*operands, out))
+        if self.bare_loop:
+            self.bare_loop.run((*operands, out))
         else:
             self.into(*operands, out)
         return out
@@ -200,6 +202,20 @@ def copy(target: Array, target_bits: int, source: Array, source_bits: int) -> Ar
     )
     quiet().run(plan.into, source, target)
     return target
+
+
+class Copier:
+    """`fresh(array)` is a copy of what an array of this layout shows. Run it inside `quiet()`."""
+
+    def __init__(self, array: Array, bits: int, dtype: np.dtype[Any], order: Shape | None) -> None:
+        output = Layout(dtype, array.shape, dense_strides(array.shape, dtype.itemsize, order))
+        self.form = number_of(output)
+        self.fresh: Formula = np.ndarray.copy
+        if array.dtype.kind == "c" and dtype.kind not in "bc":
+            of_real_part = Copier(array.real, bits & NEG, dtype, order).fresh
+            self.fresh = lambda x: of_real_part(x.real)
+        elif bits or order or dtype != array.dtype or is_large(array.shape) or not array.size:
+            self.fresh = Map(identity, [Layout.of(array, bits)], [array.dtype], output, order).fresh
 
 
 def resolved(array: Array, bits: int) -> Array:

@@ -45,7 +45,8 @@ class Fold:
     ) -> None:
         # A sum takes its bits at the end.
         self._last_bits = bits if ufunc is np.add and array.dtype.kind in "fc" else 0
-        self._ufunc, self._bits, self._dtype = ufunc, bits ^ self._last_bits, dtype
+        self._reduce: Any = ufunc.reduce
+        self._bits, self._dtype = bits ^ self._last_bits, dtype
         self._dims, self._keepdim = dims, keepdim
         self._wide = wide = accumulator_of(
             ufunc, dtype, math.prod(array.shape[dim] for dim in dims)
@@ -64,7 +65,7 @@ class Fold:
             self._loop.run((array, total))
         else:
             values = shown(array, self._bits) if self._bits else array
-            self._ufunc.reduce(values, self._dims, self._wide, total, self._keepdim, self._identity)
+            self._reduce(values, self._dims, self._wide, total, self._keepdim, self._identity)
         if self._wide is not self._dtype:
             total = total.astype(self._dtype)
         return apply_bits_to_sums(total, self._last_bits) if self._last_bits else total

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
-from autobit.core.base import TensorBase, array_of, wrap
+from autobit.core.base import TensorBase, array_of, form_of, wrap
 from autobit.core.bits import BitPolicy
 from autobit.core.device import (
     DeviceLike,
@@ -18,10 +18,11 @@ from autobit.core.device import (
     order_for,
     preserve_format,
 )
-from autobit.core.layout import Array, Shape, allocate
+from autobit.core.layout import Array, Shape
+from autobit.core.quiet import quiet
 from autobit.dispatch import Op, Operands, Params
-from autobit.kernels.plans import is_large
-from autobit.kernels.pointwise import copy
+from autobit.kernels.plans import PLANS, remember
+from autobit.kernels.pointwise import Copier
 from autobit.ops.writes import warn_of_lost_imaginary_part
 
 if TYPE_CHECKING:
@@ -45,16 +46,22 @@ _TYPE_NAMES = {
 
 
 def _convert(x: Array, *, dtype: dtypes.dtype, order: Shape | None, bits: list[int]) -> Array:
-    return copy(allocate(x.shape, dtype._numpy, order), 0, x, bits[0])
+    return Copier(x, bits[0], dtype._numpy, order).fresh(x)
 
 
 class _Convert(Op):
+    def _plan(self, x: Tensor, params: Params) -> Copier:
+        dtype, order = params["dtype"], params["order"]
+        key = self, x._form or form_of(x), dtype, order
+        return PLANS.get(key) or remember(key, Copier(x._array, x._bits, dtype._numpy, order))
+
     def execute(self, operands: Operands, params: Params) -> Any:
         (x,) = operands
-        is_plain = params["dtype"] is x._dtype and params["order"] is None and not x._bits
-        if is_plain and not is_large((x._array.size,)):
-            return wrap(x._array.copy())
-        return super().execute(operands, params)
+        plan = self._plan(x, params)
+        return wrap(quiet().run(plan.fresh, x._array), 0, None, plan.form)
+
+    def bound(self, operands: Operands, params: Params, target: Tensor | None, result: Any) -> Any:
+        return self._plan(operands[0], params).fresh
 
 
 CONVERT = _Convert("clone", _convert, [lambda grad: grad], bits=BitPolicy.NATIVE)

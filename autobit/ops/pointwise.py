@@ -200,14 +200,16 @@ class Pointwise(Op):
     def execute_into(self, target: Tensor, operands: Operands, params: Params) -> None:
         key, values = _described(operands, [self, dtypes._default, None, form_of(target)])
         plan = PLANS.get(key) or remember(key, self._plan(operands, target))
-        quiet().run(plan.into, *values, target._array)
+        quiet().run(plan.into, *[*values, target._array])
 
     def write_as_before(self, target: Tensor, operands: Operands) -> bool:
         head = [self, dtypes._default, None, target._form or form_of(target)]
         key, values = _described(operands, head)
         if (plan := PLANS.get(key)) is None or not target._array.flags.writeable:
             return False
-        quiet().run(plan.into, *values, target._array)
+        values.append(target._array)
+        if not (plan.bare_loop and plan.bare_loop.run(tuple(values))):
+            quiet().run(plan.into, *values)
         target._storage.version += 1
         return True
 

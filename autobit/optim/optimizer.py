@@ -13,6 +13,7 @@ from autobit.core import dtypes
 from autobit.core.grad_mode import enable_grad, no_grad
 from autobit.ops.constructors import tensor
 from autobit.ops.history import RemovableHandle
+from autobit.optim.updates import count_step
 from autobit.tensor import Tensor
 
 __all__ = ["Optimizer"]
@@ -160,7 +161,7 @@ class Optimizer:
         for name in buffers:
             if name not in state:
                 state[name] = param.detach().clone().zero_()
-        state["step"].add_(1.0)
+        count_step(state["step"])
         return state
 
     def state_dict(self) -> StateDict:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from autobit.codegen.expression import make_complex
-from autobit.core.modes import current
+from autobit.core.modes import current, intercepted
 from autobit.ops.pointwise import FLOATING, Pointwise
 from autobit.ops.writes import compute
 from autobit.tensor import Tensor
@@ -31,11 +31,18 @@ def update(name: str, tensors: int, formula: Callable[..., Any]) -> Callable[...
 
     op = Pointwise(name, by_parts, FLOATING)
     op.repeats = _STEPS
-    return lambda target, *others: compute(op, target, target, *others)
+
+    def write(*operands: Any) -> Tensor:
+        if intercepted or current.recording or not op.write_as_before(operands[0], operands):
+            compute(op, operands[0], *operands)
+        return operands[0]
+
+    return write
 
 
 blend = update("blend", 2, lambda x, y, keep, take: keep * x + take * y)
 blend_square = update("blend_square", 2, lambda x, y, keep, take: keep * x + take * (y * y))
+count_step = update("count_step", 1, lambda count: count + 1)
 
 UNBIASED = Pointwise("unbiased", lambda scale, beta, step: scale / (1 - beta**step), FLOATING)
 

@@ -59,6 +59,7 @@ class OpNode(Node):
             return self._apply(grad, needs)
         if needs is not self.parents:
             key.append(tuple([need is None for need in needs]))
+        others: Any
         if type(grad) is list:
             given, others = [*tensors], (grad, self.params)
         else:

@@ -10,10 +10,9 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import array_of
 from autobit.core.shapes import broadcast
-from autobit.dispatch import FusedOp
+from autobit.dispatch import FusedOp, Op
 from autobit.nn.functional.dropping import dropout
 from autobit.ops.extrema import AMAX
-from autobit.ops.factories import ones
 from autobit.ops.pointwise import ANY, Pointwise, Typing
 from autobit.ops.reductions import SUM, narrowed, widened
 from autobit.tensor import Tensor
@@ -106,8 +105,11 @@ def _checked_mask(mask: Tensor, scores: Tensor, dtype: dtypes.dtype) -> Tensor:
     return mask if mask._dtype is dtypes.bool else mask.to(scores._dtype)
 
 
+_PAST = Op("causal_mask", lambda *, shape: np.tri(*shape, dtype=bool), ())
+
+
 def _causal(mask: Tensor | None, scores: Tensor) -> Tensor:
-    past = ones(scores._array.shape[-2:], dtype=dtypes.bool).tril()
+    past = _PAST(shape=scores._array.shape[-2:])
     if mask is None:
         return past
     return mask & past if mask._dtype is dtypes.bool else mask.where(past, -math.inf)

@@ -27,8 +27,8 @@ from autobit.core.modes import call_switched, current, intercepted
 from autobit.core.quiet import quiet
 from autobit.fallbacks import math_bits
 from autobit.kernels.pointwise import copy, resolved
-from autobit.tape import shortcuts
 from autobit.tape.rules import Derivative, Rule, parameters_of
+from autobit.tape.shortcuts import describe, run_or_cut_short
 from autobit.tape.views import link_view
 
 if TYPE_CHECKING:
@@ -262,11 +262,11 @@ class FusedOp(Op):
     is_composite = True
 
     def execute(self, operands: Operands, params: Params) -> Any:
-        key: list[Any] = [self, dtypes._default]
+        key: list[Any] = [self, dtypes._default, *params]
         tensors: list[Tensor] = []
-        if intercepted or not shortcuts.describe((*operands, params), key, tensors):
+        if intercepted or not describe((*operands, *params.values()), key, tensors):
             return self._run(operands, params)
-        return shortcuts.run(self.name, tuple(key), tensors, self._run, operands, params)
+        return run_or_cut_short(self.name, tuple(key), tensors, self._run, (operands, params))
 
     def _run(self, operands: Operands, params: Params) -> Any:
         recording = current.recording

@@ -68,10 +68,16 @@ class Engine:
         self._process.shutdown()
 
 
+def _middle_mean(times):
+    """The mean of the middle half. On a machine with two speeds, a median jumps between them."""
+    quarter = len(times) // 4
+    return statistics.mean(sorted(times)[quarter : len(times) - quarter])
+
+
 def race(entries, rounds=ROUNDS):
     """Entries are `name: (engine, build, *args)`, where `build` returns the call to time.
 
-    Returns each one's median seconds, and the first six results of each that are numbers.
+    Returns each one's typical seconds, and the first six results of each that are numbers.
     """
     results = {name: engine.run(_prepare, name, *rest) for name, (engine, *rest) in entries.items()}
     times = {name: [] for name in entries}
@@ -79,7 +85,7 @@ def race(entries, rounds=ROUNDS):
         for name, (engine, *_) in entries.items():
             time.sleep(PAUSE)
             times[name].append(engine.run(_median_time, name))
-    return {name: statistics.median(seen) for name, seen in times.items()}, results
+    return {name: _middle_mean(seen) for name, seen in times.items()}, results
 
 
 def _around_table(title):

@@ -4,7 +4,7 @@ import os
 from statistics import geometric_mean
 
 import numpy as np
-from engines import Engine, print_table, race
+from engines import ROUNDS, Engine, print_table, race
 from more_workloads import MORE_WORKLOADS
 from workloads import WORKLOADS
 
@@ -52,7 +52,7 @@ def _steps(title, jobs, *, beside_jax):
             }
             entries |= {"jax": (jax, jitted, job)} if beside_jax else {}
             entries |= {"eager": (ours, eager, job), "compiled": (ours_compiled, compiled, job)}
-            times, losses = race(entries)
+            times, losses = race(entries, 3 * ROUNDS if beside_jax else ROUNDS)
             for name, found in losses.items():
                 np.testing.assert_allclose(found, losses["torch"], 1e-4, err_msg=f"{job}, {name}")
             torch = min(times.pop("torch alone"), times.pop("torch"))

@@ -10,6 +10,7 @@ import math
 
 _RUNS_PER_TRIAL = 3
 _FIRST_INTERVAL, _LONGEST_INTERVAL = 8, 256
+_MARGIN = 1.2
 
 
 class Pacing:
@@ -19,16 +20,22 @@ class Pacing:
         self.threaded = self._winner = True
         self._interval = self._countdown = _FIRST_INTERVAL
         self._seconds = {True: math.inf, False: math.inf}
+        self._losers_seconds, self._setbacks = math.inf, 0
 
     def report(self, seconds: float) -> None:
         """The countdown's last runs time the winner, and as many after zero time the other way."""
         self._countdown -= 1
+        self._setbacks = self._setbacks + 1 if seconds > _MARGIN * self._losers_seconds else 0
+        if self._setbacks >= _RUNS_PER_TRIAL:
+            # The winner has fallen behind what the other way took, so the trial cannot wait.
+            self._countdown = min(self._countdown, _RUNS_PER_TRIAL - 1)
         if self._countdown < _RUNS_PER_TRIAL:
             self._seconds[self.threaded] = min(self._seconds[self.threaded], seconds)
         if self._countdown == 0:
             self.threaded = not self._winner
         elif self._countdown == -_RUNS_PER_TRIAL:
             self.threaded = self._seconds[True] < self._seconds[False]
+            self._losers_seconds, self._setbacks = max(self._seconds.values()), 0
             longer = min(2 * self._interval, _LONGEST_INTERVAL)
             self._interval = longer if self.threaded == self._winner else _FIRST_INTERVAL
             self._winner, self._countdown = self.threaded, self._interval

@@ -47,7 +47,7 @@ class Product:
         # `dot` starts sooner, but copies an operand with gaps, and takes 0 * inf of 1x1 for 0.
         fits = len(shape) == 2 and b.shape[0] > 1 and a.dtype.itemsize > 2 and self._bits == (0, 0)
         if is_small and fits and all(_is_dense(x) or _is_dense(x, (1, 0)) for x in (a, b)):
-            self.fresh = np.ndarray.dot  # type: ignore[method-assign]
+            self.fresh = np.ndarray.dot  # type: ignore[method-assign, assignment]
 
     def fresh(self, a: Array, b: Array) -> Array:
         """For arrays of the layouts given, one of the layout `form`. Run it inside `quiet()`."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -26,6 +27,14 @@ from autobit.kernels.plans import PLANS, generated_loop, is_large, remember
 
 Formula = Callable[..., Any]
 _BLOCK = 8192
+# On NumPy's scalars these take a tenth of the ufuncs' time.
+_OPERATORS: dict[Formula, Formula] = {
+    np.add: operator.add,
+    np.subtract: operator.sub,
+    np.multiply: operator.mul,
+    np.divide: operator.truediv,
+    np.negative: operator.neg,
+}
 
 
 def shown(array: Any, bits: int) -> Any:
@@ -70,6 +79,8 @@ def _typed(
     values = _converted(source, operands, dtypes)
     if values == names and result is None:
         return formula
+    if result is not None and not any(x.shape for x in operands if x):
+        formula, values = _OPERATORS.get(formula, formula), [f"{value}[()]" for value in values]
     call = source.call(formula, *values)
     if result is not None:
         call = source.call(np.asarray, call, source.name(result), "'C'")

@@ -57,16 +57,22 @@ def scatter_columns(columns: Array, runs: Array, holes: Array, step: Any, planes
 @compiled
 def locate_maxima(planes: Array, taps: Array, start: Any, indices: Array) -> None:
     """From position `start` on, the index of each window's first maximum, or of its last NaN."""
+    count = np.uint64(taps.shape[1])
+    best, values = np.empty(count, planes.dtype), np.empty(count, planes.dtype)
     for plane in range(len(planes)):
-        for n in range(np.uint64(taps.shape[1])):
-            winner = taps[0, n]
-            best = planes[plane, winner]
-            for tap in range(1, len(taps)):
-                value = planes[plane, taps[tap, n]]
-                # Arithmetic, since a branch on random data is mispredicted and costs fourfold.
-                winner += (taps[tap, n] - winner) * np.uint64((value > best) | (value != value))
-                best = np.maximum(best, value)
-            indices[plane, start + n] = winner
+        for n in range(count):
+            best[n] = planes[plane, taps[0, n]]
+        for n in range(count):
+            indices[plane, start + n] = taps[0, n]
+        for tap in range(1, len(taps)):
+            # Fetched apart, so that the comparisons run in vectors, with no branch to mispredict.
+            for n in range(count):
+                values[n] = planes[plane, taps[tap, n]]
+            for n in range(count):
+                value, old, index = values[n], best[n], indices[plane, start + n]
+                wins = (value > old) | (value != value)
+                best[n] = value if wins else old
+                indices[plane, start + n] = index + (np.int64(taps[tap, n]) - index) * wins
 
 
 @compiled

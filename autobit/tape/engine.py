@@ -21,8 +21,8 @@ from autobit.core.base import TensorBase, form_of
 from autobit.core.layout import Layout, order_of
 from autobit.core.listeners import heard
 from autobit.core.modes import intercepted
-from autobit.tape import shortcuts
 from autobit.tape.nodes import Leaf, Node, Output, Parents, Watchers, private_copy
+from autobit.tape.shortcuts import run_or_cut_short
 from autobit.tape.views import ViewWriteNode
 
 if TYPE_CHECKING:
@@ -162,7 +162,7 @@ def _project(grad: Tensor, node: Node) -> Tensor:
     if intercepted or modes.current.recording:
         return _projected(grad, node)
     key = _project, grad._form or form_of(grad), node.shape, node.dtype
-    return shortcuts.run("backward", key, [grad], _projected, grad, node)
+    return run_or_cut_short("backward", key, [grad], _projected, (grad, node))
 
 
 def _projected(grad: Tensor, node: Node) -> Tensor:

@@ -9,9 +9,9 @@ from autobit.core import dtypes
 from autobit.core.base import alias, form_of
 from autobit.core.modes import current, intercepted
 from autobit.core.storage import Storage
-from autobit.tape import shortcuts
 from autobit.tape.nodes import Grads, Node, Parents
 from autobit.tape.saved import Outputs, freed_error, overwritten_error
+from autobit.tape.shortcuts import describe, run_or_cut_short
 from autobit.tape.views import node_of
 
 if TYPE_CHECKING:
@@ -47,7 +47,8 @@ class OpNode(Node):
         return saved
 
     def backward(self, grad: Any, needs: Parents) -> Grads:
-        tensors, key = self.tensors, [self.recipe, dtypes._default]
+        recipe, tensors = self.recipe, self.tensors
+        key: list[Any] = [recipe, dtypes._default]
         if tensors:
             for tensor, version in zip(tensors, self.versions):
                 if tensor._storage.version != version:
@@ -59,15 +60,15 @@ class OpNode(Node):
             return self._apply(grad, needs)
         if needs is not self.parents:
             key.append(tuple([need is None for need in needs]))
-        others: Any
-        if type(grad) is list:
-            given, others = [*tensors], (grad, self.params)
-        else:
+        given = [*tensors]
+        if type(grad) is not list:
             key.append(grad._form or form_of(grad))
-            given, others = [*tensors, grad], self.params and (self.params,)
-        if others and not shortcuts.describe(others, key, given):
+            given.append(grad)
+        elif not describe((grad,), key, given):
             return self._apply(grad, needs)
-        return shortcuts.run("backward", tuple(key), given, self._apply, grad, needs)
+        if recipe.constants and not describe(map(self.params.get, recipe.constants), key, given):
+            return self._apply(grad, needs)
+        return run_or_cut_short("backward", tuple(key), given, OpNode._apply, (self, grad, needs))
 
     def _apply(self, grad: Any, needs: Parents) -> Grads:
         saved = self.saved()

@@ -31,9 +31,10 @@ _are_ints = frozenset([int]).issuperset
 
 @contextmanager
 def impatient() -> Iterator[None]:
-    """Make each shortcut on the first call and take it on the second, so that tests reach it."""
+    """Forget all shortcuts, and make each anew on its first call, so that tests reach it."""
     global _patience
     before, _patience = _patience, 0
+    PLANS.clear()
     try:
         yield
     finally:
@@ -53,10 +54,6 @@ def describe(values: Iterable[Any], key: list[Any], tensors: list[Any]) -> bool:
         kind = type(x)
         if kind in _PLAIN or (kind is float and x) or (kind is tuple and _are_ints(map(type, x))):
             key += kind, x
-        elif kind is dict:
-            key += kind, len(x), *x
-            if x and not describe(x.values(), key, tensors):
-                return False
         elif kind is float or kind is complex or kind is slice:
             key += kind, repr(x)  # tells -0.0 from 0.0
         elif (kind is tuple or kind is list) and len(x) <= _LONGEST_LIST:
@@ -68,7 +65,9 @@ def describe(values: Iterable[Any], key: list[Any], tensors: list[Any]) -> bool:
     return True
 
 
-def run(name: str, key: Any, tensors: list[Any], function: Callable[..., Any], *args: Any) -> Any:
+def run_or_cut_short(
+    name: str, key: Any, tensors: list[Any], function: Callable[..., Any], args: tuple[Any, ...]
+) -> Any:
     """`function(*args)`, which depends on `key` and the values of `tensors` alone.
 
     It returns a tensor, or a sequence of tensors and None, and records nothing on the tape. Call
@@ -77,7 +76,7 @@ def run(name: str, key: Any, tensors: list[Any], function: Callable[..., Any], *
     shortcut = PLANS.get(key)
     if shortcut:
         try:
-            return quiet().run(shortcut, *tensors)
+            return quiet().run(shortcut, tensors)
         except (MemoryError, ValueError) as error:
             refuse_if_too_large(name, error)
             raise

@@ -29,7 +29,10 @@ class Tracer:
     """Arrays are numbered as they appear, those of the arguments first."""
 
     def __init__(self, arguments: Sequence[Tensor]) -> None:
-        self._source = Source([f"t{n}" for n in range(len(arguments))])
+        self._source = Source(["tensors"])
+        self._source.lines.append(
+            f"[{', '.join(f't{n}' for n in range(len(arguments)))}] = tensors"
+        )
         self._arguments = arguments
         self._arrays = [x._array for x in arguments]  # held, so that no identity is reused
         self._numbers = {id(array): n for n, array in enumerate(self._arrays)}

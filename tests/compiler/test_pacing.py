@@ -23,6 +23,12 @@ def test_a_change_of_winner_is_noticed():
         assert share_threaded(pacing, 2000, seconds) == pytest.approx(share, abs=0.03)
 
 
+def test_threads_that_start_to_lose_are_dropped_at_once():
+    pacing = Pacing()
+    share_threaded(pacing, 2000, 0.6)
+    assert share_threaded(pacing, 50, 2.5) < 0.3
+
+
 def test_a_slow_run_now_and_then_does_not_change_the_winner():
     pacing, threaded = Pacing(), 0
     for run in range(2000):

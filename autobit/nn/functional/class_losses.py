@@ -134,6 +134,15 @@ def _as_labels(op: str, target: Tensor, shape: Shape) -> Tensor:
     return VIEW(as_int64(target), shape=shape[:dim] + (1,) + shape[dim + 1 :])
 
 
+def _kept_labels(labels: Tensor, *, ignored: int, dtype: dtypes.dtype) -> tuple[Tensor, ...]:
+    kept = labels != ignored
+    return WHERE(kept, labels, 0), kept, _total(kept, dtype)
+
+
+# The labels with 0 for each that is ignored, which they are not, and how many are not.
+_KEPT_LABELS = FusedOp("kept_labels", _kept_labels, ())
+
+
 def _loss_of_labels(
     op: FusedOp,
     scores: tuple[Tensor, ...],
@@ -146,11 +155,13 @@ def _loss_of_labels(
     """`scores` are the leading operands of `op`, of which the last is the log-probabilities."""
     log_probs = scores[-1]
     shape, dtype = log_probs._array.shape, log_probs._dtype
-    labels = _as_labels(op.name, target, shape)
-    kept = labels != as_int(op.name, "ignore_index", ignore_index)
-    labels = WHERE(kept, labels, 0)
+    labels, ignored = (
+        _as_labels(op.name, target, shape),
+        as_int(op.name, "ignore_index", ignore_index),
+    )
+    labels, kept, count = _KEPT_LABELS.results(labels, ignored=ignored, dtype=dtype)
     if weight is None and not smoothing and reduction != "none":
-        divisor = _total(kept, dtype) if reduction == "mean" else 1
+        divisor = count if reduction == "mean" else 1
         return op(*scores, labels, kept, divisor, blame=op.name)
 
     dim, losses, shares = _class_dim(shape), op(*scores, labels, kept, None, blame=op.name), kept

@@ -11,6 +11,7 @@ from autobit.testing.checks import (
     gradients,
     loops,
     replays,
+    shortcuts,
     transforms,
     values,
 )
@@ -47,6 +48,7 @@ def checks_for(info: OpInfo) -> dict[str, Check]:
         (gradients.check_strided_gradients, has_gradients),
         (gradients.check_single_gradients, has_gradients),
         (gradients.check_narrow_gradients, all_doubles and not info.random),
+        (shortcuts.check_shortcuts, has_gradients and info.is_builtin and not info.random),
         (gradients.check_saved_tensors, has_gradients),
         (gradients.check_in_place_gradients, has_gradients and info.in_place),
         (transforms.check_forward_mode, has_gradients),

@@ -70,7 +70,7 @@ class Tracer:
         kernel = op.bound(operands, params, target, result)
         if kernel is None or len(self._steps) >= _MOST_STEPS:
             return False
-        source, arrays = self._source, (f"a{n}" for n in reads)
+        source, arrays = self._source, iter([f"a{n}" for n in reads])
         line = source.call(
             kernel, *[next(arrays) if isinstance(x, TensorBase) else source.name(x) for x in given]
         )
@@ -94,7 +94,7 @@ class Tracer:
         returned = [result] if is_single else result
         names = {id(None): "None"} | {id(x): f"t{n}" for n, x in enumerate(self._arguments)}
         made = {id(x): x for x in returned if id(x) not in names}.values()
-        if not self._is_whole or any(id(x._array) not in self._numbers for x in made):
+        if not self._is_whole or not self._numbers.keys() >= {id(x._array) for x in made}:
             return None
         numbers = [self._numbers[id(x._array)] for x in made]
         self._write_steps({*numbers, *[self._roots[n] for n in numbers]})

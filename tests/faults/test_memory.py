@@ -55,7 +55,8 @@ def test_no_kind_of_step_leaves_anything_behind(mode):
             job.run(steps)
         return settle(), tracemalloc.get_traced_memory()[0]
 
-    held_after(12)  # so that all plans and shortcuts exist
+    held_after(4)
+    held_after(12)  # after the last capture, so that all plans and shortcuts exist
     tracemalloc.start()
     try:
         (_, before), (in_cycles, after) = held_after(3), held_after(20)

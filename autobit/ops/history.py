@@ -14,7 +14,7 @@ from autobit.core.modes import current
 from autobit.core.shapes import as_shape
 from autobit.core.storage import Storage
 from autobit.tape import backward
-from autobit.tape.nodes import Leaf, Node
+from autobit.tape.nodes import Leaf, Node, set_grad
 from autobit.tape.views import check_recordable_write, node_of
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ def reset_leaf(input: Tensor) -> None:
     if node is not None and (node.shape, node.dtype) != form:
         requires_grad_(requires_grad_(input, False))
     if input._grad is not None and input._grad._array.shape != form[0]:
-        input._grad = None
+        set_grad(input, None)
 
 
 def _replace_memory(op: str, input: Tensor, source: Tensor) -> None:
@@ -162,11 +162,11 @@ class Methods(TensorBase):
                     f"{self._dtype} tensor of shape {list(self._array.shape)}; "
                     "assign another tensor of the same dtype and shape, or None"
                 )
-        self._grad = grad
+        set_grad(self, grad)
 
     @grad.deleter
     def grad(self) -> None:
-        self._grad = None
+        set_grad(self, None)
 
     @property
     def data(self: Any) -> Tensor:

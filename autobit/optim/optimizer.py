@@ -14,6 +14,7 @@ from autobit.core.grad_mode import enable_grad, no_grad
 from autobit.ops.constructors import tensor
 from autobit.ops.history import RemovableHandle
 from autobit.optim.updates import count_step
+from autobit.tape.nodes import set_grad
 from autobit.tensor import Tensor
 
 __all__ = ["Optimizer"]
@@ -138,7 +139,7 @@ class Optimizer:
         for group in self.param_groups:
             for param in group["params"]:
                 if set_to_none:
-                    param._grad = None
+                    set_grad(param, None)
                 elif param._grad is not None:
                     param._grad.detach_().zero_()
 

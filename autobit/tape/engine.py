@@ -21,7 +21,7 @@ from autobit.core.base import TensorBase, form_of
 from autobit.core.layout import Layout, order_of
 from autobit.core.listeners import heard
 from autobit.core.modes import intercepted
-from autobit.tape.nodes import Leaf, Node, Output, Parents, Watchers, private_copy
+from autobit.tape.nodes import Leaf, Node, Output, Parents, Watchers, private_copy, set_grad
 from autobit.tape.shortcuts import run_or_cut_short
 from autobit.tape.views import ViewWriteNode
 
@@ -240,7 +240,7 @@ def store_grads(grads: Sequence[tuple[Tensor, Tensor]], seeds: Seeds, create_gra
                     continue
                 grad = old + grad
             # Always a copy: it has the tensor's memory order, no bits, and no other owner.
-            tensor._grad = grad._converted(tensor._dtype, order_of(tensor._array))
+            set_grad(tensor, grad._converted(tensor._dtype, order_of(tensor._array)))
     for tensor, _ in grads:
         if tensor._node and tensor._node.watchers:
             for hook in list(tensor._node.watchers.after_accumulation.values()):

@@ -155,6 +155,11 @@ def set_history(tensor: TensorBase, node: Node | None) -> None:
             node.watched().retainer, old.watchers.retainer = old.watchers.retainer, None
 
 
+def set_grad(tensor: TensorBase, grad: Tensor | None) -> None:
+    """The one way to rebind `.grad`. A capture watches it, to tell its own thread's changes."""
+    tensor._grad = grad
+
+
 def private_copy(grad: Tensor) -> Tensor:
     """A gradient for the user's code, which may write to it. It keeps its bits.
 

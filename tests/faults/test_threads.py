@@ -140,3 +140,21 @@ def test_a_checkpoint_keeps_its_mask_while_another_thread_draws(during_sin):
     during_sin(lambda: torch.rand(11))
     y.sum().backward()
     np.testing.assert_allclose(x.grad.numpy(), y.detach().numpy() / np.tan(1), 1e-5)
+
+
+@pytest.mark.parametrize(("before", "after"), [(None, 3.0), (3.0, None), (3.0, 5.0)])
+def test_a_grad_that_others_set_during_a_capture_is_not_replayed(during_sin, before, after):
+    weight, x = torch.zeros(2, requires_grad=True), torch.ones(2)
+    forward = torch.compile(lambda x: (weight * x).sin().sum(), fullgraph=True)
+
+    def set_grad(value):
+        weight.grad = value and torch.full((2,), value)
+
+    set_grad(before)
+    during_sin(lambda: set_grad(after))
+    forward(x)
+    for _ in range(3):
+        set_grad(before)
+        forward(x).backward()
+        assert weight.grad.tolist() == [(before or 0) + 1] * 2
+    assert forward.explain().replays

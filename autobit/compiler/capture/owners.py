@@ -59,6 +59,7 @@ class Owners:
         self.state: list[Tensor] = []
         self._recorder = recorder
         self._old_grads = {id(x): self._declare_grad(x) for x in arguments}
+        self._grads_set: dict[int, Tensor | None] = {}
 
     def _declare_grad(self, tensor: Tensor) -> Input | None:
         return None if tensor._grad is None else Input.declare(tensor._grad, self._recorder)
@@ -77,7 +78,20 @@ class Owners:
     def old_grads(self) -> list[Input | None]:
         return [self._old_grads[id(x)] for x in self.tensors()]
 
+    def note_grad(self, tensor: Tensor, grad: Tensor | None) -> None:
+        """The function itself is setting this `.grad`."""
+        if tensor in self:
+            self._grads_set[id(tensor)] = grad
+
+    def _grad_left(self, tensor: Tensor) -> Tensor | None:
+        old = self._old_grads[id(tensor)]
+        return self._grads_set.get(id(tensor), old and old.tensor)
+
+    def has_foreign_grads(self) -> bool:
+        """Whether a `.grad` is not what the function left there."""
+        return any(x._grad is not self._grad_left(x) for x in self.tensors())
+
     def new_grads(self) -> dict[int, Tensor | None]:
-        """By position, the gradients that are other objects than before."""
-        pairs = enumerate(zip(self.tensors(), self.old_grads()))
-        return {n: x._grad for n, (x, old) in pairs if x._grad is not (old and old.tensor)}
+        """By position, the gradients that the function has replaced."""
+        pairs = enumerate(zip(map(self._grad_left, self.tensors()), self.old_grads()))
+        return {n: grad for n, (grad, old) in pairs if grad is not (old and old.tensor)}

@@ -60,7 +60,7 @@ class Capture:
         self._owners = Owners(arguments, self._recorder)
         self._snapshot = Snapshot(self._owners.add, self.refuse)
         self._border = TapeBorder(self._owners, self._recorder, self._snapshot)
-        self._watch = Watch(self._snapshot, self._border, self.refuse)
+        self._watch = Watch(self._snapshot, self._owners, self._border, self.refuse)
         self.facts = self._snapshot.facts
 
     def refuse(self, refusal: Unreplayable) -> None:
@@ -85,6 +85,7 @@ class Capture:
                 self._check_arguments()
                 outline, returned = self._flattened(result)
                 self._adopt_strays()
+                self._check_grads()
                 changes = self._check_state()
                 return None if self.set_up else self._assemble(outline, returned, *changes)
         except Unreplayable as refusal:
@@ -147,6 +148,12 @@ class Capture:
             what = "the function changes the memory, history or hooks of an argument or a .grad"
             remedy = "write with copy_, or work on a clone and return that"
             raise Unreplayable(what, remedy, self._snapshot.line("register_hook data"))
+
+    def _check_grads(self) -> None:
+        if self._owners.has_foreign_grads():
+            what = "a .grad is set by another thread, or through `_grad`, while the function runs"
+            remedy = "assign to .grad, and have the other threads wait for the first calls"
+            self.set_up = Unreplayable(what, remedy, self._snapshot.line("_grad"))
 
     def _check_state(self) -> tuple[list[Callable[[], object]], list[Fact]]:
         """Sort out what the function changed: how to flip its flags again, and what it stores."""

@@ -8,9 +8,11 @@ from typing import Any
 
 from autobit.compiler.capture.backward import TapeBorder
 from autobit.compiler.capture.origins import Origin, Unreplayable, origin_of, user_line
+from autobit.compiler.capture.owners import Owners
 from autobit.compiler.capture.snapshot import Snapshot
 from autobit.ops.generator import Generator
 from autobit.tape import engine
+from autobit.tape.nodes import set_grad
 
 # Functions written in C are opaque. Those of these modules depend on their arguments alone.
 _PURE_MODULES = {
@@ -50,9 +52,13 @@ class Watch:
     """The hook. With `forbids_effects` it also refuses to let a `.grad` be filled."""
 
     def __init__(
-        self, snapshot: Snapshot, border: TapeBorder, refuse: Callable[[Unreplayable], None]
+        self,
+        snapshot: Snapshot,
+        owners: Owners,
+        border: TapeBorder,
+        refuse: Callable[[Unreplayable], None],
     ) -> None:
-        self._snapshot, self._border, self._refuse = snapshot, border, refuse
+        self._snapshot, self._owners, self._border, self._refuse = snapshot, owners, border, refuse
         self._importing: FrameType | None = None
         self.forbids_effects = False
 
@@ -64,7 +70,9 @@ class Watch:
             code = frame.f_code
             origin = origin_of(code.co_filename)
             if origin is Origin.ENGINE:
-                if code.co_name in _WATCHED_NAMES:
+                if code is set_grad.__code__:
+                    self._owners.note_grad(**frame.f_locals)
+                elif code.co_name in _WATCHED_NAMES:
                     self._check_engine_call(frame)
             elif code.co_filename.startswith("<frozen importlib"):
                 self._importing = frame

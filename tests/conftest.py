@@ -1,3 +1,4 @@
+import gc
 import os
 
 from hypothesis import settings
@@ -19,3 +20,9 @@ def pytest_configure(config):
     # Compiled loops outlive a run, without touching the user's own cache.
     if hasattr(config, "cache"):
         os.environ["AUTOBIT_CACHE_DIR"] = str(config.cache.mkdir("autobit"))
+
+
+def pytest_collection_finish():
+    # The collected tests live to the end, so the cycle collector need not walk them each time.
+    gc.collect()
+    gc.freeze()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from autobit.dispatch import OPS
@@ -16,9 +16,9 @@ from autobit.testing.recording import recording
 from autobit.testing.samples import Sample
 
 
-def unreached_primitives(infos: Sequence[OpInfo]) -> set[str]:
+def unreached_primitives(infos: Sequence[OpInfo], exempt: Iterable[str] = ()) -> set[str]:
     """The registered ops that no sample runs, in forward, backward or double backward."""
-    reached: set[str] = set()
+    reached = set(exempt)
     # Every op's first sample comes before any op's second, so a full table ends the search early.
     for rank in itertools.zip_longest(*map(_cases, infos)):
         for info, sample in filter(None, rank):

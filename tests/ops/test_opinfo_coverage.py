@@ -36,7 +36,7 @@ PARTS_OF_VMAP = {"vmap_enter", "vmap_leave", "vmap_window"}
 
 
 def test_every_primitive_is_reached_by_an_opinfo():
-    missing = " ".join(sorted(unreached_primitives(opinfos()) - PARTS_OF_VMAP))
+    missing = " ".join(sorted(unreached_primitives(opinfos(), PARTS_OF_VMAP)))
     assert not missing, f"no sample runs {missing}"
 
 

@@ -1,6 +1,5 @@
 """Autograd on NumPy and Numba, with PyTorch's API and lazy negation and conjugation bits."""
 
-import importlib as _importlib
 import typing as _typing
 from math import e as e, inf as inf, nan as nan, pi as pi
 
@@ -38,6 +37,7 @@ from autobit.core.dtypes import (
     uint8 as uint8,
 )
 from autobit.core.grad_mode import *
+from autobit.core.loading import load_module as _load_module
 from autobit.core.promotion import (
     can_cast as can_cast,
     promote_types as promote_types,
@@ -180,9 +180,9 @@ if _typing.TYPE_CHECKING:
 
 def __getattr__(name: str) -> _typing.Any:
     if name in _SUBMODULES:
-        return _importlib.import_module(f"autobit.{name}")
+        return _load_module(f"autobit.{name}")
     if name in _FROM_SUBMODULES:
-        return getattr(_importlib.import_module(f"autobit.{_FROM_SUBMODULES[name]}"), name)
+        return getattr(_load_module(f"autobit.{_FROM_SUBMODULES[name]}"), name)
     if name == "__all__":
         return [x for x in __dir__() if not x.startswith("_") and x not in _SUBMODULES]
     raise AttributeError(f"module 'autobit' has no attribute {name!r}")

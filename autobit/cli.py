@@ -11,11 +11,12 @@ import sys
 from collections.abc import Sequence
 
 from autobit.compat.torch_name import install_as_torch
+from autobit.core.loading import load_module
 from autobit.version import RELEASE
 
 
 def _demo(options: argparse.Namespace) -> None:
-    importlib.import_module("autobit.demo.classifier").main()
+    load_module("autobit.demo.classifier").main()
 
 
 def _run(options: argparse.Namespace) -> None:

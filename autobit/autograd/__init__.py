@@ -1,6 +1,5 @@
 """Gradients: computing them, defining them by hand, and checking them."""
 
-import importlib as _importlib
 import types as _types
 
 from autobit.autograd import forward_ad, functional, grad_mode as grad_mode
@@ -10,6 +9,7 @@ from autobit.autograd.function import Function
 from autobit.autograd.gradcheck import GradcheckError, GradcheckReport, gradcheck, gradgradcheck
 from autobit.autograd.variable import Variable
 from autobit.core.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
+from autobit.core.loading import load_module as _load_module
 from autobit.tape.backward import backward
 
 __all__ = [
@@ -35,5 +35,5 @@ __all__ = [
 def __getattr__(name: str) -> _types.ModuleType:
     # Loaded when first asked for, which keeps `import autobit` quick.
     if name == "profiler":
-        return _importlib.import_module("autobit.autograd.profiler")
+        return _load_module("autobit.autograd.profiler")
     raise AttributeError(f"module 'autobit.autograd' has no attribute {name!r}")

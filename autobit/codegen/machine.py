@@ -18,18 +18,14 @@ from autobit.core.forking import hold_across_forks
 _lock = threading.Lock()
 hold_across_forks(lambda: _lock)
 _addresses: dict[str, int] = {}
-
-
-@functools.cache
-def _features() -> str:
-    return str(llvm.get_host_cpu_features().flatten())
+_FEATURES = str(llvm.get_host_cpu_features().flatten())
 
 
 def vector_bytes() -> int:
     """The size of the host's vector registers. `AUTOBIT_VECTOR_BYTES` (16, 32, 64) overrides it."""
     chosen = os.environ.get("AUTOBIT_VECTOR_BYTES")
     if chosen is None:
-        features = _features().split(",")
+        features = _FEATURES.split(",")
         return 64 if "+avx512f" in features else 32 if "+avx" in features else 16
     if chosen not in ("16", "32", "64"):
         raise ValueError(f"AUTOBIT_VECTOR_BYTES is {chosen!r}; set it to 16, 32 or 64")
@@ -38,7 +34,7 @@ def vector_bytes() -> int:
 
 def _target() -> Any:
     return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        cpu=llvm.get_host_cpu_name(), features=_features(), opt=2, jit=True
+        cpu=llvm.get_host_cpu_name(), features=_FEATURES, opt=2, jit=True
     )
 
 
@@ -71,7 +67,7 @@ def addresses_of(modules: Sequence[str], name: str = "kernel") -> list[int]:
     with _lock:
         missing = {symbol: module for module, symbol in symbols.items() if symbol not in _addresses}
         if missing:
-            host = llvm.get_process_triple(), llvm.get_host_cpu_name(), _features()
+            host = llvm.get_process_triple(), llvm.get_host_cpu_name(), _FEATURES
             key = _digest(llvmlite.__version__, *host, *missing)
             code = cache.fetch(key)
             if code is None:

@@ -5,13 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from autobit.codegen.expression import LOWERINGS, NotLowered, Symbol
+from autobit.core import libraries
 
 
 def _apply(name: str, x: Any) -> Any:
     if not isinstance(x, Symbol):
-        import scipy.special
-
-        return getattr(scipy.special, name)(x)
+        return getattr(libraries.scipy_special(), name)(x)
     build = LOWERINGS.get((name, x.dtype.kind))
     if build is None:
         raise NotLowered(f"{name} of {x.dtype}")

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
+import _imp
+import functools
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
+
+from autobit.core.loading import load_module
 
 # The modules of this package that are also `autobit.NAME`, where PyTorch has them.
 SUBMODULES = (
@@ -37,18 +40,32 @@ class AliasFinder:
         """The module that `name` stands for; None leaves it to the usual search."""
         package, _, rest = name.partition(".")
         if package == "autobit" and rest.partition(".")[0] in SUBMODULES:
-            return importlib.import_module(f"autobit.compat.{rest}")
+            return load_module(f"autobit.compat.{rest}")
         return None
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         """The import system's question to a finder."""
-        module = self.resolve(name)
+        # Python asks under its one big import lock, which every other import needs. Holding it
+        # while we wait for a module that another thread is loading would stop both for ever.
+        try:
+            _imp.release_lock()
+        except RuntimeError:  # someone else asks
+            module = self.resolve(name)
+        else:
+            try:
+                module = self.resolve(name)
+            finally:
+                _imp.acquire_lock()
         if module is None:
             return None
         return ModuleSpec(name, self, loader_state=module)  # type: ignore[arg-type]
 
-    def create_module(self, spec: ModuleSpec) -> None:
-        """Ask for a blank module: the import system would overwrite the real one's `__spec__`."""
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        """A blank module: the import system would overwrite the real one's `__spec__`."""
+        blank = ModuleType(spec.name)
+        # Another thread may pick it up before the swap.
+        vars(blank)["__getattr__"] = functools.partial(getattr, spec.loader_state)
+        return blank
 
     def exec_module(self, blank: ModuleType) -> None:
         """Swap the blank for the real module; `import` returns what is in `sys.modules`."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import importlib.util
 import os
 import sys
@@ -11,6 +10,7 @@ from types import ModuleType
 
 from autobit import version
 from autobit.compat.aliases import AliasFinder
+from autobit.core.loading import load_module
 
 _STAND_IN = os.path.join(os.path.dirname(__file__), "stand_in")
 # Folders that autobit divides into other files than PyTorch, and who exports their classes.
@@ -25,7 +25,7 @@ _ADAPTERS = dict.fromkeys(("safetensors", "safetensors.torch"), "autobit.compat.
 
 
 def _adapt(library: ModuleType) -> None:
-    importlib.import_module(_ADAPTERS[library.__name__]).adapt(library)
+    load_module(_ADAPTERS[library.__name__]).adapt(library)
 
 
 class _AdaptingLoader(SourceFileLoader):
@@ -49,7 +49,7 @@ def _submodule(parent: ModuleType, child: str) -> ModuleType | None:
     found = getattr(parent, child, None)
     own_name = f"{parent.__name__}.{child}"
     if found is None and hasattr(parent, "__path__") and importlib.util.find_spec(own_name):
-        return importlib.import_module(own_name)
+        return load_module(own_name)
     return found if isinstance(found, ModuleType) else None
 
 
@@ -66,9 +66,9 @@ class _TorchFinder(AliasFinder):
         if not name.startswith("torch."):
             return None
         parent, _, child = name.rpartition(".")
-        module = _submodule(importlib.import_module(parent), child)
+        module = _submodule(load_module(parent), child)
         if exporter := _EXPORTERS.get(parent) or _EXPORTERS.get(name):
-            package = importlib.import_module(exporter)
+            package = load_module(exporter)
             module = module or _home_of_class(package, child)
             if module is not None:
                 _lend_names(package, module)
@@ -105,7 +105,7 @@ def install_as_torch() -> None:
     sys.modules["torch"] = autobit
     sys.meta_path.insert(0, _TorchFinder())
     # Libraries reach this and its parents as attributes, without importing them.
-    importlib.import_module("torch.nn.modules.utils")
+    load_module("torch.nn.modules.utils")
     # A spawned worker inherits no hook, but it does inherit `sys.path`.
     if _STAND_IN not in sys.path:
         sys.path.insert(0, _STAND_IN)

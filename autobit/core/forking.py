@@ -16,6 +16,8 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
+from autobit.core import loading
+
 _LOADED_ON_NEED = ("autobit.", "llvmlite", "numba", "numpy.", "scipy", "threadpoolctl")
 
 LockFinder = Callable[[], AbstractContextManager[Any] | None]
@@ -25,7 +27,8 @@ def _numbas_lock() -> AbstractContextManager[Any] | None:
     return getattr(sys.modules.get("numba.core.compiler_lock"), "global_compiler_lock", None)
 
 
-_finders: list[LockFinder] = [_numbas_lock]
+# Whoever loads may take the others, so the turn comes first.
+_finders: list[LockFinder] = [lambda: loading.turn, _numbas_lock]
 _forking = threading.local()
 
 
@@ -35,7 +38,10 @@ def hold_across_forks(find_lock: LockFinder) -> None:
 
 
 def _another_is_importing() -> bool:
-    """Python resets its one big import lock in the child, but not the lock of each module."""
+    """Python resets its one big import lock in the child, but not the lock of each module.
+
+    The turn is not enough: NumPy and SciPy import inside their functions, and so do users.
+    """
     references = getattr(sys.modules["_frozen_importlib"], "_module_locks", {}).copy()
     locks = [x() for name, x in references.items() if name.startswith(_LOADED_ON_NEED)]
     return any(lock and lock.owner not in (None, threading.get_ident()) for lock in locks)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from autobit.core.loading import load_module
 from autobit.core.shapes import as_int
 
 
@@ -24,11 +25,9 @@ def get_num_threads() -> int:
 
 def set_num_threads(threads: int, /) -> None:
     """Limit the threads of generated loops, FFTs and the process's BLAS."""
-    import threadpoolctl  # slow to import, and seldom needed
-
     global _count
     count = as_int("set_num_threads", "the count", threads)
     if not 1 <= count <= 1024:
         raise RuntimeError(f"set_num_threads: got {count}; pass a count from 1 to 1024")
     _count = count
-    threadpoolctl.threadpool_limits(count, user_api="blas")
+    load_module("threadpoolctl").threadpool_limits(count, user_api="blas")

@@ -7,6 +7,7 @@ import importlib.util
 import os
 from datetime import timedelta
 
+from autobit.core.loading import load_module
 from autobit.distributed import failures
 from autobit.distributed.process_group import ProcessGroup
 
@@ -81,7 +82,7 @@ def group_for(op: str, group: ProcessGroup | None) -> ProcessGroup:
 def _join() -> ProcessGroup:
     """MPI starts once in a process, so one group serves every initialisation."""
     try:
-        mpi = importlib.import_module("mpi4py.MPI")
+        mpi = load_module("mpi4py.MPI")
     except (ImportError, RuntimeError) as error:
         raise RuntimeError(
             'init_process_group: MPI cannot be loaded; run pip install "autobit[mpi]" mpich'

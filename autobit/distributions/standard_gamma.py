@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from autobit.core import libraries
 from autobit.core.layout import Array
 from autobit.dispatch import Op
 from autobit.ops.generator import Generator, default_generator
@@ -24,8 +25,7 @@ def _draw(concentration: Array, *, generator: Generator) -> Array:
 
 
 def _slope(concentration: Array, sample: Array) -> Array:
-    from scipy import special
-
+    special = libraries.scipy_special()
     a, x = concentration.astype(np.float64), sample.astype(np.float64)
     step = _RELATIVE_STEP * np.minimum(a, np.sqrt(a))
     # The smaller tail is the precise one, and its logarithm is close to linear in `a`.

@@ -6,19 +6,19 @@ That gains nothing, and costs a time slice for each product once another process
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
 
 from autobit.core import threads
 from autobit.core.layout import Array, Layout
+from autobit.core.loading import on_first_need
 
 # In real multiply-adds. Up to the first, OpenBLAS keeps to one thread by itself.
 NEVER_SHARED, WORTH_SHARING = 1 << 18, 1 << 25
 
 
-@functools.cache
+@on_first_need
 def _numpys_blas() -> Any:
     import threadpoolctl  # slow to import
 

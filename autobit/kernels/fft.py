@@ -10,6 +10,7 @@ import threading
 from contextlib import nullcontext
 from typing import Any
 
+from autobit.core import libraries
 from autobit.core.forking import hold_across_forks
 from autobit.core.layout import Array, Shape
 from autobit.core.threads import get_num_threads
@@ -24,11 +25,10 @@ hold_across_forks(lambda: _using_pool)
 
 
 def _run(name: str, x: Array, dims: Shape, norm: str, **options: Any) -> Array:
-    import scipy.fft  # slow to import
-
+    transform = getattr(libraries.scipy_fft(), name)
     workers = get_num_threads() if x.size >= _THREADED_FROM else 1
     with _using_pool if workers > 1 else nullcontext():
-        return getattr(scipy.fft, name)(x, axes=dims, norm=norm, workers=workers, **options)
+        return transform(x, axes=dims, norm=norm, workers=workers, **options)
 
 
 def complex_to_complex(x: Array, *, dims: Shape, inverse: bool, shrink: int) -> Array:

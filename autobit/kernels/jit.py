@@ -6,6 +6,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.core import entrypoints
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+
+# Numba would do this in its first call, out of turn: it imports much of itself, and SciPy's BLAS.
+with global_compiler_lock:
+    entrypoints.init_all()
+    cpu_target.target_context.refresh()
 
 
 def compiled(loop: Callable[..., Any]) -> Any:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from autobit.core import libraries
 from autobit.core.layout import Array
 
 # Up to this size, one call of NumPy's general solver beats splitting a triangular system.
@@ -30,9 +31,7 @@ def _dense(array: Any, dtype: Any = None) -> Array:
 
 
 def _routine(name: str, like: Array) -> Any:
-    from scipy.linalg import get_lapack_funcs
-
-    return get_lapack_funcs(name, dtype=like.dtype)
+    return libraries.scipy_linalg().get_lapack_funcs(name, dtype=like.dtype)
 
 
 def _no_faults(a: Array) -> Array:
@@ -261,8 +260,7 @@ def svd(a: Array, *, vectors: bool, full: bool, blame: str) -> tuple[Array, ...]
 
 def matrix_exp(a: Array) -> Array:
     """The exponential, which is NaN for a matrix whose norm is not finite."""
-    from scipy.linalg import expm
-
+    expm = libraries.scipy_linalg().expm
     if a.shape[-1] < 2 or not a.size:
         return _dense(np.exp(a))
     wide = a.astype(np.result_type(a, np.float64))

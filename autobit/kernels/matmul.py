@@ -17,6 +17,7 @@ from autobit.core.base import number_of, wrap
 from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array, Layout, Shape, allocator, broadcast_strides, dense_strides
 from autobit.core.listeners import heard
+from autobit.core.loading import on_first_need
 from autobit.core.modes import intercepted
 from autobit.kernels import blas
 from autobit.kernels.plans import PLANS, generated, remember
@@ -80,11 +81,16 @@ def _as_matrix(x: Layout, rows: int) -> Layout:
     return x._replace(shape=shape, strides=dense_strides(shape, x.dtype.itemsize))
 
 
+@on_first_need
+def _product_class() -> Any:
+    from autobit.codegen.products import Product  # loads LLVM
+
+    return Product
+
+
 def _generated(a: Layout, b: Layout, out: Layout) -> Any:
     def make() -> Any:
-        from autobit.codegen.products import Product  # loads LLVM
-
-        return Product(a, b, out)
+        return _product_class()(a, b, out)
 
     work, (rows, columns) = blas.work_of(a, b), out.shape[-2:]
     if a.dtype.char not in "fdFD" or work >= blas.WORTH_SHARING or not (work and out.span):

@@ -13,6 +13,7 @@ from typing import Any, Literal
 import numpy as np
 
 from autobit.core.layout import Array
+from autobit.core.loading import on_first_need
 
 # Whose order ties take. With "kthvalue", only the last of the positions means anything.
 Ties = Literal["stable", "sort", "topk", "kthvalue"]
@@ -55,19 +56,24 @@ def _ties_with_next(rows: Array, order: Array) -> Array:
     return are_tied(values[..., :-1], values[..., 1:])
 
 
-def _settled(rows: Array, k: int, descending: bool, ties: Ties) -> Array:
-    from autobit.kernels import ordering_loops as loops  # loads Numba
+@on_first_need
+def _loops() -> Any:
+    from autobit.kernels import ordering_loops  # loads Numba
 
+    return ordering_loops
+
+
+def _settled(rows: Array, k: int, descending: bool, ties: Ties) -> Array:
     # Small integers stand for the values, so that one loop serves all dtypes and both directions.
     order, keys = _ranked(rows, descending), np.zeros(rows.shape, np.int64)
     np.put_along_axis(keys, order[:, 1:], np.cumsum(~_ties_with_next(rows, order), -1), -1)
     found = np.tile(np.arange(rows.shape[1]), (len(rows), 1))
     if ties == "sort":
-        loops.sort_rows(keys, found, _SHORT)
+        _loops().sort_rows(keys, found, _SHORT)
     elif ties == "kthvalue":
-        loops.select_in_rows(keys, found, k - 1)
+        _loops().select_in_rows(keys, found, k - 1)
     else:
-        loops.least_of_rows(keys, found, k, k * _HEAP_RATIO <= rows.shape[1], _SHORT)
+        _loops().least_of_rows(keys, found, k, k * _HEAP_RATIO <= rows.shape[1], _SHORT)
     return found[:, :k]
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from autobit.codegen.expression import NotLowered
 from autobit.core.layout import Shape
+from autobit.core.loading import on_first_need
 
 Plan = TypeVar("Plan")
 
@@ -74,15 +75,16 @@ def generated(shape: Shape, make: Callable[[], Plan]) -> Plan | None:
         return None
 
 
+@on_first_need
+def _loop_class() -> Any:
+    from autobit.codegen.launch import Loop  # loads LLVM
+
+    return Loop
+
+
 def generated_loop(shape: Shape, *description: Any, repeats: int = 1) -> Any:
     """A `codegen.launch.Loop` or None. An op that `repeats` repays compiling when smaller."""
-
-    def make() -> Any:
-        from autobit.codegen.launch import Loop  # loads LLVM
-
-        return Loop(shape, *description)
-
-    return generated((repeats, *shape), make)
+    return generated((repeats, *shape), lambda: _loop_class()(shape, *description))
 
 
 @contextmanager

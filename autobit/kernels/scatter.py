@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from autobit.core.layout import Array, order_of
+from autobit.core.loading import on_first_need
 from autobit.kernels.plans import repays_compiling
 
 
 class OutOfBoundsError(IndexError, RuntimeError):
     """A bad index. PyTorch raises either type, depending on the op and even on the shapes."""
+
+
+@on_first_need
+def _loops() -> Any:
+    from autobit.kernels import scatter_loops  # loads Numba
+
+    return scatter_loops
 
 
 def check_bounds(index: Array, *, size: int, blame: str, wraps: bool) -> None:
@@ -81,9 +90,7 @@ def _accumulate(ufunc: np.ufunc, x: Array, indices: tuple[Array, ...], values: A
     rows = np.ravel_multi_index(indices, x.shape[: len(indices)], mode="wrap")
     values = np.require(values, dtype, ("C", "W")).reshape(-1, width)
     if ufunc is np.add and width > 1 and repays_compiling(values.shape):
-        from autobit.kernels.scatter_loops import add_rows
-
-        add_rows(total.reshape(-1, width), rows, values)
+        _loops().add_rows(total.reshape(-1, width), rows, values)
     else:
         # `ufunc.at` is quick on vectors only.
         places = rows if width == 1 else (rows[:, None] * width + np.arange(width)).ravel()

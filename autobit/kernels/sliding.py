@@ -9,12 +9,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from autobit.core.layout import Array, Shape
+from autobit.core.loading import on_first_need
 
 
 class Window(NamedTuple):
@@ -52,7 +53,7 @@ class Runs(NamedTuple):
     holes: Array
 
 
-@cache
+@on_first_need
 def loops() -> Any:
     """The module of compiled loops. Numba is slow to import, so it is loaded on first need."""
     from autobit.kernels import sliding_loops

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from autobit.codegen.expression import NotLowered, Symbol
+from autobit.core import libraries
 
 
 class _SpecialFunctions:
@@ -15,9 +16,7 @@ class _SpecialFunctions:
         def evaluate(*operands: Any) -> Any:
             if any(isinstance(x, Symbol) for x in operands):
                 raise NotLowered(name)
-            import scipy.special
-
-            return getattr(scipy.special, name)(*operands)
+            return getattr(libraries.scipy_special(), name)(*operands)
 
         return evaluate
 

@@ -9,6 +9,7 @@ import io
 import numpy as np
 
 from autobit.core.layout import Array
+from autobit.core.loading import load_module
 
 NO_MATPLOTLIB = "for a heat map: pip install 'autobit[notebook]'"
 MOST_CELLS = 64  # along each side
@@ -45,8 +46,7 @@ def heat_map(matrix: Array, reach: float | None = None) -> str:
 
 
 def _by_value(values: Array, finite: Array, reach: float | None) -> tuple[Array, str]:
-    from matplotlib import colormaps
-
+    colormaps = load_module("matplotlib").colormaps
     low, high = (finite.min(), finite.max()) if finite.size else (0.0, 0.0)
     if reach is None and low < 0 < high:
         reach = max(-low, high)
@@ -61,7 +61,7 @@ def _by_value(values: Array, finite: Array, reach: float | None) -> tuple[Array,
 
 
 def _by_phase(values: Array) -> tuple[Array, str]:
-    from matplotlib.colors import hsv_to_rgb
+    hsv_to_rgb = load_module("matplotlib.colors").hsv_to_rgb
 
     def paint(phase: Array, brightness: Array | float) -> Array:
         hue = phase / (2 * np.pi) % 1
@@ -78,11 +78,10 @@ def _bar(colours: Array) -> str:
 
 
 def _image(colours: Array, alt: str) -> str:
-    from matplotlib.image import imsave
-
+    imsave = load_module("matplotlib.image").imsave
     png = io.BytesIO()
     pixels = np.rint(colours * 255).astype(np.uint8)
-    imsave(png, pixels, format="png", origin="upper", metadata={"Software": None})  # type: ignore[dict-item]
+    imsave(png, pixels, format="png", origin="upper", metadata={"Software": None})
     return (
         f'<img alt="{alt}" style="border:1px solid #8b949e;margin:0" '
         f'src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">'

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import functools
-import importlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from autobit.core.loading import load_module
 from autobit.ops.writes import in_place
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @functools.cache
 def from_linalg(module: str, name: str) -> Callable[..., Any]:
     """The one way up from the ops to `linalg`."""
-    return getattr(importlib.import_module(f"autobit.linalg.{module}"), name)
+    return getattr(load_module(f"autobit.linalg.{module}"), name)
 
 
 def _method(name: str) -> Callable[..., Any]:

@@ -6,7 +6,6 @@ autobit stands in for PyTorch. The originals write a tensor's memory without reg
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +15,7 @@ from autobit.core import dtypes
 from autobit.core.base import wrap
 from autobit.core.device import DeviceLike, check_device
 from autobit.core.layout import Array
+from autobit.core.loading import load_module
 from autobit.dispatch import read
 from autobit.serialization.errors import CheckpointError
 from autobit.serialization.files import Path, replacing
@@ -46,7 +46,7 @@ def is_start(head: bytes) -> bool:
 
 def _library(name: str) -> Any:
     try:
-        return importlib.import_module(name)
+        return load_module(name)
     except ModuleNotFoundError:
         raise ModuleNotFoundError(
             "a .safetensors file needs the safetensors library; run `pip install safetensors`",

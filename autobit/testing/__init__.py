@@ -3,9 +3,9 @@
 Only `op_tests` needs pytest, and only `autobit.testing.strategies` needs Hypothesis.
 """
 
-import importlib as _importlib
 import typing as _typing
 
+from autobit.core.loading import load_module as _load_module
 from autobit.testing.comparison import assert_close
 from autobit.testing.creation import make_tensor
 from autobit.testing.opinfo import OpInfo
@@ -17,5 +17,5 @@ __all__ = ["ErrorInput", "Maker", "OpInfo", "Sample", "assert_close", "make_tens
 
 def __getattr__(name: str) -> _typing.Any:
     if name == "strategies":
-        return _importlib.import_module(f"{__name__}.strategies")
+        return _load_module(f"{__name__}.strategies")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

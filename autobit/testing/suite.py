@@ -8,6 +8,7 @@ from types import TracebackType
 from unittest import SkipTest
 
 from autobit.autograd.gradcheck import GradcheckError
+from autobit.core.loading import load_module
 from autobit.testing.checks import checks_for
 from autobit.testing.opinfo import OpInfo
 
@@ -22,8 +23,7 @@ def op_tests(*infos: OpInfo | Iterable[OpInfo]) -> Callable[..., None]:
     The variable's name must start with `test`. Each check is a test of its own, with a name like
     `test_my_op[my_op-bit_views]`, so `pytest -k gradcheck` picks among them.
     """
-    import pytest
-
+    pytest = load_module("pytest")
     tests = generated_tests(infos)
 
     def test(info: OpInfo, check: str) -> None:

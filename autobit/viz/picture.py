@@ -10,6 +10,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from autobit.core.loading import load_module
 from autobit.viz.labels import FONTS
 
 _SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".txt")
@@ -67,7 +68,7 @@ class Picture:
 
 def _graphviz() -> Any:
     try:
-        import pygraphviz  # type: ignore[import-untyped]
+        pygraphviz = load_module("pygraphviz")
     except ImportError as missing:
         raise ImportError(
             "drawing a picture needs pygraphviz: pip install 'autobit[notebook]'; "

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any, Self
 
 from autobit.core import dtypes
+from autobit.core.loading import load_module
 from autobit.nn.modules import casting, hooks, state
 from autobit.nn.modules.tree import ModuleTree
 
@@ -76,7 +76,7 @@ class Module(ModuleTree):
     def compile(self, **options: Any) -> None:
         """Make calls of this module run through `autobit.compile`, which takes the options."""
         # The compiler builds on this class, and loads LLVM.
-        compiler = importlib.import_module("autobit.compiler")
+        compiler = load_module("autobit.compiler")
         self._compiled_call = compiler.compile(self._call_impl, **options)
 
     def train(self, mode: bool = True) -> Self:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import importlib
 import pkgutil
 
+from autobit.core.loading import load_module
 from autobit.testing.opinfo import OpInfo
 
 
@@ -15,5 +15,5 @@ def families() -> list[str]:
 
 def opinfos(*chosen: str) -> list[OpInfo]:
     """The OpInfos of these families, or of all."""
-    modules = [importlib.import_module(f"{__name__}.{name}") for name in chosen or families()]
+    modules = [load_module(f"{__name__}.{name}") for name in chosen or families()]
     return [info for module in modules for info in getattr(module, "OPINFOS", ())]

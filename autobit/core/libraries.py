@@ -1,0 +1,28 @@
+"""The parts of SciPy that autobit uses. Each is slow to import, so it loads on first need."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from autobit.core.loading import on_first_need
+
+
+@on_first_need
+def scipy_fft() -> Any:
+    from scipy import fft
+
+    return fft
+
+
+@on_first_need
+def scipy_linalg() -> Any:
+    from scipy import linalg
+
+    return linalg
+
+
+@on_first_need
+def scipy_special() -> Any:
+    from scipy import special
+
+    return special

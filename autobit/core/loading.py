@@ -1,0 +1,80 @@
+"""Loading on first need, by one thread at a time. Every import inside a function comes this way.
+
+Python locks each module apart, which is not enough. A thread that imports `a.b` does not wait for
+one that is running `a`, and then looks `a` up in `sys.modules`, which drops it for a moment as it
+finishes: `KeyError: 'a'`. Two threads that enter a cycle of imports get half-made modules.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import sys
+import threading
+from collections.abc import Callable
+from types import FrameType, ModuleType
+from typing import TypeVar
+
+Loaded = TypeVar("Loaded")
+
+turn = threading.RLock()
+# Python cannot see a deadlock that this lock is part of. After these seconds its own must do.
+_PATIENCE = 60
+# How an import fails when it meets one that the user's code makes in another thread.
+_CLASHES = (AttributeError, ImportError, KeyError, RuntimeError)
+
+_finished: dict[str, ModuleType] = {}
+
+
+def _is_importing_autobit() -> bool:
+    """Whether this thread holds the lock of a module that whoever has the turn may wait for."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        is_in_import = frame.f_code.co_name in ("<module>", "find_spec")
+        if is_in_import and str(frame.f_globals.get("__name__")).startswith("autobit."):
+            return True
+        frame = frame.f_back
+    return False
+
+
+def _in_turn(load: Callable[[], Loaded]) -> Loaded:
+    is_nested = _is_importing_autobit()
+    try:
+        turn.acquire(timeout=0 if is_nested else _PATIENCE)
+        try:
+            return load()
+        except _CLASHES as error:
+            if is_nested or isinstance(error, ModuleNotFoundError) or threading.active_count() < 2:
+                raise
+            return load()
+    finally:
+        try:  # noqa: SIM105 - Ctrl-C could land in a context manager before the release
+            turn.release()
+        except RuntimeError:  # it went ahead out of turn
+            pass
+
+
+def on_first_need(load: Callable[[], Loaded]) -> Callable[[], Loaded]:
+    """Make a function run once, while no other thread loads, and keep its result.
+
+    In it, write `from scipy import fft`, which unlike `import scipy.fft` waits for the package.
+    Call it with no lock held that a fork waits for.
+    """
+    once = functools.cache(load)
+    return functools.cache(functools.wraps(load)(lambda: _in_turn(once)))
+
+
+def _import_from_the_top(name: str) -> ModuleType:
+    if parent := name.rpartition(".")[0]:
+        _import_from_the_top(parent)
+    return importlib.import_module(name)
+
+
+def load_module(name: str) -> ModuleType:
+    """The module of this name, for where an import statement cannot say it."""
+    module = _finished.get(name)
+    if module is None or module is not sys.modules.get(name):
+        module = _in_turn(lambda: _import_from_the_top(name))
+        if not _is_importing_autobit():  # or it may be half made, by this very thread
+            _finished[name] = module
+    return module

@@ -27,6 +27,7 @@ import functools
 import inspect
 import itertools
 from collections.abc import Callable, Iterable, Mapping
+from types import MappingProxyType
 from typing import Any, Literal
 
 import autobit
@@ -113,6 +114,9 @@ class OpInfo:
     widen: bool = True
     # Whether the sign of a zero must be the reference's.
     signed_zeros: bool = False
+    # Where it cannot pass `check_range`, and why. A key names a dtype, a scale, "values" or
+    # "gradients", or several that must all hold, as in "float16 largest". "" is everywhere.
+    range_limits: Mapping[str, str] = MappingProxyType({})
 
     def __init__(
         self,

@@ -13,7 +13,7 @@ from autobit.ops.pointwise import ANY, Pointwise
 from autobit.ops.writes import deliver, in_place
 from autobit.testing.checks import checks_for
 from autobit.testing.coverage import undescribed_functions, unreached_primitives
-from autobit.testing.opinfo import INEXACT, ErrorInput, OpInfo, Sample
+from autobit.testing.opinfo import FLOATS, INEXACT, ErrorInput, OpInfo, Sample
 from autobit.testing.pointwise import binary, unary
 from autobit.testing.tables import calls
 from autobit.transforms import batching, pushforward
@@ -169,7 +169,39 @@ def test_backward_that_is_wrong_in_single_precision():
     def rule(grad, x):
         return grad * (2.01 if x.dtype is autobit.float32 else 2) * x.conj()
 
-    assert failures(square_info(squaring(rule=rule))) == {"narrow_gradients"}
+    assert failures(square_info(squaring(rule=rule))) == {"narrow_gradients", "range"}
+
+
+def magnitude_info(kernel=lambda x: np.abs(x), rule=lambda grad, x: grad * x.sign(), **fields):
+    function = Op("planted", kernel, [rule])
+    return unary("planted", np.abs, FLOATS, function=function, special=False, **fields)
+
+
+def test_square_that_overflows_on_the_way_to_a_value():
+    assert failures(magnitude_info(lambda x: np.sqrt(x * x))) == {"range"}
+
+
+def test_square_that_overflows_on_the_way_to_a_gradient():
+    info = magnitude_info(rule=lambda grad, x: grad * (x * x).sqrt() / x)
+    assert failures(info) == {"range"}
+
+
+def test_overflow_in_generated_code_alone():
+    def formula(x):
+        return np.sqrt(x * x) if isinstance(x, Symbol) else abs(x)
+
+    op = Pointwise("planted", formula, ANY, lambda x: x.sign())
+    assert failures(unary("planted", np.abs, FLOATS, function=op, special=False)) == {"range"}
+
+
+def test_range_limit_excuses_only_what_it_names():
+    def kernel(x):
+        return (x + x) / 2 * np.sign(x)
+
+    info = magnitude_info(kernel, range_limits={"largest values": "it doubles"})
+    assert not failures(info)
+    info.range_limits = {"float16": "it doubles"}
+    assert failures(info) == {"range"}
 
 
 def test_backward_that_is_wrong_for_one_input_alone():

@@ -10,6 +10,7 @@ from autobit.testing.checks import (
     forms,
     gradients,
     loops,
+    ranges,
     replays,
     shortcuts,
     transforms,
@@ -28,6 +29,7 @@ def checks_for(info: OpInfo) -> dict[str, Check]:
     has_doubles = has_gradients and bool(double_dtypes(info))
     # Narrow gradients are compared with those in double precision, where there are such.
     all_doubles = has_doubles and gradient_dtypes(info) == double_dtypes(info)
+    computes = info.view != "always" and not (info.random or info.uninitialized)
     table: list[tuple[Check, object]] = [
         (descriptions.check_samples, not info.is_builtin),
         (values.check_reference, info.reference),
@@ -48,6 +50,7 @@ def checks_for(info: OpInfo) -> dict[str, Check]:
         (gradients.check_strided_gradients, has_gradients),
         (gradients.check_single_gradients, has_gradients),
         (gradients.check_narrow_gradients, all_doubles and not info.random),
+        (ranges.check_range, info.is_builtin and computes and ranges.narrow_dtypes(info)),
         (shortcuts.check_shortcuts, has_gradients and info.is_builtin and not info.random),
         (gradients.check_saved_tensors, has_gradients),
         (gradients.check_in_place_gradients, has_gradients and info.in_place),

@@ -8,8 +8,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from autobit.dispatch import Op
 from autobit.kernels import lapack
-from autobit.linalg.matrices import Grads, Outs, check_matrices, main_diagonal, per_matrix
+from autobit.linalg.matrices import (
+    Grads,
+    Outs,
+    check_matrices,
+    identity_like,
+    main_diagonal,
+    per_matrix,
+)
 from autobit.linalg.solving import inverted
+from autobit.linalg.ties import QUOTIENT
 from autobit.ops.selection import WHERE
 from autobit.ops.writes import Out, deliver, deliver_all
 
@@ -38,7 +46,11 @@ def _slogdet_rule(grads: Grads, a: Tensor, out: Sequence[Tensor]) -> Tensor:
     scale = out[1].new_zeros(()) if log_grad is None else log_grad
     if a.is_complex() and sign_grad is not None:
         scale = scale + 1j * (sign_grad * out[0].conj()).imag
-    return per_matrix(scale) * inverted(a).mH
+    # A singular matrix has no derivative, but spreads no NaN from a loss that ignores it.
+    singular = out[0] == 0
+    regular = WHERE(per_matrix(singular), identity_like(a), a)
+    scale = QUOTIENT(scale, (~singular).to(out[1]._dtype))
+    return per_matrix(scale) * inverted(regular).mH
 
 
 COFACTORS_SLOPE: Op = Op(

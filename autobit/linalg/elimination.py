@@ -10,11 +10,19 @@ from autobit.core.base import array_of
 from autobit.core.shapes import broadcast
 from autobit.dispatch import Op
 from autobit.kernels import lapack
-from autobit.linalg.matrices import Outs, as_system, check_matrices, fresh
+from autobit.linalg.matrices import (
+    Outs,
+    as_system,
+    check_matrices,
+    failed_and_unused,
+    fresh,
+    identity_like,
+)
 from autobit.linalg.solving import substituted
 from autobit.ops.factories import eye
 from autobit.ops.joining import cat
 from autobit.ops.ranges import arange
+from autobit.ops.selection import WHERE
 from autobit.ops.writes import Out, deliver, deliver_all
 
 if TYPE_CHECKING:
@@ -66,8 +74,10 @@ class PackedLDLWithInfo(NamedTuple):
     info: Tensor
 
 
-def _cholesky_rule(grads: Sequence[Tensor], out: Sequence[Tensor]) -> Tensor:
+def _cholesky_rule(grads: Sequence[Tensor], out: Sequence[Tensor], blame: str | None) -> Tensor:
     lower = out[0]
+    if blame is None:
+        lower = WHERE(failed_and_unused(out[1], grads[0]), identity_like(lower), lower)
     inner = (lower.mH @ grads[0]).tril()
     inner = substituted(lower.mH, (inner + inner.tril(-1).mH) / 2, upper=True)
     return substituted(lower, inner, upper=False, left=False)
@@ -89,8 +99,10 @@ def _lu_rule(grads: Sequence[Tensor], out: Sequence[Tensor]) -> Tensor:
     below = substituted(upper, grad[..., rank:, :rank], upper=False, left=False)
     lower_grad = (grad[..., :rank, :rank] - beside @ packed[..., :rank, rank:].mH).tril(-1)
     upper_grad = (grad[..., :rank, :rank] - packed[..., rank:, :rank].mH @ below).triu()
-    inner = (lower @ lower_grad).tril(-1) + (upper_grad @ upper).triu()
-    inner = substituted(upper, substituted(lower, inner, upper=True), upper=False, left=False)
+    # The last column of this is zero, so it is never divided by the last pivot, which may be too.
+    coupling = (lower @ lower_grad - upper_grad @ upper).tril(-1)
+    leading = substituted(upper[..., :-1, :-1], coupling[..., :-1], upper=False, left=False)
+    inner = substituted(lower, upper_grad + cat([leading, coupling[..., -1:]], -1), upper=True)
     swapped = cat([inner, below], -2) if rows > rank else cat([inner, beside], -1)
     return _take_rows(swapped, ROW_ORDER(pivots, size=rows, blame="lu").argsort(-1))
 

@@ -85,3 +85,8 @@ def main_diagonal(a: Tensor) -> Tensor:
 def per_matrix(values: Tensor) -> Tensor:
     """One number for each matrix, shaped to scale it."""
     return values[..., None, None]
+
+
+def failed_and_unused(info: Tensor, grad: Tensor) -> Tensor:
+    """Flags each matrix that LAPACK gave up on and the loss ignores, which must spread no NaN."""
+    return per_matrix((info != 0) & (grad == 0).all((-2, -1)))

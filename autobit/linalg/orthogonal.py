@@ -10,6 +10,7 @@ from autobit.dispatch import Op
 from autobit.kernels import lapack
 from autobit.linalg.matrices import Grads, Outs, as_system, check_matrices, fresh, main_diagonal
 from autobit.linalg.solving import substituted
+from autobit.linalg.ties import over_sizes, used_columns
 from autobit.ops.factories import eye
 from autobit.ops.joining import cat
 from autobit.ops.matmul import in_one_dtype
@@ -48,9 +49,12 @@ def _qr_rule(grads: Grads, a_shape: Shape, out: Sequence[Tensor], complete: bool
     inner = r_grad[..., :rank] @ square.mH - q.mH @ q_grad
     above = inner.triu(1)
     hermitian = above + above.mH + main_diagonal(inner).real.diag_embed()
-    return cat(
-        [substituted(square.mH, q_grad + q @ hermitian, upper=False, left=False), beside], -1
-    )
+    # From a zero pivot on, the columns are not unique. That is harmless if the loss ignores them.
+    vanishes = main_diagonal(square) == 0
+    used = used_columns(q_grad) | used_columns(r_grad[..., :rank])
+    side = over_sizes(q_grad + q @ hermitian, (vanishes.cumsum(-1) == 0).to(q._dtype), used)
+    regular = square + vanishes.diag_embed()
+    return cat([substituted(regular.mH, side, upper=False, left=False), beside], -1)
 
 
 QR_FACTOR = Op("qr", lapack.qr, [_qr_rule])

@@ -15,10 +15,12 @@ from autobit.linalg.matrices import (
     Outs,
     as_system,
     check_matrices,
+    failed_and_unused,
     fresh,
     holds_vectors,
     identity_like,
 )
+from autobit.ops.selection import WHERE
 from autobit.ops.writes import Out, deliver, deliver_all
 
 if TYPE_CHECKING:
@@ -40,10 +42,18 @@ class Inverted(NamedTuple):
 
 
 def _solve_rule(
-    grads: Sequence[Tensor], needs: Sequence[bool], a: Tensor, out: Sequence[Tensor]
+    grads: Sequence[Tensor],
+    needs: Sequence[bool],
+    a: Tensor,
+    out: Sequence[Tensor],
+    blame: str | None,
 ) -> Grads:
+    x, info = out
+    if blame is None:
+        ignored = failed_and_unused(info, grads[0])
+        a, x = WHERE(ignored, identity_like(a), a), WHERE(ignored, 0, x)
     b_grad = solved(a.mH, grads[0])
-    return -(b_grad @ out[0].mH) if needs[0] else None, b_grad
+    return -(b_grad @ x.mH) if needs[0] else None, b_grad
 
 
 def _triangular_rule(

@@ -1,7 +1,7 @@
 """Eigenvalues and singular values, with their vectors.
 
 A complex vector is fixed only up to a phase, so only a loss that ignores the phase has a gradient;
-any other is refused. The gradient through the vectors is not finite where two values are equal.
+any other is refused. Where two values are equal, see Note [Ties].
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from autobit.dispatch import Op
 from autobit.kernels import lapack
 from autobit.linalg.matrices import Grads, Outs, check_matrices, is_tracked, main_diagonal
 from autobit.linalg.solving import solved
+from autobit.linalg.ties import Spectrum, over_sizes, used_columns
 from autobit.ops.factories import eye
 from autobit.ops.selection import WHERE
 from autobit.ops.writes import Out, deliver, deliver_all
@@ -56,13 +57,6 @@ def _check_phase(x: Array, turns: Array, *, blame: str) -> Array:
 PHASE_CHECKED = Op("phase_checked", _check_phase, [lambda grad: grad, None])
 
 
-def _over_gaps(x: Tensor, values: Tensor) -> Tensor:
-    """`x[i, j] / (values[j] - values[i])`, with zeros on the diagonal."""
-    diagonal = eye(values.shape[-1], dtype=dtypes.bool)
-    gaps = WHERE(diagonal, 1, values.unsqueeze(-2) - values.unsqueeze(-1))
-    return WHERE(diagonal, 0, x / gaps)
-
-
 def _in_basis(basis: Tensor, grad: Tensor, blame: str) -> Tensor:
     turns = basis.mH @ grad
     return PHASE_CHECKED(turns, turns, blame=blame) if turns.is_complex() else turns
@@ -74,23 +68,25 @@ def _with_diagonal(inner: Tensor, grad: Tensor | None) -> Tensor:
 
 def _eigh_rule(grads: Grads, out: Sequence[Tensor], blame: str) -> Tensor:
     (values_grad, basis_grad), (values, basis) = grads, out
+    if not basis.numel():
+        return basis.new_zeros(basis.shape)
     if basis_grad is None:
         assert values_grad is not None
         return (basis * values_grad.unsqueeze(-2)) @ basis.mH
     turns = _in_basis(basis, basis_grad, blame)
-    return (
-        basis @ _with_diagonal(_over_gaps((turns - turns.mH) / 2, values), values_grad) @ basis.mH
-    )
+    spectrum = Spectrum(values, values_grad, used_columns(basis_grad), [turns])
+    inner = spectrum.over_gaps((turns - turns.mH) / 2)
+    return basis @ _with_diagonal(inner, values_grad) @ basis.mH
 
 
 def _eig_rule(grads: Grads, out: Sequence[Tensor], blame: str) -> Tensor:
     (values_grad, basis_grad), (values, basis) = grads, out
     inner = basis.new_zeros(basis.shape)
-    if basis_grad is not None:
+    if basis_grad is not None and basis.numel():
         turns = _in_basis(basis, basis_grad, blame)
         # The vectors keep their unit length, so the part of the gradient along each does nothing.
         turns = turns - basis.mH @ (basis * main_diagonal(turns).real.unsqueeze(-2))
-        inner = _over_gaps(turns, values.conj())
+        inner = Spectrum(values.conj(), values_grad, used_columns(basis_grad)).over_gaps(turns)
     return solved(basis.mH, _with_diagonal(inner, values_grad) @ basis.mH)
 
 
@@ -106,23 +102,34 @@ def _leading(basis: Tensor, grad: Tensor | None, rank: int) -> tuple[Tensor, Ten
 
 def _svd_rule(grads: Grads, out: Sequence[Tensor], blame: str) -> Tensor:
     (u_grad, s_grad, vh_grad), (u, s, vh) = grads, out
-    rank, by_column = s.shape[-1], s.unsqueeze(-2)
+    rank = s.shape[-1]
+    if not s.numel():
+        return u.new_zeros((*u.shape[:-1], vh.shape[-1]))
     if u_grad is None and vh_grad is None:
         assert s_grad is not None
         return (u[..., :rank] * s_grad.unsqueeze(-2)) @ vh[..., :rank, :]
     u, u_grad = _leading(u, u_grad, rank)
     v, v_grad = _leading(vh.mH, None if vh_grad is None else vh_grad.mH, rank)
     u_turns, v_turns = u.mH @ u_grad, v.mH @ v_grad
-    turns = (u_turns - u_turns.mH) * by_column + s.unsqueeze(-1) * (v_turns - v_turns.mH)
-    inner = _with_diagonal(_over_gaps(turns, s * s), s_grad)
+    u_used, v_used = used_columns(u_grad), used_columns(v_grad)
+    zero_is_tied = u.is_complex() or u.shape != v.shape
+    spectrum = Spectrum(s, s_grad, u_used | v_used, [u_turns, v_turns], zero_is_tied)
+    u_skew, v_skew = (u_turns - u_turns.mH) / 2, (v_turns - v_turns.mH) / 2
+    alike, apart = u_skew + v_skew, u_skew - v_skew
     if u.is_complex():
-        inner = inner + (1j * main_diagonal(u_turns).imag / s).diag_embed()
+        # The longer side takes all of a change of phase, so the other's null vector has a tangent.
+        phases = 2 * u_skew if u.shape[-2] >= v.shape[-2] else -2 * v_skew
+        apart = WHERE(eye(rank, dtype=dtypes.bool), phases, apart)
+    inner = _with_diagonal(spectrum.over_gaps(alike) + spectrum.over_sums(apart), s_grad)
+    if u.is_complex():
         inner = PHASE_CHECKED(inner, u_turns + v_turns, blame=blame)
     left = u @ inner
+    # On the longer side, a vector whose value is zero is tied with all that lie outside the basis.
+    s_used = False if s_grad is None else s_grad != 0
     if u.shape[-2] > rank:
-        left = left + (u_grad - u @ u_turns) / by_column
+        left = left + over_sizes(u_grad - u @ u_turns, s, u_used | s_used)
     if v.shape[-2] > rank:
-        return left @ v.mH + u @ ((v_grad - v @ v_turns) / by_column).mH
+        return left @ v.mH + u @ over_sizes(v_grad - v @ v_turns, s, v_used | s_used).mH
     return left @ v.mH
 
 

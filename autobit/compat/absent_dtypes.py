@@ -1,27 +1,5 @@
-"""The dtypes that a script may name and compare with, but that no tensor can have."""
+"""The dtypes that no tensor can have, where pickles from release 0.1.0 look for them."""
 
-from __future__ import annotations
+from autobit.core.absent_dtypes import bfloat16, chalf, complex32
 
-from typing import Any
-
-from autobit.core import dtypes
-
-
-class _Absent(dtypes.dtype):
-    """It has no NumPy dtype, so whatever would make a tensor of it raises."""
-
-    __slots__ = ("_wider",)
-
-    def __init__(self, name: str, wider: dtypes.dtype) -> None:
-        self._name, self._wider = name, wider
-        self.is_complex, self.is_floating_point = wider.is_complex, wider.is_floating_point
-        self.is_signed, self.itemsize = True, wider.itemsize // 2
-
-    def __getattr__(self, name: str) -> Any:
-        if name in dtypes.dtype.__slots__:
-            raise NotImplementedError(f"autobit has no {self._name} tensors; use {self._wider}")
-        raise AttributeError(f"{self} has no attribute {name!r}")
-
-
-bfloat16 = _Absent("bfloat16", dtypes.float32)
-complex32 = chalf = _Absent("complex32", dtypes.complex64)
+__all__ = ["bfloat16", "chalf", "complex32"]

@@ -32,6 +32,8 @@ class RemovableHandle:
         if not callable(hook):
             raise TypeError(f"the hook is {hook!r}; pass a function")
         self._hooks, self.id = hooks, next(self._ids)
+        while self.id in hooks:  # a table that was unpickled has the ids of another process
+            self.id = next(self._ids)
         hooks[self.id] = hook
 
     def remove(self) -> None:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import _compat_pickle
 import argparse
 import collections
 import datetime
+import enum
 import pathlib
 import sys
 import types
@@ -14,15 +16,15 @@ from typing import Any
 
 import numpy as np
 
-from autobit.core import dtypes
-from autobit.core.device import device
+from autobit.core.absent_dtypes import bfloat16, complex32
+from autobit.core.device import device, layout, memory_format
+from autobit.core.loading import load_module
 from autobit.core.shapes import Size
 from autobit.nn import Module, Parameter, functional
 from autobit.ops.generator import Generator
-from autobit.optim.lr_scheduler import LRScheduler
-from autobit.optim.optimizer import Optimizer
+from autobit.ops.history import RemovableHandle
 from autobit.serialization import plain_data, tensors
-from autobit.serialization.errors import CheckpointError
+from autobit.serialization.errors import CheckpointError, expect
 from autobit.serialization.storages import BFLOAT16, STORAGE_TYPES, UNTYPED
 from autobit.tensor import Tensor
 from autobit.version import Version
@@ -44,27 +46,37 @@ TORCH_NAMES: dict[str, Any] = {
     "torch.nn.parameter.Parameter": Parameter,
     "torch.Size": Size,
     "torch.device": device,
-    **{f"torch.{dtype._name}": dtype for dtype in STORAGE_TYPES},
+    "torch.serialization._get_layout": plain_data.layout_named,
+    **{f"torch.{order.name}": order for order in memory_format},
+    **{f"torch.{dtype._name}": dtype for dtype in (*STORAGE_TYPES, bfloat16, complex32)},
     **{kind.name: kind for kind in (*STORAGE_TYPES.values(), BFLOAT16, UNTYPED)},
 }
 
 # Classes whose instances take attributes from the file.
 RECORDS = (collections.OrderedDict, argparse.Namespace, types.SimpleNamespace, Generator)
-# Classes whose subclasses take attributes from the file, if `weights_only` is off.
-_MODEL_PARTS = (Module, Optimizer, LRScheduler)
+# Their classes, and subclasses of those, take attributes from the file if `weights_only` is off.
+_MODEL_PACKAGES = ("autobit.distributions.", "autobit.nn.", "autobit.optim.")
+# Their named tuples are what functions return, and are only data.
+_RESULT_PACKAGES = ("autobit.linalg.", "autobit.nn.", "autobit.ops.")
+_COMPILED_MODULE = "autobit.compiler._compiled_module"
 # These may be mentioned, as the factory of a defaultdict for one, but not called.
-_NEVER_CALLED = (Tensor, np.ndarray, bool, dict, float, int, list, str, tuple)
+_NEVER_CALLED = (Tensor, np.ndarray, str, *(np.dtype(x).type for x in "?bhilqBHILQefdgFDG"))
 _VALUES = (
-    *(complex, frozenset, set, slice),
+    *(bool, complex, dict, float, frozenset, int, list, range, set, slice, tuple),
     *(collections.Counter, collections.defaultdict, collections.deque),
-    *(datetime.date, datetime.datetime, datetime.timedelta, datetime.timezone),
-    *(pathlib.PosixPath, pathlib.PurePosixPath, pathlib.PureWindowsPath),
+    *(datetime.date, datetime.datetime, datetime.time, datetime.timedelta, datetime.timezone),
+    *(layout, memory_format),
 )
+_PATHS = ("Path", "PosixPath", "PurePath", "PurePosixPath", "PureWindowsPath")
 _BUILT_IN: dict[str, Any] = {
     **{_full_name(cls): cls for cls in (*RECORDS, *_NEVER_CALLED, *_VALUES)},
     **TORCH_NAMES,
     "torch._utils._rebuild_tensor": tensors.rebuild,
-    "torch.bfloat16": dtypes.float32,
+    # As release 0.1.0 wrote them.
+    **{f"autobit.compat.absent_dtypes.{dtype._name}": dtype for dtype in (bfloat16, complex32)},
+    **{f"pathlib.{name}": getattr(pathlib, name) for name in _PATHS},
+    "pathlib.WindowsPath": pathlib.PureWindowsPath,
+    "builtins.Ellipsis": Ellipsis,
     "torch.torch_version.TorchVersion": Version,
     "_codecs.encode": plain_data.encode,
     "builtins.bytearray": plain_data.as_bytearray,
@@ -77,20 +89,29 @@ _BUILT_IN: dict[str, Any] = {
 _PLAIN_MAKERS = {
     id(obj) for obj in _BUILT_IN.values() if getattr(obj, "__module__", "") != tensors.__name__
 }
-_OLD_MODULES = {
-    "__builtin__": "builtins",
+# Protocols below 3 use the names of Python 2. Python 3.13 alone has its paths in a submodule.
+_MOVED_MODULES = _compat_pickle.IMPORT_MAPPING | {
+    "_functools": "functools",
     "numpy.core.multiarray": "numpy._core.multiarray",
     "numpy.core.numeric": "numpy._core.numeric",
+    "pathlib._local": "pathlib",
 }
-_OLD_NAMES = {"builtins.long": "builtins.int", "builtins.unicode": "builtins.str"}
 
 Entry = Any  # a class or function, or a pair of one and the name that files give it
 
 _added: list[Entry] = []
 
 
+def _present_name(module: str, name: str) -> str:
+    """One name for an object, whichever Python, NumPy and protocol wrote it."""
+    moved = _MOVED_MODULES.get(module, module), name
+    return ".".join(_compat_pickle.NAME_MAPPING.get((module, name), moved))
+
+
 def _named(entry: Entry) -> tuple[Any, str]:
-    return entry if isinstance(entry, tuple) else (entry, _full_name(entry))
+    obj, full = entry if isinstance(entry, tuple) else (entry, _full_name(entry))
+    module, _, name = full.rpartition(".")
+    return obj, _present_name(module, name)
 
 
 def add_safe_globals(safe_globals: Iterable[Entry]) -> None:
@@ -129,22 +150,56 @@ def safe_globals(safe_globals: Iterable[Entry]) -> Iterator[None]:
 class AllowList:
     """What one `load` may name, call and fill. `with_modules` admits whole models."""
 
-    def __init__(self, with_modules: bool) -> None:
-        added = {name: obj for obj, name in map(_named, _added)}
+    def __init__(self, with_modules: bool, added: Iterable[Entry] = _added) -> None:
         self._with_modules = with_modules
-        self._names = added | _BUILT_IN
+        # Protocols below 4 reach a nested class through `getattr`.
+        self._names = {"builtins.getattr": self.member} | _BUILT_IN
         self._callable = {id(obj) for obj in self._names.values()} - set(map(id, _NEVER_CALLED))
-        self._fillable = {*RECORDS, *(obj for obj in added.values() if isinstance(obj, type))}
+        self._fillable: set[type] = {*RECORDS}
+        for obj, full in map(_named, added):
+            if full not in _BUILT_IN:
+                self._admit(full, obj)
+
+    def _admit(self, full: str, obj: Any) -> Any:
+        self._names[full] = obj
+        if not any(obj is x for x in _NEVER_CALLED):
+            self._callable.add(id(obj))
+        if isinstance(obj, type):
+            self._fillable.add(obj)
+        return obj
 
     def find(self, module: str, name: str) -> Any:
         """The object that a file means by this name."""
-        full = f"{_OLD_MODULES.get(module, module)}.{name}"
-        full = _OLD_NAMES.get(full, full)
-        if full in self._names:
-            return self._names[full]
-        if (part := _part_of_a_model(module, name)) is not None:
+        full = _present_name(module, name)
+        return self._names[full] if full in self._names else self._unlisted(module, name, full)
+
+    def member(self, owner: Any, name: str) -> Any:
+        """`getattr`, for a member of an enumeration or for what is allowed under its own name."""
+        if not isinstance(owner, type):
+            raise CheckpointError(
+                f"it refers to a method of a {type(owner).__name__}, which is not allowed; if you "
+                "trust it, call autobit.serialization.add_safe_globals([getattr])"
+            )
+        expect(name, str, "the name of a member")
+        if isinstance(owner, enum.EnumType) and name in owner.__members__:
+            return owner.__members__[name]
+        return self.find(owner.__module__, f"{owner.__qualname__}.{name}")
+
+    def _unlisted(self, module: str, name: str, full: str) -> Any:
+        """What is allowed for its kind, and not by its name."""
+        if full == _COMPILED_MODULE:
             if self._with_modules:
-                return part
+                return self._admit(full, _compiled_module)
+            found, is_part = None, True
+        else:
+            found = imported(module, name)
+            is_part = _is_model_class(found) or _is_layer_function(found, name)
+        if _is_result_class(found):
+            self._callable.add(id(found))
+            return found
+        if is_part and self._with_modules:
+            return found
+        if is_part:
             remedy = "save its state_dict(), or pass weights_only=False"
         elif module.partition(".")[0] == "torch":
             remedy = "from PyTorch, save a state_dict() of dense tensors in dtypes that autobit has"
@@ -162,20 +217,41 @@ class AllowList:
 
     def can_fill(self, cls: type) -> bool:
         """Whether a file may make a blank instance of this class, and set its attributes."""
-        return cls in self._fillable or (self._with_modules and issubclass(cls, _MODEL_PARTS))
+        return cls in self._fillable or (self._with_modules and _is_model_class(cls))
 
 
-def _part_of_a_model(module: str, name: str) -> Any:
-    """An imported class of modules, optimizers or schedulers, or a function that a layer holds.
+def imported(module: str, name: str) -> Any:
+    """What has this name in a module that is already imported, if anything has.
 
     PyTorch's own classes are left out: their attributes are not those of ours.
     """
-    if module.partition(".")[0] == "torch" or module not in sys.modules:
+    if module.partition(".")[0] == "torch":
         return None
-    found: Any = sys.modules[module]
+    if module.startswith(("autobit.distributions.", "autobit.linalg.", "autobit.optim.")):
+        # A program that loads these may not have used them yet.
+        load_module(".".join(module.split(".")[:2]))
+    found: Any = sys.modules.get(module)
     for part in name.split("."):
         found = getattr(found, "__dict__", {}).get(part)
-    if isinstance(found, type):
-        return found if issubclass(found, _MODEL_PARTS) else None
-    is_layer_function = callable(found) and getattr(functional, name, None) is found
-    return found if is_layer_function and not name.startswith("_") else None
+    return found
+
+
+def _is_model_class(obj: Any) -> bool:
+    if not isinstance(obj, type) or issubclass(obj, Tensor):
+        return False
+    bases = obj.__mro__
+    return obj is RemovableHandle or any(x.__module__.startswith(_MODEL_PACKAGES) for x in bases)
+
+
+def _is_result_class(obj: Any) -> bool:
+    is_tuple = isinstance(obj, type) and issubclass(obj, tuple)
+    return is_tuple and obj.__module__.startswith(_RESULT_PACKAGES)
+
+
+def _is_layer_function(obj: Any, name: str) -> bool:
+    return callable(obj) and getattr(functional, name, None) is obj and not name.startswith("_")
+
+
+def _compiled_module(module: Any, fullgraph: Any) -> Any:
+    compiler = load_module("autobit.compiler")
+    return compiler.compile(expect(module, Module, "a compiled module"), fullgraph=bool(fullgraph))

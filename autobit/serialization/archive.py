@@ -10,12 +10,14 @@ from typing import IO, Any
 import numpy as np
 
 from autobit.core.layout import CACHE_LINE, Array
-from autobit.serialization import pickles
 from autobit.serialization.errors import CheckpointError
+from autobit.serialization.pickles import Pickled
 from autobit.serialization.reading import Reading
 from autobit.serialization.storages import StorageType, decode, encode, read_bytes
+from autobit.serialization.streams import Source
+from autobit.serialization.zip_extent import RECORD, end_of_archive, starts_at
 
-SIGNATURE = b"PK\x03\x04"
+ID_SUFFIX = ()
 
 _LOCAL_HEADER = struct.Struct("<26xHH")  # it ends with the lengths of the name and the extras
 _EXTRA_HEADER = struct.Struct("<2sH")
@@ -27,13 +29,17 @@ _GREATEST_RATIO = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
 _PICKLE_RATIO, _FREE_PICKLE_BYTES = 16, 1 << 20
 
 
-def write(obj: Any, file: IO[bytes], protocol: int) -> None:
-    """Write a checkpoint. Nothing is written if `obj` cannot be pickled."""
-    pickled, blocks = pickles.dump(obj, protocol)
+def is_start(head: bytes) -> bool:
+    """Whether the first bytes of a file are those of this format."""
+    return head.startswith(RECORD)
+
+
+def write(pickled: Pickled, file: IO[bytes]) -> None:
+    """Write a checkpoint."""
     with zipfile.ZipFile(file, "w") as archive:
-        _add(archive, "data.pkl", pickled)
+        _add(archive, "data.pkl", pickled.data)
         _add(archive, "byteorder", b"little")
-        for key, elements in blocks.items():
+        for key, elements in pickled.blocks.items():
             _add(archive, f"data/{key}", encode(elements))
         _add(archive, "version", b"3\n")
 
@@ -49,12 +55,23 @@ def _add(archive: zipfile.ZipFile, name: str, data: bytes | memoryview) -> None:
         destination.write(data)
 
 
-def read(file: IO[bytes], reading: Reading, mmap: bool) -> Any:
+def read(source: Source, reading: Reading, mmap: bool) -> Any:
     """Read a checkpoint. With `mmap`, storages are private mappings of the file."""
-    length = file.seek(0, io.SEEK_END)
+    if mmap and source.stream is not None:
+        raise CheckpointError("it is a stream, which cannot be mapped; leave mmap=True out")
+    start, end = source.tell(), end_of_archive(source)
+    source.stop_at(end)
+    obj = _read_archive(source, start, reading, mmap)
+    source.seek(end)
+    return obj
+
+
+def _read_archive(file: Any, start: int, reading: Reading, mmap: bool) -> Any:
     mapped = np.asarray(np.memmap(file, np.uint8, "c")) if mmap else None
     with zipfile.ZipFile(file) as archive:
-        records = _records(archive, length)
+        if not starts_at(archive, start):
+            raise zipfile.BadZipFile("it breaks off, and another begins")
+        records = _records(archive, file.end - start)
         byteorder = _read(archive, records["byteorder"]) if "byteorder" in records else b"little"
 
         def fetch(key: str, kind: StorageType, count: int) -> Array:
@@ -94,6 +111,10 @@ def _records(archive: zipfile.ZipFile, length: int) -> dict[str, zipfile.ZipInfo
     least = sum(r.file_size // _GREATEST_RATIO[r.compress_type] for r in records.values())
     if least > length:
         raise CheckpointError(f"its records claim at least {least} bytes, but it has {length}")
+    if not any(record.CRC for record in records.values()):
+        # PyTorch can be told to write no checksums. `zipfile` checks those that a record has.
+        for record in records.values():
+            del record.CRC
     return records
 
 

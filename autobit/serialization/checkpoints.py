@@ -12,13 +12,16 @@ from types import ModuleType
 from typing import IO, Any
 
 from autobit.core.device import check_device
-from autobit.serialization import archive, legacy, safetensors
+from autobit.serialization import archive, legacy, pickles, safetensors
 from autobit.serialization.allowed import AllowList
 from autobit.serialization.errors import CheckpointError
 from autobit.serialization.files import Path, replacing
 from autobit.serialization.reading import MapLocation, Reading
+from autobit.serialization.rehearsal import rehearse
+from autobit.serialization.streams import Sink, Source
 
-_HEAD = 32
+# A .safetensors file may be shorter than it takes to tell the others apart.
+_SHORT_HEAD, _HEAD = 9, 32
 
 
 def _check_arguments(op: str, f: object, method: str, pickle_module: ModuleType | None) -> None:
@@ -41,18 +44,21 @@ def save(
     """Write `obj` to a path or a binary file, in a form that PyTorch reads too.
 
     Tensors keep their strides, their bits and the memory that they share, so a small view brings
-    all of its storage along. A path is replaced atomically. One that ends in `.safetensors` takes a
-    dict of tensors, and gets that format.
+    all of its storage along. A failed save leaves the old file at a path whole. A path that ends in
+    `.safetensors` takes a dict of tensors, and gets that format. An object that `load` could never
+    open raises `serialization.CheckpointError`, before anything is written.
     """
     _check_arguments("save", f, "write", pickle_module)
-    write = archive.write if _use_new_zipfile_serialization else legacy.write
-    if not isinstance(f, str | os.PathLike):
-        write(obj, f, pickle_protocol)
-    elif os.fspath(f).endswith(".safetensors"):
-        safetensors.save_file(obj, f, {"format": "pt"})  # type: ignore[arg-type]
-    else:
-        with replacing(f) as file:
-            write(obj, file, pickle_protocol)
+    if isinstance(f, str | os.PathLike) and os.fsdecode(f).endswith(".safetensors"):
+        safetensors.save_file(obj, os.fsdecode(f), {"format": "pt"})  # type: ignore[arg-type]
+        return
+    format = archive if _use_new_zipfile_serialization else legacy
+    pickled = pickles.dump(obj, pickle_protocol, format.ID_SUFFIX)
+    rehearse(pickled)
+    with replacing(os.fsdecode(f)) if isinstance(f, str | os.PathLike) else nullcontext(f) as file:
+        sink = Sink(file)
+        format.write(pickled, sink)
+        sink.flush()
 
 
 def load(
@@ -69,7 +75,8 @@ def load(
     Only tensors, plain data and what `serialization.add_safe_globals` admits are built;
     `weights_only=False` adds whole modules, optimizers and schedulers of imported classes. Every
     tensor comes to the CPU, and bfloat16 widens to float32. With `mmap`, the storages of a zip file
-    are read on first use. A file that cannot be loaded raises `serialization.CheckpointError`.
+    are read on first use. A file object is left just after the checkpoint, where another may
+    follow. A file that cannot be loaded raises `serialization.CheckpointError`.
     """
     _check_arguments("load", f, "read", pickle_module)
     if not (callable(map_location) or isinstance(map_location, Mapping)):
@@ -83,7 +90,7 @@ def load(
     reading = Reading(allowed, map_location, {"encoding": "utf-8", **pickle_load_args})
     with open(f, "rb") if isinstance(f, str | os.PathLike) else nullcontext(f) as file:
         try:
-            return _read(file, reading, bool(mmap))
+            return _read(Source(file), reading, bool(mmap))
         except ImportError:
             raise
         except Exception as error:
@@ -92,18 +99,20 @@ def load(
             raise CheckpointError(f"load: cannot read {source}: {_reason(error)}") from error
 
 
-def _read(file: IO[bytes], reading: Reading, mmap: bool) -> Any:
-    if not (hasattr(file, "seekable") and file.seekable()):
-        file = io.BytesIO(file.read())
-    start = file.tell()
-    head = file.read(_HEAD)
-    file.seek(start)
-    if head.startswith(archive.SIGNATURE):
-        return archive.read(file, reading, mmap)
+def _head(source: Source, count: int) -> bytes:
+    start, head = source.tell(), source.read(count)
+    source.seek(start)
+    return head
+
+
+def _read(source: Source, reading: Reading, mmap: bool) -> Any:
+    if safetensors.is_start(_head(source, _SHORT_HEAD)):
+        return safetensors.read(source)
+    head = _head(source, _HEAD)
+    if archive.is_start(head):
+        return archive.read(source, reading, mmap)
     if legacy.is_start(head):
-        return legacy.read(file, reading)
-    if safetensors.is_start(head):
-        return safetensors.load(file.read())
+        return legacy.read(source, reading)
     if not head:
         raise CheckpointError("it is empty, or is at its end and needs seek(0)")
     raise CheckpointError(f"it is not a checkpoint, for it starts with {head!r}")
@@ -115,5 +124,5 @@ def _reason(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "it needs more memory than there is; if it is not damaged, try mmap=True"
     if isinstance(error, zipfile.BadZipFile | EOFError):
-        return f"it is truncated or damaged ({error or 'it ends too soon'})"
+        return f"it is truncated or damaged ({str(error) or 'it ends too soon'})"
     return f"{type(error).__name__}: {error}; it may be truncated or damaged"

@@ -1,39 +1,122 @@
-"""Replacing a file so that it holds either all of the old or all of the new."""
+"""Saving under a name, so that the file holds either all of the old or all of the new."""
 
 from __future__ import annotations
 
+import errno
+import fcntl
 import os
 import shutil
+import stat
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import IO
 
 Path = str | os.PathLike[str]
 
+# A mount point, as a file lent to a container is, or another user's file in a sticky folder.
+_CANNOT_BE_RENAMED_OVER = (errno.EBUSY, errno.EXDEV, errno.EPERM)
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A new file, which takes the place of `path` if the block ends without an error."""
-    if os.path.exists(path) and not os.path.isfile(path):
+    """A draft, whose contents become those of `path` if the block ends without an error.
+
+    It is renamed, unless the file that is there has to remain the same file.
+    """
+    old = os.stat(path) if os.path.exists(path) else None
+    if old is not None and not stat.S_ISREG(old.st_mode):
         # A pipe or a device is written to, and must not be replaced.
         with open(path, "wb") as file:
             yield file
         return
     target = os.path.realpath(path)
     folder = os.path.dirname(target)
-    if not os.path.isdir(folder):
+    if old is None and not os.path.isdir(folder):
         raise RuntimeError(f"save: the parent directory {folder} does not exist; create it first")
-    if os.path.exists(target) and not os.access(target, os.W_OK):
+    if old is not None and not os.access(path, os.W_OK):
         raise PermissionError(f"save: {target} is read-only; choose another path")
-    draft = os.path.join(folder, f".{os.urandom(8).hex()}.partial")
-    try:
-        with open(draft, "xb") as file:
-            with suppress(OSError):
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    finally:
-        with suppress(FileNotFoundError):
-            os.remove(draft)
+    # A file with no link has no folder: it is reached through a descriptor, under /dev/fd.
+    is_beside = old is None or (old.st_nlink > 0 and os.access(folder, os.W_OK))
+    with ExitStack() as stack:
+        name = os.path.join(folder, f".{os.urandom(8).hex()}.partial")
+        stack.callback(_remove, name)
+        draft = stack.enter_context(open(name, "x+b") if is_beside else tempfile.TemporaryFile())
+        can_replace = is_beside and (old is None or _take_after(name, target, old))
+        yield draft
+        draft.flush()
+        os.fsync(draft.fileno())
+        is_mapped = old is not None and _is_mapped(old)
+        if is_beside and (is_mapped or (can_replace and not _is_shared(old))):
+            try:
+                os.replace(name, target)
+                return
+            except OSError as error:
+                if old is None or error.errno not in _CANNOT_BE_RENAMED_OVER:
+                    raise
+        if is_mapped:
+            raise RuntimeError(
+                f"save: {target} cannot be replaced, and writing into it would change tensors "
+                "that are mapped from it; choose another path, or load it without mmap=True"
+            )
+        _overwrite(path, draft)
+
+
+def _remove(name: str) -> None:
+    with suppress(OSError):
+        os.remove(name)
+
+
+def _take_after(draft: str, target: str, old: os.stat_result) -> bool:
+    """Give a draft the permissions and attributes of the target. Whether it has its owners too."""
+    with suppress(OSError):
+        shutil.copystat(target, draft)
+    with suppress(OSError):
+        os.chown(draft, old.st_uid, old.st_gid)
+    new = os.stat(draft)
+    return (new.st_uid, new.st_gid) == (old.st_uid, old.st_gid)
+
+
+def _is_shared(old: os.stat_result | None) -> bool:
+    """Whether someone expects to find what is saved through another link, or an open handle.
+
+    An empty file has nothing to lose, and may be a temporary one that another process holds.
+    """
+    if old is None:
+        return False
+    if old.st_nlink > 1 or not old.st_size:
+        return True
+    for descriptor in map(int, os.listdir("/dev/fd") if os.path.isdir("/dev/fd") else ()):
+        with suppress(OSError):
+            # A handle that only reads may be in the middle of a load, and keeps the old file.
+            can_write = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
+            if can_write and os.path.samestat(os.fstat(descriptor), old):
+                return True
+    return False
+
+
+def _is_mapped(old: os.stat_result) -> bool:
+    """Whether this process has the file in its memory, where a write into it would show."""
+    with suppress(OSError), open("/proc/self/maps", "rb") as maps:
+        return any(int(line.split()[4]) == old.st_ino for line in maps)
+    return False
+
+
+def _overwrite(path: Path, draft: IO[bytes]) -> None:
+    """Copy a draft into a file. What lengthens it goes first, so a full disk can be undone."""
+    with open(os.open(path, os.O_WRONLY), "wb", buffering=0) as file:
+        old_size, new_size = file.seek(0, os.SEEK_END), draft.seek(0, os.SEEK_END)
+        try:
+            _copy(draft, file.fileno(), old_size, new_size)
+        except BaseException:
+            file.truncate(old_size)
+            raise
+        _copy(draft, file.fileno(), 0, min(old_size, new_size))
+        file.truncate(new_size)
+        os.fsync(file.fileno())
+
+
+def _copy(draft: IO[bytes], descriptor: int, start: int, stop: int) -> None:
+    while start < stop:
+        draft.seek(start)
+        start += os.pwrite(descriptor, draft.read(min(stop - start, 1 << 24)), start)

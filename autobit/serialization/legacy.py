@@ -6,17 +6,19 @@ storages), and then each storage after its count of elements.
 
 from __future__ import annotations
 
-import io
 import pickle
 from typing import IO, Any
 
 import numpy as np
 
 from autobit.core.layout import Array
-from autobit.serialization import pickles
 from autobit.serialization.errors import CheckpointError, expect
+from autobit.serialization.pickles import Pickled
 from autobit.serialization.reading import Reading
 from autobit.serialization.storages import StorageType, decode, encode, read_bytes
+from autobit.serialization.streams import Source
+
+ID_SUFFIX = (None,)
 
 _MAGIC = 0x1950A86A20F9469CFC6C
 _VERSION = 1001
@@ -29,33 +31,33 @@ _MACHINE = {
 
 def is_start(head: bytes) -> bool:
     """Whether the first bytes of a file are those of this format."""
-    return head.startswith(pickle.PROTO) and _MAGIC.to_bytes(10, "little") in head
+    is_text = head.startswith(pickle.LONG + str(_MAGIC).encode())  # in protocols 0 and 1
+    return is_text or (head.startswith(pickle.PROTO) and _MAGIC.to_bytes(10, "little") in head)
 
 
-def write(obj: Any, file: IO[bytes], protocol: int) -> None:
-    """Write a checkpoint. Nothing is written if `obj` cannot be pickled."""
-    pickled, blocks = pickles.dump(obj, protocol, id_suffix=(None,))
+def write(pickled: Pickled, file: IO[bytes]) -> None:
+    """Write a checkpoint."""
     for header in _MAGIC, _VERSION, _MACHINE:
-        pickle.dump(header, file, protocol)
-    file.write(pickled)
-    pickle.dump(list(blocks), file, protocol)
-    for elements in blocks.values():
+        pickle.dump(header, file, pickled.protocol)
+    file.write(pickled.data)
+    pickle.dump(list(pickled.blocks), file, pickled.protocol)
+    for elements in pickled.blocks.values():
         file.write(elements.size.to_bytes(8, "little"))
         file.write(encode(elements))
 
 
-def read(file: IO[bytes], reading: Reading) -> Any:
+def read(source: Source, reading: Reading) -> Any:
     """Read a checkpoint. Tensors are built on blank storages, which are filled afterwards."""
-    start = file.tell()
-    room = file.seek(0, io.SEEK_END) - file.seek(start)
+    file: Any = source
+    least_end = source.tell()
     blanks: dict[str, tuple[StorageType, Array]] = {}
 
     def reserve(key: str, kind: StorageType, count: int) -> Array:
-        nonlocal room
+        nonlocal least_end
         if key in blanks and (count or blanks[key][1].size):
             raise CheckpointError(f"it describes the storage {key!r} in two ways")
-        room -= count * kind.stored.itemsize
-        if room < 0:
+        least_end += count * kind.stored.itemsize
+        if not source.reaches(least_end):
             raise CheckpointError("its storages claim more bytes than it has, so it is truncated")
         blanks[key] = kind, np.zeros(count, kind.loaded._numpy)
         return blanks[key][1]

@@ -27,7 +27,7 @@ _SEQUENCES = (tuple, list, set, frozenset, collections.deque)
 # through it, and with strides of zero it may have any length.
 _ARGUMENTS = (
     *(type(None), int, float, str, bytes, bytearray, tuple, list, dict, type),
-    *(np.dtype, np.number, datetime.timedelta, datetime.timezone),
+    *(np.dtype, np.number, datetime.timedelta, datetime.tzinfo),
 )
 # Python frees a chain of these by recursion, with no check on the depth of the C stack.
 _LINKS = (collections.deque, collections.defaultdict)
@@ -40,7 +40,7 @@ def _contents(value: Any) -> Collection[Any]:
         return [*dict.keys(value), *dict.values(value)]
     if isinstance(value, argparse.Namespace | types.SimpleNamespace):
         return (vars(value),)
-    return (value.start, value.stop, value.step) if isinstance(value, slice) else ()
+    return (value.start, value.stop, value.step) if isinstance(value, slice | range) else ()
 
 
 def _bytes_in(value: Any) -> int:
@@ -80,8 +80,11 @@ class Budget:
         if maker is collections.defaultdict and len(arguments) == 1:
             return  # its factory, which is only kept
         for argument in arguments:
-            expect(argument, _ARGUMENTS, "the argument of a constructor")
-            if maker in (collections.OrderedDict, collections.defaultdict):
+            if maker is not slice:
+                expect(argument, _ARGUMENTS, "the argument of a constructor")
+            if maker is dict and type(argument) is dict:
+                self.walk(argument)
+            elif maker in (dict, collections.OrderedDict, collections.defaultdict):
                 # Python 2 wrote the items this way. Only their keys are read.
                 pairs = expect(argument, (list, tuple), "the items of a dict")
                 self.walk(expect(pair, (list, tuple), "an item of a dict")[0] for pair in pairs)

@@ -8,17 +8,27 @@ from __future__ import annotations
 
 import io
 import pickle
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
+from autobit.core.device import strided
 from autobit.core.dtypes import FROM_NUMPY
 from autobit.core.layout import Array, address
 from autobit.serialization.allowed import TORCH_NAMES
+from autobit.serialization.plain_data import layout_named
 from autobit.serialization.storages import STORAGE_TYPES
 from autobit.serialization.tensors import Block, take_apart, take_apart_in_a_cycle
 from autobit.tensor import Tensor
 from autobit.version import Version
 
 _TORCH_NAME_OF = {id(obj): name for name, obj in TORCH_NAMES.items()}
+
+
+class Pickled(NamedTuple):
+    """A pickle, and by key the storages that it refers to."""
+
+    data: bytes
+    blocks: dict[str, Array]
+    protocol: int
 
 
 class _Pickler(pickle._Pickler):
@@ -32,6 +42,8 @@ class _Pickler(pickle._Pickler):
     def persistent_id(self, obj: Any) -> Any:
         if type(obj) is not Block:
             return None
+        if not self.bin:  # type: ignore[attr-defined]
+            raise ValueError("save: pickle_protocol=0 cannot hold a tensor; pass 2 or more")
         elements = obj.elements
         place = address(elements), elements.size, elements.dtype
         key = self._keys.setdefault(place, str(len(self._keys)))
@@ -46,6 +58,8 @@ class _Pickler(pickle._Pickler):
                 return take_apart_in_a_cycle(obj)
             self._begun[id(obj)] = obj
             return take_apart(obj, obj.__getstate__())
+        if obj is strided:
+            return layout_named, ("torch.strided",)
         # A name sends the object to `save_global`.
         return _TORCH_NAME_OF.get(id(obj), NotImplemented)
 
@@ -61,10 +75,8 @@ class _Pickler(pickle._Pickler):
         self.memoize(obj)  # type: ignore[attr-defined]
 
 
-def dump(
-    obj: Any, protocol: int, id_suffix: tuple[None, ...] = ()
-) -> tuple[bytes, dict[str, Array]]:
-    """The pickle of `obj`, and by key the storages that it refers to."""
+def dump(obj: Any, protocol: int, id_suffix: tuple[None, ...]) -> Pickled:
+    """Pickle `obj`. `id_suffix` is what the format adds to the id of each storage."""
     file = io.BytesIO()
     pickler = _Pickler(file, protocol, id_suffix)
     try:
@@ -73,4 +85,4 @@ def dump(
         raise RecursionError(
             "save: the object is nested too deeply; flatten it, or raise sys.setrecursionlimit"
         ) from None
-    return file.getvalue(), pickler.blocks
+    return Pickled(file.getvalue(), pickler.blocks, protocol)

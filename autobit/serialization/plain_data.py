@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from autobit.core.device import layout, strided
 from autobit.core.layout import Array
 from autobit.core.shapes import MAX_DIMS
 from autobit.serialization.errors import CheckpointError, expect
@@ -34,22 +35,30 @@ def as_bytearray(data: Any = b"", encoding: str | None = None) -> bytearray:
 
 
 def numpy_dtype(code: str, align: bool = False, copy: bool = True) -> np.dtype[Any]:
-    """A dtype of numbers or text, of which `set_byte_order` may change this copy."""
+    """A dtype of numbers, times or text, of which `finish_dtype` may change this copy."""
     dtype = np.dtype(str(code), False, True)
-    if dtype.kind not in "biufcSU":
-        raise CheckpointError(f"it holds a NumPy array of dtype {dtype}; save numbers or text")
+    if dtype.kind not in "biufcmMSU":
+        raise CheckpointError(f"it holds a NumPy value of dtype {dtype}; save numbers or text")
     return dtype
 
 
-def set_byte_order(dtype: Any, state: tuple[Any, ...]) -> None:
-    """Take the byte order from a dtype's pickled state, and nothing else."""
-    version, _, *rest = dtype.__reduce__()[2]
+def finish_dtype(dtype: Any, state: tuple[Any, ...]) -> None:
+    """Take the byte order and the unit of time from a dtype's pickled state, and nothing else."""
+    model = dtype
+    if dtype.kind in "mM":
+        unit, count, *_ = state[8][1]
+        model = np.dtype(f"{dtype.kind}8[{count:d}{unit.decode()}]")
+    version, _, *rest = model.__reduce__()[2]
+    if model.kind != dtype.kind:
+        raise CheckpointError("it is damaged, for a NumPy time has no known unit")
     dtype.__setstate__((version, state[1], *rest))
 
 
-def empty_array(cls: object, shape: object, code: object) -> Array:
-    """The array that a pickled state then fills."""
-    return np.empty(0, np.int8)
+def empty_array(cls: type[Array], shape: object, code: object) -> Array:
+    """The array that a pickled state then fills. A subclass is one that the user has allowed."""
+    if not issubclass(cls, np.ndarray):
+        raise CheckpointError(f"it gives {cls!r} as the class of a NumPy array, so it is damaged")
+    return np.ndarray.__new__(cls, 0, np.int8)
 
 
 def fill_array(array: Array, state: tuple[Any, ...]) -> None:
@@ -63,11 +72,21 @@ def fill_array(array: Array, state: tuple[Any, ...]) -> None:
     array.__setstate__(state)
 
 
-def array_from_buffer(data: bytes, dtype: np.dtype[Any], shape: Any, order: Any) -> Array:
-    """An array as protocol 5 writes it."""
-    return np.frombuffer(data, dtype).reshape(shape, order=order).copy(order="K")
+def array_from_buffer(
+    data: bytes, dtype: np.dtype[Any], shape: Any, order: Any, axes: Any = None
+) -> Array:
+    """An array as protocol 5 writes it. With `axes`, it lies in memory as a permutation of them."""
+    flat = np.frombuffer(data, dtype).copy()
+    return flat.reshape(shape, order=order) if axes is None else flat.reshape(shape).transpose(axes)
 
 
 def numpy_scalar(dtype: np.dtype[Any], data: bytes) -> Any:
-    """One NumPy number."""
-    return np.frombuffer(data, dtype, 1)[0]
+    """One NumPy number, time or text."""
+    return np.frombuffer(data, dtype, 1)[0] if dtype.itemsize else dtype.type()
+
+
+def layout_named(name: str) -> layout:
+    """A layout, as PyTorch writes it."""
+    if name != "torch.strided":
+        raise CheckpointError(f"it names the layout {name!r}; save dense tensors")
+    return strided

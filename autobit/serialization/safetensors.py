@@ -6,6 +6,7 @@ autobit stands in for PyTorch. The originals write a tensor's memory without reg
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,12 +17,14 @@ from autobit.core.base import wrap
 from autobit.core.device import DeviceLike, check_device
 from autobit.core.layout import Array
 from autobit.core.loading import load_module
-from autobit.dispatch import read
+from autobit.dispatch import read as read_values
 from autobit.serialization.errors import CheckpointError
 from autobit.serialization.files import Path, replacing
 from autobit.serialization.storages import BFLOAT16, STORAGE_TYPES, decode
+from autobit.serialization.streams import Source
 from autobit.tensor import Tensor
 
+_METADATA = "__metadata__"
 _KINDS = {"BF16": BFLOAT16} | {
     code: STORAGE_TYPES[dtype]
     for code, dtype in {
@@ -60,9 +63,11 @@ def _shown(name: object, tensor: object) -> Array:
             f"save: a .safetensors file holds tensors under names, but got {name!r}: "
             f"{type(tensor).__name__}; save a state_dict(), or use a .pt file"
         )
+    if name == _METADATA:
+        raise ValueError(f"save: .safetensors keeps the name {name!r} for itself; use a .pt file")
     if tensor.dtype is dtypes.complex128:
         raise ValueError(f"save: {name!r} is complex128, which .safetensors lacks; use a .pt file")
-    return np.asarray(read(tensor, "save()"), order="C")
+    return np.asarray(read_values(tensor, "save()"), order="C")
 
 
 def save(tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:
@@ -80,8 +85,19 @@ def save_file(
     tensors: Mapping[str, Tensor], filename: Path, metadata: dict[str, str] | None = None
 ) -> None:
     """Write tensors to a file, atomically."""
+    data = save(tensors, metadata)
     with replacing(filename) as file:
-        file.write(save(tensors, metadata))
+        file.write(data)
+
+
+def read(source: Source) -> dict[str, Tensor]:
+    """The tensors of the file that starts where `source` stands, and that other data may follow."""
+    start = source.tell()
+    header = json.loads(source.read(int.from_bytes(source.read(8), "little")))
+    ends = [entry["data_offsets"][1] for name, entry in header.items() if name != _METADATA]
+    length = source.tell() - start + max([0, *ends])
+    source.seek(start)
+    return load(source.read(length))
 
 
 def load(data: bytes) -> dict[str, Tensor]:

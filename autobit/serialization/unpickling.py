@@ -16,7 +16,7 @@ import numpy as np
 from autobit.serialization.allowed import AllowList
 from autobit.serialization.errors import CheckpointError, expect
 from autobit.serialization.limits import Budget
-from autobit.serialization.plain_data import fill_array, set_byte_order
+from autobit.serialization.plain_data import fill_array, finish_dtype
 from autobit.tensor import Tensor
 
 _STANDARD = pickle._Unpickler.dispatch
@@ -78,9 +78,10 @@ def _check_items(unpickler: Unpickler, target: Any, kind: Any, items: Sequence[A
 def _set_state(unpickler: Any) -> None:
     target, state = unpickler.stack[-2], unpickler.stack[-1]
     allowed, budget, cls = unpickler.allowed, unpickler.budget, type(target)
-    if cls is np.ndarray or isinstance(target, np.dtype):
+    is_array = getattr(cls, "__setstate__", None) is np.ndarray.__setstate__
+    if is_array or isinstance(target, np.dtype):
         budget.walk([expect(unpickler.stack.pop(), tuple, "the state of a NumPy object")])
-        (fill_array if cls is np.ndarray else set_byte_order)(target, state)
+        (fill_array if is_array else finish_dtype)(target, state)
         return
     if not allowed.can_fill(cls) or "__setstate__" in getattr(target, "__dict__", ()):
         raise _refusal("change", target)

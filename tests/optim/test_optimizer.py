@@ -137,3 +137,12 @@ def test_a_group_is_the_dict_that_was_passed(compiles):
         step()
     assert optimizer.param_groups[0] is group and x.item() == 15
     assert not compiles or step.explain().replays >= 2
+
+
+def test_adamw_stays_itself_with_the_state_of_an_adam():
+    x = autobit.ones(1)
+    optimizer = optim.AdamW([x])
+    optimizer.load_state_dict(optim.Adam([x], lr=0.5, weight_decay=0.5).state_dict())
+    x.grad = autobit.zeros(1)
+    optimizer.step()
+    assert x.item() == 0.75

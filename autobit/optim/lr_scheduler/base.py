@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from autobit.ops.host import on_every_call
+from autobit.optim.lr_scheduler import resuming
 from autobit.optim.optimizer import Optimizer
 
 __all__ = ["LRScheduler", "_LRScheduler"]
@@ -37,12 +38,14 @@ class LRScheduler:
         self.base_lrs = [group["initial_lr"] for group in optimizer.param_groups]
         self.last_epoch = last_epoch
         self._initial_step()
+        resuming.after_making(self)
 
     def _attach(self, optimizer: Optimizer) -> None:
         if not isinstance(optimizer, Optimizer):
             name = type(self).__name__
             raise TypeError(f"{name}: got {type(optimizer).__name__}; pass an Optimizer")
         self.optimizer = optimizer
+        resuming.before_making(self)
 
     def _initial_step(self) -> None:
         self._step_count, self._is_initial = 0, True
@@ -80,6 +83,8 @@ class LRScheduler:
         for group, rate in zip(self.optimizer.param_groups, rates):
             group["lr"] = rate
         self._last_lr = self._scaled(1)
+        if not self._is_initial:
+            resuming.forget(self)
 
     def _scaled(self, factor: float) -> list[float]:
         """The present rates times a factor, so that schedules on one optimizer compound."""
@@ -105,7 +110,12 @@ class LRScheduler:
         return {name: value for name, value in vars(self).items() if name != "optimizer"}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Resume from what `state_dict` returned."""
+        """Resume from what `state_dict` returned.
+
+        The rates come from the optimizer's state. Load that too: before this, after it, or before
+        the schedule is made.
+        """
+        resuming.undo_making(self)
         vars(self).update(state_dict)
 
 

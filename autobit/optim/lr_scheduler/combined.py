@@ -6,6 +6,7 @@ import bisect
 from collections.abc import Sequence
 from typing import Any
 
+from autobit.optim.lr_scheduler import resuming
 from autobit.optim.lr_scheduler.base import LRScheduler
 from autobit.optim.lr_scheduler.plateau import ReduceLROnPlateau
 from autobit.optim.optimizer import Optimizer
@@ -25,19 +26,35 @@ class _Combined(LRScheduler):
             if part.optimizer is not (optimizer or schedulers[0].optimizer):
                 raise ValueError(f"{name}: the optimizers differ; build every part on the same one")
         self.optimizer, self._schedulers = schedulers[0].optimizer, schedulers
+        resuming.before_making(self)
 
     def _rewind(self) -> None:
-        """Take back the step that each part made when it was built."""
+        """Take back the steps that each part has made, when it was built or since."""
         for part in self._schedulers:
             if isinstance(part, _Combined):
                 part._rewind()
             else:
-                part.last_epoch -= 1
+                part.last_epoch = -1
+
+    def _replay(self, epochs: int) -> None:
+        """Start again from the initial rates, and go through this many epochs."""
+        for group in self.optimizer.param_groups:
+            group["lr"] = group["initial_lr"]
+        self._rewind()
+        self._initial_step()
+        for _ in range(epochs):
+            self._update_lr()
 
     def state_dict(self) -> dict[str, Any]:
         return {**super().state_dict(), "_schedulers": [x.state_dict() for x in self._schedulers]}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        saved, own = len(state_dict["_schedulers"]), len(self._schedulers)
+        if saved != own:
+            raise ValueError(
+                f"load_state_dict: the saved {type(self).__name__} has {saved} schedulers and this "
+                f"one has {own}; build it with the same ones"
+            )
         super().load_state_dict({**state_dict, "_schedulers": self._schedulers})
         for part, state in zip(self._schedulers, state_dict["_schedulers"]):
             part.load_state_dict(state)
@@ -56,16 +73,15 @@ class SequentialLR(_Combined):
         super().__init__(schedulers, optimizer)
         joints = len(schedulers) - 1
         self._require(len(milestones) == joints, "milestones", milestones, f"{joints} of them")
-        self._milestones, self.last_epoch = milestones, last_epoch + 1
-        for group in optimizer.param_groups:
-            group["lr"] = group["initial_lr"]
-        self._rewind()
-        self._initial_step()
+        self._milestones = milestones
+        self._replay(last_epoch + 1)
+        resuming.after_making(self)
 
     def _part_at(self, epoch: int) -> LRScheduler:
         return self._schedulers[bisect.bisect_right(self._milestones, epoch)]
 
     def _initial_step(self) -> None:
+        self.last_epoch = 0
         self._part_at(0)._initial_step()
         self._last_lr = self._scaled(1)
 
@@ -100,11 +116,5 @@ class ChainedScheduler(_Combined):
                 part.step()
         else:
             # The parts compound, so the only way to an epoch is through those before it.
-            for group in self.optimizer.param_groups:
-                group["lr"] = group["initial_lr"]
-            for part in self._schedulers:
-                part.last_epoch = -1
-            self._initial_step()
-            for _ in range(epoch):
-                self._update_lr()
+            self._replay(epoch)
         self._last_lr = self._scaled(1)

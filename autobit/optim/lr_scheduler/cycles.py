@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from autobit.optim.lr_scheduler import resuming
 from autobit.optim.lr_scheduler.base import LRScheduler, restore_callable, state_of_callable
 from autobit.optim.optimizer import Group, Optimizer
 
@@ -76,6 +77,8 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         return [_between(self.eta_min, base, height) for base in self.base_lrs]
 
     def _update_lr(self, epoch: float | None = None) -> None:
+        if self._is_initial:
+            epoch = self.last_epoch + 1
         if epoch is None:
             epoch, self.T_cur = self.last_epoch + 1, self.T_cur + 1
             if self.T_cur >= self.T_i:
@@ -153,6 +156,7 @@ class CyclicLR(_WithMomentum):
         if last_epoch == -1:
             for group, floor in zip(optimizer.param_groups, floors):
                 group["lr"] = floor
+        resuming.after_making(self)
         super().__init__(optimizer, last_epoch)
         self.base_lrs = floors
 
@@ -182,7 +186,7 @@ class CyclicLR(_WithMomentum):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         super().load_state_dict({**state_dict, "_scale_fn_custom": self._scale_fn_custom})
-        restore_callable(self._scale_fn_custom, state_dict["_scale_fn_custom"])
+        restore_callable(self._scale_fn_custom, state_dict.get("_scale_fn_custom"))
 
 
 def _phase(end_step: float, start: str, end: str) -> dict[str, Any]:
@@ -238,6 +242,7 @@ class OneCycleLR(_WithMomentum):
             for group, peak in zip(optimizer.param_groups, peaks):
                 start = peak / div_factor
                 group.update(initial_lr=start, max_lr=peak, min_lr=start / final_div_factor)
+        resuming.after_making(self)
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:

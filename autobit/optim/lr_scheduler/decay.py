@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -71,6 +72,11 @@ class _ByFactor(LRScheduler):
         return 1 if self._is_initial or not before else self._factor(epoch) / before
 
     def get_lr(self) -> list[float]:
+        rates = self._scaled(1)
+        # An optimizer that is resumed through `last_epoch` may have this epoch's rates already.
+        is_resumed = self._is_initial and self.last_epoch > 0
+        if is_resumed and all(map(math.isclose, rates, self._get_closed_form_lr())):
+            return rates
         return self._scaled(self._ratio(self.last_epoch))
 
     def _get_closed_form_lr(self) -> list[float]:
@@ -112,6 +118,10 @@ class MultiStepLR(_ByFactor):
 
     def _ratio(self, epoch: int) -> float:
         return self.gamma ** self.milestones[epoch]
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict(state_dict)
+        self.milestones = Counter(self.milestones)  # early releases of PyTorch saved a list
 
 
 class ExponentialLR(_ByFactor):

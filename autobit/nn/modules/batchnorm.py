@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from autobit.core import dtypes
 from autobit.core.base import array_of
@@ -19,6 +19,7 @@ __all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d"]
 class _NormBase(Affine):
     """The parameters and the running statistics of a norm that treats each channel on its own."""
 
+    _version = 2  # the first with `num_batches_tracked`
     _input_ndims: ClassVar[tuple[int, ...]]
     running_mean: Tensor | None
     running_var: Tensor | None
@@ -62,6 +63,18 @@ class _NormBase(Affine):
         """Forget the batches seen so far, and set the weight to one and the bias to zero."""
         self.reset_running_stats()
         super().reset_parameters()
+
+    def _load_from_state_dict(
+        self,
+        state_dict: dict[str, Any],
+        prefix: str,
+        local_metadata: dict[str, Any],
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        if (local_metadata.get("version") or 1) < 2 and self.num_batches_tracked is not None:
+            state_dict.setdefault(f"{prefix}num_batches_tracked", self.num_batches_tracked)
+        super()._load_from_state_dict(state_dict, prefix, local_metadata, *args, **kwargs)
 
     def _check_input_dim(self, input: Tensor) -> None:
         op = self._get_name()

@@ -34,6 +34,14 @@ class IncompatibleKeys(NamedTuple):
         return f"IncompatibleKeys(missing_keys={missing}, unexpected_keys={unexpected})"
 
 
+class KeyUpgrade:
+    """A forward pre-hook that gives its module tensors, which a checkpoint may name otherwise."""
+
+    def upgrade(self, state_dict: dict[str, Any], prefix: str) -> None:
+        """Bring the entries of the module at `prefix` into the form that it saves."""
+        raise NotImplementedError
+
+
 def _own_tensors(module: Module) -> dict[str, Tensor]:
     return {
         name: tensor
@@ -124,6 +132,9 @@ def load_own(
             unexpected_keys,
             error_msgs,
         )
+    for hook in module._forward_pre_hooks.values():
+        if isinstance(hook, KeyUpgrade):
+            hook.upgrade(state_dict, prefix)
     assign, tensors = local_metadata.get(_ASSIGN, False), _own_tensors(module)
     names = [*tensors, _EXTRA_STATE] if hasattr(type(module), "set_extra_state") else list(tensors)
     writes: list[Callable[[], object]] = []
@@ -162,8 +173,8 @@ def _perform(writes: list[Callable[[], object]]) -> None:
 
 def _loads_plainly(module: Module) -> bool:
     """Whether no code of the user's could look at the module in the middle of a load."""
-    overridden = getattr(module._load_from_state_dict, "__func__", None) is not load_own
-    return not (overridden or module._load_state_dict_post_hooks)
+    is_ours = str(getattr(module._load_from_state_dict, "__module__", "")).startswith("autobit.")
+    return is_ours and not module._load_state_dict_post_hooks
 
 
 def load_state_dict(

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from autobit.core.grad_mode import no_grad
 from autobit.nn.modules.module import Module
+from autobit.nn.modules.state import KeyUpgrade
 from autobit.nn.parameter import Parameter
 from autobit.tensor import Tensor
 
@@ -17,7 +18,7 @@ M = TypeVar("M", bound=Module)
 
 
 @dataclass
-class _Computed:
+class _Computed(KeyUpgrade):
     """A forward pre-hook that sets the attribute `name` from the members with some suffixes."""
 
     name: str
@@ -27,6 +28,13 @@ class _Computed:
 
     def __call__(self, module: Module, args: object) -> None:
         setattr(module, self.name, self.weight(module))
+
+    def _rename(self, state_dict: dict[str, Any], prefix: str, **sources: str) -> None:
+        """Take each member from its key under PyTorch's newer `nn.utils.parametrizations`."""
+        for suffix, source in sources.items():
+            old = f"{prefix}parametrizations.{self.name}.{source}"
+            if old in state_dict and (new := f"{prefix}{self.name}_{suffix}") not in state_dict:
+                state_dict[new] = state_dict.pop(old)
 
     def install(self, module: M, **members: Tensor) -> M:
         for suffix, member in members.items():
@@ -79,6 +87,9 @@ class _WeightNorm(_Computed):
         direction = getattr(module, f"{self.name}_v")
         return direction * (getattr(module, f"{self.name}_g") / _norms(direction, self.dim))
 
+    def upgrade(self, state_dict: dict[str, Any], prefix: str) -> None:
+        self._rename(state_dict, prefix, g="original0", v="original1")
+
 
 def weight_norm(module: M, name: str = "weight", dim: int | None = 0) -> M:
     """Train a weight as a length `name_g` and a direction `name_v` for each slice along `dim`."""
@@ -110,6 +121,17 @@ class _SpectralNorm(_Computed):
         raw, matrix, u, v = self._parts(module)
         # Copies, since a second call changes the vectors before this one's backward.
         return raw / u.clone().conj().dot(matrix @ v.clone()).real
+
+    @no_grad()
+    def upgrade(self, state_dict: dict[str, Any], prefix: str) -> None:
+        self._rename(state_dict, prefix, orig="original", u="0._u", v="0._v")
+        key = prefix + self.name
+        if f"{key}_v" in state_dict or any(key + x not in state_dict for x in ("", "_orig", "_u")):
+            return
+        # The first form saved the divided weight and no `v`, which must give the same divisor.
+        weight, raw, u = state_dict.pop(key), state_dict[f"{key}_orig"], state_dict[f"{key}_u"]
+        v = raw.movedim(self.dim, 0).reshape(len(u), -1).mH @ u
+        state_dict[f"{key}_v"] = v * (raw.norm() / weight.norm() / v.norm().square())
 
     def __call__(self, module: Module, args: object) -> None:
         with no_grad():

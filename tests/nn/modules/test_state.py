@@ -108,3 +108,26 @@ def test_overrides_and_hooks_take_part():
     target.load_state_dict(state)
     assert list(state) == ["0.weight", "0.steps", "0.b", "note"]
     assert target[0].seen == source[0].bias.tolist()
+
+
+@pytest.mark.parametrize("cls", [nn.BatchNorm2d, nn.InstanceNorm2d])
+@pytest.mark.parametrize("assign", [False, True])
+def test_a_norm_loads_weights_from_before_num_batches_tracked(cls, assign):
+    model = nn.Sequential(cls(2, affine=True, track_running_stats=True))
+    old = model.state_dict()
+    old["0.running_var"] = autobit.full((2,), 3.0)
+    del old["0.num_batches_tracked"]
+    with pytest.raises(RuntimeError, match=r"(?s)nothing was loaded.*num_batches_tracked"):
+        model.load_state_dict(old)
+    assert model[0].running_var.tolist() == [1, 1]
+    old._metadata["0"]["version"] = 1
+    for state in old, dict(old):
+        model.load_state_dict(state, assign=assign)
+        assert (model[0].running_var.tolist(), model[0].num_batches_tracked.item()) == ([3, 3], 0)
+        assert "0.num_batches_tracked" not in state
+
+
+def test_running_statistics_that_an_instance_norm_once_used_are_not_dropped():
+    old = {"running_mean": autobit.zeros(2), "running_var": autobit.ones(2)}
+    with pytest.raises(RuntimeError, match="track_running_stats=True"):
+        nn.InstanceNorm1d(2).load_state_dict(old, strict=False)

@@ -16,7 +16,7 @@ _LISTED = """
     autobit.nn.parallel autobit.nn.utils autobit.nn.utils.rnn autobit.optim
     autobit.optim.lr_scheduler autobit.profiler autobit.serialization autobit.signal.windows
     autobit.special autobit.testing autobit.testing.strategies autobit.utils.checkpoint
-    autobit.utils.data autobit.viz
+    autobit.utils.data autobit.utils.dlpack autobit.viz
 """
 NAMESPACES = _LISTED.split()
 # The classes whose methods are listed too.

@@ -76,6 +76,11 @@ def numpy(input: Tensor, *, force: bool = False) -> Array:
     return array.view()
 
 
+def to_numpy(input: Tensor) -> Array:
+    """`numpy()`, under the name by which Matplotlib tells a matrix from a list of its rows."""
+    return numpy(input)
+
+
 def _real_value(op: str, input: Tensor) -> Any:
     value = _only_value(op, input, ValueError)
     if value.imag:
@@ -115,6 +120,7 @@ class Methods:
     is_nonzero = is_nonzero
     item = item
     numpy = numpy
+    to_numpy = to_numpy
     tolist = tolist
     untyped_storage = untyped_storage
 

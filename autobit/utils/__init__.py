@@ -1,3 +1,3 @@
-"""Loading data, and trading computation for memory."""
+"""Loading data, sharing it with other libraries, and trading computation for memory."""
 
-from autobit.utils import checkpoint as checkpoint, data as data, hooks as hooks
+from autobit.utils import checkpoint as checkpoint, data as data, dlpack as dlpack, hooks as hooks

@@ -2,6 +2,8 @@ import operator
 
 import numpy as np
 import pytest
+from matplotlib import cbook
+from matplotlib.figure import Figure
 
 import autobit as ab
 from autobit.testing.recording import recording
@@ -106,3 +108,10 @@ def test_views_report_the_whole_storage():
 def test_apply_works_on_the_shown_values():
     x = ab.tensor([[1, 2], [3, 4]]).t().neg_view()
     assert x.apply_(lambda value: value + 10).tolist() == [[9, 7], [8, 6]]
+
+
+def test_matplotlib_takes_the_columns_of_a_matrix_as_its_data_sets():
+    x = ab.tensor([[1.0, 10.0], [2.0, 20.0], [3.0, 30.0]])
+    assert [box["med"] for box in cbook.boxplot_stats(x.neg_view())] == [-2, -20]
+    counts, _, _ = Figure().subplots().hist(x, bins=[0, 5, 50])
+    assert counts.tolist() == [[3, 0], [0, 3]]

@@ -29,7 +29,8 @@ NOT_OPS = {
     "the tape": """
         backward register_hook register_post_accumulate_grad_hook requires_grad_ retain_grad
         set_""",
-    "foreign memory": "as_subclass cuda from_dlpack from_numpy frombuffer item numpy tolist",
+    "foreign memory": """
+        as_subclass cuda from_dlpack from_numpy frombuffer item numpy to_dlpack to_numpy tolist""",
 }
 # No function runs these outside `vmap`, whose checks run them for every OpInfo.
 PARTS_OF_VMAP = {"vmap_enter", "vmap_leave", "vmap_window"}

@@ -1,4 +1,4 @@
-"""Everything that a checkpoint may name. A name is looked up here, and is never imported."""
+"""Everything that a checkpoint may name. A name is looked up here, and imports no foreign code."""
 
 from __future__ import annotations
 
@@ -55,7 +55,13 @@ TORCH_NAMES: dict[str, Any] = {
 # Classes whose instances take attributes from the file.
 RECORDS = (collections.OrderedDict, argparse.Namespace, types.SimpleNamespace, Generator)
 # Their classes, and subclasses of those, take attributes from the file if `weights_only` is off.
-_MODEL_PACKAGES = ("autobit.distributions.", "autobit.nn.", "autobit.optim.")
+_MODEL_PACKAGES = (
+    "autobit.distributions.",
+    "autobit.nn.",
+    "autobit.optim.",
+    "autobit.utils.data.dataset",
+)
+_LOADED_ON_NEED = ("autobit.distributions", "autobit.linalg", "autobit.optim", "autobit.utils")
 # Their named tuples are what functions return, and are only data.
 _RESULT_PACKAGES = ("autobit.linalg.", "autobit.nn.", "autobit.ops.")
 _COMPILED_MODULE = "autobit.compiler._compiled_module"
@@ -227,9 +233,8 @@ def imported(module: str, name: str) -> Any:
     """
     if module.partition(".")[0] == "torch":
         return None
-    if module.startswith(("autobit.distributions.", "autobit.linalg.", "autobit.optim.")):
-        # A program that loads these may not have used them yet.
-        load_module(".".join(module.split(".")[:2]))
+    if (package := ".".join(module.split(".")[:2])) in _LOADED_ON_NEED:
+        load_module(package)  # a program that loads its classes may not have used it yet
     found: Any = sys.modules.get(module)
     for part in name.split("."):
         found = getattr(found, "__dict__", {}).get(part)
@@ -249,7 +254,14 @@ def _is_result_class(obj: Any) -> bool:
 
 
 def _is_layer_function(obj: Any, name: str) -> bool:
-    return callable(obj) and getattr(functional, name, None) is obj and not name.startswith("_")
+    """Whether a layer or a distribution might hold this function. A file cannot call it."""
+    if not callable(obj) or isinstance(obj, type):
+        return False
+    home = str(getattr(obj, "__module__", ""))
+    if home == "autobit.distributions.constraints":
+        return True
+    is_public = any(getattr(owner, name, None) is obj for owner in (functional, Tensor))
+    return is_public and not name.startswith("_")
 
 
 def _compiled_module(module: Any, fullgraph: Any) -> Any:

@@ -41,7 +41,10 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     with ExitStack() as stack:
         name = os.path.join(folder, f".{os.urandom(8).hex()}.partial")
         stack.callback(_remove, name)
-        draft = stack.enter_context(open(name, "x+b") if is_beside else tempfile.TemporaryFile())
+        if is_beside:
+            draft = stack.enter_context(open(name, "x+b"))
+        else:
+            draft = stack.enter_context(tempfile.TemporaryFile())
         can_replace = is_beside and (old is None or _take_after(name, target, old))
         yield draft
         draft.flush()

@@ -42,7 +42,7 @@ class _Pickler(pickle._Pickler):
     def persistent_id(self, obj: Any) -> Any:
         if type(obj) is not Block:
             return None
-        if not self.bin:  # type: ignore[attr-defined]
+        if not self.bin:
             raise ValueError("save: pickle_protocol=0 cannot hold a tensor; pass 2 or more")
         elements = obj.elements
         place = address(elements), elements.size, elements.dtype

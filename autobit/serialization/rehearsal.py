@@ -22,7 +22,7 @@ def _ignore(self: object, *args: object, **kwargs: object) -> None:
 class _Inert(datetime.tzinfo):
     """Takes whatever a pickle gives an object. A `datetime` checks the class of its zone."""
 
-    __init__ = __setstate__ = __setitem__ = append = add = _ignore
+    __init__ = __call__ = __setstate__ = __setitem__ = append = add = _ignore
 
     def __new__(cls, /, *args: object, **kwargs: object) -> Any:
         return super().__new__(cls)

@@ -120,6 +120,7 @@ Point = collections.namedtuple("Point", "x y")
         (ab.ones(1).as_subclass(Outer.Marked), [Outer, Outer.Marked]),
         (datetime.datetime(2020, 1, 2, tzinfo=Zone()), [Zone]),
         (np.ones(1).view(Grid), [Grid]),
+        (collections.defaultdict(functools.partial(int, 3)), [functools.partial]),
         (Tags({1}), [Tags]),
         (Rows([1, 2]), [Rows]),
         (Point(1, 2), [Point]),
@@ -219,9 +220,15 @@ MODELS = {
 def test_whole_models(name):
     model, x = MODELS[name]().eval(), ab.randn(3, 4)
     model.prior = ab.distributions.Normal(0.0, 2.0)
+    model.others = ab.relu, ab.sin, ab.distributions.AffineTransform(0.0, 1.0)
     twin = reloaded(model, weights_only=False)
     ab.testing.assert_close(twin(x), model(x))
-    assert twin.prior.variance.item() == 4
+    assert twin.prior.variance.item() == 4 and twin.others[:2] == (ab.relu, ab.sin)
+
+
+def test_a_data_set():
+    data = ab.utils.data.Subset(ab.utils.data.TensorDataset(ab.arange(5)), range(2, 4))
+    assert [x.item() for (x,) in reloaded(data, weights_only=False)] == [2, 3]
 
 
 def test_a_model_keeps_its_hooks_and_their_handles(monkeypatch):

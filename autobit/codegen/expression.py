@@ -134,6 +134,13 @@ def rarely(condition: Value, slow: Any, usual: Any) -> Any:
     return select(condition, slow, usual, "rarely")
 
 
+def unless(usual: Any, condition: Any, slow: Callable[[], Any]) -> Any:
+    """`usual`, but `slow()` where a rare condition holds. For symbols and arrays alike."""
+    if isinstance(condition, Value):
+        return rarely(condition, slow(), usual)
+    return np.where(condition, slow(), usual) if condition.any() else usual
+
+
 def fma(a: Any, b: Any, c: Any) -> Value:
     """`a * b + c`, rounded once."""
     dtype = next(x.dtype for x in (a, b, c) if isinstance(x, Value))

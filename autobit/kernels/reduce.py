@@ -9,7 +9,7 @@ import numpy as np
 
 from autobit.core.layout import Array, Layout, Shape, dense_strides, order_of
 from autobit.kernels.plans import PLANS, generated_loop, remember
-from autobit.kernels.pointwise import apply_bits_to_sums, identity, shown
+from autobit.kernels.pointwise import Formula, apply_bits_to_sums, identity, shown
 
 # Single precision drifts, and at 2**24 terms stops growing, when it sums a long run in order.
 _MOST_SINGLE_TERMS = 512
@@ -32,7 +32,10 @@ def accumulator_of(ufunc: np.ufunc, dtype: np.dtype[Any], terms: int) -> np.dtyp
 
 
 class Fold:
-    """`fresh(array)` folds an array of this layout into a new row-major one, inside `quiet()`."""
+    """`fresh(array)` folds `term` of an array of this layout into a new row-major one.
+
+    Run it inside `quiet()`.
+    """
 
     def __init__(
         self,
@@ -42,9 +45,12 @@ class Fold:
         dims: Shape,
         keepdim: bool,
         dtype: np.dtype[Any],
+        term: Formula,
     ) -> None:
         # A sum takes its bits at the end.
-        self._last_bits = bits if ufunc is np.add and array.dtype.kind in "fc" else 0
+        is_sum = ufunc is np.add and term is identity and array.dtype.kind in "fc"
+        self._last_bits = bits if is_sum else 0
+        self._term = None if term is identity else term
         self._reduce: Any = ufunc.reduce
         self._bits, self._dtype = bits ^ self._last_bits, dtype
         self._dims, self._keepdim = dims, keepdim
@@ -56,7 +62,8 @@ class Fold:
         self._shape = kept if keepdim else tuple(n for d, n in enumerate(kept) if d not in dims)
         total = Layout(wide, kept, dense_strides(kept, wide.itemsize))
         layouts, start = (Layout.of(array, self._bits), total), (ufunc, self._identity)
-        self._loop = generated_loop(array.shape, order_of(array), layouts, identity, (wide,), start)
+        given = (array.dtype if self._term else wide,)
+        self._loop = generated_loop(array.shape, order_of(array), layouts, term, given, start)
 
     def fresh(self, array: Array) -> Array:
         total = np.empty(self._shape, self._wide)
@@ -65,6 +72,8 @@ class Fold:
             self._loop.run((array, total))
         else:
             values = shown(array, self._bits) if self._bits else array
+            if self._term:
+                values = self._term(values)
             self._reduce(values, self._dims, self._wide, total, self._keepdim, self._identity)
         if self._wide is not self._dtype:
             total = total.astype(self._dtype)
@@ -72,7 +81,13 @@ class Fold:
 
 
 def fold_of(
-    ufunc: np.ufunc, array: Array, bits: int, dims: Shape, keepdim: bool, dtype: np.dtype[Any]
+    ufunc: np.ufunc,
+    array: Array,
+    bits: int,
+    dims: Shape,
+    keepdim: bool,
+    dtype: np.dtype[Any],
+    term: Formula = identity,
 ) -> Fold:
-    key = ufunc, array.dtype, array.shape, array.strides, bits, dims, keepdim, dtype
-    return PLANS.get(key) or remember(key, Fold(ufunc, array, bits, dims, keepdim, dtype))
+    key = ufunc, array.dtype, array.shape, array.strides, bits, dims, keepdim, dtype, term
+    return PLANS.get(key) or remember(key, Fold(ufunc, array, bits, dims, keepdim, dtype, term))

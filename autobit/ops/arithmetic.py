@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from autobit.codegen.expression import unless
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, array_of
 from autobit.core.promotion import common_dtype
 from autobit.dispatch import Operands
+from autobit.ops.doubling import InDouble
 from autobit.ops.pointwise import (
     ANY,
-    FLOATING,
     MUL,
+    WIDE_COMPLEX,
     Pointwise,
     Typing,
     conjugate,
@@ -90,6 +92,17 @@ def _reciprocal(x: Any) -> Any:
     return np.where(np.isinf(x), 0, 1 / x) if x.dtype.kind == "c" else 1 / x
 
 
+def _divisor_gradient(g: Any, x: Any, y: Any) -> Any:
+    if x.dtype.kind == "c":
+        x, y = np.conjugate(x), np.conjugate(y)
+    quotient = -(x / y)
+    slope = quotient / y
+    # The slope may leave the range although its product with `g` does not.
+    size = abs(slope.real) + abs(slope.imag) if x.dtype.kind == "c" else abs(slope)
+    is_lost = (size == np.inf) | ((size < np.finfo(x.dtype).tiny) & (x != 0))
+    return unless(g * slope, is_lost, lambda: g / y * quotient)
+
+
 def _lerp(start: Any, end: Any, weight: Any) -> Any:
     # Stepping from the nearer end makes both ends exact.
     gap = end - start
@@ -98,8 +111,21 @@ def _lerp(start: Any, end: Any, weight: Any) -> Any:
 
 ADD = Pointwise("add", np.add, ANY, lambda grad: grad, lambda grad: grad)
 SUB = Pointwise("sub", np.subtract, _Difference(), lambda grad: grad, lambda grad: -grad)
+# The gradient `g * conj(-x / y ** 2)` of a divisor.
+DIVISOR_BACKWARD: Pointwise = Pointwise(
+    "divisor_backward",
+    _divisor_gradient,
+    WIDE_COMPLEX,
+    lambda grad, x, y: DIVISOR_BACKWARD(grad, conjugate(x), y.conj()),
+    lambda grad, g, y: DIVISOR_BACKWARD(g, grad, y),
+    InDouble(lambda grad, g, x, y: -2 * grad.conj() * (DIVISOR_BACKWARD(g, x, y) / y.conj())),
+)
 DIV = Pointwise(
-    "div", np.divide, FLOATING, lambda grad, y: grad / conjugate(y), lambda x, y: -(x / y) / y
+    "div",
+    np.divide,
+    WIDE_COMPLEX,
+    lambda grad, y: grad / conjugate(y),
+    lambda grad, x, y: DIVISOR_BACKWARD(grad, x, y),
 )
 ADD_SCALED = Pointwise(
     "add_scaled",
@@ -120,28 +146,28 @@ SUB_SCALED = Pointwise(
 ADDCMUL = Pointwise(
     "addcmul",
     lambda x, a, b, value: x + value * a * b,
-    _Scaled("ifc"),
+    _Scaled("ifc", doubles="fc"),
     lambda grad: grad,
-    lambda grad, b, value: grad * conjugate(b) * conjugate(value),
-    lambda grad, a, value: grad * conjugate(a) * conjugate(value),
-    lambda a, b: a * b,
+    InDouble(lambda grad, b, value: grad * conjugate(b) * conjugate(value)),
+    InDouble(lambda grad, a, value: grad * conjugate(a) * conjugate(value)),
+    InDouble(lambda a, b: a * b),
 )
 ADDCDIV = Pointwise(
     "addcdiv",
     lambda x, a, b, value: x + value * a / b,
-    _Scaled("fc"),
+    _Scaled("fc", doubles="fc"),
     lambda grad: grad,
-    lambda grad, b, value: grad / conjugate(b) * conjugate(value),
-    lambda a, b, value: -value * (a / b) / b,
-    lambda a, b: a / b,
+    InDouble(lambda grad, b, value: grad / conjugate(b) * conjugate(value)),
+    InDouble(lambda a, b, value: -value * (a / b) / b),
+    InDouble(lambda a, b: a / b),
 )
 LERP = Pointwise(
     "lerp",
     _lerp,
-    Typing("fc"),
+    Typing("fc", doubles="fc"),
     lambda weight: 1 - weight,
     lambda weight: weight,
-    lambda start, end: end - start,
+    InDouble(lambda start, end: end - start),
 )
 
 neg = negative = unary(
@@ -155,8 +181,9 @@ reciprocal = unary(
     "reciprocal",
     "`1 / input`. That of a complex infinity is zero.",
     _reciprocal,
-    FLOATING,
-    lambda out: -(out * out),
+    WIDE_COMPLEX,
+    # One factor at a time, the product moves straight from `grad` to the result.
+    lambda grad, out: -(grad * out.conj()) * out.conj(),
 )
 
 

@@ -6,6 +6,7 @@ import math
 from typing import TYPE_CHECKING
 
 from autobit.kernels.special import scipy_special
+from autobit.ops.doubling import InDouble
 from autobit.ops.pointwise import REAL_FLOATING, Pointwise, Unary, unary
 from autobit.ops.selection import WHERE
 from autobit.ops.writes import in_place
@@ -33,7 +34,7 @@ class BesselFamily:
             f"bessel_{general}",
             lambda x, n: getattr(scipy_special, general)(n, x),
             REAL_FLOATING,
-            lambda x, n: self._slope(x, n),
+            InDouble(lambda x, n: self._slope(x, n)),
             None,
         )
 
@@ -44,7 +45,7 @@ class BesselFamily:
             doc,
             lambda x: getattr(scipy_special, dedicated)(x),
             REAL_FLOATING,
-            lambda x: self._slope(x, order),
+            InDouble(lambda x: self._slope(x, order)),
         )
         return self._members[order]
 

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, array_of
+from autobit.core.promotion import common_dtype
 from autobit.core.shapes import Dims, as_int, wrap_dim, wrap_dims
 from autobit.ops.axis import numpy_keywords
 from autobit.ops.creation import as_number
+from autobit.ops.doubling import doubled, rounded_to
 from autobit.ops.joining import cat
 from autobit.ops.picking import with_ndim
 from autobit.ops.writes import Out, deliver
@@ -56,10 +58,13 @@ def diff(
         return deliver("diff", input.clone(), out)
     parts = [part for part in (prepend, input, append) if part is not None]
     result = cat(parts, dim) if len(parts) > 1 else input
+    dtype = result._dtype
+    if n > 1:
+        result = doubled(result)
     for _ in range(min(n, result.shape[dim] + 1)):
         before, after = _neighbours(result, dim)
         result = after ^ before if result._dtype is dtypes.bool else after - before
-    return deliver("diff", result, out)
+    return deliver("diff", result.to(dtype), out)
 
 
 def _slope_of_parabola(left: Tensor, right: Tensor, first: Any, second: Any, at: int) -> Tensor:
@@ -75,6 +80,8 @@ def _slopes(f: Tensor, dim: int, spacing: Tensor | Number, edge_order: int) -> T
             f"gradient: dimension {dim} has size {length}; edge_order={edge_order} needs at "
             f"least {edge_order + 1}"
         )
+    dtype = common_dtype("gradient", (f, spacing))
+    f, spacing = doubled(f), doubled(spacing)
     first: tuple[Any, Any]
     last: tuple[Any, Any]
     if isinstance(spacing, TensorBase) and spacing._array.ndim:
@@ -95,7 +102,7 @@ def _slopes(f: Tensor, dim: int, spacing: Tensor | Number, edge_order: int) -> T
     if edge_order == 2:
         head = _slope_of_parabola(*_neighbours(head, dim), *first, at=0)
         tail = _slope_of_parabola(*_neighbours(tail, dim), *last, at=2)
-    return cat([head, inner, tail], dim)
+    return rounded_to(cat([head, inner, tail], dim), dtype)
 
 
 @numpy_keywords
@@ -131,13 +138,15 @@ def gradient(
 
 def _trapezoids(
     op: str, y: Tensor, x: Tensor | None, dx: Number | None, dim: int
-) -> tuple[Tensor, int]:
-    """The area over each step, and the dimension of the steps, counted from the back."""
+) -> tuple[Tensor, int, dtypes.dtype]:
+    """The area over each step; the dimension of the steps, from the back; the result's dtype."""
     dim = _sampled_dim(op, y, dim)
     if x is not None and dx is not None:
         raise TypeError(f"{op}: got both x and dx; pass one of them")
     if any(array_of(op, given).dtype.kind == "b" for given in (y, x) if given is not None):
         raise RuntimeError(f"{op}: got a bool tensor; convert it with .float()")
+    dtype = common_dtype(op, (y,) if x is None else (y, x))
+    y, x = doubled(y), doubled(x)
     widths: Tensor | Number
     if x is None:
         widths = 1 if dx is None else as_number(op, "dx", dx)
@@ -151,7 +160,7 @@ def _trapezoids(
         widths = diff(x[(None,) * (y.ndim - x.ndim)], dim=dim - y.ndim)
     back = dim - y.ndim
     left, right = _neighbours(y / 2, dim)
-    return (left + right) * widths, back
+    return (left + right) * widths, back, dtype
 
 
 @numpy_keywords
@@ -159,8 +168,8 @@ def trapezoid(
     y: Tensor, x: Tensor | None = None, *, dx: Number | None = None, dim: int = -1
 ) -> Tensor:
     """The integral along `dim` by the trapezoid rule, over coordinates `x` or steps of `dx`."""
-    areas, dim = _trapezoids("trapezoid", y, x, dx, dim)
-    return areas.sum(dim)
+    areas, dim, dtype = _trapezoids("trapezoid", y, x, dx, dim)
+    return rounded_to(areas.sum(dim), dtype)
 
 
 @numpy_keywords
@@ -168,8 +177,8 @@ def cumulative_trapezoid(
     y: Tensor, x: Tensor | None = None, *, dx: Number | None = None, dim: int = -1
 ) -> Tensor:
     """`trapezoid` from the first sample up to each later one."""
-    areas, dim = _trapezoids("cumulative_trapezoid", y, x, dx, dim)
-    return areas.cumsum(dim)
+    areas, dim, dtype = _trapezoids("cumulative_trapezoid", y, x, dx, dim)
+    return rounded_to(areas.cumsum(dim), dtype)
 
 
 trapz = trapezoid

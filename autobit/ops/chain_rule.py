@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.kernels.pointwise import Formula
-from autobit.ops.pointwise import FLOATING, Pointwise, conjugate
+from autobit.ops.pointwise import FLOATING, Pointwise, Typing, conjugate
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
 
-def fused_backward(name: str, slope: Formula, curvature: Callable[..., Any]) -> Pointwise:
+def fused_backward(
+    name: str, slope: Formula, curvature: Callable[..., Any], typing: Typing = FLOATING
+) -> Pointwise:
     """The op `g * conj(slope(x))`, in one pass, where `x` is an op's operand or its result.
 
     `slope` is a NumPy formula, real on the real axis and without branch cuts. `curvature` is its
@@ -27,7 +29,7 @@ def fused_backward(name: str, slope: Formula, curvature: Callable[..., Any]) -> 
     op: Pointwise = Pointwise(
         f"{name}_backward",
         formula,
-        FLOATING,
+        typing,
         lambda grad, x: op(grad, x.conj()),
         lambda grad, g, x: grad.conj() * g * conjugate(curvature(x)),
     )

@@ -12,9 +12,11 @@ from autobit.codegen.expression import make_complex
 from autobit.core.base import Number, TensorBase, array_of
 from autobit.kernels.special import scipy_special
 from autobit.ops.chain_rule import fused_backward
+from autobit.ops.doubling import InDouble, doubled
 from autobit.ops.pointwise import (
     FLOATING,
     REAL_FLOATING,
+    WIDE_COMPLEX,
     Pointwise,
     Typing,
     binary,
@@ -92,7 +94,7 @@ log10 = unary(
     "The logarithm to base 10.",
     np.log10,
     FLOATING,
-    lambda grad, x: grad / (x.conj() * _LN10),
+    lambda grad, x: grad / _LN10 / x.conj(),
 )
 log1p = unary(
     "log1p",
@@ -128,8 +130,13 @@ def logit(input: Tensor, eps: float | None = None, *, out: Out = None) -> Tensor
     return compute(LOGIT, out, input)
 
 
+def _erf_curvature(x: Tensor) -> Tensor:
+    x = doubled(x)
+    return -2 * _ERF_SLOPE * (x * (-x * x).exp())
+
+
 ERF_BACKWARD = fused_backward(
-    "erf", lambda x: _ERF_SLOPE * np.exp(-(x * x)), lambda x: -2 * _ERF_SLOPE * x * (-x * x).exp()
+    "erf", lambda x: _ERF_SLOPE * np.exp(-(x * x)), _erf_curvature, WIDE_COMPLEX
 )
 erf = unary(
     "erf", "The error function.", special.erf, FLOATING, lambda grad, x: ERF_BACKWARD(grad, x)
@@ -198,7 +205,7 @@ XLOGY: Pointwise = Pointwise(
     lambda x, y: np.where((x == 0) & ~np.isnan(y), 0, x * np.log(y)),
     FLOATING,
     lambda grad, x, y: XLOGY(grad.conj(), y).conj().masked_fill(XLOGY_UNDEFINED(x, y), 0),
-    lambda grad, x, y: grad * conjugate(x) / y.conj(),
+    InDouble(lambda grad, x, y: grad * conjugate(x) / y.conj()),
 )
 
 

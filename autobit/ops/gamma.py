@@ -11,6 +11,7 @@ from autobit.core import dtypes
 from autobit.core.base import TensorBase, array_of
 from autobit.core.shapes import as_int
 from autobit.kernels.special import scipy_special
+from autobit.ops.doubling import InDouble
 from autobit.ops.elementary import XLOGY
 from autobit.ops.pointwise import REAL_FLOATING, Pointwise, binary, unary
 from autobit.ops.reductions import narrowed, widened
@@ -29,14 +30,14 @@ def _polygamma(x: Any, n: Any) -> Any:
 
 
 POLYGAMMA: Pointwise = Pointwise(
-    "polygamma", _polygamma, REAL_FLOATING, lambda x, n: POLYGAMMA(x, n + 1), None
+    "polygamma", _polygamma, REAL_FLOATING, InDouble(lambda x, n: POLYGAMMA(x, n + 1)), None
 )
 digamma = unary(
     "digamma",
     "The derivative of `lgamma`.",
     lambda x: scipy_special.psi(x),
     REAL_FLOATING,
-    lambda x: POLYGAMMA(x, 1),
+    InDouble(lambda x: POLYGAMMA(x, 1)),
 )
 lgamma = unary(
     "lgamma",

@@ -64,6 +64,9 @@ def _histc(x: Array, *, bins: int, span: _Span | None) -> Array:
     low, high = _bounds("histc", x, span, 1)
     values = x.astype(np.promote_types(x.dtype, np.float32))
     inside = values[(low <= values) & (values <= high)]
+    # A power of two keeps the span and its multiples in range, and changes no rounding.
+    power = -math.frexp(max(abs(low), abs(high)))[1]
+    inside, low, high = np.ldexp(inside, power), math.ldexp(low, power), math.ldexp(high, power)
     places = ((inside - low) * bins / (high - low)).astype(np.int64)
     return _totals("histc", places.clip(0, bins - 1), None, bins).astype(x.dtype)
 

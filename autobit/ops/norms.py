@@ -13,7 +13,8 @@ from autobit.core.shapes import Dims, wrap_dim
 from autobit.dispatch import FusedOp
 from autobit.ops.axis import numpy_keywords
 from autobit.ops.creation import as_real
-from autobit.ops.extrema import amax, amin
+from autobit.ops.doubling import doubled, rounded_to
+from autobit.ops.extrema import AMAX, AMIN, amax, amin
 from autobit.ops.matrix_methods import from_linalg
 from autobit.ops.reductions import (
     in_dtype,
@@ -23,7 +24,7 @@ from autobit.ops.reductions import (
     with_kept_dims,
 )
 from autobit.ops.selection import WHERE
-from autobit.ops.statistics import ROOT, SQUARED_MAGNITUDE, check_inexact, safe_divisor, total
+from autobit.ops.statistics import ROOT_MEAN_SQUARE, check_inexact, safe_divisor, total
 from autobit.ops.writes import Out, deliver, in_place
 
 if TYPE_CHECKING:
@@ -32,23 +33,31 @@ if TYPE_CHECKING:
 __all__ = ["norm", "renorm"]
 
 
+def _p_norm(x: Tensor, *, dims: Shape, keepdim: bool, p: float) -> Tensor:
+    sizes = doubled(x).abs()
+    if abs(p) <= 1:
+        return rounded_to(total(sizes**p, dims, keepdim) ** (1 / p), x._dtype)
+    # In units of the element that counts most, no power is above 1.
+    unit = (AMAX if p > 0 else AMIN)(sizes, dims=dims, keepdim=keepdim, dtype=sizes._dtype)
+    unit = WHERE((unit == 0) | unit.isinf(), 1, unit)
+    shares = sizes / with_kept_dims(unit, x._array.shape, dims)
+    return rounded_to(total(shares**p, dims, keepdim) ** (1 / p) * unit, x._dtype)
+
+
 def _p_norm_rule(grad: Tensor, x: Tensor, out: Tensor, dims: Shape, p: float) -> Tensor:
     grad, out = (with_kept_dims(reduced, x._array.shape, dims) for reduced in (grad, out))
-    share = safe_divisor(x.abs()) / safe_divisor(out)
+    x = doubled(x)
+    share = safe_divisor(x.abs()) / safe_divisor(doubled(out))
     return WHERE((x == 0) | (out == 0), 0, grad * x.sgn() * share ** (p - 1))
 
 
-P_NORM = FusedOp(
-    "p_norm",
-    lambda x, *, dims, keepdim, p: total(x.abs() ** p, dims, keepdim) ** (1 / p),
-    [_p_norm_rule],
-)
+P_NORM = FusedOp("p_norm", _p_norm, [_p_norm_rule])
 
 
 def vector_norm(x: Tensor, p: float, dims: Shape, keepdim: bool) -> Tensor:
     """The p-norm of the elements along `dims`, of a tensor that is not float16."""
     if p == 2:
-        return ROOT(total(SQUARED_MAGNITUDE(x), dims, keepdim))
+        return ROOT_MEAN_SQUARE(x, dims=dims, keepdim=keepdim, divisor=1)
     if p == 1:
         return total(x.abs(), dims, keepdim)
     if p == 0:
@@ -107,11 +116,11 @@ def renorm(input: Tensor, p: float, dim: int, maxnorm: float, *, out: Out = None
             f"renorm: got shape {list(input.shape)}, p={p} and maxnorm={maxnorm}; pass at least 2 "
             "dimensions, a positive p, and a maxnorm that is not negative"
         )
-    kept, x = wrap_dim("renorm", dim, ndim), widened(input)
+    kept, x = wrap_dim("renorm", dim, ndim), doubled(input)
     norms = vector_norm(x, p, tuple(other for other in range(ndim) if other != kept), True)
     # The margin keeps a rounded result within the bound.
     scale = WHERE(norms > maxnorm, maxnorm / (norms + 1e-7), 1)
-    return deliver("renorm", narrowed(x * scale, input), out)
+    return deliver("renorm", (x * scale).to(input._dtype), out)
 
 
 class Methods:

@@ -2,7 +2,7 @@
 
 An op is a NumPy formula, a `Typing`, and a rule for each operand. The formula runs on small arrays
 as it stands, and is traced into a vector loop for large ones; so it may branch on `x.dtype`, but
-on values only through `np.where`.
+on values only through `np.where` and `unless`.
 
 A rule whose first parameter is `grad` is the whole backward formula. Any other rule is a partial
 derivative `d`, and the gradient is `grad * d.conj()`. See Note [Rules ask by name].
@@ -33,11 +33,14 @@ from autobit.core.shapes import broadcast
 from autobit.dispatch import Kernel, Op, Operands, Params, call_in_modes
 from autobit.kernels.plans import PLANS, remember
 from autobit.kernels.pointwise import Formula, Map
+from autobit.ops.doubling import DOUBLE_OF, InDouble, doubled
 from autobit.ops.writes import Out, compute
 from autobit.tape.rules import Rule, parameters_of
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
+
+PointwiseRule = Callable[..., Any] | InDouble
 
 _NO_PARAMS: Params = {}
 _KIND_NAMES = {"b": "bool", "i": "integer", "f": "floating-point", "c": "complex"}
@@ -48,6 +51,7 @@ class Typing(NamedTuple):
 
     `accepts` lists the kinds (b, i, f, c) that the operands may meet in. With `to_float`, bools and
     integers go on to the default dtype. The first `masks` operands are bools and take no part.
+    The kinds in `doubles` enter the formula in double precision, for the sake of its range.
     """
 
     accepts: str = "bifc"
@@ -55,6 +59,7 @@ class Typing(NamedTuple):
     result: Literal["same", "bool", "real", "complex"] = "same"
     masks: int = 0
     remedy: str = "convert it with .to(dtype)"
+    doubles: str = ""
 
     def apply(self, op: str, operands: Operands) -> tuple[list[np.dtype[Any]], dtypes.dtype]:
         """The dtype in which each operand enters the formula, and the dtype of the result."""
@@ -66,7 +71,9 @@ class Typing(NamedTuple):
         if self.to_float and not dtypes.is_inexact(common):
             common = dtypes.get_default_dtype()
         working = common
-        if common is dtypes.float16 and self.result != "bool":
+        if "bifc"[common._category] in self.doubles:
+            working = DOUBLE_OF.get(common, common)
+        elif common is dtypes.float16 and self.result != "bool":
             working = dtypes.float32
         elif common._category == dtypes.INTEGER and any(
             not isinstance(x, TensorBase) or (not x._array.ndim and x._dtype is not common)
@@ -87,6 +94,8 @@ ANY = Typing()
 NUMERIC = Typing("ifc")
 ORDERED = Typing("bif", remedy="complex numbers have no order, so take .abs() or .real")
 FLOATING = Typing(to_float=True)
+# NumPy's complex quotients and powers overflow in their parts before the result does.
+WIDE_COMPLEX = Typing(to_float=True, doubles="c")
 REAL_FLOATING = Typing("bif", to_float=True, remedy="take .abs() or .real")
 
 
@@ -95,18 +104,28 @@ def conjugate(value: Any) -> Any:
     return value.conj() if isinstance(value, TensorBase) else value.conjugate()  # type: ignore[attr-defined]
 
 
-def _is_partial(rule: Callable[..., Any]) -> bool:
-    return parameters_of(rule)[:1] != ("grad",)
+def _is_partial(rule: PointwiseRule) -> bool:
+    return parameters_of(rule.rule if isinstance(rule, InDouble) else rule)[:1] != ("grad",)
 
 
-def _as_rule(rule: Callable[..., Any] | None) -> Rule | None:
+def _beyond_half(x: Any) -> Any:
+    return x.float() if getattr(x, "_dtype", None) is dtypes.float16 else x
+
+
+def _as_rule(rule: PointwiseRule | None) -> Rule | None:
     if rule is None:
         return None
+    if isinstance(rule, InDouble):
+        plain = cast(Rule, _as_rule(rule.rule))
+        return Rule(lambda *values: plain.function(*map(doubled, values)), plain.asks)
     if not _is_partial(rule):
         return Rule.of(rule)
 
     def times_partial(grad: Tensor, *values: Any) -> Tensor:
-        factor = rule(*values)
+        # A slope soon leaves the range of float16, even where its product with `grad` does not.
+        factor = (
+            rule(*map(_beyond_half, values)) if grad._dtype is dtypes.float16 else rule(*values)
+        )
         if not isinstance(factor, TensorBase):
             return MUL.pair(grad, factor.conjugate())
         return (_MUL_CONJ if factor._dtype.is_complex else MUL).pair(grad, factor)
@@ -136,7 +155,7 @@ class Pointwise(Op):
     repeats = 1  # how often it may be counted on to run, which decides what repays compiling
 
     def __init__(
-        self, name: str, formula: Formula, typing: Typing, *rules: Callable[..., Any] | None
+        self, name: str, formula: Formula, typing: Typing, *rules: PointwiseRule | None
     ) -> None:
         names = ("x", "y")[: formula.nin] if isinstance(formula, np.ufunc) else None
         backward = [_as_rule(rule) for rule in rules]
@@ -268,9 +287,7 @@ def _named(function: Any, name: str, doc: str) -> Any:
     return function
 
 
-def unary(
-    name: str, doc: str, formula: Formula, typing: Typing, *rule: Callable[..., Any]
-) -> Unary:
+def unary(name: str, doc: str, formula: Formula, typing: Typing, *rule: PointwiseRule) -> Unary:
     """Declare an op of one operand, and return its public function."""
     op = Pointwise(name, formula, typing, *rule)
 
@@ -284,7 +301,7 @@ def unary(
 
 
 def binary(
-    name: str, doc: str, formula: Formula, typing: Typing, *rules: Callable[..., Any] | None
+    name: str, doc: str, formula: Formula, typing: Typing, *rules: PointwiseRule | None
 ) -> Binary:
     """Declare an op of two operands, and return its public function."""
     op = Pointwise(name, formula, typing, *rules)

@@ -11,8 +11,9 @@ from autobit.core.base import Number, TensorBase, array_of
 from autobit.core.promotion import common_dtype
 from autobit.kernels.pointwise import identity
 from autobit.ops.chain_rule import flat, fused_backward
+from autobit.ops.doubling import InDouble
 from autobit.ops.elementary import XLOGY
-from autobit.ops.pointwise import ANY, FLOATING, Pointwise, Typing, operator
+from autobit.ops.pointwise import ANY, FLOATING, WIDE_COMPLEX, Pointwise, Typing, operator
 from autobit.ops.writes import InPlace, Out, check_fits, compute, in_place
 
 if TYPE_CHECKING:
@@ -49,11 +50,26 @@ def _exponent_slope(x: Tensor | Number, y: Tensor, out: Tensor) -> Tensor:
     return XLOGY(out.masked_fill((y == 0) & (x == 0), 0), x)
 
 
-POW: Pointwise = Pointwise("pow", _power, ANY, _base_rule, _exponent_slope)
+_POWER = Typing(doubles="c")
+POW: Pointwise = Pointwise("pow", _power, _POWER, InDouble(_base_rule), InDouble(_exponent_slope))
 
 SQUARE_BACKWARD = fused_backward("square", lambda x: 2 * x, lambda x: 2)
 CUBE_BACKWARD = fused_backward("cube", lambda x: 3 * (x * x), lambda x: 6 * x)
-RSQRT_BACKWARD = fused_backward("rsqrt", lambda y: -0.5 * (y * y * y), lambda y: -1.5 * (y * y))
+
+
+def _rsqrt_gradient(g: Any, y: Any) -> Any:
+    # One factor at a time, the product moves straight from `g` to the result.
+    y = np.conjugate(y)
+    return g * y * y * (-0.5 * y)
+
+
+RSQRT_BACKWARD: Pointwise = Pointwise(
+    "rsqrt_backward",
+    _rsqrt_gradient,
+    FLOATING,
+    lambda grad, y: RSQRT_BACKWARD(grad, y.conj()),
+    InDouble(lambda grad, g, y: -1.5 * grad.conj() * g * y.conj() * y.conj()),
+)
 
 SQUARE = Pointwise("square", np.square, ANY, lambda grad, x: SQUARE_BACKWARD(grad, x))
 SQRT = Pointwise("sqrt", np.sqrt, FLOATING, lambda grad, out: grad / (2 * out.conj()))
@@ -65,12 +81,14 @@ RSQRT = Pointwise(
 _FIXED_POWERS: dict[Number, Pointwise] = {
     1: Pointwise("first_power", identity, ANY, lambda grad: grad),
     2: SQUARE,
-    3: Pointwise("cube", lambda x: x * x * x, ANY, lambda grad, x: CUBE_BACKWARD(grad, x)),
-    4: Pointwise("fourth_power", lambda x: np.square(x * x), ANY, lambda x: 4 * x**3),
+    3: Pointwise("cube", lambda x: x * x * x, _POWER, lambda grad, x: CUBE_BACKWARD(grad, x)),
+    4: Pointwise("fourth_power", lambda x: np.square(x * x), _POWER, InDouble(lambda x: 4 * x**3)),
     0.5: SQRT,
     -0.5: RSQRT,
-    -1: Pointwise("inverse_power", lambda x: 1 / x, FLOATING, lambda x: -(x**-2)),
-    -2: Pointwise("inverse_square", lambda x: 1 / (x * x), FLOATING, lambda x: -2 * x**-3),
+    -1: Pointwise("inverse_power", lambda x: 1 / x, WIDE_COMPLEX, InDouble(lambda x: -(x**-2))),
+    -2: Pointwise(
+        "inverse_square", lambda x: 1 / (x * x), WIDE_COMPLEX, InDouble(lambda x: -2 * x**-3)
+    ),
 }
 
 

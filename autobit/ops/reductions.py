@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from autobit.core.layout import Array, Shape
 from autobit.core.shapes import Dims, as_shape, wrap_dims
 from autobit.dispatch import Op, Operands, Params
 from autobit.kernels.reduce import fold_of
+from autobit.kernels.totals import Total
 from autobit.ops.axis import numpy_keywords
 from autobit.ops.reshaping import VIEW, reshaped
 from autobit.ops.selection import WHERE
@@ -44,6 +45,22 @@ class Reduction(Op):
     def bound(self, operands: Operands, params: Params, target: Tensor | None, result: Any) -> Any:
         (x,), dims, dtype = operands, params["dims"], params["dtype"]._numpy
         return fold_of(self.ufunc, x._array, x._bits, dims, params["keepdim"], dtype).fresh
+
+
+class WideReduction(Op):
+    """A `Total` over `dims` of an inexact operand `x`, which no step on the way overflows."""
+
+    def __init__(self, name: str, total: Total, *rule: Callable[..., Any]) -> None:
+        def kernel(
+            x: Array, *, dims: Shape, keepdim: bool, divisor: float, bits: Sequence[int] = (0,)
+        ) -> Array:
+            return total.compute(x, bits[0], dims, keepdim, divisor)
+
+        super().__init__(name, kernel, rule, bits=BitPolicy.NATIVE)
+        self.total = total
+
+    def bound(self, operands: Operands, params: Params, target: Tensor | None, result: Any) -> Any:
+        return functools.partial(self.total.compute, bits=operands[0]._bits, **params)
 
 
 def reduced_dims(op: str, input: Tensor, dim: Dims | None) -> Shape:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from autobit.codegen.expression import make_complex
+from autobit.codegen.expression import make_complex, unless
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, array_of
 from autobit.core.layout import Array
@@ -16,6 +16,7 @@ from autobit.dispatch import Op
 from autobit.kernels.pointwise import Formula
 from autobit.ops.bit_views import COMPLEX
 from autobit.ops.chain_rule import flat
+from autobit.ops.doubling import InDouble
 from autobit.ops.pointwise import (
     ANY,
     REAL_FLOATING,
@@ -73,7 +74,17 @@ def _polar(z: Any) -> tuple[Any, Any, Any]:
 
 
 def _unit(x: Any) -> Any:
-    return make_complex(*_polar(x)[:2]) if x.dtype.kind == "c" else _real_sign(x)
+    if x.dtype.kind != "c":
+        return _real_sign(x)
+    cos, sin, radius = _polar(x)
+
+    def rescaled() -> Any:
+        factor = np.where(radius > 1, radius.dtype.type(0.5), 2.0**64)
+        return make_complex(*_polar(make_complex(x.real * factor, x.imag * factor))[:2])
+
+    # The phase is there even if the radius overflows, or is subnormal and has lost its digits.
+    is_lost = (radius == np.inf) | (radius < np.finfo(x.dtype).tiny)
+    return unless(make_complex(cos, sin), is_lost, rescaled)
 
 
 def _radial(g: Any, x: Any) -> Any:
@@ -205,9 +216,11 @@ def _trunc_divide(x: Any, y: Any) -> Any:
 FLOOR_DIVIDE = Pointwise("floor_divide", np.floor_divide, _REAL, flat, flat)
 TRUNC_DIVIDE = Pointwise("trunc_divide", _trunc_divide, _REAL, flat, flat)
 REMAINDER = Pointwise(
-    "remainder", np.remainder, _REAL, lambda grad: grad, lambda x, y: -FLOOR_DIVIDE(x, y)
+    "remainder", np.remainder, _REAL, lambda grad: grad, InDouble(lambda x, y: -FLOOR_DIVIDE(x, y))
 )
-FMOD = Pointwise("fmod", np.fmod, _REAL, lambda grad: grad, lambda x, y: -TRUNC_DIVIDE(x, y))
+FMOD = Pointwise(
+    "fmod", np.fmod, _REAL, lambda grad: grad, InDouble(lambda x, y: -TRUNC_DIVIDE(x, y))
+)
 
 
 def floor_divide(input: Tensor | Number, other: Tensor | Number, *, out: Out = None) -> Tensor:

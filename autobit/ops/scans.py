@@ -1,7 +1,7 @@
 """Running sums, products and extremes, and the whole product, whose gradient is made of scans.
 
-A scan's `step` is 1 when it runs from the front, and -1 from the back. No rule here divides, so
-gradients of every order are right where elements are zero.
+A scan's `step` is 1 when it runs from the front, and -1 from the back. No rule divides by an
+element, so gradients of every order are right where elements are zero.
 """
 
 from __future__ import annotations
@@ -17,20 +17,22 @@ from autobit.core.base import array_of
 from autobit.core.layout import Array, Shape
 from autobit.core.shapes import as_int, wrap_dim
 from autobit.dispatch import Op
+from autobit.kernels import totals
 from autobit.ops.axis import numpy_keywords
+from autobit.ops.doubling import doubled
 from autobit.ops.elementary import log_of_sum
 from autobit.ops.extrema import Picked, check_ordered, deliver_picked
+from autobit.ops.pointwise import FLOATING, Pointwise, Typing
 from autobit.ops.reductions import (
     Reduction,
+    WideReduction,
     in_dtype,
-    narrowed,
     reduced_dims,
     total_dtype,
-    widened,
     with_kept_dims,
 )
 from autobit.ops.selection import WHERE
-from autobit.ops.softmax import SHIFTED_EXP
+from autobit.ops.softmax import OVER_TOTAL, SHIFTED_EXP
 from autobit.ops.views import along
 from autobit.ops.writes import Out, deliver, in_place
 
@@ -75,35 +77,69 @@ def _arg_running_extreme(x: Array, *, dim: int, largest: bool) -> Array:
     return np.ascontiguousarray(np.maximum.accumulate(is_record * places, dim))
 
 
-def _carried_back(grad: Tensor, x: Tensor, dim: int, step: int) -> Tensor:
-    """Solves `later[i] = grad[i] + conj(x[i + 1]) * later[i + 1]`, doubling the reach in turn."""
-    later, reach = grad, 1
-    factors = SHIFT(x.conj(), dim=dim, by=-step, fill=0)
-    while reach < x._array.shape[dim]:
-        later = later.addcmul(factors, SHIFT(later, dim=dim, by=-step * reach, fill=0))
-        factors = factors * SHIFT(factors, dim=dim, by=-step * reach, fill=0)
+# A factor of zero outweighs one that has overflowed.
+_TIMES: Pointwise = Pointwise(
+    "product_unless_zero",
+    lambda x, y: np.where((x == 0) | (y == 0), 0, x * y),
+    FLOATING,
+    lambda grad, y: _TIMES(grad, y.conj()),
+    lambda grad, x: _TIMES(grad, x.conj()),
+)
+_LOG_SIZE = Pointwise("log_size", totals.log_size, Typing("fc", result="real"))
+_SCALED: Pointwise = Pointwise(
+    "times_power_of_two",
+    totals.times_power_of_two,
+    FLOATING,
+    lambda grad, power: _SCALED(grad, power),
+    None,
+)
+
+
+def _carried(terms: Tensor, factors: Tensor, dim: int, step: int) -> Tensor:
+    """Solves `total[i] = terms[i] + factors[i] * total[i - step]`, doubling the reach in turn."""
+    total, reach = terms, 1
+    while reach < terms._array.shape[dim]:
+        total = total + _TIMES(factors, SHIFT(total, dim=dim, by=step * reach, fill=0))
+        factors = _TIMES(factors, SHIFT(factors, dim=dim, by=step * reach, fill=0))
         reach *= 2
-    return later
+    return total
 
 
-def _cumprod_rule(grad: Tensor, x: Tensor, out: Tensor, dim: int, step: int) -> Tensor:
-    return SHIFT(out, dim=dim, by=step, fill=1).conj() * _carried_back(grad, x, dim, step)
+def _carried_back(grad: Tensor, factors: Tensor, dim: int, step: int) -> Tensor:
+    """The adjoint of `_carried`."""
+    return _carried(grad, SHIFT(factors.conj(), dim=dim, by=-step, fill=0), dim, -step)
+
+
+def _cumprod_rule(grad: Tensor, x: Tensor, dim: int, step: int) -> Tensor:
+    # The product of a stretch in the middle may lie far outside the range of the results.
+    x = doubled(x)
+    before = SHIFT(CUMPROD(x, dim=dim, step=step), dim=dim, by=step, fill=1)
+    return _TIMES(before.conj(), _carried_back(doubled(grad), x, dim, step))
 
 
 def _logcumsumexp_rule(grad: Tensor, x: Tensor, out: Tensor, dim: int) -> Tensor:
-    # Each total is shared between its new term and the total before. Terms of -inf get nothing.
-    total = WHERE(out.real == -math.inf, 0, out)
-    inherited = SHIFTED_EXP(SHIFT(out, dim=dim, by=1, fill=-math.inf), total)
-    return SHIFTED_EXP(x, total).conj() * _carried_back(grad, inherited, dim, 1)
+    # Each sum is measured in units of exp(level), and summed anew, as `out` may be too coarse to
+    # tell its terms apart. Terms of -inf get nothing.
+    reached = out.detach().real
+    level = WHERE(reached == -math.inf, 0, reached)
+    inherited = SHIFTED_EXP(SHIFT(reached, dim=dim, by=1, fill=-math.inf), level)
+    terms = SHIFTED_EXP(x, level)
+    share = OVER_TOTAL(grad, _carried(terms, inherited, dim, 1).conj())
+    return terms.conj() * _carried_back(share, inherited, dim, 1)
 
 
 def _prod_rule(grad: Tensor, x: Tensor, dims: Shape) -> Tensor:
     shape = x._array.shape
-    factors, dim = (x, dims[0]) if len(dims) == 1 else (x.reshape(-1), 0)
+    factors, dim = (doubled(x), dims[0]) if len(dims) == 1 else (doubled(x).reshape(-1), 0)
+    # Powers of two are taken out of the factors, such that the running product stays near 1.
+    running = CUMSUM(_LOG_SIZE(factors.detach()), dim=dim, step=1).round()
+    powers = running - SHIFT(running, dim=dim, by=1, fill=0)
+    factors = _SCALED(factors, -powers)
     before, after = (
         SHIFT(CUMPROD(factors, dim=dim, step=step), dim=dim, by=step, fill=1) for step in (1, -1)
     )
-    return with_kept_dims(grad, shape, dims) * (before * after).reshape(shape).conj()
+    scaled = with_kept_dims(grad, shape, dims) * (before * after).reshape(shape).conj()
+    return _SCALED(scaled, (powers.sum(dim, True) - powers).reshape(shape))
 
 
 SHIFT: Op = Op("shift", _shift, [lambda grad, dim, by: SHIFT(grad, dim=dim, by=-by, fill=0)])
@@ -113,7 +149,8 @@ CUMSUM: Op = Op(
 CUMPROD = Op("cumprod", _scan_with(np.multiply), [_cumprod_rule])
 LOGCUMSUMEXP = Op("logcumsumexp", _logcumsumexp, [_logcumsumexp_rule])
 ARG_RUNNING_EXTREME = Op("arg_running_extreme", _arg_running_extreme, ())
-PROD = Reduction("prod", np.multiply, _prod_rule)
+PROD = WideReduction("prod", totals.PRODUCT, _prod_rule)
+INTEGER_PROD = Reduction("integer_prod", np.multiply)
 
 
 def _scan(op: Op, input: Tensor, dim: int, dtype: dtypes.dtype | None, out: Out) -> Tensor:
@@ -184,9 +221,10 @@ def prod(
     """The product over one dimension, or all. Bools and integers multiply to int64."""
     dims = reduced_dims("prod", input, None if dim is None else as_int("prod", "dim", dim))
     input = in_dtype("prod", input, dtype)
-    factors = widened(input)
-    product = PROD(factors, dims=dims, keepdim=bool(keepdim), dtype=total_dtype(factors, dtype))
-    return deliver("prod", narrowed(product, input), out)
+    if dtypes.is_inexact(input._dtype):
+        return deliver("prod", PROD(input, dims=dims, keepdim=bool(keepdim), divisor=1), out)
+    product = INTEGER_PROD(input, dims=dims, keepdim=bool(keepdim), dtype=total_dtype(input, dtype))
+    return deliver("prod", product, out)
 
 
 class Methods:

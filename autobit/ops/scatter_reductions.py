@@ -12,6 +12,7 @@ from autobit.core.layout import Array
 from autobit.core.shapes import wrap_dim
 from autobit.dispatch import Op, UpdateOp
 from autobit.kernels import scatter
+from autobit.ops.doubling import doubled
 from autobit.ops.picking import (
     INDEX,
     INDEX_PUT,
@@ -109,14 +110,17 @@ def _reduced(
             raise RuntimeError(f"{op}: {x._dtype} has no order for {reduce!r}; take abs() first")
         fold = _EXTREMES[reduce]
         return INDEX_EXTREME(x, values, *indices, fold=fold, include_self=include_self, blame=op)
+    dtype = x._dtype
+    if reduce != "sum":
+        x, values = doubled(x), doubled(values)
     if not include_self:
         x = _folded(op, x, x.new_full((), int(reduce == "prod")), indices, None)
     total = _folded(op, x, values, indices, np.multiply if reduce == "prod" else np.add)
     if reduce != "mean":
-        return total
+        return total.to(dtype)
     counts = x.new_full(x.shape[: len(indices)], int(include_self), dtype=dtypes.int64)
     counts = with_ndim(_folded(op, counts, counts.new_ones(()), indices).clamp_min(1), x.ndim)
-    return total / counts if dtypes.is_inexact(x._dtype) else (total // counts).to(x._dtype)
+    return (total / counts if dtypes.is_inexact(dtype) else total // counts).to(dtype)
 
 
 def _check_choice(op: str, reduce: str, *choices: str) -> None:

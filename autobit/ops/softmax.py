@@ -33,6 +33,14 @@ __all__ = ["log_softmax", "logsumexp", "softmax"]
 SHIFTED_EXP = Pointwise(
     "shifted_exp", lambda x, shift: np.exp(x - shift), ANY, lambda out: out, lambda out: -out
 )
+# `x / total`, but `x` where the total of some weights is zero or NaN, which they then show alone.
+OVER_TOTAL: Pointwise = Pointwise(
+    "over_total",
+    lambda x, total: np.where(abs(total) > 0, x / total, x),
+    ANY,
+    lambda grad, total: OVER_TOTAL(grad, total.conj()),
+    lambda grad, out, total: OVER_TOTAL(-grad * out.conj(), total.conj()),
+)
 # Subtracting one at a time keeps a small logarithm from vanishing into a large peak.
 _LOG_SHARE = Pointwise("log_share", lambda x, peak, log_total: x - peak - log_total, ANY)
 _SOFTMAX_BACKWARD = Pointwise(
@@ -119,8 +127,11 @@ def _logsumexp(x: Tensor, *, dims: Shape, keepdim: bool) -> Tensor:
 
 def _logsumexp_rule(grad: Tensor, x: Tensor, out: Tensor, dims: Shape) -> Tensor:
     # Where every term is masked with -inf, each gets the weight exp(-inf - 0) = 0.
-    shift = with_kept_dims(WHERE(out.real == -math.inf, 0, out), x._array.shape, dims)
-    return with_kept_dims(grad, x._array.shape, dims) * SHIFTED_EXP(x, shift).conj()
+    level = out.detach().real
+    shift = with_kept_dims(WHERE(level == -math.inf, 0, level), x._array.shape, dims)
+    # The weights sum to 1 only as far as `out` is exact, and beside -1e9 it loses all of log(n).
+    weights = SHIFTED_EXP(x, shift).conj()
+    return OVER_TOTAL(with_kept_dims(grad, x._array.shape, dims), _total(weights, dims)) * weights
 
 
 LOGSUMEXP = FusedOp("logsumexp", _logsumexp, [_logsumexp_rule])

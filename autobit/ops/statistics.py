@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import warnings
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from autobit.codegen.expression import make_complex
 from autobit.core import dtypes
 from autobit.core.layout import Shape
 from autobit.core.shapes import Dims
 from autobit.dispatch import FusedOp
+from autobit.kernels import totals
 from autobit.ops.axis import numpy_keywords
+from autobit.ops.doubling import doubled
 from autobit.ops.pointwise import Pointwise, Typing
 from autobit.ops.reductions import (
     SUM,
+    WideReduction,
     in_dtype,
     narrowed,
     reduced_count,
@@ -45,15 +50,13 @@ def total(x: Tensor, dims: Shape, keepdim: bool) -> Tensor:
     return SUM(x, dims=dims, keepdim=keepdim, dtype=x._dtype)
 
 
-def _mean(x: Tensor, *, dims: Shape, keepdim: bool) -> Tensor:
-    return narrowed(total(widened(x), dims, keepdim) / reduced_count(x._array.shape, dims), x)
-
-
-MEAN = FusedOp(
-    "mean",
-    _mean,
-    [lambda grad, x_shape, dims: spread(grad / reduced_count(x_shape, dims), x_shape, dims)],
+MEAN = WideReduction(
+    "mean", totals.MEAN, lambda grad, x_shape, dims, divisor: spread(grad / divisor, x_shape, dims)
 )
+
+
+def _mean(x: Tensor, dims: Shape, keepdim: bool) -> Tensor:
+    return MEAN(x, dims=dims, keepdim=keepdim, divisor=reduced_count(x._array.shape, dims))
 
 
 @numpy_keywords
@@ -68,7 +71,7 @@ def mean(
     """The mean over some dimensions, or all. That of no elements is NaN."""
     dims, input = reduced_dims("mean", input, dim), in_dtype("mean", input, dtype)
     check_inexact("mean", input)
-    return deliver("mean", MEAN(input, dims=dims, keepdim=bool(keepdim)), out)
+    return deliver("mean", _mean(input, dims, bool(keepdim)), out)
 
 
 @numpy_keywords
@@ -83,8 +86,8 @@ def nanmean(
     """The mean of the elements that are not NaN."""
     dims, input = reduced_dims("nanmean", input, dim), in_dtype("nanmean", input, dtype)
     check_inexact("nanmean", input)
-    result = widened(input).nansum(dims, keepdim) / (input == input).sum(dims, keepdim)
-    return deliver("nanmean", narrowed(result, input), out)
+    result = doubled(input).nansum(dims, keepdim) / (input == input).sum(dims, keepdim)
+    return deliver("nanmean", result.to(input._dtype), out)
 
 
 def safe_divisor(divisor: Tensor) -> Tensor:
@@ -92,37 +95,76 @@ def safe_divisor(divisor: Tensor) -> Tensor:
     return WHERE(divisor == 0, 1, divisor)
 
 
-SQUARED_MAGNITUDE = Pointwise(
-    "squared_magnitude",
-    lambda x: x.real * x.real + x.imag * x.imag if x.dtype.kind == "c" else x * x,
-    Typing(result="real"),
-    lambda grad, x: (2 * grad) * x,
-)
-# The root of a sum of squares has a kink at zero, where zero is a subgradient.
-ROOT = Pointwise(
-    "root_of_squares",
-    np.sqrt,
-    Typing("f"),
-    lambda grad, out: WHERE(out == 0, 0, grad / (2 * safe_divisor(out))),
+def _share(x: Any, size: Any) -> Any:
+    size = np.where(size.real == 0, np.inf, size.real)
+    return make_complex(x.real / size, x.imag / size) if x.dtype.kind == "c" else x / size
+
+
+# `x / size` for a real `size`. A norm has a kink where that is zero, and zero is a subgradient.
+_SHARE: Pointwise = Pointwise(
+    "share_of_norm",
+    _share,
+    Typing("fc"),
+    lambda grad, size: _SHARE(grad, size),
+    lambda grad, out, size: -_SHARE(grad * out.conj(), size),
 )
 
 
-def _deviations(x: Tensor, dims: Shape) -> Tensor:
+def _root_rule(grad: Tensor, x: Tensor, out: Tensor, dims: Shape, divisor: float) -> Tensor:
+    grad, out = (with_kept_dims(reduced, x._array.shape, dims) for reduced in (grad, out))
+    return (grad if divisor == 1 else grad / divisor) * _SHARE(x, out)
+
+
+def _square_rule(grad: Tensor, x: Tensor, dims: Shape, divisor: float) -> Tensor:
+    return with_kept_dims(grad / (divisor / 2), x._array.shape, dims) * x
+
+
+# The sum of the squared magnitudes over `divisor`, and the root of that.
+MEAN_SQUARE = WideReduction("mean_square", totals.MEAN_SQUARE, _square_rule)
+ROOT_MEAN_SQUARE = WideReduction("root_mean_square", totals.ROOT_MEAN_SQUARE, _root_rule)
+
+
+def _half_gap(x: Any, y: Any) -> Any:
+    return 0.5 * x - 0.5 * y
+
+
+_HALF_GAP = Pointwise("half_gap", _half_gap, Typing("fc"), lambda: 0.5, lambda: -0.5)
+
+
+def _half_deviations(x: Tensor, dims: Shape) -> Tensor:
+    """Half the distances from the mean, since the whole ones need not fit the dtype."""
     # Measuring from one of the elements gives equal elements no spread at all, despite rounding.
     first = tuple(slice(1) if dim in dims else slice(None) for dim in range(x._array.ndim))
-    shifted = x - SLICE(x.detach(), key=(*first, ...))
-    return shifted - MEAN(shifted, dims=dims, keepdim=True)
+    shifted = _HALF_GAP(x, SLICE(x.detach(), key=(*first, ...)))
+    return shifted - _mean(shifted, dims, True)
 
 
-def _variance(x: Tensor, *, dims: Shape, keepdim: bool, freedom: float) -> Tensor:
-    return total(SQUARED_MAGNITUDE(_deviations(x, dims)), dims, keepdim) / freedom
+def _of_deviations(fold: WideReduction) -> Callable[..., Tensor]:
+    def kernel(x: Tensor, *, dims: Shape, keepdim: bool, freedom: float) -> Tensor:
+        return fold(_half_deviations(x, dims), dims=dims, keepdim=keepdim, divisor=freedom / 4)
+
+    return kernel
 
 
-def _variance_rule(grad: Tensor, x: Tensor, dims: Shape, freedom: float) -> Tensor:
-    return with_kept_dims(grad / (freedom / 2), x._array.shape, dims) * _deviations(x, dims)
-
-
-VARIANCE = FusedOp("var", _variance, [_variance_rule])
+# Deviations sum to zero, so the mean's own slope drops out of both rules.
+VARIANCE = FusedOp(
+    "var",
+    _of_deviations(MEAN_SQUARE),
+    [
+        lambda grad, x, dims, freedom: _square_rule(
+            grad, _half_deviations(x, dims), dims, freedom / 2
+        )
+    ],
+)
+DEVIATION = FusedOp(
+    "std",
+    _of_deviations(ROOT_MEAN_SQUARE),
+    [
+        lambda grad, x, out, dims, freedom: _root_rule(
+            grad, _half_deviations(x, dims), out, dims, freedom / 2
+        )
+    ],
+)
 
 
 def _dispersion(
@@ -150,8 +192,9 @@ def _dispersion(
             stacklevel=4,
         )
     freedom = max(count - correction, 0)
-    variance = VARIANCE(widened(input), dims=dims, keepdim=bool(keepdim), freedom=freedom)
-    return narrowed(ROOT(variance) if op.startswith("std") else variance, input), dims
+    spread_of = DEVIATION if op.startswith("std") else VARIANCE
+    result = spread_of(widened(input), dims=dims, keepdim=bool(keepdim), freedom=freedom)
+    return narrowed(result, input), dims
 
 
 @numpy_keywords

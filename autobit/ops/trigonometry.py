@@ -11,7 +11,8 @@ from autobit.codegen.expression import make_complex
 from autobit.core import dtypes
 from autobit.core.base import Number, array_of
 from autobit.ops.chain_rule import flat, fused_backward
-from autobit.ops.pointwise import FLOATING, REAL_FLOATING, Pointwise, Typing, binary, unary
+from autobit.ops.doubling import InDouble
+from autobit.ops.pointwise import FLOATING, REAL_FLOATING, Binary, Pointwise, Typing, binary, unary
 from autobit.ops.selection import WHERE
 from autobit.ops.writes import Out, compute, in_place
 
@@ -75,9 +76,15 @@ TANH_BACKWARD = fused_backward("tanh", lambda y: 1 - y * y, lambda y: -2 * y)
 sin = unary("sin", "The sine.", np.sin, FLOATING, lambda grad, x: SIN_BACKWARD(grad, x))
 cos = unary("cos", "The cosine.", np.cos, FLOATING, lambda grad, x: COS_BACKWARD(grad, x))
 tan = unary("tan", "The tangent.", np.tan, FLOATING, lambda out: 1 + out * out)
-asin = unary("asin", "The inverse sine.", np.arcsin, FLOATING, lambda x: (1 - x * x).rsqrt())
-acos = unary("acos", "The inverse cosine.", np.arccos, FLOATING, lambda x: -(1 - x * x).rsqrt())
-atan = unary("atan", "The inverse tangent.", np.arctan, FLOATING, lambda x: 1 / (1 + x * x))
+asin = unary(
+    "asin", "The inverse sine.", np.arcsin, FLOATING, InDouble(lambda x: (1 - x * x).rsqrt())
+)
+acos = unary(
+    "acos", "The inverse cosine.", np.arccos, FLOATING, InDouble(lambda x: -(1 - x * x).rsqrt())
+)
+atan = unary(
+    "atan", "The inverse tangent.", np.arctan, FLOATING, InDouble(lambda x: 1 / (1 + x * x))
+)
 
 sinh = unary("sinh", "The hyperbolic sine.", np.sinh, FLOATING, lambda x: x.cosh())
 cosh = unary("cosh", "The hyperbolic cosine.", np.cosh, FLOATING, lambda x: x.sinh())
@@ -85,17 +92,23 @@ tanh = unary(
     "tanh", "The hyperbolic tangent.", np.tanh, FLOATING, lambda grad, out: TANH_BACKWARD(grad, out)
 )
 asinh = unary(
-    "asinh", "The inverse of `sinh`.", np.arcsinh, FLOATING, lambda x: (1 + x * x).rsqrt()
+    "asinh",
+    "The inverse of `sinh`.",
+    np.arcsinh,
+    FLOATING,
+    InDouble(lambda x: (1 + x * x).rsqrt() if x.is_complex() else 1 / hypot(x, 1)),
 )
 acosh = unary(
     "acosh",
     "The inverse of `cosh`.",
     np.arccosh,
     FLOATING,
-    # One root of x * x - 1 would have the wrong sign in the left half-plane.
-    lambda x: (x + 1).rsqrt() * (x - 1).rsqrt() if x.is_complex() else (x * x - 1).rsqrt(),
+    # One root of x * x - 1 would overflow, and have the wrong sign in the left half-plane.
+    InDouble(lambda x: (x + 1).rsqrt() * (x - 1).rsqrt()),
 )
-atanh = unary("atanh", "The inverse of `tanh`.", np.arctanh, FLOATING, lambda x: 1 / (1 - x * x))
+atanh = unary(
+    "atanh", "The inverse of `tanh`.", np.arctanh, FLOATING, InDouble(lambda x: 1 / (1 - x * x))
+)
 
 _DEGREE = math.pi / 180
 deg2rad = unary(
@@ -125,17 +138,17 @@ sinc = unary(
     "sinc",
     "`sin(pi * input) / (pi * input)`, and 1 at zero.",
     lambda x: sine_ratio(math.pi * x),
-    FLOATING,
-    lambda x: math.pi * sine_ratio_slope(x * math.pi),
+    Typing(to_float=True, doubles="fc"),
+    InDouble(lambda x: math.pi * sine_ratio_slope(x * math.pi)),
 )
 
-hypot = binary(
+hypot: Binary = binary(
     "hypot",
     "`sqrt(input ** 2 + other ** 2)`, without overflow or underflow.",
     np.hypot,
     Typing("f"),
-    lambda x, out: x / out,
-    lambda y, out: y / out,
+    InDouble(lambda x, y: x / hypot(x, y)),
+    InDouble(lambda x, y: y / hypot(x, y)),
 )
 
 
@@ -151,8 +164,8 @@ atan2 = binary(
     "The angle of the point with ordinate `input` and abscissa `other`, from -pi to pi.",
     np.arctan2,
     REAL_FLOATING,
-    lambda x, y: _over_radius_squared(y, x),
-    lambda x, y: -_over_radius_squared(x, y),
+    InDouble(lambda x, y: _over_radius_squared(y, x)),
+    InDouble(lambda x, y: -_over_radius_squared(x, y)),
 )
 
 
@@ -182,7 +195,7 @@ POLAR: Pointwise = Pointwise(
     lambda radius, phase: make_complex(radius * np.cos(phase), radius * np.sin(phase)),
     Typing("f", result="complex"),
     lambda phase: POLAR(1.0, phase),
-    lambda out: out * 1j,
+    InDouble(lambda out: out * 1j),
 )
 
 

@@ -8,31 +8,47 @@ import numpy as np
 
 from autobit.codegen import special
 from autobit.kernels.special import scipy_special
+from autobit.ops.doubling import InDouble
 from autobit.ops.pointwise import REAL_FLOATING, Binary, Unary, binary, unary
 from autobit.tensor import Tensor
 
 _ROOT_HALF, _ROOT_TAU = math.sqrt(0.5), math.sqrt(math.tau)
+_ERF_SLOPE = 2 / math.sqrt(math.pi)
+# Beyond `_FAR`, this many terms of an expansion reach double precision.
+_FAR, _TERMS = 50.0, 7
+
+
+def _erfcx_slope(x: Tensor) -> Tensor:
+    # Far to the right the closed form cancels, so its expansion in 1 / x takes over.
+    is_far = x > _FAR
+    near, far = x.where(~is_far, 0), x.where(is_far, _FAR)
+    step = 0.5 / far / far
+    series = -(2 * _TERMS - 1) * step
+    for k in range(_TERMS - 1, 0, -1):
+        series = -(2 * k - 1) * step * (1 + series)
+    return (series * _ERF_SLOPE).where(is_far, 2 * (near * erfcx(near)) - _ERF_SLOPE)
+
 
 erfcx: Unary = unary(
     "erfcx",
     "`exp(input ** 2) * erfc(input)`, without overflow for large inputs.",
     lambda x: scipy_special.erfcx(x),
     REAL_FLOATING,
-    lambda x, out: 2 * x * out - 2 / math.sqrt(math.pi),
+    InDouble(_erfcx_slope),
 )
 ndtr = unary(
     "ndtr",
     "The standard normal distribution function.",
     lambda x: 0.5 * special.erfc(-_ROOT_HALF * x),
     REAL_FLOATING,
-    lambda x: (-0.5 * x * x).exp() / _ROOT_TAU,
+    InDouble(lambda x: (-0.5 * x * x).exp() / _ROOT_TAU),
 )
 ndtri = unary(
     "ndtri",
     "The inverse of `ndtr`.",
     lambda x: scipy_special.ndtri(x),
     REAL_FLOATING,
-    lambda out: (0.5 * out * out).exp() * _ROOT_TAU,
+    InDouble(lambda out: (0.5 * out * out).exp() * _ROOT_TAU),
 )
 
 
@@ -51,7 +67,7 @@ log_ndtr = unary(
     "`log(ndtr(input))`, accurate far into both tails.",
     lambda x: scipy_special.log_ndtr(x),
     REAL_FLOATING,
-    _log_ndtr_slope,
+    InDouble(_log_ndtr_slope),
 )
 
 entr = unary(
@@ -67,7 +83,7 @@ xlog1py: Binary = binary(
     lambda x, y: np.where((x == 0) & ~np.isnan(y), 0, x * np.log1p(y)),
     REAL_FLOATING,
     lambda grad, x, y: xlog1py(grad, y).masked_fill((x == 0) & (y <= -1), 0),
-    lambda x, y: x / (1 + y),
+    InDouble(lambda x, y: x / (1 + y)),
 )
 
 
@@ -81,5 +97,5 @@ zeta: Binary = binary(
     lambda x, y: scipy_special.zeta(x, y),
     REAL_FLOATING,
     _no_slope_along_exponent,
-    lambda x, y: -x * zeta(x + 1, y),
+    InDouble(lambda x, y: -x * zeta(x + 1, y)),
 )

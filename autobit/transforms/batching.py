@@ -22,7 +22,7 @@ from autobit.ops.matmul import MATMUL
 from autobit.ops.picking import INDEX, INDEX_PUT, with_ndim
 from autobit.ops.pointwise import Pointwise
 from autobit.ops.ranges import arange
-from autobit.ops.reductions import Reduction
+from autobit.ops.reductions import Reduction, WideReduction
 from autobit.ops.scans import ARG_RUNNING_EXTREME, CUMPROD, CUMSUM, LOGCUMSUMEXP, SHIFT
 from autobit.ops.splitting import UNBIND
 from autobit.tensor import Tensor
@@ -122,6 +122,7 @@ _SCANS = CUMSUM, CUMPROD, LOGCUMSUMEXP, SHIFT, ARG_RUNNING_EXTREME
 _RULES: dict[Any, _Rule] = {
     Pointwise: _pointwise,
     Reduction: _on_dims,
+    WideReduction: _on_dims,
     **dict.fromkeys((CONVERT, CAT, STACK, ARG_EXTREME, C2C, R2C, C2R, *_SCANS), _on_dims),
     **dict.fromkeys((CONV, CONV_INPUT), _convolution),
     **dict.fromkeys((UNIFORM, NORMAL, INTEGERS), _draw),

@@ -82,7 +82,7 @@ def test_a_backward_fault_names_the_line_of_the_forward_call():
         (lambda: ab.tensor([1e20]).half(), "the cast to autobit.float16", "x = 1e+20"),
         (lambda: ab.zeros(1).half().copy_(ab.tensor([1e20])), "the copy into", "1e+20"),
         (lambda: F.normalize(ab.zeros(1, 2), eps=0), "normalize (its op div)", "y = 0.0"),
-        (lambda: ab.tensor([3e38, -3e38]).std(), "std (its op var)", "lies in [-3e+38, 3e+38]"),
+        (lambda: ab.tensor([3e38, -3e38]).std(), "std at", "lies in [-3e+38, 3e+38]"),
         (lambda: ab.tensor([1, math.inf]).log_softmax(0), "log_softmax at", "has inf at [1]"),
         (lambda: ab.full((2,), -math.inf).softmax(0), "softmax at", "has -inf at [0]"),
         (lambda: nn.Softmax(0)(ab.full((2,), math.inf)), "softmax in Softmax at", "[0] is nan"),

@@ -7,12 +7,21 @@ from typing import Any
 import numpy as np
 
 from autobit.codegen.expression import NotLowered
-from autobit.compiler.graph import Call, Ref, temporary
-from autobit.compiler.lowering.table import Statements, copy, fold, lowers, positions
+from autobit.compiler.graph import Call, Number, Ref, temporary
+from autobit.compiler.lowering.table import (
+    Statements,
+    apply,
+    copy,
+    eager_if,
+    fold,
+    lowers,
+    positions,
+)
 from autobit.core.layout import Shape
 from autobit.kernels.pointwise import identity
+from autobit.kernels.totals import is_suspect
 from autobit.ops.extrema import ARG_EXTREME
-from autobit.ops.reductions import Reduction
+from autobit.ops.reductions import Reduction, WideReduction
 
 # The positions among which an extreme is sought are a table in memory.
 _MOST_POSITIONS = 1 << 22
@@ -23,6 +32,17 @@ def _reduction(call: Call) -> Statements:
     assert isinstance(call.op, Reduction)
     (x,) = call.operands
     return fold(_with_kept_dims(call, call.params["dims"]), call.op.ufunc, identity, [x], x.shape)
+
+
+@lowers(WideReduction)
+def _wide_reduction(call: Call) -> Statements:
+    assert isinstance(call.op, WideReduction)
+    (x,), kind, out = call.operands, call.op.total, _with_kept_dims(call, call.params["dims"])
+    total = temporary(out.shape, kind.dtypes(x.dtype)[0])
+    yield from fold(total, kind.ufunc, kind.term, [x], x.shape)
+    yield from apply(out, kind.finish, [total, Number.of(call.params["divisor"], np.dtype(float))])
+    if kind.may_leave_range(x.dtype, x.size // out.size):
+        yield from eager_if(is_suspect, [total], call)
 
 
 def _with_kept_dims(call: Call, dims: Shape) -> Ref:

@@ -71,7 +71,14 @@ _DIVISOR: dict[str, Any] = {"other_domain": (0.5, 4), "nonzero_other": True}
 
 OPINFOS = [
     binary("add", _add, aliases=("__add__",), errors=_add_errors),
-    OpInfo("add", _scaled, _add, NUMERIC, variant="alpha"),
+    OpInfo(
+        "add",
+        _scaled,
+        _add,
+        NUMERIC,
+        variant="alpha",
+        range_limits={"float32 largest values": "alpha * other is a term of a sum, and must fit"},
+    ),
     binary(
         "sub",
         lambda x, y, alpha=1: x - alpha * y,

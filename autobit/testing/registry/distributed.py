@@ -115,6 +115,7 @@ OPINFOS = [
             functools.partial(_combined, combine),
             dtypes,
             variant=op.name.lower(),
+            range_limits={"largest": "MPI sums in the dtype"} if op is ReduceOp.AVG else {},
         )
         for op, combine, dtypes in _REDUCTIONS
     ),

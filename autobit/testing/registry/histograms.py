@@ -69,6 +69,10 @@ OPINFOS = [
         calls([(3, 4), 3], [(9,), 4, -1, 1], [(), 3], [(0,), 2]),
         _histc,
         FLOATS,
+        range_limits=dict.fromkeys(
+            ("float32 large", "float32 small"),
+            "an element's distance from the lowest edge is rounded, as in PyTorch",
+        ),
         differentiable=False,
         errors=refusals(
             ([(2,), 0], RuntimeError, "bins is 0"), ([(2,), 2, 1, 0], RuntimeError, "in order")

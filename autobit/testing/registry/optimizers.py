@@ -12,6 +12,14 @@ from autobit.core.layout import Array
 from autobit.tensor import Tensor
 from autobit.testing.opinfo import COMPLEX, FLOATS, Maker, OpInfo, Sample
 
+_SQUARES_IN_STATE = dict.fromkeys(
+    ("huge", "largest"), "its state holds squares of the gradients, in the parameter's dtype"
+)
+_STATE_LIMITS = {
+    "SGD": {"largest": "its state holds a sum of the gradients, in the parameter's dtype"},
+    "Adamax": {},
+}
+
 
 def _sgd(
     x: Array,
@@ -151,7 +159,15 @@ def _info(
         return real + 1j * reference(x.imag, [grad.imag for grad in grads], **options)
 
     dtypes = FLOATS[1:] + COMPLEX
-    return OpInfo(f"optim.{name}", samples, by_parts, dtypes, function=train, differentiable=False)
+    return OpInfo(
+        f"optim.{name}",
+        samples,
+        by_parts,
+        dtypes,
+        function=train,
+        differentiable=False,
+        range_limits=_STATE_LIMITS.get(name, _SQUARES_IN_STATE),
+    )
 
 
 OPINFOS = [

@@ -70,6 +70,52 @@ def everything_at_once():
     together(transform, pool, solve, gamma, multiply, train, train, names)
 
 
+def _as_scipy_finishes(import_scipy):
+    """An FFT finds `scipy` begun and loads a part of it, which Python then files under its parent,
+    just as the other thread takes `scipy` out of `sys.modules` to put it back last."""
+    begun, has_a_part, is_out, has_looked = (threading.Event() for _ in range(4))
+
+    def loading(frame):
+        return frame.f_code.co_name == "_load_unlocked" and frame.f_locals["spec"].name
+
+    def pace_the_import(frame, event, argument):
+        if frame.f_globals.get("__name__") == "scipy" and not begun.is_set():
+            begun.set()
+            has_a_part.wait(0.5)  # in vain, if the FFT waits as it should
+        elif event == "c_return" and loading(frame) == "scipy" and "scipy" not in sys.modules:
+            if begun.is_set() and has_a_part.is_set():
+                is_out.set()
+                has_looked.wait(0.5)
+
+    def pace_the_transform(frame, event, argument):
+        if event == "return" and loading(frame) == "scipy._lib":
+            has_a_part.set()
+            is_out.wait(PATIENCE)
+
+    def first():
+        sys.setprofile(pace_the_import)
+        import_scipy()
+
+    def second():
+        begun.wait()
+        sys.setprofile(pace_the_transform)
+        try:
+            transform()
+        finally:
+            has_looked.set()
+
+    assert torch.fft and torch.nn and "scipy" not in sys.modules
+    together(first, second)
+
+
+def numba_imports_scipy():
+    _as_scipy_finishes(pool)
+
+
+def the_user_imports_scipy():
+    _as_scipy_finishes(lambda: __import__("scipy"))
+
+
 def _meeting(statement, inside, attribute):
     """The user's `statement` has reached the function `inside` when another thread asks for
     `attribute`, which needs what the statement holds."""
@@ -93,9 +139,7 @@ def _meeting(statement, inside, attribute):
 
 
 def the_user_imports_autobit():
-    from autobit.core import loading
-
-    loading._PATIENCE = 10 * PATIENCE
+    torch.core.loading._PATIENCE = 10 * PATIENCE
     _meeting("import autobit.fft", ("autobit.fft", "<module>"), "fft")
     _meeting("import autobit.distributions", ("autobit.distributions", "<module>"), "distributions")
     _meeting("import autobit.cuda", ("autobit.compat.aliases", "resolve"), "cuda")

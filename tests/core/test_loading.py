@@ -116,7 +116,14 @@ def test_load_module_follows_sys_modules(monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", ["everything_at_once", "the_user_imports_autobit", "fork_while_loading"]
+    "name",
+    [
+        "everything_at_once",
+        "numba_imports_scipy",
+        "the_user_imports_scipy",
+        "the_user_imports_autobit",
+        "fork_while_loading",
+    ],
 )
 def test_first_use_in_a_fresh_process(name):
     command = [sys.executable, str(Path(__file__).with_name("first_use.py")), name]

@@ -179,9 +179,11 @@ def wake(workers: int) -> None:
 
 
 def _hire(workers: int) -> None:
-    with _hiring:
+    serve = _serve()
+    # Where no more threads may start, the caller takes their chunks.
+    with _hiring, contextlib.suppress(RuntimeError):
         while len(_alarms) < workers:
             alarm = threading.Lock()
-            arguments = alarm, _serve(), _state
+            arguments = alarm, serve, _state
             threading.Thread(target=_work, args=arguments, name="autobit", daemon=True).start()
             _alarms.append(alarm)

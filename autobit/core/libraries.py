@@ -5,12 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from autobit.core.loading import on_first_need
+from autobit.core.threads import limit_new_blas
 
 
 @on_first_need
 def scipy_fft() -> Any:
     from scipy import fft
 
+    limit_new_blas()
     return fft
 
 
@@ -18,6 +20,7 @@ def scipy_fft() -> Any:
 def scipy_linalg() -> Any:
     from scipy import linalg
 
+    limit_new_blas()
     return linalg
 
 
@@ -25,4 +28,5 @@ def scipy_linalg() -> Any:
 def scipy_special() -> Any:
     from scipy import special
 
+    limit_new_blas()
     return special

@@ -11,6 +11,7 @@ import functools
 import importlib
 import sys
 import threading
+import time
 from collections.abc import Callable
 from types import FrameType, ModuleType
 from typing import TypeVar
@@ -22,6 +23,7 @@ turn = threading.RLock()
 _PATIENCE = 60
 # How an import fails when it meets one that the user's code makes in another thread.
 _CLASHES = (AttributeError, ImportError, KeyError, RuntimeError)
+_GIVING_WAY = 0.2  # seconds in which that import takes the locks that ours has dropped
 
 _finished: dict[str, ModuleType] = {}
 
@@ -37,7 +39,8 @@ def _is_importing_autobit() -> bool:
     return False
 
 
-def _in_turn(load: Callable[[], Loaded]) -> Loaded:
+def in_turn(load: Callable[[], Loaded]) -> Loaded:
+    """Call `load` while no other thread loads. It may be called twice."""
     is_nested = _is_importing_autobit()
     try:
         turn.acquire(timeout=0 if is_nested else _PATIENCE)
@@ -46,6 +49,7 @@ def _in_turn(load: Callable[[], Loaded]) -> Loaded:
         except _CLASHES as error:
             if is_nested or isinstance(error, ModuleNotFoundError) or threading.active_count() < 2:
                 raise
+            time.sleep(_GIVING_WAY)
             return load()
     finally:
         try:  # noqa: SIM105 - Ctrl-C could land in a context manager before the release
@@ -61,7 +65,7 @@ def on_first_need(load: Callable[[], Loaded]) -> Callable[[], Loaded]:
     Call it with no lock held that a fork waits for.
     """
     once = functools.cache(load)
-    return functools.cache(functools.wraps(load)(lambda: _in_turn(once)))
+    return functools.cache(functools.wraps(load)(lambda: in_turn(once)))
 
 
 def _import_from_the_top(name: str) -> ModuleType:
@@ -74,7 +78,7 @@ def load_module(name: str) -> ModuleType:
     """The module of this name, for where an import statement cannot say it."""
     module = _finished.get(name)
     if module is None or module is not sys.modules.get(name):
-        module = _in_turn(lambda: _import_from_the_top(name))
+        module = in_turn(lambda: _import_from_the_top(name))
         if not _is_importing_autobit():  # or it may be half made, by this very thread
             _finished[name] = module
     return module

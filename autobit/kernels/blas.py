@@ -6,7 +6,7 @@ That gains nothing, and costs a time slice for each product once another process
 
 from __future__ import annotations
 
-from typing import Any
+import threading
 
 import numpy as np
 
@@ -19,12 +19,16 @@ NEVER_SHARED, WORTH_SHARING = 1 << 18, 1 << 25
 
 
 @on_first_need
-def _numpys_blas() -> Any:
-    import threadpoolctl  # slow to import
+def _numpys_blas() -> threads.Blas | None:
+    return max(threads.loaded_blas(), key=lambda library: "numpy" in library.path, default=None)
 
-    found = threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers
-    # SciPy's wheel brings a second one.
-    return max(found, key=lambda library: "numpy" in library.filepath, default=None)
+
+def _has_blas_to_itself() -> bool:
+    """Its count is the process's. A limit that another thread began while we had it lowered would
+    be overridden, and would put our count back for good. Daemons, as of a notebook, only serve."""
+    main = threading.main_thread()
+    is_main = threading.get_ident() == main.ident
+    return is_main and all(x is main or x.daemon for x in threading.enumerate())
 
 
 def work_of(a: Array | Layout, b: Array | Layout) -> int:
@@ -37,12 +41,12 @@ def work_of(a: Array | Layout, b: Array | Layout) -> int:
 def product(a: Array, b: Array, out: Array | None = None) -> Array:
     """`np.matmul`, for operands of at least two dimensions."""
     is_middling = threads._count > 1 and NEVER_SHARED < work_of(a, b) < WORTH_SHARING
-    library = _numpys_blas() if is_middling else None
-    # A caller that finds one thread leaves it, so racing callers never restore the wrong count.
-    if library is None or (count := library.get_num_threads() or 1) == 1:
+    library = _numpys_blas() if is_middling and _has_blas_to_itself() else None
+    if library is None or (count := library.get_count() or 1) == 1:
         return np.matmul(a, b, out)
     try:
-        library.set_num_threads(1)
+        library.set_count(1)
         return np.matmul(a, b, out)
     finally:
-        library.set_num_threads(count)
+        if library.get_count() == 1 and threads._count > 1:  # or a daemon has set a count since
+            library.set_count(count)

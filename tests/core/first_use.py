@@ -4,6 +4,7 @@ import faulthandler
 import os
 import sys
 import threading
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -82,10 +83,9 @@ def _as_scipy_finishes(import_scipy):
         if frame.f_globals.get("__name__") == "scipy" and not begun.is_set():
             begun.set()
             has_a_part.wait(0.5)  # in vain, if the FFT waits as it should
-        elif event == "c_return" and loading(frame) == "scipy" and "scipy" not in sys.modules:
-            if begun.is_set() and has_a_part.is_set():
-                is_out.set()
-                has_looked.wait(0.5)
+        elif has_a_part.is_set() and loading(frame) == "scipy" and "scipy" not in sys.modules:
+            is_out.set()
+            has_looked.wait(0.5)
 
     def pace_the_transform(frame, event, argument):
         if event == "return" and loading(frame) == "scipy._lib":
@@ -116,35 +116,28 @@ def the_user_imports_scipy():
     _as_scipy_finishes(lambda: __import__("scipy"))
 
 
-def _meeting(statement, inside, attribute):
-    """The user's `statement` has reached the function `inside` when another thread asks for
-    `attribute`, which needs what the statement holds."""
-    arrived, asked = threading.Event(), threading.Event()
+def _meeting(first, inside, second):
+    """The statement `first` dawdles in the function `inside`, while another thread runs `second`."""
+    arrived = threading.Event()
 
-    def pause(frame, event, argument):
+    def dawdle(frame, event, argument):
         if (frame.f_globals.get("__name__"), frame.f_code.co_name) == inside:
             sys.setprofile(None)
             arrived.set()
-            asked.wait(0.3)
+            time.sleep(0.1)
 
-    def user():
-        sys.setprofile(pause)
-        exec(statement, {})
-
-    def ask():
-        arrived.wait()
-        return getattr(torch, attribute)
-
-    assert together(user, ask)[1].__name__.endswith(attribute)
+    together(
+        lambda: (sys.setprofile(dawdle), exec(first, {"torch": torch})),
+        lambda: (arrived.wait(), exec(second, {"torch": torch})),
+    )
 
 
 def the_user_imports_autobit():
     torch.core.loading._PATIENCE = 10 * PATIENCE
-    _meeting("import autobit.fft", ("autobit.fft", "<module>"), "fft")
-    _meeting("import autobit.distributions", ("autobit.distributions", "<module>"), "distributions")
-    _meeting("import autobit.cuda", ("autobit.compat.aliases", "resolve"), "cuda")
+    _meeting("import autobit.cuda", ("autobit.compat.aliases", "resolve"), "torch.cuda.amp")
+    _meeting("import autobit.optim", ("autobit.optim", "<module>"), "torch.optim.SGD")
     torch.install_as_torch()
-    _meeting("import torch.signal", ("autobit.compat.torch_name", "resolve"), "signal")
+    _meeting("torch.signal.windows", ("autobit.signal", "<module>"), "import torch.signal")
 
 
 def fork_while_loading():

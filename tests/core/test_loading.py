@@ -101,6 +101,18 @@ def test_a_load_that_fails_gives_up_its_turn_and_is_made_again(error):
     assert is_free() and load() == "loaded"
 
 
+def test_a_load_that_clashes_with_an_import_of_the_users_is_made_again():
+    errors = [RuntimeError("deadlock detected")]
+
+    def load():
+        if errors:
+            raise errors.pop()
+        return "loaded"
+
+    with ThreadPoolExecutor(1) as other:
+        assert other.submit(on_first_need(load)).result() == "loaded"
+
+
 def test_what_is_loaded_needs_no_turn():
     load = on_first_need(object)
     expected = load(), load_module("json.decoder")

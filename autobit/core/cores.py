@@ -1,0 +1,61 @@
+"""How many cores this process may use: its affinity, and the quota of its control groups."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+# For each controller, "" being version 2's: the group that is mounted, and where.
+_USUAL_MOUNTS = (("", "/", "/sys/fs/cgroup"), ("cpu", "/", "/sys/fs/cgroup/cpu"))
+_MOUNT = re.compile(r"^(?:\S+ ){3}(\S+) (\S+) .* - cgroup(2?) \S* (\S+)$", re.MULTILINE)
+
+
+def allowed_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def quota_in_cores(root: Path = Path("/")) -> int | None:
+    """The least quota of the process's group and those above it, rounded up."""
+    return min(filter(None, map(_quota_of, set(_group_folders(root)))), default=None)
+
+
+def _read(path: Path) -> str:
+    try:
+        return os.fsdecode(path.read_bytes())
+    except OSError:
+        return ""
+
+
+def _unescaped(path: str) -> str:
+    return re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), path)
+
+
+def _mounts(root: Path) -> Iterator[tuple[str, str, str]]:
+    yield from _USUAL_MOUNTS
+    for top, place, is_version_2, options in _MOUNT.findall(_read(root / "proc/self/mountinfo")):
+        if is_version_2 or "cpu" in options.split(","):
+            yield "" if is_version_2 else "cpu", _unescaped(top), _unescaped(place)
+
+
+def _group_folders(root: Path) -> Iterator[Path]:
+    lines = re.findall(r"^\d+:([^:\n]*):(.*)$", _read(root / "proc/self/cgroup"), re.MULTILINE)
+    groups = {name: group for controllers, group in lines for name in controllers.split(",")}
+    for controller, top, place in set(_mounts(root)):
+        group = PurePosixPath(groups.get(controller, top))
+        # A container may see its group's full name, but only the groups from its own down.
+        is_visible = group.is_relative_to(top) and ".." not in group.parts
+        steps = group.relative_to(top).parts if is_visible else ()
+        for depth in range(len(steps) + 1):
+            yield root.joinpath(place.lstrip("/"), *steps[:depth])
+
+
+def _quota_of(group: Path) -> int | None:
+    words = _read(group / "cpu.max").split()
+    words = words or [_read(group / f"cpu.cfs_{x}_us") for x in ("quota", "period")]
+    try:
+        quota, period = map(int, words)
+    except ValueError:  # "max", or no such file
+        return None
+    return -(-quota // period) if quota > 0 and period > 0 else None

@@ -76,7 +76,7 @@ def long_recurrence(T, length):
 def _cold_then_warm(function, argument):
     with tempfile.TemporaryDirectory() as cache:
         for _ in range(2):
-            with Engine("autobit", AUTOBIT_CACHE_DIR=cache, NUMBA_CACHE_DIR=cache) as engine:
+            with Engine("autobit", AUTOBIT_CACHE_DIR=cache) as engine:
                 yield engine.run(function, argument)
 
 
@@ -102,7 +102,7 @@ def compiling():
 
 def _hundred_steps(module, build, job, cache):
     """Seconds from starting Python until it says that it has taken the steps."""
-    caches = ["AUTOBIT_CACHE_DIR", "NUMBA_CACHE_DIR", "JAX_COMPILATION_CACHE_DIR"]
+    caches = ["AUTOBIT_CACHE_DIR", "JAX_COMPILATION_CACHE_DIR"]
     environment = os.environ | dict.fromkeys(caches, cache)
     environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
     script = HUNDRED_STEPS.format(module, build, job) + "import time; print(time.time())"

@@ -1,8 +1,8 @@
 """Loading on first need, by one thread at a time. Every import inside a function comes this way.
 
 Python locks each module apart, which is not enough. A thread that imports `a.b` does not wait for
-one that is running `a`, and then looks `a` up in `sys.modules`, which drops it for a moment as it
-finishes: `KeyError: 'a'`. Two threads that enter a cycle of imports get half-made modules.
+one that is running `a`. If each then needs a module that the other has begun, one gets it half made
+and fails. That takes `a` out of `sys.modules`, and the other dies of `KeyError: 'a'`.
 """
 
 from __future__ import annotations

@@ -71,65 +71,30 @@ def everything_at_once():
     together(transform, pool, solve, gamma, multiply, train, train, names)
 
 
-def _as_scipy_finishes(import_scipy):
-    """An FFT finds `scipy` begun and loads a part of it, which Python then files under its parent,
-    just as the other thread takes `scipy` out of `sys.modules` to put it back last."""
-    begun, has_a_part, is_out, has_looked = (threading.Event() for _ in range(4))
-
-    def loading(frame):
-        return frame.f_code.co_name == "_load_unlocked" and frame.f_locals["spec"].name
-
-    def pace_the_import(frame, event, argument):
-        if frame.f_globals.get("__name__") == "scipy" and not begun.is_set():
-            begun.set()
-            has_a_part.wait(0.5)  # in vain, if the FFT waits as it should
-        elif has_a_part.is_set() and loading(frame) == "scipy" and "scipy" not in sys.modules:
-            is_out.set()
-            has_looked.wait(0.5)
-
-    def pace_the_transform(frame, event, argument):
-        if event == "return" and loading(frame) == "scipy._lib":
-            has_a_part.set()
-            is_out.wait(PATIENCE)
-
-    def first():
-        sys.setprofile(pace_the_import)
-        import_scipy()
-
-    def second():
-        begun.wait()
-        sys.setprofile(pace_the_transform)
-        try:
-            transform()
-        finally:
-            has_looked.set()
-
-    assert torch.fft and torch.nn and "scipy" not in sys.modules
-    together(first, second)
-
-
-def numba_imports_scipy():
-    _as_scipy_finishes(pool)
-
-
-def the_user_imports_scipy():
-    _as_scipy_finishes(lambda: __import__("scipy"))
-
-
 def _meeting(first, inside, second):
-    """The statement `first` dawdles in the function `inside`, while another thread runs `second`."""
+    """The statement `first` dawdles in the function `inside` while another thread runs `second`."""
     arrived = threading.Event()
 
     def dawdle(frame, event, argument):
         if (frame.f_globals.get("__name__"), frame.f_code.co_name) == inside:
             sys.setprofile(None)
             arrived.set()
-            time.sleep(0.1)
+            time.sleep(0.2)
 
     together(
-        lambda: (sys.setprofile(dawdle), exec(first, {"torch": torch})),
-        lambda: (arrived.wait(), exec(second, {"torch": torch})),
+        lambda: (sys.setprofile(dawdle), exec(first, globals().copy())),
+        lambda: (arrived.wait(), exec(second, globals().copy())),
     )
+
+
+def numba_imports_scipy():
+    assert torch.fft and torch.nn
+    _meeting("pool()", ("scipy", "<module>"), "transform()")
+
+
+def the_user_imports_scipy():
+    assert torch.fft
+    _meeting("import scipy", ("scipy", "<module>"), "transform()")
 
 
 def the_user_imports_autobit():

@@ -114,6 +114,10 @@ class OpInfo:
     widen: bool = True
     # Whether the sign of a zero must be the reference's.
     signed_zeros: bool = False
+    # The dtypes, and perhaps the in-place form, in which a replay still calls some eager kernel.
+    eager_in: tuple[dt.dtype | Literal["in_place"], ...] = ()
+    # Whether a call may have no replay: it reads values or strides, or they decide its shapes.
+    breaks_capture: bool = False
     # Where it cannot pass `check_range`, and why. A key names a dtype, a scale, "values" or
     # "gradients", or several that must all hold, as in "float16 largest". "" is everywhere.
     range_limits: Mapping[str, str] = MappingProxyType({})

@@ -5,6 +5,7 @@ import pytest
 
 import autobit
 from autobit.codegen.expression import Symbol
+from autobit.compiler.lowering.table import LOWERINGS, apply
 from autobit.core.base import wrap
 from autobit.core.bits import CONJ, NEG, BitPolicy
 from autobit.dispatch import OPS, Op, ViewOp
@@ -13,7 +14,7 @@ from autobit.ops.pointwise import ANY, Pointwise
 from autobit.ops.writes import deliver, in_place
 from autobit.testing.checks import checks_for
 from autobit.testing.coverage import undescribed_functions, unreached_primitives
-from autobit.testing.opinfo import FLOATS, INEXACT, ErrorInput, OpInfo, Sample
+from autobit.testing.opinfo import ALL, COMPLEX, FLOATS, INEXACT, ErrorInput, OpInfo, Sample
 from autobit.testing.pointwise import binary, unary
 from autobit.testing.tables import calls
 from autobit.transforms import batching, pushforward
@@ -42,8 +43,9 @@ def squaring(kernel=lambda x: x * x, rule=lambda grad, x: grad * 2 * x.conj(), *
     return lambda x, *, out=None: deliver("planted", op(x), out)
 
 
-def square_info(function, **fields):
-    return unary("planted", np.square, INEXACT, function=function, special=False, **fields)
+def square_info(function, eager_in=ALL, **fields):
+    fields.update(function=function, special=False, eager_in=eager_in)
+    return unary("planted", np.square, INEXACT, **fields)
 
 
 def view_info(function):
@@ -122,7 +124,7 @@ def test_native_kernel_that_ignores_a_bit(ignored):
         [lambda grad, y: grad * y.conj(), lambda grad, x: grad * x.conj()],
         bits=BitPolicy.NATIVE,
     )
-    plain = {"scalars": False, "mixed": False, "special": False}
+    plain = {"scalars": False, "mixed": False, "special": False, "eager_in": ALL}
     info = binary("planted", np.multiply, INEXACT, function=op, **plain)
     assert failures(info) == {"bit_views", "generated_loops"}
 
@@ -135,11 +137,44 @@ def test_values_that_a_replay_would_freeze():
     assert failures(info) == {"compiled", "vmap"}
 
 
+def test_op_that_loses_its_lowering(monkeypatch):
+    info = OpInfo("cumsum", calls([(2, 3), 1]), np.cumsum, FLOATS)
+    assert not failures(info)
+    monkeypatch.delitem(LOWERINGS, "cumsum")
+    assert failures(info) == {"compiled"}
+
+
+def test_op_that_is_lowered_in_other_dtypes_than_it_declares():
+    op = Pointwise(
+        "planted",
+        lambda x: x * np.real_if_close(x) if x.dtype.kind == "c" else x * x,
+        ANY,
+        lambda x: 2 * x,
+    )
+    assert not failures(square_info(op, eager_in=COMPLEX))
+    assert failures(square_info(op, eager_in=FLOATS)) == {"compiled"}
+
+
+def test_eager_kernel_that_is_declared_but_not_needed():
+    assert failures(square_info(autobit.square, eager_in=ALL)) == {"compiled"}
+
+
+def test_op_that_starts_to_read_values():
+    def square(x):
+        x.tolist()
+        return x * x
+
+    check = checks_for(square_info(square))["compiled"]
+    check(square_info(square, eager_in=(), breaks_capture=True))
+    with pytest.raises(RuntimeError, match="hands a tensor's values to Python"):
+        check(square_info(square, eager_in=()))
+
+
 def test_generated_loop_that_differs_from_numpy():
     op = Pointwise(
         "planted", lambda x: x + x if isinstance(x, Symbol) else x * x, ANY, lambda x: 2 * x
     )
-    assert failures(square_info(op)) == {"generated_loops", "compiled"}
+    assert failures(square_info(op, eager_in=())) == {"generated_loops", "compiled"}
 
 
 def test_backward_with_a_missing_conjugate():
@@ -174,7 +209,9 @@ def test_backward_that_is_wrong_in_single_precision():
 
 def magnitude_info(kernel=lambda x: np.abs(x), rule=lambda grad, x: grad * x.sign(), **fields):
     function = Op("planted", kernel, [rule])
-    return unary("planted", np.abs, FLOATS, function=function, special=False, **fields)
+    return unary(
+        "planted", np.abs, FLOATS, function=function, special=False, eager_in=ALL, **fields
+    )
 
 
 def test_square_that_overflows_on_the_way_to_a_value():
@@ -194,6 +231,17 @@ def test_overflow_in_generated_code_alone():
     assert failures(unary("planted", np.abs, FLOATS, function=op, special=False)) == {"range"}
 
 
+def test_overflow_in_a_lowering_alone(monkeypatch):
+    info = magnitude_info()
+    info.eager_in = ()
+
+    def lowering(call):
+        return apply(call.results[0], lambda x: np.sqrt(x * x), call.operands)
+
+    monkeypatch.setitem(LOWERINGS, "planted", lowering)
+    assert failures(info) == {"range"}
+
+
 def test_range_limit_excuses_only_what_it_names():
     def kernel(x):
         return (x + x) / 2 * np.sign(x)
@@ -209,7 +257,9 @@ def test_backward_that_is_wrong_for_one_input_alone():
         return (grad * y.conj(), grad * x.conj()) if needs[0] else (None, grad * y.conj())
 
     op = Op("planted", lambda x, y: x * y, joint=joint)
-    info = OpInfo("planted", calls([3, 3], tensors=2), np.multiply, INEXACT, function=op)
+    info = OpInfo(
+        "planted", calls([3, 3], tensors=2), np.multiply, INEXACT, function=op, eager_in=ALL
+    )
     assert failures(info) == {"single_gradients"}
 
 
@@ -219,7 +269,7 @@ def test_tensor_that_is_saved_behind_the_version_counter():
 
 
 def test_result_that_is_cut_off_from_the_tape():
-    assert failures(square_info(lambda x: (x * x).detach())) == {"gradcheck"}
+    assert failures(square_info(lambda x: (x * x).detach(), eager_in=())) == {"gradcheck"}
 
 
 def test_in_place_form_that_ignores_the_targets_bit():
@@ -241,7 +291,7 @@ def test_out_form_that_ignores_the_targets_bit():
         autobit.mul(x, x, out=wrap(out._array))
         return out
 
-    assert failures(square_info(square)) == {"out"}
+    assert failures(square_info(square, eager_in=())) == {"out"}
 
 
 def test_forward_rule_that_takes_an_op_for_linear(monkeypatch):
@@ -283,7 +333,9 @@ def test_error_that_comes_after_a_write():
             raise RuntimeError
         return x * x
 
-    info = square_info(square, errors=lambda make: [ErrorInput(Sample(make(2), refuse=True))])
+    info = square_info(
+        square, eager_in=(), errors=lambda make: [ErrorInput(Sample(make(2), refuse=True))]
+    )
     assert failures(info) == {"errors"}
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import enum
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -42,44 +43,68 @@ class _Case(NamedTuple):
     arguments: Function
     sample: Sample
     decoy: Sample
+    in_place: bool = False
+
+
+class _Demand(enum.Enum):
+    AGREES = enum.auto()
+    REPLAYS = enum.auto()
+    IS_LOWERED = enum.auto()
 
 
 def check_compiled(info: OpInfo, everything: bool = False) -> None:
     """A replay by `compile`, on other values than it was captured with, gives what eager mode does.
 
     That covers values, bit views, the in-place form and gradients: of `everything`, or of a few.
-    A call that cannot be replayed, as when its shapes depend on values, must agree all the same.
+    A built-in op must replay, and in generated code alone, unless its OpInfo says otherwise. A call
+    that does not replay must agree all the same.
     """
     # The generator is seeded once for all cases, outside the compiled function.
     unseeded = copy.copy(info)
     unseeded.random = False
-    cases: dict[bool, list[_Case]] = {True: [], False: []}
-    for case in _cases(unseeded, everything):
-        # A user's code may print or count, and is then right to run eagerly.
-        cases[info.is_builtin and _is_replayable(case)].append(case)
-    for replayable, chosen in cases.items():
-        if chosen:
-            _compare(info, chosen, replayable)
+    cases: dict[_Demand, list[_Case]] = {demand: [] for demand in _Demand}
+    for dtype, case in _cases(unseeded, everything):
+        cases[_demand(info, dtype, case)].append(case)
+    missed = [_compare(info, chosen, demand) for demand, chosen in cases.items() if chosen]
+    require(any(missed) or not info.eager_in, f"{info}: all of it is lowered; remove `eager_in`")
 
 
-def _cases(info: OpInfo, everything: bool) -> Iterator[_Case]:
+def _demand(info: OpInfo, dtype: dtypes.dtype, case: _Case) -> _Demand:
+    # A user's code may print or count, and is then right to run eagerly.
+    if not info.is_builtin or (info.breaks_capture and not _is_replayable(case)):
+        return _Demand.AGREES
+    if dtype in info.eager_in or (case.in_place and "in_place" in info.eager_in):
+        return _Demand.REPLAYS
+    # No code is generated for float16, and none need be for a tensor without elements.
+    arguments = case.arguments(case.sample)
+    with blaming(case.sample, case.what):
+        tensors = tensors_in([arguments, case.function(*arguments)])
+    is_exempt = any(x.dtype is dtypes.float16 or not x.numel() for x in tensors)
+    return _Demand.REPLAYS if is_exempt else _Demand.IS_LOWERED
+
+
+def _cases(info: OpInfo, everything: bool) -> Iterator[tuple[dtypes.dtype, _Case]]:
     counts = {dtype: count for dtype, count in _SAMPLES.items() if dtype in info.dtypes}
     for dtype in info.dtypes if everything else counts or info.dtypes[-1:]:
-        samples, count = info.samples_in(dtype), counts.get(dtype, 1)
-        pairs = [
-            (sample, decoy if outline(decoy) == outline(sample) else sample)
-            for sample, decoy in zip(samples, info.samples_in(dtype, seed=1))
-        ]
-        if everything:
-            for pair in pairs:
-                yield from _every_form(info, *pair, plain=True)
-            continue
-        if dtypes.is_inexact(dtype) and pairs:
-            yield from _every_form(info, *pairs.pop(0), plain=False)
-            count -= 1
-        special = [pair for pair in pairs[count:] if not pair[0].is_smooth][-1:]
-        for pair in pairs[:count] + special * (dtype is dtypes.float32):
-            yield _values(info, *pair)
+        for case in _cases_in(info, dtype, counts.get(dtype, 1), everything):
+            yield dtype, case
+
+
+def _cases_in(info: OpInfo, dtype: dtypes.dtype, count: int, everything: bool) -> Iterator[_Case]:
+    pairs = [
+        (sample, decoy if outline(decoy) == outline(sample) else sample)
+        for sample, decoy in zip(info.samples_in(dtype), info.samples_in(dtype, seed=1))
+    ]
+    if everything:
+        for pair in pairs:
+            yield from _every_form(info, *pair, plain=True)
+        return
+    if dtypes.is_inexact(dtype) and pairs:
+        yield from _every_form(info, *pairs.pop(0), plain=False)
+        count -= 1
+    special = [pair for pair in pairs[count:] if not pair[0].is_smooth][-1:]
+    for pair in pairs[:count] + special * (dtype is dtypes.float32):
+        yield _values(info, *pair)
 
 
 def _every_form(info: OpInfo, sample: Sample, decoy: Sample, plain: bool) -> Iterator[_Case]:
@@ -108,7 +133,7 @@ def _values(
         return call(info, sample.replacing(sample.tensors, tensors), form)
 
     what = f"{'in place ' * bool(form)}with the bits {pattern}"
-    return _Case(what, function, arguments, sample, decoy)
+    return _Case(what, function, arguments, sample, decoy, in_place=bool(form))
 
 
 def _gradients(info: OpInfo, sample: Sample, decoy: Sample, pattern: Sequence[int]) -> _Case:
@@ -139,7 +164,9 @@ def _is_replayable(case: _Case) -> bool:
     return not record.reads and all(op.static_shape and op is not WINDOW for op in record.ops)
 
 
-def _compare(info: OpInfo, cases: list[_Case], replayable: bool) -> None:
+def _compare(info: OpInfo, cases: list[_Case], demand: _Demand) -> list[str]:
+    """Returns the ops that kept their eager kernel."""
+
     def outcomes(function: Function, samples: list[Sample]) -> list[list[Array]]:
         arguments = [case.arguments(sample) for case, sample in zip(cases, samples)]
         if info.random:
@@ -149,13 +176,21 @@ def _compare(info: OpInfo, cases: list[_Case], replayable: bool) -> None:
     def eager(arguments: list[list[Tensor]]) -> list[Any]:
         return [function(*tensors) for function, tensors in zip(functions, arguments)]
 
+    replayable = demand is not _Demand.AGREES
     functions = [case.function for case in cases]
     compiled, samples = compile(eager, fullgraph=replayable), [case.sample for case in cases]
     expected = outcomes(eager, samples)
     with warnings.catch_warnings(action="ignore", category=CompileWarning):
         outcomes(compiled, [case.decoy for case in cases])
         actual = outcomes(compiled, samples)
-    require(compiled.explain().replays or not replayable, f"{info}: there was no replay")
+    report = compiled.explain()
+    require(report.replays or not replayable, f"{info}: there was no replay")
+    if demand is _Demand.IS_LOWERED:
+        problem = (
+            f"{list(report.not_lowered)} kept an eager kernel, which `eager_in` does not declare"
+        )
+        require(not report.not_lowered, f"{info}: {problem}")
     for case, got, wanted in zip(cases, actual, expected):
         with blaming(case.sample, f"compiled, {case.what}"):
             compare(info, got, wanted)
+    return list(report.not_lowered)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from autobit.core import dtypes as dt
-from autobit.testing.opinfo import REAL, ErrorInput, Maker, OpInfo, Sample
+from autobit.testing.opinfo import BOOL, INTEGERS, REAL, ErrorInput, Maker, OpInfo, Sample
 from autobit.testing.pointwise import binary, special_values, unary
 
 
@@ -44,13 +44,13 @@ OPINFOS = [
     binary("gt", np.greater, REAL, aliases=("greater", "__gt__")),
     binary("ge", np.greater_equal, REAL, aliases=("greater_equal", "__ge__")),
     unary("isnan", np.isnan),
-    unary("isinf", np.isinf),
-    unary("isfinite", np.isfinite),
+    unary("isinf", np.isinf, eager_in=BOOL + INTEGERS),
+    unary("isfinite", np.isfinite, eager_in=BOOL + INTEGERS),
     unary("isreal", np.isreal),
     unary("signbit", np.signbit, REAL),
     OpInfo("isclose", _close_samples, np.isclose, errors=_close_errors),
-    OpInfo("allclose", _close_samples, np.allclose),
-    OpInfo("equal", _pairs, np.array_equal),
-    unary("isposinf", np.isposinf, REAL),
-    unary("isneginf", np.isneginf, REAL),
+    OpInfo("allclose", _close_samples, np.allclose, breaks_capture=True),
+    OpInfo("equal", _pairs, np.array_equal, breaks_capture=True),
+    unary("isposinf", np.isposinf, REAL, eager_in=BOOL + INTEGERS),
+    unary("isneginf", np.isneginf, REAL, eager_in=BOOL + INTEGERS),
 ]

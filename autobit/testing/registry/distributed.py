@@ -71,6 +71,7 @@ def _collective(name: str, samples: Any, reference: Function, *dtypes: Any, **mo
         writes_to=(0,),
         differentiable=False,
         **more,
+        eager_in=ALL,
     )
 
 
@@ -143,6 +144,11 @@ OPINFOS = [
         errors=refusals(([(3, 4), (2, 3)], RuntimeError, r"\[2, 2, 3\] or \[4, 3\]"), tensors=2),
     ),
     OpInfo(
-        "distributed.barrier", calls([(2,)]), np.copy, function=_after_barrier, differentiable=False
+        "distributed.barrier",
+        calls([(2,)]),
+        np.copy,
+        function=_after_barrier,
+        differentiable=False,
+        eager_in=ALL,
     ),
 ]

@@ -14,6 +14,7 @@ from autobit.core import dtypes
 from autobit.core.layout import Array
 from autobit.distributions.standard_gamma import GAMMA_SLOPE
 from autobit.testing.opinfo import (
+    ALL,
     FLOATS,
     ErrorInput,
     Maker,
@@ -75,6 +76,7 @@ OPINFOS = [
         ),
         _vectors,
         lambda loc, root, x: stats.multivariate_normal(loc, _covariance(root, np.eye(2))).logpdf(x),
+        eager_in=ALL,
     ),
     _info(
         "Gamma",
@@ -83,6 +85,7 @@ OPINFOS = [
         None,
         random=True,
         differentiable=False,
+        eager_in=ALL,
     ),
     _info(
         "gamma_slope",
@@ -91,6 +94,7 @@ OPINFOS = [
         _gamma_slope,
         differentiable=False,
         tolerances={dtypes.float64: (1e-6, 1e-6)},
+        eager_in=ALL,
     ),
     _info(
         "kl_divergence",

@@ -8,7 +8,17 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from autobit.testing.opinfo import FLOATS, INEXACT, REAL, ErrorInput, Maker, OpInfo, Sample
+from autobit.testing.opinfo import (
+    ALL,
+    COMPLEX,
+    FLOATS,
+    INEXACT,
+    REAL,
+    ErrorInput,
+    Maker,
+    OpInfo,
+    Sample,
+)
 from autobit.testing.pointwise import binary, unary
 
 _POSITIVE = (0.2, 4)
@@ -60,18 +70,18 @@ def _logit(x: Any, eps: float | None = None) -> Any:
 
 OPINFOS: list[OpInfo] = [
     unary("exp", np.exp),
-    unary("exp2", np.exp2),
-    unary("expm1", np.expm1, more=_tiny),
+    unary("exp2", np.exp2, eager_in=COMPLEX),
+    unary("expm1", np.expm1, more=_tiny, eager_in=COMPLEX),
     unary("log", np.log, domain=_POSITIVE),
-    unary("log2", np.log2, domain=_POSITIVE),
-    unary("log10", np.log10, domain=_POSITIVE),
+    unary("log2", np.log2, domain=_POSITIVE, eager_in=COMPLEX),
+    unary("log10", np.log10, domain=_POSITIVE, eager_in=COMPLEX),
     unary("log1p", _log1p, domain=(-0.7, 3), more=_tiny),
     unary("sigmoid", lambda x: 0.5 + 0.5 * np.tanh(0.5 * x)),
-    unary("erf", special.erf),
-    unary("erfc", special.erfc),
+    unary("erf", special.erf, eager_in=COMPLEX),
+    unary("erfc", special.erfc, eager_in=COMPLEX),
     binary("logaddexp", _logaddexp, INEXACT, more=_far_apart_and_tied, errors=_logaddexp_errors),
     binary("xlogy", special.xlogy, other_domain=(1, 4), more=_xlogy_more, errors=_xlogy_errors),
-    unary("erfinv", special.erfinv, REAL, domain=(-0.9, 0.9)),
+    unary("erfinv", special.erfinv, REAL, domain=(-0.9, 0.9), eager_in=ALL),
     unary("logit", _logit, REAL, domain=(0.05, 0.95), kwargs=({}, {"eps": 0.25})),
     binary("logaddexp2", np.logaddexp2, FLOATS, more=_far_apart_and_tied),
 ]

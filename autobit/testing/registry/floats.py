@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from autobit.core import dtypes as dt
-from autobit.testing.opinfo import FLOATS, Maker, Sample
+from autobit.testing.opinfo import ALL, FLOATS, Maker, Sample
 from autobit.testing.pointwise import binary, unary
 
 
@@ -20,8 +20,15 @@ def _whole_powers(make: Maker) -> Iterator[Sample]:
 
 
 OPINFOS = [
-    binary("ldexp", lambda x, y: x * 2.0**y, scalars=False, special=False, more=_whole_powers),
-    unary("frexp", np.frexp, FLOATS),
+    binary(
+        "ldexp",
+        lambda x, y: x * 2.0**y,
+        scalars=False,
+        special=False,
+        more=_whole_powers,
+        eager_in=ALL,
+    ),
+    unary("frexp", np.frexp, FLOATS, eager_in=ALL),
     binary(
         "nextafter",
         np.nextafter,
@@ -30,5 +37,6 @@ OPINFOS = [
         mixed=False,
         widen=False,
         tolerances=dict.fromkeys(FLOATS, (0, 0)),
+        eager_in=ALL,
     ),
 ]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core import dtypes as dt
-from autobit.testing.opinfo import FLOATS, INTEGERS, ErrorInput, Maker, OpInfo, Sample
+from autobit.testing.opinfo import ALL, FLOATS, INTEGERS, ErrorInput, Maker, OpInfo, Sample
 from autobit.testing.tables import calls, refusals
 
 
@@ -63,6 +63,7 @@ OPINFOS = [
         INTEGERS,
         errors=_bincount_errors,
         differentiable=False,
+        breaks_capture=True,
     ),
     OpInfo(
         "histc",
@@ -77,7 +78,10 @@ OPINFOS = [
         errors=refusals(
             ([(2,), 0], RuntimeError, "bins is 0"), ([(2,), 2, 1, 0], RuntimeError, "in order")
         ),
+        eager_in=ALL,
     ),
-    OpInfo("histogram", _histogram_samples, _histogram, _WIDE, differentiable=False),
-    OpInfo("histogramdd", _histogramdd_samples, _histogramdd, _WIDE, differentiable=False),
+    OpInfo("histogram", _histogram_samples, _histogram, _WIDE, differentiable=False, eager_in=ALL),
+    OpInfo(
+        "histogramdd", _histogramdd_samples, _histogramdd, _WIDE, differentiable=False, eager_in=ALL
+    ),
 ]

@@ -11,6 +11,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.layout import Array
 from autobit.testing.opinfo import (
+    ALL,
     INTEGERS,
     ErrorInput,
     Maker,
@@ -50,6 +51,7 @@ OPINFOS = [
         "nonzero_static",
         lambda make: [Sample(make.of([[0, 1], [2, 3]]), size=n, fill_value=7) for n in (5, 2, 0)],
         _nonzero_static,
+        eager_in=ALL,
     ),
     OpInfo(
         "unravel_index",

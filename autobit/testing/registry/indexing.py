@@ -119,13 +119,31 @@ def _selected(x: Array, mask: Array) -> Array:
 
 OPINFOS = [
     OpInfo("__getitem__", _basic_samples, lambda x, key: x[key], view="always", errors=_key_errors),
-    OpInfo("__getitem__", _advanced_samples, lambda x, key: x[key], variant="advanced"),
     OpInfo(
-        "__setitem__", _assignment_samples, _assigned, writes_to=(0,), errors=_assignment_errors
+        "__getitem__",
+        _advanced_samples,
+        lambda x, key: x[key],
+        variant="advanced",
+        breaks_capture=True,
+    ),
+    OpInfo(
+        "__setitem__",
+        _assignment_samples,
+        _assigned,
+        writes_to=(0,),
+        errors=_assignment_errors,
+        breaks_capture=True,
     ),
     OpInfo("__reversed__", lambda make: [Sample(make((3, 2)))], np.flipud),
-    OpInfo("index_put", _put_samples, _put, errors=_put_errors),
-    OpInfo("nonzero", _nonzero_samples, np.argwhere, aliases=("argwhere",), differentiable=False),
+    OpInfo("index_put", _put_samples, _put, errors=_put_errors, eager_in=("in_place",)),
+    OpInfo(
+        "nonzero",
+        _nonzero_samples,
+        np.argwhere,
+        aliases=("argwhere",),
+        differentiable=False,
+        breaks_capture=True,
+    ),
     OpInfo(
         "nonzero",
         lambda make: _nonzero_samples(make, as_tuple=True),
@@ -133,11 +151,13 @@ OPINFOS = [
         variant="as_tuple",
         without=("out",),
         differentiable=False,
+        breaks_capture=True,
     ),
     OpInfo(
         "masked_select",
         _select_samples,
         _selected,
         errors=lambda make: [ErrorInput(Sample(make(2), make(2)), RuntimeError, "bool")],
+        breaks_capture=True,
     ),
 ]

@@ -12,7 +12,7 @@ from numpy import linalg as nl
 
 import autobit as ab
 from autobit import linalg as la
-from autobit.testing.opinfo import COMPLEX, OpInfo, Sample
+from autobit.testing.opinfo import ALL, COMPLEX, OpInfo, Sample
 from autobit.testing.tables import calls, refusals
 
 _DTYPES = (ab.float32, ab.float64, *COMPLEX)
@@ -39,7 +39,7 @@ def _regular(
             a = make.of(make(shape)._array + 6 * np.eye(shape[-1]))
             yield Sample(a, make((*batch, shape[-1], columns))) if sides else Sample(a)
 
-    return OpInfo(name, samples, reference, _DTYPES, **options)
+    return OpInfo(name, samples, reference, _DTYPES, eager_in=ALL, **options)
 
 
 def _h(a: Any) -> Any:
@@ -141,12 +141,13 @@ OPINFOS = [
     ),
     _op("chain_matmul", _product, [_B, _WIDE, _B], tensors=3),
     OpInfo("linalg.multi_dot", _chain, nl.multi_dot, _DTYPES),
-    _op("linalg.vander", lambda x: np.vander(x, increasing=True), [3]),
+    _op("linalg.vander", lambda x: np.vander(x, increasing=True), [3], eager_in=COMPLEX),
     _op(
         "vander",
         np.vander,
         *([3], [2, 4], [3, 2, True], [2, 0], [0]),
         errors=refusals(([(2, 2)], RuntimeError, "one-dim"), ([2, -1], RuntimeError, "negative")),
+        eager_in=COMPLEX,
     ),
     _op("linalg.diagonal", nl.diagonal, [_S], view="always"),
     _op("cov", np.cov, [(2, 4)]),
@@ -160,7 +161,7 @@ OPINFOS = [
         [(0, 2), _B],
         tensors=2,
     ),
-    _op("linalg.norm", nl.norm, [_S], [_B, "nuc"], [_B, 1], [3, 3]),
+    _op("linalg.norm", nl.norm, [_S], [_B, "nuc"], [_B, 1], [3, 3], eager_in=ALL),
     _op(
         "linalg.vector_norm",
         lambda x, p: nl.vector_norm(x, ord=p),
@@ -177,6 +178,7 @@ OPINFOS = [
         [(2, 2, 3), "nuc"],
         [_WIDE, -2],
         [(0, 2, 3), "fro"],
+        eager_in=ALL,
     ),
     _regular("linalg.cond", nl.cond, shapes=_SQUARES[:-1]),
     _regular("linalg.solve", nl.solve, sides=True),
@@ -186,7 +188,7 @@ OPINFOS = [
     _regular(
         "linalg.tensorinv", nl.inv, shapes=_SQUARES[1:3], function=lambda a: la.tensorinv(a, 1)
     ),
-    _op("linalg.tensorsolve", nl.tensorsolve, [(2, 1, 2), (2, 1)], tensors=2),
+    _op("linalg.tensorsolve", nl.tensorsolve, [(2, 1, 2), (2, 1)], tensors=2, eager_in=ALL),
     _regular(
         "linalg.solve_triangular",
         lambda a, b: nl.solve(np.tril(a), b),
@@ -224,7 +226,7 @@ OPINFOS = [
         }.items()
     ],
     *[
-        _op(name, _same, *_SHAPES, function=function)
+        _op(name, _same, *_SHAPES, function=function, eager_in=ALL)
         for name, function in {
             "linalg.lu": lambda a: _product(*la.lu(a)),
             "linalg.lu_factor_ex": lambda a: _product(*ab.lu_unpack(*la.lu_factor_ex(a)[:2])),
@@ -240,8 +242,8 @@ OPINFOS = [
     _regular("linalg.det", nl.det, aliases=("det",)),
     _regular("linalg.slogdet", lambda a: tuple(nl.slogdet(a)), aliases=("slogdet",)),
     _regular("logdet", lambda a: np.log(nl.det(a))),
-    _op("linalg.qr", lambda a: tuple(nl.qr(a)), *_SHAPES),
-    _op("qr", lambda a: tuple(nl.qr(a)), [_B], [(2, 2, 3)]),
+    _op("linalg.qr", lambda a: tuple(nl.qr(a)), *_SHAPES, eager_in=ALL),
+    _op("qr", lambda a: tuple(nl.qr(a)), [_B], [(2, 2, 3)], eager_in=ALL),
     _op(
         "geqrf",
         lambda a: nl.qr(a).Q,
@@ -250,6 +252,7 @@ OPINFOS = [
         [(0, 3, 2)],
         function=lambda a: ab.orgqr(*a.detach().geqrf()),
         differentiable=False,
+        eager_in=ALL,
     ),
     _op(
         "linalg.householder_product",
@@ -257,32 +260,40 @@ OPINFOS = [
         [_B, 2],
         tensors=2,
         aliases=("orgqr",),
+        eager_in=ALL,
     ),
-    _op("ormqr", lambda a, tau, x: _reflections(a, tau) @ x, [_B, 2, _B], tensors=3),
+    _op("ormqr", lambda a, tau, x: _reflections(a, tau) @ x, [_B, 2, _B], tensors=3, eager_in=ALL),
     _op(
         "linalg.eigh",
         _hermitian(_same),
         *_SQUARE_ROWS,
         function=_hermitian(lambda a: _weighted(*la.eigh(a))),
+        eager_in=ALL,
     ),
     _op(
-        "linalg.eigvalsh", _hermitian(nl.eigvalsh), *_SQUARE_ROWS, function=_hermitian(la.eigvalsh)
+        "linalg.eigvalsh",
+        _hermitian(nl.eigvalsh),
+        *_SQUARE_ROWS,
+        function=_hermitian(la.eigvalsh),
+        eager_in=ALL,
     ),
     _op(
         "linalg.eig",
         lambda a: _weighted(*nl.eig(a)) + 0j,
         *_SQUARE_ROWS,
         function=lambda a: _weighted(*la.eig(a)),
+        eager_in=ALL,
     ),
     _op(
         "linalg.eigvals",
         lambda a: nl.trace(a @ a) + 0j,
         *_SQUARE_ROWS,
         function=lambda a: la.eigvals(a).square().sum(-1),
+        eager_in=ALL,
     ),
-    _op("linalg.svdvals", nl.svdvals, *_SHAPES),
-    _op("linalg.pinv", nl.pinv, *_SHAPES),
-    _op("pinverse", nl.pinv, [_TALL], [(2, 2, 3)]),
+    _op("linalg.svdvals", nl.svdvals, *_SHAPES, eager_in=ALL),
+    _op("linalg.pinv", nl.pinv, *_SHAPES, eager_in=ALL),
+    _op("pinverse", nl.pinv, [_TALL], [(2, 2, 3)], eager_in=ALL),
     _op(
         "linalg.matrix_rank",
         nl.matrix_rank,
@@ -291,6 +302,7 @@ OPINFOS = [
         [(2, 1, 3)],
         [(0, 3, 2)],
         differentiable=False,
+        eager_in=ALL,
     ),
     _op(
         "linalg.lstsq",
@@ -302,8 +314,11 @@ OPINFOS = [
         [(3, 0), _B],
         tensors=2,
         function=lambda a, b: la.lstsq(a, b).solution,
+        eager_in=ALL,
     ),
-    _op("linalg.matrix_exp", scipy.linalg.expm, *_SQUARE_ROWS, aliases=("matrix_exp",)),
+    _op(
+        "linalg.matrix_exp", scipy.linalg.expm, *_SQUARE_ROWS, aliases=("matrix_exp",), eager_in=ALL
+    ),
     _op(
         "linalg.matrix_power",
         nl.matrix_power,
@@ -313,12 +328,20 @@ OPINFOS = [
         [(0, 0), 2],
         aliases=("matrix_power",),
     ),
-    _op("svd_lowrank", nl.svdvals, [_B], function=lambda a: ab.svd_lowrank(a, 2)[1], random=True),
+    _op(
+        "svd_lowrank",
+        nl.svdvals,
+        [_B],
+        function=lambda a: ab.svd_lowrank(a, 2)[1],
+        random=True,
+        eager_in=ALL,
+    ),
     _op(
         "pca_lowrank",
         lambda a: nl.svdvals(a - a.mean(0)),
         [_TALL],
         function=lambda a: ab.pca_lowrank(a)[1],
         random=True,
+        eager_in=ALL,
     ),
 ]

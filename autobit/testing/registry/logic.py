@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core import dtypes as dt
-from autobit.testing.opinfo import BOOL, INTEGERS, ErrorInput, Maker, Sample
+from autobit.testing.opinfo import ALL, BOOL, INTEGERS, ErrorInput, Maker, Sample
 from autobit.testing.pointwise import binary, unary
 
 _BITS = BOOL + INTEGERS
@@ -38,6 +38,6 @@ OPINFOS = [
     binary("bitwise_right_shift", np.right_shift, INTEGERS, aliases=("__rshift__",)),
     binary("__rlshift__", lambda x, y: y << x, INTEGERS, **_COUNTS),
     binary("__rrshift__", lambda x, y: y >> x, INTEGERS, **_COUNTS),
-    binary("gcd", np.gcd, INTEGERS),
-    binary("lcm", np.lcm, INTEGERS, special=False),
+    binary("gcd", np.gcd, INTEGERS, eager_in=ALL),
+    binary("lcm", np.lcm, INTEGERS, special=False, eager_in=ALL),
 ]

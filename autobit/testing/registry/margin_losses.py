@@ -12,6 +12,7 @@ from scipy import special
 from autobit.core import dtypes
 from autobit.core.layout import Array
 from autobit.testing.opinfo import (
+    ALL,
     FLOATS,
     INEXACT,
     Dtypes,
@@ -185,7 +186,7 @@ OPINFOS = [
     _info("kl_div", _kl_samples, _kl_div),
     _info("poisson_nll_loss", _poisson_samples, _poisson),
     _info("gaussian_nll_loss", _gaussian_samples, _gaussian, errors=_gaussian_errors),
-    _info("ctc_loss", _ctc_samples, _ctc, errors=_ctc_errors),
+    _info("ctc_loss", _ctc_samples, _ctc, errors=_ctc_errors, eager_in=ALL),
     _info(
         "hinge_embedding_loss",
         lambda make: [Sample(make((2, 3)), _signs(make), 0.5)],

@@ -8,7 +8,17 @@ from typing import Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.testing.opinfo import FLOATS, INTEGERS, NUMERIC, ErrorInput, Maker, OpInfo, Sample
+from autobit.testing.opinfo import (
+    ALL,
+    COMPLEX,
+    FLOATS,
+    INTEGERS,
+    NUMERIC,
+    ErrorInput,
+    Maker,
+    OpInfo,
+    Sample,
+)
 from autobit.testing.pointwise import binary, unary
 
 _POSITIVE = (0.3, 3)
@@ -44,11 +54,28 @@ def _pow_errors(make: Maker) -> Iterator[ErrorInput]:
 
 
 OPINFOS = [
-    binary("pow", np.power, NUMERIC, domain=_POSITIVE, special=FLOATS, aliases=("__pow__",)),
+    binary(
+        "pow",
+        np.power,
+        NUMERIC,
+        domain=_POSITIVE,
+        special=FLOATS,
+        aliases=("__pow__",),
+        eager_in=INTEGERS + COMPLEX,
+    ),
     OpInfo("pow", _number_exponents, np.power, NUMERIC, variant="number", errors=_pow_errors),
-    OpInfo("pow", _negative_integer_exponents, _truncated_power, INTEGERS[1:], variant="negative"),
+    OpInfo(
+        "pow",
+        _negative_integer_exponents,
+        _truncated_power,
+        INTEGERS[1:],
+        variant="negative",
+        eager_in=ALL,
+    ),
     OpInfo("__pow__", _number_bases, np.power, NUMERIC),
-    OpInfo("__rpow__", _number_bases, lambda x, base: base**x, NUMERIC),
+    OpInfo(
+        "__rpow__", _number_bases, lambda x, base: base**x, NUMERIC, eager_in=INTEGERS + COMPLEX
+    ),
     unary("square", lambda x: x * x * 1),
     unary("sqrt", np.sqrt, domain=_POSITIVE, signed_zeros=True),
     unary("rsqrt", lambda x: 1 / np.sqrt(x), domain=_POSITIVE),
@@ -60,5 +87,6 @@ OPINFOS = [
         special=False,
         check_dtype=False,
         without=("in_place",),
+        eager_in=COMPLEX,
     ),
 ]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core import dtypes as dt
-from autobit.testing.opinfo import FLOATS, REAL, Function, Maker, OpInfo, Sample
+from autobit.testing.opinfo import ALL, FLOATS, REAL, Function, Maker, OpInfo, Sample
 from autobit.testing.registry.reductions import one_dim_samples
 from autobit.testing.tables import refusals
 
@@ -95,14 +95,15 @@ _BAD_LEVELS = refusals(
 )
 
 OPINFOS = [
-    OpInfo("median", _median_samples, _median(skip_nan=False), REAL, errors=_EMPTY),
-    OpInfo("nanmedian", _median_samples, _median(skip_nan=True), REAL),
+    OpInfo("median", _median_samples, _median(skip_nan=False), REAL, errors=_EMPTY, eager_in=ALL),
+    OpInfo("nanmedian", _median_samples, _median(skip_nan=True), REAL, eager_in=ALL),
     OpInfo(
         "mode",
         _mode_samples,
         lambda *args, **kw: _picked(_commonest, *args, **kw),
         REAL,
         errors=_EMPTY,
+        eager_in=ALL,
     ),
     OpInfo(
         "kthvalue", _kth_samples, _kthvalue, REAL, errors=refusals(([(2,), 3], RuntimeError, "k=3"))

@@ -9,7 +9,17 @@ from functools import partial
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.testing.opinfo import FLOATS, INEXACT, NUMERIC, REAL, ErrorInput, Maker, OpInfo, Sample
+from autobit.testing.opinfo import (
+    ALL,
+    FLOATS,
+    INEXACT,
+    NUMERIC,
+    REAL,
+    ErrorInput,
+    Maker,
+    OpInfo,
+    Sample,
+)
 from autobit.testing.registry.factories import like_samples, shape_errors, shape_samples
 
 _random = partial(OpInfo, random=True)
@@ -85,19 +95,29 @@ def _fill_samples(make: Maker, arguments: tuple[float, ...]) -> Iterator[Sample]
 
 OPINFOS = [
     _factory("rand", shape_samples, np.empty, INEXACT, uninitialized=True, errors=_inexact_errors),
-    _factory("randn", shape_samples, np.empty, INEXACT, uninitialized=True, errors=_inexact_errors),
+    _factory(
+        "randn",
+        shape_samples,
+        np.empty,
+        INEXACT,
+        uninitialized=True,
+        errors=_inexact_errors,
+        eager_in=ALL,
+    ),
     _factory("rand_like", like_samples, None, INEXACT),
-    _factory("randn_like", like_samples, None, INEXACT),
+    _factory("randn_like", like_samples, None, INEXACT, eager_in=ALL),
     _factory(
         "randint",
         lambda make: [Sample(1, 2, shape, dtype=make.dtype) for shape in ((2, 3), (), (0,))],
         lambda low, high, shape, dtype: np.full(shape, low, dtype),
         errors=_randint_errors,
+        eager_in=ALL,
     ),
     _factory(
         "randint_like",
         partial(_fill_samples, arguments=(1, 2)),
         lambda x, low, high: np.full_like(x, low),
+        eager_in=ALL,
     ),
     _factory(
         "randperm",
@@ -105,6 +125,7 @@ OPINFOS = [
         np.arange,
         NUMERIC,
         errors=_randperm_errors,
+        eager_in=ALL,
     ),
     _random(
         "normal",
@@ -113,6 +134,7 @@ OPINFOS = [
         INEXACT,
         without=("in_place",),
         errors=_normal_errors,
+        eager_in=ALL,
     ),
     _random(
         "bernoulli",
@@ -128,6 +150,7 @@ OPINFOS = [
         lambda x, count, replacement=False: x.argmax(-1)[..., None].repeat(count, -1),
         FLOATS,
         errors=_multinomial_errors,
+        eager_in=ALL,
     ),
     _random(
         "uniform_", partial(_fill_samples, arguments=(-1, 3)), None, INEXACT, errors=_uniform_errors
@@ -138,6 +161,7 @@ OPINFOS = [
         lambda x, mean, std: np.full_like(x, mean),
         INEXACT,
         errors=lambda make: [ErrorInput(Sample(make(2), 0, -1), RuntimeError, "at least 0")],
+        eager_in=ALL,
     ),
     _random(
         "bernoulli_",
@@ -154,6 +178,7 @@ OPINFOS = [
         partial(_fill_samples, arguments=(1, 2)),
         lambda x, low, high: np.full_like(x, low),
         errors=lambda make: [ErrorInput(Sample(make(2), 3, 1), RuntimeError, "less than high")],
+        eager_in=ALL,
     ),
     _random(
         "exponential_",
@@ -168,6 +193,7 @@ OPINFOS = [
         lambda x: x,
         FLOATS,
         errors=lambda make: [ErrorInput(Sample(make.of([1, -1])), match="rate holds -1")],
+        eager_in=ALL,
     ),
     _factory(
         "binomial",
@@ -175,9 +201,16 @@ OPINFOS = [
         np.multiply,
         FLOATS,
         errors=lambda make: [ErrorInput(Sample(make.of(1), make.of(2)), match="prob holds 2")],
+        eager_in=ALL,
     ),
     *(
-        _factory(name, lambda make: [Sample(make(3, constant=True), 0.5)], None, FLOATS)
+        _factory(
+            name,
+            lambda make: [Sample(make(3, constant=True), 0.5)],
+            None,
+            FLOATS,
+            eager_in=ALL if name == "log_normal_" else (),
+        )
         for name in ("cauchy_", "geometric_", "log_normal_")
     ),
 ]

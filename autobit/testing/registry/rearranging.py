@@ -56,7 +56,13 @@ OPINFOS = [
     OpInfo(
         "tile", _samples(((2, 3), (2,)), (2, (2, 2))), np.tile, errors=_error("negative", 2, -1)
     ),
-    OpInfo("repeat_interleave", _interleave_samples, np.repeat, errors=_interleave_errors),
+    OpInfo(
+        "repeat_interleave",
+        _interleave_samples,
+        np.repeat,
+        errors=_interleave_errors,
+        breaks_capture=True,
+    ),
     OpInfo(
         "flip",
         _samples(((2, 2, 3), (0, -1)), ((1, 2), (0,)), ((0, 2), (1,)), ((), ())),

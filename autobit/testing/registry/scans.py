@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from autobit.testing.opinfo import INEXACT, REAL, Function, Maker, OpInfo, Sample
+from autobit.testing.opinfo import COMPLEX, INEXACT, REAL, Function, Maker, OpInfo, Sample
 from autobit.testing.registry.reductions import dim_errors, over_dims
 
 
@@ -62,9 +62,9 @@ def _logcumsumexp(x: Any, dim: int) -> Any:
 
 OPINFOS = [
     OpInfo("cumsum", _samples, _running(np.cumsum), errors=dim_errors),
-    OpInfo("cumprod", _samples, _running(np.cumprod)),
-    OpInfo("prod", _prod_samples, over_dims(np.prod), errors=dim_errors),
+    OpInfo("cumprod", _samples, _running(np.cumprod), eager_in=COMPLEX),
+    OpInfo("prod", _prod_samples, over_dims(np.prod), errors=dim_errors, eager_in=COMPLEX),
     OpInfo("cummax", _extreme_samples, _records(np.argmax), REAL, errors=dim_errors),
     OpInfo("cummin", _extreme_samples, _records(np.argmin), REAL),
-    OpInfo("logcumsumexp", _log_samples, _running(_logcumsumexp), INEXACT),
+    OpInfo("logcumsumexp", _log_samples, _running(_logcumsumexp), INEXACT, eager_in=COMPLEX),
 ]

@@ -176,12 +176,14 @@ OPINFOS = [
         lambda make: [*_scatter_samples(make), *_scatter_option_samples(make)],
         _scatter,
         errors=_scatter_errors,
+        eager_in=("in_place",),
     ),
     OpInfo(
         "scatter_add",
         _scatter_samples,
         lambda *args: _scatter(*args, reduce="add"),  # type: ignore[misc]
         errors=_scatter_errors,
+        eager_in=("in_place",),
     ),
     OpInfo(
         "index_select",
@@ -189,10 +191,16 @@ OPINFOS = [
         lambda x, dim, index: x.take(index.ravel(), dim) if x.ndim else x,
         errors=_select_errors,
     ),
-    OpInfo("index_add", _add_samples, _index_add, errors=_slice_errors),
-    OpInfo("index_copy", _slice_samples, _index_copy, errors=_slice_errors),
-    OpInfo("index_fill", _fill_samples, _index_fill),
+    OpInfo("index_add", _add_samples, _index_add, errors=_slice_errors, eager_in=("in_place",)),
+    OpInfo("index_copy", _slice_samples, _index_copy, errors=_slice_errors, eager_in=("in_place",)),
+    OpInfo("index_fill", _fill_samples, _index_fill, eager_in=("in_place",)),
     OpInfo("take", _take_samples, np.take),
     OpInfo("take_along_dim", _along_samples, _take_along),
-    OpInfo("masked_scatter", _masked_samples, _masked_scatter, errors=_masked_errors),
+    OpInfo(
+        "masked_scatter",
+        _masked_samples,
+        _masked_scatter,
+        errors=_masked_errors,
+        breaks_capture=True,
+    ),
 ]

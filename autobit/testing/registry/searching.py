@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core import dtypes as dt
-from autobit.testing.opinfo import FLOATS, INTEGERS, REAL, Maker, OpInfo, Sample
+from autobit.testing.opinfo import ALL, FLOATS, INTEGERS, REAL, Maker, OpInfo, Sample
 from autobit.testing.tables import refusals
 
 
@@ -75,6 +75,7 @@ OPINFOS = [
         _searchsorted,
         _NUMBERS,
         errors=refusals(([(2, 3), (3, 3)], RuntimeError, "match"), tensors=2),
+        eager_in=FLOATS,
     ),
     OpInfo(
         "bucketize",
@@ -83,7 +84,7 @@ OPINFOS = [
         _NUMBERS,
         errors=refusals(([(2,), (2, 2)], RuntimeError, "vector"), tensors=2),
     ),
-    OpInfo("isin", _isin_samples, np.isin),
-    OpInfo("unique", _unique_samples, _unique, REAL),
-    OpInfo("unique_consecutive", _unique_samples, _unique_consecutive),
+    OpInfo("isin", _isin_samples, np.isin, eager_in=ALL),
+    OpInfo("unique", _unique_samples, _unique, REAL, breaks_capture=True),
+    OpInfo("unique_consecutive", _unique_samples, _unique_consecutive, breaks_capture=True),
 ]

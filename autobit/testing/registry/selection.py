@@ -84,7 +84,14 @@ OPINFOS = [
         variant="method",
         function=Tensor.where,
     ),
-    OpInfo("where", _condition_samples, np.where, variant="indices", without=("method", "out")),
+    OpInfo(
+        "where",
+        _condition_samples,
+        np.where,
+        variant="indices",
+        without=("method", "out"),
+        breaks_capture=True,
+    ),
     OpInfo(
         "masked_fill",
         _fill_samples,

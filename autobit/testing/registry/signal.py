@@ -9,7 +9,7 @@ import numpy as np
 from scipy.signal import windows
 
 from autobit.core import dtypes as dt
-from autobit.testing.opinfo import COMPLEX, FLOATS, ErrorInput, Function, Maker, OpInfo, Sample
+from autobit.testing.opinfo import ALL, COMPLEX, FLOATS, ErrorInput, Function, Maker, OpInfo, Sample
 
 
 def _window(
@@ -27,7 +27,15 @@ def _window(
     def errors(make: Maker) -> Iterator[ErrorInput]:
         yield ErrorInput(Sample(-1, **shape), error, "negative")
 
-    return OpInfo(name, samples, expected, (dt.float64,), errors=errors, differentiable=False)
+    return OpInfo(
+        name,
+        samples,
+        expected,
+        (dt.float64,),
+        errors=errors,
+        differentiable=False,
+        eager_in=ALL if "kaiser" in name else (),
+    )
 
 
 def _stft_samples(make: Maker) -> Iterator[Sample]:
@@ -107,7 +115,7 @@ _SHAPES: dict[str, dict[str, Any]] = {
 
 OPINFOS = [
     OpInfo("stft", _stft_samples, _stft, FLOATS[1:] + COMPLEX, errors=_stft_errors),
-    OpInfo("istft", _istft_samples, _istft, COMPLEX, errors=_istft_errors),
+    OpInfo("istft", _istft_samples, _istft, COMPLEX, errors=_istft_errors, eager_in=ALL),
     *(
         _window(f"signal.windows.{name}", getattr(windows, name), "sym", ValueError, **shape)
         for name, shape in _SHAPES.items()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core import dtypes as dt
-from autobit.testing.opinfo import REAL, ErrorInput, Maker, OpInfo, Sample
+from autobit.testing.opinfo import FLOATS, REAL, ErrorInput, Maker, OpInfo, Sample
 
 
 def _sort(x: Any, dim: int = -1, descending: bool = False, stable: bool = False) -> Any:
@@ -59,8 +59,14 @@ def _topk_errors(make: Maker) -> Iterator[ErrorInput]:
 
 
 OPINFOS = [
-    OpInfo("sort", _sort_samples, _sort, REAL, errors=_sort_errors),
-    OpInfo("argsort", _sort_samples, lambda *args, **kwargs: _sort(*args, **kwargs)[1], REAL),
-    OpInfo("topk", _topk_samples, _topk, REAL, errors=_topk_errors),
+    OpInfo("sort", _sort_samples, _sort, REAL, errors=_sort_errors, eager_in=FLOATS),
+    OpInfo(
+        "argsort",
+        _sort_samples,
+        lambda *args, **kwargs: _sort(*args, **kwargs)[1],
+        REAL,
+        eager_in=FLOATS,
+    ),
+    OpInfo("topk", _topk_samples, _topk, REAL, errors=_topk_errors, eager_in=FLOATS),
     OpInfo("msort", lambda make: [Sample(make.distinct((3, 2)))], lambda x: np.sort(x, 0), REAL),
 ]

@@ -10,11 +10,13 @@ import numpy as np
 from scipy import special, stats
 
 from autobit.core import dtypes as dt
-from autobit.testing.opinfo import FLOATS, Function, Maker, OpInfo, Sample
+from autobit.testing.opinfo import ALL, FLOATS, Function, Maker, OpInfo, Sample
 from autobit.testing.tables import refusals
 
 # These all go through one mechanism, so a float and an integer stand for the other dtypes.
 _DTYPES = (dt.int32, dt.float32, dt.float64)
+# The others are SciPy's, or loops over the degree, and keep their eager kernels in a replay.
+_LOWERED = {f"special.{name}" for name in ("xlog1py", "entr", "ndtr", "spherical_bessel_j0")}
 _WHOLE_LINE, _POSITIVE = (-4, 4), (1, 5)
 
 
@@ -24,7 +26,13 @@ def _of_one(name: str, reference: Function, domain: tuple[float, float], *edges:
         if edges and make.dtype.is_floating_point:
             yield Sample(make.of([*edges, math.nan])).values_only()
 
-    return OpInfo(name, samples, lambda x: reference(x * 1.0), _DTYPES)
+    return OpInfo(
+        name,
+        samples,
+        lambda x: reference(x * 1.0),
+        _DTYPES,
+        eager_in=() if name in _LOWERED else ALL,
+    )
 
 
 def _of_two(name: str, reference: Function, *, varies_first: bool = False) -> OpInfo:
@@ -33,7 +41,13 @@ def _of_two(name: str, reference: Function, *, varies_first: bool = False) -> Op
         yield Sample(first, make(3, low=1, high=5))
         yield Sample(0 if varies_first else 2.5, make(2, low=1, high=5))
 
-    return OpInfo(name, samples, lambda x, y: reference(x * 1.0, y * 1.0), _DTYPES)
+    return OpInfo(
+        name,
+        samples,
+        lambda x, y: reference(x * 1.0, y * 1.0),
+        _DTYPES,
+        eager_in=() if name in _LOWERED else ALL,
+    )
 
 
 def _polygamma_samples(make: Maker) -> Iterator[Sample]:
@@ -56,7 +70,9 @@ def _polynomial(name: str, of_degree: Function, *, shifted: bool = False) -> OpI
         at = np.vectorize(lambda x, n: float(of_degree(int(n), x)) if n >= 0 else 0.0)
         return at(2.0 * x - 1 if shifted else x * 1.0, n)
 
-    return OpInfo(f"special.{'shifted_' * shifted}{name}", _degrees, reference, FLOATS[2:])
+    return OpInfo(
+        f"special.{'shifted_' * shifted}{name}", _degrees, reference, FLOATS[2:], eager_in=ALL
+    )
 
 
 _CHEBYSHEV: dict[str, Function] = {
@@ -70,7 +86,12 @@ OPINFOS = [
     _of_one("lgamma", np.vectorize(math.lgamma), _POSITIVE, -2.5, math.inf, -math.inf),
     _of_one("digamma", special.psi, _POSITIVE, 0, -0.0, -1, -0.5),
     OpInfo(
-        "polygamma", _polygamma_samples, special.polygamma, _DTYPES, without=("method", "in_place")
+        "polygamma",
+        _polygamma_samples,
+        special.polygamma,
+        _DTYPES,
+        without=("method", "in_place"),
+        eager_in=ALL,
     ),
     OpInfo(
         "polygamma_",
@@ -78,6 +99,7 @@ OPINFOS = [
         lambda x, n: special.polygamma(n, x),
         FLOATS,
         errors=refusals(([(2,), -1], RuntimeError, "not negative")),
+        eager_in=ALL,
     ),
     OpInfo(
         "mvlgamma",
@@ -85,6 +107,7 @@ OPINFOS = [
         special.multigammaln,
         _DTYPES,
         errors=refusals(([(2,), 0], RuntimeError, "p=0")),
+        eager_in=ALL,
     ),
     _of_two("igamma", lambda x, y: stats.gamma.cdf(y, x)),
     _of_two("igammac", lambda x, y: stats.gamma.sf(y, x)),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.testing.opinfo import FLOATS, REAL, ErrorInput, Maker, OpInfo, Sample
+from autobit.testing.opinfo import COMPLEX, FLOATS, REAL, ErrorInput, Maker, OpInfo, Sample
 from autobit.testing.pointwise import binary, unary
 
 _INSIDE_ONE = (-0.9, 0.9)
@@ -53,15 +53,36 @@ OPINFOS = [
     unary("sin", _periodic(np.sin)),
     unary("cos", _periodic(np.cos)),
     unary("tan", _periodic(np.tan), domain=(-1.3, 1.3)),
-    unary("asin", np.arcsin, domain=_INSIDE_ONE, more=_left_half_plane, aliases=("arcsin",)),
-    unary("acos", np.arccos, domain=_INSIDE_ONE, more=_left_half_plane, aliases=("arccos",)),
-    unary("atan", np.arctan, aliases=("arctan",)),
+    unary(
+        "asin",
+        np.arcsin,
+        domain=_INSIDE_ONE,
+        more=_left_half_plane,
+        aliases=("arcsin",),
+        eager_in=COMPLEX,
+    ),
+    unary(
+        "acos",
+        np.arccos,
+        domain=_INSIDE_ONE,
+        more=_left_half_plane,
+        aliases=("arccos",),
+        eager_in=COMPLEX,
+    ),
+    unary("atan", np.arctan, aliases=("arctan",), eager_in=COMPLEX),
     unary("sinh", np.sinh),
     unary("cosh", np.cosh),
     unary("tanh", np.tanh, domain=(-1.3, 1.3)),
-    unary("asinh", np.arcsinh, aliases=("arcsinh",)),
-    unary("acosh", np.arccosh, domain=(1.2, 4), more=_left_half_plane, aliases=("arccosh",)),
-    unary("atanh", np.arctanh, domain=_INSIDE_ONE, aliases=("arctanh",)),
+    unary("asinh", np.arcsinh, aliases=("arcsinh",), eager_in=COMPLEX),
+    unary(
+        "acosh",
+        np.arccosh,
+        domain=(1.2, 4),
+        more=_left_half_plane,
+        aliases=("arccosh",),
+        eager_in=COMPLEX,
+    ),
+    unary("atanh", np.arctanh, domain=_INSIDE_ONE, aliases=("arctanh",), eager_in=COMPLEX),
     binary("atan2", np.arctan2, REAL, aliases=("arctan2",), errors=_refuses_complex),
     binary("hypot", np.hypot, FLOATS, errors=_refuses_complex),
     unary("angle", _angle),

@@ -58,6 +58,7 @@ OPINFOS = [
         ((3, 2), (1, 1)),
         lambda x, *_: np.stack([x[:3], x[1:]], 1),
         needs_strides=True,
+        breaks_capture=True,
     ),
     _copy("detach", 3, (), lambda x: x, differentiable=False),
     _copy("diagonal", (2, 3), (1,), np.diagonal),

@@ -40,6 +40,7 @@ OPINFOS = [
             ([(4,), (2,), (-1,), 2], RuntimeError, "negative"),
             ([(4,), (2, 2), (1,)], RuntimeError, "one stride for each size"),
         ),
+        breaks_capture=True,
     ),
     OpInfo(
         "unfold",

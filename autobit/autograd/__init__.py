@@ -2,7 +2,7 @@
 
 import types as _types
 
-from autobit.autograd import forward_ad, functional, grad_mode as grad_mode
+from autobit.autograd import forward_ad, functional, grad_mode as grad_mode, graph
 from autobit.autograd.anomaly import detect_anomaly, set_detect_anomaly
 from autobit.autograd.batched import grad
 from autobit.autograd.function import Function
@@ -25,6 +25,7 @@ __all__ = [
     "grad",
     "gradcheck",
     "gradgradcheck",
+    "graph",
     "inference_mode",
     "no_grad",
     "set_detect_anomaly",

@@ -38,8 +38,8 @@ def compile(
         raise TypeError(f"compile: got {type(model).__name__}; pass a function or a Module")
     if disable:
         return model
-    if isinstance(model, Module):
-        return _compiled_module(getattr(model, "_orig_mod", model), fullgraph)
+    if issubclass(type(model), Module):
+        return _compiled_module(_original_of(model), fullgraph)
     return CompiledFunction(model, fullgraph=fullgraph)
 
 
@@ -71,6 +71,10 @@ def disable(
         return fn(*args, **kwargs)
 
     return never_replayed
+
+
+def _original_of(module: Any) -> Module:
+    return module._orig_mod if "_orig_mod" in vars(type(module)) else module
 
 
 def _compiled_module(module: Module, fullgraph: bool) -> Module:

@@ -12,7 +12,9 @@ from collections.abc import Callable
 from typing import Any
 
 from autobit.compiler.capture.facts import Facts
+from autobit.compiler.capture.kinds import attribute_of
 from autobit.compiler.capture.origins import Unreplayable
+from autobit.compiler.capture.profiling import can_profile
 from autobit.compiler.capture.session import Capture
 from autobit.compiler.explanation import Explanation, explain
 from autobit.compiler.keys import Key, difference, key_of
@@ -49,7 +51,10 @@ class CompiledFunction:
     """What `autobit.compile` makes of a function. Call it as you would the function."""
 
     def __init__(self, function: Callable[..., Any], *, fullgraph: bool) -> None:
-        functools.update_wrapper(self, function, updated=())
+        for name in ("__module__", "__name__", "__qualname__", "__doc__"):
+            if (value := attribute_of(function, name, None)) is not None:
+                setattr(self, name, value)
+        self.__wrapped__ = function
         self._function, self._fullgraph = function, fullgraph
         # One call at a time captures a key. With the process, since a fork leaves threads behind.
         self._capturers: dict[int, object] = {}
@@ -82,6 +87,8 @@ class CompiledFunction:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if current.interceptors or current.listeners or current.vmaps or current.duals:
             return self._function(*args, **kwargs)
+        if current.saving and current.recording:
+            return self._function(*args, **kwargs)
         tensors: list[Tensor] = []
         key = key_of(args, kwargs, [], tensors)
         for variant in self._variants.get(key, ()):
@@ -105,12 +112,15 @@ class CompiledFunction:
         return self._function(*args, **kwargs)
 
     def _capture_if_free(self, key: Key, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """A call that finds another thread capturing the same key runs eagerly."""
+        """A call that finds another thread capturing the same key runs eagerly.
+
+        So does one from a debugger's prompt, where nothing can watch it.
+        """
         # Hashed once: a key's own hash is Python code, in which Ctrl-C could stop the release.
         claim, this_call = hash((os.getpid(), key)), object()
         capturers = self._capturers
         try:
-            if capturers.setdefault(claim, this_call) is this_call:
+            if capturers.setdefault(claim, this_call) is this_call and can_profile():
                 return self._capture(key, args, kwargs)
         finally:
             if claim in capturers and capturers[claim] is this_call:
@@ -188,6 +198,7 @@ class CompiledFunction:
             waiting = "setting up; call it again" if self._fruitless else "not called yet"
             status = f"runs eagerly. {self._refusal}" if self._refusal else waiting
             return explain(name, [], 0, status)
-        launches = [variant.launch, *(x.launch for x in variant.backwards if x.launch)]
+        stretches = variant.tape.stretches if variant.tape else []
+        launches = [variant.launch, *(x.launch for x in stretches if x.launch)]
         but = f", but some calls run eagerly. {self._refusal}" if self._refusal else ""
         return explain(name, [x.program for x in launches], variant.replays, "compiled" + but)

@@ -1,28 +1,45 @@
 """Results that are still on the tape when a compiled function returns.
 
-The backward pass of each is captured right after the forward pass, and later replayed by one node.
+Note [A replay leaves a tape]
+The captured tape is cut wherever gradients meet that may come apart: at each result, and where the
+paths from several results join. So each stretch has one way in, and runs once, on the sum that
+eager mode gives it. A stretch of built-in ops becomes one node, with a compiled backward pass. A
+node that runs the user's Python is made anew from a stencil, and so is a whole stretch whose
+backward pass is itself to be recorded or batched. The function never runs again.
 """
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from autobit.compiler.graph import Buffer
 from autobit.compiler.launch import Launch
+from autobit.compiler.stencil import Stencil
+from autobit.compiler.undo import Stopped
 from autobit.core import modes
-from autobit.core.layout import Layout
+from autobit.core.base import alias, wrap
+from autobit.core.dtypes import dtype
+from autobit.core.layout import Layout, Shape
 from autobit.core.storage import Storage
 from autobit.tape import engine
-from autobit.tape.nodes import Grads, Node, Parents
+from autobit.tape.nodes import Grads, Node, Output, Parents, next_turn
+from autobit.tape.op_nodes import OpNode
 from autobit.tape.saved import freed_error
+from autobit.tape.views import node_of
 from autobit.tensor import Tensor
 
+# A place among the forward launch's tensors, and whether only that tensor's memory is wanted.
+Held = Sequence[tuple[int, bool]]
 
-def stretch_of_tape(root: Node, is_edge: Callable[[Node], bool]) -> tuple[list[Node], list[Node]]:
-    """The nodes from `root` back to where `is_edge` holds, and those at the edge."""
-    inside, seen = [root], {root}
+
+def stretch_of_tape(
+    roots: Sequence[Node], is_edge: Callable[[Node], bool]
+) -> tuple[list[Node], list[Node]]:
+    """The nodes from `roots` back to where `is_edge` holds, and those at the edge."""
+    inside, seen = [*roots], {*roots}
     edge: list[Node] = []
     for node in inside:
         for parent in node.parents:
@@ -33,12 +50,13 @@ def stretch_of_tape(root: Node, is_edge: Callable[[Node], bool]) -> tuple[list[N
 
 
 def gradients_at(
-    edge: Sequence[Node], inside: Sequence[Node], seed: Tensor, create_graph: bool
+    edge: Parents, inside: Sequence[Node], seed: Tensor, create_graph: bool
 ) -> list[Tensor | None]:
     """Run a stretch of tape backward and keep it. Nothing runs at its edge, not even hooks."""
-    ends = {node: Node((), seed) for node in dict.fromkeys(edge)}
+    ends = {node: Node((), seed) for node in dict.fromkeys(edge) if node}
     for node, end in ends.items():
         end.shape, end.dtype, end.turn = node.shape, node.dtype, node.turn
+        end.levels = getattr(node, "levels", ())
     parents = [node.parents for node in inside]
     try:
         for node in inside:
@@ -48,66 +66,133 @@ def gradients_at(
         for node, before in zip(inside, parents):
             node.parents = before
     # A node that is listed twice gets its gradient once.
-    return [found.pop(ends[node], None) for node in edge]
+    return [found.pop(ends[node], None) if node else None for node in edge]
 
 
-class Backward(NamedTuple):
-    """How to run one result's backward pass. Places count in the forward launch's tensors."""
+def _gathered(held: Held, tensors: Sequence[Tensor]) -> list[Tensor]:
+    return [
+        wrap(x._array, x._bits, x._storage) if only_memory else x
+        for n, only_memory in held
+        for x in (tensors[n],)
+    ]
 
-    result: int
-    # The parents of its node: owners by their position, and then other results by their place.
-    owners: list[int]
-    other_results: list[int]
+
+class Stretch(NamedTuple):
+    """How to run the backward pass of some nodes, of which only the newest has other children."""
+
+    shape: Shape
+    dtype: dtype
+    parents: list[int]  # positions among the nodes of the `Tape`
+    held: Held = ()
+    state: Sequence[Storage] = ()  # what it reads besides
+    stencil: Stencil | None = None
     launch: Launch | None = None
-    saved: Sequence[int] = ()
+    saved: Sequence[int] = ()  # the launch's inputs, among those held
     grads: Sequence[int | None] = ()
-    state: Iterable[Storage] = ()
+    is_freed: bool = True  # by a backward pass, because it has saved tensors
     # What eager mode's backward raises, if it does: the function may have freed the tape itself.
     error: Exception | None = None
 
 
+class Tape(NamedTuple):
+    """The nodes are those of the owners, one for each stretch, and then the stencil's."""
+
+    owners: list[int]
+    stretches: list[Stretch]
+    stencil: Stencil | None
+    held: Held
+    oldest_first: list[int]
+    results: list[tuple[int, int]]  # a place, and the position of its node
+
+    def attach(self, tensors: list[Tensor], owners: list[Tensor]) -> None:
+        nodes: list[Any] = [node_of(owners[n]) for n in self.owners]
+        collapsed = [ReplayNode(stretch, tensors) for stretch in self.stretches]
+        nodes += collapsed
+        if self.stencil:
+            nodes += self.stencil.build(_gathered(self.held, tensors), nodes)
+        for node in collapsed:
+            node.parents = [nodes[n] for n in node.stretch.parents]
+        for n in self.oldest_first:
+            nodes[n].turn = next_turn()
+        for place, n in self.results:
+            tensors[place]._node = nodes[n]
+
+
 class ReplayNode(Node):
-    """`recompute` stands in when the backward pass is itself to be recorded."""
+    """See Note [A replay leaves a tape]."""
 
-    __slots__ = ("backward_pass", "recompute", "saved", "versions")
+    __slots__ = ("held", "stretch", "versions")
 
-    def __init__(
-        self,
-        parents: Parents,
-        backward: Backward,
-        tensors: list[Tensor],
-        recompute: Callable[[Backward, Tensor, Parents], Grads] | None,
-    ) -> None:
-        super().__init__(parents, tensors[backward.result])
-        self.backward_pass, self.recompute = backward, recompute
-        self.saved: list[Tensor] | None = [tensors[n].detach() for n in backward.saved]
-        storages = [*backward.state, *(x._storage for x in self.saved)]
-        self.versions = [(storage, storage.version) for storage in storages]
+    def __init__(self, stretch: Stretch, tensors: list[Tensor]) -> None:
+        self.stretch, self.shape, self.dtype = stretch, stretch.shape, stretch.dtype
+        self.watchers = None
+        self.held: list[Tensor] | None = []
+        self.versions: list[tuple[Storage, int]] = []
+        if stretch.error is None:
+            self.held = _gathered(stretch.held, tensors)
+            storages = [*stretch.state, *(x._storage for x in self.held)]
+            self.versions = [(storage, storage.version) for storage in storages]
 
     def backward(self, grad: Tensor, needs: Parents) -> Grads:
-        plan = self.backward_pass
-        if plan.error is not None:
-            raise copy.copy(plan.error)
-        if self.saved is None or plan.launch is None or self.recompute is None:
+        stretch, held = self.stretch, self.held
+        if stretch.error is not None:
+            raise copy.copy(stretch.error)
+        if held is None:
             raise freed_error(self)
         if any(storage.version != version for storage, version in self.versions):
             raise RuntimeError(
                 f"{self.name()}: a tensor that the backward pass needs has been modified by an "
                 "inplace operation since the forward pass; clone it before the write"
             )
-        if modes.differentiating() or grad._storage.levels:
-            return self.recompute(plan, grad, self.parents)
-        seed = plan.launch.buffers[len(self.saved)]
+        is_seen = modes.differentiating() or modes.current.interceptors or grad._storage.levels
+        grads = None if is_seen else self._replayed(held, grad)
+        return grads or gradients_at(needs, self._unfolded(held), grad, modes.current.recording)
+
+    def _replayed(self, held: list[Tensor], grad: Tensor) -> Grads | None:
+        """None if there is no program, or it fails: perhaps on a gradient that is not needed."""
+        stretch = self.stretch
+        if stretch.launch is None:
+            return None
+        seed = stretch.launch.buffers[len(stretch.saved)]
         assert isinstance(seed, Buffer)
         if Layout.of(grad._array, grad._bits) != seed.layout:
             grad = grad._converted(grad._dtype, None)
-        tensors = [*self.saved, grad]
-        plan.launch.run(tensors)
-        return [None if n is None else tensors[n] for n in plan.grads]
+        tensors = [*map(held.__getitem__, stretch.saved), grad]
+        try:
+            stretch.launch.run(tensors)
+        except Stopped:
+            return None
+        return [None if n is None else tensors[n] for n in stretch.grads]
+
+    def _unfolded(self, held: list[Tensor]) -> list[Node]:
+        """The nodes that this one stands for, newest first. Their result's history is this one."""
+        assert self.stretch.stencil is not None
+        nodes = self.stretch.stencil.build(held, self.parents)
+        for node in reversed(nodes):
+            node.turn = next_turn()
+        root: Any = nodes[0]
+        if type(root) is OpNode:
+            root.params = {**root.params, _ORIGINAL: weakref.ref(self)}
+            root.__class__ = _Root
+        elif type(root) is Output and isinstance(root.source, OpNode) and root.source.outputs:
+            root.source.outputs.redirect(root.position, self)
+        return nodes
 
     def release(self) -> None:
-        self.saved = self.recompute = None
-        self.versions = []
+        if self.stretch.is_freed:
+            self.held, self.versions = None, []
 
     def name(self) -> str:
         return "CompiledFunctionBackward"
+
+
+_ORIGINAL = "the node that stands for it"
+
+
+class _Root(OpNode):
+    __slots__ = ()
+
+    def _reconnected(self, out: Any) -> Any:
+        tensor = alias(out)
+        tensor._node = self.params[_ORIGINAL]()
+        return tensor

@@ -10,7 +10,7 @@ from autobit.compiler.trees import flatten
 from autobit.core import dtypes, threads
 from autobit.core.modes import current
 from autobit.tape.nodes import Leaf
-from autobit.tape.views import node_of
+from autobit.tape.views import is_sealed, node_of
 from autobit.tensor import Tensor
 
 # The outline of each argument, a description of each leaf, which leaves coincide, and the modes.
@@ -29,12 +29,14 @@ def signature(tensor: Tensor) -> tuple[Any, ...]:
         array.flags.writeable,
         node and (type(node) is Leaf, node.watchers),
         tensor._grad is None,
+        tensor._base is not None and is_sealed(tensor),
+        tensor._storage.inference,
     )
 
 
 def is_plain(leaf: Any) -> bool:
     """Whether it is only a tensor. One with attributes of its own is state, like any object."""
-    return isinstance(leaf, Tensor) and not leaf.__dict__
+    return issubclass(type(leaf), Tensor) and not leaf.__dict__
 
 
 def key_of(
@@ -47,7 +49,7 @@ def key_of(
     first: dict[int, int] = {}
     sharing: list[int] = []
     for n, leaf in enumerate(leaves):
-        if isinstance(leaf, Tensor):
+        if issubclass(type(leaf), Tensor):
             tensors.append(leaf)
             kinds.append((id(leaf), signature(leaf)) if leaf.__dict__ else signature(leaf))
             sharing += first.setdefault(id(leaf), n), first.setdefault(id(leaf._array), n)

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from autobit.compiler.capture.recorder import Recorder
 from autobit.compiler.graph import Buffer, Call, Ref
 from autobit.compiler.program import Program
 from autobit.core.base import wrap
 from autobit.core.layout import allocator
-from autobit.core.modes import current
 from autobit.core.storage import memory_of
-from autobit.tape.views import link_view, seal
 from autobit.tensor import Tensor
 
 
@@ -52,41 +49,26 @@ class Launch:
         self, tensors: Sequence[Tensor], recorder: Recorder, known: dict[int, int]
     ) -> list[int]:
         """Where the likes of these recorded tensors will be. `known` has places by tensor id."""
-        fresh = {id(x): x for x in tensors if id(x) not in known}
-        refs = {key: recorder.ref_of(x) for key, x in fresh.items()}
-        uses = Counter(ref.buffer for ref in refs.values())
-        for key, tensor in fresh.items():
-            known[key] = self._place(tensor, refs[key], uses[refs[key].buffer] > 1)
+        for tensor in tensors:
+            if id(tensor) not in known:
+                known[id(tensor)] = self._place(tensor, recorder.ref_of(tensor), known.values())
         return [known[id(x)] for x in tensors]
 
-    def _place(self, tensor: Tensor, ref: Ref, shares: bool) -> int:
-        buffer, is_view = ref.buffer, tensor._base is not None
+    def _place(self, tensor: Tensor, ref: Ref, taken: Collection[int]) -> int:
+        buffer = ref.buffer
         if buffer.fixed is not None:
-            memory, storage, base = memory_of(buffer.fixed), tensor._storage, tensor._base
-
-            def view_of_state(_: list[Tensor]) -> Tensor:
-                view = wrap(ref.layout.over(memory, ref.offset), ref.bits, storage)
-                if base is not None:
-                    link_view(view, base, current.recording)
-                return view
-
-            return self._append(view_of_state)
+            memory, storage = memory_of(buffer.fixed), tensor._storage
+            return self._append(
+                lambda _: wrap(ref.layout.over(memory, ref.offset), ref.bits, storage)
+            )
         source = self.place_of_buffer(buffer)
-        is_input = source < self._input_count
-        if ref == buffer.whole and not (is_input or shares):
+        if ref == buffer.whole and source >= self._input_count and source not in taken:
             return source
 
         def view_of_buffer(tensors: list[Tensor]) -> Tensor:
             whole = tensors[source]
             array = ref.layout.over(memory_of(whole._array), ref.offset)
-            view = wrap(array, ref.bits, whole._storage)
-            if is_input and is_view:
-                link_view(view, whole, current.recording)
-            elif shares and not is_input:
-                # The results do not know of each other, so a recorded write to one is refused.
-                view._base = whole
-                seal(view, whole)
-            return view
+            return wrap(array, ref.bits, whole._storage)
 
         return self._append(view_of_buffer)
 

@@ -20,6 +20,7 @@ from autobit.compiler.passes.fusion import fuse
 from autobit.compiler.passes.repeats import remove_repeats
 from autobit.compiler.recipes import FAILED
 from autobit.compiler.steps import Step, make_steps
+from autobit.compiler.undo import Backup, Stopped
 from autobit.core.base import wrap
 from autobit.core.layout import CACHE_LINE, Array, address
 from autobit.core.storage import memory_of
@@ -59,6 +60,7 @@ class Program:
             if type(statement.action) is not Eager
             for x in (*statement.inputs, *statement.outputs)
         )
+        self.backup = Backup.of(self.steps, calls, set(results))
         self._idle = [_Instance(self)]
 
     def __call__(self, arrays: Arrays) -> None:
@@ -105,12 +107,20 @@ class _Instance:
         self._position = {buffer: n for n, buffer in enumerate(program.given)}
         self._build_tables(program)
         self._parts: list[Part] = []
+        self._first_steps: list[int] = []
         for native, run in itertools.groupby(enumerate(self._steps), lambda x: bool(x[1].code)):
             numbers, steps = zip(*run)
             if native:
                 self._parts.append(self._native(numbers[0], numbers[-1] + 1))
             else:
                 self._parts += map(self._callback, steps)
+            self._first_steps += numbers[:1] if native else numbers
+        self._backup, views = program.backup, self._views()
+        # Memory of the state, or the Ref of an argument; and room for its values.
+        self._spares: list[tuple[Any, Array]] = [
+            (ref if ref.buffer.given else views(ref, ()), np.empty(ref.shape, ref.dtype))
+            for ref in self._backup.refs
+        ]
 
     def _build_tables(self, program: Program) -> None:
         fixed = [x for x in program.used if x.fixed is not None]
@@ -153,10 +163,35 @@ class _Instance:
             raise Aliased
         pacing, start = self._pacing, time.perf_counter()
         threaded = pacing is not None and pacing.threaded
-        for part in self._parts:
-            part(arrays, threaded)
+        undo = self._back_up(arrays) if self._spares or self._backup.generators else None
+        try:
+            for part in self._parts:
+                part(arrays, threaded)
+        except Exception as error:
+            is_undone = self._first_steps[self._parts.index(part)] < self._backup.reach
+            if is_undone and undo:
+                undo()
+            is_last = part is self._parts[-1] and not self._steps[-1].code
+            raise Stopped(error, is_undone, is_last) from None
         if pacing is not None:
             pacing.report(time.perf_counter() - start)
+
+    def _back_up(self, arrays: Arrays) -> Callable[[], None]:
+        """Keep what the program is about to change, and return how to put it back."""
+        pairs: list[tuple[Any, Array]] = [
+            (self._views()(x, arrays) if type(x) is Ref else x, y) for x, y in self._spares
+        ]
+        for live, spare in pairs:
+            spare[...] = live
+        streams = [(bits := x._stream.bit_generator, bits.state) for x in self._backup.generators]
+
+        def undo() -> None:
+            for live, spare in pairs:
+                live[...] = spare
+            for bits, state in streams:
+                bits.state = state
+
+        return undo
 
     def _native(self, first: int, end: int) -> Part:
         run, tables, failed = driver.run(), self._alone_or_threaded, self._failed_address

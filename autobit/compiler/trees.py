@@ -7,13 +7,30 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import Any
 
-from autobit.compiler.capture.facts import VALUE_TYPES
+from autobit.compiler.capture.facts import VALUE_TYPES, is_numpy_number
+from autobit.compiler.capture.kinds import MISSING, attributes_of, is_a, member_of
 from autobit.core.device import device
 from autobit.core.dtypes import dtype
 from autobit.core.shapes import Size
 from autobit.tensor import Tensor
 
-CONSTANT_TYPES = (*VALUE_TYPES, type(None), type(...), dtype, device, Enum, Size)
+_CONSTANT_TYPES = frozenset([*VALUE_TYPES, type(None), type(...), dtype, device, Size])
+
+
+def _essence(value: Any) -> Any:
+    """All that tells an immutable value from others of its type, or else None."""
+    if type(value) in _CONSTANT_TYPES:
+        return repr(value)
+    if is_numpy_number(value):
+        return value.tobytes()
+    if is_a(value, Enum):
+        return id(value)
+    base = next((x for x in VALUE_TYPES if is_a(value, x)), None)
+    return None if base is None or attributes_of(value) else base.__repr__(value)
+
+
+def is_constant(value: Any) -> bool:
+    return _essence(value) is not None
 
 
 class Constant:
@@ -21,8 +38,8 @@ class Constant:
 
     __slots__ = ("key", "value")
 
-    def __init__(self, value: Any) -> None:
-        self.value, self.key = value, (type(value), repr(value))
+    def __init__(self, value: Any, essence: Any) -> None:
+        self.value, self.key = value, (type(value), essence)
 
     def __eq__(self, other: object) -> bool:
         return type(other) is Constant and self.key == other.key
@@ -33,19 +50,34 @@ class Constant:
 
 def flatten(tree: Any, leaves: list[Any]) -> Any:
     """The outline. Tensors, and objects of other kinds, go to `leaves` and are None in it."""
-    if isinstance(tree, Tensor):
+    kind = type(tree)
+    if issubclass(kind, Tensor):
         leaves.append(tree)
         return None
-    kind = type(tree)
-    if kind is tuple or kind is list or (isinstance(tree, tuple) and hasattr(kind, "_make")):
+    if kind is tuple or kind is list or (issubclass(kind, tuple) and _is_named_tuple(tree)):
         return kind, None, tuple([flatten(item, leaves) for item in tree])
     if kind is dict or kind is OrderedDict:
         keys = tuple([flatten(key, leaves) for key in tree])
         return kind, keys, tuple([flatten(item, leaves) for item in tree.values()])
-    if isinstance(tree, CONSTANT_TYPES):
-        return Constant(tree)
+    if (essence := _essence(tree)) is not None:
+        return Constant(tree, essence)
     leaves.append(tree)
     return None
+
+
+def _is_named_tuple(value: Any) -> bool:
+    return member_of(type(value), "_make") is not MISSING and not attributes_of(value)
+
+
+def parts_of(outline: Any) -> Iterator[Any]:
+    """The constants in an outline, and the classes of its containers. Both may have attributes."""
+    if type(outline) is Constant:
+        yield outline.value
+    elif outline:
+        kind, keys, children = outline
+        yield kind
+        for part in (*(keys or ()), *children):
+            yield from parts_of(part)
 
 
 def unflatten(outline: Any, leaves: Iterator[Any]) -> Any:

@@ -10,20 +10,18 @@ from operator import attrgetter, is_
 from typing import Any
 
 from autobit.compiler.capture.facts import Facts
-from autobit.compiler.gradients import Backward, ReplayNode, gradients_at, stretch_of_tape
+from autobit.compiler.gradients import Tape
 from autobit.compiler.keys import signature
 from autobit.compiler.launch import Launch
 from autobit.compiler.program import Aliased
-from autobit.compiler.rewind import Effects, Rewind
-from autobit.compiler.trees import flatten, unflatten
-from autobit.core.grad_mode import enable_grad
+from autobit.compiler.trees import unflatten
+from autobit.compiler.undo import Journal, Stopped
 from autobit.core.storage import Storage
-from autobit.tape.nodes import Grads, Parents
-from autobit.tape.views import node_of
+from autobit.library.calls import UndeclaredShape
+from autobit.tape.views import link_view, seal
 from autobit.tensor import Tensor
 
 _grad_of = attrgetter("_grad")
-_version_of = attrgetter("_storage.version")
 
 
 @dataclass(eq=False)
@@ -39,7 +37,7 @@ class Variant:
     argument_count: int
     facts: Facts
     state: list[Tensor]
-    had_no_grad: list[bool]
+    had_no_grad: list[tuple[Tensor, bool]]
     read_grads: list[tuple[int, tuple[Any, ...]]]  # an owner, and the signature of its gradient
     pinned: dict[int, Tensor]  # inputs that the function also reached as state
     launch: Launch
@@ -51,18 +49,20 @@ class Variant:
     stores: list[tuple[dict[Any, Any], Any]]  # each a dict of the state, and a key
     written_inputs: list[int]
     written_state: list[Storage]
-    backwards: list[Backward]
-    effects: Effects | None  # if the function may have to run again, and can
+    tape: Tape | None
+    views: list[tuple[int, int, bool]]  # the places of a view and its source, and if it is sealed
+    journal: Journal | None  # if the function steps a scheduler
+    addresses: set[int]  # numbers in the state that may be the `id` of a tensor
     replays: int = 0
 
     def __post_init__(self) -> None:
-        self._state_ids = frozenset(map(id, self.state))
-        written = set(self.written_state)
-        self._only_read = [x for x in self.state if x._storage not in written]
+        self._state_ids = frozenset([*map(id, self.state), *self.addresses])
+        self._with_grads = [x for x, _ in self.had_no_grad]
+        self._nones = [is_none for _, is_none in self.had_no_grad]
 
     def inputs_for(self, arguments: list[Tensor]) -> list[Tensor] | None:
         """The inputs of a replay, or None if this variant does not apply."""
-        if list(map(is_, map(_grad_of, self.state), repeat(None))) != self.had_no_grad:
+        if list(map(is_, map(_grad_of, self._with_grads), repeat(None))) != self._nones:
             return None
         if not self.facts.hold():
             return None
@@ -88,15 +88,31 @@ class Variant:
 
     def replay(self, tensors: list[Tensor], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Run on `tensors`, the inputs of the call with these arguments."""
-        owners = tensors[: self.argument_count] + self.state
-        rewind = self.effects and Rewind(self.effects)
+        if self.journal is not None:
+            self.journal.entries = []
         try:
             self.launch.run(tensors)
         except Aliased:
             raise
+        except Stopped as stopped:
+            # Apart from the exception, which must not become the context of the user's.
+            error, is_undone, is_last = stopped.error, stopped.is_undone, stopped.is_last
         except BaseException:
             self._count_writes(tensors)
             raise
+        else:
+            return self._finish(tensors)
+        if is_undone and type(error) is not UndeclaredShape:  # which eager mode would hide
+            del error
+            call = functools.partial(self.function, *args, **kwargs)
+            return self.journal.run_again(call, self.facts) if self.journal else call()
+        if not is_undone:
+            (self._finish if is_last else self._count_writes)(tensors)
+        raise error
+
+    def _finish(self, tensors: list[Tensor]) -> Any:
+        """Do what the function does besides its arithmetic."""
+        owners = tensors[: self.argument_count] + self.state
         self._count_writes(tensors)
         self.replays += 1
         for switch in self.switches:
@@ -105,9 +121,12 @@ class Variant:
             tensors[n].requires_grad_(flag)
         for owner, place in self.new_grads:
             owners[owner]._grad = None if place is None else tensors[place]
-        if self.backwards:
-            call = functools.partial(self.function, *args, **kwargs)
-            self._put_on_tape(tensors, owners, call, rewind)
+        if self.tape:
+            self.tape.attach(tensors, owners)
+        for place, source, is_sealed in self.views:
+            link_view(view := tensors[place], tensors[source], recording=True)
+            if is_sealed:
+                seal(view, view._base)  # type: ignore[arg-type]
         results = map(tensors.__getitem__, self.returned)
         result = unflatten(self.outline, results)
         for holder, key in self.stores:
@@ -119,59 +138,3 @@ class Variant:
             storage.version += 1
         for n in self.written_inputs:
             tensors[n]._storage.version += 1
-
-    def _put_on_tape(
-        self,
-        tensors: list[Tensor],
-        owners: list[Tensor],
-        call: Callable[[], Any],
-        rewind: Rewind | None,
-    ) -> None:
-        read, writes = [], 0
-        if rewind:
-            rewind.finish()
-            read = tensors[: self.argument_count] + self._only_read
-            writes = sum(map(_version_of, read))
-        recompute = functools.partial(self._recompute, call, rewind, read, writes)
-        for backward in self.backwards:
-            parents = [node_of(owners[n]) for n in backward.owners]
-            parents += [tensors[place]._node for place in backward.other_results]
-            tensors[backward.result]._node = ReplayNode(parents, backward, tensors, recompute)
-
-    def _recompute(
-        self,
-        call: Callable[[], Any],
-        rewind: Rewind | None,
-        read: list[Tensor],
-        writes: int,
-        backward: Backward,
-        grad: Tensor,
-        parents: Parents,
-    ) -> Grads:
-        """A backward pass that can be differentiated, from running the forward pass on the tape."""
-        if rewind is None or writes != sum(map(_version_of, read)) or not self.facts.hold():
-            raise RuntimeError(
-                "compile: create_graph=True runs a compiled forward pass again, but this one reads "
-                "state that has changed, or writes to an argument, a .grad or over 1 MiB of state; "
-                "compile the function that calls grad or backward instead"
-            )
-
-        def both_passes() -> Grads:
-            nodes: dict[int, Any] = dict(zip(self.returned, map(node_of, self._results_of(call))))
-            edge: list[Any] = [*parents[: len(backward.owners)]]
-            edge += [nodes[place] for place in backward.other_results]
-            inside, _ = stretch_of_tape(nodes[backward.result], set(edge).__contains__)
-            return gradients_at(edge, inside, grad, create_graph=True)
-
-        return rewind.run(both_passes)
-
-    def _results_of(self, call: Callable[[], Any]) -> list[Any]:
-        """What an eager call returns and stores. The state keeps the tensors that it has."""
-        results: list[Any] = []
-        kept = [holder[key] for holder, key in self.stores]
-        try:
-            flatten(enable_grad()._run(call), results)
-            return results + [holder[key] for holder, key in self.stores]
-        finally:
-            for (holder, key), tensor in zip(self.stores, kept):
-                holder[key] = tensor

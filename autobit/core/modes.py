@@ -20,6 +20,8 @@ class ThreadModes(threading.local):
     # The open levels of `vmap` and of forward mode, oldest first.
     vmaps: tuple[Any, ...] = ()
     duals: tuple[Any, ...] = ()
+    # Who decides what becomes of saved tensors, outermost first; see `tape/packing.py`.
+    saving: tuple[Any, ...] = ()
 
 
 current = ThreadModes()

@@ -11,7 +11,7 @@ from autobit.core.bits import BitPolicy
 from autobit.core.layout import Array
 from autobit.dispatch import OPS, Op, ViewOp
 from autobit.library import derivatives, kernels, names
-from autobit.library.calls import Call
+from autobit.library.calls import Call, UndeclaredShape
 from autobit.library.kernels import Kernel
 
 Function = Callable[..., Any]
@@ -141,7 +141,7 @@ class UserOp:
         del OPS[unique]
         op.name = self.__name__
         if op.derivative is not None:
-            op.derivative.op = op.name
+            op.derivative.op, op.derivative.is_users = op.name, True
         return op
 
     def _kernel_for(self, dtype: dt.dtype) -> Kernel:
@@ -160,7 +160,7 @@ class UserOp:
         is_same = call.note_results(arrays, result if isinstance(result, tuple) else [result])
         if self._static_shape and not is_same:
             now = ", ".join(f"{dtype}{list(shape)}" for shape, dtype in call.results)
-            raise RuntimeError(
+            raise UndeclaredShape(
                 f"{call.op}: the kernel now returns ({now}), unlike before on tensors of the same "
                 "shapes and dtypes, which compile and vmap rely on; register it with "
                 "static_shape=False"

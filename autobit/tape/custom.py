@@ -12,6 +12,7 @@ from autobit.core.layout import Shape
 from autobit.core.modes import current
 from autobit.core.shapes import broadcasts_to
 from autobit.tape.nodes import Grads, Node, Parents, next_turn, private_copy
+from autobit.tape.packing import Packed, active_hooks
 from autobit.tape.saved import Outputs, freed_error, overwritten_error
 from autobit.tape.views import (
     check_recordable_write,
@@ -103,7 +104,7 @@ class FunctionNode(Node):
 
     forms: list[tuple[Shape, dtype] | None]  # of each result that is a tensor
     # Each saved tensor, its version, and its position if it is a result. None once freed.
-    saved: list[tuple[Tensor | None, int, int | None]] | None
+    saved: list[tuple[Tensor | Packed | None, int, int | None]] | None
 
     def __init__(
         self, function: str, rule: Callable[..., Any], ctx: FunctionCtx, parents: Parents
@@ -171,7 +172,9 @@ class FunctionNode(Node):
             raise freed_error(self)
         tensors = []
         for tensor, version, position in self.saved:
-            if tensor is not None and tensor._storage.version != version:
+            if isinstance(tensor, Packed):
+                tensor = tensor.unpacked(self)
+            elif tensor is not None and tensor._storage.version != version:
                 raise overwritten_error(self, tensor, version)
             if tensor is not None and position is not None:
                 tensor = self.outputs.reconnect(self, position, tensor)
@@ -230,7 +233,7 @@ def _unrecorded_view(tensor: Tensor) -> Tensor:
 
 def _to_keep(
     tensor: Tensor | None, inputs: Sequence[Any], returned: Sequence[Any]
-) -> tuple[Tensor | None, int, int | None]:
+) -> tuple[Tensor | Packed | None, int, int | None]:
     """An entry of `saved`. Results and their views are aliased, or the node would hold itself."""
     if tensor is None:
         return None, 0, None
@@ -239,4 +242,5 @@ def _to_keep(
         position = next((n for n, x in enumerate(returned) if x is tensor), None)
         if position is not None or tensor._node is None:
             tensor = alias(tensor)
-    return tensor, tensor._storage.version, position
+    hooks = active_hooks()
+    return Packed(tensor, hooks) if hooks else tensor, tensor._storage.version, position

@@ -10,6 +10,7 @@ from autobit.core.base import alias, form_of
 from autobit.core.modes import current, intercepted
 from autobit.core.storage import Storage
 from autobit.tape.nodes import Grads, Node, Parents
+from autobit.tape.packing import Hooks, Packed
 from autobit.tape.saved import Outputs, freed_error, overwritten_error
 from autobit.tape.shortcuts import describe, run_or_cut_short
 from autobit.tape.views import node_of
@@ -38,13 +39,16 @@ class OpNode(Node):
 
     def saved(self) -> dict[str, Any]:
         """What the rules may ask for, by name."""
-        saved, tensors = {**self.params}, iter(self.tensors or ())
+        saved, tensors = {**self.params}, iter(self._saved_tensors())
         for name, is_list in self.recipe.names if self.tensors else ():
             if is_list:
                 saved[name] = tuple([next(tensors) if x is ... else x for x in saved[name]])
             else:
                 saved[name] = tuple(tensors) if name == "out" and self.outputs else next(tensors)
         return saved
+
+    def _saved_tensors(self) -> Sequence[Tensor]:
+        return self.tensors or ()
 
     def backward(self, grad: Any, needs: Parents) -> Grads:
         recipe, tensors = self.recipe, self.tensors
@@ -109,6 +113,35 @@ class SliceNode(OpNode):
         total = total if is_private else total.clone()
         total[self.params["key"]].add_(grad)
         return total
+
+
+class PackedNode(OpNode):
+    """One that was recorded under `saved_tensors_hooks`."""
+
+    __slots__ = ()
+
+    tensors: Sequence[Packed] | None  # type: ignore[assignment]
+
+    @classmethod
+    def convert(cls, node: Any, hooks: Hooks) -> None:
+        node.tensors = [Packed(x, hooks) for x in node.tensors]
+        node.__class__ = cls
+
+    def _saved_tensors(self) -> Sequence[Tensor]:
+        return [x.unpacked(self) for x in self.tensors or ()]
+
+    def backward(self, grad: Any, needs: Parents) -> Grads:
+        if self.tensors is None:
+            raise freed_error(self)
+        return self._apply(grad, needs)
+
+    def preserve(self, storage: Storage) -> None:
+        def preserved(packed: Packed) -> Packed:
+            x = packed.original()
+            is_at_risk = x is not None and x._storage.root is storage.root
+            return Packed(_snapshot(x), packed.hooks) if is_at_risk else packed  # type: ignore[arg-type]
+
+        self.tensors = self.tensors and list(map(preserved, self.tensors))
 
 
 def _snapshot(tensor: Tensor) -> Tensor:

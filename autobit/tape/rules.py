@@ -15,7 +15,8 @@ from autobit.core.base import TensorBase, alias
 from autobit.core.dtypes import FLOATING
 from autobit.core.modes import intercepted
 from autobit.tape.nodes import Grads, Node, next_turn
-from autobit.tape.op_nodes import OpNode
+from autobit.tape.op_nodes import OpNode, PackedNode
+from autobit.tape.packing import active_hooks
 from autobit.tape.saved import Outputs
 from autobit.tape.views import node_of
 
@@ -97,6 +98,8 @@ class Derivative:
     A joint rule returns a gradient for every operand, and may ask for `needs`, a flag for each.
     An operand named `*name` stands for all the remaining ones, and needs a joint rule.
     """
+
+    is_users = False  # such rules may read and change any state
 
     def __init__(
         self,
@@ -200,6 +203,8 @@ class Derivative:
                     # An alias has no history, so that the node does not hold itself.
                     tensors.append(alias(x))
                     versions.append(x._storage.version)
+            if intercepted and (hooks := active_hooks()):
+                PackedNode.convert(node, hooks)
         if several:
             node.outputs = Outputs(node, result)
         else:

@@ -97,7 +97,10 @@ def _has_plain_partials(op: Op, operands: Operands, result: Any, tangents: Tange
 
 def _transposed(op: Op, operands: Operands, params: Params, result: Any, tangents: Tangents) -> Any:
     assert op.derivative is not None
-    several, create_graph = type(result) is tuple, current.recording
+    several = type(result) is tuple
+    # A rule that is not linear in its seed, as written, would tie the tangent to the seed's leaf.
+    given = (x for x in (*operands, *tangents) if isinstance(x, Tensor))
+    create_graph = current.recording and any(map(node_of, given))
     with switched(grad_enabled=True, recording=True, listeners=()):
         seeds = [
             x.new_zeros(x.shape).requires_grad_() if is_inexact(x) else None

@@ -7,15 +7,17 @@ repetition answer for it. So hooks, `autograd.grad` and higher derivatives need 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from autobit.core.grad_mode import enable_grad
-from autobit.core.modes import current, switched
+from autobit.core.modes import call_switched, current, switched
 from autobit.ops.generator import default_generator
 from autobit.tape.nodes import Grads, Leaf, Node, Parents, next_turn
 from autobit.tape.op_nodes import OpNode
+from autobit.tape.packing import Packed, active_hooks
 from autobit.tape.saved import freed_error, overwritten_error
 from autobit.tape.views import node_of
 from autobit.tensor import Tensor
@@ -40,7 +42,8 @@ def _tensors_in(nested: Any) -> Iterator[Tensor]:
 def _trace(call: Callable[[], Any]) -> tuple[Any, list[OpNode], list[Tensor]]:
     """A call's result, its nodes that saved tensors, in order, and the leaves that it used."""
     start = next_turn()
-    result = call()
+    # Hooks from outside leave these nodes alone, and a compiled function makes each of them.
+    result = call_switched({"saving": (None,)}, call)
     seen: set[Any] = {node for x in _tensors_in(result) if (node := node_of(x))}
     pending = list(seen)
     while pending:
@@ -69,26 +72,32 @@ class _Segment:
     """A checkpointed call, and what it takes to repeat it."""
 
     def __init__(
-        self, call: Callable[[], Any], arguments: Any, context: _Context, preserve_rng_state: bool
+        self,
+        function: Callable[..., Any],
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        context: _Context,
+        preserve_rng_state: bool,
     ) -> None:
-        self.call, self.context = call, context
+        self.function, self.args, self.kwargs, self.context = function, args, kwargs, context
         # What a random op draws depends on these, and backward may run inside others, or none.
         self.vmaps = current.vmaps
         self.rng_state = default_generator.__getstate__() if preserve_rng_state else None
-        self.versions = [(x, x._version) for x in _tensors_in(arguments)]
+        self.versions = [(x, x._version) for x in _tensors_in((args, kwargs))]
         self.twins: dict[int, OpNode] = {}
 
-    def _draw_and_call(self, *, advance: bool) -> Any:
+    def _draw_and_call(self, args: Sequence[Any], *, advance: bool) -> Any:
         """Both runs draw from copies of the generator, which other threads cannot disturb."""
+        call = functools.partial(self.function, *args, **self.kwargs)
         if (start := self.rng_state) is None:
-            return self.call()
-        result, end = default_generator._aside(start, self.call)
+            return call()
+        result, end = default_generator._aside(start, call)
         if advance and end != start == default_generator.__getstate__():
             default_generator.__setstate__(end)
         return result
 
     def run(self) -> Any:
-        result, nodes, leaves = _trace(lambda: self._draw_and_call(advance=True))
+        result, nodes, leaves = _trace(lambda: self._draw_and_call(self.args, advance=True))
         # A call that has written to its arguments cannot be repeated, so it keeps what it saved.
         if all(x._version == version for x, version in self.versions):
             self.versions += [(x, x._version) for x in leaves]
@@ -96,15 +105,24 @@ class _Segment:
             for position, node in enumerate(nodes):
                 node.__class__ = _ForgetfulNode
                 node.params, node.tensors = {"segment": self, "position": position}, ()
+            self._pack_arguments()
         return result
+
+    def _pack_arguments(self) -> None:
+        """They are what this call saves, so hooks on saved tensors get them."""
+        if hooks := active_hooks():
+            packed = {id(x) for x in self.args}
+            self.versions = [pair for pair in self.versions if id(pair[0]) not in packed]
+            self.args = [Packed(x, hooks) if isinstance(x, Tensor) else x for x in self.args]
 
     def take_twin(self, node: Node, position: int) -> OpNode:
         if position not in self.twins:
             for tensor, version in self.versions:
                 if tensor._version != version:
                     raise overwritten_error(node, tensor, version)
+            args = [x.unpacked(node) if type(x) is Packed else x for x in self.args]
             with enable_grad(), switched(vmaps=self.vmaps), self.context:
-                twins = _trace(lambda: self._draw_and_call(advance=False))[1]
+                twins = _trace(lambda: self._draw_and_call(args, advance=False))[1]
             if _outline(twins) != self.outline:
                 raise CheckpointError(
                     "checkpoint: called again for the backward pass, the function ran other ops or "
@@ -152,10 +170,7 @@ def checkpoint(
     with first:
         if current.interceptors or not current.recording:
             return function(*args, **kwargs)
-        arguments = args, kwargs
-        return _Segment(
-            lambda: function(*args, **kwargs), arguments, second, preserve_rng_state
-        ).run()
+        return _Segment(function, args, kwargs, second, preserve_rng_state).run()
 
 
 def _in_turn(functions: Iterable[Callable[[Any], Any]], input: Any) -> Any:

@@ -96,15 +96,15 @@ def test_double_backward(like_eager):
     like_eager(script)
 
 
-@pytest.mark.parametrize(("name", "create_graph"), [("weight", False), ("bias", True)])
-def test_a_write_between_the_passes_is_an_error(name, create_graph):
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_a_write_between_the_passes_is_an_error(create_graph):
     model = torch.compile(nn.Sequential(nn.Linear(2, 2), nn.Tanh()))
     x = torch.ones(2, requires_grad=True)
     for _ in range(2):
         total = model(x).sum()
     with torch.no_grad():
-        getattr(model[0], name).add_(1)
-    with pytest.raises(RuntimeError, match=r"inplace|has changed"):
+        model[0].weight.add_(1)
+    with pytest.raises(RuntimeError, match="inplace"):
         torch.autograd.grad(total, x, create_graph=create_graph)
 
 
@@ -172,7 +172,7 @@ def _reentrant(ctx, grad):
 
 
 @pytest.mark.parametrize("rule", [_noise, _reentrant])
-def test_a_backward_pass_with_effects_is_not_rehearsed(like_eager, rule):
+def test_a_backward_pass_with_effects_has_them_once(like_eager, rule):
     def script(compile):
         weight = torch.ones(3, requires_grad=True)
 
@@ -189,8 +189,7 @@ def test_a_backward_pass_with_effects_is_not_rehearsed(like_eager, rule):
             function().sum().backward()
             yield weight.grad
 
-    with pytest.warns(torch.compiler.CompileWarning, match="the backward pass"):
-        like_eager(script, replayed=False)
+    like_eager(script)
 
 
 @pytest.mark.parametrize(
@@ -215,7 +214,7 @@ def test_double_backward_through_a_pass_with_effects(like_eager, trainer, middle
     like_eager(script)
 
 
-def test_a_backward_pass_that_sets_a_flag_is_not_replayed():
+def test_a_backward_pass_sets_its_flag_when_it_runs():
     state = {"reached": False}
 
     def hook(grad):
@@ -226,11 +225,13 @@ def test_a_backward_pass_that_sets_a_flag_is_not_replayed():
         backward = staticmethod(lambda ctx, grad: hook(grad) or grad * 2)
 
     function = torch.compile(lambda x: Tells.apply(x).sum())
-    with pytest.warns(torch.compiler.CompileWarning, match="the backward pass sets a flag"):
-        function(torch.ones(2, requires_grad=True))
-    state["reached"] = False
-    function(torch.ones(2, requires_grad=True)).backward()
-    assert state["reached"]
+    for _ in range(3):
+        state["reached"] = False
+        total = function(torch.ones(2, requires_grad=True))
+        assert not state["reached"]
+        total.backward()
+        assert state["reached"]
+    assert function.explain().replays == 2
 
 
 def test_reset_forgets_variants_and_refusals():

@@ -1,6 +1,8 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
+import scipy.linalg
 
 import autobit as ab
 from autobit.autograd.forward_ad import dual_level, make_dual, unpack_dual
@@ -201,3 +203,9 @@ def test_a_tangent_is_not_lost_to_numpy_or_to_another_thread():
         with pytest.raises(RuntimeError, match="another thread"):
             pool.submit(x.sin).result()
         assert pool.submit(lambda: x.detach().numpy().shape).result() == (3,)
+
+
+def test_a_tangent_is_off_the_tape_if_its_inputs_are():
+    a, direction = np.random.default_rng(0).standard_normal((2, 2, 2))
+    _, tangent = jvp(ab.linalg.matrix_exp, (ab.tensor(a),), (ab.tensor(direction),))
+    np.testing.assert_allclose(tangent.numpy(), scipy.linalg.expm_frechet(a, direction)[1])

@@ -1,38 +1,48 @@
 """The tape at the borders of a captured function.
 
-A backward pass inside it must stay inside. One that the caller may start later is rehearsed now.
+A backward pass inside it must stay inside. For one that the caller may start later, see Note [A
+replay leaves a tape].
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from autobit.compiler.capture.origins import Unreplayable
 from autobit.compiler.capture.owners import Owners
 from autobit.compiler.capture.recorder import Recorder
 from autobit.compiler.capture.snapshot import Snapshot
-from autobit.compiler.gradients import Backward, gradients_at, stretch_of_tape
+from autobit.compiler.gradients import Stretch, Tape, gradients_at, stretch_of_tape
+from autobit.compiler.graph import Buffer
 from autobit.compiler.launch import Launch
-from autobit.tape.nodes import Leaf, Node, next_turn
+from autobit.compiler.stencil import Maker, NoStencil, Stencil
+from autobit.core.base import wrap
+from autobit.core.storage import Storage, memory_of
+from autobit.ops.factories import ones
+from autobit.tape.custom import FunctionNode
+from autobit.tape.nodes import Leaf, Node, Output, next_turn
+from autobit.tape.op_nodes import OpNode, PackedNode
+from autobit.tape.saved import freed_error, overwritten_error
 from autobit.tape.views import node_of
 from autobit.tensor import Tensor
 
 
 class TapeBorder:
     def __init__(self, owners: Owners, recorder: Recorder, snapshot: Snapshot) -> None:
-        self._owners, self._recorder, self._line = owners, recorder, snapshot.line
-        self._start = next_turn()
-        self.ran_backward = False
+        self._owners, self._recorder, self._snapshot = owners, recorder, snapshot
+        self._line, self._start = snapshot.line, next_turn()
+        self._ran_backward = False
 
     def is_outside(self, node: Node) -> bool:
         return node.turn > self._start
 
     def check_pass(self, roots: Iterable[Node]) -> Unreplayable | None:
         """Why a backward pass that the function is starting cannot be replayed, if it cannot."""
-        self.ran_backward = True
+        self._ran_backward = True
         for root in roots:
-            edge = [root] if self.is_outside(root) else stretch_of_tape(root, self.is_outside)[1]
+            edge = [root] if self.is_outside(root) else stretch_of_tape([root], self.is_outside)[1]
             for node in edge:
                 if not isinstance(node, Leaf):
                     what = "the function runs backward into a history that starts outside it"
@@ -50,65 +60,183 @@ class TapeBorder:
             what = "the function returns a leaf that it made, or a tensor with a .grad"
             raise Unreplayable(what, "return it detached", self._line("requires_grad_"))
 
-    def rehearse(
-        self,
-        made: dict[int, Tensor],
-        forward: Launch,
-        observed: Callable[[Callable[[], Any]], Any],
-    ) -> list[Backward]:
-        """The backward pass of each result that is on the tape, by its place; parents come first.
-
-        A pass ends at any other result, so that its hooks and `retain_grad` see the gradient.
-        """
-        places = {node: place for place, x in made.items() if (node := node_of(x))}
+    def tape_of(self, made: dict[int, Tensor], forward: Launch) -> Tape | None:
+        """How to give the results, which are listed by their places, their history."""
+        results = {place: node for place, x in made.items() if (node := node_of(x))}
+        if not results:
+            return None
         owners = {node: n for n, x in enumerate(self._owners.tensors()) if (node := node_of(x))}
-        ends = owners.keys() | places.keys()
-        backwards = []
-        for root in sorted(places, key=lambda node: -node.turn):
-            inside, edge = stretch_of_tape(root, lambda x: x in ends or self.is_outside(x))
-            if self.is_outside(root) or not ends.issuperset(edge):
-                what = "a result depends on a tensor on the tape that no name leads to"
-                raise Unreplayable(what, "pass that as an argument", self._line())
-            if any(node.watchers for node in inside) and not self.ran_backward:
-                what = "the function puts a hook, or retain_grad, on a tensor that it makes"
-                remedy = "call backward inside the compiled function"
-                raise Unreplayable(what, remedy, self._line("retain_grad register_hook"))
-            given, own = [x for x in edge if x in owners], [x for x in edge if x not in owners]
-            plan = Backward(places[root], [owners[x] for x in given], [places[x] for x in own])
-            if edge:
-                result = made[plan.result]
-                plan = self._recorded(plan, result, inside, given + own, forward, observed)
-            backwards.append(plan)
-        return backwards
-
-    def _recorded(
-        self,
-        plan: Backward,
-        result: Tensor,
-        inside: list[Node],
-        edge: list[Node],
-        forward: Launch,
-        observed: Callable[[Callable[[], Any]], Any],
-    ) -> Backward:
-        recorder, seed = self._recorder, result.new_ones(result.shape)
-        seed_buffer = recorder.declare_input(seed)
-        recorder.calls, recorder.reads = [], set()
+        roots = dict.fromkeys(results.values())
+        inside, edge = stretch_of_tape([*roots], lambda x: x in owners or self.is_outside(x))
+        if any(map(self.is_outside, roots)) or not owners.keys() >= {*edge}:
+            what = "a result depends on a tensor on the tape that no name leads to"
+            raise Unreplayable(what, "pass that as an argument", self._line())
+        if any(node.watchers for node in inside) and not self._ran_backward:
+            what = "the function puts a hook, or retain_grad, on a tensor that it makes"
+            remedy = "call backward inside the compiled function"
+            raise Unreplayable(what, remedy, self._line("retain_grad register_hook"))
+        planner = _Planner(self._owners, self._recorder, self._snapshot, forward)
+        given = {node: owners[node] for node in edge}
         try:
-            grads = observed(lambda: gradients_at(edge, inside, seed, create_graph=False))
-        except (Unreplayable, MemoryError):
-            raise
-        except Exception as error:
-            error.__context__ = None
-            return plan._replace(error=error.with_traceback(None))
+            return planner.tape(results, given, _errors_of(roots, inside))
+        except NoStencil as reason:
+            what = f"the backward pass needs a {reason} that the function made"
+            remedy = "keep only tensors and numbers for it, or call backward inside the function"
+            refusal = Unreplayable(what, remedy, self._line("backward"))
+        if not self._ran_backward:
+            raise refusal
+        # Such a function seldom has a second backward pass, and should not be slow for it.
+        return planner.tape(results, given, dict.fromkeys(roots, refusal))
+
+
+def _own_error(node: Node) -> Exception | None:
+    saved: Any = ()
+    if type(node) is FunctionNode:
+        saved = node.saved and [(x, version) for x, version, _ in node.saved]
+    elif isinstance(node, OpNode):
+        saved = node.tensors and zip(node.tensors, node.versions)
+    if saved is None:
+        return freed_error(node)
+    stale = (x for x in saved if isinstance(x[0], Tensor) and x[0]._version != x[1])
+    return next((overwritten_error(node, *x) for x in stale), None)
+
+
+def _errors_of(roots: Collection[Node], inside: Iterable[Node]) -> dict[Node, Exception]:
+    """The roots whose backward pass would raise before it comes to another."""
+    errors: dict[Node | None, Exception] = {}
+    for node in sorted(inside, key=lambda node: -node.turn):
+        inherited = (errors[x] for x in node.parents if x in errors and x not in roots)
+        if error := _own_error(node) or next(inherited, None):
+            errors[node] = error
+    return {root: errors[root] for root in roots if root in errors}
+
+
+def _runs_users_code(node: Node) -> bool:
+    is_users_op = isinstance(node, OpNode) and node.derivative.is_users
+    return is_users_op or type(node) in (FunctionNode, PackedNode) or node.watchers is not None
+
+
+def _cut(roots: Collection[Node], nodes: Sequence[Node]) -> tuple[list[list[Node]], list[Node]]:
+    """The stretches, and the nodes that stay on their own. All lists have the newest first."""
+    children: defaultdict[Node | None, list[Node]] = defaultdict(list)
+    stretch_of: dict[Node, Node | None] = {}  # by its first node
+    for node in nodes:
+        homes = {stretch_of[child] for child in children[node]}
+        is_shared = len(homes) != 1 or None in homes or node in roots
+        has_several = any(type(child) is Output for child in children[node])
+        if _runs_users_code(node) or (is_shared and has_several):
+            # The engine hands the gradients of several results over as one list.
+            stretch_of |= dict.fromkeys([node, *(children[node] if has_several else ())])
+        else:
+            stretch_of[node] = node if is_shared else homes.pop()
+        for parent in node.parents:
+            children[parent].append(node)
+    members: defaultdict[Node | None, list[Node]] = defaultdict(list)
+    for node in nodes:
+        members[stretch_of[node]].append(node)
+    alone = members.pop(None, [])
+    if any(getattr(node, "levels", ()) for node in (*members, *alone)):
+        return [], [*nodes]  # the levels of `vmap` must be the same on both sides of a cut
+    return [*members.values()], alone
+
+
+class _Planner:
+    """It is also the `Source` of each stencil, and lists the tensors that the latest one holds."""
+
+    def __init__(self, owners: Owners, recorder: Recorder, snapshot: Snapshot, forward: Launch):
+        self._owners, self._recorder, self._forward = owners, recorder, forward
+        self._arguments = {id(x.tensor): n for n, x in enumerate(owners.arguments)}
+        self._buffers = forward.known_buffers()
+        self.is_lasting = snapshot.has_reached
+        self._held: dict[tuple[int, bool], int] = {}
+        self._state: list[Storage] = []
+
+    def tape(
+        self, results: dict[int, Node], given: dict[Node, int], errors: dict[Node, Any]
+    ) -> Tape:
+        roots = dict.fromkeys(results.values())
+        live, _ = stretch_of_tape(
+            [x for x in roots if x not in errors], lambda x: x in given or x in errors
+        )
+        stretches, alone = _cut(roots, sorted(live, key=lambda node: node.turn))
+        nodes = [*given, *errors, *(members[0] for members in stretches), *alone]
+        position = {node: n for n, node in enumerate(nodes)}
+        plans = []
+        for root, error in errors.items():
+            _, edge = stretch_of_tape([root], lambda x: x in given or x in roots)
+            plans.append(Stretch(root.shape, root.dtype, [position[x] for x in edge], error=error))
+        plans += [self._stretch(members, position) for members in stretches]
+        stencil = self._stencil(alone, nodes[: -len(alone)]) if alone else None
+        return Tape(
+            owners=[*given.values()],
+            stretches=plans,
+            stencil=stencil,
+            held=[*self._held] if alone else [],
+            oldest_first=sorted(range(len(given), len(nodes)), key=lambda n: -nodes[n].turn),
+            results=[(place, position[node]) for place, node in results.items()],
+        )
+
+    def _stencil(self, inside: list[Node], outside: list[Node]) -> Stencil:
+        self._held, self._state = {}, []
+        return Stencil(inside, outside, self)
+
+    def _stretch(self, members: list[Node], position: dict[Node, int]) -> Stretch:
+        root = members[0]
+        _, edge = stretch_of_tape([root], position.__contains__)
+        plan = Stretch(
+            root.shape,
+            root.dtype,
+            [position[x] for x in edge],
+            stencil=self._stencil(members, edge),
+            is_freed=any(isinstance(x, OpNode) and x.recipe.is_freed for x in members),
+        )
+        plan = self._compiled(plan, members, edge) if edge else plan
+        return plan._replace(held=[*self._held], state=self._state)
+
+    def _compiled(self, plan: Stretch, members: list[Node], edge: list[Node]) -> Stretch:
+        """With a launch, unless its backward pass raises, or does what a replay cannot."""
+        recorder, seed = self._recorder, ones(plan.shape, dtype=plan.dtype)
+        seed_buffer = recorder.declare_input(seed)
+        grads = recorder.rehearse(lambda: gradients_at(edge, members, seed, create_graph=False))
+        if grads is None:
+            return plan
         found = [x for x in grads if x is not None]
-        used = recorder.buffers_used(found)
-        known = forward.known_buffers()
-        saved = [x for x in used if x.fixed is None and x in known]
+        saved = [x for x in recorder.buffers_used(found) if x.fixed is None and x in self._buffers]
         launch = Launch(recorder.calls, [*saved, seed_buffer])
         places = iter(launch.place_all(found, recorder, {}))
         return plan._replace(
             launch=launch,
-            saved=[forward.place_of_buffer(buffer) for buffer in saved],
+            saved=[*map(self._hold_buffer, saved)],
             grads=[None if grad is None else next(places) for grad in grads],
-            state=[storage for buffer, storage in recorder.reads if buffer.fixed is not None],
+        )
+
+    def _hold(self, place: int, only_memory: bool) -> int:
+        return self._held.setdefault((place, only_memory), len(self._held))
+
+    def _hold_buffer(self, buffer: Buffer) -> int:
+        return self._hold(self._forward.place_of_buffer(buffer), True)
+
+    def given(self, tensor: Tensor) -> Maker | None:
+        if id(tensor) in self._arguments:
+            n = self._hold(self._arguments[id(tensor)], False)
+            return lambda held, made: held[n]
+        if tensor not in self._owners:
+            return None
+        self._recorder.ref_of(tensor)  # which counts as a use
+        self._state.append(tensor._storage)
+        return lambda held, made: tensor
+
+    def values(self, tensor: Tensor) -> Maker:
+        ref = self._recorder.ref_of(tensor)
+        if ref.buffer.fixed is not None:
+            array, storage = tensor._array, tensor._storage
+            self._state.append(storage)
+            return lambda held, made: wrap(array, ref.bits, storage)
+        if ref.buffer not in self._buffers:
+            raise NoStencil("`.grad`")
+        n, layout = self._hold_buffer(ref.buffer), ref.layout
+        if ref._replace(bits=0) == ref.buffer.whole:
+            return lambda held, made: wrap(held[n]._array, ref.bits, held[n]._storage)
+        return lambda held, made: wrap(
+            layout.over(memory_of(held[n]._array), ref.offset), ref.bits, held[n]._storage
         )

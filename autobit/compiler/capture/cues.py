@@ -19,7 +19,7 @@ class Cues:
         for action in self._waiting.pop(cue, ()):
             action()
 
-    def give_words(self, role: str, words: Iterable[str]) -> None:
+    def give_words(self, role: str, words: Iterable[Hashable]) -> None:
         for word in words:
             self.give((role, word))
 

@@ -2,24 +2,36 @@
 
 from __future__ import annotations
 
+import contextvars
 import functools
-from collections.abc import Callable, Iterable, Sized
-from operator import is_
+import types
+from collections.abc import Callable, Iterable, Mapping
+from operator import is_, setitem
 from typing import Any, NamedTuple
 
 import numpy as np
 
-VALUE_TYPES = (bool, int, float, complex, str, bytes, range, slice, np.generic)
-_GONE = (AttributeError, KeyError, IndexError, ValueError)
+from autobit.compiler.capture.kinds import MISSING, attributes_of, is_a, overrides, slot_value
+
+VALUE_TYPES = (bool, int, float, complex, str, bytes, range, slice)
+_COMPARED = (*VALUE_TYPES, np.generic, tuple)
+_GONE = (AttributeError, KeyError, IndexError, ReferenceError, ValueError)
 
 
 def equivalent(old: Any, new: Any) -> bool:
     """The same object, or an immutable one that cannot be told from it."""
     if old is new or type(old) is not type(new):
         return old is new
-    if isinstance(old, tuple):
-        return len(old) == len(new) and all(map(equivalent, old, new))
-    return isinstance(old, VALUE_TYPES) and repr(old) == repr(new)
+    if type(old) in VALUE_TYPES:
+        return repr(old) == repr(new)
+    if is_a(old, tuple) and not (attributes_of(old) or attributes_of(new)):
+        items, others = (tuple(tuple.__iter__(x)) for x in (old, new))
+        return len(items) == len(others) and all(map(equivalent, items, others))
+    return is_numpy_number(old) and old.tobytes() == new.tobytes()
+
+
+def is_numpy_number(value: Any) -> bool:
+    return is_a(value, (np.number, np.bool_, np.character)) and not is_a(value, np.timedelta64)
 
 
 class Fact(NamedTuple):
@@ -38,7 +50,17 @@ class Fact(NamedTuple):
         try:
             return _reader(self.expression)(self.owner, self.key)
         except _GONE:
-            return _GONE
+            return MISSING
+
+    def setter(self, value: Any) -> Callable[[], object] | None:
+        """How to make the expression give this value, if it is a variable, attribute or item."""
+        if self.expression is ITEM and type(self.owner) is dict:
+            return functools.partial(setitem, self.owner, self.key, value)
+        return (
+            functools.partial(_CONTENTS.__set__, self.owner, value)
+            if self.expression is CELL
+            else None
+        )
 
 
 @functools.cache
@@ -50,15 +72,37 @@ def _same_items(items: Iterable[Any], expected: tuple[Any, ...]) -> bool:
     return all(map(is_, items, expected)) or all(map(equivalent, items, expected))
 
 
-_SCOPE = {"same_items": _same_items, "equivalent": equivalent}
+def _same_list(items: Iterable[Any], expected: tuple[Any, ...]) -> bool:
+    return equivalent(tuple(items), expected)
+
+
+def _value_of(variable: contextvars.ContextVar[Any]) -> Any:
+    try:
+        return variable.get()
+    except LookupError:
+        return MISSING
+
+
+_SCOPE = {
+    "MISSING": MISSING,
+    "attributes_of": attributes_of,
+    "equivalent": equivalent,
+    "same_items": _same_items,
+    "same_list": _same_list,
+    "slot_value": slot_value,
+    "value_of": _value_of,
+}
 LENGTH = "len({owner})"
 ITEM = "{owner}[{key}]"
-# For a mapping whose look-up of a missing key might add it.
-ITEM_OR_NONE = "{owner}.get({key})"
+# For a key that may be missing, and a dict whose own look-up might add it, or run any code.
+ITEM_OR_MISSING = "dict.get({owner}, {key}, MISSING)"
+SLOT = "slot_value({key}, {owner})"
 ITEMS = "same_items({owner}, {key})"
+KEYS = "({key} == {owner})"
 RESULT = "{owner}()"
 CELL = "{owner}.cell_contents"
 NODE = "{owner}._node"
+_CONTENTS = vars(types.CellType)["cell_contents"]
 
 
 class Facts:
@@ -73,20 +117,32 @@ class Facts:
 
     def add(self, expression: str, owner: Any, key: Any, path: str) -> Any:
         """Note what an expression gives now, and return that."""
-        value = _reader(expression)(owner, key)
-        self._facts.append(Fact(expression, owner, key, value, path))
+        fact = Fact(expression, owner, key, None, path)
+        value = fact.now()
+        if value is MISSING and expression is CELL:
+            fact = fact._replace(expression=SLOT, key=_CONTENTS)
+        self._facts.append(fact._replace(value=value))
         self._count += 1
         vars(self).pop("hold", None)
         return value
 
-    def add_items(self, items: Sized, path: str) -> tuple[Any, ...]:
-        """Note what iterating gives now, and return that."""
-        expected: tuple[Any, ...] = tuple(items)  # type: ignore[arg-type]
-        self.add(LENGTH, items, None, path)
-        if expected:
-            self.add(ITEMS, items, expected, path)
+    def add_items(self, items: Any, base: Any, path: str) -> tuple[Any, ...]:
+        """Note what a container holds in its built-in `base`, and return that."""
+        expected = tuple(base.__iter__(items))
+        if overrides(type(items), "__iter__", "__len__"):
+            self.add(
+                "same_list({key}[0]({owner}), {key}[1])", items, (base.__iter__, expected), path
+            )
+        else:
+            self.add(LENGTH, items, None, path)
+            if expected:
+                self.add(ITEMS, items, expected, path)
         self._count += len(expected)
         return expected
+
+    def add_keys(self, members: Mapping[str, Any], path: str) -> None:
+        keys = dict.keys(members) if is_a(members, dict) else members.keys()  # type: ignore[arg-type]
+        self.add(KEYS, keys, frozenset(keys), path)
 
     def loosen(self, fact: Fact, test: Callable[[], bool]) -> None:
         """Ask no more than this test in place of a fact."""
@@ -107,7 +163,7 @@ class Facts:
         for expression, owner, key, value, _ in self._facts:
             now = expression.format(owner=name(owner), key=name(key))
             test = f"{now} {'==' if expression is LENGTH else 'is'} {name(value)}"
-            if isinstance(value, (*VALUE_TYPES, tuple)) and expression is not LENGTH:
+            if is_a(value, _COMPARED) and type(value) is not bool and expression is not LENGTH:
                 test = f"({test} or equivalent({now}, {name(value)}))"
             tests.append(test)
         body = " and ".join(tests)

@@ -25,6 +25,9 @@ def check_memory(recorder: Recorder, snapshot: Snapshot, results: list[Tensor]) 
     if any(id(x._storage.root) in written_roots for x in snapshot.tensor_options):
         what = "the function writes to a tensor that is an option of an optimizer"
         raise Unreplayable(what, "set it outside, or use a scheduler", snapshot.line("lr"))
+    if any(map(recorder.differs_in_a_replay, recorder.read_by_hosts)):
+        what = "the function steps a scheduler that looks at a tensor which the function changes"
+        raise Unreplayable(what, "step it outside", snapshot.line("step"))
     if _writes_overlap(recorder.fixed, written):
         what = "the function writes to memory that two unrelated tensors share"
         raise Unreplayable(what, "make one a view of the other", snapshot.line())

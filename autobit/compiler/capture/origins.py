@@ -9,51 +9,81 @@ import sys
 import sysconfig
 from enum import Enum, auto
 from types import FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import llvmlite
 import numpy as np
 
 from autobit import version
+from autobit.compiler.capture.kinds import attributes_of, is_sealed_type
 
-_PACKAGE = os.path.dirname(version.__file__) + os.sep
-_IMMUTABLE_TYPE = 1 << 8
+_PACKAGE, _NUMPY = (os.path.dirname(x.__file__ or "") + os.sep for x in (version, np))
+_PYTHON = sysconfig.get_path("stdlib") + os.sep
 
 
 class Origin(Enum):
     ENGINE = auto()  # reads no state but tensors
     LAYERS = auto()  # reads attributes of modules and optimizers
-    STANDARD = auto()  # Python's own library and NumPy, whose globals are taken as constant
+    OUTSIDE = auto()  # autobit's own code for files and pictures
+    STATELESS = auto()  # NumPy, and the parts of Python's library whose globals change no result
+    STANDARD = auto()  # the rest of Python's library, which is read as if it were the user's
+    UNWATCHED = auto()  # imports and warnings, which a later call need not repeat
     USER = auto()
+
+
+_FOLDERS = {
+    **dict.fromkeys(("nn", "optim", "utils", "distributions", "compat"), Origin.LAYERS),
+    **dict.fromkeys(("serialization", "viz"), Origin.OUTSIDE),
+    **dict.fromkeys(("demo", "testing"), Origin.USER),
+}
+_STATELESS = {
+    "_collections_abc", "_weakrefset", "abc", "annotationlib", "collections", "contextlib",
+    "copyreg", "enum", "functools", "numbers", "operator", "re", "reprlib", "types", "typing",
+    "weakref",
+}  # fmt: skip
+
+
+def _origin_in_python(module: str) -> Origin:
+    if module in ("_py_warnings", "warnings") or module.startswith("importlib._bootstrap"):
+        return Origin.UNWATCHED
+    return Origin.STATELESS if module.partition(".")[0] in _STATELESS else Origin.STANDARD
+
+
+def _is_installed(filename: str) -> bool:
+    return "site-packages" in filename or "dist-packages" in filename
 
 
 @functools.cache
 def origin_of(filename: str) -> Origin:
     if filename.startswith(_PACKAGE):
-        top = filename[len(_PACKAGE) :].partition(os.sep)[0]
-        if top in ("demo", "testing"):
-            return Origin.USER
-        return Origin.LAYERS if top in ("nn", "optim", "utils", "distributions") else Origin.ENGINE
-    in_python = filename.startswith((sysconfig.get_path("stdlib"), "<frozen "))
-    installed = "site-packages" in filename or "dist-packages" in filename
-    if (in_python and not installed) or filename.startswith(os.path.dirname(np.__file__) + os.sep):
-        return Origin.STANDARD
+        return _FOLDERS.get(filename[len(_PACKAGE) :].partition(os.sep)[0], Origin.ENGINE)
+    if filename.startswith("<frozen "):
+        return _origin_in_python(filename[len("<frozen ") : -1])
+    if filename.startswith(_PYTHON) and not _is_installed(filename):
+        return _origin_in_python(filename[len(_PYTHON) :].removesuffix(".py").replace(os.sep, "."))
+    if filename.startswith(_NUMPY):
+        return Origin.STATELESS
     return Origin.ENGINE if filename.startswith(os.path.dirname(llvmlite.__file__)) else Origin.USER
 
 
-def origin_of_module(name: str | None) -> Origin:
-    module = sys.modules.get(name or "")
-    if name in sys.builtin_module_names:
-        return Origin.STANDARD
-    return origin_of(getattr(module, "__file__", None) or "")
+def is_installed(members: dict[str, Any]) -> bool:
+    """Whether the module with this dict belongs to a package, and not to the user's project."""
+    return _is_installed(str(members.get("__file__") or members.get("__path__")))
+
+
+def origin_of_module(members: dict[str, Any]) -> Origin:
+    name, filename = members.get("__name__"), members.get("__file__")
+    if type(filename) is str:
+        return origin_of(filename)
+    return Origin.STANDARD if name in sys.stdlib_module_names else Origin.USER
 
 
 def origin_of_class(kind: type) -> Origin:
-    origin = origin_of_module(kind.__module__)
-    if origin is Origin.STANDARD and not kind.__flags__ & _IMMUTABLE_TYPE:
+    members = attributes_of(sys.modules.get(kind.__module__))
+    origin = origin_of_module(members) if type(members) is dict else Origin.USER
+    if origin in (Origin.STANDARD, Origin.STATELESS) and not is_sealed_type(kind):
         # A class made by `exec` or `make_dataclass` claims a module that does not hold it.
-        module = sys.modules.get(kind.__module__)
-        return origin if kind.__name__ in getattr(module, "__dict__", ()) else Origin.USER
+        return origin if members.get(kind.__name__) is kind else Origin.USER  # type: ignore[union-attr]
     return origin
 
 

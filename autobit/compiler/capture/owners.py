@@ -60,6 +60,12 @@ class Owners:
         self._recorder = recorder
         self._old_grads = {id(x): self._declare_grad(x) for x in arguments}
         self._grads_set: dict[int, Tensor | None] = {}
+        self._dropped: set[int] = set()
+
+    def had_no_grad(self) -> list[tuple[Tensor, bool]]:
+        """For each tensor of the state of which that matters."""
+        kept = (x for x in self.state if id(x) not in self._dropped)
+        return [(x, self._old_grads[id(x)] is None) for x in kept]
 
     def _declare_grad(self, tensor: Tensor) -> Input | None:
         return None if tensor._grad is None else Input.declare(tensor._grad, self._recorder)
@@ -78,9 +84,11 @@ class Owners:
     def old_grads(self) -> list[Input | None]:
         return [self._old_grads[id(x)] for x in self.tensors()]
 
-    def note_grad(self, tensor: Tensor, grad: Tensor | None) -> None:
-        """The function itself is setting this `.grad`."""
+    def note_grad(self, tensor: Tensor, grad: Tensor | None, is_unseen: bool) -> None:
+        """The function itself is setting this `.grad`, perhaps with no look at the old one."""
         if tensor in self:
+            if is_unseen and self._old_grads[id(tensor)]:
+                self._dropped.add(id(tensor))
             self._grads_set[id(tensor)] = grad
 
     def _grad_left(self, tensor: Tensor) -> Tensor | None:

@@ -5,19 +5,23 @@ from __future__ import annotations
 import sys
 import weakref
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
+from autobit.compiler.capture.hosts import HostWatch
 from autobit.compiler.capture.origins import Unreplayable
 from autobit.compiler.graph import Buffer, Call, Ref, constant_table
 from autobit.core.layout import Array, Layout, address
-from autobit.core.modes import current
+from autobit.core.modes import current, interceptors
 from autobit.core.storage import Storage
 from autobit.dispatch import FusedOp, Op, Operands, Params, ViewOp
+from autobit.kernels.plans import without_compiling
 from autobit.ops.factories import FULL
+from autobit.ops.host import HOST
 from autobit.ops.windows import WINDOW
 from autobit.ops.writes import COPY
 from autobit.tensor import Tensor
 
+Result = TypeVar("Result")
 _Home = tuple[Buffer, int]  # a buffer, and the address at which it starts now
 
 
@@ -41,11 +45,12 @@ class Recorder:
     def __init__(self, on_fixed: Callable[[Tensor], None], refuse: Callable[[Unreplayable], None]):
         self.calls: list[Call] = []
         self.fixed: list[Buffer] = []
-        self.reads: set[tuple[Buffer, Storage]] = set()
         self.writes: set[tuple[Buffer, Storage]] = set()
         # Set if an op raises, which matters only if the function returns all the same.
         self.caught: Unreplayable | None = None
-        self.forbids_effects = False
+        self.users_hosts: list[Call] = []  # in which the user's code ran
+        self.read_by_hosts: list[Tensor] = []
+        self._is_rehearsing = False
         self._on_fixed, self.refuse = on_fixed, refuse
         self._roots = _Homes()
         # An input is known by the views taken of it: another call may give it another storage.
@@ -73,8 +78,6 @@ class Recorder:
         buffer, start = home
         if buffer.fixed is not None and not self._fixed_views.get(array):
             self._on_fixed(tensor)
-        if not buffer.is_temporary:
-            self.reads.add((buffer, tensor._storage))
         offset = address(array) - start if array.size else 0
         return Ref(buffer, offset, array.dtype, array.shape, array.strides, tensor._bits)
 
@@ -83,9 +86,29 @@ class Recorder:
         refs = [x for call in self.calls for x in (*call.operands, *call.results) if type(x) is Ref]
         return dict.fromkeys(ref.buffer for ref in (*refs, *map(self.ref_of, results)))
 
+    def differs_in_a_replay(self, tensor: Tensor) -> bool:
+        """Whether a replay has other memory in its place, or may not yet have written to it."""
+        root = tensor._storage.root
+        home = self._roots.get(root)
+        is_written = any(buffer.fixed is root for buffer, _ in self.writes)
+        return id(root) in self._input_roots or bool(home and home[0].fixed is None) or is_written
+
     def may_have_used(self, tensor: Tensor) -> bool:
         root = tensor._storage.root
         return id(root) in self._input_roots or self._roots.get(root) is not None
+
+    def rehearse(self, work: Callable[[], Result]) -> Result | None:
+        """Record other calls, of work that nobody has asked for yet. None if it cannot be."""
+
+        def stop(refusal: Unreplayable) -> None:
+            raise refusal
+
+        self.calls, self.refuse, self._is_rehearsing = [], stop, True
+        try:
+            with interceptors((self,)), without_compiling():
+                return work()
+        except Exception:  # it will come again if the work is ever asked for
+            return None
 
     def observe(self, tensor: Tensor, reason: str) -> None:
         what = f"{reason} hands a tensor's values to Python"
@@ -130,11 +153,12 @@ class Recorder:
         if not op.static_shape:
             what = f"the shape of the result of {op.name} depends on values"
             self.refuse(Unreplayable(what, "keep the shape, and mask with autobit.where"))
-        if self.forbids_effects:
+        if self._is_rehearsing:
             is_lasting = target is not None and not self.ref_of(target).buffer.is_temporary
             if is_lasting or not op.repeatable:
-                what = "the backward pass writes to a tensor or draws random numbers"
-                self.refuse(Unreplayable(what, "call backward inside the compiled function"))
+                self.refuse(
+                    Unreplayable("a rehearsal would leave a trace", "run it when it is due")
+                )
         given = tuple([self.ref_of(x) if isinstance(x, Tensor) else x for x in operands])
         if target is not None:
             written = self.ref_of(target)
@@ -143,7 +167,11 @@ class Recorder:
                 self.writes.add((written.buffer, target._storage))
             self.calls.append(Call(op, given, dict(params), (written,), True))
             return None
-        result = op.execute(operands, params)
+        host = HostWatch(self.read_by_hosts, self.refuse)
+        if op is HOST and not params["pure"]:
+            result = host.run(op, operands, params)
+        else:
+            result = op.execute(operands, params)
         tensors = result if type(result) is tuple else (result,)
         for tensor in tensors:
             self._roots[tensor._array] = Buffer(Layout.of(tensor._array)), address(tensor._array)
@@ -154,4 +182,5 @@ class Recorder:
                 self.calls.append(Call(COPY, (table,), {}, (ref,), False))
         else:
             self.calls.append(Call(op, given, dict(params), results, False))
+            self.users_hosts += self.calls[-1:] * host.ran_users_code
         return result

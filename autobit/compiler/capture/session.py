@@ -13,23 +13,27 @@ from typing import Any
 from autobit.compiler.capture.backward import TapeBorder
 from autobit.compiler.capture.changes import holds_its_like, recurs, swaps_tensors, switch_for
 from autobit.compiler.capture.facts import Fact
+from autobit.compiler.capture.kinds import attribute_of, is_a
 from autobit.compiler.capture.memory import check_memory
 from autobit.compiler.capture.origins import Unreplayable
 from autobit.compiler.capture.owners import Input, Owners
 from autobit.compiler.capture.profiling import profiled
 from autobit.compiler.capture.recorder import Recorder
 from autobit.compiler.capture.snapshot import Snapshot
+from autobit.compiler.capture.views import sources_of_views
+from autobit.compiler.capture.walk import visit
 from autobit.compiler.capture.watch import Watch
+from autobit.compiler.graph import Call
 from autobit.compiler.keys import is_plain, key_of
 from autobit.compiler.launch import Launch
-from autobit.compiler.rewind import Effects
-from autobit.compiler.trees import flatten
+from autobit.compiler.trees import flatten, parts_of
+from autobit.compiler.undo import Journal
 from autobit.compiler.variant import Variant
 from autobit.core import modes
 from autobit.kernels.plans import without_compiling
 from autobit.ops.host import HOST
 from autobit.tape.nodes import Node
-from autobit.tape.views import node_of
+from autobit.tape.views import is_sealed, node_of
 from autobit.tensor import Tensor
 
 
@@ -58,7 +62,7 @@ class Capture:
         self._strays: dict[int, tuple[weakref.ref[Tensor], Node | None]] = {}
         self._recorder = Recorder(self._on_fixed, self.refuse)
         self._owners = Owners(arguments, self._recorder)
-        self._snapshot = Snapshot(self._owners.add, self.refuse)
+        self._snapshot = Snapshot(visit, self._owners.add, self.refuse)
         self._border = TapeBorder(self._owners, self._recorder, self._snapshot)
         self._watch = Watch(self._snapshot, self._owners, self._border, self.refuse)
         self.facts = self._snapshot.facts
@@ -70,7 +74,11 @@ class Capture:
 
     def run(self) -> Any:
         """Make the call."""
-        self._snapshot.reach(self._function, getattr(self._function, "__name__", "self"))
+        self._snapshot.reach(self._function, attribute_of(self._function, "__name__", "self"))
+        for part in (x for outline in self._key[0] for x in parts_of(outline)):
+            self._snapshot.reach(part, "an argument")
+        for kind in {Tensor, *map(type, self._leaves)}:
+            self._snapshot.reach(kind, kind.__name__)
         for value in self._objects:
             self._snapshot.reach(value, f"<{type(value).__name__} argument>")
         for argument in self._owners.arguments:
@@ -94,7 +102,7 @@ class Capture:
 
     def close(self) -> None:
         """Drop the observers, whose cycles would keep the state alive until a collection."""
-        for part in (self._snapshot._cues, self._snapshot, self._recorder, self):
+        for part in (self._snapshot.cues, self._snapshot, self._recorder, self):
             vars(part).clear()
 
     def _observed(self, function: Callable[[], Any]) -> Any:
@@ -109,16 +117,8 @@ class Capture:
         if not saw_all:
             what = "the function sets a profiler, or goes on after an interrupt"
             self.set_up = Unreplayable(what, "do that outside", self._snapshot.line("setprofile"))
+        self.set_up = self.set_up or self._watch.stranger
         return result
-
-    def _rehearsed(self, function: Callable[[], Any]) -> Any:
-        """Observe work that nobody has asked for yet, and stop it before it leaves any trace."""
-        strict = self._strict
-        self._strict = self._recorder.forbids_effects = self._watch.forbids_effects = True
-        try:
-            return self._observed(function)
-        finally:
-            self._strict = strict
 
     def _on_fixed(self, tensor: Tensor) -> None:
         known = self._strays.get(id(tensor))
@@ -158,15 +158,14 @@ class Capture:
     def _check_state(self) -> tuple[list[Callable[[], object]], list[Fact]]:
         """Sort out what the function changed: how to flip its flags again, and what it stores."""
         snapshot = self._snapshot
-        if path := snapshot.draws.used():
-            what = f"the function draws from NumPy's generator `{path}`"
-            raise Unreplayable(what, "draw with autobit, or outside", snapshot.line(path))
+        if used := snapshot.streams.used():
+            path, use, remedy = used
+            raise Unreplayable(f"the function {use}", remedy, snapshot.line(path))
         if self._recorder.caught:
             raise self._recorder.caught
-        schedules = any(x.op is HOST and not x.params["pure"] for x in self._recorder.calls)
-        if schedules and (path := snapshot.scheduled):
-            what = f"the function steps a scheduler, and also reads `{path}`"
-            raise Unreplayable(what, "do one of the two outside", snapshot.line(path))
+        if self._steps_a_scheduler() and (read := snapshot.scheduled):
+            what = f"the function steps a scheduler, and also reads `{read}`"
+            raise Unreplayable(what, "do one of the two outside", snapshot.line(read))
         broken = self.facts.broken()
         changes = [(change, switch_for(change)) for change in broken if not self._is_store(change)]
         if others := [change for change, switch in changes if switch is None]:
@@ -210,27 +209,30 @@ class Capture:
         used = recorder.buffers_used(returned + grads)
         read = {n: x for n, x in enumerate(owners.old_grads()) if x and x.buffer in used}
         inputs = [*owners.arguments, *read.values()]
-        calls, writes = recorder.calls, recorder.writes
+        writes, journal = recorder.writes, Journal() if self._steps_a_scheduler() else None
 
-        launch = Launch(calls, [x.buffer for x in inputs])
+        launch = Launch(self._calls(journal), [x.buffer for x in inputs])
         places = {id(x.tensor): n for n, x in reversed(list(enumerate(inputs)))}
-        for tensor in returned + grads:
+        known = places.keys() | snapshot.tensors.keys()
+        made = {id(x): x for x in returned if id(x) not in known}
+        views = sources_of_views(
+            [*made.values()], [x.tensor for x in inputs], snapshot.tensors.values()
+        )
+        made |= {id(source): source for _, source in views if id(source) not in known}
+        for tensor in (*returned, *grads, *(source for _, source in views)):
             if id(tensor) in snapshot.tensors and id(tensor) not in places:
                 places[id(tensor)] = launch.place_of_object(tensor)
-        made = [x for x in returned if id(x) not in places]
-        launch.place_all(returned + grads, recorder, places)
-        self._border.check_results(made, grads)
-        backwards = self._border.rehearse({places[id(x)]: x for x in made}, launch, self._rehearsed)
+        launch.place_all([*made.values(), *grads], recorder, places)
+        self._border.check_results([x for x in returned if id(x) in made], grads)
         check_memory(recorder, snapshot, returned + grads)
-        if backwards or stores:
-            self._check_rehearsal(len(switches), stores, returned)
+        tape = self._border.tape_of({places[key]: x for key, x in made.items()}, launch)
+        if stores:
+            self._check_state()  # a result or the tape may have had a use for an old tensor
         if refusal := self.refusal or self.set_up:
             raise refusal
         for store in stores:
             self.facts.loosen(store, holds_its_like(store))
 
-        written_state = [storage for x, storage in writes if x.fixed is not None]
-        can_rewind = len(written_state) == len(writes) and not new_grads
         arguments = list(enumerate(owners.arguments))
         return Variant(
             function=self._function,
@@ -238,7 +240,7 @@ class Capture:
             argument_count=len(arguments),
             facts=self.facts,
             state=owners.state,
-            had_no_grad=[old is None for old in owners.old_grads()[len(arguments) :]],
+            had_no_grad=owners.had_no_grad(),
             read_grads=[(n, x.signature) for n, x in read.items()],
             pinned=self._pinned(inputs),
             launch=launch,
@@ -251,28 +253,34 @@ class Capture:
             written_inputs=[
                 n for n, x in enumerate(inputs) if (x.buffer, x.tensor._storage) in writes
             ],
-            written_state=written_state,
-            backwards=backwards,
-            effects=Effects.of(calls, written_state) if backwards and can_rewind else None,
+            written_state=[storage for x, storage in writes if x.fixed is not None],
+            tape=tape,
+            views=[(places[id(x)], places[id(source)], is_sealed(x)) for x, source in views],
+            journal=journal,
+            addresses=snapshot.addresses,
         )
 
-    def _check_rehearsal(self, flips: int, stores: list[Fact], returned: list[Tensor]) -> None:
-        """A hook or a custom Function may have changed state, which each pass would do again."""
-        switches, stores_now = self._check_state()
-        stored = [id(x) for x in returned[len(returned) - len(stores) :]]
-        if not self.set_up and (len(switches), [id(x.now()) for x in stores_now]) != (
-            flips,
-            stored,
-        ):
-            what = "the backward pass sets a flag or stores a tensor"
-            remedy = "call backward inside the compiled function"
-            raise Unreplayable(what, remedy, self._snapshot.line("backward"))
+    def _calls(self, journal: Journal | None) -> list[Call]:
+        """The user's code in a scheduler may come to change state that later ops depend on."""
+        calls, users = self._recorder.calls, set(map(id, self._recorder.users_hosts))
+        if journal is None:
+            return calls
+        last = max((n for n, call in enumerate(calls) if call.op is not HOST), default=-1)
+        return [
+            journal.kept_for(call, self.facts if id(call) in users and n < last else None)
+            if call.op is HOST
+            else call
+            for n, call in enumerate(calls)
+        ]
+
+    def _steps_a_scheduler(self) -> bool:
+        return any(x.op is HOST and not x.params["pure"] for x in self._recorder.calls)
 
     def _flattened(self, result: Any) -> tuple[Any, list[Tensor]]:
         returned: list[Any] = []
         outline = flatten(result, returned)
         for value in returned:
-            if not isinstance(value, Tensor):
+            if not is_a(value, Tensor):
                 what = f"the function returns a {type(value).__name__}"
                 remedy = "return tensors and numbers, in tuples, lists and dicts"
                 raise Unreplayable(what, remedy, self._snapshot.line(type(value).__name__))
@@ -284,10 +292,10 @@ class Capture:
         Two inputs on one array have one buffer, which the key ensures only among arguments.
         """
         reached = {id(x._array) for x in self._snapshot.tensors.values()}
-        buffers = [x.buffer for x in inputs]
+        buffers, addresses = [x.buffer for x in inputs], self._snapshot.addresses
         shared = {x for x in buffers[len(self._owners.arguments) :] if buffers.count(x) > 1}
         return {
             n: x.tensor
             for n, x in enumerate(inputs)
-            if id(x.array) in reached or x.buffer in shared
+            if id(x.array) in reached or x.buffer in shared or id(x.tensor) in addresses
         }

@@ -1,29 +1,29 @@
-"""A profile hook that reports each piece of code before it runs, and each impure call."""
+"""A profile hook that reads each piece of code before it runs, and hears of each impure call."""
 
 from __future__ import annotations
 
+import importlib
+import sys
+import types
 from collections.abc import Callable
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from autobit.compiler.capture.backward import TapeBorder
+from autobit.compiler.capture.kinds import is_a
+from autobit.compiler.capture.known import is_pure
+from autobit.compiler.capture.names import Import, Names, names_in
+from autobit.compiler.capture.options import keys_named
 from autobit.compiler.capture.origins import Origin, Unreplayable, origin_of, user_line
 from autobit.compiler.capture.owners import Owners
-from autobit.compiler.capture.snapshot import Snapshot
+from autobit.compiler.capture.snapshot import ANY_NAME, PROBES, WHOLE_GROUPS, Snapshot
+from autobit.core import modes
+from autobit.nn.modules import tree
 from autobit.ops.generator import Generator
+from autobit.optim.optimizer import SWITCHES
 from autobit.tape import engine
 from autobit.tape.nodes import set_grad
 
-# Functions written in C are opaque. Those of these modules depend on their arguments alone.
-_PURE_MODULES = {
-    "_abc", "_bisect", "_collections", "_contextvars", "_functools", "_heapq", "_operator", "_sre",
-    "_struct", "_thread", "_warnings", "_weakref", "array", "builtins", "cmath", "collections",
-    "functools", "itertools", "math", "numpy", "re", "sys", "types", "typing",
-}  # fmt: skip
-_IMPURE_NAMES = {
-    "breakpoint", "eval", "exec", "fromfile", "globals", "input", "open", "print", "seed",
-    "start_joinable_thread", "start_new_thread", "tofile",
-}  # fmt: skip
 _RESEEDS = {
     Generator.__init__.__code__,
     Generator.initial_seed.__code__,
@@ -32,24 +32,31 @@ _RESEEDS = {
     Generator.__getstate__.__code__,
 }
 # What these say of a tensor may differ between calls that are otherwise alike.
-_UNGUARDED_QUERIES = {"_version", "data_ptr", "storage_offset", "untyped_storage"}
-_WATCHED_NAMES = {"accumulate", "gradients", *_UNGUARDED_QUERIES, *(x.co_name for x in _RESEEDS)}
+_UNGUARDED_QUERIES = {"_is_view", "_version", "data_ptr", "storage_offset", "untyped_storage"}
+_WATCHED_NAMES = {"gradients", *_UNGUARDED_QUERIES, *(x.co_name for x in _RESEEDS)}
+_IMPORT_MODULE = importlib.import_module.__code__
+_MODES = vars(modes).keys()  # which the key of a call has
+_PYTHONS = (Origin.STANDARD, Origin.STATELESS)
 
 
-def _is_pure(function: Any) -> bool:
-    owner = function.__self__
-    module = function.__module__
-    if module is None and owner is not None:
-        # A method belongs to the class that defines it, which may be a base of its object's.
-        bases = (owner if isinstance(owner, type) else type(owner)).__mro__
-        defining = (base for base in bases if function.__name__ in vars(base))
-        module = next(defining, type).__module__
-    top = (module or "builtins").partition(".")[0]
-    return top in _PURE_MODULES and function.__name__ not in _IMPURE_NAMES
+def _is_on_behalf_of_user(frame: FrameType) -> bool:
+    """The layers count too, since they call the user's hooks and iterate the user's data."""
+    while frame.f_back and origin_of(frame.f_code.co_filename) in _PYTHONS:
+        frame = frame.f_back
+    return origin_of(frame.f_code.co_filename) in (Origin.USER, Origin.LAYERS)
+
+
+def _absolute(statement: Import, scope: dict[str, Any]) -> str:
+    if not statement.level:
+        return statement.name
+    package = scope.get("__package__")
+    if package is None:
+        package = str(scope.get("__name__")).rsplit(".", "__path__" not in scope)[0]
+    return ".".join(filter(None, [package.rsplit(".", statement.level - 1)[0], statement.name]))
 
 
 class Watch:
-    """The hook. With `forbids_effects` it also refuses to let a `.grad` be filled."""
+    """`stranger` is set if some code runs whose closure no name led to, and may be a one-off."""
 
     def __init__(
         self,
@@ -59,50 +66,134 @@ class Watch:
         refuse: Callable[[Unreplayable], None],
     ) -> None:
         self._snapshot, self._owners, self._border, self._refuse = snapshot, owners, border, refuse
-        self._importing: FrameType | None = None
-        self.forbids_effects = False
+        self._unwatched: FrameType | None = None
+        self._read: set[CodeType] = set()  # as the user's
+        self._nested: set[CodeType] = set()  # in code that ran, which may have made the function
+        self._may_see_grads = False
+        self.stranger: Unreplayable | None = None
 
     def __call__(self, frame: FrameType, event: str, argument: Any) -> None:
-        if self._importing is not None:
-            if event == "return" and frame is self._importing:
-                self._importing = None
+        if self._unwatched is not None:
+            if event == "return" and frame is self._unwatched:
+                self._unwatched = None
+                if frame.f_code is _IMPORT_MODULE and _is_on_behalf_of_user(frame):
+                    self._imported(argument)
         elif event == "call":
-            code = frame.f_code
-            origin = origin_of(code.co_filename)
-            if origin is Origin.ENGINE:
-                if code is set_grad.__code__:
-                    self._owners.note_grad(**frame.f_locals)
-                elif code.co_name in _WATCHED_NAMES:
-                    self._check_engine_call(frame)
-            elif code.co_filename.startswith("<frozen importlib"):
-                self._importing = frame
-                return
-            if origin is Origin.USER or code not in self._snapshot.codes:
-                self._snapshot.enter(code, frame.f_globals)
-        elif event == "c_call" and self._is_on_behalf_of_user(frame) and not _is_pure(argument):
+            self._enter(frame)
+        elif event == "c_call" and _is_on_behalf_of_user(frame) and not is_pure(argument):
             what = f"the function calls `{argument.__qualname__}`, which a replay would leave out"
             remedy = "move that outside, and pass in what it returns as a tensor"
             self._refuse(Unreplayable(what, remedy, user_line(frame)))
 
+    def _enter(self, frame: FrameType) -> None:
+        code, snapshot = frame.f_code, self._snapshot
+        origin = origin_of(code.co_filename)
+        if origin is Origin.UNWATCHED or code is _IMPORT_MODULE:
+            self._unwatched = frame
+            return
+        if code not in snapshot.codes:
+            snapshot.codes[code] = None
+            snapshot.cues.give(code)
+            self._nested.update(x for x in code.co_consts if type(x) is CodeType)
+            if origin is not Origin.ENGINE:
+                names = names_in(code)
+                snapshot.cues.give_words("attribute", names.attributes)
+                # Whatever called this code, the engine perhaps, may have found it by its own name.
+                snapshot.cues.give_words("method", {code.co_name, *names.methods})
+                if origin is Origin.LAYERS:
+                    self._read_layers(names, frame.f_globals)
+                if origin is Origin.USER or code.co_name != "zero_grad":
+                    words = names.attributes | names.strings
+                    self._may_see_grads |= bool(None in names.searched or {"grad", "_grad"} & words)
+        if origin is Origin.ENGINE:
+            if code is set_grad.__code__:
+                self._owners.note_grad(**frame.f_locals, is_unseen=not self._may_see_grads)
+            elif code.co_name in _WATCHED_NAMES:
+                self._check_engine_call(frame)
+        elif origin is Origin.USER or (origin is Origin.STANDARD and _is_on_behalf_of_user(frame)):
+            self._enter_as_users(frame)
+        elif origin is Origin.LAYERS and code.co_filename != tree.__file__:
+            # That file searches only for members, which are followed anyway.
+            self._search(frame, [name for name in names_in(code).searched if name])
+        elif origin is Origin.OUTSIDE:
+            what = f"the function calls `{code.co_name}`, which a replay would leave out"
+            self._refuse(Unreplayable(what, "call it outside", user_line(frame)))
+        snapshot.drain()
+        if origin is Origin.USER:
+            self._check_known(frame)
+
+    def _enter_as_users(self, frame: FrameType) -> None:
+        code, scope, snapshot = frame.f_code, frame.f_globals, self._snapshot
+        names = names_in(code)
+        if code not in self._read:
+            self._read.add(code)
+            snapshot.cues.give_words("word", names.attributes)
+            snapshot.cues.give_words("call", names.methods)
+            for text in names.strings:
+                snapshot.hear(text)
+            for key in keys_named(code):
+                snapshot.cues.give(WHOLE_GROUPS if key is None else ("option", key))
+            if names.probes:
+                snapshot.cues.give(PROBES)
+        for name in names.globals:
+            snapshot.note_global(scope, name)
+            if name not in scope:
+                snapshot.note_global(frame.f_builtins, name)
+        for name in (_absolute(statement, scope) for statement in names.imports):
+            snapshot.note_global(sys.modules, name)
+            snapshot.note_global(sys.modules, name.partition(".")[0])
+        self._search(frame, names.searched)
+
+    def _search(self, frame: FrameType, variables: Any) -> None:
+        for name in variables:
+            if name in frame.f_locals:
+                self._snapshot.search(frame.f_locals[name])
+            else:
+                self._snapshot.cues.give(ANY_NAME)
+
+    def _read_layers(self, names: Names, scope: dict[str, Any]) -> None:
+        snapshot = self._snapshot
+        if names.probes:
+            snapshot.cues.give_words("attribute", names.strings)
+        if scope["__name__"].startswith("autobit.optim"):
+            # An option that an optimizer reads outside `live_numbers` is not live after all.
+            snapshot.cues.give_words("option", names.strings.difference(SWITCHES))
+        for name in (names.globals & scope.keys()) - _MODES:
+            value = scope[name]
+            if is_a(value, types.ModuleType):
+                for member in (names.attributes | names.methods) & vars(value).keys():
+                    snapshot.note_global(vars(value), member, walks_on=False)
+            elif is_a(value, (dict, list, set)) or not (name.isupper() or callable(value)):
+                snapshot.note_global(scope, name)
+
+    def _imported(self, module: Any) -> None:
+        for name, found in sys.modules.copy().items():
+            if found is module:
+                self._snapshot.note_global(sys.modules, name)
+        self._snapshot.drain()
+
+    def _check_known(self, frame: FrameType) -> None:
+        code = frame.f_code
+        if code.co_freevars and code not in self._snapshot.functions and code not in self._nested:
+            what = f"the function runs `{code.co_qualname}`, which no name leads to"
+            self.stranger = Unreplayable(what, "call it by a name, or outside", user_line(frame))
+
     def _check_engine_call(self, frame: FrameType) -> None:
         code = frame.f_code
-        if code is engine.gradients.__code__ and not self.forbids_effects:
+        if code is engine.gradients.__code__:
+            self._may_see_grads = True
             if refusal := self._border.check_pass(node for node, _ in frame.f_locals["seeds"]):
                 self._refuse(refusal)
-        elif code is engine.accumulate.__code__ and self.forbids_effects:
-            what = "the backward pass starts another one, which fills a .grad"
-            self._refuse(Unreplayable(what, "call backward inside the compiled function"))
         elif code in _RESEEDS:
             what = "the function makes a random generator, or sets or reads the state of one"
             self._refuse(Unreplayable(what, "seed it outside"))
-        elif code.co_name in _UNGUARDED_QUERIES and self._is_on_behalf_of_user(
-            frame.f_back or frame
-        ):
+        elif code.co_name in _UNGUARDED_QUERIES and _is_asked_by_user(frame):
             what = f"the function asks for a tensor's `{code.co_name}`"
             self._refuse(Unreplayable(what, "do that outside"))
 
-    @staticmethod
-    def _is_on_behalf_of_user(frame: FrameType) -> bool:
-        while frame.f_back and origin_of(frame.f_code.co_filename) is Origin.STANDARD:
-            frame = frame.f_back
-        return origin_of(frame.f_code.co_filename) is Origin.USER
+
+def _is_asked_by_user(frame: FrameType) -> bool:
+    caller = frame.f_back or frame
+    return (
+        _is_on_behalf_of_user(caller) and origin_of(caller.f_code.co_filename) is not Origin.LAYERS
+    )

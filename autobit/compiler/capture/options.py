@@ -1,0 +1,108 @@
+"""The options of optimizers, which need no guard while only `live_numbers` reads them.
+
+That is known only if each use that the user's code makes of a group names its key outright, as in
+`group["params"]`. Any other use makes the groups state, like any list of dicts.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+from types import CodeType
+from typing import Any
+
+from autobit.compiler.capture.facts import ITEM
+from autobit.compiler.capture.kinds import is_a
+from autobit.compiler.capture.names import Step, is_whole_argument, steps_of
+from autobit.compiler.capture.snapshot import ANY_NAME, WHOLE_GROUPS, Snapshot
+from autobit.optim.optimizer import LIVE_OPTIONS, SWITCHES, Group, Optimizer
+from autobit.tensor import Tensor
+
+GROUPS = "param_groups"
+_SHOWS_GROUPS = [
+    getattr(Optimizer, name).__code__
+    for name in ("state_dict", "load_state_dict", "__getstate__", "__repr__")
+]
+_SUBSCRIPTS = ("BINARY_SUBSCR", "STORE_SUBSCR", "DELETE_SUBSCR", "COPY")  # the last is for `+=`
+_BEFORE_A_LOOP = ("GET_ITER", "LOAD_FAST_AND_CLEAR", "SWAP", "BUILD_LIST", "BUILD_MAP", "BUILD_SET")
+
+Keys = Iterator[str | None]  # None is for a use that is not understood
+
+
+def visit_groups(
+    snapshot: Snapshot, optimizer: Optimizer, members: dict[str, Any], path: str
+) -> None:
+    groups = snapshot.facts.add(ITEM, members, GROUPS, path)
+    for n, group in enumerate(snapshot.facts.add_items(groups, list, path)):
+        snapshot.groups[id(group)] = f"{path}[{n}]"
+        _visit_options(snapshot, group, f"{path}[{n}]")
+    cues = [WHOLE_GROUPS, ANY_NAME, ("all of", id(optimizer)), *_SHOWS_GROUPS]
+    snapshot.cues.on_first(cues, lambda: snapshot.queue.append((groups, path)))
+
+
+def _visit_options(snapshot: Snapshot, group: Group, path: str) -> None:
+    def follow(key: str) -> None:
+        snapshot.note(ITEM, group, key, f"{path}[{key!r}]")
+        if key in LIVE_OPTIONS:
+            snapshot.read_of_schedule = f"{path}[{key!r}]"
+
+    snapshot.note_keys(group, path, at_once=False)
+    for key, value in group.items():
+        if key in LIVE_OPTIONS and not is_a(value, Tensor):
+            snapshot.cues.on_first([("option", key)], functools.partial(follow, key))
+        elif key in LIVE_OPTIONS:
+            snapshot.tensor_options.append(value)
+            snapshot.note(ITEM, group, key, f"{path}[{key!r}]")
+        else:
+            follow(key)
+        if key in SWITCHES:
+            snapshot.facts.add("(not {owner}[{key}])", group, key, f"{path}[{key!r}]")
+
+
+@functools.lru_cache(maxsize=1024)
+def keys_named(code: CodeType) -> frozenset[str | None]:
+    """The keys that this code uses in the groups of optimizers."""
+    steps = steps_of(code)
+    uses = [n for n, x in enumerate(steps) if x.value == GROUPS and x.op != "STORE_ATTR"]
+    return frozenset(key for n in uses for key in _of_list(code, steps, n))
+
+
+def _of_list(code: CodeType, steps: Sequence[Step], n: int) -> Keys:
+    ops = [x.op for x in steps[n : n + 3]]
+    if ops[0] != "LOAD_ATTR":
+        yield None
+    elif ops[1:] in (["LOAD_CONST", "BINARY_SUBSCR"], ["LOAD_FAST", "BINARY_SUBSCR"]):
+        yield from _of_group(code, steps, n + 2)
+    elif ops[1] == "GET_ITER" and ops[2] in ("CALL", "PRECALL"):
+        inner = [x for x in code.co_consts if type(x) is CodeType and ".0" in x.co_varnames]
+        for comprehension in inner:
+            own = steps_of(comprehension)
+            yield from _of_loop(comprehension, own, [x.value for x in own].index(".0"))
+    else:
+        yield from _of_loop(code, steps, n)
+
+
+def _of_loop(code: CodeType, steps: Sequence[Step], n: int) -> Keys:
+    start = next(k for k in range(n + 1, len(steps)) if steps[k].op not in _BEFORE_A_LOOP)
+    yield from _of_group(code, steps, start) if steps[start].op == "FOR_ITER" else [None]
+
+
+def _of_group(code: CodeType, steps: Sequence[Step], n: int) -> Keys:
+    """Step `n` gives a group."""
+    first = steps[n + 1]
+    if first.op == "STORE_FAST" and first.value not in code.co_cellvars:
+        loads = [k for k, x in enumerate(steps) if x[:2] == ("LOAD_FAST", first.value)]
+        yield from (_key_after(steps, k) for k in loads)
+    else:
+        yield _key_after(steps, n)
+
+
+def _key_after(steps: Sequence[Step], n: int) -> str | None:
+    first, second = [*steps[n + 1 : n + 3], steps[-1]][:2]
+    if first.op == "LOAD_CONST" and second.op in _SUBSCRIPTS:
+        key = first.value
+    elif first[:2] == ("LOAD_METHOD", "get") and second.op == "LOAD_CONST":
+        key = second.value if is_whole_argument(steps, n + 2) else None
+    else:
+        return None
+    return key if type(key) is str else None

@@ -1,0 +1,305 @@
+"""The tape that a replay leaves behaves as the one that eager mode does."""
+
+import math
+import random
+
+import numpy as np
+import pytest
+
+import autobit as torch
+from autobit import nn
+from autobit.autograd import Function, grad
+from autobit.compiler import CompileWarning
+from autobit.utils.checkpoint import checkpoint
+
+
+class Clip(Function):
+    forward = staticmethod(lambda ctx, x: x.clone())
+    backward = staticmethod(lambda ctx, g: g.clamp(-1, 1))
+
+
+class Fork(Function):
+    forward = staticmethod(lambda ctx, x: (x.clone(), x.clone()))
+    backward = staticmethod(lambda ctx, g, h: torch.maximum(g, h))
+
+
+class Exp(Function):
+    @staticmethod
+    def forward(ctx, x):
+        result = x.exp()
+        ctx.save_for_backward(result)
+        ctx.notes = {"positive": [x > 0]}
+        return result
+
+    @staticmethod
+    def backward(ctx, g):
+        return g * ctx.saved_tensors[0] * ctx.notes["positive"][0]
+
+
+def _hooked(register, hook):
+    layer = nn.Softshrink(0.0)
+    getattr(layer, register)(hook)
+    return layer
+
+
+def _clipping_op():
+    return torch.library.register_op(
+        lambda x: x.copy(), name="clips", backward=lambda grad: grad.clamp(-1, 1)
+    )
+
+
+CLIPPERS = {
+    "function": lambda: Clip.apply,
+    "op": _clipping_op,
+    "hook": lambda: _hooked("register_full_backward_hook", lambda m, g, _: (g[0].clamp(-1, 1),)),
+    "pre_hook": lambda: _hooked(
+        "register_full_backward_pre_hook", lambda m, g: (g[0].clamp(-1, 1),)
+    ),
+}
+
+
+@pytest.mark.parametrize("make", CLIPPERS.values(), ids=CLIPPERS)
+def test_heads_share_a_trunk_that_clips_their_sum(make):
+    trunk = make()
+
+    @torch.compile(fullgraph=True)
+    def model(x):
+        hidden = trunk(x)
+        return hidden * 5, hidden * -2
+
+    for _ in range(3):
+        x = torch.ones(1, requires_grad=True)
+        sum(model(x)).backward()
+        assert x.grad.item() == 1
+    assert model.explain().replays == 2
+
+
+def test_a_function_gets_the_gradients_of_its_results_together():
+    function = torch.compile(lambda x: Fork.apply(x), fullgraph=True)
+    for _ in range(3):
+        x = torch.ones(1, requires_grad=True)
+        first, second = function(x)
+        assert grad(first * 2 + second * 3, x)[0].item() == 3
+
+
+def test_a_backward_sees_the_state_as_it_is_when_it_runs():
+    class Scaled(Function):
+        forward = staticmethod(lambda ctx, x: x.clone())
+        backward = staticmethod(lambda ctx, g: g * strength)
+
+    function = torch.compile(lambda x: Scaled.apply(x.sin()), fullgraph=True)
+    for n in range(4):
+        x, strength = torch.zeros((), requires_grad=True), None
+        y = function(x)
+        strength = n
+        assert grad(y, x)[0].item() == n
+    assert function.explain().replays == 3
+
+
+def test_many_results_cost_each_step_once():
+    @torch.compile(fullgraph=True)
+    def unrolled(h):
+        outputs = []
+        for _ in range(30):
+            h = h.sin()
+            outputs.append(h * 2)
+        return outputs
+
+    h, slope, expected = 1.0, 1.0, 0.0
+    for _ in range(30):
+        h, slope = math.sin(h), slope * math.cos(h)
+        expected += 2 * slope
+    for _ in range(2):
+        x = torch.ones((), requires_grad=True)
+        assert grad(sum(unrolled(x)), x)[0].item() == pytest.approx(expected, rel=1e-5)
+    assert unrolled.explain().ops_recorded < 30 * 10
+
+
+def test_nested_functions_under_create_graph():
+    inner = torch.compile(lambda x: x.sin())
+    outer = torch.compile(lambda x: inner(x) + 2 * x)
+    for _ in range(4):
+        x = torch.tensor(0.5, requires_grad=True)
+        (first,) = grad(outer(x), x, create_graph=True)
+        assert first.item() == pytest.approx(math.cos(0.5) + 2)
+        assert grad(first, x)[0].item() == pytest.approx(-math.sin(0.5))
+
+
+@pytest.mark.parametrize("change", ["refilled", "rebound", "filled", "numpy"])
+def test_create_graph_sees_the_arguments_as_they_were(change):
+    function = torch.compile(lambda batch: batch["x"] * (batch["w"] * 2), fullgraph=True)
+    for _ in range(3):
+        memory = np.array(3.0)
+        x, w = torch.tensor(0.5, requires_grad=True), torch.from_numpy(memory)
+        y = function(batch := {"x": x, "w": w})
+        if change == "refilled":
+            batch.update(x=y, w=w + 1)
+        elif change == "rebound":
+            w.data = w + 1
+        elif change == "filled":
+            w.data.fill_(7)
+        else:
+            memory[()] = 7
+        assert grad(y, x, create_graph=True)[0].item() == 6
+
+
+def test_batched_gradients_are_off_the_tape():
+    function = torch.compile(lambda x: x.sin(), fullgraph=True)
+    for _ in range(3):
+        x = torch.tensor([0.0, 1.0], requires_grad=True)
+        (rows,) = grad(function(x), x, torch.eye(2), is_grads_batched=True)
+        for jacobian in rows, torch.func.jacrev(function)(x.detach()):
+            np.testing.assert_allclose(jacobian.numpy(), np.diag(np.cos([0, 1])), 1e-6)
+
+
+def test_checkpoint_around_a_function_that_draws():
+    function = torch.compile(lambda x: nn.functional.dropout(x * x, 0.5), fullgraph=True)
+    for _ in range(4):
+        x = torch.ones(200, requires_grad=True)
+        function(x)
+        y = checkpoint(function, x)
+        assert grad(y.sum(), x)[0].tolist() == (2 * y).tolist()
+
+
+def test_hooks_on_saved_tensors_apply():
+    function = torch.compile(lambda a, b: a * b, fullgraph=True)
+    a, b = torch.ones((), requires_grad=True), torch.tensor(1.25)
+    for _ in range(3):
+        assert grad(function(a, b), a)[0].item() == 1.25
+        with torch.autograd.graph.saved_tensors_hooks(torch.round, lambda x: x):
+            assert grad(function(a, b), a)[0].item() == 1
+
+
+def _views(x, state):
+    y = x * 2
+    return y[:2], y[1:], y
+
+
+VIEWS = {
+    "with_base": _views,
+    "without_base": lambda x, state: _views(x, state)[:2],
+    "of_argument": lambda x, state: (x[:2], x[1:]),
+    "of_detached": lambda x, state: (x.detach()[:2], x[1:]),
+    "detached_twin": lambda x, state: ((y := x * 2)[:2], y.detach()),
+    "of_detached_state": lambda x, state: ((y := state.detach())[:2], y[1:], x * 1),
+}
+
+
+@pytest.mark.parametrize("requires_grad", [False, True])
+@pytest.mark.parametrize("body", VIEWS.values(), ids=VIEWS)
+def test_a_recorded_write_to_one_result_reaches_the_others(like_eager, body, requires_grad):
+    def script(compile):
+        state = torch.ones(3)
+        function = compile(lambda x: body(x, state))
+        for _ in range(3):
+            x, w = torch.randn(3, requires_grad=requires_grad), torch.randn(2, requires_grad=True)
+            first, *others = function(x.clone())
+            first.mul_(w)
+            (w.sum() + sum(y.sum() for y in others)).backward()
+            yield first, others, x.grad, w.grad
+
+    like_eager(script)
+
+
+def test_a_view_that_was_made_without_recording_stays_closed_to_writes():
+    zeroes = torch.compile(lambda x: x.zero_())
+    cuts = torch.compile(torch.no_grad()(lambda x: x[:2]))
+    for _ in range(3):
+        zeroes(torch.ones(2))
+        view = cuts(torch.ones(3, requires_grad=True) * 1)
+    with pytest.raises(RuntimeError, match="no_grad mode"):
+        zeroes(view)
+
+
+def test_a_gradient_of_the_second_order_passes_the_results(like_eager):
+    def script(compile):
+        function = compile(lambda x: ((x * 2).tanh(), (x * 3).max(0).values, Exp.apply(x)))
+        for _ in range(3):
+            x = torch.randn(3, requires_grad=True)
+            results = function(x)
+            (slope,) = grad(sum(y.sum() for y in results), x, create_graph=True)
+            yield grad(slope.square().sum(), (x, *results), allow_unused=True)
+
+    like_eager(script)
+
+
+@pytest.mark.parametrize("inner", [torch.sin, Clip.apply])
+def test_vmap_inside(like_eager, inner):
+    def script(compile):
+        w = torch.randn(3, requires_grad=True)
+        function = compile(torch.vmap(lambda x: ((h := inner(x * w)).sum(), h[1:].exp())))
+        single = compile(torch.vmap(lambda x: (inner(x * w)[1:] ** 2).sum()))
+        for create_graph in False, False, True, False, True:
+            x = torch.randn(4, 3, requires_grad=True)
+            total = sum(y.sum() for y in (*function(x), single(x)))
+            yield (slopes := grad(total, (x, w), create_graph=create_graph))
+            if create_graph:
+                yield grad(slopes[1].square().sum(), (x, w))
+
+    like_eager(script)
+
+
+def test_an_object_that_cannot_be_made_again_rules_a_replay_out():
+    class Counts(Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.factors = iter([2, 3])
+            return x.clone()
+
+        backward = staticmethod(lambda ctx, g: g * next(ctx.factors))
+
+    function, x = torch.compile(lambda x: Counts.apply(x)), torch.ones((), requires_grad=True)
+    with pytest.warns(CompileWarning, match="the backward pass needs a list_iterator"):
+        assert [grad(function(x), x)[0].item() for _ in range(3)] == [2, 2, 2]
+
+
+def _written(a, b):
+    result = a.clone()
+    result[1:] *= b[:-1]
+    return result
+
+
+STEPS = [
+    lambda a, b: a * b,
+    lambda a, b: a + b.flip(0),
+    lambda a, b: a.tanh(),
+    lambda a, b: Clip.apply(a * 3),
+    lambda a, b: Exp.apply(a.sin()),
+    lambda a, b: a.detach() * b,
+    lambda a, b: Fork.apply(a),
+    lambda a, b: torch.stack([a, b * 2]).unbind(),
+    lambda a, b: a.sort().values,
+    lambda a, b: nn.functional.layer_norm(a, (4,), b, eps=1.0),
+    lambda a, b: a.view(2, 2).T.reshape(4),
+    lambda a, b: a[:],
+    _written,
+]
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_random_graphs_with_some_results_used(like_eager, seed):
+    def script(compile):
+        draw, weight = random.Random(seed), torch.randn(4).double().requires_grad_()
+        plan = [(draw.choice(STEPS), draw.random(), draw.random()) for _ in range(9)]
+        picks = [-1, *draw.sample(range(-9, -1), 3)]
+
+        @compile
+        def function(x):
+            values = [x, weight]
+            for step, a, b in plan:
+                made = step(values[int(a**0.5 * len(values))], values[int(b * len(values))])
+                values += made if isinstance(made, tuple) else [made]
+            return [values[n] * 1 if values[n].is_leaf else values[n] for n in picks]
+
+        for call in range(6):
+            x = torch.randn(4).double().requires_grad_()
+            results = [y for y in function(x) if y.requires_grad]
+            used = draw.sample(results, draw.randint(1, len(results)))
+            total = sum((y * torch.randn(4)).sum() for y in used)
+            targets = draw.choice([[x], [x, weight, *results]])
+            slopes = grad(total, targets, create_graph=call % 2 == 1, allow_unused=True)
+            yield results, slopes
+            if recorded := [y.square().sum() for y in slopes if y is not None and y.requires_grad]:
+                yield grad(sum(recorded), targets, allow_unused=True)
+
+    like_eager(script)

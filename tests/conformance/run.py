@@ -5,9 +5,11 @@
 
 Each sample runs three ways: plain, with every input and grad_out a neg view, and with
 every complex one a conj view. Shapes, dtypes, values and gradients must equal PyTorch's
-plain result. Exit status 1 means that an operator which exists disagrees.
+plain result; those of svd, eig and eigh, once rid of their arbitrary phases and order.
+Exit status 1 means that an operator which exists disagrees.
 """
 
+import collections
 import contextlib
 import functools
 import importlib
@@ -22,14 +24,54 @@ from torch.testing._internal.common_methods_invocations import op_db
 ENGINE = importlib.import_module(os.environ.get("ENGINE", "autobit"))
 DTYPES = torch.float64, torch.complex128, torch.float32, torch.int64, torch.bool
 SAMPLES_PER_DTYPE = 12
-# Private, sparse or GPU-only; uninitialised or random; unique only up to a phase or order.
-# view_as_real of a conj view is refused by design.
-SKIPPED = (
-    "_", "jiterator", "sparse", "to_sparse", "masked.", "torch.ops", "chalf", "bfloat16",
-    "empty", "new_empty", "resize", "as_strided", "svd", "pca", "linalg.svd", "linalg.eig",
-    "view_as_real",
-)  # fmt: skip
-KEPT = ("__", "linalg.svdvals", "linalg.eigvalsh")
+# Why an entry is left out, and what the names of such entries start with.
+LEFT_OUT = {
+    "private": ("_", "torch.ops"),
+    "a prototype in torch.masked": ("masked.",),
+    "for sparse tensors, a GPU or an absent dtype": (
+        "sparse", "to_sparse", "jiterator", "chalf", "bfloat16",
+    ),
+    "uninitialised, or dependent on the storage": ("empty", "new_empty", "resize", "as_strided"),
+    "refused on a conj view by design": ("view_as_real",),
+    "random": ("svd_lowrank", "pca_lowrank"),
+}  # fmt: skip
+
+
+def outer_products(left, right):
+    """One for each pair of columns. A phase that the two share cancels."""
+    return left[..., :, None, :] * right[..., None, :, :].conj()
+
+
+def of_svd(engine, u, s, v):
+    rank = s.shape[-1]
+    shapes = engine.zeros_like(u), engine.zeros_like(v)
+    # PyTorch gives the further columns of a full SVD no gradient, so only their span is compared.
+    spans = [(x[..., rank:] @ x[..., rank:].mH).detach() for x in (u, v)]
+    u, v = u[..., :rank], v[..., :rank]
+    return s, outer_products(u, v), outer_products(u, u), outer_products(v, v), spans, shapes
+
+
+def of_eigh(engine, values, vectors):
+    return values, outer_products(vectors, vectors)
+
+
+def of_eig(engine, values, vectors=None):
+    # Along a slanted line, so that the two of a conjugate pair do not tie.
+    order = (values.real + np.sqrt(2) * values.imag).argsort(-1)
+    values = values.gather(-1, order)
+    if vectors is None:
+        return values
+    return of_eigh(engine, values, vectors.gather(-1, order[..., None, :].expand(vectors.shape)))
+
+
+# What to compare of results that are unique only up to a phase or an order.
+INVARIANTS = {
+    "svd": of_svd,
+    "linalg.svd": lambda engine, u, s, vh: of_svd(engine, u, s, vh.mH),
+    "linalg.eigh": of_eigh,
+    "linalg.eig": of_eig,
+    "linalg.eigvals": of_eig,
+}
 
 
 def resolve(engine, name):
@@ -88,6 +130,8 @@ def evaluate(engine, name, sample, bit=None):
     leaves, rng = [], np.random.default_rng(0)
     args, kwargs = convert(engine, ((sample.input, *sample.args), sample.kwargs), bit, leaves)
     outputs = flatten(resolve(engine, name)(*args, **kwargs))
+    if name in INVARIANTS:
+        outputs = flatten(INVARIANTS[name](engine, *outputs))
     arrays = [
         x.numpy(force=True) if isinstance(x, engine.Tensor) else np.asarray(x) for x in outputs
     ]
@@ -127,7 +171,8 @@ def cases(info):
         torch.manual_seed(0)
         differentiable = dtype in DTYPES[:2] and dtype in info.supported_backward_dtypes("cpu")
         samples = list(info.sample_inputs("cpu", dtype, differentiable and info.supports_autograd))
-        for sample in samples[:: max(1, len(samples) // SAMPLES_PER_DTYPE)]:
+        step = 1 if info.name in INVARIANTS else max(1, len(samples) // SAMPLES_PER_DTYPE)
+        for sample in samples[::step]:
             try:
                 expected = evaluate(torch, info.name, sample)
                 compare(evaluate(torch, info.name, sample), expected)
@@ -146,29 +191,39 @@ def disagreement(info, checks):
     return None
 
 
+def reason_to_leave_out(info):
+    is_seeded = "wrapper_set_seed" in getattr(getattr(info.op, "__code__", None), "co_names", ())
+    for reason, starts in LEFT_OUT.items():
+        if info.name.startswith(starts) and not info.name.startswith("__"):
+            return reason
+    if is_seeded and "attention" not in info.name:
+        return "random"
+    return "not public under that name" if resolve(torch, info.name) is None else None
+
+
 def main(prefixes):
     warnings.simplefilter("ignore")
-    agree, disagree, missing = 0, 0, []
-    for info in op_db:
-        skipped = info.name.startswith(SKIPPED) and not info.name.startswith(KEPT)
-        random = "wrapper_set_seed" in getattr(getattr(info.op, "__code__", None), "co_names", ())
-        if (
-            skipped
-            or (random and "attention" not in info.name)
-            or not info.name.startswith(prefixes)
-        ):
-            continue
-        if resolve(torch, info.name) is None or not (checks := list(cases(info))):
-            continue
-        if resolve(ENGINE, info.name) is None:
+    entries = [info for info in op_db if info.name.startswith(prefixes)]
+    agree, disagree, missing, left_out = 0, 0, [], collections.defaultdict(list)
+    for info in entries:
+        if reason := reason_to_leave_out(info):
+            left_out[reason].append(info.full_name)
+        elif not (checks := list(cases(info))):
+            left_out["no sample that PyTorch repeats on a CPU"].append(info.full_name)
+        elif resolve(ENGINE, info.name) is None:
             missing.append(info.full_name)
         elif problem := disagreement(info, checks):
             disagree += 1
             print(f"{info.full_name}: {problem}", flush=True)
         else:
             agree += 1
-    print("missing:", " ".join(missing))
-    print(f"op_db: {agree} agree, {disagree} disagree, {len(missing)} missing")
+    for reason, names in left_out.items():
+        print(f"left out, {reason} ({len(names)}):", *names)
+    print("missing:", *missing)
+    print(
+        f"op_db: of {len(entries)} entries, {agree} agree, {disagree} disagree, "
+        f"{len(missing)} are missing and {sum(map(len, left_out.values()))} are left out"
+    )
     return disagree > 0
 
 

@@ -30,6 +30,15 @@ def _dense(array: Any, dtype: Any = None) -> Array:
     return np.asarray(array, dtype, order="C")
 
 
+def _doubled(a: Array) -> Array:
+    return a.astype(np.result_type(a, np.float64), copy=False)
+
+
+def _fit_to_divide(a: Array) -> Array:
+    """A complex division sums the parts of its divisor, and gives 0 where that overflows."""
+    return _doubled(a) if a.dtype.kind == "c" else a
+
+
 def _routine(name: str, like: Array) -> Any:
     return libraries.scipy_linalg().get_lapack_funcs(name, dtype=like.dtype)
 
@@ -64,7 +73,7 @@ def solve(a: Array, b: Array, *, blame: str | None) -> tuple[Array, Array]:
         return _dense(np.linalg.solve(a, b)), _no_faults(a)
     except np.linalg.LinAlgError:
         pass
-    wide, info = a.astype(np.result_type(a, np.float64)), _no_faults(a)
+    wide, info = _doubled(a), _no_faults(a)
     for at in np.ndindex(info.shape):
         if np.linalg.slogdet(wide[at]).sign == 0:
             info[at] = np.abs(lu_factor(wide[at], blame=None)[0].diagonal()).argmin() + 1
@@ -92,7 +101,7 @@ def _substitute(upper: Array, x: Array, block: int) -> None:
     """Back substitution in place, by halves, so that nearly all the work is matrix products."""
     size = upper.shape[-1]
     if size == 1:
-        x /= upper
+        x /= _fit_to_divide(upper)
     elif size <= block:
         x[...] = np.linalg.solve(upper, x)
     else:
@@ -123,6 +132,7 @@ def lu_factor(a: Array, *, blame: str | None) -> tuple[Array, Array, Array]:
     factors, info = np.empty(a.shape, a.dtype), _no_faults(a)
     pivots = np.empty((*info.shape, min(a.shape[-2:])), np.int32)
     if a.size:
+        a = _fit_to_divide(a)
         getrf = _routine("getrf", a)
         for at in np.ndindex(info.shape):
             factors[at], pivots[at], info[at] = getrf(a[at])
@@ -151,7 +161,9 @@ def ldl_factor(a: Array, *, hermitian: bool, blame: str | None) -> tuple[Array, 
     """The Bunch-Kaufman factors of the lower triangle, their pivots, and `info`."""
     factors, pivots, info = np.tril(a).copy(), np.empty(a.shape[:-1], np.int32), _no_faults(a)
     if a.size:
-        routine = _routine("hetrf" if hermitian and a.dtype.kind == "c" else "sytrf", a)
+        routine = _routine(
+            "hetrf" if hermitian and a.dtype.kind == "c" else "sytrf", _fit_to_divide(a)
+        )
         for at in np.ndindex(info.shape):
             factors[at], pivots[at], info[at] = routine(factors[at], lower=True)
     _report(blame, info, _SINGULAR)
@@ -168,7 +180,9 @@ def ldl_solve(factors: Array, pivots: Array, b: Array, *, hermitian: bool) -> Ar
     if unpaired or ((pivots == 0) | (pivots > size) | (pivots < -size)).any():
         raise _bad_pivots("linalg.ldl_solve", size, "ldl_factor")
     if x.size:
-        routine = _routine("hetrs" if hermitian and b.dtype.kind == "c" else "sytrs", b)
+        routine = _routine(
+            "hetrs" if hermitian and b.dtype.kind == "c" else "sytrs", _fit_to_divide(b)
+        )
         for at in np.ndindex(b.shape[:-2]):
             x[at] = routine(factors[at], pivots[at].astype(np.int32), b[at], lower=True)[0]
     return x
@@ -193,17 +207,18 @@ def _products_without_one(values: Array) -> Array:
 def _svd_with_phase(a: Array) -> tuple[Array, Array, Array, Array]:
     """The SVD, and the determinant over the product of the singular values: NaN if not finite."""
     finite = _is_finite(a)[..., None, None]
-    u, s, vh = _iterate("linalg.det", np.linalg.svd, np.where(finite, a, 0))
+    u, s, vh = _iterate("linalg.det", np.linalg.svd, np.where(finite, _doubled(a), 0))
     return u, s, vh, np.where(finite, np.linalg.det(u @ vh)[..., None, None], np.nan)
 
 
 def cofactors(a: Array) -> Array:
     """The derivative of the determinant by each element, at singular matrices too."""
-    determinants = np.linalg.det(a)[..., None, None]
-    if (np.abs(determinants) >= np.finfo(a.dtype).tiny).all():
-        result = determinants * np.linalg.inv(a).mT
+    wide = _doubled(a)
+    determinants = np.linalg.det(wide)[..., None, None]
+    if (np.abs(determinants) >= np.finfo(wide.dtype).tiny).all():
+        result = determinants * np.linalg.inv(wide).mT
         if np.isfinite(result).all():
-            return _dense(result)
+            return _dense(result, a.dtype)
     u, s, vh, phase = _svd_with_phase(a)
     return _dense(phase * (u.conj() * _products_without_one(s)[..., None, :]) @ vh.conj(), a.dtype)
 
@@ -263,6 +278,6 @@ def matrix_exp(a: Array) -> Array:
     expm = libraries.scipy_linalg().expm
     if a.shape[-1] < 2 or not a.size:
         return _dense(np.exp(a))
-    wide = a.astype(np.result_type(a, np.float64))
+    wide = _doubled(a)
     finite = np.isfinite(np.abs(wide).sum((-2, -1), keepdims=True))
     return _dense(np.where(finite, expm(np.where(finite, wide, 0)), np.nan), a.dtype)

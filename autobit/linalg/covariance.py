@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from typing import TYPE_CHECKING
 
 from autobit.core import dtypes
 from autobit.core.base import array_of
 from autobit.core.shapes import as_int
-from autobit.linalg.matrices import check_matrices, fresh
+from autobit.linalg.matrices import check_matrices, fresh, is_tracked, main_diagonal
 from autobit.linalg.orthogonal import qr
 from autobit.linalg.spectral import svd
+from autobit.linalg.ties import QUOTIENT, blur_of
+from autobit.ops.doubling import doubled, rounded_to
 from autobit.ops.random import randn
-from autobit.ops.reductions import narrowed, widened
+from autobit.ops.selection import WHERE
+from autobit.ops.statistics import safe_divisor
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -38,7 +42,7 @@ def _covariance(
             f"{op}: got {input._dtype} of shape {list(input.shape)}; pass numbers, in at most two "
             "dimensions"
         )
-    x = widened(input) if dtypes.is_inexact(input._dtype) else input.to(dtypes.get_default_dtype())
+    x = doubled(input) if dtypes.is_inexact(input._dtype) else input.double()
     x = x if x.ndim == 2 else x.reshape(1, x.numel())
     count = x.shape[1]
     if fweights is None and aweights is None:
@@ -51,9 +55,7 @@ def _covariance(
             weights = weights * fweights
         if aweights is not None:
             _check_weights("aweights", aweights, count, dtypes.FLOATING)
-            aweights = (
-                aweights.float() if x._dtype.to_real() is dtypes.float32 else widened(aweights)
-            )
+            aweights = doubled(aweights)
             weights = weights * aweights
         total = weights.sum()
         if count and total == 0:
@@ -68,6 +70,11 @@ def _covariance(
     return weighted @ centered.mH / freedom
 
 
+def _as_returned(matrix: Tensor, input: Tensor) -> Tensor:
+    dtype = input._dtype if dtypes.is_inexact(input._dtype) else dtypes.get_default_dtype()
+    return rounded_to(fresh(matrix.squeeze()), dtype)
+
+
 def cov(
     input: Tensor,
     *,
@@ -80,20 +87,37 @@ def cov(
     `fweights` says how often each observation was made, and `aweights` how much it counts.
     """
     result = _covariance("cov", input, as_int("cov", "correction", correction), fweights, aweights)
-    return narrowed(fresh(result.squeeze()), input)
+    return _as_returned(result, input)
 
 
 def corrcoef(input: Tensor) -> Tensor:
     """The Pearson correlations of the rows, whose columns are observations."""
     covariance = _covariance("corrcoef", input, 1, None, None)
-    deviations = covariance.diagonal().real.sqrt()
-    ratios = covariance / deviations.unsqueeze(-1) / deviations
+    variances = covariance.diagonal().real
+    deviations = safe_divisor(variances).sqrt()
+    # A constant row has no correlations, but must not spoil the gradients of the others'.
+    undefined = (variances == 0) | (variances == 0).unsqueeze(-1)
+    ratios = QUOTIENT(covariance / deviations.unsqueeze(-1) / deviations, ~undefined)
+    ratios = ratios + WHERE(undefined, math.nan, variances.new_zeros(()))
     # Rounding may leave a ratio just outside its range. That is no reason to lose its gradient.
     values = ratios.detach()
     excess = values.real - values.real.clamp(-1, 1)
     if ratios.is_complex():
         excess = excess + 1j * (values.imag - values.imag.clamp(-1, 1))
-    return narrowed(fresh((ratios - excess).squeeze()), input)
+    return _as_returned(ratios - excess, input)
+
+
+def _basis_of(columns: Tensor) -> Tensor:
+    """Orthonormal columns with the same span. Beyond the rank they follow only the earlier ones."""
+    basis, triangle = qr(columns)
+    if not (is_tracked(columns) and basis.numel()):
+        return basis
+    # Rounding chose the further columns, and their own derivative would be noise over noise.
+    pivots = main_diagonal(triangle.detach()).abs()
+    arbitrary = ((pivots <= blur_of(pivots)).cumsum(-1) > 0).unsqueeze(-2)
+    leading, further = WHERE(arbitrary, 0, basis), WHERE(arbitrary, basis.detach(), 0)
+    overlap = leading @ ((leading - leading.detach()).mH @ further)
+    return leading + further - overlap
 
 
 def svd_lowrank(
@@ -107,9 +131,9 @@ def svd_lowrank(
     a = A if M is None else A - M
     if wide := a.shape[-2] < a.shape[-1]:
         a = a.mH
-    basis = qr(a @ randn(a.shape[-1], 6 if q is None else q, dtype=a._dtype)).Q
+    basis = _basis_of(a @ randn(a.shape[-1], 6 if q is None else q, dtype=a._dtype))
     for _ in range(2 if niter is None else niter):
-        basis = qr(a @ qr(a.mH @ basis).Q).Q
+        basis = _basis_of(a @ _basis_of(a.mH @ basis))
     u, s, vh = svd(basis.mH @ a, full_matrices=False)
     u, v = basis @ u, fresh(vh.mH)
     return (v, s, u) if wide else (u, s, v)

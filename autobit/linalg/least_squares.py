@@ -11,6 +11,7 @@ from autobit.core.promotion import category_of_number
 from autobit.dispatch import FusedOp
 from autobit.linalg.matrices import Outs, as_system, check_matrices, fresh, holds_vectors
 from autobit.linalg.spectral import EIGH, SVD, eigvalsh, singular_values
+from autobit.ops.doubling import doubled, rounded_to
 from autobit.ops.selection import WHERE
 from autobit.ops.writes import Out, deliver, deliver_all
 
@@ -95,9 +96,8 @@ def pinv(
     if rcond is not None and (atol is not None or rtol is not None):
         raise TypeError(f"{op}: got rcond together with atol or rtol; pass rcond as rtol")
     tolerances = _tolerances(op, input, atol, rtol if rcond is None else rcond)
-    return deliver(
-        op, PINV.results(input, *tolerances, hermitian=bool(hermitian), blame=op)[0], out
-    )
+    inverse = PINV.results(doubled(input), *tolerances, hermitian=bool(hermitian), blame=op)[0]
+    return deliver(op, rounded_to(inverse, input._dtype), out)
 
 
 def matrix_rank(
@@ -116,9 +116,9 @@ def matrix_rank(
         if atol is not None or rtol is not None:
             raise TypeError(f"{op}: got tol together with atol or rtol; pass tol as atol")
         atol, rtol = tol, 0.0
-    a = input.detach()
+    a = doubled(input.detach())
     magnitudes = eigvalsh(a).abs() if hermitian else singular_values(op, a)
-    return deliver(op, _significant(magnitudes, *_tolerances(op, a, atol, rtol)).sum(-1), out)
+    return deliver(op, _significant(magnitudes, *_tolerances(op, input, atol, rtol)).sum(-1), out)
 
 
 def lstsq(
@@ -143,12 +143,14 @@ def lstsq(
     if rcond is not None and rcond < 0:
         rcond = dtypes.finfo(a._dtype).eps
     tolerances = _tolerances(op, a, None, 0.0 if driver == "gels" else rcond)
+    dtype, a, b = a._dtype, doubled(a), doubled(b)
     inverse, rank, values = PINV.results(a, *tolerances, hermitian=False, blame=op)
     x, (rows, columns) = inverse @ b, a.shape[-2:]
     residuals = values.new_empty(0)
     if rows > columns and driver != "gelsy" and (driver == "gels" or (rank == columns).all()):
         errors = a @ x - b
         residuals = (errors.conj() * errors).real.sum(-2)
+    x, residuals, values = (rounded_to(result, dtype) for result in (x, residuals, values))
     batch = x.shape[:-2]
     results = (
         fresh(x.squeeze(-1)) if vectors else x,

@@ -13,11 +13,14 @@ from autobit.core.shapes import Dims, broadcast, wrap_dims
 from autobit.linalg.matrices import check_matrices, check_stack, fresh, identity_like
 from autobit.linalg.solving import SOLVE
 from autobit.linalg.spectral import singular_values
+from autobit.linalg.ties import QUOTIENT
 from autobit.ops.axis import numpy_keywords
+from autobit.ops.doubling import doubled, rounded_to
 from autobit.ops.matmul import in_one_dtype
 from autobit.ops.norms import vector_norm as p_norm
 from autobit.ops.reductions import narrowed, reduced_dims, widened
 from autobit.ops.selection import WHERE
+from autobit.ops.statistics import safe_divisor
 from autobit.ops.writes import Out, deliver
 
 if TYPE_CHECKING:
@@ -155,6 +158,22 @@ def norm(
     return deliver(op, _vector_norm(op, x, 2 if ord is None else ord, dims, keepdim), out)
 
 
+def _condition(op: str, a: Tensor, p: Order) -> Tensor:
+    if p in (2, -2):
+        values = singular_values(op, a)
+        largest, smallest = values[..., 0], values[..., -1]
+        if p == -2:
+            return smallest / largest
+        # Unlike a plain quotient, this gives a singular matrix that the loss ignores no NaN.
+        singular = smallest == 0
+        ratio = QUOTIENT(largest / safe_divisor(smallest), (~singular).to(values._dtype))
+        return WHERE(largest == 0, math.nan, ratio)
+    inverse, info = SOLVE.results(a, identity_like(a), blame=None)
+    inverse = WHERE((info != 0)[..., None, None], 0, inverse)
+    first, second = (_matrix_norm(op, x, p, (-2, -1), False) for x in (a, inverse))
+    return WHERE(info != 0, math.inf, first * second)
+
+
 def cond(input: Tensor, p: Order | None = None, *, out: Out = None) -> Tensor:
     """The norm of each matrix times that of its inverse. By default the norm is of order 2."""
     op, p = "linalg.cond", 2 if p is None else p
@@ -162,14 +181,7 @@ def cond(input: Tensor, p: Order | None = None, *, out: Out = None) -> Tensor:
     check_matrices(op, input, square=p not in (2, -2))
     if 0 in input.shape[-2:]:
         return deliver(op, input.real.sum((-2, -1)), out)
-    if p in (2, -2):
-        values = singular_values(op, input)
-        largest, smallest = values[..., 0], values[..., -1]
-        return deliver(op, largest / smallest if p == 2 else smallest / largest, out)
-    inverse, info = SOLVE.results(input, identity_like(input), blame=None)
-    inverse = WHERE((info != 0)[..., None, None], 0, inverse)
-    first, second = (_matrix_norm(op, x, p, (-2, -1), False) for x in (input, inverse))
-    return deliver(op, WHERE(info != 0, math.inf, first * second), out)
+    return deliver(op, rounded_to(_condition(op, doubled(input), p), input._dtype), out)
 
 
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
@@ -212,6 +224,6 @@ def cdist(
     if compute_mode not in _CDIST_MODES:
         raise ValueError(f"{op}: compute_mode is {compute_mode!r}; pass one of {[*_CDIST_MODES]}")
     if p == 2 and x.numel() and max(x.shape[-2], y.shape[-2]) > _CDIST_MODES[compute_mode]:
-        return narrowed(_euclidean_by_product(widened(x), widened(y)), x)
+        return rounded_to(_euclidean_by_product(doubled(x), doubled(y)), x._dtype)
     differences = x.unsqueeze(-2) - y.unsqueeze(-3)
     return _vector_norm(op, differences, p if x.shape[-1] else 1, -1, False)

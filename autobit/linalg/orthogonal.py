@@ -11,6 +11,7 @@ from autobit.kernels import lapack
 from autobit.linalg.matrices import Grads, Outs, as_system, check_matrices, fresh, main_diagonal
 from autobit.linalg.solving import substituted
 from autobit.linalg.ties import over_sizes, used_columns
+from autobit.ops.doubling import doubled, rounded_to
 from autobit.ops.factories import eye
 from autobit.ops.joining import cat
 from autobit.ops.matmul import in_one_dtype
@@ -66,7 +67,8 @@ def qr(A: Tensor, mode: str = "reduced", *, out: Outs = None) -> QR:
     check_matrices("linalg.qr", A)
     if mode not in ("reduced", "complete", "r"):
         raise RuntimeError(f"linalg.qr: mode is {mode!r}; pass 'reduced', 'complete' or 'r'")
-    q, r = QR_FACTOR.results(A, complete=mode == "complete")
+    factors = QR_FACTOR.results(doubled(A), complete=mode == "complete")
+    q, r = (rounded_to(factor, A._dtype) for factor in factors)
     return QR(*deliver_all("linalg.qr", (A.new_empty(0) if mode == "r" else q, r), out))
 
 
@@ -88,12 +90,14 @@ def _reflected(op: str, packed: Tensor, tau: Tensor, x: Tensor, *, adjoint: bool
             f"{op}: tau of shape {list(tau.shape)} does not fit reflectors of shape "
             f"{list(packed.shape)}; pass their batch shape and at most one scale for each"
         )
-    count = tau.shape[-1]
+    count, dtype = tau.shape[-1], x._dtype
+    packed, tau, x = doubled(packed), doubled(tau), doubled(x)
     vectors = packed[..., :count].tril(-1) + eye(packed.shape[-2], count, dtype=packed._dtype)
     # All at once: Q = 1 - V @ inv(1 + triu(tau * V.mH @ V, 1)) @ (tau * V.mH).
     scaled = tau.unsqueeze(-1) * vectors.mH
     weights = substituted(scaled @ vectors, scaled, upper=True, unit=True)
-    return x - (weights.mH @ (vectors.mH @ x) if adjoint else vectors @ (weights @ x))
+    change = weights.mH @ (vectors.mH @ x) if adjoint else vectors @ (weights @ x)
+    return rounded_to(x - change, dtype)
 
 
 def householder_product(input: Tensor, tau: Tensor, *, out: Out = None) -> Tensor:

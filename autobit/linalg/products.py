@@ -11,6 +11,7 @@ from autobit.core.base import Number, array_of
 from autobit.core.promotion import category_of_number, promote_types
 from autobit.core.shapes import as_int, broadcast, wrap_dim
 from autobit.linalg.matrices import fresh
+from autobit.ops.doubling import doubled, rounded_to
 from autobit.ops.joining import cat
 from autobit.ops.matmul import add_product, in_one_dtype, multiplied
 from autobit.ops.writes import Out, deliver
@@ -40,8 +41,9 @@ def cross(input: Tensor, other: Tensor, *, dim: int = -1, out: Out = None) -> Te
             f"dimensions, and length 3 in dimension {dim}"
         )
     broadcast(op, (a.shape, b.shape))
-    (ax, ay, az), (bx, by, bz) = a.split(1, dim), b.split(1, dim)
-    return deliver(op, cat([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], dim), out)
+    (ax, ay, az), (bx, by, bz) = doubled(a).split(1, dim), doubled(b).split(1, dim)
+    product = cat([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], dim)
+    return deliver(op, rounded_to(product, a._dtype), out)
 
 
 def vecdot(x: Tensor, y: Tensor, *, dim: int = -1, out: Out = None) -> Tensor:

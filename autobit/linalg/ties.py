@@ -46,6 +46,11 @@ QUOTIENT: Pointwise = Pointwise(
 )
 
 
+def blur_of(sizes: Tensor) -> Tensor:
+    """How much of each size along the last dimension may be the rounding of the largest."""
+    return _NOISE * dtypes.finfo(sizes._dtype).eps * sizes.amax(-1, keepdim=True)
+
+
 def used_columns(grad: Tensor) -> Tensor:
     return (grad != 0).any(-2)
 
@@ -83,7 +88,7 @@ class Spectrum:
         self._eps = dtypes.finfo(values._dtype).eps
         self._used = used if grad is None else used | (grad != 0)
         self._diagonal = eye(values.shape[-1], dtype=dtypes.bool)
-        self._blur = _NOISE * self._eps * self._sizes.amax(-1, keepdim=True)
+        self._blur = blur_of(self._sizes)
         self._terms = None
         if grad is None and turns:
             halves = sum((x.detach().abs() for x in turns[1:]), turns[0].detach().abs())

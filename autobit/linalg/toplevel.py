@@ -28,6 +28,7 @@ from autobit.linalg.norms import cdist, dist
 from autobit.linalg.orthogonal import geqrf, householder_product as orgqr, ormqr
 from autobit.linalg.products import addbmm, addr, chain_matmul, kron
 from autobit.linalg.solving import inv as inverse, substituted
+from autobit.ops.doubling import doubled, rounded_to
 from autobit.ops.writes import Out, deliver, deliver_all
 
 if TYPE_CHECKING:
@@ -108,9 +109,10 @@ def _solve_by_factor(factor: Tensor, b: Tensor, upper: bool) -> Tensor:
     if not is_tracked(factor):
         return solved(b)
     # As in PyTorch, the factor's zero triangle gets the gradient that it has in `L @ L.mH`.
+    dtype, lower, b = b._dtype, doubled(lower), doubled(b)
     other = lower.triu(1).nan_to_num(0, 0, 0)
     change = (other - other.detach()) @ lower.tril().mH
-    return solved(b - (change + change.mH) @ solved(b))
+    return rounded_to(solved(b - (change + change.mH) @ solved(b)), dtype)
 
 
 def cholesky_solve(

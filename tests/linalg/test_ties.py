@@ -240,3 +240,27 @@ def test_a_singular_matrix_that_the_loss_ignores_spreads_no_nan(function):
 @pytest.mark.parametrize("function", [ab.logdet, lambda a: linalg.inv_ex(a).inverse.sum()])
 def test_a_singular_matrix_that_the_loss_uses_gives_no_finite_number(function):
     assert not np.isfinite(gradient(function, np.ones((2, 2)))).any()
+
+
+@KINDS
+@TURNED
+@pytest.mark.parametrize("shape", [(6, 5), (4, 3), (3, 5)], ids=str)
+def test_svd_lowrank_may_ask_for_more_than_the_rank(shape, turned, kind):
+    def top(a):
+        ab.manual_seed(0)
+        u, s, v = ab.svd_lowrank(a, 3)
+        return u[:, :1] * s[0] @ v[:, :1].mH
+
+    assert_slopes(top, matrix((3, 0, 0, 0, 0), shape, kind, turned))
+
+
+def test_a_constant_row_leaves_the_other_correlations_their_gradient():
+    a = noise(0, (3, 5), float)
+    a[2] = 1
+    assert_slopes(lambda a: ab.corrcoef(a)[0, 1], a)
+    assert ab.corrcoef(ab.tensor(a))[2].isnan().all()
+    assert np.isnan(gradient(lambda a: ab.corrcoef(a)[0, 2], a)[2]).all()
+
+
+def test_a_singular_matrix_leaves_the_other_condition_numbers_their_gradient():
+    assert_slopes(lambda a: linalg.cond(a)[0], np.array([[[2.0, 1], [0.5, 3]], [[1, 0], [0, 0]]]))

@@ -82,7 +82,7 @@ def _by_cholesky(a: Any, b: Any) -> Any:
 
 def _by_ldl(factor: Any) -> Any:
     def solve(a: Any, b: Any) -> Any:
-        packed, pivots = factor((a + a.mT).detach())[:2]
+        packed, pivots = factor((a / 2 + a.mT / 2).detach())[:2]
         return la.ldl_solve(packed, pivots, b.detach())
 
     return solve
@@ -90,7 +90,7 @@ def _by_ldl(factor: Any) -> Any:
 
 def _ldl(name: str, factor: Any, **options: Any) -> OpInfo:
     options |= {"function": _by_ldl(factor), "differentiable": False}
-    return _regular(name, lambda a, b: nl.solve(a + a.mT, b), sides=True, **options)
+    return _regular(name, lambda a, b: nl.solve((a + a.mT) / 2, b), sides=True, **options)
 
 
 def _einsum(variant: str, equation: str, *shapes: Any) -> OpInfo:
@@ -101,7 +101,7 @@ def _einsum(variant: str, equation: str, *shapes: Any) -> OpInfo:
 
 
 def _hermitian(function: Any) -> Any:
-    return lambda a: function(a + _h(a))
+    return lambda a: function(a / 2 + _h(a) / 2)
 
 
 def _reflections(a: Any, tau: Any) -> Any:
@@ -210,11 +210,11 @@ OPINFOS = [
         function=lambda a: a.tril().cholesky_inverse(),
     ),
     *[
-        _regular(name, lambda a: nl.cholesky(_gram(a)), function=function)
+        _regular(name, _hermitian(nl.cholesky), function=_hermitian(function))
         for name, function in {
-            "linalg.cholesky": lambda a: la.cholesky(_gram(a)),
-            "linalg.cholesky_ex": lambda a: la.cholesky_ex(_gram(a)).L,
-            "cholesky": lambda a: _gram(a).cholesky(True).mH.resolve_conj().clone(),
+            "linalg.cholesky": la.cholesky,
+            "linalg.cholesky_ex": lambda a: la.cholesky_ex(a).L,
+            "cholesky": lambda a: a.cholesky(True).mH.resolve_conj().clone(),
         }.items()
     ],
     *[

@@ -12,10 +12,12 @@ from autobit.distributions.utils import (
     broadcast_all,
     check_one_given,
     lazy_property,
+    log_of,
     logits_to_probs,
     probs_to_logits,
 )
 from autobit.nn import functional as F
+from autobit.ops.joining import stack
 from autobit.ops.ranges import arange
 from autobit.tensor import Tensor
 
@@ -37,6 +39,7 @@ class Bernoulli(Parametric):
         name, given = ("logits", logits) if probs is None else ("probs", probs)
         (parameter,) = broadcast_all(given)  # type: ignore[arg-type]
         setattr(self, name, parameter)
+        self._has_logits = probs is None
         super().__init__(parameter.shape, validate_args=validate_args)
 
     @lazy_property
@@ -48,6 +51,13 @@ class Bernoulli(Parametric):
     def logits(self) -> Tensor:
         """The log odds of a one."""
         return probs_to_logits(self.probs, is_binary=True)
+
+    @property
+    def _log_probs(self) -> Tensor:
+        """The log probabilities of a zero and a one, along a new last dimension."""
+        if self._has_logits:
+            return F.logsigmoid(stack([-self.logits, self.logits], -1))
+        return log_of(stack([1 - self.probs, self.probs], -1))
 
     @property
     def param_shape(self) -> Size:

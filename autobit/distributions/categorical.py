@@ -13,8 +13,10 @@ from autobit.distributions.distribution import Parametric
 from autobit.distributions.utils import (
     check_one_given,
     lazy_property,
+    log_of,
     logits_to_probs,
     probs_to_logits,
+    shares_of,
 )
 from autobit.ops.joining import broadcast_shapes
 from autobit.ops.ranges import arange
@@ -42,8 +44,8 @@ class Categorical(Parametric):
         if probs is None:
             self.logits = (given if given.is_floating_point() else given * 1.0).log_softmax(-1)
         else:
-            self.probs = given / given.sum(-1, keepdim=True)
-        self._num_events = given.shape[-1]
+            self.probs = shares_of(given)
+        self._num_events, self._has_logits = given.shape[-1], probs is None
         super().__init__(given.shape[:-1], validate_args=validate_args)
 
     @lazy_property
@@ -55,6 +57,11 @@ class Categorical(Parametric):
     def logits(self) -> Tensor:
         """The log probability of each category."""
         return probs_to_logits(self.probs)
+
+    @property
+    def _log_probs(self) -> Tensor:
+        """`logits`, but not kept finite."""
+        return self.logits if self._has_logits else log_of(self.probs)
 
     @property
     def param_shape(self) -> Size:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from autobit.distributions import constraints
 from autobit.distributions.distribution import Parametric
 from autobit.distributions.standard_gamma import standard_gamma
-from autobit.distributions.utils import strictly_inside
+from autobit.distributions.utils import shares_of, strictly_inside
 from autobit.ops.random import rand
 from autobit.ops.ranges import arange
 from autobit.tensor import Tensor
@@ -28,13 +28,13 @@ class Dirichlet(Parametric):
 
     @property
     def mean(self) -> Tensor:
-        return _shares(self.concentration)
+        return shares_of(self.concentration)
 
     @property
     def mode(self) -> Tensor:
         a = self.concentration
         corner = arange(a.shape[-1]) == a.argmax(-1, keepdim=True)
-        return _shares((a - 1).clamp_min(0).where(~(a < 1).all(-1, keepdim=True), corner))
+        return shares_of((a - 1).clamp_min(0).where(~(a < 1).all(-1, keepdim=True), corner))
 
     @property
     def variance(self) -> Tensor:
@@ -59,7 +59,3 @@ class Dirichlet(Parametric):
 
     def _mean_log(self) -> Tensor:
         return self.concentration.digamma() - self.concentration.sum(-1, keepdim=True).digamma()
-
-
-def _shares(weights: Tensor) -> Tensor:
-    return weights / weights.sum(-1, keepdim=True)

@@ -11,6 +11,7 @@ from autobit.core.shapes import Size, broadcast
 from autobit.distributions.constraints import Constraint, is_dependent, positive, real
 from autobit.distributions.utils import broadcast_all, lazy_property
 from autobit.distributions.validation import REQUIRE
+from autobit.ops.pointwise import REAL_FLOATING, Pointwise
 from autobit.tensor import Tensor
 
 __all__ = ["Distribution"]
@@ -193,6 +194,17 @@ class Parametric(Distribution):
         return new
 
 
+# From halves, so that the difference fits.
+STANDARDIZED: Pointwise = Pointwise(
+    "standardized",
+    lambda value, loc, scale: (value / 2 - loc / 2) / scale * 2,
+    REAL_FLOATING,
+    lambda grad, scale: grad / scale,
+    lambda grad, scale: -grad / scale,
+    lambda grad, value, loc, scale: -grad * STANDARDIZED(value, loc, scale) / scale,
+)
+
+
 class LocationScale(Parametric):
     """A distribution on the reals that peaks at `loc`, is even around it, and widens by `scale`."""
 
@@ -211,3 +223,6 @@ class LocationScale(Parametric):
         return self.loc
 
     mode = mean
+
+    def _standardized(self, value: Tensor) -> Tensor:
+        return STANDARDIZED(value, self.loc, self.scale)

@@ -33,6 +33,10 @@ class Exponential(Parametric):
         return self.rate.new_zeros(self.batch_shape)
 
     @property
+    def stddev(self) -> Tensor:
+        return self.mean
+
+    @property
     def variance(self) -> Tensor:
         return self.mean.square()
 

@@ -33,6 +33,10 @@ class Gamma(Parametric):
         return (self.concentration - 1).clamp_min(0) / self.rate
 
     @property
+    def stddev(self) -> Tensor:
+        return self.concentration.sqrt() / self.rate
+
+    @property
     def variance(self) -> Tensor:
         return self.mean / self.rate
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from autobit.core.promotion import result_type
 from autobit.distributions.bernoulli import Bernoulli
 from autobit.distributions.beta import Beta
 from autobit.distributions.categorical import Categorical
@@ -22,9 +23,10 @@ from autobit.distributions.one_hot_categorical import OneHotCategorical
 from autobit.distributions.poisson import Poisson
 from autobit.distributions.uniform import Uniform
 from autobit.distributions.utils import (
+    log_of,
     sum_rightmost,
 )
-from autobit.nn import functional as F
+from autobit.ops.doubling import doubled, rounded_to
 from autobit.ops.joining import broadcast_shapes
 from autobit.tensor import Tensor
 
@@ -62,16 +64,22 @@ def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
     )
 
 
-def _weighted(p: Tensor, q: Tensor, log_ratio: Tensor) -> Tensor:
-    """`p * log_ratio`, which is 0 where `p` is, and otherwise infinite where `q` is 0."""
-    terms = p * log_ratio.where((p != 0) & (q != 0), 0)
-    return terms.masked_fill((p != 0) & (q == 0), math.inf)
+def _relative_entropies(log_p: Tensor, log_q: Tensor) -> Tensor:
+    """`p * log(p / q)`, which is 0 where `p` is. A probability that underflows is not zero."""
+    never_p, never_q = log_p == -math.inf, log_q == -math.inf
+    terms = log_p.exp() * (log_p - log_q).masked_fill(never_p | never_q, 0)
+    return terms.masked_fill(never_q & ~never_p, math.inf)
+
+
+def _log_ratio(a: Tensor, b: Tensor) -> Tensor:
+    """`log(a / b)`, even if the quotient does not fit."""
+    return rounded_to((doubled(a) / doubled(b)).log(), result_type(a, b))
 
 
 @register_kl(Bernoulli, Bernoulli)
-def _between_bernoullis(p: Bernoulli, q: Bernoulli) -> Tensor:
-    ones = _weighted(p.probs, q.probs, F.softplus(-q.logits) - F.softplus(-p.logits))
-    return ones + _weighted(1 - p.probs, 1 - q.probs, F.softplus(q.logits) - F.softplus(p.logits))
+@register_kl(Categorical, Categorical)
+def _between_choices(p: Bernoulli | Categorical, q: Bernoulli | Categorical) -> Tensor:
+    return _relative_entropies(p._log_probs, q._log_probs).sum(-1)
 
 
 @register_kl(Beta, Beta)
@@ -87,8 +95,9 @@ def _between_dirichlets(p: Dirichlet, q: Dirichlet) -> Tensor:
 
 @register_kl(Gamma, Gamma)
 def _between_gammas(p: Gamma, q: Gamma) -> Tensor:
-    a, b, ratio = p.concentration, q.concentration, q.rate / p.rate
-    return (a - b) * a.digamma() - a.lgamma() + b.lgamma() - b * ratio.log() + a * (ratio - 1)
+    a, b = p.concentration, q.concentration
+    of_rates = a * (q.rate / p.rate - 1) - b * _log_ratio(q.rate, p.rate)
+    return (a - b) * a.digamma() - a.lgamma() + b.lgamma() + of_rates
 
 
 @register_kl(LogNormal, LogNormal)
@@ -98,19 +107,20 @@ def _between_log_normals(p: LogNormal, q: LogNormal) -> Tensor:
 
 @register_kl(Poisson, Poisson)
 def _between_poissons(p: Poisson, q: Poisson) -> Tensor:
-    return _weighted(p.rate, q.rate, p.rate.log() - q.rate.log()) - p.rate + q.rate
+    a, b = doubled(p.rate), doubled(q.rate)
+    return rounded_to(
+        _relative_entropies(log_of(a), log_of(b)) - a + b, result_type(p.rate, q.rate)
+    )
 
 
-@register_kl(Categorical, Categorical)
 @register_kl(OneHotCategorical, OneHotCategorical)
-def _between_categoricals(p: Categorical, q: Categorical) -> Tensor:
-    return _weighted(p.probs, q.probs, p.logits - q.logits).sum(-1)
+def _between_one_hots(p: OneHotCategorical, q: OneHotCategorical) -> Tensor:
+    return _between_choices(p._categorical, q._categorical)
 
 
 @register_kl(Exponential, Exponential)
 def _between_exponentials(p: Exponential, q: Exponential) -> Tensor:
-    ratio = q.rate / p.rate
-    return ratio - ratio.log() - 1
+    return q.rate / p.rate - _log_ratio(q.rate, p.rate) - 1
 
 
 @register_kl(Independent, Independent)
@@ -127,7 +137,9 @@ def _between_independents(p: Independent, q: Independent) -> Tensor:
 @register_kl(Laplace, Laplace)
 def _between_laplaces(p: Laplace, q: Laplace) -> Tensor:
     ratio, distance = p.scale / q.scale, (p.loc - q.loc).abs()
-    return distance / q.scale + ratio * (-distance / p.scale).exp() - ratio.log() - 1
+    return (
+        distance / q.scale + ratio * (-distance / p.scale).exp() - _log_ratio(p.scale, q.scale) - 1
+    )
 
 
 @register_kl(MultivariateNormal, MultivariateNormal)
@@ -141,10 +153,14 @@ def _between_multivariate_normals(p: MultivariateNormal, q: MultivariateNormal) 
     return (spread - p.event_shape[0]) / 2 + q._log_volume() - p._log_volume()
 
 
+def _spread(p: Distribution, q: Normal) -> Tensor:
+    """The mean square of `p`, measured from the mean of `q` in its standard deviations."""
+    return (p.stddev / q.scale).square() + ((p.mean - q.loc) / q.scale).square()
+
+
 @register_kl(Normal, Normal)
 def _between_normals(p: Normal, q: Normal) -> Tensor:
-    ratio = p.scale / q.scale
-    return (ratio.square() + ((p.loc - q.loc) / q.scale).square() - 1) / 2 - ratio.log()
+    return (_spread(p, q) - 1) / 2 - _log_ratio(p.scale, q.scale)
 
 
 @register_kl(Exponential, Normal)
@@ -153,8 +169,7 @@ def _between_normals(p: Normal, q: Normal) -> Tensor:
 @register_kl(Laplace, Normal)
 @register_kl(Uniform, Normal)
 def _against_normal(p: Distribution, q: Normal) -> Tensor:
-    spread = (p.variance + (p.mean - q.loc).square()) / q.variance
-    return spread / 2 + q.scale.log() + LOG_SQRT_2PI - p.entropy()
+    return _spread(p, q) / 2 + q.scale.log() + LOG_SQRT_2PI - p.entropy()
 
 
 @register_kl(Uniform, Uniform)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from autobit.core import dtypes
@@ -14,6 +15,10 @@ class Laplace(LocationScale):
     """Two exponential tails around `loc`, at a mean distance of `scale`."""
 
     @property
+    def stddev(self) -> Tensor:
+        return self.scale * math.sqrt(2)
+
+    @property
     def variance(self) -> Tensor:
         return 2 * self.scale.square()
 
@@ -23,11 +28,11 @@ class Laplace(LocationScale):
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)
-        return -(value - self.loc).abs() / self.scale - (2 * self.scale).log()
+        return -self._standardized(value).abs() - self.scale.log() - math.log(2)
 
     def cdf(self, value: Tensor) -> Tensor:
         self._validate_sample(value)
-        offset = (value - self.loc) / self.scale
+        offset = self._standardized(value)
         is_left = offset < 0
         tail = offset.where(is_left, -offset).exp() / 2
         return tail.where(is_left, 1 - tail)
@@ -38,4 +43,4 @@ class Laplace(LocationScale):
         return self.loc + self.scale * depth.where(is_left, -depth)
 
     def entropy(self) -> Tensor:
-        return 1 + (2 * self.scale).log()
+        return self.scale.log() + (1 + math.log(2))

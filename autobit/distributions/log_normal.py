@@ -35,8 +35,13 @@ class LogNormal(TransformedDistribution):
         return (self.loc - self.scale.square()).exp()
 
     @property
+    def stddev(self) -> Tensor:
+        squares = self.scale.square()
+        return (self.loc + squares).exp() * (-(-squares).expm1()).sqrt()
+
+    @property
     def variance(self) -> Tensor:
-        return self.scale.square().expm1() * self.mean.square()
+        return self.stddev.square()
 
     def entropy(self) -> Tensor:
         return self.base_dist.entropy() + self.loc

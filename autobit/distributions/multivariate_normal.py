@@ -82,6 +82,10 @@ class MultivariateNormal(Parametric):
     mode = mean
 
     @property
+    def stddev(self) -> Tensor:
+        return self._factor.norm(dim=-1).expand(self._extended_shape())
+
+    @property
     def variance(self) -> Tensor:
         return self._factor.square().sum(-1).expand(self._extended_shape())
 

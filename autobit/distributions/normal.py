@@ -30,11 +30,11 @@ class Normal(LocationScale):
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)
-        return ((value - self.loc) / self.scale).square() * -0.5 - self.scale.log() - LOG_SQRT_2PI
+        return self._standardized(value).square() * -0.5 - self.scale.log() - LOG_SQRT_2PI
 
     def cdf(self, value: Tensor) -> Tensor:
         self._validate_sample(value)
-        return ((self.loc - value) / (self.scale * math.sqrt(2))).erfc() / 2
+        return (self._standardized(value) / -math.sqrt(2)).erfc() / 2
 
     def icdf(self, value: Tensor) -> Tensor:
         return self.loc + self.scale * math.sqrt(2) * (2 * value - 1).erfinv()

@@ -36,15 +36,19 @@ class Uniform(Parametric):
 
     @property
     def mean(self) -> Tensor:
-        return (self.low + self.high) / 2
+        return self.low / 2 + self.high / 2
 
     @property
     def mode(self) -> Tensor:
         return self.high * math.nan
 
     @property
+    def stddev(self) -> Tensor:
+        return self._half_width / math.sqrt(3)
+
+    @property
     def variance(self) -> Tensor:
-        return (self.high - self.low).square() / 12
+        return self.stddev.square()
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self.icdf(rand(self._extended_shape(sample_shape), dtype=self.low.dtype))
@@ -55,10 +59,15 @@ class Uniform(Parametric):
 
     def cdf(self, value: Tensor) -> Tensor:
         self._validate_sample(value)
-        return ((value - self.low) / (self.high - self.low)).clamp(0, 1)
+        return ((value / 2 - self.low / 2) / self._half_width).clamp(0, 1)
 
     def icdf(self, value: Tensor) -> Tensor:
-        return self.low + value * (self.high - self.low)
+        return (self.low / 2 + value * self._half_width) * 2
 
     def entropy(self) -> Tensor:
-        return (self.high - self.low).log()
+        return self._half_width.log() + math.log(2)
+
+    @property
+    def _half_width(self) -> Tensor:
+        """Unlike the whole, it always fits the dtype."""
+        return self.high / 2 - self.low / 2

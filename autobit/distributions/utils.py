@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
 from autobit.core import dtypes
 from autobit.core.grad_mode import enable_grad
 from autobit.core.promotion import NUMBER_TYPES
+from autobit.ops.doubling import doubled, rounded_to
 from autobit.ops.factories import scalar_tensor
 from autobit.ops.joining import broadcast_tensors
 from autobit.tensor import Tensor
@@ -60,6 +62,17 @@ def probs_to_logits(probs: Tensor, is_binary: bool = False) -> Tensor:
     """The inverse of `logits_to_probs`, kept finite."""
     probs = clamp_probs(probs)
     return probs.log() - (-probs).log1p() if is_binary else probs.log()
+
+
+def log_of(x: Tensor) -> Tensor:
+    """The logarithm, whose -inf at 0 can be masked without leaving NaN in the gradient."""
+    return x.where(x != 0, 1).log().masked_fill(x == 0, -math.inf)
+
+
+def shares_of(weights: Tensor) -> Tensor:
+    """Each weight over the total of its last dimension, which need not fit their dtype."""
+    wide = doubled(weights)
+    return rounded_to(wide / wide.sum(-1, keepdim=True), weights.dtype)
 
 
 def check_one_given(op: str, **choices: object) -> None:

@@ -38,7 +38,7 @@ def _vectors(make: Maker) -> Iterator[Sample]:
 
 
 def _covariance(root: Any, identity: Any) -> Any:
-    return root @ root.T + identity
+    return root / 8 + root.T / 8 + (abs(root) / 4).sum() * identity
 
 
 def _gamma_slope(a: Array, x: Array) -> Array:

@@ -14,6 +14,7 @@ from autobit.core.base import TensorBase, array_of
 from autobit.ops.chain_rule import flat, fused_backward
 from autobit.ops.elementary import logistic
 from autobit.ops.pointwise import Pointwise, Typing
+from autobit.ops.reductions import widened
 from autobit.ops.writes import InPlace, Out, check_fits, compute, in_place
 from autobit.tape.nodes import next_turn
 from autobit.tape.views import node_of
@@ -121,12 +122,18 @@ SOFTPLUS = Pointwise(
 LOGSIGMOID = Pointwise("logsigmoid", lambda x: -log1p_exp(-x), FLOAT, lambda x: (-x).sigmoid())
 
 
+def until_flat(x: Tensor) -> Tensor:
+    """`x`, held back where a gate is flat in every dtype, so that no curvature is 0 times inf."""
+    return x if x.is_complex() else widened(x).clamp(-800, 800)
+
+
 def _silu_slope(x: Any) -> Any:
     gate = logistic(x)
     return gate * (1 + x * (1 - gate))
 
 
 def _silu_curvature(x: Tensor) -> Tensor:
+    x = until_flat(x)
     gate = x.sigmoid()
     return gate * (1 - gate) * (2 + x * (1 - 2 * gate))
 
@@ -143,10 +150,15 @@ def _normal_cdf(x: Any) -> Any:
     return 0.5 + 0.5 * erf(x * math.sqrt(0.5))
 
 
+def _gelu_curvature(x: Tensor) -> Tensor:
+    squares = until_flat(x).square()
+    return _NORMAL_PEAK * (2 - squares) * (-0.5 * squares).exp()
+
+
 GELU_BACKWARD = fused_backward(
     "gelu",
     lambda x: _normal_cdf(x) + _NORMAL_PEAK * x * np.exp(-0.5 * x * x),
-    lambda x: _NORMAL_PEAK * (2 - x * x) * (-0.5 * x * x).exp(),
+    _gelu_curvature,
 )
 
 # The tanh approximation is x * sigmoid(_LINEAR * x + _CUBIC * x ** 3), since 1 + tanh(u) is
@@ -161,10 +173,13 @@ def _gelu_logit(x: Any) -> Any:
 
 def _gelu_tanh_slope(x: Any) -> Any:
     gate = logistic(_gelu_logit(x))
-    return gate + gate * (1 - gate) * x * (_LINEAR + 3 * _CUBIC * (x * x))
+    # Where x * x would overflow, this has made the product 0 already.
+    bend = gate * (1 - gate) * x
+    return gate + bend * _LINEAR + bend * x * x * (3 * _CUBIC)
 
 
 def _gelu_tanh_curvature(x: Tensor) -> Tensor:
+    x = until_flat(x)
     gate, rise = _gelu_logit(x).sigmoid(), _LINEAR + 3 * _CUBIC * (x * x)
     return gate * (1 - gate) * (2 * rise + x * ((1 - 2 * gate) * rise * rise + 6 * _CUBIC * x))
 

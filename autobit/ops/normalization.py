@@ -1,11 +1,11 @@
-"""Batch and layer normalization: one op, which standardizes over some dimensions.
+"""Batch, layer and RMS normalization: one op, which standardizes over some dimensions.
 
 Note [Statistics are operands]
 The mean and the scale, 1 / sqrt(variance + eps), are computed off the tape and passed to the op,
 whose rule accounts for how they depend on the input. So the result is not saved, and may be changed
 in place. A backward that is itself recorded computes them again, on the tape.
 
-The variance of complex numbers is the mean of |x - mean|^2.
+The variance of complex numbers is the mean of |x - mean|^2. Unless `centred`, the mean counts as 0.
 """
 
 from __future__ import annotations
@@ -82,18 +82,34 @@ def _total(x: Tensor, dims: Shape) -> Tensor:
     return SUM(x, dims=dims, keepdim=True, dtype=x._dtype)
 
 
-def _statistics(x: Tensor, *, dims: Shape, eps: float) -> tuple[Tensor, Tensor, Tensor]:
-    """The mean, variance and scale over `dims`, in two passes so that nothing cancels."""
+def _statistics(
+    x: Tensor, *, dims: Shape, eps: float, centred: bool = True
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The mean, variance and scale over `dims`, in two passes so that nothing cancels.
+
+    The variance is in double precision, since it may overflow where the scale does not.
+    """
     count = reduced_count(x._array.shape, dims)
     # Summed in double precision, the mean of equal numbers is exact and they standardize to 0.
     wide = dtypes.complex128 if x._dtype.is_complex else dtypes.float64
-    mean = (SUM(x, dims=dims, keepdim=True, dtype=wide) / count).to(x._dtype)
+    if centred:
+        mean = SUM(x, dims=dims, keepdim=True, dtype=wide) / count
+    else:
+        mean = x.new_zeros(1, dtype=wide)
     variance = _total(_squares(x, mean), dims) / count
-    return mean, variance, _scale_for(variance, eps)
+    return mean.to(x._dtype), variance, _scale_for(variance, eps).to(x._dtype.to_real())
 
 
 def _normalize(
-    x: Tensor, mean: Tensor, scale: Tensor, weight: Any, bias: Any, *, dims: Shape, eps: float
+    x: Tensor,
+    mean: Tensor,
+    scale: Tensor,
+    weight: Any,
+    bias: Any,
+    *,
+    dims: Shape,
+    eps: float,
+    centred: bool,
 ) -> Tensor:
     """`dims` are those that the statistics were taken over: none, if they are constants."""
     return _affine(x, mean, scale, weight, bias)
@@ -108,9 +124,10 @@ def _normalize_backward(
     weight: Any,
     dims: Shape,
     eps: float,
+    centred: bool,
 ) -> list[Tensor | None]:
     if dims and differentiating():
-        mean, _, scale = _statistics(x, dims=dims, eps=eps)
+        mean, _, scale = _statistics(x, dims=dims, eps=eps, centred=centred)
     # The engine sums the gradients of the weight and the bias down to their shapes.
     for_input, for_weight, for_bias = None, None, grad
     if not (needs[0] and dims):
@@ -123,7 +140,8 @@ def _normalize_backward(
     if dims[0] == 0 and 1 not in dims and x._array.ndim > 1:
         # In a batch norm the parameters are constant over `dims`, so one pair of sums serves all.
         for_weight, for_bias = _total(for_weight, dims), _total(for_bias, dims)
-    total, along = (_total(part * conjugate(weight), dims) for part in (for_bias, for_weight))
+    total = _total(for_bias * conjugate(weight), dims) if centred else 0
+    along = _total(for_weight * conjugate(weight), dims)
     share = 1 / max(reduced_count(x._array.shape, dims), 1)
     for_input = _for_input(grad, conjugate(weight), x, mean, scale, total, along, share)
     return [for_input, None, None, for_weight, for_bias]
@@ -184,7 +202,7 @@ def layer_norm(
     x, eps = widened(input).contiguous(), real_setting("layer_norm", "eps", eps)
     mean, _, scale = STATISTICS.results(x, dims=dims, eps=eps)
     affine = 1 if weight is None else weight, 0 if bias is None else bias
-    return NORMALIZE(x, mean, scale, *affine, dims=dims, eps=eps).to(input._dtype)
+    return NORMALIZE(x, mean, scale, *affine, dims=dims, eps=eps, centred=True).to(input._dtype)
 
 
 def check_running(op: str, input: Tensor, mean: Tensor | None, variance: Tensor | None) -> None:
@@ -266,4 +284,4 @@ def batch_norm(
             f"{op}: running_mean must be defined in evaluation mode; pass it, or train"
         )
     affine = 1 if weight is None else per_channel(weight), 0 if bias is None else per_channel(bias)
-    return NORMALIZE(x, mean, scale, *affine, dims=dims, eps=eps).to(input._dtype)
+    return NORMALIZE(x, mean, scale, *affine, dims=dims, eps=eps, centred=True).to(input._dtype)

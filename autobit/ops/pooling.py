@@ -94,14 +94,21 @@ def max_pool(
     return (values, like_input(indices, input)) if return_indices else values
 
 
-def _window_sums(x: Tensor, window: Window) -> Tensor:
+def _share_of(terms: int) -> float:
+    """A factor for this many terms that keeps their sum from overflowing, and changes no digit."""
+    return 0.5 ** (terms - 1).bit_length()
+
+
+def _window_sums(x: Tensor, window: Window, share: float) -> Tensor:
     samples, channels = x._array.shape[:2]
     planes = x.reshape(samples * channels, 1, *window.input)
-    sums = CONV(planes, x.new_ones(1, 1, *window.kernel), window=window, groups=1)
+    sums = CONV(planes, x.new_full((1, 1, *window.kernel), share), window=window, groups=1)
     return sums.view(samples, channels, *window.output)
 
 
-def _window_sizes(like: Tensor, window: Window, count_include_pad: bool) -> Tensor | int:
+def _window_sizes(
+    like: Tensor, window: Window, count_include_pad: bool, share: float
+) -> Tensor | float:
     """How many elements count in each window. What overhangs the padding never does."""
     if count_include_pad:
         padded = tuple([size + 2 * pad for size, pad in zip(window.input, window.padding)])
@@ -110,8 +117,10 @@ def _window_sizes(like: Tensor, window: Window, count_include_pad: bool) -> Tens
         not pad and (steps - 1) * stride + taps <= size
         for size, taps, stride, pad, _, steps in zip(*window)
     ):
-        return window.taps
-    return _window_sums(like.new_ones(1, 1, *window.input, dtype=like._dtype.to_real()), window)
+        return window.taps * share
+    return _window_sums(
+        like.new_ones(1, 1, *window.input, dtype=like._dtype.to_real()), window, share
+    )
 
 
 def avg_pool(
@@ -130,12 +139,13 @@ def avg_pool(
     window = _window(op, x, kernel_size, stride, padding, 1, ceil_mode)
     if not dtypes.is_inexact(x._dtype) and x._dtype is not dtypes.int64:
         raise NotImplementedError(f"{op}: got {x._dtype}; convert it with .float()")
+    share = 1 if x._dtype is dtypes.int64 else _share_of(window.taps)
     if divisor_override is None:
-        divisor = _window_sizes(x, window, count_include_pad)
-    elif not (divisor := as_int(op, "divisor_override", divisor_override)):
+        divisor = _window_sizes(x, window, count_include_pad, share)
+    elif not (divisor := as_int(op, "divisor_override", divisor_override) * share):
         raise RuntimeError(f"{op}: divisor_override is 0; pass another integer, or None")
     rounding = "trunc" if x._dtype is dtypes.int64 else None
-    means = _window_sums(x, window).div(divisor, rounding_mode=rounding)
+    means = _window_sums(x, window, share).div(divisor, rounding_mode=rounding)
     return like_input(means.to(input._dtype), input)
 
 
@@ -168,8 +178,9 @@ def _bin_means(x: Tensor, dim: int, bins: int) -> Tensor:
     starts, stops = _bin_ends(size, bins)
     places = starts + arange(size // bins + 2)
     taken = x.movedim(dim, -1)[..., places.clamp(max=size - 1)]
-    sums = taken.masked_fill(places >= stops, 0).sum(-1)
-    return (sums / (stops - starts).view(bins)).movedim(-1, dim)
+    share = _share_of(places._array.shape[1])
+    sums = (taken.masked_fill(places >= stops, 0) * share).sum(-1)
+    return (sums / ((stops - starts).view(bins).to(x._dtype.to_real()) * share)).movedim(-1, dim)
 
 
 def adaptive_avg_pool(rank: int, input: Tensor, output_size: OutputSize) -> Tensor:

@@ -10,9 +10,11 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import array_of
 from autobit.core.layout import Array
+from autobit.core.promotion import result_type
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
 from autobit.ops.bit_views import view_as_real
+from autobit.ops.doubling import doubled
 from autobit.ops.fourier import Transform
 from autobit.ops.padding import pad
 from autobit.ops.picking import as_result
@@ -176,9 +178,10 @@ def istft(
         )
     transform = Transform(inverse=True, real=None if return_complex else "output")
     frames = transform("istft", input.mT, n_fft, -1, "ortho" if normalized else None)
+    dtype, window = result_type(frames, window), doubled(window)
     signal = _overlap_add(frames * window, hop)[..., start : start + length]
     envelope = _overlap_add(window.square().expand(input.shape[-1], n_fft), hop)
-    signal = as_result(signal / CHECKED_OVERLAP(envelope[start : start + length]))
+    signal = as_result((signal / CHECKED_OVERLAP(envelope[start : start + length])).to(dtype))
     if missing := length - signal.shape[-1]:
         warnings.warn(
             f"istft: the frames end {missing} samples short of length={length}; the rest is zeros",

@@ -19,7 +19,9 @@ from autobit.ops.activations import (
     silu,
     softplus,
 )
-from autobit.ops.elementary import sigmoid
+from autobit.ops.doubling import doubled, rounded_to
+from autobit.ops.elementary import logistic, sigmoid
+from autobit.ops.pointwise import FLOATING, REAL_FLOATING, Pointwise
 from autobit.ops.trigonometry import tanh
 from autobit.ops.writes import in_place
 from autobit.tensor import Tensor
@@ -58,16 +60,32 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
 elu_, hardtanh_, leaky_relu_ = in_place(elu), in_place(hardtanh), in_place(leaky_relu)
 
 
+SOFTSIGN = Pointwise(
+    "softsign", lambda x: x / (1 + abs(x)), REAL_FLOATING, lambda x: (1 / (1 + x.abs())).square()
+)
+
+
 def softsign(input: Tensor) -> Tensor:
     """`input / (1 + abs(input))`."""
-    array_of("softsign", input)
-    return input / (input.abs() + 1)
+    if array_of("softsign", input).dtype.kind == "f":
+        return SOFTSIGN(input)
+    wide = doubled(input)
+    return rounded_to(wide / (wide.abs() + 1), input._dtype)
 
 
 def tanhshrink(input: Tensor) -> Tensor:
     """`input - tanh(input)`."""
     array_of("tanhshrink", input)
     return input - input.tanh()
+
+
+GLU = Pointwise(
+    "glu",
+    lambda values, gates: values * logistic(gates),
+    FLOATING,
+    lambda gates: gates.sigmoid(),
+    lambda values, gates: gates.sigmoid() * (-gates).sigmoid() * values,
+)
 
 
 def glu(input: Tensor, dim: int = -1) -> Tensor:
@@ -77,8 +95,7 @@ def glu(input: Tensor, dim: int = -1) -> Tensor:
         raise RuntimeError(
             f"glu: cannot halve dimension {dim} of shape {list(shape)}; make it even"
         )
-    values, gates = input.chunk(2, dim)
-    return values * gates.sigmoid()
+    return GLU(*input.chunk(2, dim))
 
 
 def _softmax_dim(op: str, input: Tensor, dim: int | None, stacklevel: int) -> int:

@@ -8,9 +8,10 @@ from autobit.core.base import array_of
 from autobit.core.layout import Array
 from autobit.dispatch import Op
 from autobit.nn.functional.lookup import embedding, padding_row
+from autobit.ops.doubling import doubled, rounded_to
 from autobit.ops.joining import cat
 from autobit.ops.ranges import arange
-from autobit.ops.reductions import narrowed, widened
+from autobit.ops.reductions import widened
 from autobit.tensor import Tensor
 
 __all__ = ["embedding_bag"]
@@ -97,8 +98,9 @@ def embedding_bag(
     if mode == "max":
         pooled = _first_maxima(rows, bags, count + 1)
     else:
+        rows = doubled(rows) if mode == "mean" else rows
         pooled = rows.new_zeros(count + 1, rows.shape[1]).index_add(0, bags, rows)
     if mode == "mean":
         sizes = bags.new_zeros(count + 1).index_add(0, bags, bags.new_ones(len(bags)))
         pooled = pooled / sizes.clamp_min(1).unsqueeze(1)
-    return narrowed(pooled[:count].clone(), weight)
+    return rounded_to(pooled[:count].clone(), weight._dtype)

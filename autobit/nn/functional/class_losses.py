@@ -11,7 +11,13 @@ from autobit.core.base import array_of
 from autobit.core.layout import Shape
 from autobit.core.shapes import as_int
 from autobit.dispatch import FusedOp
-from autobit.nn.functional.loss_reduction import chosen_reduction, reduced
+from autobit.nn.functional.loss_reduction import (
+    chosen_reduction,
+    in_precision_of,
+    reduced,
+    weighted,
+)
+from autobit.ops.doubling import doubled
 from autobit.ops.picking import INDEX, as_int64, with_ndim
 from autobit.ops.pointwise import ANY, Pointwise, Typing
 from autobit.ops.ranges import ARANGE
@@ -23,7 +29,10 @@ from autobit.tensor import Tensor
 
 __all__ = ["cross_entropy", "nll_loss"]
 
-_NEGATED_IF_KEPT = Pointwise("label_loss", lambda kept, x: np.where(kept, -x, 0), Typing(masks=1))
+# Dividing each term keeps a total from overflowing on its way to a mean.
+_LABEL_TERM = Pointwise(
+    "label_loss", lambda kept, x, divisor: np.where(kept, -x, 0) / divisor, Typing(masks=1)
+)
 _LOGITS_GRAD: Pointwise = Pointwise(
     "cross_entropy_backward",
     lambda kept, hit, g, log_probs: np.where(kept, g * (np.exp(log_probs) - hit), 0),
@@ -34,7 +43,7 @@ _LOGITS_GRAD: Pointwise = Pointwise(
     lambda grad, kept, g, log_probs: WHERE(kept, grad * g * log_probs.exp(), 0),
 )
 # A class that has no share in the target costs nothing, even if its log-probability is -inf.
-_SURPRISE = Pointwise(
+SURPRISE = Pointwise(
     "cross_entropy_term",
     lambda log_probs, share: np.where(share == 0, 0, -log_probs * share),
     ANY,
@@ -67,8 +76,11 @@ def _label_loss(
     shape = log_probs._array.shape
     classes = _class_dim(shape)
     places = [labels if dim == classes else _positions(dim, shape) for dim in range(len(shape))]
-    losses = _NEGATED_IF_KEPT(kept, INDEX(log_probs, *places, blame=blame, wraps=False))
-    return losses if divisor is None else _total(losses, losses._dtype) / divisor
+    chosen = INDEX(log_probs, *places, blame=blame, wraps=False)
+    if divisor is None:
+        return _LABEL_TERM(kept, chosen, 1)
+    total = _total(_LABEL_TERM(kept, chosen, divisor), chosen._dtype)
+    return total if chosen._array.size else total / divisor
 
 
 def _hits(labels: Tensor, shape: Shape) -> Tensor:
@@ -166,14 +178,15 @@ def _loss_of_labels(
 
     dim, losses, shares = _class_dim(shape), op(*scores, labels, kept, None, blame=op.name), kept
     if weight is not None:
-        weight = weight.to(dtype)
+        weight = doubled(weight.to(dtype))
         shares = WHERE(kept, INDEX(weight, labels, blame=op.name, wraps=False), 0)
-        losses = _SURPRISE(-losses, shares)
+        losses = SURPRISE(-losses, shares)
     if smoothing:
-        spread = _SURPRISE(log_probs, 1 if weight is None else _along(dim, weight, shape))
-        uniform = WHERE(kept, spread.sum(dim, keepdim=True), 0) * (smoothing / max(shape[dim], 1))
+        each = smoothing / max(shape[dim], 1)
+        spread = SURPRISE(log_probs, each if weight is None else _along(dim, weight * each, shape))
+        uniform = WHERE(kept, spread.sum(dim, keepdim=True), 0)
         losses = uniform if smoothing == 1 else uniform.add(losses, alpha=1 - smoothing)
-    return reduced(losses.squeeze(dim), reduction, shares)
+    return reduced(losses.squeeze(dim), reduction, shares).to(dtype)
 
 
 def _loss_of_probabilities(
@@ -183,9 +196,9 @@ def _loss_of_probabilities(
     dim = _class_dim(shape)
     if smoothing:
         target = target * (1 - smoothing) + smoothing / max(shape[dim], 1)
-    if weight is not None:
-        target = target * _along(dim, weight, shape)
-    return reduced(_SURPRISE(log_probs, target).sum(dim), reduction)
+    shares = weighted(target, None if weight is None else _along(dim, weight, shape))
+    loss = reduced(SURPRISE(log_probs, shares).sum(dim), reduction)
+    return in_precision_of(loss, log_probs, target, weight)
 
 
 def nll_loss(

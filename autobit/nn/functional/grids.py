@@ -13,6 +13,7 @@ from autobit.core.layout import check_room
 from autobit.core.shapes import as_ints
 from autobit.kernels.resampling import SHARP, far_cubic, near_cubic
 from autobit.ops.activations import hardtanh
+from autobit.ops.doubling import doubled
 from autobit.ops.joining import stack
 from autobit.ops.picking import INDEX, as_result, with_ndim
 from autobit.ops.ranges import arange
@@ -108,14 +109,14 @@ def grid_sample(
     _check_grid(input, grid, mode, padding_mode)
     aligned, rank = _aligns("grid_sample", align_corners), input._array.ndim - 2
     indices, weights, insides = [], [], []
-    for axis, coordinates in enumerate(reversed(widened(grid).unbind(-1))):
+    for axis, coordinates in enumerate(reversed(doubled(grid).unbind(-1))):
         size = input._array.shape[axis + 2]
         places, weight = _taps(coordinates, size, mode, padding_mode, aligned)
         # The taps of each axis get a leading dimension of their own, so that they broadcast.
         shape = (len(places),) + (1,) * (rank - 1 - axis) + coordinates.shape
         inside = (places >= 0) & (places < size)
         indices.append(places.where(inside, 0).long().view(shape))
-        weights.append(weight.view(shape))
+        weights.append(weight.to(widened(grid)._dtype).view(shape))
         insides.append(inside.view(shape))
     samples = with_ndim(arange(len(input)), rank + 1)
     values = INDEX(
@@ -148,7 +149,7 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
         )
     check_room(op, (sizes[0], *sizes[2:], rank), theta._array.itemsize)
     aligned = _aligns(op, align_corners)
-    *columns, grid = widened(theta).view(len(theta), *(1,) * rank, rank, rank + 1).unbind(-1)
+    *columns, grid = doubled(theta).view(len(theta), *(1,) * rank, rank, rank + 1).unbind(-1)
     for axis, (column, count) in enumerate(zip(columns, reversed(sizes))):
         grid = grid + column * with_ndim(_centres(count, aligned, column._dtype), axis + 2)
     return grid.to(theta._dtype)

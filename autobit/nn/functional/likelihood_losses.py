@@ -6,8 +6,11 @@ import math
 import warnings
 
 from autobit.core.base import TensorBase
+from autobit.nn.functional.class_losses import SURPRISE
 from autobit.nn.functional.loss_checks import WITHIN, check_real
-from autobit.nn.functional.loss_reduction import chosen_reduction, reduced
+from autobit.nn.functional.loss_reduction import chosen_reduction, in_precision_of, reduced
+from autobit.ops.doubling import doubled
+from autobit.ops.selection import WHERE
 from autobit.tensor import Tensor
 
 __all__ = ["gaussian_nll_loss", "kl_div", "poisson_nll_loss"]
@@ -33,11 +36,15 @@ def kl_div(
     if reduction == "mean":
         message = f"{op}: reduction 'mean' divides by the classes too; 'batchmean' does not"
         warnings.warn(message, stacklevel=2)
-    losses = (
-        target.exp() * (target - input) if log_target else target.xlogy(target) - target * input
-    )
+    x, y = doubled(input), doubled(target)
+    if log_target:
+        absent = y == -math.inf
+        losses = y.exp() * (y.masked_fill(absent, 0) - WHERE(absent, 0, x))
+    else:
+        losses = y.xlogy(y) + SURPRISE(x, y)
     total = reduced(losses, reduction)
-    return total / len(input) if per_sample and input._array.ndim else total
+    total = total / len(input) if per_sample and input._array.ndim else total
+    return in_precision_of(total, input, target)
 
 
 def poisson_nll_loss(
@@ -57,13 +64,14 @@ def poisson_nll_loss(
     op = "poisson_nll_loss"
     reduction = chosen_reduction(op, size_average, reduce, reduction)
     check_real(op, input, target)
-    losses = input.exp() - target * input if log_input else input - target * (input + eps).log()
+    x, y = doubled(input), doubled(target)
+    losses = x.exp() + SURPRISE(x, y) if log_input else x - y * (x + eps).log()
     if full:
-        small = target <= 1
-        counts = target.masked_fill(small, 1)
+        small = y <= 1
+        counts = y.masked_fill(small, 1)
         stirling = counts * counts.log() - counts + 0.5 * (2 * math.pi * counts).log()
         losses = losses + stirling.masked_fill(small, 0)
-    return reduced(losses, reduction)
+    return in_precision_of(reduced(losses, reduction), input, target)
 
 
 def _variances(op: str, input: Tensor, var: Tensor | float) -> Tensor:
@@ -98,7 +106,9 @@ def gaussian_nll_loss(
     op = "gaussian_nll_loss"
     reduction = chosen_reduction(op, None, None, reduction)
     check_real(op, input, target)
-    variances = _variances(op, input, var)
+    given = _variances(op, input, var)
+    variances = doubled(given)
     variances = variances.detach().clamp_min(eps) + (variances - variances.detach())
-    losses = 0.5 * (variances.log() + (input - target) ** 2 / variances)
-    return reduced(losses + 0.5 * math.log(2 * math.pi) if full else losses, reduction)
+    losses = 0.5 * (variances.log() + (doubled(input) - doubled(target)) ** 2 / variances)
+    loss = reduced(losses + 0.5 * math.log(2 * math.pi) if full else losses, reduction)
+    return in_precision_of(loss, input, target, given)

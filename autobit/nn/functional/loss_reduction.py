@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import warnings
 
+from autobit.core.promotion import common_dtype
+from autobit.ops.doubling import doubled, rounded_to
 from autobit.tensor import Tensor
 
 
@@ -27,4 +29,19 @@ def reduced(losses: Tensor, reduction: str, weights: Tensor | None = None) -> Te
         return losses
     if reduction == "sum":
         return losses.sum()
-    return losses.mean() if weights is None else losses.sum() / weights.sum()
+    if weights is None or not losses._array.size:
+        return losses.mean()
+    return (losses / doubled(weights).sum()).sum()
+
+
+def weighted(losses: Tensor, weight: Tensor | None) -> Tensor:
+    """The product, in double precision, since it may not fit where its mean does."""
+    return losses if weight is None else doubled(losses) * doubled(weight)
+
+
+def in_precision_of(loss: Tensor, *operands: Tensor | None) -> Tensor:
+    """A loss that was computed from wider copies of its operands, rounded to their precision."""
+    for operand in operands:
+        if operand is not None and operand._dtype is not loss._dtype:
+            return rounded_to(loss, common_dtype("loss", [x for x in operands if x is not None]))
+    return loss

@@ -8,9 +8,16 @@ from collections.abc import Callable
 from autobit.core import dtypes
 from autobit.core.base import array_of
 from autobit.nn.functional.loss_checks import WITHIN, check_real, check_sizes
-from autobit.nn.functional.loss_reduction import chosen_reduction, reduced
+from autobit.nn.functional.loss_reduction import (
+    chosen_reduction,
+    in_precision_of,
+    reduced,
+    weighted,
+)
+from autobit.nn.functional.pointwise_losses import LOGIT_LOSS
 from autobit.nn.functional.vectors import pairwise_distance
 from autobit.ops.activations import logsigmoid
+from autobit.ops.doubling import doubled
 from autobit.ops.ranges import arange
 from autobit.tensor import Tensor
 
@@ -63,7 +70,8 @@ def margin_ranking_loss(
     reduction = chosen_reduction(op, size_average, reduce, reduction)
     check_real(op, input1, input2, target)
     _check_same_ndim(op, input1, input2, target)
-    return reduced((float(margin) - target * (input1 - input2)).clamp_min(0), reduction)
+    losses = (float(margin) - target * (doubled(input1) - doubled(input2))).clamp_min(0)
+    return in_precision_of(reduced(losses, reduction), input1, input2, target)
 
 
 def soft_margin_loss(
@@ -93,8 +101,8 @@ def multilabel_soft_margin_loss(
     op = "multilabel_soft_margin_loss"
     reduction = chosen_reduction(op, size_average, reduce, reduction)
     check_real(op, input, target)
-    losses = -(target * logsigmoid(input) + (1 - target) * logsigmoid(-input))
-    return reduced((losses if weight is None else losses * weight).mean(-1), reduction)
+    losses = weighted(LOGIT_LOSS(doubled(input), target, 1), weight)
+    return in_precision_of(reduced(losses.mean(-1), reduction), input, target, weight)
 
 
 def cosine_embedding_loss(
@@ -117,10 +125,12 @@ def cosine_embedding_loss(
             f"{op}: got inputs of shapes {list(input1.shape)} and {list(input2.shape)} for a "
             f"target of shape {list(target.shape)}; pass (N, D) with (N,), or (D,) with ()"
         )
-    first, second = ((x * x).sum(-1) + 1e-12 for x in (input1, input2))
-    cosine = (input1 * input2).sum(-1) / (first * second).sqrt()
+    a, b = doubled(input1), doubled(input2)
+    first, second = (((x * x).sum(-1) + 1e-12).sqrt() for x in (a, b))
+    cosine = (a * b).sum(-1) / first / second
     apart = (cosine - margin).clamp_min(0).where(target == -1, 0)
-    return reduced((1 - cosine).where(target == 1, apart), reduction)
+    loss = reduced((1 - cosine).where(target == 1, apart), reduction)
+    return in_precision_of(loss, input1, input2)
 
 
 def triplet_margin_with_distance_loss(
@@ -163,19 +173,18 @@ def triplet_margin_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """`triplet_margin_with_distance_loss`, with `pairwise_distance` in the p-norm."""
-    return triplet_margin_with_distance_loss(
-        anchor,
-        positive,
-        negative,
+    loss = triplet_margin_with_distance_loss(
+        *map(doubled, (anchor, positive, negative)),
         distance_function=functools.partial(pairwise_distance, p=p, eps=eps),
         margin=margin,
         swap=swap,
         reduction=chosen_reduction("triplet_margin_loss", size_average, reduce, reduction),
     )
+    return in_precision_of(loss, anchor, positive, negative)
 
 
 def _as_rows(op: str, input: Tensor, target: Tensor) -> Tensor:
-    """Scores as (sample, class), for a target of class indices."""
+    """Scores as (sample, class) in double precision, for a target of class indices."""
     shape = array_of(op, input).shape
     array_of(op, target)
     if (
@@ -188,7 +197,7 @@ def _as_rows(op: str, input: Tensor, target: Tensor) -> Tensor:
             f"{op}: got {input._dtype} of shape {list(shape)} and a target of {target._dtype}; "
             "pass real floating-point scores ([N,] C) and int64 labels"
         )
-    return input.view((1,) * (2 - len(shape)) + shape)
+    return doubled(input).view((1,) * (2 - len(shape)) + shape)
 
 
 def multi_margin_loss(
@@ -222,7 +231,8 @@ def multi_margin_loss(
     losses = (shortfalls**p).masked_fill(labels == arange(classes), 0).mean(1)
     if weight is not None:
         losses = losses * weight.view(classes)[labels[:, 0]]
-    return reduced(losses.view(target.shape if input._array.ndim < 2 else samples), reduction)
+    loss = reduced(losses.view(target.shape if input._array.ndim < 2 else samples), reduction)
+    return in_precision_of(loss, input, weight)
 
 
 def multilabel_margin_loss(
@@ -252,4 +262,4 @@ def multilabel_margin_loss(
     others = ~((labels[..., None] == arange(classes)) & listed).any(1, keepdim=True)
     shortfalls = (1 - scores.gather(1, labels.clamp_min(0))[..., None] + scores[:, None]).relu()
     losses = shortfalls.where(listed & others, 0).sum((1, 2)) / classes
-    return reduced(losses.view(input.shape[:-1]), reduction)
+    return in_precision_of(reduced(losses.view(input.shape[:-1]), reduction), input)

@@ -10,6 +10,7 @@ from autobit.core.base import array_of
 from autobit.core.shapes import as_int
 from autobit.dispatch import check_writable
 from autobit.nn.functional.pointwise_losses import SQUARED_ERROR
+from autobit.ops.doubling import doubled
 from autobit.ops.normalization import (
     NORMALIZE,
     STATISTICS,
@@ -47,7 +48,7 @@ def _standardize_groups(
     mean, variance, scale = STATISTICS.results(x, dims=(2, 3), eps=eps)
     factor = 1 if weight is None else weight.view(groups, width, 1)
     shift = 0 if bias is None else bias.view(groups, width, 1)
-    result = NORMALIZE(x, mean, scale, factor, shift, dims=(2, 3), eps=eps)
+    result = NORMALIZE(x, mean, scale, factor, shift, dims=(2, 3), eps=eps, centred=True)
     return as_result(result.view(shape)).to(input._dtype), mean, variance
 
 
@@ -131,8 +132,9 @@ def rms_norm(
     check_operands(op, input, input._array.shape[dims[0] :], weight=weight)
     x = widened(input)
     eps = dtypes.finfo(x._dtype).eps if eps is None else real_setting(op, "eps", eps)
-    result = x * (SQUARED_ERROR(x, 0).mean(dims, keepdim=True) + eps).rsqrt()
-    return (result if weight is None else result * weight).to(input._dtype)
+    zero, _, scale = STATISTICS.results(x, dims=dims, eps=eps, centred=False)
+    factor = 1 if weight is None else weight
+    return NORMALIZE(x, zero, scale, factor, 0, dims=dims, eps=eps, centred=False).to(input._dtype)
 
 
 def local_response_norm(
@@ -145,7 +147,7 @@ def local_response_norm(
         raise RuntimeError(f"{op}: size is {size}; pass a positive number of channels")
     if not input._array.size:
         return input
-    x = widened(input)
+    x = doubled(input)
     squares = SQUARED_ERROR(x, 0) if x._dtype.is_complex else x * x
     margins = (0, 0) * (x._array.ndim - 2) + (size // 2, (size - 1) // 2)
     rounding = None if dtypes.is_inexact(x._dtype) else "trunc"

@@ -7,8 +7,14 @@ from typing import Any
 import numpy as np
 
 from autobit.nn.functional.loss_checks import WITHIN, check_binary, check_sizes
-from autobit.nn.functional.loss_reduction import chosen_reduction, reduced
+from autobit.nn.functional.loss_reduction import (
+    chosen_reduction,
+    in_precision_of,
+    reduced,
+    weighted,
+)
 from autobit.ops.activations import logsigmoid
+from autobit.ops.doubling import doubled
 from autobit.ops.pointwise import Pointwise, Typing
 from autobit.ops.reductions import widened
 from autobit.tensor import Tensor
@@ -21,6 +27,12 @@ __all__ = [
     "mse_loss",
     "smooth_l1_loss",
 ]
+
+
+def _operands(input: Tensor, target: Tensor, weight: Tensor | None) -> tuple[Tensor, Tensor]:
+    """With room for a loss that does not fit their dtype, but whose share of the total does."""
+    roomy = widened if weight is None else doubled
+    return roomy(input), roomy(target)
 
 
 def _squared_error(x: Any, y: Any) -> Any:
@@ -58,8 +70,8 @@ def mse_loss(
     """The mean of `abs(input - target) ** 2`, which is real for complex tensors too."""
     reduction = chosen_reduction("mse_loss", size_average, reduce, reduction)
     check_sizes("mse_loss", input, target, weight)
-    losses = SQUARED_ERROR(input, target)
-    return reduced(losses if weight is None else losses * weight, reduction, weight)
+    losses = weighted(SQUARED_ERROR(*_operands(input, target, weight)), weight)
+    return in_precision_of(reduced(losses, reduction, weight), input, target, weight)
 
 
 def l1_loss(
@@ -73,8 +85,9 @@ def l1_loss(
     """The mean of `abs(input - target)`, which is real for complex tensors too."""
     reduction = chosen_reduction("l1_loss", size_average, reduce, reduction)
     check_sizes("l1_loss", input, target, weight)
-    losses = (input - target).abs()
-    return reduced(losses if weight is None else losses * weight, reduction, weight)
+    x, y = _operands(input, target, weight)
+    losses = weighted((x - y).abs(), weight)
+    return in_precision_of(reduced(losses, reduction, weight), input, target, weight)
 
 
 def _huber(x: Any, y: Any, delta: Any) -> Any:
@@ -85,7 +98,7 @@ def _huber(x: Any, y: Any, delta: Any) -> Any:
 def _shortened(error: Tensor, delta: float) -> Tensor:
     """The error, with its magnitude limited to `delta`."""
     if error._dtype.is_complex:
-        return error * (delta / error.abs().clamp_min(delta))
+        return error / error.abs().clamp_min(delta) * delta
     return error.clamp(-delta, delta)
 
 
@@ -111,8 +124,8 @@ def huber_loss(
     check_sizes("huber_loss", input, target, weight)
     if not delta > 0:
         raise RuntimeError(f"huber_loss: delta is {delta}; pass a positive number")
-    losses = HUBER(input, target, float(delta))
-    return reduced(losses if weight is None else losses * weight, reduction)
+    losses = weighted(HUBER(*_operands(input, target, weight), float(delta)), weight)
+    return in_precision_of(reduced(losses, reduction), input, target, weight)
 
 
 def smooth_l1_loss(
@@ -129,12 +142,20 @@ def smooth_l1_loss(
     check_sizes(op, input, target)
     if not beta >= 0:
         raise RuntimeError(f"{op}: beta is {beta}; pass a number that is not negative")
-    losses = HUBER(input, target, float(beta)) / beta if beta else (input - target).abs()
-    return reduced(losses, reduction)
+    x, y = widened(input), widened(target)
+    losses = HUBER(x, y, float(beta)) / beta if beta else (x - y).abs()
+    return in_precision_of(reduced(losses, reduction), input, target)
 
 
 def _probability_loss(x: Any, y: Any) -> Any:
     return (y - 1) * np.maximum(np.log1p(-x), -100) - y * np.maximum(np.log(x), -100)
+
+
+def _bounded_log_odds_against(x: Tensor) -> Tensor:
+    # The ends are replaced before the logarithms too, whose slopes there would be 0 / 0.
+    never, always = x == 0, x == 1
+    against = (-x.masked_fill(always, 0)).log1p().masked_fill(always, -100)
+    return against - x.masked_fill(never, 1).log().clamp_min(-100).masked_fill(never, -100)
 
 
 PROBABILITY_LOSS = Pointwise(
@@ -142,7 +163,7 @@ PROBABILITY_LOSS = Pointwise(
     _probability_loss,
     Typing("f"),
     lambda x, y: (x - y) / (x * (1 - x)).clamp_min(1e-12),
-    lambda x: (-x).log1p().clamp_min(-100) - x.log().clamp_min(-100),
+    _bounded_log_odds_against,
 )
 
 
@@ -164,7 +185,7 @@ def binary_cross_entropy(
         for operand in (input, target)
     )
     losses = PROBABILITY_LOSS(x, y)
-    return reduced(losses if weight is None else losses * weight, reduction).to(input._dtype)
+    return reduced(weighted(losses, weight), reduction).to(input._dtype)
 
 
 def _logit_loss(x: Any, y: Any, boost: Any) -> Any:
@@ -200,5 +221,7 @@ def binary_cross_entropy_with_logits(
     op = LOGIT_LOSS.name
     reduction = chosen_reduction(op, size_average, reduce, reduction)
     check_binary(op, input, target, weight=weight, pos_weight=pos_weight)
-    losses = LOGIT_LOSS(input, target, 1 if pos_weight is None else pos_weight.type_as(input))
-    return reduced(losses if weight is None else losses * weight.type_as(losses), reduction)
+    x, y = _operands(input, target, pos_weight if weight is None else weight)
+    losses = LOGIT_LOSS(x, y, 1 if pos_weight is None else pos_weight.type_as(x))
+    losses = weighted(losses, None if weight is None else weight.type_as(losses))
+    return in_precision_of(reduced(losses, reduction), input, target)

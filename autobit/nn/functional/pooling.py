@@ -6,9 +6,10 @@ import math
 from typing import Any
 
 from autobit.core.base import array_of
+from autobit.ops.doubling import doubled, rounded_to
 from autobit.ops.pooling import OutputSize, adaptive_avg_pool, adaptive_max_pool, avg_pool, max_pool
-from autobit.ops.reductions import widened
 from autobit.ops.sliding import Sizes, per_dim
+from autobit.ops.statistics import safe_divisor
 from autobit.tensor import Tensor
 
 __all__ = [
@@ -165,14 +166,12 @@ def lp_pool(
         return sign * max_pool(
             rank, sign * input.abs(), kernel_size, stride, 0, 1, ceil_mode, False
         )
-    x = input.abs() if input._dtype.is_complex else input
-    means = avg_pool(rank, widened(x) ** norm_type, kernel_size, stride, 0, ceil_mode, True, None)
+    x = doubled(input).abs() if input._dtype.is_complex else doubled(input)
+    means = avg_pool(rank, x**norm_type, kernel_size, stride, 0, ceil_mode, True, None)
     # The root is infinitely steep at 0, so the gradient is cut off there.
-    sums = means.masked_fill(means == 0, 0) * math.prod(
-        per_dim(op, "kernel_size", kernel_size, rank)
-    )
-    roots = sums ** (1 / norm_type)
-    return roots.to(x._dtype) if x._dtype.is_floating_point else roots
+    sums = safe_divisor(means) * math.prod(per_dim(op, "kernel_size", kernel_size, rank))
+    roots = (sums ** (1 / norm_type)).masked_fill(means == 0, 0 if norm_type > 0 else math.inf)
+    return rounded_to(roots, input._dtype)
 
 
 def lp_pool1d(

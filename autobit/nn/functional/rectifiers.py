@@ -17,7 +17,10 @@ from autobit.ops.activations import (
     log1p_exp,
     real_number,
     softplus,
+    until_flat,
 )
+from autobit.ops.chain_rule import fused_backward
+from autobit.ops.elementary import logistic
 from autobit.ops.pointwise import Pointwise
 from autobit.ops.selection import WHERE
 from autobit.ops.writes import InPlace, check_fits, compute, in_place
@@ -72,12 +75,21 @@ def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     return activate(CELU, inplace, input, alpha=alpha, rate=1 / alpha, scale=1.0)
 
 
-def _mish_slope(x: Tensor) -> Tensor:
-    gate = softplus(x).tanh()
-    return gate + x * x.sigmoid() * (1 - gate * gate)
+def _mish_slope(x: Any) -> Any:
+    gate = np.tanh(log1p_exp(x))
+    return gate + x * logistic(x) * (1 - gate * gate)
 
 
-MISH = Pointwise("mish", lambda x: x * np.tanh(log1p_exp(x)), FLOAT, _mish_slope)
+def _mish_curvature(x: Tensor) -> Tensor:
+    x = until_flat(x)
+    gate, rise = softplus(x).tanh(), x.sigmoid()
+    return rise * (1 - gate * gate) * (2 + x * (1 - rise - 2 * rise * gate))
+
+
+MISH_BACKWARD = fused_backward("mish", _mish_slope, _mish_curvature)
+MISH = Pointwise(
+    "mish", lambda x: x * np.tanh(log1p_exp(x)), FLOAT, lambda grad, x: MISH_BACKWARD(grad, x)
+)
 
 
 def mish(input: Tensor, inplace: bool = False) -> Tensor:

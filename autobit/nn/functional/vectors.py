@@ -6,8 +6,8 @@ from autobit.core import dtypes
 from autobit.core.base import array_of
 from autobit.core.promotion import result_type
 from autobit.core.shapes import Dims, broadcast
+from autobit.ops.doubling import doubled, rounded_to
 from autobit.ops.ranges import arange
-from autobit.ops.reductions import narrowed, widened
 from autobit.ops.writes import Out, deliver
 from autobit.tensor import Tensor
 
@@ -19,9 +19,9 @@ def normalize(
 ) -> Tensor:
     """Each vector along `dim` divided by its p-norm, or by `eps` if that is larger."""
     array_of("normalize", input)
-    vectors = widened(input)
+    vectors = doubled(input)
     units = vectors / vectors.norm(p, dim, keepdim=True).clamp_min(eps)
-    return deliver("normalize", narrowed(units, input), out)
+    return deliver("normalize", rounded_to(units, input._dtype), out)
 
 
 def _directions(vectors: Tensor, dim: int, eps: float) -> Tensor:
@@ -42,7 +42,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
         raise RuntimeError(f"{op}: got {dtype}; convert the tensors with .float()")
     if eps < 0:
         raise RuntimeError(f"{op}: eps is {eps}; pass a number that is not negative")
-    first, second = (_directions(widened(x.to(dtype)).expand(shape), dim, eps) for x in (x1, x2))
+    first, second = (_directions(doubled(x.to(dtype)).expand(shape), dim, eps) for x in (x1, x2))
     return (first.conj() * second).sum(dim).to(dtype)
 
 

@@ -7,10 +7,12 @@ import types
 import warnings
 from collections.abc import Iterable
 
+from autobit.core import dtypes
 from autobit.core.base import array_of
 from autobit.core.grad_mode import no_grad
 from autobit.ops.factories import zeros
 from autobit.ops.joining import stack
+from autobit.ops.reductions import widened
 from autobit.tensor import Tensor
 
 __all__ = ["clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"]
@@ -32,16 +34,9 @@ def _grads_of(op: str, parameters: Tensors) -> list[Tensor]:
 
 
 @no_grad()
-def get_total_norm(
-    tensors: Tensors,
-    norm_type: float | str = 2.0,
-    error_if_nonfinite: bool = False,
-    foreach: bool | None = None,
-) -> Tensor:
-    """The norm of all the elements taken as one vector. `foreach` is a hint without effect."""
-    order = float(norm_type)
-    listed = [tensors] if isinstance(tensors, Tensor) else list(tensors)
-    norms = [tensor.norm(order) for tensor in listed if tensor.numel()]
+def _total_norm(tensors: list[Tensor], order: float, error_if_nonfinite: bool) -> Tensor:
+    """In single precision at least, since that of float16 gradients seldom fits their dtype."""
+    norms = [widened(tensor).norm(order) for tensor in tensors if tensor.numel()]
     if not norms:
         return zeros(())
     total = stack(norms).norm(order)
@@ -53,12 +48,27 @@ def get_total_norm(
     return total
 
 
+def _as_returned(total: Tensor, tensors: list[Tensor]) -> Tensor:
+    return total.half() if tensors and all(x._dtype is dtypes.float16 for x in tensors) else total
+
+
+def get_total_norm(
+    tensors: Tensors,
+    norm_type: float | str = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
+    """The norm of all the elements taken as one vector. `foreach` is a hint without effect."""
+    listed = [tensors] if isinstance(tensors, Tensor) else list(tensors)
+    return _as_returned(_total_norm(listed, float(norm_type), error_if_nonfinite), listed)
+
+
 @no_grad()
 def clip_grads_with_norm_(
     parameters: Tensors, max_norm: float, total_norm: Tensor, foreach: bool | None = None
 ) -> None:
     """Scale the gradients by `max_norm / total_norm`, unless that is more than 1."""
-    factor = (max_norm / (total_norm + 1e-6)).clamp_max(1)
+    factor = (max_norm / (widened(total_norm) + 1e-6)).clamp_max(1)
     for grad in _grads_of("clip_grads_with_norm_", parameters):
         grad.mul_(factor)
 
@@ -72,9 +82,10 @@ def clip_grad_norm_(
 ) -> Tensor:
     """Scale the gradients so that their joint norm is at most `max_norm`; return the old norm."""
     parameters = _listed("clip_grad_norm_", parameters)
-    total = get_total_norm(_grads_of("clip_grad_norm_", parameters), norm_type, error_if_nonfinite)
+    grads = _grads_of("clip_grad_norm_", parameters)
+    total = _total_norm(grads, float(norm_type), error_if_nonfinite)
     clip_grads_with_norm_(parameters, max_norm, total)
-    return total
+    return _as_returned(total, grads)
 
 
 @no_grad()

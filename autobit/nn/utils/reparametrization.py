@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from autobit.core.grad_mode import no_grad
+from autobit.nn.functional.vectors import normalize
 from autobit.nn.modules.module import Module
 from autobit.nn.modules.state import KeyUpgrade
 from autobit.nn.parameter import Parameter
+from autobit.ops.doubling import doubled, rounded_to
 from autobit.tensor import Tensor
 
 __all__ = ["remove_spectral_norm", "remove_weight_norm", "spectral_norm", "weight_norm"]
@@ -85,7 +87,9 @@ class _WeightNorm(_Computed):
 
     def weight(self, module: Module) -> Tensor:
         direction = getattr(module, f"{self.name}_v")
-        return direction * (getattr(module, f"{self.name}_g") / _norms(direction, self.dim))
+        wide = doubled(direction)
+        weight = wide * (getattr(module, f"{self.name}_g") / _norms(wide, self.dim))
+        return rounded_to(weight, direction._dtype)
 
     def upgrade(self, state_dict: dict[str, Any], prefix: str) -> None:
         self._rename(state_dict, prefix, g="original0", v="original1")
@@ -111,7 +115,7 @@ class _SpectralNorm(_Computed):
     eps: float
 
     def unit(self, vector: Tensor) -> Tensor:
-        return vector / vector.norm().clamp_min(self.eps)
+        return normalize(vector, dim=0, eps=self.eps)
 
     def _parts(self, module: Module) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         raw, u, v = (getattr(module, f"{self.name}_{suffix}") for suffix in ("orig", "u", "v"))

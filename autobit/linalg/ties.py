@@ -84,7 +84,8 @@ class Spectrum:
         turns: Sequence[Tensor] = (),
         zero_is_tied: bool = False,
     ) -> None:
-        self.values, self._sizes = values, values.detach().abs()
+        self._halves = values / 2  # whose sums and differences fit
+        self._sizes = self._halves.detach().abs()
         self._eps = dtypes.finfo(values._dtype).eps
         self._used = used if grad is None else used | (grad != 0)
         self._diagonal = eye(values.shape[-1], dtype=dtypes.bool)
@@ -98,13 +99,13 @@ class Spectrum:
 
     def _guard_second_derivative(self, zero_is_tied: bool) -> None:
         """This rule is a loss of the third kind, whose own rule would divide noise by noise."""
-        fixed = self.values.detach()
+        fixed = self._halves.detach()
         blurred = (self._is_blurred(_differences(fixed)) & ~self._diagonal).any(-1)
         if zero_is_tied:
             blurred = blurred | (self._sizes <= self._blur)
         if self._terms is None:
             blurred = blurred & ~self._used
-        self.values = fixed + QUOTIENT(self.values - fixed, (~blurred).to(fixed._dtype))
+        self._halves = fixed + QUOTIENT(self._halves - fixed, (~blurred).to(fixed._dtype))
 
     def _is_blurred(self, gaps: Tensor) -> Tensor:
         return gaps.detach().abs() <= self._blur.unsqueeze(-1)
@@ -116,13 +117,13 @@ class Spectrum:
             unneeded = unneeded | (cancels & self._is_blurred(gaps))
         tied = gaps.detach().abs() <= _TIED * self._eps * _for_pairs(self._sizes)
         gaps = WHERE(tied, WHERE(_for_pairs(self._used), math.nan, gaps.new_zeros(())), gaps)
-        return QUOTIENT(WHERE(unneeded, 0, numerators), WHERE(unneeded, 1, gaps))
+        return QUOTIENT(WHERE(unneeded, 0, numerators / 2), WHERE(unneeded, 1, gaps))
 
     def over_gaps(self, numerators: Tensor) -> Tensor:
         """`numerators[i, j] / (values[j] - values[i])`, with zeros on the diagonal."""
-        return self._over(numerators, _differences(self.values), self._diagonal)
+        return self._over(numerators, _differences(self._halves), self._diagonal)
 
     def over_sums(self, numerators: Tensor) -> Tensor:
         """`numerators[i, j] / (values[j] + values[i])`, for skew-Hermitian numerators."""
-        sums = self.values.unsqueeze(-2) + self.values.unsqueeze(-1)
+        sums = self._halves.unsqueeze(-2) + self._halves.unsqueeze(-1)
         return self._over(numerators, sums, self._diagonal & (not numerators.is_complex()))

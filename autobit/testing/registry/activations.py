@@ -106,6 +106,8 @@ def _activation(name: str, *args: Any, **fields: Any) -> OpInfo:
     return unary(f"nn.functional.{name}", *args, **fields)
 
 
+_THROUGH_THE_PHASE = {"largest": "the magnitude must fit, and so must its product with a gradient"}
+
 OPINFOS = [
     unary("relu", lambda x: np.maximum(x, 0), INTEGERS + FLOATS, errors=_needs_order),
     _activation(
@@ -179,7 +181,17 @@ OPINFOS = [
     _activation("crelu", lambda z: z.real.clip(0) + 1j * z.imag.clip(0), COMPLEX),
     _activation("zrelu", lambda z: np.where((z.real >= 0) & (z.imag >= 0), z, 0), COMPLEX),
     _activation(
-        "cardioid", lambda z: z * (1 + np.cos(np.angle(z))) / 2, INEXACT[1:], special=False
+        "cardioid",
+        lambda z: z * (1 + np.cos(np.angle(z))) / 2,
+        INEXACT[1:],
+        special=False,
+        range_limits=_THROUGH_THE_PHASE,
     ),
-    OpInfo("nn.functional.modrelu", _modrelu_samples, _modrelu, COMPLEX),
+    OpInfo(
+        "nn.functional.modrelu",
+        _modrelu_samples,
+        _modrelu,
+        COMPLEX,
+        range_limits=_THROUGH_THE_PHASE,
+    ),
 ]

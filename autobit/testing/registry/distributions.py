@@ -71,9 +71,9 @@ OPINFOS = [
     ),
     _info(
         "MultivariateNormal",
-        lambda loc, root, x: d.MultivariateNormal(loc, _covariance(root, autobit.eye(2))).log_prob(
-            x
-        ),
+        lambda loc, root, x: d.MultivariateNormal(
+            loc, _covariance(root, autobit.eye(2, dtype=root.dtype))
+        ).log_prob(x),
         _vectors,
         lambda loc, root, x: stats.multivariate_normal(loc, _covariance(root, np.eye(2))).logpdf(x),
         eager_in=ALL,
@@ -101,5 +101,6 @@ OPINFOS = [
         lambda p, q: d.kl_divergence(d.Categorical(p), d.Categorical(logits=q)),
         lambda make: [Sample(make((2, 3), low=0.5), make(3))],
         lambda p, q: stats.entropy(p, special.softmax(q), axis=-1),
+        range_limits={"largest": "each log probability must fit"},
     ),
 ]

@@ -13,6 +13,7 @@ from autobit.testing.opinfo import COMPLEX, REAL, ErrorInput, Maker, OpInfo, Sam
 
 _REAL = tuple(dtype for dtype in REAL if dtype is not dtypes.float16)
 _FLOATS = (dtypes.float32, dtypes.float64)
+PARTIAL_SUMS_MUST_FIT = {"largest": "the sums of each stage must fit, before they are normalized"}
 
 
 def _one_dim_samples(make: Maker) -> Iterator[Sample]:
@@ -78,7 +79,14 @@ def _transforms(name: str) -> list[OpInfo]:
         ("n", _many_dim_samples, None, _many_dim_errors),
     )
     return [
-        OpInfo(f"fft.{name}{suffix}", samples, _reference(name, dims), accepted, errors=errors)
+        OpInfo(
+            f"fft.{name}{suffix}",
+            samples,
+            _reference(name, dims),
+            accepted,
+            errors=errors,
+            range_limits=PARTIAL_SUMS_MUST_FIT,
+        )
         for suffix, samples, dims, errors in forms
     ]
 

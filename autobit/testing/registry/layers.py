@@ -155,6 +155,7 @@ OPINFOS = [
         _attention,
         FLOATS,
         errors=_attention_errors,
+        range_limits=dict.fromkeys(("float32 huge", "float32 largest"), "the scores must fit"),
     ),
     OpInfo(
         "nn.functional.embedding",

@@ -23,6 +23,7 @@ _OBLONGS = _TALL, _WIDE, (2, 3, 2), (2, 1, 3), (0, 3, 2), (3, 0), (0, 3)
 _SQUARE_ROWS = [[shape] for shape in _SQUARES]
 _SHAPES = [[shape] for shape in (_S, *_OBLONGS, *_SQUARES[1:])]
 _SIDES = ((), 2), ((2,), 1), ((), 0), ((2, 3), 1)  # a batch and a number of columns
+_FACTORS_MUST_FIT = {"largest": "it is checked by the product of factors, which do not fit"}
 
 
 def _op(name: str, reference: Any, *rows: Any, tensors: int = 1, **options: Any) -> OpInfo:
@@ -93,11 +94,11 @@ def _ldl(name: str, factor: Any, **options: Any) -> OpInfo:
     return _regular(name, lambda a, b: nl.solve((a + a.mT) / 2, b), sides=True, **options)
 
 
-def _einsum(variant: str, equation: str, *shapes: Any) -> OpInfo:
+def _einsum(variant: str, equation: str, *shapes: Any, **options: Any) -> OpInfo:
     def samples(make: Any) -> list[Sample]:
         return [Sample(equation, *map(make, shapes))]
 
-    return OpInfo("einsum", samples, np.einsum, _DTYPES, variant=variant)
+    return OpInfo("einsum", samples, np.einsum, _DTYPES, variant=variant, **options)
 
 
 def _hermitian(function: Any) -> Any:
@@ -115,7 +116,15 @@ def _chain(make: Any) -> list[Sample]:
 
 OPINFOS = [
     _einsum("batched", "...ij,...kj->...ki", (2, 1, 2, 3), (2, 4, 3)),
-    _einsum("chain", "iij,jk,kl,m", (2, 2, 3), (1, 2), (2, 3), (2,)),
+    _einsum(
+        "chain",
+        "iij,jk,kl,m",
+        (2, 2, 3),
+        (1, 2),
+        (2, 3),
+        (2,),
+        range_limits={"largest": "each partial product must fit"},
+    ),
     _op(
         "tensordot",
         np.tensordot,
@@ -226,7 +235,7 @@ OPINFOS = [
         }.items()
     ],
     *[
-        _op(name, _same, *_SHAPES, function=function, eager_in=ALL)
+        _op(name, _same, *_SHAPES, function=function, eager_in=ALL, range_limits=_FACTORS_MUST_FIT)
         for name, function in {
             "linalg.lu": lambda a: _product(*la.lu(a)),
             "linalg.lu_factor_ex": lambda a: _product(*ab.lu_unpack(*la.lu_factor_ex(a)[:2])),
@@ -269,6 +278,7 @@ OPINFOS = [
         *_SQUARE_ROWS,
         function=_hermitian(lambda a: _weighted(*la.eigh(a))),
         eager_in=ALL,
+        range_limits=_FACTORS_MUST_FIT,
     ),
     _op(
         "linalg.eigvalsh",
@@ -283,6 +293,7 @@ OPINFOS = [
         *_SQUARE_ROWS,
         function=lambda a: _weighted(*la.eig(a)),
         eager_in=ALL,
+        range_limits=_FACTORS_MUST_FIT,
     ),
     _op(
         "linalg.eigvals",

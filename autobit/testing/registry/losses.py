@@ -132,14 +132,19 @@ def _binary(x: Any, y: Any, weight: Any = 1, reduction: str = "mean", pos_weight
     return _reduce(weight * losses, reduction)
 
 
+EACH_LOSS_MUST_FIT = dict.fromkeys(
+    ("float32 largest", "complex64 largest"), "each loss is a term of a sum, and must fit"
+)
 _cross_entropy_info = functools.partial(
     OpInfo, "nn.functional.cross_entropy", reference=_cross_entropy, dtypes=FLOATS
 )
 
 OPINFOS = [
     OpInfo("nn.functional.nll_loss", _label_samples, _nll_loss, FLOATS, errors=_label_errors),
-    _cross_entropy_info(_cross_entropy_samples, errors=_label_errors),
-    _cross_entropy_info(_smoothed_samples, variant="smoothed"),
+    _cross_entropy_info(
+        _cross_entropy_samples, errors=_label_errors, range_limits=EACH_LOSS_MUST_FIT
+    ),
+    _cross_entropy_info(_smoothed_samples, variant="smoothed", range_limits=EACH_LOSS_MUST_FIT),
     _cross_entropy_info(_probability_samples, variant="probabilities", errors=_probability_errors),
     *(
         OpInfo(
@@ -148,6 +153,7 @@ OPINFOS = [
             functools.partial(_distance, power),
             INEXACT,
             errors=_distance_errors,
+            range_limits=EACH_LOSS_MUST_FIT if power == 1 else {},
         )
         for name, power in (("l1_loss", 1), ("mse_loss", 2))
     ),

@@ -22,6 +22,7 @@ from autobit.testing.opinfo import (
     OpInfo,
     Sample,
 )
+from autobit.testing.registry.losses import EACH_LOSS_MUST_FIT
 
 
 def _huber(x: Array, y: Array, delta: float) -> Any:
@@ -105,10 +106,10 @@ def _triplet(a: Array, b: Array, c: Array, margin: float, p: float, swap: bool) 
 
 
 def _triplets(make: Maker) -> list[Sample]:
-    def squared(a: Any, b: Any) -> Any:
-        return (abs(a - b) ** 2).sum(-1)
+    def manhattan(a: Any, b: Any) -> Any:
+        return abs(a - b).sum(-1)
 
-    options = {"distance_function": squared, "margin": 4.0, "swap": True, "reduction": "none"}
+    options = {"distance_function": manhattan, "margin": 4.0, "swap": True, "reduction": "none"}
     return [Sample(*map(make, [(3, 2)] * 3), **given) for given in (options, {})]
 
 
@@ -175,12 +176,19 @@ def _info(
 _BOTH = INEXACT[1:]
 
 OPINFOS = [
-    _info("huber_loss", lambda make: [Sample(make(8), make(8), delta=1.5)], _huber, INEXACT),
+    _info(
+        "huber_loss",
+        lambda make: [Sample(make(8), make(8), delta=1.5)],
+        _huber,
+        INEXACT,
+        range_limits=EACH_LOSS_MUST_FIT,
+    ),
     _info(
         "smooth_l1_loss",
         lambda make: [Sample(make(8), make(8), beta=beta) for beta in (1.5, 0)],
         lambda x, y, beta: _huber(x, y, beta) / beta if beta else abs(x - y).mean(),
         INEXACT,
+        range_limits=EACH_LOSS_MUST_FIT,
     ),
     _info("binary_cross_entropy", _binary_samples, _binary, FLOATS, errors=_binary_errors),
     _info("kl_div", _kl_samples, _kl_div),
@@ -218,7 +226,13 @@ OPINFOS = [
         _triplet,
         _BOTH,
     ),
-    _info("triplet_margin_with_distance_loss", _triplets, _triplet_by_distance, _BOTH),
+    _info(
+        "triplet_margin_with_distance_loss",
+        _triplets,
+        _triplet_by_distance,
+        _BOTH,
+        range_limits={"largest": "each distance must fit"},
+    ),
     _info(
         "multi_margin_loss",
         lambda make: [Sample(make((2, 3)), _labels(make, [2, 0]), 2, 1.5, make(3, low=0.5))],

@@ -148,7 +148,8 @@ def _rms_norm(x: Array, shape: Any, weight: Any = None, eps: float = 0) -> Array
 
 def _rms_samples(make: Maker) -> Iterator[Sample]:
     yield Sample(make((2, 3)), (3,), make(3), 0.1)
-    yield Sample(make((2, 2, 2)), (2, 2))
+    yield Sample(make((2, 2, 2)), (2, 2), eps=0)
+    yield Sample(make((2, 2, 2)), (2, 2)).values_only()  # the default eps depends on the dtype
 
 
 def _local_response(x: Array, size: int, alpha: float, beta: float = 0.75, k: float = 1) -> Array:
@@ -180,20 +181,21 @@ def _whitening_samples(make: Maker) -> Iterator[Sample]:
     yield Sample(make((2, 1)), *running, make((1, 2, 2), dtype=real), make(1), False)
 
 
+def _norm(name: str, samples: Any, reference: Any, **fields: Any) -> OpInfo:
+    reason = "distances from the mean, and gradients times weights, are terms of sums and must fit"
+    limits = dict.fromkeys(("float32 largest", "complex64 largest"), reason)
+    return OpInfo(
+        f"nn.functional.{name}", samples, reference, INEXACT, range_limits=limits, **fields
+    )
+
+
 OPINFOS = [
     OpInfo("nn.functional.whitening_batch_norm", _whitening_samples, _whitened, COMPLEX),
-    OpInfo("nn.functional.group_norm", _group_samples, _group_norm, INEXACT, errors=_group_errors),
-    OpInfo("nn.functional.instance_norm", _instance_samples, _instance_norm, INEXACT),
-    OpInfo("nn.functional.rms_norm", _rms_samples, _rms_norm, INEXACT),
+    _norm("group_norm", _group_samples, _group_norm, errors=_group_errors),
+    _norm("instance_norm", _instance_samples, _instance_norm),
+    _norm("rms_norm", _rms_samples, _rms_norm),
     OpInfo("nn.functional.local_response_norm", _local_samples, _local_response, INEXACT),
-    OpInfo(
-        "nn.functional.batch_norm",
-        _tracking_samples,
-        _batch_norm,
-        INEXACT,
-        variant="tracking",
-        writes_to=(1, 2),
-    ),
-    OpInfo("nn.functional.layer_norm", _layer_samples, _layer_norm, INEXACT, errors=_layer_errors),
-    OpInfo("nn.functional.batch_norm", _batch_samples, _batch_norm, INEXACT, errors=_batch_errors),
+    _norm("batch_norm", _tracking_samples, _batch_norm, variant="tracking", writes_to=(1, 2)),
+    _norm("layer_norm", _layer_samples, _layer_norm, errors=_layer_errors),
+    _norm("batch_norm", _batch_samples, _batch_norm, errors=_batch_errors),
 ]

@@ -207,7 +207,15 @@ def _deprecated(name: str, **settings: Any) -> OpInfo:
 
 
 OPINFOS = [
-    _info("interpolate", _filter_samples, _interpolate, errors=_interpolate_errors),
+    _info(
+        "interpolate",
+        _filter_samples,
+        _interpolate,
+        errors=_interpolate_errors,
+        range_limits={
+            "float32 largest values": "a cubic overshoots, which must fit after each axis"
+        },
+    ),
     _info("interpolate", _nearest_samples, _interpolate, variant="nearest"),
     _deprecated("upsample"),
     _deprecated("upsample_nearest"),

@@ -80,6 +80,7 @@ OPINFOS = [
         _attention,
         FLOATS[1:],
         errors=_attention_errors,
+        range_limits=dict.fromkeys(("large", "huge", "largest"), "the scores must fit"),
     ),
     OpInfo("nn.functional.embedding_bag", _bag_samples, _bags, FLOATS, errors=_bag_errors),
     OpInfo(

@@ -10,6 +10,7 @@ from scipy.signal import windows
 
 from autobit.core import dtypes as dt
 from autobit.testing.opinfo import ALL, COMPLEX, FLOATS, ErrorInput, Function, Maker, OpInfo, Sample
+from autobit.testing.registry.fft import PARTIAL_SUMS_MUST_FIT
 
 
 def _window(
@@ -114,8 +115,23 @@ _SHAPES: dict[str, dict[str, Any]] = {
 }
 
 OPINFOS = [
-    OpInfo("stft", _stft_samples, _stft, FLOATS[1:] + COMPLEX, errors=_stft_errors),
-    OpInfo("istft", _istft_samples, _istft, COMPLEX, errors=_istft_errors, eager_in=ALL),
+    OpInfo(
+        "stft",
+        _stft_samples,
+        _stft,
+        FLOATS[1:] + COMPLEX,
+        errors=_stft_errors,
+        range_limits=PARTIAL_SUMS_MUST_FIT,
+    ),
+    OpInfo(
+        "istft",
+        _istft_samples,
+        _istft,
+        COMPLEX,
+        errors=_istft_errors,
+        eager_in=ALL,
+        range_limits=PARTIAL_SUMS_MUST_FIT,
+    ),
     *(
         _window(f"signal.windows.{name}", getattr(windows, name), "sym", ValueError, **shape)
         for name, shape in _SHAPES.items()

@@ -11,6 +11,7 @@ import autobit
 FOLDER = Path(__file__).parent / "api"
 _LISTED = """
     autobit autobit.Tensor autobit.autograd autobit.autograd.forward_ad autobit.autograd.functional
+    autobit.autograd.graph
     autobit.compiler autobit.distributed autobit.distributions autobit.fft autobit.func
     autobit.library autobit.linalg autobit.nn autobit.nn.functional autobit.nn.init
     autobit.nn.parallel autobit.nn.utils autobit.nn.utils.rnn autobit.optim

@@ -6,6 +6,7 @@ import contextvars
 import functools
 import types
 from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
 from operator import is_, setitem
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from autobit.compiler.capture.kinds import MISSING, attributes_of, is_a, overrid
 
 VALUE_TYPES = (bool, int, float, complex, str, bytes, range, slice)
 _COMPARED = (*VALUE_TYPES, np.generic, tuple)
-_GONE = (AttributeError, KeyError, IndexError, ReferenceError, ValueError)
+_GONE = (AttributeError, KeyError, IndexError, ReferenceError, RuntimeError, ValueError)
 
 
 def equivalent(old: Any, new: Any) -> bool:
@@ -68,8 +69,11 @@ def _reader(expression: str) -> Callable[[Any, Any], Any]:
     return eval("lambda owner, key: " + expression.format(owner="owner", key="key"), _SCOPE)
 
 
-def _same_items(items: Iterable[Any], expected: tuple[Any, ...]) -> bool:
-    return all(map(is_, items, expected)) or all(map(equivalent, items, expected))
+def _same_items(containers: list[Iterable[Any]], expected: Iterable[Any]) -> bool:
+    items = chain.from_iterable
+    return all(map(is_, items(containers), expected)) or all(
+        map(equivalent, items(containers), expected)
+    )
 
 
 def _same_list(items: Iterable[Any], expected: tuple[Any, ...]) -> bool:
@@ -97,7 +101,7 @@ ITEM = "{owner}[{key}]"
 # For a key that may be missing, and a dict whose own look-up might add it, or run any code.
 ITEM_OR_MISSING = "dict.get({owner}, {key}, MISSING)"
 SLOT = "slot_value({key}, {owner})"
-ITEMS = "same_items({owner}, {key})"
+ITEMS = "same_items([{owner}], {key})"
 KEYS = "({key} == {owner})"
 RESULT = "{owner}()"
 CELL = "{owner}.cell_contents"
@@ -159,13 +163,18 @@ class Facts:
             scope[found := names.setdefault(id(value), f"x{len(names)}")] = value
             return found
 
-        tests = ["True"]
+        # The lengths, and then the items, of all containers are each compared in one loop in C.
+        sized, listed = ([x for x in self._facts if x.expression is e] for e in (LENGTH, ITEMS))
+        lengths = name([x.owner for x in sized]), name([x.value for x in sized])
+        items = name([x.owner for x in listed]), name([y for x in listed for y in x.key])
+        tests = ["[*map(len, {})] == {}".format(*lengths), "same_items({}, {})".format(*items)]
         for expression, owner, key, value, _ in self._facts:
-            now = expression.format(owner=name(owner), key=name(key))
-            test = f"{now} {'==' if expression is LENGTH else 'is'} {name(value)}"
-            if is_a(value, _COMPARED) and type(value) is not bool and expression is not LENGTH:
-                test = f"({test} or equivalent({now}, {name(value)}))"
-            tests.append(test)
+            if expression is not LENGTH and expression is not ITEMS:
+                now = expression.format(owner=name(owner), key=name(key))
+                test = f"{now} is {name(value)}"
+                if is_a(value, _COMPARED) and type(value) is not bool:
+                    test = f"({test} or equivalent({now}, {name(value)}))"
+                tests.append(test)
         body = " and ".join(tests)
         exec(f"def hold():\n try: return {body}\n except GONE: return False", scope)
         # Not a `cached_property`, whose lock in Python 3.11 a forked child may find shut.

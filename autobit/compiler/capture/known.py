@@ -38,6 +38,7 @@ INERT = (
     types.GetSetDescriptorType, types.MemberDescriptorType, type(threading.Lock()),
     type(threading.RLock()), type(vars(abc.ABC)["_abc_impl"]), _cache_entry(),
     type(vars(collections.namedtuple("Pair", "first"))["first"]), BaseException,
+    getattr(builtins, "sentinel", bool),
 )  # fmt: skip
 # Instances hold the same objects for life, and the collector can list those.
 HOLDERS: tuple[type, ...] = (
@@ -62,6 +63,7 @@ _IMPURE_NAMES = {
 }  # fmt: skip
 _PURE_NAMES = {
     "sys": {"_getframe", "_getframemodulename", "exc_info", "exception", "intern"},
+    "posix": {"_path_normpath", "_path_splitroot_ex", "fspath"},
     "_thread": {"RLock", "__enter__", "__exit__", "acquire", "allocate_lock", "release"},
 }
 

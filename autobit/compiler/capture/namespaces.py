@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 import types
+from collections import OrderedDict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -122,7 +123,9 @@ def visit_attributes(snapshot: Snapshot, value: Any, path: str) -> None:
             snapshot.cues.on_first([PROBES], lambda: snapshot.facts.add_keys(members, path))
     else:
         snapshot.queue.append((kind, kind.__name__))
-        if members is not None:
+        if kind is OrderedDict and not members:  # each layer has several
+            snapshot.cues.on_first([PROBES], lambda: snapshot.facts.add_keys(members, path))  # type: ignore[arg-type]
+        elif members is not None:
             _visit_own_dict(snapshot, value, members, path)
         for slot in slots_of(kind) if not is_a(value, Tensor) or origin is Origin.USER else ():
             name = slot.__name__

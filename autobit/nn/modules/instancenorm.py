@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any
 
 from autobit.core import dtypes
 from autobit.core.device import DeviceLike
@@ -31,28 +30,6 @@ class _InstanceNorm(_NormBase):
     ) -> None:
         super().__init__(
             num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias
-        )
-
-    def _load_from_state_dict(
-        self,
-        state_dict: dict[str, Any],
-        prefix: str,
-        local_metadata: dict[str, Any],
-        strict: bool,
-        missing_keys: list[str],
-        unexpected_keys: list[str],
-        error_msgs: list[str],
-    ) -> None:
-        keys = [prefix + x for x in ("running_mean", "running_var") if prefix + x in state_dict]
-        if keys and local_metadata.get("version") is None and not self.track_running_stats:
-            # Early releases of PyTorch tracked them by default, and evaluated with them.
-            error_msgs.append(
-                f"Unexpected running stats buffer(s) {keys} for a {self._get_name()} that tracks "
-                "none; pass track_running_stats=True to use them, or delete those keys"
-            )
-            state_dict = {key: x for key, x in state_dict.items() if key not in keys}
-        super()._load_from_state_dict(
-            state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
         )
 
     def forward(self, input: Tensor) -> Tensor:

@@ -127,7 +127,8 @@ def test_a_norm_loads_weights_from_before_num_batches_tracked(cls, assign):
         assert "0.num_batches_tracked" not in state
 
 
-def test_running_statistics_that_an_instance_norm_once_used_are_not_dropped():
+def test_running_statistics_that_an_instance_norm_once_used_are_reported():
     old = {"running_mean": autobit.zeros(2), "running_var": autobit.ones(2)}
-    with pytest.raises(RuntimeError, match="track_running_stats=True"):
-        nn.InstanceNorm1d(2).load_state_dict(old, strict=False)
+    with pytest.raises(RuntimeError, match="running_mean"):
+        nn.InstanceNorm1d(2).load_state_dict(old)
+    assert nn.InstanceNorm1d(2).load_state_dict(old, strict=False).unexpected_keys == [*old]

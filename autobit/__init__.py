@@ -48,61 +48,61 @@ from autobit.core.threads import (
     get_num_threads as get_num_threads,
     set_num_threads as set_num_threads,
 )
-from autobit.ops.activations import *
-from autobit.ops.arithmetic import *
-from autobit.ops.bessel import *
-from autobit.ops.bit_views import *
-from autobit.ops.calculus import *
-from autobit.ops.classes import *
-from autobit.ops.comparison import *
-from autobit.ops.constructors import *
-from autobit.ops.conversion import *
-from autobit.ops.convolution import *
-from autobit.ops.dlpack import *
-from autobit.ops.elementary import *
-from autobit.ops.extrema import *
-from autobit.ops.factories import *
-from autobit.ops.floats import *
-from autobit.ops.gamma import *
-from autobit.ops.generator import *
-from autobit.ops.histograms import *
-from autobit.ops.index_sets import *
-from autobit.ops.indexing import *
-from autobit.ops.interop import *
-from autobit.ops.joining import *
-from autobit.ops.logic import *
-from autobit.ops.matmul import *
-from autobit.ops.metadata import *
-from autobit.ops.norms import *
-from autobit.ops.padding import *
-from autobit.ops.pickling import *
-from autobit.ops.powers import *
-from autobit.ops.printing import *
-from autobit.ops.quantiles import *
-from autobit.ops.random import *
-from autobit.ops.ranges import *
-from autobit.ops.rearranging import *
-from autobit.ops.reductions import *
-from autobit.ops.reshaping import *
-from autobit.ops.resizing import *
-from autobit.ops.rounding import *
-from autobit.ops.sampling import *
-from autobit.ops.scans import *
-from autobit.ops.scatter import *
-from autobit.ops.scatter_reductions import *
-from autobit.ops.searching import *
-from autobit.ops.selection import *
-from autobit.ops.short_time import *
-from autobit.ops.softmax import *
-from autobit.ops.sorting import *
-from autobit.ops.splitting import *
-from autobit.ops.statistics import *
-from autobit.ops.tapers import *
-from autobit.ops.trigonometry import *
-from autobit.ops.view_copies import *
-from autobit.ops.views import *
-from autobit.ops.windows import *
-from autobit.ops.writes import *
+from autobit.ops.copies.conversion import *
+from autobit.ops.copies.joining import *
+from autobit.ops.copies.padding import *
+from autobit.ops.copies.rearranging import *
+from autobit.ops.copies.view_copies import *
+from autobit.ops.copies.writes import *
+from autobit.ops.creation.filled import *
+from autobit.ops.creation.from_data import *
+from autobit.ops.creation.ranges import *
+from autobit.ops.indexing.index_sets import *
+from autobit.ops.indexing.scatter import *
+from autobit.ops.indexing.scatter_reductions import *
+from autobit.ops.indexing.subscripts import *
+from autobit.ops.layers.softmax import *
+from autobit.ops.ordering.histograms import *
+from autobit.ops.ordering.quantiles import *
+from autobit.ops.ordering.searching import *
+from autobit.ops.ordering.sorting import *
+from autobit.ops.pointwise.activations import *
+from autobit.ops.pointwise.arithmetic import *
+from autobit.ops.pointwise.bessel import *
+from autobit.ops.pointwise.comparison import *
+from autobit.ops.pointwise.elementary import *
+from autobit.ops.pointwise.floats import *
+from autobit.ops.pointwise.gamma import *
+from autobit.ops.pointwise.logic import *
+from autobit.ops.pointwise.powers import *
+from autobit.ops.pointwise.rounding import *
+from autobit.ops.pointwise.selection import *
+from autobit.ops.pointwise.trigonometry import *
+from autobit.ops.products.convolution import *
+from autobit.ops.products.matmul import *
+from autobit.ops.random.from_shapes import *
+from autobit.ops.random.from_tensors import *
+from autobit.ops.random.generator import *
+from autobit.ops.reductions.calculus import *
+from autobit.ops.reductions.extrema import *
+from autobit.ops.reductions.norms import *
+from autobit.ops.reductions.scans import *
+from autobit.ops.reductions.statistics import *
+from autobit.ops.reductions.sums import *
+from autobit.ops.signal.short_time import *
+from autobit.ops.signal.window_functions import *
+from autobit.ops.views.bit_views import *
+from autobit.ops.views.dimensions import *
+from autobit.ops.views.reshaping import *
+from autobit.ops.views.resizing import *
+from autobit.ops.views.splitting import *
+from autobit.ops.views.strided import *
+from autobit.tensor.constructors import *
+from autobit.tensor.dlpack import *
+from autobit.tensor.metadata import *
+from autobit.tensor.pickling import *
+from autobit.tensor.printing import *
+from autobit.tensor.values import *
 from autobit.version import __version__ as __version__
 
 short, int, long = int16, int32, int64
@@ -133,8 +133,8 @@ _SUBMODULES = (
     "viz",
 )
 # Python makes each imported package an attribute. These are no part of the API.
-_INTERNALS = {"cli", "codegen", "compat", "core", "demo", "dispatch"}
-_INTERNALS |= {"fallbacks", "kernels", "ops", "tape", "transforms"}
+_INTERNALS = {"cli", "compat", "core", "demo", "dispatch"}
+_INTERNALS |= {"fallbacks", "ir", "ops", "tape", "targets", "transforms"}
 _FROM_SUBMODULES = {"compile": "compiler", "vmap": "func"}
 _FROM_SUBMODULES |= {"load": "serialization", "save": "serialization", **_aliases.TOP_LEVEL}
 _LAYER_FUNCTIONS = """

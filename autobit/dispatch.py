@@ -26,10 +26,10 @@ from autobit.core.listeners import heard
 from autobit.core.modes import call_switched, current, intercepted
 from autobit.core.quiet import quiet
 from autobit.fallbacks import math_bits
-from autobit.kernels.pointwise import copy, resolved
 from autobit.tape.rules import Derivative, Rule, parameters_of
 from autobit.tape.shortcuts import describe, run_or_cut_short
 from autobit.tape.views import link_view
+from autobit.targets.numpy.pointwise import copy, resolved
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor

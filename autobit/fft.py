@@ -13,9 +13,9 @@ from typing import Any, Protocol
 from autobit.core import device as devices, dtypes
 from autobit.core.base import array_of
 from autobit.core.shapes import Dims, as_int, wrap_dims
-from autobit.ops.fourier import Transform
-from autobit.ops.ranges import arange
-from autobit.ops.writes import deliver
+from autobit.ops.copies.writes import deliver
+from autobit.ops.creation.ranges import arange
+from autobit.ops.signal.fourier import Transform
 from autobit.tensor import Tensor
 
 __all__ = [

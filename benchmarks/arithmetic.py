@@ -40,7 +40,7 @@ def count(T, job, **scales):
 
 def peak(T):
     """Single-precision operations a second, from nothing but multiply-adds on every thread."""
-    from autobit.codegen import ir, machine
+    from autobit.targets.llvm import builder as ir, machine
 
     lanes, function = machine.vector_bytes() // 4, ir.Function("kernel", "ptr %memory")
     vector = f"<{lanes} x float>"

@@ -14,8 +14,8 @@ from training import BUILDERS, built
 
 import autobit
 from autobit.compiler.explanation import _outline
-from autobit.compiler.graph import Contract
 from autobit.compiler.program import Program, _Instance
+from autobit.ir.statements import Contract
 
 
 def replay_of(step, batch):

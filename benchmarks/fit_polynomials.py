@@ -1,6 +1,6 @@
 """Fit the polynomials of the vector math. Needs mpmath.
 
-python benchmarks/fit_polynomials.py > autobit/codegen/coefficients.py
+python benchmarks/fit_polynomials.py > autobit/ir/scalar/coefficients.py
 """
 
 import mpmath as mp

@@ -11,7 +11,7 @@ import pytest
 import autobit
 from autobit.core import modes
 from autobit.dispatch import ViewOp
-from autobit.kernels.plans import large_from
+from autobit.targets.numpy.plans import large_from
 
 PLAIN, BOTH = (False, False), (True, True)  # (neg, conj)
 BITS = [PLAIN, (False, True), (True, False), BOTH]

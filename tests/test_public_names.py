@@ -9,15 +9,16 @@ import pytest
 import autobit
 
 FAMILIES = [
-    importlib.import_module(f"autobit.ops.{module.name}")
-    for module in pkgutil.iter_modules(autobit.ops.__path__)
+    importlib.import_module(module.name)
+    for package in ("autobit.ops", "autobit.tensor")
+    for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}.")
 ]
 
 
 @pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.__name__)
 def test_each_family_of_ops_is_wired_in(family):
     if "Methods" in vars(family):
-        assert issubclass(autobit.Tensor, family.Methods), "add it to the bases in tensor.py"
+        assert issubclass(autobit.Tensor, family.Methods), "add it to the bases of Tensor"
     absent = [name for name in getattr(family, "__all__", ()) if name not in vars(autobit)]
     assert not absent, "import the family in autobit/__init__.py"
 
@@ -25,7 +26,7 @@ def test_each_family_of_ops_is_wired_in(family):
 def test_dir_shows_the_api_and_not_the_layers_below_it():
     names = set(dir(autobit))
     assert {"nn", "cuda", "compile", "einsum", "tensor", "Tensor"} <= names
-    assert not {"core", "dispatch", "kernels", "ops", "tape", "transforms"} & names
+    assert not {"core", "dispatch", "ir", "ops", "tape", "targets", "transforms"} & names
 
 
 def test_a_star_import_brings_the_lazy_functions_and_no_internal_module():

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import autobit
-from autobit.kernels.plans import large_from
+from autobit.targets.numpy.plans import large_from
 
 EXAMPLES = int(os.environ.get("AUTOBIT_RANDOM_PROGRAMS", "150"))
 BASE, PARAMETER = 48, 128  # the real numbers in each of the two regions of the model's memory

@@ -12,8 +12,8 @@ from typing import Any
 
 from autobit.core.base import alias
 from autobit.core.grad_mode import enable_grad
-from autobit.ops.factories import zeros_like
-from autobit.ops.joining import stack
+from autobit.ops.copies.joining import stack
+from autobit.ops.creation.filled import zeros_like
 from autobit.tape.backward import grad
 from autobit.tensor import Tensor
 from autobit.transforms.basis import unit_vectors, unstacked

@@ -6,7 +6,7 @@ import warnings
 from typing import Any
 
 from autobit.core.base import array_of
-from autobit.ops.factories import empty
+from autobit.ops.creation.filled import empty
 from autobit.tensor import Tensor
 
 

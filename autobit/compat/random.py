@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from autobit.ops.generator import (
+from autobit.ops.random.generator import (
     default_generator,
     get_rng_state,
     initial_seed,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from autobit.core.device import CPU, DeviceLike, check_device, device
 from autobit.core.dtypes import set_default_dtype
-from autobit.ops import classes
+from autobit.tensor import constructors as classes
 
 _matmul_precision = "highest"
 _deterministic = _warn_only = False

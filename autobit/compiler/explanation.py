@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autobit.compiler.graph import Buffer, Contract, Eager, Fold, Move, Ref, Statement
 from autobit.compiler.program import Program
 from autobit.dispatch import OPS
-from autobit.kernels.pointwise import identity
-from autobit.ops.pointwise import Pointwise
+from autobit.ir.scalar.expression import identity
+from autobit.ir.statements import Buffer, Contract, Eager, Fold, Move, Ref, Statement
+from autobit.ops.pointwise.kind import Pointwise
 
 _FOLDS = {np.add: "sum", np.multiply: "prod", np.maximum: "max", np.minimum: "min"}
 

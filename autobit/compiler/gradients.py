@@ -15,7 +15,6 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from autobit.compiler.graph import Buffer
 from autobit.compiler.launch import Launch
 from autobit.compiler.stencil import Stencil
 from autobit.compiler.undo import Stopped
@@ -24,6 +23,7 @@ from autobit.core.base import alias, wrap
 from autobit.core.dtypes import dtype
 from autobit.core.layout import Layout, Shape
 from autobit.core.storage import Storage
+from autobit.ir.statements import Buffer
 from autobit.tape import engine
 from autobit.tape.nodes import Grads, Node, Output, Parents, next_turn
 from autobit.tape.op_nodes import OpNode

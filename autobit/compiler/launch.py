@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 
 from autobit.compiler.capture.recorder import Recorder
-from autobit.compiler.graph import Buffer, Call, Ref
 from autobit.compiler.program import Program
 from autobit.core.base import wrap
 from autobit.core.layout import allocator
 from autobit.core.storage import memory_of
+from autobit.ir.statements import Buffer, Call, Ref
 from autobit.tensor import Tensor
 
 

@@ -10,14 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from autobit.codegen import driver, machine, pool
-from autobit.compiler.graph import Buffer, Call, Check, Eager, Ref, fixed_address
 from autobit.compiler.lowering import lower
 from autobit.compiler.pacing import Pacing
-from autobit.compiler.passes.arena import plan_arena
-from autobit.compiler.passes.dead_code import remove_dead_code
-from autobit.compiler.passes.fusion import fuse
-from autobit.compiler.passes.repeats import remove_repeats
 from autobit.compiler.recipes import FAILED
 from autobit.compiler.steps import Step, make_steps
 from autobit.compiler.undo import Backup, Stopped
@@ -25,9 +19,15 @@ from autobit.core.base import wrap
 from autobit.core.layout import CACHE_LINE, Array, address
 from autobit.core.storage import memory_of
 from autobit.core.threads import get_num_threads
-from autobit.kernels.pointwise import copy, shown
-from autobit.ops.host import HOST
-from autobit.ops.writes import COPY
+from autobit.ir.passes.arena import plan_arena
+from autobit.ir.passes.dead_code import remove_dead_code
+from autobit.ir.passes.fusion import fuse
+from autobit.ir.passes.repeats import remove_repeats
+from autobit.ir.statements import Buffer, Call, Check, Eager, Ref, fixed_address
+from autobit.ops.callbacks import HOST
+from autobit.ops.copies.writes import COPY
+from autobit.targets.llvm import driver, machine, pool
+from autobit.targets.numpy.pointwise import copy, shown
 
 Arrays = tuple[Array, ...]
 Part = Callable[[Arrays, bool], None]

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autobit.codegen import contraction
-from autobit.codegen.expression import BOOL, constant, convert
-from autobit.codegen.loops import Access, Lookup, Nest, Store, emit_nest
-from autobit.codegen.tracing import load, through_bits, trace
-from autobit.compiler.graph import Apply, Buffer, Check, Contract, Fold, Move, Number, Ref, Scan
-from autobit.compiler.passes.fusion import Group
 from autobit.core.layout import Layout, Shape
-from autobit.kernels.reduce import identity_of
+from autobit.ir.passes.fusion import Group
+from autobit.ir.scalar.expression import BOOL, constant, convert
+from autobit.ir.scalar.tracing import load, through_bits, trace
+from autobit.ir.statements import Apply, Buffer, Check, Contract, Fold, Move, Number, Ref, Scan
+from autobit.targets.llvm import contraction
+from autobit.targets.llvm.loops import Access, Lookup, Nest, Store, emit_nest
+from autobit.targets.numpy.reduce import identity_of
 
 # The byte that a failed check sets.
 FAILED = Buffer(Layout(BOOL, (), ()))

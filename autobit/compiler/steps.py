@@ -6,13 +6,13 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from autobit.codegen import contraction, machine, transposition
-from autobit.codegen.loops import Access
-from autobit.compiler.graph import Buffer, Contract, Eager, Fold, Move, Ref, Scan, Statement
 from autobit.compiler.lowering.table import fill
-from autobit.compiler.passes.fusion import Group, as_transposition, fuse
 from autobit.compiler.recipes import Recipe, contraction_of, kernel_of, wire
-from autobit.kernels.reduce import identity_of
+from autobit.ir.passes.fusion import Group, as_transposition, fuse
+from autobit.ir.statements import Buffer, Contract, Eager, Fold, Move, Ref, Scan, Statement
+from autobit.targets.llvm import contraction, machine, transposition
+from autobit.targets.llvm.loops import Access
+from autobit.targets.numpy.reduce import identity_of
 
 # Rough costs, in bytes moved, for deciding what is worth a second thread.
 _WORK_PER_THREAD = 120_000

@@ -13,7 +13,7 @@ from autobit.dispatch import check_writable, mutate
 from autobit.distributed.job import group_for
 from autobit.distributed.process_group import ProcessGroup, ReduceOp
 from autobit.distributed.transfers import ALL_GATHER, ALL_REDUCE, BARRIER, BROADCAST
-from autobit.ops.writes import COPY
+from autobit.ops.copies.writes import COPY
 from autobit.tensor import Tensor
 
 __all__ = [

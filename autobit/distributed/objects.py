@@ -11,7 +11,7 @@ from autobit.distributed.collectives import rank_in
 from autobit.distributed.job import group_for
 from autobit.distributed.process_group import Intent, ProcessGroup
 from autobit.distributed.transfers import ALL_GATHER, BROADCAST
-from autobit.ops.constructors import tensor
+from autobit.ops.creation.from_data import tensor
 from autobit.tensor import Tensor
 
 __all__ = ["all_gather_object", "broadcast_object_list"]

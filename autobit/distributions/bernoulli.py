@@ -17,8 +17,8 @@ from autobit.distributions.utils import (
     probs_to_logits,
 )
 from autobit.nn import functional as F
-from autobit.ops.joining import stack
-from autobit.ops.ranges import arange
+from autobit.ops.copies.joining import stack
+from autobit.ops.creation.ranges import arange
 from autobit.tensor import Tensor
 
 

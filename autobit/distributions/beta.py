@@ -8,7 +8,7 @@ from autobit.distributions import constraints
 from autobit.distributions.dirichlet import Dirichlet
 from autobit.distributions.distribution import Parametric
 from autobit.distributions.utils import broadcast_all
-from autobit.ops.joining import stack
+from autobit.ops.copies.joining import stack
 from autobit.tensor import Tensor
 
 

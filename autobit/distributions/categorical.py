@@ -18,8 +18,8 @@ from autobit.distributions.utils import (
     probs_to_logits,
     shares_of,
 )
-from autobit.ops.joining import broadcast_shapes
-from autobit.ops.ranges import arange
+from autobit.ops.copies.joining import broadcast_shapes
+from autobit.ops.creation.ranges import arange
 from autobit.tensor import Tensor
 
 

@@ -8,8 +8,8 @@ from autobit.distributions import constraints
 from autobit.distributions.distribution import Parametric
 from autobit.distributions.standard_gamma import standard_gamma
 from autobit.distributions.utils import shares_of, strictly_inside
-from autobit.ops.random import rand
-from autobit.ops.ranges import arange
+from autobit.ops.creation.ranges import arange
+from autobit.ops.random.from_shapes import rand
 from autobit.tensor import Tensor
 
 

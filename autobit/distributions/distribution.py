@@ -11,7 +11,7 @@ from autobit.core.shapes import Size, broadcast
 from autobit.distributions.constraints import Constraint, is_dependent, positive, real
 from autobit.distributions.utils import broadcast_all, lazy_property
 from autobit.distributions.validation import REQUIRE
-from autobit.ops.pointwise import REAL_FLOATING, Pointwise
+from autobit.ops.pointwise.kind import REAL_FLOATING, Pointwise
 from autobit.tensor import Tensor
 
 __all__ = ["Distribution"]

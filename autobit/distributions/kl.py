@@ -26,8 +26,8 @@ from autobit.distributions.utils import (
     log_of,
     sum_rightmost,
 )
-from autobit.ops.doubling import doubled, rounded_to
-from autobit.ops.joining import broadcast_shapes
+from autobit.ops.copies.joining import broadcast_shapes
+from autobit.ops.pointwise.double_precision import doubled, rounded_to
 from autobit.tensor import Tensor
 
 __all__ = ["kl_divergence", "register_kl"]

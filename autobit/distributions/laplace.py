@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from autobit.core import dtypes
 from autobit.distributions.distribution import LocationScale
-from autobit.ops.random import rand
+from autobit.ops.random.from_shapes import rand
 from autobit.tensor import Tensor
 
 

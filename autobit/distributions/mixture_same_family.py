@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from autobit.distributions.categorical import Categorical
 from autobit.distributions.distribution import Distribution
-from autobit.ops.joining import broadcast_shapes
-from autobit.ops.picking import with_ndim
+from autobit.ops.copies.joining import broadcast_shapes
+from autobit.ops.indexing.primitives import with_ndim
 from autobit.tensor import Tensor
 
 

@@ -12,9 +12,9 @@ from autobit.distributions.utils import (
     check_one_given,
     lazy_property,
 )
-from autobit.ops.factories import eye
-from autobit.ops.joining import broadcast_shapes
-from autobit.ops.random import randn
+from autobit.ops.copies.joining import broadcast_shapes
+from autobit.ops.creation.filled import eye
+from autobit.ops.random.from_shapes import randn
 from autobit.tensor import Tensor
 
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from autobit.distributions.distribution import LocationScale
-from autobit.ops.random import randn
+from autobit.ops.random.from_shapes import randn
 from autobit.tensor import Tensor
 
 LOG_SQRT_2PI = math.log(2 * math.pi) / 2

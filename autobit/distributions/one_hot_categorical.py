@@ -9,8 +9,8 @@ from autobit.core.shapes import Size
 from autobit.distributions import constraints
 from autobit.distributions.categorical import Categorical
 from autobit.distributions.distribution import Distribution
-from autobit.ops.factories import eye
-from autobit.ops.ranges import arange
+from autobit.ops.creation.filled import eye
+from autobit.ops.creation.ranges import arange
 from autobit.tensor import Tensor
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from autobit.distributions import constraints
 from autobit.distributions.distribution import Parametric
 from autobit.distributions.utils import broadcast_all
-from autobit.ops.sampling import poisson
+from autobit.ops.random.from_tensors import poisson
 from autobit.tensor import Tensor
 
 

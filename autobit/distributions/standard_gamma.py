@@ -7,7 +7,7 @@ import numpy as np
 from autobit.core import libraries
 from autobit.core.layout import Array
 from autobit.dispatch import Op
-from autobit.ops.generator import Generator, default_generator
+from autobit.ops.random.generator import Generator, default_generator
 from autobit.tensor import Tensor
 
 # About the cube root of float64's precision, where a central difference is most exact.

@@ -10,7 +10,7 @@ from autobit.distributions import constraints
 from autobit.distributions.constraints import Constraint
 from autobit.distributions.utils import broadcast_all, strictly_inside, sum_rightmost
 from autobit.nn import functional as F
-from autobit.ops.joining import broadcast_shapes
+from autobit.ops.copies.joining import broadcast_shapes
 from autobit.tensor import Tensor
 
 __all__ = [

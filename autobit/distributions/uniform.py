@@ -11,7 +11,7 @@ from autobit.distributions.distribution import Parametric
 from autobit.distributions.utils import (
     broadcast_all,
 )
-from autobit.ops.random import rand
+from autobit.ops.random.from_shapes import rand
 from autobit.tensor import Tensor
 
 

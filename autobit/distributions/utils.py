@@ -10,9 +10,9 @@ from typing import Any
 from autobit.core import dtypes
 from autobit.core.grad_mode import enable_grad
 from autobit.core.promotion import NUMBER_TYPES
-from autobit.ops.doubling import doubled, rounded_to
-from autobit.ops.factories import scalar_tensor
-from autobit.ops.joining import broadcast_tensors
+from autobit.ops.copies.joining import broadcast_tensors
+from autobit.ops.creation.filled import scalar_tensor
+from autobit.ops.pointwise.double_precision import doubled, rounded_to
 from autobit.tensor import Tensor
 
 __all__ = ["broadcast_all", "clamp_probs", "lazy_property", "logits_to_probs", "probs_to_logits"]

@@ -14,7 +14,7 @@ import numpy as np
 from autobit.core.base import TensorBase
 from autobit.core.layout import Array
 from autobit.core.listeners import heard
-from autobit.kernels.pointwise import copy, resolved
+from autobit.targets.numpy.pointwise import copy, resolved
 
 
 def plain_values(operands: Sequence[Any]) -> list[Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from autobit.core.base import alias
 from autobit.core.modes import current, switched
-from autobit.ops.views import SLICE
+from autobit.ops.views.dimensions import SLICE
 from autobit.tape import engine
 from autobit.tape.nodes import Leaf, Node, next_turn
 from autobit.tape.views import node_of

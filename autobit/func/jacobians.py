@@ -15,7 +15,7 @@ from autobit.func.derivatives import (
     split_aux,
     tensors_in,
 )
-from autobit.ops.joining import stack
+from autobit.ops.copies.joining import stack
 from autobit.tensor import Tensor
 from autobit.transforms import trees
 from autobit.transforms.basis import unit_vectors, unstacked

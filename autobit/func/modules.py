@@ -6,7 +6,7 @@ from collections.abc import Mapping, MutableMapping, Sequence
 from typing import Any
 
 from autobit.nn.modules.module import Module
-from autobit.ops.joining import stack
+from autobit.ops.copies.joining import stack
 from autobit.tensor import Tensor
 
 State = Mapping[str, Tensor | None]

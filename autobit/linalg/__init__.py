@@ -1,6 +1,5 @@
 """Linear algebra on stacks of real or complex matrices, differentiable to any order."""
 
-from autobit.kernels.lapack import LinAlgError
 from autobit.linalg.determinants import det, slogdet
 from autobit.linalg.elimination import (
     cholesky,
@@ -28,7 +27,8 @@ from autobit.linalg.solving import (
     tensorsolve,
 )
 from autobit.linalg.spectral import eig, eigh, eigvals, eigvalsh, svd, svdvals
-from autobit.ops.matmul import matmul
+from autobit.ops.products.matmul import matmul
+from autobit.targets.numpy.lapack import LinAlgError
 
 __all__ = [
     "LinAlgError",

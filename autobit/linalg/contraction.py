@@ -10,10 +10,10 @@ from autobit.core.base import TensorBase, array_of
 from autobit.core.shapes import as_int, as_ints, wrap_dims
 from autobit.linalg.equations import Labels, equation_of, plan
 from autobit.linalg.matrices import fresh
-from autobit.ops.matmul import MATMUL, in_one_dtype
-from autobit.ops.reshaping import reshaped
-from autobit.ops.views import PERMUTE
-from autobit.ops.writes import Out, deliver
+from autobit.ops.copies.writes import Out, deliver
+from autobit.ops.products.matmul import MATMUL, in_one_dtype
+from autobit.ops.views.dimensions import PERMUTE
+from autobit.ops.views.reshaping import reshaped
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor

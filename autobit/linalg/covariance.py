@@ -13,10 +13,10 @@ from autobit.linalg.matrices import check_matrices, fresh, is_tracked, main_diag
 from autobit.linalg.orthogonal import qr
 from autobit.linalg.spectral import svd
 from autobit.linalg.ties import QUOTIENT, blur_of
-from autobit.ops.doubling import doubled, rounded_to
-from autobit.ops.random import randn
-from autobit.ops.selection import WHERE
-from autobit.ops.statistics import safe_divisor
+from autobit.ops.pointwise.double_precision import doubled, rounded_to
+from autobit.ops.pointwise.selection import WHERE
+from autobit.ops.random.from_shapes import randn
+from autobit.ops.reductions.statistics import safe_divisor
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor

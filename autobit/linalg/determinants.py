@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from autobit.dispatch import Op
-from autobit.kernels import lapack
 from autobit.linalg.matrices import (
     Grads,
     Outs,
@@ -18,8 +17,9 @@ from autobit.linalg.matrices import (
 )
 from autobit.linalg.solving import inverted
 from autobit.linalg.ties import QUOTIENT
-from autobit.ops.selection import WHERE
-from autobit.ops.writes import Out, deliver, deliver_all
+from autobit.ops.copies.writes import Out, deliver, deliver_all
+from autobit.ops.pointwise.selection import WHERE
+from autobit.targets.numpy import lapack
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor

@@ -9,7 +9,6 @@ from autobit.core import dtypes
 from autobit.core.base import array_of
 from autobit.core.shapes import broadcast
 from autobit.dispatch import Op
-from autobit.kernels import lapack
 from autobit.linalg.matrices import (
     Outs,
     as_system,
@@ -19,11 +18,12 @@ from autobit.linalg.matrices import (
     identity_like,
 )
 from autobit.linalg.solving import substituted
-from autobit.ops.factories import eye
-from autobit.ops.joining import cat
-from autobit.ops.ranges import arange
-from autobit.ops.selection import WHERE
-from autobit.ops.writes import Out, deliver, deliver_all
+from autobit.ops.copies.joining import cat
+from autobit.ops.copies.writes import Out, deliver, deliver_all
+from autobit.ops.creation.filled import eye
+from autobit.ops.creation.ranges import arange
+from autobit.ops.pointwise.selection import WHERE
+from autobit.targets.numpy import lapack
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor

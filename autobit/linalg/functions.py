@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
-from autobit.kernels import lapack
 from autobit.linalg.matrices import check_matrices, check_stack, identity_like
 from autobit.linalg.solving import inverted
-from autobit.ops.joining import cat
-from autobit.ops.matmul import multiplied
-from autobit.ops.reductions import narrowed, widened
-from autobit.ops.selection import WHERE
-from autobit.ops.writes import Out, deliver
+from autobit.ops.copies.joining import cat
+from autobit.ops.copies.writes import Out, deliver
+from autobit.ops.pointwise.selection import WHERE
+from autobit.ops.products.matmul import multiplied
+from autobit.ops.reductions.sums import narrowed, widened
+from autobit.targets.numpy import lapack
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor

@@ -11,9 +11,9 @@ from autobit.core.promotion import category_of_number
 from autobit.dispatch import FusedOp
 from autobit.linalg.matrices import Outs, as_system, check_matrices, fresh, holds_vectors
 from autobit.linalg.spectral import EIGH, SVD, eigvalsh, singular_values
-from autobit.ops.doubling import doubled, rounded_to
-from autobit.ops.selection import WHERE
-from autobit.ops.writes import Out, deliver, deliver_all
+from autobit.ops.copies.writes import Out, deliver, deliver_all
+from autobit.ops.pointwise.double_precision import doubled, rounded_to
+from autobit.ops.pointwise.selection import WHERE
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor

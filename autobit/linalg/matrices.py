@@ -9,9 +9,9 @@ from autobit.core import dtypes
 from autobit.core.base import array_of
 from autobit.core.modes import current
 from autobit.core.shapes import broadcast
-from autobit.ops.factories import eye
-from autobit.ops.matmul import in_one_dtype
-from autobit.ops.picking import as_result
+from autobit.ops.creation.filled import eye
+from autobit.ops.indexing.primitives import as_result
+from autobit.ops.products.matmul import in_one_dtype
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor

@@ -14,14 +14,14 @@ from autobit.linalg.matrices import check_matrices, check_stack, fresh, identity
 from autobit.linalg.solving import SOLVE
 from autobit.linalg.spectral import singular_values
 from autobit.linalg.ties import QUOTIENT
-from autobit.ops.axis import numpy_keywords
-from autobit.ops.doubling import doubled, rounded_to
-from autobit.ops.matmul import in_one_dtype
-from autobit.ops.norms import vector_norm as p_norm
-from autobit.ops.reductions import narrowed, reduced_dims, widened
-from autobit.ops.selection import WHERE
-from autobit.ops.statistics import safe_divisor
-from autobit.ops.writes import Out, deliver
+from autobit.ops.copies.writes import Out, deliver
+from autobit.ops.pointwise.double_precision import doubled, rounded_to
+from autobit.ops.pointwise.selection import WHERE
+from autobit.ops.products.matmul import in_one_dtype
+from autobit.ops.reductions.norms import vector_norm as p_norm
+from autobit.ops.reductions.numpy_keywords import numpy_keywords
+from autobit.ops.reductions.statistics import safe_divisor
+from autobit.ops.reductions.sums import narrowed, reduced_dims, widened
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from autobit.core.layout import Shape
 from autobit.dispatch import Op
-from autobit.kernels import lapack
 from autobit.linalg.matrices import Grads, Outs, as_system, check_matrices, fresh, main_diagonal
 from autobit.linalg.solving import substituted
 from autobit.linalg.ties import over_sizes, used_columns
-from autobit.ops.doubling import doubled, rounded_to
-from autobit.ops.factories import eye
-from autobit.ops.joining import cat
-from autobit.ops.matmul import in_one_dtype
-from autobit.ops.writes import Out, deliver, deliver_all
+from autobit.ops.copies.joining import cat
+from autobit.ops.copies.writes import Out, deliver, deliver_all
+from autobit.ops.creation.filled import eye
+from autobit.ops.pointwise.double_precision import doubled, rounded_to
+from autobit.ops.products.matmul import in_one_dtype
+from autobit.targets.numpy import lapack
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor

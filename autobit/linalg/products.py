@@ -11,10 +11,10 @@ from autobit.core.base import Number, array_of
 from autobit.core.promotion import category_of_number, promote_types
 from autobit.core.shapes import as_int, broadcast, wrap_dim
 from autobit.linalg.matrices import fresh
-from autobit.ops.doubling import doubled, rounded_to
-from autobit.ops.joining import cat
-from autobit.ops.matmul import add_product, in_one_dtype, multiplied
-from autobit.ops.writes import Out, deliver
+from autobit.ops.copies.joining import cat
+from autobit.ops.copies.writes import Out, deliver
+from autobit.ops.pointwise.double_precision import doubled, rounded_to
+from autobit.ops.products.matmul import add_product, in_one_dtype, multiplied
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from autobit.core.base import array_of
 from autobit.core.shapes import as_int, wrap_dims
 from autobit.dispatch import Op
-from autobit.kernels import lapack
 from autobit.linalg.matrices import (
     Grads,
     Outs,
@@ -20,8 +19,9 @@ from autobit.linalg.matrices import (
     holds_vectors,
     identity_like,
 )
-from autobit.ops.selection import WHERE
-from autobit.ops.writes import Out, deliver, deliver_all
+from autobit.ops.copies.writes import Out, deliver, deliver_all
+from autobit.ops.pointwise.selection import WHERE
+from autobit.targets.numpy import lapack
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor

@@ -14,13 +14,13 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.layout import Array
 from autobit.dispatch import Op
-from autobit.kernels import lapack
 from autobit.linalg.matrices import Grads, Outs, check_matrices, is_tracked, main_diagonal
 from autobit.linalg.solving import solved
 from autobit.linalg.ties import Spectrum, over_sizes, used_columns
-from autobit.ops.factories import eye
-from autobit.ops.selection import WHERE
-from autobit.ops.writes import Out, deliver, deliver_all
+from autobit.ops.copies.writes import Out, deliver, deliver_all
+from autobit.ops.creation.filled import eye
+from autobit.ops.pointwise.selection import WHERE
+from autobit.targets.numpy import lapack
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor

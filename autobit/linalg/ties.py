@@ -24,9 +24,9 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.modes import differentiating
-from autobit.ops.factories import eye
-from autobit.ops.pointwise import FLOATING, Pointwise
-from autobit.ops.selection import WHERE
+from autobit.ops.creation.filled import eye
+from autobit.ops.pointwise.kind import FLOATING, Pointwise
+from autobit.ops.pointwise.selection import WHERE
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor

@@ -28,8 +28,8 @@ from autobit.linalg.norms import cdist, dist
 from autobit.linalg.orthogonal import geqrf, householder_product as orgqr, ormqr
 from autobit.linalg.products import addbmm, addr, chain_matmul, kron
 from autobit.linalg.solving import inv as inverse, substituted
-from autobit.ops.doubling import doubled, rounded_to
-from autobit.ops.writes import Out, deliver, deliver_all
+from autobit.ops.copies.writes import Out, deliver, deliver_all
+from autobit.ops.pointwise.double_precision import doubled, rounded_to
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor

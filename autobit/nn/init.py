@@ -13,13 +13,13 @@ from autobit.core import dtypes
 from autobit.core.base import Number, array_of
 from autobit.core.grad_mode import no_grad
 from autobit.linalg import qr
-from autobit.ops.random import randperm
-from autobit.ops.reductions import widened
+from autobit.ops.random.from_shapes import randperm
+from autobit.ops.reductions.sums import widened
 from autobit.special import ndtri
 from autobit.tensor import Tensor
 
 if TYPE_CHECKING:
-    from autobit.ops.generator import Generator
+    from autobit.ops.random.generator import Generator
 
 __all__ = [
     "calculate_gain",

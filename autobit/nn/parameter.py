@@ -6,9 +6,9 @@ import copy
 from typing import Any, Self
 
 from autobit.core.base import array_of
-from autobit.ops.classes import with_class
-from autobit.ops.factories import empty
+from autobit.ops.creation.filled import empty
 from autobit.tensor import Tensor
+from autobit.tensor.constructors import with_class
 
 __all__ = ["Buffer", "Parameter"]
 

@@ -1,5 +1,5 @@
-"""The ops, one family a file.
+"""The ops, a folder a family.
 
-Each family lists its public functions in `__all__`, and binds its methods in a class `Methods`,
+Each file lists its public functions in `__all__`, and binds its methods in a class `Methods`,
 from which `Tensor` inherits.
 """

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.ops.host import live_numbers
-from autobit.ops.pointwise import FLOATING, Pointwise
+from autobit.ops.callbacks import live_numbers
+from autobit.ops.pointwise.kind import FLOATING, Pointwise
 from autobit.optim.adam import adam_step, coefficients
 from autobit.optim.optimizer import Group, Optimizer, ParamsT, checked
 from autobit.optim.updates import UNBIASED, blend, blend_square, gradient, update

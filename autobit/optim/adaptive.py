@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.ops.host import live_numbers
+from autobit.ops.callbacks import live_numbers
 from autobit.optim.optimizer import Group, Optimizer, ParamsT, checked
 from autobit.optim.updates import blend, blend_square, gradient, update
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from autobit.core.grad_mode import enable_grad, no_grad
-from autobit.ops.bit_views import view_as_complex, view_as_real
-from autobit.ops.joining import cat
+from autobit.ops.copies.joining import cat
+from autobit.ops.views.bit_views import view_as_complex, view_as_real
 from autobit.optim.line_search import Probe, strong_wolfe
 from autobit.optim.optimizer import Optimizer, ParamsT, check_option
 from autobit.tensor import Tensor

@@ -11,11 +11,11 @@ from typing import Any, ClassVar, TypeAlias
 
 from autobit.core import dtypes
 from autobit.core.grad_mode import enable_grad, no_grad
-from autobit.ops.constructors import tensor
-from autobit.ops.history import RemovableHandle
+from autobit.ops.creation.from_data import tensor
 from autobit.optim.updates import count_step
 from autobit.tape.nodes import set_grad
 from autobit.tensor import Tensor
+from autobit.tensor.history import RemovableHandle
 
 __all__ = ["Optimizer"]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from autobit.ops.host import live_numbers
+from autobit.ops.callbacks import live_numbers
 from autobit.optim.optimizer import Group, Optimizer, ParamsT, checked
 from autobit.optim.updates import blend, gradient
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from autobit.codegen.expression import make_complex
 from autobit.core.modes import current, intercepted
-from autobit.ops.pointwise import FLOATING, Pointwise
-from autobit.ops.writes import compute
+from autobit.ir.scalar.expression import make_complex
+from autobit.ops.copies.writes import compute
+from autobit.ops.pointwise.kind import FLOATING, Pointwise
 from autobit.tensor import Tensor
 
 Result = TypeVar("Result")

@@ -21,12 +21,12 @@ from autobit.core.device import device, layout, memory_format
 from autobit.core.loading import load_module
 from autobit.core.shapes import Size
 from autobit.nn import Module, Parameter, functional
-from autobit.ops.generator import Generator
-from autobit.ops.history import RemovableHandle
+from autobit.ops.random.generator import Generator
 from autobit.serialization import plain_data, tensors
 from autobit.serialization.errors import CheckpointError, expect
 from autobit.serialization.storages import BFLOAT16, STORAGE_TYPES, UNTYPED
 from autobit.tensor import Tensor
+from autobit.tensor.history import RemovableHandle
 from autobit.version import Version
 
 

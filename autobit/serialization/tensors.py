@@ -13,10 +13,10 @@ from autobit.core.layout import Array, Layout
 from autobit.core.shapes import MAX_DIMS
 from autobit.dispatch import read
 from autobit.nn.parameter import Buffer, Parameter
-from autobit.ops.classes import with_class
-from autobit.ops.pickling import set_state
 from autobit.serialization.errors import CheckpointError, expect
 from autobit.tensor import Tensor
+from autobit.tensor.constructors import with_class
+from autobit.tensor.pickling import set_state
 
 Call = tuple[Callable[..., Any], tuple[Any, ...]]
 

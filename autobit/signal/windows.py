@@ -8,8 +8,8 @@ from typing import Unpack
 
 from autobit.core import dtypes
 from autobit.core.shapes import as_int
-from autobit.ops import tapers
-from autobit.ops.creation import Creation, Options
+from autobit.ops.creation.options import Creation, Options
+from autobit.ops.signal import window_functions as tapers
 from autobit.tensor import Tensor
 
 __all__ = [

@@ -1,7 +1,8 @@
 """Special functions. Most are evaluated by SciPy, which loads when the first one is called."""
 
-from autobit.ops.bessel import i0, i0e, i1, i1e
-from autobit.ops.elementary import (
+from autobit.ops.layers.softmax import log_softmax, logsumexp, softmax
+from autobit.ops.pointwise.bessel import i0, i0e, i1, i1e
+from autobit.ops.pointwise.elementary import (
     erf,
     erfc,
     erfinv,
@@ -12,7 +13,7 @@ from autobit.ops.elementary import (
     sigmoid as expit,
     xlogy,
 )
-from autobit.ops.gamma import (
+from autobit.ops.pointwise.gamma import (
     digamma,
     digamma as psi,
     igamma as gammainc,
@@ -21,9 +22,8 @@ from autobit.ops.gamma import (
     mvlgamma as multigammaln,
     polygamma,
 )
-from autobit.ops.rounding import round
-from autobit.ops.softmax import log_softmax, logsumexp, softmax
-from autobit.ops.trigonometry import sinc
+from autobit.ops.pointwise.rounding import round
+from autobit.ops.pointwise.trigonometry import sinc
 from autobit.special.bessel import (
     airy_ai,
     bessel_j0,

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from autobit.kernels.special import scipy_special
-from autobit.ops.bessel import BesselFamily
-from autobit.ops.pointwise import REAL_FLOATING, Pointwise, Unary, unary
-from autobit.ops.trigonometry import sine_ratio, sine_ratio_slope
+from autobit.ops.pointwise.bessel import BesselFamily
+from autobit.ops.pointwise.kind import REAL_FLOATING, Pointwise, Unary, unary
+from autobit.ops.pointwise.trigonometry import sine_ratio, sine_ratio_slope
+from autobit.targets.numpy.special import scipy_special
 
 _J = BesselFamily("jv", 0.5, -0.5)
 bessel_j0 = _J.member("bessel_j0", "Bessel's function of the first kind, of order 0.", 0, "j0")

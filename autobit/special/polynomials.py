@@ -12,9 +12,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from autobit.core.base import Number
-from autobit.ops.chain_rule import flat
-from autobit.ops.pointwise import REAL_FLOATING, Pointwise
-from autobit.ops.writes import Out, compute
+from autobit.ops.copies.writes import Out, compute
+from autobit.ops.pointwise.kind import REAL_FLOATING, Pointwise
+from autobit.ops.pointwise.shared_rules import flat
 from autobit.tensor import Tensor
 
 # (a, b, c) for the degree k, in `p[k + 1] = (a * x + b) * p[k] - c * p[k - 1]`, where `p[0] = 1`.

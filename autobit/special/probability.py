@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
-from autobit.codegen import special
-from autobit.kernels.special import scipy_special
-from autobit.ops.doubling import InDouble
-from autobit.ops.pointwise import REAL_FLOATING, Binary, Unary, binary, unary
+from autobit.ir.scalar import special
+from autobit.ops.pointwise.double_precision import InDouble
+from autobit.ops.pointwise.kind import REAL_FLOATING, Binary, Unary, binary, unary
+from autobit.targets.numpy.special import scipy_special
 from autobit.tensor import Tensor
 
 _ROOT_HALF, _ROOT_TAU = math.sqrt(0.5), math.sqrt(math.tau)

@@ -17,8 +17,8 @@ from autobit.core import dtypes, modes
 from autobit.core.base import TensorBase, form_of
 from autobit.core.layout import refuse_if_too_large
 from autobit.core.quiet import quiet
-from autobit.kernels.plans import PLANS, remember
 from autobit.tape.tracer import Tracer
+from autobit.targets.numpy.plans import PLANS, remember
 
 # Noting the calls costs about as much as this many plain runs.
 _patience = 8

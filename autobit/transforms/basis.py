@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from autobit.ops.ranges import arange
+from autobit.ops.creation.ranges import arange
 from autobit.tensor import Tensor
 
 

@@ -12,19 +12,19 @@ from autobit.core import dtypes
 from autobit.core.base import TensorBase
 from autobit.core.layout import order_of
 from autobit.dispatch import Op, Operands, Params, UpdateOp
-from autobit.ops.conversion import CONVERT, converted
-from autobit.ops.convolution import CONV, CONV_INPUT
-from autobit.ops.draws import INTEGERS, NORMAL, UNIFORM
-from autobit.ops.extrema import ARG_EXTREME
-from autobit.ops.fourier import C2C, C2R, R2C
-from autobit.ops.joining import CAT, STACK
-from autobit.ops.matmul import MATMUL
-from autobit.ops.picking import INDEX, INDEX_PUT, with_ndim
-from autobit.ops.pointwise import Pointwise
-from autobit.ops.ranges import arange
-from autobit.ops.reductions import Reduction, WideReduction
-from autobit.ops.scans import ARG_RUNNING_EXTREME, CUMPROD, CUMSUM, LOGCUMSUMEXP, SHIFT
-from autobit.ops.splitting import UNBIND
+from autobit.ops.copies.conversion import CONVERT, converted
+from autobit.ops.copies.joining import CAT, STACK
+from autobit.ops.creation.ranges import arange
+from autobit.ops.indexing.primitives import INDEX, INDEX_PUT, with_ndim
+from autobit.ops.pointwise.kind import Pointwise
+from autobit.ops.products.convolution import CONV, CONV_INPUT
+from autobit.ops.products.matmul import MATMUL
+from autobit.ops.random.primitives import INTEGERS, NORMAL, UNIFORM
+from autobit.ops.reductions.extrema import ARG_EXTREME
+from autobit.ops.reductions.scans import ARG_RUNNING_EXTREME, CUMPROD, CUMSUM, LOGCUMSUMEXP, SHIFT
+from autobit.ops.reductions.sums import Reduction, WideReduction
+from autobit.ops.signal.fourier import C2C, C2R, R2C
+from autobit.ops.views.splitting import UNBIND
 from autobit.tensor import Tensor
 from autobit.transforms.samples import ENTER, LEAVE, Samples, batch_order, one_further
 

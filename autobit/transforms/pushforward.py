@@ -16,20 +16,20 @@ from autobit.core import dtypes
 from autobit.core.base import TensorBase
 from autobit.core.modes import current, switched
 from autobit.dispatch import Op, Operands, Params, ViewOp
-from autobit.ops.arithmetic import ADD, SUB
-from autobit.ops.bit_views import AS_COMPLEX, AS_REAL, COMPLEX
-from autobit.ops.conversion import CONVERT, converted
-from autobit.ops.convolution import CONV, CONV_INPUT, CONV_WEIGHT
-from autobit.ops.fourier import C2C, C2R, R2C
-from autobit.ops.joining import CAT, STACK
-from autobit.ops.matmul import MATMUL
-from autobit.ops.picking import INDEX
-from autobit.ops.pointwise import Pointwise
-from autobit.ops.reductions import SUM
-from autobit.ops.reshaping import VIEW, reshaped
-from autobit.ops.scans import CUMSUM
-from autobit.ops.views import EXPAND
-from autobit.ops.windows import WINDOW, laid_out
+from autobit.ops.copies.conversion import CONVERT, converted
+from autobit.ops.copies.joining import CAT, STACK
+from autobit.ops.indexing.primitives import INDEX
+from autobit.ops.pointwise.arithmetic import ADD, SUB
+from autobit.ops.pointwise.kind import Pointwise
+from autobit.ops.products.convolution import CONV, CONV_INPUT, CONV_WEIGHT
+from autobit.ops.products.matmul import MATMUL
+from autobit.ops.reductions.scans import CUMSUM
+from autobit.ops.reductions.sums import SUM
+from autobit.ops.signal.fourier import C2C, C2R, R2C
+from autobit.ops.views.bit_views import AS_COMPLEX, AS_REAL, COMPLEX
+from autobit.ops.views.dimensions import EXPAND
+from autobit.ops.views.reshaping import VIEW, reshaped
+from autobit.ops.views.strided import WINDOW, laid_out
 from autobit.tape import engine
 from autobit.tape.views import node_of
 from autobit.tensor import Tensor

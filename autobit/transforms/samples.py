@@ -16,10 +16,10 @@ from autobit.core.layout import Layout, allocator, order_of
 from autobit.core.levels import Level
 from autobit.core.storage import Storage
 from autobit.dispatch import Op, Operands, Params
-from autobit.kernels.pointwise import identity
-from autobit.ops.conversion import converted
-from autobit.ops.views import EXPAND, SLICE
-from autobit.ops.windows import WindowOp
+from autobit.ir.scalar.expression import identity
+from autobit.ops.copies.conversion import converted
+from autobit.ops.views.dimensions import EXPAND, SLICE
+from autobit.ops.views.strided import WindowOp
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor

@@ -18,8 +18,8 @@ from autobit.core.layout import Layout, address
 from autobit.core.levels import Level
 from autobit.core.modes import current, switched
 from autobit.dispatch import Op, Operands, Params, ViewOp, below_tape
-from autobit.ops.views import SLICE
-from autobit.ops.windows import laid_out, take_window
+from autobit.ops.views.dimensions import SLICE
+from autobit.ops.views.strided import laid_out, take_window
 from autobit.tape.op_nodes import preserve_saved
 from autobit.tape.views import base_of, check_window, node_of
 from autobit.tensor import Tensor

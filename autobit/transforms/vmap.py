@@ -11,10 +11,10 @@ from autobit.core.layout import order_of
 from autobit.core.modes import current, switched
 from autobit.core.shapes import wrap_dim
 from autobit.dispatch import FusedOp, Op, Operands, Params, ViewOp, below_tape
-from autobit.ops.conversion import converted
-from autobit.ops.generator import get_rng_state, set_rng_state
-from autobit.ops.joining import cat
-from autobit.ops.writes import COPY, assign
+from autobit.ops.copies.conversion import converted
+from autobit.ops.copies.joining import cat
+from autobit.ops.copies.writes import COPY, assign
+from autobit.ops.random.generator import get_rng_state, set_rng_state
 from autobit.tape.views import base_of, link_view
 from autobit.tensor import Tensor
 from autobit.transforms import trees

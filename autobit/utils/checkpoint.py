@@ -14,7 +14,7 @@ from typing import Any
 
 from autobit.core.grad_mode import enable_grad
 from autobit.core.modes import call_switched, current, switched
-from autobit.ops.generator import default_generator
+from autobit.ops.random.generator import default_generator
 from autobit.tape.nodes import Grads, Leaf, Node, Parents, next_turn
 from autobit.tape.op_nodes import OpNode
 from autobit.tape.packing import Packed, active_hooks

@@ -2,7 +2,7 @@
 
 import enum
 
-from autobit.ops.dlpack import from_dlpack, to_dlpack
+from autobit.tensor.dlpack import from_dlpack, to_dlpack
 
 __all__ = ["DLDeviceType", "from_dlpack", "to_dlpack"]
 

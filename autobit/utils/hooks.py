@@ -1,5 +1,5 @@
 """The handle that registering a hook returns."""
 
-from autobit.ops.history import RemovableHandle
+from autobit.tensor.history import RemovableHandle
 
 __all__ = ["RemovableHandle"]

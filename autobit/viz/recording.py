@@ -19,8 +19,8 @@ from autobit.core.base import TensorBase
 from autobit.core.bits import BitPolicy
 from autobit.core.listeners import Listener, Run, listening
 from autobit.nn import Module
-from autobit.ops.display import Badge
 from autobit.tape.nodes import Node, Output, next_turn
+from autobit.tensor.html import Badge
 from autobit.viz.diagram import COPIED, FOLDED
 from autobit.viz.labels import form_of
 

@@ -47,7 +47,7 @@ def test_a_large_fft_gets_the_count(monkeypatch, count):
 
 
 def test_a_loop_runs_where_no_thread_may_start(monkeypatch):
-    from autobit.codegen import pool
+    from autobit.targets.llvm import pool
 
     def refuse(thread):
         raise RuntimeError("can't start new thread")

@@ -9,7 +9,7 @@ import pytest
 import autobit
 from autobit.dispatch import OPS, Op, UpdateOp
 from autobit.fallbacks.math_bits import plain_values
-from autobit.ops.writes import compute, in_place
+from autobit.ops.copies.writes import compute, in_place
 
 VALUES = np.array([1 + 2j, -3 + 4j, 5 - 7j])
 # Each view, and what it does to the values. Each is its own inverse.

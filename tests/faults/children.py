@@ -67,7 +67,7 @@ def fork_while_locked():
     """Each lock is one that a thread holds while it compiles or draws, with the GIL released."""
     from numba.core.compiler_lock import global_compiler_lock
 
-    from autobit.codegen import machine
+    from autobit.targets.llvm import machine
 
     found = []
     for find_lock in (

@@ -11,7 +11,7 @@ import pytest
 from scipy import special
 
 import autobit as ab
-from autobit.kernels.plans import large_from
+from autobit.targets.numpy.plans import large_from
 
 f16, f32, f64, c64 = np.float16, np.float32, np.float64, np.complex64
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import autobit
-from autobit.kernels.plans import PLANS
 from autobit.tape import shortcuts
 from autobit.tape.op_nodes import OpNode
+from autobit.targets.numpy.plans import PLANS
 
 F = autobit.nn.functional
 

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 import autobit
-from autobit.codegen.expression import Symbol
 from autobit.compiler.lowering.table import LOWERINGS, apply
 from autobit.core.base import wrap
 from autobit.core.bits import CONJ, NEG, BitPolicy
 from autobit.dispatch import OPS, Op, ViewOp
-from autobit.kernels.pointwise import shown
-from autobit.ops.pointwise import ANY, Pointwise
-from autobit.ops.writes import deliver, in_place
+from autobit.ir.scalar.expression import Symbol
+from autobit.ops.copies.writes import deliver, in_place
+from autobit.ops.pointwise.kind import ANY, Pointwise
+from autobit.targets.numpy.pointwise import shown
 from autobit.testing.checks import checks_for
 from autobit.testing.coverage import undescribed_functions, unreached_primitives
 from autobit.testing.opinfo import ALL, COMPLEX, FLOATS, INEXACT, ErrorInput, OpInfo, Sample

@@ -25,7 +25,7 @@ from autobit.autograd.anomaly.sites import CALLS, Call, Witness, maker_of
 from autobit.core.base import TensorBase, wrap
 from autobit.core.listeners import Run, tensors_in, users_line
 from autobit.dispatch import ViewOp
-from autobit.ops.selection import WHERE
+from autobit.ops.pointwise.selection import WHERE
 from autobit.tape.custom import FunctionNode
 from autobit.tape.nodes import Leaf, Node, Output
 from autobit.tape.op_nodes import OpNode

@@ -14,11 +14,11 @@ from autobit.core.layout import Array, Shape
 from autobit.core.listeners import tensors_in
 from autobit.core.shapes import broadcasts_to
 from autobit.dispatch import OPS
-from autobit.kernels.pointwise import shown
-from autobit.ops.pointwise import Pointwise
+from autobit.ops.pointwise.kind import Pointwise
 from autobit.tape.custom import FunctionNode
 from autobit.tape.nodes import Node
 from autobit.tape.op_nodes import OpNode
+from autobit.targets.numpy.pointwise import shown
 
 Inputs = Sequence[tuple[str, Any]]
 _MOST_INPUTS = 6

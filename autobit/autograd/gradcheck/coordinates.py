@@ -18,7 +18,7 @@ from autobit.core.base import wrap
 from autobit.core.bits import CONJ
 from autobit.core.layout import Array
 from autobit.dispatch import read
-from autobit.kernels.pointwise import shown
+from autobit.targets.numpy.pointwise import shown
 from autobit.tensor import Tensor
 
 Key: TypeAlias = int | str

@@ -15,8 +15,8 @@ import numpy as np
 from autobit.core.base import TensorBase, wrap
 from autobit.core.layout import Array
 from autobit.core.listeners import Listener, Run, listening
-from autobit.kernels.pointwise import shown
 from autobit.tape.views import node_of
+from autobit.targets.numpy.pointwise import shown
 from autobit.tensor import Tensor
 
 _FIELDS = [name for name in TensorBase.__slots__ if not name.startswith("__")]

@@ -15,7 +15,7 @@ from autobit.autograd.gradcheck.findings import disagreement, raised, wrong_jaco
 from autobit.autograd.gradcheck.linearization import Linearization, Pairing, dot
 from autobit.autograd.gradcheck.stand_ins import StandIns
 from autobit.core.layout import Array
-from autobit.ops.joining import stack
+from autobit.ops.copies.joining import stack
 from autobit.tensor import Tensor
 from autobit.transforms.vmap import vmap
 

@@ -15,12 +15,12 @@ from autobit.compiler.capture.owners import Owners
 from autobit.compiler.capture.recorder import Recorder
 from autobit.compiler.capture.snapshot import Snapshot
 from autobit.compiler.gradients import Stretch, Tape, gradients_at, stretch_of_tape
-from autobit.compiler.graph import Buffer
 from autobit.compiler.launch import Launch
 from autobit.compiler.stencil import Maker, NoStencil, Stencil
 from autobit.core.base import wrap
 from autobit.core.storage import Storage, memory_of
-from autobit.ops.factories import ones
+from autobit.ir.statements import Buffer
+from autobit.ops.creation.filled import ones
 from autobit.tape.custom import FunctionNode
 from autobit.tape.nodes import Leaf, Node, Output, next_turn
 from autobit.tape.op_nodes import OpNode, PackedNode

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from autobit.compiler.capture.origins import Unreplayable
 from autobit.compiler.capture.recorder import Recorder
 from autobit.compiler.capture.snapshot import Snapshot
-from autobit.compiler.graph import Buffer, fixed_address
+from autobit.ir.statements import Buffer, fixed_address
 from autobit.tensor import Tensor
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from autobit.compiler.capture.recorder import Recorder
-from autobit.compiler.graph import Buffer
 from autobit.compiler.keys import signature
 from autobit.core.layout import Array
+from autobit.ir.statements import Buffer
 from autobit.tape.nodes import Leaf, Node
 from autobit.tape.views import node_of
 from autobit.tensor import Tensor

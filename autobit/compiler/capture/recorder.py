@@ -9,16 +9,16 @@ from typing import Any, TypeVar
 
 from autobit.compiler.capture.hosts import HostWatch
 from autobit.compiler.capture.origins import Unreplayable
-from autobit.compiler.graph import Buffer, Call, Ref, constant_table
 from autobit.core.layout import Array, Layout, address
 from autobit.core.modes import current, interceptors
 from autobit.core.storage import Storage
 from autobit.dispatch import FusedOp, Op, Operands, Params, ViewOp
-from autobit.kernels.plans import without_compiling
-from autobit.ops.factories import FULL
-from autobit.ops.host import HOST
-from autobit.ops.windows import WINDOW
-from autobit.ops.writes import COPY
+from autobit.ir.statements import Buffer, Call, Ref, constant_table
+from autobit.ops.callbacks import HOST
+from autobit.ops.copies.writes import COPY
+from autobit.ops.creation.filled import FULL
+from autobit.ops.views.strided import WINDOW
+from autobit.targets.numpy.plans import without_compiling
 from autobit.tensor import Tensor
 
 Result = TypeVar("Result")

@@ -23,17 +23,17 @@ from autobit.compiler.capture.snapshot import Snapshot
 from autobit.compiler.capture.views import sources_of_views
 from autobit.compiler.capture.walk import visit
 from autobit.compiler.capture.watch import Watch
-from autobit.compiler.graph import Call
 from autobit.compiler.keys import is_plain, key_of
 from autobit.compiler.launch import Launch
 from autobit.compiler.trees import flatten, parts_of
 from autobit.compiler.undo import Journal
 from autobit.compiler.variant import Variant
 from autobit.core import modes
-from autobit.kernels.plans import without_compiling
-from autobit.ops.host import HOST
+from autobit.ir.statements import Call
+from autobit.ops.callbacks import HOST
 from autobit.tape.nodes import Node
 from autobit.tape.views import is_sealed, node_of
+from autobit.targets.numpy.plans import without_compiling
 from autobit.tensor import Tensor
 
 

@@ -19,7 +19,7 @@ from autobit.compiler.capture.owners import Owners
 from autobit.compiler.capture.snapshot import ANY_NAME, PROBES, WHOLE_GROUPS, Snapshot
 from autobit.core import modes
 from autobit.nn.modules import tree
-from autobit.ops.generator import Generator
+from autobit.ops.random.generator import Generator
 from autobit.optim.optimizer import SWITCHES
 from autobit.tape import engine
 from autobit.tape.nodes import set_grad

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from autobit.codegen.expression import NotLowered
-from autobit.compiler.graph import Call, Eager, Ref, Statement
 from autobit.compiler.lowering import (
     checks,
     draws,
@@ -20,8 +18,10 @@ from autobit.compiler.lowering import (
     scans,
 )
 from autobit.compiler.lowering.table import LOWERINGS
-from autobit.ops.host import HOST
-from autobit.ops.matmul import MATMUL
+from autobit.ir.scalar.expression import NotLowered
+from autobit.ir.statements import Call, Eager, Ref, Statement
+from autobit.ops.callbacks import HOST
+from autobit.ops.products.matmul import MATMUL
 
 
 def lower(calls: Sequence[Call]) -> tuple[list[Statement], Counter[str]]:

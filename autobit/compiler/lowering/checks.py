@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from autobit.codegen.expression import NotLowered
-from autobit.compiler.graph import Call, Number, Ref
 from autobit.compiler.lowering.table import Statements, check, copy, fill, lowers
 from autobit.core.layout import Array
+from autobit.ir.scalar.expression import NotLowered
+from autobit.ir.statements import Call, Number, Ref
 
 
 def _raises_if(

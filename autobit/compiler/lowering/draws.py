@@ -14,8 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from autobit.codegen.expression import NotLowered
-from autobit.compiler.graph import (
+from autobit.compiler.lowering.table import Statements, apply, lowers
+from autobit.ir.scalar.expression import NotLowered
+from autobit.ir.statements import (
     Apply,
     Call,
     Eager,
@@ -25,10 +26,9 @@ from autobit.compiler.graph import (
     constant_table,
     temporary,
 )
-from autobit.compiler.lowering.table import Statements, apply, lowers
-from autobit.ops.draws import UNIFORM
-from autobit.ops.generator import Generator
-from autobit.ops.host import HOST
+from autobit.ops.callbacks import HOST
+from autobit.ops.random.generator import Generator
+from autobit.ops.random.primitives import UNIFORM
 
 _MULTIPLIER = 0x2360ED051FC65DA44385DF649FCCF645
 _MODULUS, _LOW_HALF = 1 << 128, (1 << 32) - 1

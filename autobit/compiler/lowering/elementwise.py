@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from autobit.codegen.expression import NotLowered
-from autobit.compiler.graph import Call, Number, Ref
 from autobit.compiler.lowering.table import Statements, apply, copy, fill, lowers
 from autobit.core.base import wrap
 from autobit.core.dtypes import FROM_NUMPY
-from autobit.ops.conversion import CONVERT
-from autobit.ops.factories import FULL
-from autobit.ops.joining import CAT, STACK
-from autobit.ops.pointwise import Pointwise
-from autobit.ops.writes import COPY, number_as
+from autobit.ir.scalar.expression import NotLowered
+from autobit.ir.statements import Call, Number, Ref
+from autobit.ops.copies.conversion import CONVERT
+from autobit.ops.copies.joining import CAT, STACK
+from autobit.ops.copies.writes import COPY, number_as
+from autobit.ops.creation.filled import FULL
+from autobit.ops.pointwise.kind import Pointwise
 
 
 @lowers(Pointwise)

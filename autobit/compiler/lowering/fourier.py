@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from autobit.codegen.expression import Complex, NotLowered, fma
-from autobit.compiler.graph import Apply, Call, Ref, Statement, constant_table, temporary
 from autobit.compiler.lowering.planning import contract
 from autobit.compiler.lowering.table import Statements, apply, copy, fill, like, lowers
 from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import CACHE_LINE, Array, Shape, dense_strides
-from autobit.ops.fourier import C2C, C2R, R2C
+from autobit.ir.scalar.expression import Complex, NotLowered, fma
+from autobit.ir.statements import Apply, Call, Ref, Statement, constant_table, temporary
+from autobit.ops.signal.fourier import C2C, C2R, R2C
 
 _LARGEST_RADIX = 16
 _FEWEST_SIGNALS = 8

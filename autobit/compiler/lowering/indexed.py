@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from autobit.codegen.expression import NotLowered
-from autobit.compiler.graph import (
+from autobit.compiler.lowering.table import Statements, apply, check, copy, fill, like, lowers
+from autobit.core.layout import Shape
+from autobit.ir.scalar.expression import NotLowered
+from autobit.ir.statements import (
     Call,
     Move,
     Number,
@@ -19,12 +21,10 @@ from autobit.compiler.graph import (
     constant_table,
     temporary,
 )
-from autobit.compiler.lowering.table import Statements, apply, check, copy, fill, like, lowers
-from autobit.core.layout import Shape
-from autobit.kernels.scatter import check_bounds
-from autobit.ops.picking import INDEX, INDEX_PUT
-from autobit.ops.scatter_reductions import INDEX_EXTREME, INDEX_PRODUCT
-from autobit.ops.windows import FROM_WINDOW
+from autobit.ops.indexing.primitives import INDEX, INDEX_PUT
+from autobit.ops.indexing.scatter_reductions import INDEX_EXTREME, INDEX_PRODUCT
+from autobit.ops.views.strided import FROM_WINDOW
+from autobit.targets.numpy.scatter import check_bounds
 
 _INT64 = np.dtype(np.int64)
 # Each is a statement of its own.

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from autobit.codegen.expression import NotLowered
-from autobit.compiler.graph import Call, Number, temporary
 from autobit.compiler.lowering.indexed import move
 from autobit.compiler.lowering.table import Statements, copy, eager_if, fold, lowers, positions
-from autobit.kernels.ordering import are_tied, is_stable
-from autobit.ops.searching import BISECT
-from autobit.ops.sorting import FIRST_IN_ORDER
+from autobit.ir.scalar.expression import NotLowered
+from autobit.ir.statements import Call, Number, temporary
+from autobit.ops.ordering.searching import BISECT
+from autobit.ops.ordering.sorting import FIRST_IN_ORDER
+from autobit.targets.numpy.ordering import are_tied, is_stable
 
 _LONGEST_ROW, _MOST_EDGES = 512, 128
 _COUNT = np.dtype(np.int32)

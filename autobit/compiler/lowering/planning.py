@@ -12,15 +12,15 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from autobit.codegen import machine
-from autobit.codegen.loops import merge_dims
-from autobit.codegen.tiling import choose_tile
-from autobit.compiler.graph import Buffer, Contract, Fold, Ref, Statement
 from autobit.compiler.lowering import contracting
 from autobit.compiler.lowering.contracting import CACHED_BYTES, Product, footprint, packed
 from autobit.compiler.lowering.table import Statements, copy
-from autobit.compiler.passes.fusion import as_transposition
 from autobit.core.layout import Layout, Shape
+from autobit.ir.loops import merge_dims
+from autobit.ir.passes.fusion import as_transposition
+from autobit.ir.statements import Buffer, Contract, Fold, Ref, Statement
+from autobit.targets.llvm import machine
+from autobit.targets.llvm.tiling import choose_tile
 
 # Cycles for four bytes of a copy that keeps its order, of one by tiles, and of any other.
 _COPY, _TRANSPOSE, _GATHER = 0.25, 0.4, 1.3

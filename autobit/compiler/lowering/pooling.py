@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from autobit.codegen.expression import NotLowered
-from autobit.compiler.graph import Apply, Call, Ref, Statement, constant_table, temporary
 from autobit.compiler.lowering.indexed import move
 from autobit.compiler.lowering.products import windows_of
 from autobit.compiler.lowering.table import Statements, apply, copy, fill, fold, lowers
-from autobit.kernels.sliding import Window
-from autobit.ops.pooling import LOCATE_MAXIMA, PICK, SPREAD
+from autobit.ir.scalar.expression import NotLowered
+from autobit.ir.statements import Apply, Call, Ref, Statement, constant_table, temporary
+from autobit.ops.layers.pooling import LOCATE_MAXIMA, PICK, SPREAD
+from autobit.targets.numpy.sliding import Window
 
 _MOST_TAPS = 16
 _NOWHERE = 2**31 - 1

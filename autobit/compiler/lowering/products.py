@@ -6,14 +6,14 @@ import math
 
 import numpy as np
 
-from autobit.codegen.expression import NotLowered
-from autobit.compiler.graph import Call, Ref, temporary
 from autobit.compiler.lowering.planning import contract
 from autobit.compiler.lowering.table import Statements, copy, fill, fold, lowers
 from autobit.core.layout import Shape
-from autobit.kernels.sliding import Window
-from autobit.ops.convolution import CONV, CONV_INPUT, CONV_WEIGHT
-from autobit.ops.matmul import MATMUL
+from autobit.ir.scalar.expression import NotLowered
+from autobit.ir.statements import Call, Ref, temporary
+from autobit.ops.products.convolution import CONV, CONV_INPUT, CONV_WEIGHT
+from autobit.ops.products.matmul import MATMUL
+from autobit.targets.numpy.sliding import Window
 
 # From this size in every dimension, BLAS's blocking in several levels wins.
 _HUGE = 2048

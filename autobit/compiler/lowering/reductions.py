@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from autobit.codegen.expression import NotLowered
-from autobit.compiler.graph import Call, Number, Ref, temporary
 from autobit.compiler.lowering.table import (
     Statements,
     apply,
@@ -18,10 +16,11 @@ from autobit.compiler.lowering.table import (
     positions,
 )
 from autobit.core.layout import Shape
-from autobit.kernels.pointwise import identity
-from autobit.kernels.totals import is_suspect
-from autobit.ops.extrema import ARG_EXTREME
-from autobit.ops.reductions import Reduction, WideReduction
+from autobit.ir.scalar.expression import NotLowered, identity
+from autobit.ir.statements import Call, Number, Ref, temporary
+from autobit.ops.reductions.extrema import ARG_EXTREME
+from autobit.ops.reductions.sums import Reduction, WideReduction
+from autobit.targets.numpy.totals import is_suspect
 
 # The positions among which an extreme is sought are a table in memory.
 _MOST_POSITIONS = 1 << 22

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from autobit.codegen.expression import NotLowered
-from autobit.compiler.graph import Call, Ref, Scan, Statement
 from autobit.compiler.lowering.table import Statements, apply, copy, fill, like, lowers, positions
-from autobit.kernels.reduce import identity_of
-from autobit.ops.elementary import log_of_sum
-from autobit.ops.scans import ARG_RUNNING_EXTREME, CUMPROD, CUMSUM, LOGCUMSUMEXP, SHIFT
+from autobit.ir.scalar.expression import NotLowered
+from autobit.ir.statements import Call, Ref, Scan, Statement
+from autobit.ops.pointwise.elementary import log_of_sum
+from autobit.ops.reductions.scans import ARG_RUNNING_EXTREME, CUMPROD, CUMSUM, LOGCUMSUMEXP, SHIFT
+from autobit.targets.numpy.reduce import identity_of
 
 
 @functools.cache

@@ -9,9 +9,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from autobit.codegen.expression import NotLowered, convert
-from autobit.codegen.tracing import load, trace
-from autobit.compiler.graph import (
+from autobit.core.layout import Array, Shape, broadcast_strides, memory_order
+from autobit.core.quiet import quiet
+from autobit.dispatch import Op
+from autobit.ir.scalar.expression import NotLowered, convert, identity
+from autobit.ir.scalar.tracing import load, trace
+from autobit.ir.statements import (
     Apply,
     Call,
     Check,
@@ -22,11 +25,7 @@ from autobit.compiler.graph import (
     constant_table,
     temporary,
 )
-from autobit.core.layout import Array, Shape, broadcast_strides, memory_order
-from autobit.core.quiet import quiet
-from autobit.dispatch import Op
-from autobit.kernels.pointwise import identity
-from autobit.kernels.reduce import accumulator_of
+from autobit.targets.numpy.reduce import accumulator_of
 
 # Some also return the Ref of what they have prepared.
 Statements = Generator[Statement, None, Any]

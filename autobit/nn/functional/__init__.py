@@ -22,5 +22,5 @@ from autobit.nn.functional.rectifiers import *
 from autobit.nn.functional.resizing import *
 from autobit.nn.functional.unpooling import *
 from autobit.nn.functional.vectors import *
-from autobit.ops.matmul import linear
-from autobit.ops.padding import pad
+from autobit.ops.copies.padding import pad
+from autobit.ops.products.matmul import linear

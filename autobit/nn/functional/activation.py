@@ -7,8 +7,9 @@ import warnings
 from autobit.core import dtypes
 from autobit.core.base import array_of
 from autobit.core.shapes import wrap_dim
-from autobit.ops import activations
-from autobit.ops.activations import (
+from autobit.ops.copies.writes import in_place
+from autobit.ops.pointwise import activations
+from autobit.ops.pointwise.activations import (
     elu,
     gelu,
     hardtanh,
@@ -19,11 +20,10 @@ from autobit.ops.activations import (
     silu,
     softplus,
 )
-from autobit.ops.doubling import doubled, rounded_to
-from autobit.ops.elementary import logistic, sigmoid
-from autobit.ops.pointwise import FLOATING, REAL_FLOATING, Pointwise
-from autobit.ops.trigonometry import tanh
-from autobit.ops.writes import in_place
+from autobit.ops.pointwise.double_precision import doubled, rounded_to
+from autobit.ops.pointwise.elementary import logistic, sigmoid
+from autobit.ops.pointwise.kind import FLOATING, REAL_FLOATING, Pointwise
+from autobit.ops.pointwise.trigonometry import tanh
 from autobit.tensor import Tensor
 
 __all__ = [

@@ -12,9 +12,9 @@ from autobit.core.base import array_of
 from autobit.core.shapes import broadcast
 from autobit.dispatch import FusedOp, Op
 from autobit.nn.functional.dropping import dropout
-from autobit.ops.extrema import AMAX
-from autobit.ops.pointwise import ANY, Pointwise, Typing
-from autobit.ops.reductions import SUM, narrowed, widened
+from autobit.ops.pointwise.kind import ANY, Pointwise, Typing
+from autobit.ops.reductions.extrema import AMAX
+from autobit.ops.reductions.sums import SUM, narrowed, widened
 from autobit.tensor import Tensor
 
 __all__ = ["scaled_dot_product_attention"]

@@ -8,10 +8,10 @@ from autobit.core.base import array_of
 from autobit.core.layout import Array
 from autobit.dispatch import Op
 from autobit.nn.functional.lookup import embedding, padding_row
-from autobit.ops.doubling import doubled, rounded_to
-from autobit.ops.joining import cat
-from autobit.ops.ranges import arange
-from autobit.ops.reductions import widened
+from autobit.ops.copies.joining import cat
+from autobit.ops.creation.ranges import arange
+from autobit.ops.pointwise.double_precision import doubled, rounded_to
+from autobit.ops.reductions.sums import widened
 from autobit.tensor import Tensor
 
 __all__ = ["embedding_bag"]

@@ -8,11 +8,11 @@ from autobit.core.base import array_of
 from autobit.core.device import contiguous_format
 from autobit.core.layout import Shape
 from autobit.core.shapes import as_int
-from autobit.kernels.sliding import Window
-from autobit.ops.padding import pad
-from autobit.ops.picking import as_result
-from autobit.ops.ranges import arange
-from autobit.ops.sliding import Sizes, as_batch, format_of, per_dim, slide
+from autobit.ops.copies.padding import pad
+from autobit.ops.creation.ranges import arange
+from autobit.ops.indexing.primitives import as_result
+from autobit.ops.layers.sliding import Sizes, as_batch, format_of, per_dim, slide
+from autobit.targets.numpy.sliding import Window
 from autobit.tensor import Tensor
 
 __all__ = ["channel_shuffle", "fold", "pixel_shuffle", "pixel_unshuffle", "unfold"]

@@ -17,14 +17,14 @@ from autobit.nn.functional.loss_reduction import (
     reduced,
     weighted,
 )
-from autobit.ops.doubling import doubled
-from autobit.ops.picking import INDEX, as_int64, with_ndim
-from autobit.ops.pointwise import ANY, Pointwise, Typing
-from autobit.ops.ranges import ARANGE
-from autobit.ops.reductions import SUM, narrowed, widened
-from autobit.ops.reshaping import VIEW
-from autobit.ops.selection import WHERE
-from autobit.ops.softmax import LOG_SOFTMAX
+from autobit.ops.creation.ranges import ARANGE
+from autobit.ops.indexing.primitives import INDEX, as_int64, with_ndim
+from autobit.ops.layers.softmax import LOG_SOFTMAX
+from autobit.ops.pointwise.double_precision import doubled
+from autobit.ops.pointwise.kind import ANY, Pointwise, Typing
+from autobit.ops.pointwise.selection import WHERE
+from autobit.ops.reductions.sums import SUM, narrowed, widened
+from autobit.ops.views.reshaping import VIEW
 from autobit.tensor import Tensor
 
 __all__ = ["cross_entropy", "nll_loss"]

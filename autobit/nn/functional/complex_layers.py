@@ -6,10 +6,10 @@ import math
 
 from autobit.core.base import array_of
 from autobit.dispatch import check_writable
-from autobit.ops.bit_views import complex as from_parts
-from autobit.ops.joining import stack
-from autobit.ops.normalization import check_operands, check_running, track
-from autobit.ops.picking import with_ndim
+from autobit.ops.copies.joining import stack
+from autobit.ops.indexing.primitives import with_ndim
+from autobit.ops.layers.normalization import check_operands, check_running, track
+from autobit.ops.views.bit_views import complex as from_parts
 from autobit.tensor import Tensor
 
 __all__ = ["cardioid", "crelu", "modrelu", "whitening_batch_norm", "zrelu"]

@@ -5,11 +5,17 @@ from __future__ import annotations
 from autobit.core.base import array_of
 from autobit.core.layout import Shape
 from autobit.core.shapes import as_int
-from autobit.kernels.sliding import Window
-from autobit.ops.convolution import CONV_INPUT, check_bias_and_dtypes, conv1d, conv2d, conv3d
-from autobit.ops.picking import with_ndim
-from autobit.ops.reductions import widened
-from autobit.ops.sliding import Sizes, as_batch, like_input, per_dim
+from autobit.ops.indexing.primitives import with_ndim
+from autobit.ops.layers.sliding import Sizes, as_batch, like_input, per_dim
+from autobit.ops.products.convolution import (
+    CONV_INPUT,
+    check_bias_and_dtypes,
+    conv1d,
+    conv2d,
+    conv3d,
+)
+from autobit.ops.reductions.sums import widened
+from autobit.targets.numpy.sliding import Window
 from autobit.tensor import Tensor
 
 __all__ = ["conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"]

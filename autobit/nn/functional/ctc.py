@@ -9,9 +9,9 @@ from autobit.core import dtypes
 from autobit.core.base import array_of
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
-from autobit.kernels import alignments
 from autobit.nn.functional.loss_reduction import chosen_reduction, reduced
-from autobit.ops.constructors import as_tensor
+from autobit.ops.creation.from_data import as_tensor
+from autobit.targets.numpy import alignments
 from autobit.tensor import Tensor
 
 __all__ = ["ctc_loss"]

@@ -9,9 +9,9 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import array_of
 from autobit.nn.functional.rectifiers import SELU_ALPHA, SELU_SCALE
-from autobit.ops.pointwise import ANY, Pointwise
-from autobit.ops.random import rand
-from autobit.ops.writes import InPlace, Out, compute, deliver
+from autobit.ops.copies.writes import InPlace, Out, compute, deliver
+from autobit.ops.pointwise.kind import ANY, Pointwise
+from autobit.ops.random.from_shapes import rand
 from autobit.tape.nodes import next_turn
 from autobit.tensor import Tensor
 

@@ -11,13 +11,13 @@ from autobit.core import dtypes
 from autobit.core.base import array_of
 from autobit.core.layout import check_room
 from autobit.core.shapes import as_ints
-from autobit.kernels.resampling import SHARP, far_cubic, near_cubic
-from autobit.ops.activations import hardtanh
-from autobit.ops.doubling import doubled
-from autobit.ops.joining import stack
-from autobit.ops.picking import INDEX, as_result, with_ndim
-from autobit.ops.ranges import arange
-from autobit.ops.reductions import widened
+from autobit.ops.copies.joining import stack
+from autobit.ops.creation.ranges import arange
+from autobit.ops.indexing.primitives import INDEX, as_result, with_ndim
+from autobit.ops.pointwise.activations import hardtanh
+from autobit.ops.pointwise.double_precision import doubled
+from autobit.ops.reductions.sums import widened
+from autobit.targets.numpy.resampling import SHARP, far_cubic, near_cubic
 from autobit.tensor import Tensor
 
 __all__ = ["affine_grid", "grid_sample"]

@@ -9,8 +9,8 @@ from autobit.core.base import TensorBase
 from autobit.nn.functional.class_losses import SURPRISE
 from autobit.nn.functional.loss_checks import WITHIN, check_real
 from autobit.nn.functional.loss_reduction import chosen_reduction, in_precision_of, reduced
-from autobit.ops.doubling import doubled
-from autobit.ops.selection import WHERE
+from autobit.ops.pointwise.double_precision import doubled
+from autobit.ops.pointwise.selection import WHERE
 from autobit.tensor import Tensor
 
 __all__ = ["gaussian_nll_loss", "kl_div", "poisson_nll_loss"]

@@ -10,10 +10,10 @@ from autobit.core.layout import Shape
 from autobit.core.modes import current
 from autobit.core.shapes import as_int
 from autobit.dispatch import FusedOp
-from autobit.ops.picking import INDEX, as_int64, as_result, put_
-from autobit.ops.ranges import arange
-from autobit.ops.reductions import narrowed, widened
-from autobit.ops.selection import WHERE
+from autobit.ops.creation.ranges import arange
+from autobit.ops.indexing.primitives import INDEX, as_int64, as_result, put_
+from autobit.ops.pointwise.selection import WHERE
+from autobit.ops.reductions.sums import narrowed, widened
 from autobit.tensor import Tensor
 
 __all__ = ["embedding", "one_hot"]

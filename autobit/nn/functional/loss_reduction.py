@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 
 from autobit.core.promotion import common_dtype
-from autobit.ops.doubling import doubled, rounded_to
+from autobit.ops.pointwise.double_precision import doubled, rounded_to
 from autobit.tensor import Tensor
 
 

@@ -16,9 +16,9 @@ from autobit.nn.functional.loss_reduction import (
 )
 from autobit.nn.functional.pointwise_losses import LOGIT_LOSS
 from autobit.nn.functional.vectors import pairwise_distance
-from autobit.ops.activations import logsigmoid
-from autobit.ops.doubling import doubled
-from autobit.ops.ranges import arange
+from autobit.ops.creation.ranges import arange
+from autobit.ops.pointwise.activations import logsigmoid
+from autobit.ops.pointwise.double_precision import doubled
 from autobit.tensor import Tensor
 
 __all__ = [

@@ -8,10 +8,10 @@ from autobit.core import dtypes
 from autobit.core.base import array_of
 from autobit.nn.functional.attention import ATTENTION_WEIGHTS
 from autobit.nn.functional.dropping import dropout
-from autobit.ops.joining import cat
-from autobit.ops.matmul import linear
-from autobit.ops.padding import pad
-from autobit.ops.reductions import narrowed, widened
+from autobit.ops.copies.joining import cat
+from autobit.ops.copies.padding import pad
+from autobit.ops.products.matmul import linear
+from autobit.ops.reductions.sums import narrowed, widened
 from autobit.tensor import Tensor
 
 __all__ = ["multi_head_attention_forward"]

@@ -10,8 +10,9 @@ from autobit.core.base import array_of
 from autobit.core.shapes import as_int
 from autobit.dispatch import check_writable
 from autobit.nn.functional.pointwise_losses import SQUARED_ERROR
-from autobit.ops.doubling import doubled
-from autobit.ops.normalization import (
+from autobit.ops.copies.padding import pad
+from autobit.ops.indexing.primitives import as_result
+from autobit.ops.layers.normalization import (
     NORMALIZE,
     STATISTICS,
     batch_norm,
@@ -22,10 +23,9 @@ from autobit.ops.normalization import (
     track,
     trailing_dims,
 )
-from autobit.ops.padding import pad
-from autobit.ops.picking import as_result
-from autobit.ops.reductions import widened
-from autobit.ops.sliding import format_of
+from autobit.ops.layers.sliding import format_of
+from autobit.ops.pointwise.double_precision import doubled
+from autobit.ops.reductions.sums import widened
 from autobit.tensor import Tensor
 
 __all__ = [

@@ -13,10 +13,10 @@ from autobit.nn.functional.loss_reduction import (
     reduced,
     weighted,
 )
-from autobit.ops.activations import logsigmoid
-from autobit.ops.doubling import doubled
-from autobit.ops.pointwise import Pointwise, Typing
-from autobit.ops.reductions import widened
+from autobit.ops.pointwise.activations import logsigmoid
+from autobit.ops.pointwise.double_precision import doubled
+from autobit.ops.pointwise.kind import Pointwise, Typing
+from autobit.ops.reductions.sums import widened
 from autobit.tensor import Tensor
 
 __all__ = [

@@ -6,10 +6,16 @@ import math
 from typing import Any
 
 from autobit.core.base import array_of
-from autobit.ops.doubling import doubled, rounded_to
-from autobit.ops.pooling import OutputSize, adaptive_avg_pool, adaptive_max_pool, avg_pool, max_pool
-from autobit.ops.sliding import Sizes, per_dim
-from autobit.ops.statistics import safe_divisor
+from autobit.ops.layers.pooling import (
+    OutputSize,
+    adaptive_avg_pool,
+    adaptive_max_pool,
+    avg_pool,
+    max_pool,
+)
+from autobit.ops.layers.sliding import Sizes, per_dim
+from autobit.ops.pointwise.double_precision import doubled, rounded_to
+from autobit.ops.reductions.statistics import safe_divisor
 from autobit.tensor import Tensor
 
 __all__ = [

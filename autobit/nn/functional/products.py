@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from autobit.core.base import array_of
-from autobit.ops.matmul import linear
+from autobit.ops.products.matmul import linear
 from autobit.tensor import Tensor
 
 __all__ = ["bilinear"]

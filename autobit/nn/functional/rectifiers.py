@@ -8,7 +8,8 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import array_of
-from autobit.ops.activations import (
+from autobit.ops.copies.writes import InPlace, check_fits, compute, in_place
+from autobit.ops.pointwise.activations import (
     FLOAT,
     HARDTANH_BACKWARD,
     REAL,
@@ -19,11 +20,10 @@ from autobit.ops.activations import (
     softplus,
     until_flat,
 )
-from autobit.ops.chain_rule import fused_backward
-from autobit.ops.elementary import logistic
-from autobit.ops.pointwise import Pointwise
-from autobit.ops.selection import WHERE
-from autobit.ops.writes import InPlace, check_fits, compute, in_place
+from autobit.ops.pointwise.elementary import logistic
+from autobit.ops.pointwise.kind import Pointwise
+from autobit.ops.pointwise.selection import WHERE
+from autobit.ops.pointwise.shared_rules import fused_backward
 from autobit.tape.nodes import next_turn
 from autobit.tensor import Tensor
 

@@ -13,10 +13,10 @@ from autobit.core.device import contiguous_format
 from autobit.core.layout import Shape, check_room
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
-from autobit.kernels import resampling
-from autobit.ops.picking import as_result, pick, with_ndim
-from autobit.ops.pooling import adaptive_avg_pool
-from autobit.ops.sliding import Sizes, format_of
+from autobit.ops.indexing.primitives import as_result, pick, with_ndim
+from autobit.ops.layers.pooling import adaptive_avg_pool
+from autobit.ops.layers.sliding import Sizes, format_of
+from autobit.targets.numpy import resampling
 from autobit.tensor import Tensor
 
 __all__ = ["interpolate", "upsample", "upsample_bilinear", "upsample_nearest"]

@@ -10,8 +10,8 @@ from autobit.core.base import array_of
 from autobit.core.shapes import as_ints
 from autobit.dispatch import FusedOp
 from autobit.nn.functional.conv import covered_shape
-from autobit.ops.picking import as_result
-from autobit.ops.sliding import Sizes, as_batch, like_input, per_dim
+from autobit.ops.indexing.primitives import as_result
+from autobit.ops.layers.sliding import Sizes, as_batch, like_input, per_dim
 from autobit.tensor import Tensor
 
 __all__ = ["max_unpool1d", "max_unpool2d", "max_unpool3d"]

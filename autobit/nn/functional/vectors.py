@@ -6,9 +6,9 @@ from autobit.core import dtypes
 from autobit.core.base import array_of
 from autobit.core.promotion import result_type
 from autobit.core.shapes import Dims, broadcast
-from autobit.ops.doubling import doubled, rounded_to
-from autobit.ops.ranges import arange
-from autobit.ops.writes import Out, deliver
+from autobit.ops.copies.writes import Out, deliver
+from autobit.ops.creation.ranges import arange
+from autobit.ops.pointwise.double_precision import doubled, rounded_to
 from autobit.tensor import Tensor
 
 __all__ = ["cosine_similarity", "normalize", "pairwise_distance", "pdist"]

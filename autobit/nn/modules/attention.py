@@ -9,7 +9,7 @@ from autobit.nn.functional.multihead import multi_head_attention_forward
 from autobit.nn.modules.linear import Linear
 from autobit.nn.modules.module import Module
 from autobit.nn.parameter import Parameter
-from autobit.ops.factories import empty
+from autobit.ops.creation.filled import empty
 from autobit.tensor import Tensor
 
 __all__ = ["MultiheadAttention"]

@@ -9,8 +9,8 @@ from autobit.core import dtypes
 from autobit.core.base import array_of
 from autobit.core.device import DeviceLike
 from autobit.nn.modules.normalization import Affine
-from autobit.ops.factories import empty
-from autobit.ops.normalization import batch_norm
+from autobit.ops.creation.filled import empty
+from autobit.ops.layers.normalization import batch_norm
 from autobit.tensor import Tensor
 
 __all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from autobit.nn.functional import blocks as F
 from autobit.nn.modules.configured import Configured
-from autobit.ops.sliding import Sizes
+from autobit.ops.layers.sliding import Sizes
 from autobit.tensor import Tensor
 
 __all__ = ["ChannelShuffle", "Fold", "PixelShuffle", "PixelUnshuffle", "Unfold"]

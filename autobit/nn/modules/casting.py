@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from autobit.core import dtypes
 from autobit.core.device import DeviceLike, check_device, memory_format, preserve_format
 from autobit.core.grad_mode import no_grad
-from autobit.ops.factories import empty
+from autobit.ops.creation.filled import empty
 from autobit.tensor import Tensor
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from autobit.nn.modules.batchnorm import _BatchNorm
 from autobit.nn.modules.configured import Configured
 from autobit.nn.modules.module import Module
 from autobit.nn.parameter import Parameter
-from autobit.ops.factories import empty
-from autobit.ops.picking import with_ndim
+from autobit.ops.creation.filled import empty
+from autobit.ops.indexing.primitives import with_ndim
 from autobit.tensor import Tensor
 
 __all__ = [

@@ -14,10 +14,10 @@ from autobit.nn import init
 from autobit.nn.functional.conv import convolve_transposed, covered_shape
 from autobit.nn.modules.module import Module
 from autobit.nn.parameter import Parameter
-from autobit.ops.convolution import convolve
-from autobit.ops.factories import empty
-from autobit.ops.padding import pad
-from autobit.ops.sliding import Sizes, per_dim
+from autobit.ops.copies.padding import pad
+from autobit.ops.creation.filled import empty
+from autobit.ops.layers.sliding import Sizes, per_dim
+from autobit.ops.products.convolution import convolve
 from autobit.tensor import Tensor
 
 __all__ = ["Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d"]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autobit.nn.modules.backward_hooks import GradientTaps
-from autobit.ops.history import RemovableHandle
+from autobit.tensor.history import RemovableHandle
 
 if TYPE_CHECKING:
     from collections import OrderedDict

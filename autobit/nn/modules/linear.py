@@ -11,8 +11,8 @@ from autobit.nn import init
 from autobit.nn.functional.products import bilinear
 from autobit.nn.modules.module import Module
 from autobit.nn.parameter import Parameter
-from autobit.ops.factories import empty
-from autobit.ops.matmul import linear
+from autobit.ops.creation.filled import empty
+from autobit.ops.products.matmul import linear
 from autobit.tensor import Tensor
 
 __all__ = ["Bilinear", "Identity", "Linear"]

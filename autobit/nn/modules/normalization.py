@@ -18,7 +18,7 @@ from autobit.nn.functional.normalization import (
 from autobit.nn.modules.configured import Configured
 from autobit.nn.modules.module import Module
 from autobit.nn.parameter import Parameter
-from autobit.ops.factories import empty
+from autobit.ops.creation.filled import empty
 from autobit.tensor import Tensor
 
 __all__ = ["GroupNorm", "LayerNorm", "LocalResponseNorm", "RMSNorm"]

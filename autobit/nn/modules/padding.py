@@ -9,8 +9,8 @@ from typing import ClassVar
 from autobit.core.base import Number
 from autobit.core.shapes import as_ints
 from autobit.nn.modules.module import Module
-from autobit.ops.padding import pad
-from autobit.ops.sliding import Sizes
+from autobit.ops.copies.padding import pad
+from autobit.ops.layers.sliding import Sizes
 from autobit.tensor import Tensor
 
 __all__ = [

@@ -9,8 +9,14 @@ from autobit.nn.functional.pooling import lp_pool
 from autobit.nn.functional.unpooling import max_unpool
 from autobit.nn.modules.configured import Configured
 from autobit.nn.modules.module import Module
-from autobit.ops.pooling import OutputSize, adaptive_avg_pool, adaptive_max_pool, avg_pool, max_pool
-from autobit.ops.sliding import Sizes
+from autobit.ops.layers.pooling import (
+    OutputSize,
+    adaptive_avg_pool,
+    adaptive_max_pool,
+    avg_pool,
+    max_pool,
+)
+from autobit.ops.layers.sliding import Sizes
 from autobit.tensor import Tensor
 
 __all__ = [

@@ -8,7 +8,7 @@ from autobit.nn.functional import rectifiers as F
 from autobit.nn.init import constant_
 from autobit.nn.modules.configured import Configured
 from autobit.nn.parameter import Parameter
-from autobit.ops.factories import empty
+from autobit.ops.creation.filled import empty
 from autobit.tensor import Tensor
 
 __all__ = [

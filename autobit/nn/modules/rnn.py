@@ -20,9 +20,9 @@ from autobit.nn.modules.rnn_cells import (
 from autobit.nn.modules.rnn_steps import KINDS, State, initial_state, mode_of, scan, stepper
 from autobit.nn.parameter import Parameter
 from autobit.nn.utils.rnn import PackedSequence
-from autobit.ops.factories import empty
-from autobit.ops.joining import cat, stack
-from autobit.ops.matmul import linear
+from autobit.ops.copies.joining import cat, stack
+from autobit.ops.creation.filled import empty
+from autobit.ops.products.matmul import linear
 from autobit.tensor import Tensor
 
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]

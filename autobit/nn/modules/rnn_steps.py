@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from autobit.ops.joining import cat
-from autobit.ops.matmul import linear
+from autobit.ops.copies.joining import cat
+from autobit.ops.products.matmul import linear
 from autobit.tensor import Tensor
 
 State = tuple[Tensor, ...]

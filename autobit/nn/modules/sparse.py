@@ -12,7 +12,7 @@ from autobit.nn.functional.bags import embedding_bag
 from autobit.nn.functional.lookup import embedding, padding_row
 from autobit.nn.modules.module import Module
 from autobit.nn.parameter import Parameter
-from autobit.ops.factories import empty
+from autobit.ops.creation.filled import empty
 from autobit.tensor import Tensor
 
 __all__ = ["Embedding", "EmbeddingBag"]

@@ -19,7 +19,7 @@ from autobit.nn.modules.transformer_layers import (
     TransformerDecoderLayer,
     TransformerEncoderLayer,
 )
-from autobit.ops.factories import full
+from autobit.ops.creation.filled import full
 from autobit.tensor import Tensor
 
 __all__ = [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from autobit.nn.functional.resizing import Factors, interpolate
 from autobit.nn.modules.module import Module
-from autobit.ops.sliding import Sizes
+from autobit.ops.layers.sliding import Sizes
 from autobit.tensor import Tensor
 
 __all__ = ["Upsample", "UpsamplingBilinear2d", "UpsamplingNearest2d"]

@@ -13,9 +13,9 @@ from autobit.distributed.job import group_for, is_initialized
 from autobit.distributed.process_group import Intent, ProcessGroup, ReduceOp
 from autobit.distributed.transfers import ALL_REDUCE, BROADCAST
 from autobit.nn.modules.module import Module
-from autobit.ops.bit_views import complex
-from autobit.ops.factories import empty_like, full, zeros_like
-from autobit.ops.joining import cat
+from autobit.ops.copies.joining import cat
+from autobit.ops.creation.filled import empty_like, full, zeros_like
+from autobit.ops.views.bit_views import complex
 from autobit.tensor import Tensor
 
 NAME = "DistributedDataParallel"

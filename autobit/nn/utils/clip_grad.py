@@ -10,9 +10,9 @@ from collections.abc import Iterable
 from autobit.core import dtypes
 from autobit.core.base import array_of
 from autobit.core.grad_mode import no_grad
-from autobit.ops.factories import zeros
-from autobit.ops.joining import stack
-from autobit.ops.reductions import widened
+from autobit.ops.copies.joining import stack
+from autobit.ops.creation.filled import zeros
+from autobit.ops.reductions.sums import widened
 from autobit.tensor import Tensor
 
 __all__ = ["clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"]

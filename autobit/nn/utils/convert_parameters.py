@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from autobit.core.base import array_of
-from autobit.ops.joining import cat
+from autobit.ops.copies.joining import cat
 from autobit.tensor import Tensor
 
 __all__ = ["parameters_to_vector", "vector_to_parameters"]

@@ -11,7 +11,7 @@ from autobit.nn.functional.vectors import normalize
 from autobit.nn.modules.module import Module
 from autobit.nn.modules.state import KeyUpgrade
 from autobit.nn.parameter import Parameter
-from autobit.ops.doubling import doubled, rounded_to
+from autobit.ops.pointwise.double_precision import doubled, rounded_to
 from autobit.tensor import Tensor
 
 __all__ = ["remove_spectral_norm", "remove_weight_norm", "spectral_norm", "weight_norm"]

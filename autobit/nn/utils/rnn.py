@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Self
 
 from autobit.core import dtypes
 from autobit.core.base import array_of
-from autobit.ops.constructors import tensor
-from autobit.ops.joining import cat, stack
+from autobit.ops.copies.joining import cat, stack
+from autobit.ops.creation.from_data import tensor
 from autobit.tensor import Tensor
 
 __all__ = [

@@ -10,7 +10,7 @@ import types
 from collections.abc import Sequence
 from typing import Any
 
-from autobit.ops.host import on_every_call
+from autobit.ops.callbacks import on_every_call
 from autobit.optim.lr_scheduler import resuming
 from autobit.optim.optimizer import Optimizer
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import SupportsFloat
 
-from autobit.ops.host import on_every_call
+from autobit.ops.callbacks import on_every_call
 from autobit.optim.lr_scheduler.base import LRScheduler
 from autobit.optim.optimizer import Optimizer
 from autobit.tensor import Tensor

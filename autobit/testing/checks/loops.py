@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autobit.core import dtypes
-from autobit.kernels.plans import large_from
+from autobit.targets.numpy.plans import large_from
 from autobit.testing.checks.backward import Forward
 from autobit.testing.checks.calls import blaming, compare, outcome
 from autobit.testing.checks.disguises import bit_patterns, twin, with_bits

@@ -20,8 +20,8 @@ from autobit.core import dtypes
 from autobit.core.base import wrap
 from autobit.core.layout import Array
 from autobit.dispatch import Op, Operands, Params
-from autobit.kernels.plans import large_from
 from autobit.tape.backward import grad
+from autobit.targets.numpy.plans import large_from
 from autobit.tensor import Tensor
 from autobit.testing.checks.backward import DOUBLES, as_function, leaf, seed_like, variables_of
 from autobit.testing.checks.calls import arrays_in, blaming, cast, require, tensors_in

@@ -12,7 +12,7 @@ import autobit
 from autobit.compiler import CompileWarning, compile
 from autobit.core import dtypes
 from autobit.core.layout import Array
-from autobit.ops.windows import WINDOW
+from autobit.ops.views.strided import WINDOW
 from autobit.tape.backward import grad
 from autobit.tensor import Tensor
 from autobit.testing.checks.backward import Forward, as_function, seed_like, variables_of

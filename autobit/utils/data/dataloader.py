@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, repeat
 from typing import Any, Generic, TypeVar
 
-from autobit.ops.generator import Generator
-from autobit.ops.random import randint
+from autobit.ops.random.from_shapes import randint
+from autobit.ops.random.generator import Generator
 from autobit.utils.data._utils.collate import default_collate, default_convert
 from autobit.utils.data._utils.fetch import Exhausted, Fetcher
 from autobit.utils.data._utils.pool import Pool

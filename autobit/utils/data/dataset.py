@@ -10,8 +10,8 @@ from itertools import accumulate, chain
 from typing import Any, Generic, TypeVar
 
 from autobit.core.base import array_of
-from autobit.ops.generator import Generator
-from autobit.ops.random import randperm
+from autobit.ops.random.from_shapes import randperm
+from autobit.ops.random.generator import Generator
 from autobit.tensor import Tensor
 
 __all__ = [

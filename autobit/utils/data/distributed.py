@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sized
 from itertools import cycle, islice
 
 from autobit.distributed.job import group_for
-from autobit.ops.generator import Generator
-from autobit.ops.random import randperm
+from autobit.ops.random.from_shapes import randperm
+from autobit.ops.random.generator import Generator
 from autobit.utils.data.sampler import Sampler, count_batches
 
 __all__ = ["DistributedSampler"]

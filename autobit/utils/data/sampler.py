@@ -7,10 +7,10 @@ from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from autobit.core import dtypes
-from autobit.ops.constructors import as_tensor
-from autobit.ops.generator import Generator
-from autobit.ops.random import randint, randperm
-from autobit.ops.sampling import multinomial
+from autobit.ops.creation.from_data import as_tensor
+from autobit.ops.random.from_shapes import randint, randperm
+from autobit.ops.random.from_tensors import multinomial
+from autobit.ops.random.generator import Generator
 from autobit.tensor import Tensor
 
 __all__ = [

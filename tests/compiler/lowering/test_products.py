@@ -8,9 +8,9 @@ import pytest
 
 import autobit
 import autobit.nn.functional as F
-from autobit.compiler.graph import Buffer, Contract
 from autobit.compiler.lowering import planning
 from autobit.compiler.lowering.contracting import Product
+from autobit.ir.statements import Buffer, Contract
 from autobit.testing.checks.disguises import column_major, twin, with_gaps
 from autobit.testing.samples import shown
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.ops.constructors import as_tensor, tensor
-from autobit.ops.joining import stack
+from autobit.ops.copies.joining import stack
+from autobit.ops.creation.from_data import as_tensor, tensor
 from autobit.tensor import Tensor
 
 __all__ = ["default_collate", "default_convert"]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from autobit.core import dtypes
-from autobit.ops.constructors import tensor
+from autobit.ops.creation.from_data import tensor
 from autobit.tensor import Tensor
 from autobit.utils.data._utils.collate import default_collate
 from autobit.utils.data.dataset import IterableDataset, Subset, TensorDataset, samples_at

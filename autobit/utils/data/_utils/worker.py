@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autobit.core.threads import set_num_threads
-from autobit.ops.generator import manual_seed
+from autobit.ops.random.generator import manual_seed
 from autobit.utils.data._utils.fetch import Fetcher
 
 

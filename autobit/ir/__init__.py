@@ -1,0 +1,1 @@
+"""What is computed, with nothing about the processor that computes it."""

@@ -1,0 +1,54 @@
+"""Give each temporary a place in one arena, reusing the places of those that are done with."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Iterable, Sequence
+
+from autobit.core.layout import CACHE_LINE
+from autobit.ir.statements import Buffer
+
+
+def _padded_size(buffer: Buffer) -> int:
+    # The extra line keeps arrays of a power-of-two size from falling on the same cache sets.
+    size = buffer.layout.span
+    return (-(-size // CACHE_LINE) + (size >= 4096 or not size)) * CACHE_LINE
+
+
+def plan_arena(uses: Sequence[Iterable[Buffer]]) -> tuple[dict[Buffer, int], int]:
+    """From the buffers that each step touches: each temporary's offset, and the arena's size."""
+    steps = [[x for x in dict.fromkeys(buffers) if x.is_temporary] for buffers in uses]
+    last_step = {buffer: n for n, buffers in enumerate(steps) for buffer in buffers}
+    offsets: dict[Buffer, int] = {}
+    gaps: list[tuple[int, int]] = []
+    size = 0
+    for n, buffers in enumerate(steps):
+        for buffer in buffers:
+            if buffer not in offsets:
+                need = _padded_size(buffer)
+                offsets[buffer] = _take(gaps, need, size)
+                size = max(size, offsets[buffer] + need)
+        for buffer in buffers:
+            if last_step[buffer] == n:
+                _give_back(gaps, offsets[buffer], offsets[buffer] + _padded_size(buffer))
+    return offsets, size
+
+
+def _take(gaps: list[tuple[int, int]], need: int, size: int) -> int:
+    """The start of the tightest gap that fits; failing that, of new room at the end."""
+    fitting = [(end - start, n) for n, (start, end) in enumerate(gaps) if end - start >= need]
+    if not fitting:
+        return gaps.pop()[0] if gaps and gaps[-1][1] == size else size
+    _, n = min(fitting)
+    start, end = gaps[n]
+    gaps[n : n + 1] = [(start + need, end)] if start + need < end else []
+    return start
+
+
+def _give_back(gaps: list[tuple[int, int]], start: int, end: int) -> None:
+    n = bisect.bisect(gaps, (start, end))
+    if n < len(gaps) and gaps[n][0] == end:
+        end = gaps.pop(n)[1]
+    if n and gaps[n - 1][1] == start:
+        n, start = n - 1, gaps.pop(n - 1)[0]
+    gaps.insert(n, (start, end))

@@ -1,0 +1,54 @@
+"""Which bytes of a buffer its views cover."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from autobit.core.layout import Array, Shape
+from autobit.ir.statements import Ref
+
+# An offset, and the shape and strides of the bytes from there.
+_Region = tuple[int, Shape, Shape]
+_MOST_WORK = 1000
+
+
+def _region(x: Ref) -> _Region:
+    return x.offset, (*x.distinct.shape, x.dtype.itemsize), (*x.strides, 1)
+
+
+def are_apart(first: Ref, second: Ref) -> bool:
+    """Whether two views of one buffer are known to share no byte."""
+    return _are_apart(_region(first), _region(second))
+
+
+@functools.lru_cache(maxsize=4096)
+def _are_apart(*regions: _Region) -> bool:
+    anchor = np.empty(1, np.uint8)
+
+    def view(offset: int, shape: Shape, strides: Shape) -> Array:
+        # Only its addresses are looked at.
+        return as_strided(anchor, (2, *shape), (offset, *strides))[1]
+
+    try:
+        return not np.shares_memory(view(*regions[0]), view(*regions[1]), _MOST_WORK)  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return False
+
+
+def cover(views: Sequence[Ref]) -> bool:
+    """Whether views of one buffer leave out none of it."""
+    span = views[0].buffer.layout.span
+    total = sum(x.distinct.size * x.dtype.itemsize for x in views)
+    return total >= span and _cover(frozenset(map(_region, views)), span)
+
+
+@functools.lru_cache(maxsize=1024)
+def _cover(regions: Iterable[_Region], span: int) -> bool:
+    is_covered = np.zeros(span, bool)
+    for offset, shape, strides in regions:
+        np.ndarray(shape, bool, is_covered, offset, strides)[...] = True
+    return bool(is_covered.all())

@@ -1,0 +1,1 @@
+"""Formulas as graphs of real scalar operations."""

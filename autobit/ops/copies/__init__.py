@@ -1,0 +1,1 @@
+"""Ops that move values and compute nothing."""

@@ -1,0 +1,200 @@
+"""Copies: to another dtype, to another memory order, or just to new memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from autobit.core import dtypes
+from autobit.core.base import TensorBase, array_of, form_of, wrap
+from autobit.core.bits import BitPolicy
+from autobit.core.device import (
+    DeviceLike,
+    channels_last,
+    channels_last_3d,
+    check_device,
+    contiguous_format,
+    memory_format,
+    order_for,
+    preserve_format,
+)
+from autobit.core.layout import Array, Shape
+from autobit.core.quiet import quiet
+from autobit.dispatch import Op, Operands, Params
+from autobit.ops.copies.writes import warn_of_lost_imaginary_part
+from autobit.targets.numpy.plans import PLANS, remember
+from autobit.targets.numpy.pointwise import Copier
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+__all__ = ["clone"]
+
+_TYPE_NAMES = {
+    dtypes.bool: "BoolTensor",
+    dtypes.uint8: "ByteTensor",
+    dtypes.int8: "CharTensor",
+    dtypes.int16: "ShortTensor",
+    dtypes.int32: "IntTensor",
+    dtypes.int64: "LongTensor",
+    dtypes.float16: "HalfTensor",
+    dtypes.float32: "FloatTensor",
+    dtypes.float64: "DoubleTensor",
+    dtypes.complex64: "ComplexFloatTensor",
+    dtypes.complex128: "ComplexDoubleTensor",
+}
+
+
+def _convert(x: Array, *, dtype: dtypes.dtype, order: Shape | None, bits: list[int]) -> Array:
+    return Copier(x, bits[0], dtype._numpy, order).fresh(x)
+
+
+class _Convert(Op):
+    def _plan(self, x: Tensor, params: Params) -> Copier:
+        dtype, order = params["dtype"], params["order"]
+        key = self, x._form or form_of(x), dtype, order
+        return PLANS.get(key) or remember(key, Copier(x._array, x._bits, dtype._numpy, order))
+
+    def execute(self, operands: Operands, params: Params) -> Any:
+        (x,) = operands
+        plan = self._plan(x, params)
+        return wrap(quiet().run(plan.fresh, x._array), 0, None, plan.form)
+
+    def bound(self, operands: Operands, params: Params, target: Tensor | None, result: Any) -> Any:
+        return self._plan(operands[0], params).fresh
+
+
+CONVERT = _Convert("clone", _convert, [lambda grad: grad], bits=BitPolicy.NATIVE)
+
+
+def converted(input: Tensor, dtype: dtypes.dtype, order: Shape | None) -> Tensor:
+    return CONVERT(input, dtype=dtype, order=order)
+
+
+def clone(input: Tensor, *, memory_format: memory_format = preserve_format) -> Tensor:
+    """A copy of the shown values on new memory, with no bits. Gradients flow back through it."""
+    order = order_for("clone", array_of("clone", input), memory_format)
+    return CONVERT(input, dtype=input._dtype, order=order)
+
+
+def is_contiguous(input: Tensor, memory_format: memory_format = contiguous_format) -> bool:
+    """Whether the elements lie without gaps, in the order of this format."""
+    array = input._array
+    if memory_format in (contiguous_format, preserve_format):
+        return array.flags.c_contiguous
+    if array.ndim != {channels_last: 4, channels_last_3d: 5}.get(memory_format, array.ndim):
+        return False
+    return array.transpose(order_for("is_contiguous", array, memory_format)).flags.c_contiguous
+
+
+def contiguous(input: Tensor, memory_format: memory_format = contiguous_format) -> Tensor:
+    """The tensor itself, bits and all, if it is contiguous; otherwise a contiguous copy."""
+    if is_contiguous(input, memory_format):
+        return input
+    if memory_format is preserve_format:
+        raise RuntimeError("contiguous: preserve_format names no order; pass contiguous_format")
+    return clone(input, memory_format=memory_format)
+
+
+def to(
+    input: Tensor,
+    *args: Any,
+    device: DeviceLike = None,
+    dtype: dtypes.dtype | None = None,
+    non_blocking: bool = False,
+    copy: bool = False,
+    memory_format: memory_format = preserve_format,
+) -> Tensor:
+    """The tensor in another dtype or format; itself, bits and all, where nothing changes.
+
+    Call it as `to(dtype)`, `to(device, dtype)` or `to(other_tensor)`.
+    """
+    flags = []
+    for argument in args:
+        if isinstance(argument, TensorBase):
+            dtype = argument._dtype
+        elif isinstance(argument, (dtypes.dtype, type)):
+            dtype = dtypes.as_dtype("to", argument)
+        elif isinstance(argument, bool):
+            flags.append(argument)
+        else:
+            check_device("to", argument)
+    check_device("to", device)
+    target = input._dtype if dtype is None else dtypes.as_dtype("to", dtype)
+    in_format = memory_format is preserve_format or is_contiguous(input, memory_format)
+    if target is input._dtype and in_format and not (copy or any(flags[1:])):
+        return input
+    warn_of_lost_imaginary_part("to", input._dtype, target)
+    return CONVERT(input, dtype=target, order=order_for("to", input._array, memory_format))
+
+
+def type_as(input: Tensor, other: Tensor) -> Tensor:
+    """The tensor in the dtype of `other`."""
+    array_of("type_as", other)
+    return to(input, other)
+
+
+def _type(input: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
+    """The name of the tensor's type; or, given a dtype or such a name, the tensor in that type."""
+    if dtype is None:
+        return f"torch.{_TYPE_NAMES[input._dtype]}"
+    if isinstance(dtype, str):
+        named = [d for d, name in _TYPE_NAMES.items() if dtype == f"torch.{name}"]
+        if not named:
+            raise ValueError(f"type: {dtype!r} is not a CPU tensor type; pass a dtype")
+        (dtype,) = named
+    return to(input, dtype=getattr(dtype, "dtype", dtype))
+
+
+def _cast_method(dtype: dtypes.dtype) -> Callable[..., Tensor]:
+    def cast(input: Tensor, memory_format: memory_format = preserve_format) -> Tensor:
+        return to(input, dtype=dtype, memory_format=memory_format)
+
+    cast.__doc__ = f"`to({dtype})`."
+    return cast
+
+
+def cpu(input: Tensor, memory_format: memory_format = preserve_format) -> Tensor:
+    """The tensor itself, since every tensor is on the CPU."""
+    return to(input, memory_format=memory_format)
+
+
+def cuda(input: Tensor, device: DeviceLike = None, non_blocking: bool = False) -> Tensor:
+    """Raises: autobit runs on the CPU only."""
+    return to(input, "cuda")
+
+
+def pin_memory(input: Tensor, device: DeviceLike = None) -> Tensor:
+    """The tensor itself: pinning speeds up copies to an accelerator, and there is none."""
+    return input
+
+
+def to_dense(input: Tensor) -> Tensor:
+    """The tensor itself, since every tensor is dense."""
+    return input
+
+
+class Methods:
+    _converted = converted
+    clone = clone
+    contiguous = contiguous
+    cpu = cpu
+    cuda = cuda
+    is_contiguous = is_contiguous
+    pin_memory = pin_memory
+    to = to
+    to_dense = to_dense
+    type = _type
+    type_as = type_as
+
+    bool = _cast_method(dtypes.bool)
+    byte = _cast_method(dtypes.uint8)
+    char = _cast_method(dtypes.int8)
+    short = _cast_method(dtypes.int16)
+    int = _cast_method(dtypes.int32)
+    long = _cast_method(dtypes.int64)
+    half = _cast_method(dtypes.float16)
+    float = _cast_method(dtypes.float32)
+    double = _cast_method(dtypes.float64)
+    cfloat = _cast_method(dtypes.complex64)
+    cdouble = _cast_method(dtypes.complex128)

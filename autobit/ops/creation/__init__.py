@@ -1,0 +1,1 @@
+"""New tensors whose values are given, or follow a rule."""

@@ -1,0 +1,161 @@
+"""Tensors from data: Python numbers and lists, NumPy arrays, buffers and other tensors."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from autobit.core import dtypes
+from autobit.core.base import TensorBase, wrap
+from autobit.core.device import DeviceLike, check_device
+from autobit.core.layout import Array
+from autobit.core.shapes import as_int
+from autobit.dispatch import Op
+from autobit.ops.creation.nested import array_from
+from autobit.ops.creation.options import Creation, Options
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+__all__ = ["as_tensor", "asarray", "from_numpy", "frombuffer", "tensor"]
+
+
+def _constant(*, array: Array) -> Array:
+    return array.copy(order="K")
+
+
+CONSTANT = Op("constant", _constant, ())
+
+
+def obstacle_to_sharing(array: Array) -> str | None:
+    """Why a tensor cannot lie on the memory of this array, if it cannot."""
+    if not array.dtype.isnative:
+        return "a byte order that is not this machine's"
+    if array.dtype not in dtypes.FROM_NUMPY:
+        return f"dtype {array.dtype}, which autobit lacks"
+    if any(stride < 0 or stride % array.itemsize for stride in array.strides):
+        return f"strides {array.strides}, which are negative or no multiple of the item size"
+    return None if array.flags.aligned else "unaligned memory"
+
+
+def from_numpy(ndarray: Array) -> Tensor:
+    """A tensor on the array's own memory, so that each sees writes to the other."""
+    if not isinstance(ndarray, np.ndarray):
+        raise TypeError(
+            f"from_numpy: expected np.ndarray, got {type(ndarray).__name__}; use autobit.tensor"
+        )
+    if obstacle := obstacle_to_sharing(ndarray):
+        known = ndarray.dtype in dtypes.FROM_NUMPY or not ndarray.dtype.isnative
+        raise (ValueError if known else TypeError)(
+            f"from_numpy: the array has {obstacle}; copy it with autobit.tensor"
+        )
+    # An array object of our own, since its owner may assign to the `shape` of theirs.
+    return wrap(np.asarray(ndarray).view())
+
+
+def _copied(op: str, data: Any, dtype: dtypes.dtype | None, options: Options) -> Tensor:
+    if options.get("dtype") is not None:
+        dtype = dtypes.as_dtype(op, options["dtype"])
+    source: Any = data
+    if isinstance(data, TensorBase):
+        new = Creation(op, options, dtype or data._dtype)
+        return new.finish(source.detach().to(new.dtype, copy=True))
+    array = array_from(op, data, dtype)
+    return Creation(op, options, dtypes.FROM_NUMPY[array.dtype]).finish(CONSTANT(array=array))
+
+
+def tensor(
+    data: Any,
+    *,
+    dtype: dtypes.dtype | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
+) -> Tensor:
+    """A copy of `data`, with no history.
+
+    Python floats get the default dtype and integers int64. Arrays and tensors keep their own.
+    """
+    options = Options(
+        dtype=dtype, device=device, requires_grad=requires_grad, pin_memory=pin_memory
+    )
+    return _copied("tensor", data, None, options)
+
+
+def new_tensor(input: Tensor, data: Any, **options: Unpack[Options]) -> Tensor:
+    """`tensor`, by default of this tensor's dtype."""
+    return _copied("new_tensor", data, input._dtype, options)
+
+
+def _shared(data: Any) -> Tensor | None:
+    """A tensor on the memory of `data`, where there can be one."""
+    if isinstance(data, np.ndarray):
+        return None if obstacle_to_sharing(data) else from_numpy(data)
+    return data if isinstance(data, TensorBase) else None  # type: ignore[return-value]
+
+
+def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: DeviceLike = None) -> Tensor:
+    """`data` as a tensor. Memory and history are shared with it where they can be."""
+    check_device("as_tensor", device)
+    shared = _shared(data)
+    if shared is None:
+        return _copied("as_tensor", data, None, {"dtype": dtype})
+    return shared if dtype is None else shared.to(dtypes.as_dtype("as_tensor", dtype))
+
+
+def frombuffer(
+    buffer: Any,
+    *,
+    dtype: dtypes.dtype,
+    count: int = -1,
+    offset: int = 0,
+    requires_grad: bool = False,
+) -> Tensor:
+    """A 1-dim tensor on `count` elements of a buffer, from byte `offset` on; by default on all."""
+    new = Creation("frombuffer", {"dtype": dtype, "requires_grad": requires_grad})
+    count, offset = as_int("frombuffer", "count", count), as_int("frombuffer", "offset", offset)
+    try:
+        result = from_numpy(np.frombuffer(buffer, new.dtype._numpy, count, offset))
+    except (BufferError, OverflowError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"frombuffer: cannot read {new.dtype} from byte {offset} of this "
+            f"{type(buffer).__name__} ({error}); pass a buffer of whole, aligned elements"
+        ) from None
+    return new.finish(result)
+
+
+def asarray(
+    obj: Any,
+    *,
+    dtype: dtypes.dtype | None = None,
+    device: DeviceLike = None,
+    copy: bool | None = None,
+    requires_grad: bool | None = None,
+) -> Tensor:
+    """`as_tensor`, which also reads the bytes of a buffer. `copy` forces or forbids a copy.
+
+    By default the result requires gradients if `obj` does.
+    """
+    check_device("asarray", device)
+    dtype = None if dtype is None else dtypes.as_dtype("asarray", dtype)
+    if isinstance(obj, (bytes, bytearray, memoryview)):
+        obj = frombuffer(obj, dtype=dtype or dtypes.get_default_dtype())
+    shared = _shared(obj)
+    if copy is False and (shared is None or dtype not in (None, shared._dtype)):
+        raise ValueError(
+            f"asarray: cannot share memory with this {type(obj).__name__} in the dtype asked for; "
+            "leave copy=False out"
+        )
+    if shared is None:
+        result = _copied("asarray", obj, dtype, {})
+    else:
+        result = shared.to(dtype=dtype, copy=bool(copy))
+    if requires_grad is None or requires_grad == result.requires_grad:
+        return result
+    return result.detach().requires_grad_(requires_grad)
+
+
+class Methods:
+    _from_array = staticmethod(as_tensor)
+    new_tensor = new_tensor

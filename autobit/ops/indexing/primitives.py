@@ -1,0 +1,143 @@
+"""The two ops that move data by index, of which all indexing, gathering and scattering is made.
+
+Both take int64 indices that broadcast together and index the leading dimensions. `pick` and `put`
+apply them to any dimensions. The kernels check the bounds, and `blame` the public op.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from autobit.core import dtypes
+from autobit.core.base import Number, TensorBase
+from autobit.core.layout import Shape
+from autobit.core.shapes import broadcast
+from autobit.dispatch import Op, UpdateOp
+from autobit.ops.copies.conversion import converted
+from autobit.ops.copies.writes import InPlace, check_fits, compute, warn_of_lost_imaginary_part
+from autobit.ops.creation.filled import FULL
+from autobit.ops.creation.ranges import arange
+from autobit.ops.views.dimensions import PERMUTE
+from autobit.ops.views.reshaping import VIEW
+from autobit.tape.nodes import next_turn
+from autobit.targets.numpy import scatter
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+Indices = Sequence["Tensor"]
+
+
+def _index_adjoint(
+    grad: Tensor, x_shape: Shape, indices: Indices, blame: str, wraps: bool
+) -> list[Tensor | None]:
+    total = grad.new_zeros(x_shape)
+    put_(blame, total, indices, grad, accumulate=np.add, wraps=wraps)
+    return [total, *[None] * len(indices)]
+
+
+def _put_adjoints(
+    grad: Tensor,
+    needs: Sequence[bool],
+    indices: Indices,
+    accumulate: np.ufunc | None,
+    blame: str,
+    wraps: bool,
+) -> list[Tensor | None]:
+    if accumulate not in (None, np.add):
+        raise NotImplementedError(f"{blame}: only sums have a derivative; detach the operands")
+    checks: dict[str, Any] = {"blame": blame, "wraps": wraps}
+    kept, written = grad, INDEX(grad, *indices, **checks) if needs[1] else None
+    if accumulate is None:
+        if needs[0]:
+            kept = INDEX_PUT(grad, grad.new_zeros(()), *indices, accumulate=None, **checks)
+        if written is not None:
+            written = _without_overwritten(written, grad._array.shape, indices, checks)
+    return [kept, written, *[None] * len(indices)]
+
+
+def _without_overwritten(
+    written: Tensor, shape: Shape, indices: Indices, checks: dict[str, Any]
+) -> Tensor:
+    """Zero the gradient of each value that a later one replaced, at a repeated index."""
+    places = broadcast(checks["blame"], [index._array.shape for index in indices])
+    if math.prod(places) < 2:
+        return written
+    turns = VIEW(arange(math.prod(places)), shape=places)
+    last = INDEX_PUT(
+        turns.new_zeros(shape[: len(indices)]), turns, *indices, accumulate=None, **checks
+    )
+    lost = INDEX(last, *indices, **checks) != turns
+    return written.masked_fill(with_ndim(lost, written._array.ndim), 0)
+
+
+INDEX = Op("index", scatter.take, joint=_index_adjoint)
+INDEX_PUT = UpdateOp("index_put", scatter.put, joint=_put_adjoints)
+
+
+def with_ndim(input: Tensor, ndim: int) -> Tensor:
+    """The tensor with enough trailing dimensions of size 1."""
+    shape = input._array.shape
+    return input if len(shape) >= ndim else VIEW(input, shape=shape + (1,) * (ndim - len(shape)))
+
+
+def as_int64(index: Tensor) -> Tensor:
+    return index if index._dtype is dtypes.int64 else converted(index, dtypes.int64, None)
+
+
+def as_values(op: str, value: Tensor | Number, dtype: dtypes.dtype) -> Tensor:
+    """A number or a tensor, as a tensor of the dtype that it is written to."""
+    if not isinstance(value, TensorBase):
+        check_fits(op, value, dtype)
+        return FULL(value, shape=(), dtype=dtype, order=None)
+    warn_of_lost_imaginary_part(op, value._dtype, dtype)
+    return value if value._dtype is dtype else converted(value, dtype, None)
+
+
+def as_result(fresh: Tensor, order: Shape | None = None) -> Tensor:
+    """A view of new memory that nothing else holds, as a tensor of its own in this memory order."""
+    array = fresh._array
+    if not (array if order is None else array.transpose(order)).flags.c_contiguous:
+        return converted(fresh, fresh._dtype, order)
+    fresh._base = None
+    return fresh
+
+
+def to_front(input: Tensor, dims: Shape) -> Tensor:
+    """The tensor with these ascending dimensions first."""
+    if not dims or dims[-1] == len(dims) - 1:
+        return input
+    rest = [dim for dim in range(input._array.ndim) if dim not in dims]
+    return PERMUTE(input, dims=(*dims, *rest))
+
+
+def from_front(input: Tensor, count: int, place: int) -> Tensor:
+    """The tensor with its first `count` dimensions moved to start at `place`."""
+    if not place:
+        return input
+    end = count + place
+    return PERMUTE(input, dims=(*range(count, end), *range(count), *range(end, input._array.ndim)))
+
+
+def pick(op: str, input: Tensor, dim: int, index: Tensor, order: Shape | None = None) -> Tensor:
+    """The slices of one dimension at a vector of indices, none negative."""
+    picked = INDEX(to_front(input, (dim,)), index, blame=op, wraps=False)
+    return as_result(from_front(picked, 1, dim), order)
+
+
+def put_(
+    op: str,
+    target: Tensor,
+    indices: Indices,
+    values: Tensor,
+    *,
+    accumulate: np.ufunc | None = None,
+    wraps: bool = False,
+) -> None:
+    """`INDEX_PUT`, in place."""
+    out = InPlace(op, target, next_turn())
+    compute(INDEX_PUT, out, target, values, *indices, accumulate=accumulate, blame=op, wraps=wraps)

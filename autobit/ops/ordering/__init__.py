@@ -1,0 +1,1 @@
+"""Ops that sort, search and count."""

@@ -1,0 +1,1 @@
+"""Ops that apply one formula to each element."""

@@ -1,0 +1,330 @@
+"""The one mechanism behind every pointwise op.
+
+An op is a NumPy formula, a `Typing`, and a rule for each operand. The formula runs on small arrays
+as it stands, and is traced into a vector loop for large ones; so it may branch on `x.dtype`, but
+on values only through `np.where` and `unless`.
+
+A rule whose first parameter is `grad` is the whole backward formula. Any other rule is a partial
+derivative `d`, and the gradient is `grad * d.conj()`. See Note [Rules ask by name].
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, cast
+
+import numpy as np
+
+from autobit.core import dtypes
+from autobit.core.base import Number, TensorBase, array_of, form_of, wrap
+from autobit.core.bits import BitPolicy
+from autobit.core.layout import (
+    Layout,
+    Shape,
+    broadcast_strides,
+    dense_strides,
+    memory_order,
+    order_of,
+)
+from autobit.core.modes import current, intercepted
+from autobit.core.promotion import common_dtype
+from autobit.core.quiet import quiet
+from autobit.core.shapes import broadcast
+from autobit.dispatch import Kernel, Op, Operands, Params, call_in_modes
+from autobit.ops.copies.writes import Out, compute
+from autobit.ops.pointwise.double_precision import DOUBLE_OF, InDouble, doubled
+from autobit.tape.rules import Rule, parameters_of
+from autobit.targets.numpy.plans import PLANS, remember
+from autobit.targets.numpy.pointwise import Formula, Map
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+PointwiseRule = Callable[..., Any] | InDouble
+
+_NO_PARAMS: Params = {}
+_KIND_NAMES = {"b": "bool", "i": "integer", "f": "floating-point", "c": "complex"}
+
+
+class Typing(NamedTuple):
+    """How an op's dtypes follow from its operands'.
+
+    `accepts` lists the kinds (b, i, f, c) that the operands may meet in. With `to_float`, bools and
+    integers go on to the default dtype. The first `masks` operands are bools and take no part.
+    The kinds in `doubles` enter the formula in double precision, for the sake of its range.
+    """
+
+    accepts: str = "bifc"
+    to_float: bool = False
+    result: Literal["same", "bool", "real", "complex"] = "same"
+    masks: int = 0
+    remedy: str = "convert it with .to(dtype)"
+    doubles: str = ""
+
+    def apply(self, op: str, operands: Operands) -> tuple[list[np.dtype[Any]], dtypes.dtype]:
+        """The dtype in which each operand enters the formula, and the dtype of the result."""
+        values = operands[self.masks :]
+        common = common_dtype(op, values)
+        if "bifc"[common._category] not in self.accepts:
+            kinds = " or ".join(_KIND_NAMES[kind] for kind in self.accepts)
+            raise RuntimeError(f"{op}: got {common}, but it takes {kinds} tensors; {self.remedy}")
+        if self.to_float and not dtypes.is_inexact(common):
+            common = dtypes.get_default_dtype()
+        working = common
+        if "bifc"[common._category] in self.doubles:
+            working = DOUBLE_OF.get(common, common)
+        elif common is dtypes.float16 and self.result != "bool":
+            working = dtypes.float32
+        elif common._category == dtypes.INTEGER and any(
+            not isinstance(x, TensorBase) or (not x._array.ndim and x._dtype is not common)
+            for x in values
+        ):
+            # A number may lie outside a narrow dtype, as in `uint8_tensor > -3`.
+            working = dtypes.int64
+        result = {
+            "same": common,
+            "bool": dtypes.bool,
+            "real": common.to_real(),
+            "complex": common.to_complex(),
+        }[self.result]
+        return [np.dtype(bool)] * self.masks + [working._numpy] * len(values), result
+
+
+ANY = Typing()
+NUMERIC = Typing("ifc")
+ORDERED = Typing("bif", remedy="complex numbers have no order, so take .abs() or .real")
+FLOATING = Typing(to_float=True)
+# NumPy's complex quotients and powers overflow in their parts before the result does.
+WIDE_COMPLEX = Typing(to_float=True, doubles="c")
+REAL_FLOATING = Typing("bif", to_float=True, remedy="take .abs() or .real")
+
+
+def conjugate(value: Any) -> Any:
+    """The conjugate of an operand, which may be a tensor or a number."""
+    return value.conj() if isinstance(value, TensorBase) else value.conjugate()  # type: ignore[attr-defined]
+
+
+def _is_partial(rule: PointwiseRule) -> bool:
+    return parameters_of(rule.rule if isinstance(rule, InDouble) else rule)[:1] != ("grad",)
+
+
+def _beyond_half(x: Any) -> Any:
+    return x.float() if getattr(x, "_dtype", None) is dtypes.float16 else x
+
+
+def _as_rule(rule: PointwiseRule | None) -> Rule | None:
+    if rule is None:
+        return None
+    if isinstance(rule, InDouble):
+        plain = cast(Rule, _as_rule(rule.rule))
+        return Rule(lambda *values: plain.function(*map(doubled, values)), plain.asks)
+    if not _is_partial(rule):
+        return Rule.of(rule)
+
+    def times_partial(grad: Tensor, *values: Any) -> Tensor:
+        # A slope soon leaves the range of float16, even where its product with `grad` does not.
+        factor = (
+            rule(*map(_beyond_half, values)) if grad._dtype is dtypes.float16 else rule(*values)
+        )
+        if not isinstance(factor, TensorBase):
+            return MUL.pair(grad, factor.conjugate())
+        return (_MUL_CONJ if factor._dtype.is_complex else MUL).pair(grad, factor)
+
+    return Rule(times_partial, parameters_of(rule))
+
+
+def _described(operands: Operands, key: list[Any]) -> tuple[tuple[Any, ...], list[Any]]:
+    """All that a plan depends on, and the arrays and numbers that it runs on."""
+    values = []
+    for x in operands:
+        if isinstance(x, TensorBase):
+            key.append(x._form or form_of(x))
+            values.append(x._array)
+        else:
+            key.append(type(x))
+            values.append(x)
+    return tuple(key), values
+
+
+class Pointwise(Op):
+    """A pointwise op. Any operand may be a Python number.
+
+    The operands of a bare ufunc are named `x` and `y`. Without rules, the result has no gradient.
+    """
+
+    repeats = 1  # how often it may be counted on to run, which decides what repays compiling
+
+    def __init__(
+        self, name: str, formula: Formula, typing: Typing, *rules: PointwiseRule | None
+    ) -> None:
+        names = ("x", "y")[: formula.nin] if isinstance(formula, np.ufunc) else None
+        backward = [_as_rule(rule) for rule in rules]
+        super().__init__(name, formula, backward, bits=BitPolicy.NATIVE, operands=names)
+        self.typing = typing
+        self.holomorphic = [rule is not None and _is_partial(rule) for rule in rules]
+
+    def __call__(self, *operands: Any) -> Tensor:
+        if intercepted:
+            return call_in_modes(self, operands, {})
+        result = self.execute(operands, _NO_PARAMS)
+        if self.derivative is not None and current.recording:
+            self.derivative.record(operands, _NO_PARAMS, result)
+        return result
+
+    def single(self, x: Tensor) -> Tensor:
+        """`self(x)` for a tensor, with no loop in it."""
+        if intercepted:
+            return call_in_modes(self, (x,), {})
+        key = self, dtypes._default, x._form or form_of(x)
+        plan = PLANS.get(key) or remember(key, self._plan((x,), None))
+        result = wrap(quiet().run(plan.fresh, x._array), 0, None, plan.form)
+        if current.recording and self.derivative is not None:
+            self.derivative.record((x,), _NO_PARAMS, result)
+        return result
+
+    def pair(self, x: Any, y: Any) -> Tensor:
+        """`self(x, y)`, where `x` is a tensor: the commonest call of all, with no loop in it."""
+        if intercepted:
+            return call_in_modes(self, (x, y), {})
+        on_tape = x._node is not None or x._base is not None
+        form: int | type
+        if isinstance(y, TensorBase):
+            form, value = y._form or form_of(y), y._array
+            on_tape = on_tape or y._node is not None or y._base is not None
+        else:
+            form, value = type(y), y
+        key = self, dtypes._default, x._form or form_of(x), form
+        plan = PLANS.get(key) or remember(key, self._plan((x, y), None))
+        result = wrap(quiet().run(plan.fresh, x._array, value), 0, None, plan.form)
+        if on_tape and self.derivative is not None and current.recording:
+            self.derivative.record((x, y), _NO_PARAMS, result)
+        return result
+
+    def execute(self, operands: Operands, params: Params) -> Tensor:
+        key, values = _described(operands, [self, dtypes._default])
+        plan = PLANS.get(key) or remember(key, self._plan(operands, None))
+        return wrap(quiet().run(plan.fresh, *values), 0, None, plan.form)
+
+    def bound(
+        self, operands: Operands, params: Params, target: Tensor | None, result: Any
+    ) -> Kernel | None:
+        head = [self, dtypes._default] + ([] if target is None else [None, form_of(target)])
+        if (plan := PLANS.get(_described(operands, head)[0])) is None:
+            return None
+        return plan.fresh if target is None else plan.into
+
+    def can_write(self, target: Tensor, operands: Operands) -> bool:
+        return self.result_of(operands) == (target._dtype, target._array.shape)
+
+    def execute_into(self, target: Tensor, operands: Operands, params: Params) -> None:
+        key, values = _described(operands, [self, dtypes._default, None, form_of(target)])
+        plan = PLANS.get(key) or remember(key, self._plan(operands, target))
+        quiet().run(plan.into, *[*values, target._array])
+
+    def write_as_before(self, target: Tensor, operands: Operands) -> bool:
+        head = [self, dtypes._default, None, target._form or form_of(target)]
+        key, values = _described(operands, head)
+        if (plan := PLANS.get(key)) is None or not target._array.flags.writeable:
+            return False
+        values.append(target._array)
+        if not (plan.bare_loop and plan.bare_loop.run(tuple(values))):
+            quiet().run(plan.into, *values)
+        target._storage.version += 1
+        return True
+
+    def result_of(self, operands: Operands) -> tuple[dtypes.dtype, Shape]:
+        key, _ = _described(operands, [self, None, dtypes._default])
+        if (found := PLANS.get(key)) is None:
+            shapes = [x._array.shape for x in operands if isinstance(x, TensorBase)]
+            dtype = self.typing.apply(self.name, operands)[1]
+            found = remember(key, (dtype, broadcast(self.name, shapes)))
+        return found
+
+    def _plan(self, operands: Operands, target: Tensor | None) -> Map:
+        working, _ = self.typing.apply(self.name, operands)
+        layouts = [
+            Layout.of(x._array, x._bits) if isinstance(x, TensorBase) else None for x in operands
+        ]
+        if target is not None:
+            output, order = Layout.of(target._array, target._bits), order_of(target._array)
+        else:
+            dtype, shape = self.result_of(operands)
+            order = memory_order(shape, [broadcast_strides(x, shape) for x in layouts if x])
+            output = Layout(dtype._numpy, shape, dense_strides(shape, dtype.itemsize, order))
+        return Map(self.kernel, layouts, working, output, order, self.repeats)
+
+
+MUL: Pointwise = Pointwise("mul", np.multiply, ANY, lambda y: y, lambda x: x)
+# `x * y.conj()` without the view, since every complex chain rule ends in it.
+_MUL_CONJ: Pointwise = Pointwise(
+    "mul_conj",
+    lambda x, y: x * np.conjugate(y),
+    ANY,
+    lambda grad, y: grad * y,
+    lambda grad, x: _MUL_CONJ.pair(x, grad),
+)
+
+
+class _Method(Protocol):
+    __name__: str
+
+    def __get__(self, instance: Any, owner: Any = None, /) -> Callable[..., Tensor]: ...
+
+
+class Unary(_Method, Protocol):
+    def __call__(self, input: Tensor, *, out: Out = None) -> Tensor: ...
+
+
+class Binary(_Method, Protocol):
+    def __call__(
+        self, input: Tensor | Number, other: Tensor | Number, *, out: Out = None
+    ) -> Tensor: ...
+
+
+def _named(function: Any, name: str, doc: str) -> Any:
+    function.__name__ = function.__qualname__ = name
+    function.__doc__, function.__module__ = doc, "autobit"
+    return function
+
+
+def unary(name: str, doc: str, formula: Formula, typing: Typing, *rule: PointwiseRule) -> Unary:
+    """Declare an op of one operand, and return its public function."""
+    op = Pointwise(name, formula, typing, *rule)
+
+    def function(input: Tensor, *, out: Out = None) -> Tensor:
+        if out is None and isinstance(input, TensorBase):
+            return op.single(input)
+        array_of(name, input)
+        return compute(op, out, input)
+
+    return cast(Unary, _named(function, name, doc))
+
+
+def binary(
+    name: str, doc: str, formula: Formula, typing: Typing, *rules: PointwiseRule | None
+) -> Binary:
+    """Declare an op of two operands, and return its public function."""
+    op = Pointwise(name, formula, typing, *rules)
+
+    def function(input: Tensor | Number, other: Tensor | Number, *, out: Out = None) -> Tensor:
+        return op(input, other) if out is None else compute(op, out, input, other)
+
+    return cast(Binary, _named(function, name, doc))
+
+
+_OPERAND_TYPES = (TensorBase, float, int, complex, np.number, np.bool_)
+
+
+def operator(function: Callable[..., Tensor], *, reflected: bool = False) -> Callable[..., Tensor]:
+    """A function of two operands as a Python operator. The other side may be a NumPy array."""
+    if isinstance(function, Pointwise) and not reflected:
+        function = function.pair
+
+    def method(self: Tensor, other: Any) -> Tensor:
+        if not isinstance(other, _OPERAND_TYPES):
+            if not isinstance(other, np.ndarray):
+                return NotImplemented
+            other = self._from_array(other)
+        return function(other, self) if reflected else function(self, other)
+
+    return method

@@ -1,0 +1,169 @@
+"""Convolution in one to three dimensions.
+
+Its three primitives are the three ways to leave one factor out of `sum(y * conv(x, weight))`. Each
+is bilinear and has the other two as its adjoints, so derivatives of any order stay among them.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from autobit.core import dtypes
+from autobit.core.base import array_of
+from autobit.core.layout import Shape
+from autobit.core.shapes import as_int
+from autobit.dispatch import Op
+from autobit.ops.layers.sliding import Sizes, as_batch, like_input, per_dim, slide
+from autobit.ops.reductions.sums import widened
+from autobit.ops.views.reshaping import VIEW
+from autobit.targets.numpy import convolution as kernels
+from autobit.targets.numpy.sliding import Window
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+__all__ = ["conv1d", "conv2d", "conv3d"]
+
+CONV: Op = Op(
+    "convolution",
+    kernels.convolve,
+    [
+        lambda grad, weight, window, groups: CONV_INPUT(
+            grad, weight.conj(), window=window, groups=groups
+        ),
+        lambda grad, x, window, groups: CONV_WEIGHT(grad, x.conj(), window=window, groups=groups),
+    ],
+)
+CONV_INPUT: Op = Op(
+    "convolution_input",
+    kernels.transpose_for_input,
+    [
+        lambda grad, weight, window, groups: CONV(
+            grad, weight.conj(), window=window, groups=groups
+        ),
+        lambda grad, y, window, groups: CONV_WEIGHT(y.conj(), grad, window=window, groups=groups),
+    ],
+)
+CONV_WEIGHT: Op = Op(
+    "convolution_weight",
+    kernels.transpose_for_weight,
+    [
+        lambda grad, x, window, groups: CONV(x.conj(), grad, window=window, groups=groups),
+        lambda grad, y, window, groups: CONV_INPUT(y.conj(), grad, window=window, groups=groups),
+    ],
+)
+
+
+def _check_filters(op: str, x: Tensor, weight: Tensor, groups: int) -> None:
+    shape, channels = array_of(op, weight).shape, x._array.shape[1]
+    if len(shape) != x._array.ndim or 0 in (shape[0], *shape[2:]):
+        raise RuntimeError(
+            f"{op}: the weight has shape {list(shape)}; pass out_channels, in_channels / groups "
+            f"and {x._array.ndim - 2} kernel sizes, with at least one filter and one tap"
+        )
+    if groups < 1 or shape[0] % groups:
+        raise RuntimeError(
+            f"{op}: groups is {groups}; pass a positive divisor of the {shape[0]} output channels"
+        )
+    if channels != shape[1] * groups:
+        raise RuntimeError(
+            f"{op}: given groups={groups} and a weight of shape {list(shape)}, expected the input "
+            f"to have {shape[1] * groups} channels, but got {channels}; make them match"
+        )
+
+
+def check_bias_and_dtypes(
+    op: str, x: Tensor, weight: Tensor, bias: Tensor | None, channels: int
+) -> None:
+    if bias is not None and array_of(op, bias).shape != (channels,):
+        raise RuntimeError(
+            f"{op}: the bias has shape {list(bias.shape)}; pass one of shape [{channels}]"
+        )
+    for name, operand in ("weight", weight), ("bias", bias):
+        if operand is not None and operand._dtype is not x._dtype:
+            raise RuntimeError(
+                f"{op}: input type {x._dtype} and {name} type {operand._dtype} should be the same; "
+                "convert one with .to(dtype)"
+            )
+    if x._dtype is dtypes.bool:
+        raise NotImplementedError(f"{op}: got {x._dtype}; convert the operands with .float()")
+
+
+def _window(
+    op: str, input: Shape, kernel: Shape, stride: Sizes, padding: Sizes | str, dilation: Sizes
+) -> Window:
+    rank = len(input)
+    steps, gaps = per_dim(op, "stride", stride, rank), per_dim(op, "dilation", dilation, rank)
+    if not isinstance(padding, str):
+        return slide(op, input, kernel, steps, per_dim(op, "padding", padding, rank, 0), gaps)
+    if padding == "valid":
+        return slide(op, input, kernel, steps, (0,) * rank, gaps)
+    if padding != "same":
+        raise RuntimeError(f"{op}: invalid padding {padding!r}; pass 'same', 'valid' or integers")
+    if max(steps) > 1:
+        raise RuntimeError(
+            f"{op}: padding='same' is not supported for strided convolutions, got stride "
+            f"{list(steps)}; pass the padding as integers"
+        )
+    before = tuple([gap * (taps - 1) // 2 for gap, taps in zip(gaps, kernel)])
+    return Window(input, kernel, steps, before, gaps, input)
+
+
+def convolve(
+    rank: int,
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Sizes,
+    padding: Sizes | str,
+    dilation: Sizes,
+    groups: int,
+) -> Tensor:
+    op = f"conv{rank}d"
+    x, groups = as_batch(op, input, rank), as_int(op, "groups", groups)
+    _check_filters(op, x, weight, groups)
+    check_bias_and_dtypes(op, x, weight, bias, len(weight._array))
+    window = _window(op, x._array.shape[2:], weight._array.shape[2:], stride, padding, dilation)
+    result = CONV(widened(x), widened(weight), window=window, groups=groups)
+    if bias is not None:
+        result = result + VIEW(bias, shape=bias._array.shape + (1,) * rank)
+    return like_input(result.to(x._dtype), input, weight)
+
+
+def conv1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Slide filters (out, C / groups, k) over ([N,] C, L), without conjugating."""
+    return convolve(1, input, weight, bias, stride, padding, dilation, groups)
+
+
+def conv2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Slide filters (out, C / groups, kH, kW) over ([N,] C, H, W), without conjugating."""
+    return convolve(2, input, weight, bias, stride, padding, dilation, groups)
+
+
+def conv3d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Slide filters (out, C / groups, kD, kH, kW) over ([N,] C, D, H, W), without conjugating."""
+    return convolve(3, input, weight, bias, stride, padding, dilation, groups)

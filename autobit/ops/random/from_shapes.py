@@ -1,0 +1,166 @@
+"""New tensors of random numbers. Their keywords are `creation.Options`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from autobit.core import dtypes
+from autobit.core.base import array_of
+from autobit.core.device import memory_format, order_for, preserve_format
+from autobit.core.layout import Shape
+from autobit.core.shapes import as_int, as_shape
+from autobit.dispatch import Op
+from autobit.ops.creation.options import Creation, Options, shape_given
+from autobit.ops.random.generator import Generator, generator_or_default
+from autobit.ops.random.primitives import INTEGERS, NORMAL, PERMUTATION, UNIFORM
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+__all__ = ["rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm"]
+
+
+def exact_integers(dtype: dtypes.dtype) -> tuple[int, int]:
+    """The ends of the run of integers that this dtype holds without a gap."""
+    if dtype is dtypes.bool:
+        return 0, 1
+    if dtypes.is_inexact(dtype):
+        limit = 2 ** (np.finfo(dtype._numpy).nmant + 1)
+        return -limit, limit
+    limits = np.iinfo(dtype._numpy)
+    return limits.min, limits.max
+
+
+def _check_integers(op: str, dtype: dtypes.dtype, low: int, high: int) -> None:
+    least, most = exact_integers(dtype)
+    if low < least or high - 1 > most:
+        raise RuntimeError(
+            f"{op}: the integers from {low} to {high - 1} are out of bounds for {dtype}, which "
+            f"holds those from {least} to {most}; use a wider dtype"
+        )
+
+
+def draw(
+    op: str,
+    primitive: Op,
+    operands: tuple[Any, Any],
+    generator: Generator | None,
+    dtype: dtypes.dtype,
+    shape: Shape,
+    order: Shape | None = None,
+) -> Tensor:
+    """Call UNIFORM, NORMAL or INTEGERS, after the checks that all their callers share."""
+    generator = generator_or_default(op, generator)
+    if primitive is INTEGERS:
+        low, high = (as_int(op, "a bound", bound) for bound in operands)
+        if low >= high:
+            raise RuntimeError(f"{op}: no integer is in [{low}, {high}); pass low less than high")
+        _check_integers(op, dtype, low, high)
+        operands = low, high - 1
+    elif not dtypes.is_inexact(dtype):
+        raise NotImplementedError(
+            f"{op}: got {dtype}; use a floating-point or complex dtype, or randint"
+        )
+    return primitive(*operands, shape=shape, dtype=dtype, order=order, generator=generator)
+
+
+def _like(
+    op: str,
+    primitive: Op,
+    operands: tuple[Any, Any],
+    input: Tensor,
+    generator: Generator | None,
+    format: memory_format,
+    options: Options,
+) -> Tensor:
+    array = array_of(op, input)
+    new, order = Creation(op, options, input._dtype), order_for(op, array, format)
+    return new.finish(draw(op, primitive, operands, generator, new.dtype, array.shape, order))
+
+
+def rand(
+    *sizes: int | Sequence[int],
+    size: Sequence[int] | None = None,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Uniform numbers in [0, 1). Each part of a complex number is one."""
+    new, shape = Creation("rand", options), shape_given("rand", sizes, size)
+    return new.finish(draw("rand", UNIFORM, (0, 1), generator, new.dtype, shape))
+
+
+def randn(
+    *sizes: int | Sequence[int],
+    size: Sequence[int] | None = None,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Normal numbers of mean 0 and variance 1. Each part of a complex number has half of that."""
+    new, shape = Creation("randn", options), shape_given("randn", sizes, size)
+    return new.finish(draw("randn", NORMAL, (0, 1), generator, new.dtype, shape))
+
+
+def randint(
+    low: int = 0,
+    high: int | Sequence[int] | None = None,
+    size: Sequence[int] | None = None,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Uniform integers in [low, high), as `randint(high, size)` or `randint(low, high, size)`."""
+    if size is None and isinstance(high, Sequence):
+        high, size = None, high
+    if size is None:
+        raise TypeError("randint: the size is missing; pass it as in randint(10, (2, 3))")
+    new, shape = Creation("randint", options, dtypes.int64), as_shape("randint", (size,))
+    bounds = (0, low) if high is None else (low, high)
+    return new.finish(draw("randint", INTEGERS, bounds, generator, new.dtype, shape))
+
+
+def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
+    """The integers from 0 to `n - 1`, in a random order."""
+    new = Creation("randperm", options, dtypes.int64)
+    (count,) = as_shape("randperm", (as_int("randperm", "n", n),))
+    _check_integers("randperm", new.dtype, 0, count)
+    generator = generator_or_default("randperm", generator)
+    return new.finish(PERMUTATION(count=count, dtype=new.dtype, generator=generator))
+
+
+def rand_like(
+    input: Tensor,
+    *,
+    generator: Generator | None = None,
+    memory_format: memory_format = preserve_format,
+    **options: Unpack[Options],
+) -> Tensor:
+    """`rand`, with the shape, dtype and memory order of `input`."""
+    return _like("rand_like", UNIFORM, (0, 1), input, generator, memory_format, options)
+
+
+def randn_like(
+    input: Tensor,
+    *,
+    generator: Generator | None = None,
+    memory_format: memory_format = preserve_format,
+    **options: Unpack[Options],
+) -> Tensor:
+    """`randn`, with the shape, dtype and memory order of `input`."""
+    return _like("randn_like", NORMAL, (0, 1), input, generator, memory_format, options)
+
+
+def randint_like(
+    input: Tensor,
+    low: int = 0,
+    high: int | None = None,
+    *,
+    generator: Generator | None = None,
+    memory_format: memory_format = preserve_format,
+    **options: Unpack[Options],
+) -> Tensor:
+    """`randint`, with the shape, dtype and memory order of `input`. A lone bound is `high`."""
+    bounds = (0, low) if high is None else (low, high)
+    return _like("randint_like", INTEGERS, bounds, input, generator, memory_format, options)

@@ -1,0 +1,280 @@
+"""Samples of a distribution, as a new tensor or written to an existing one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from autobit.core import dtypes
+from autobit.core.base import TensorBase, array_of
+from autobit.core.layout import Array, order_of
+from autobit.core.promotion import common_dtype
+from autobit.core.shapes import as_int, as_shape, broadcast
+from autobit.dispatch import Op
+from autobit.ops.copies.writes import Out, assign, deliver
+from autobit.ops.creation.options import Creation, Options, as_number, as_real
+from autobit.ops.random.from_shapes import draw, exact_integers
+from autobit.ops.random.generator import Generator, generator_or_default
+from autobit.ops.random.primitives import BINOMIAL, INTEGERS, NORMAL, POISSON, UNIFORM
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+__all__ = ["bernoulli", "binomial", "multinomial", "normal", "poisson"]
+
+
+def _probabilities(p: Array) -> Array:
+    valid = (p >= 0) & (p <= 1)
+    if not valid.all():
+        raise RuntimeError(f"bernoulli: p holds {p[~valid][0]}; pass probabilities in [0, 1]")
+    return p.astype(np.float64)
+
+
+def _choose(weights: Array, uniform: Array, *, count: int, replacement: bool) -> Array:
+    if not (np.isfinite(weights).all() and (weights >= 0).all()):
+        raise RuntimeError(
+            "multinomial: the probability tensor contains inf, nan or an element < 0; "
+            "pass finite weights that are at least 0"
+        )
+    fewest, needed = (weights > 0).sum(-1).min(initial=count), 1 if replacement else count
+    if fewest < needed:
+        raise RuntimeError(
+            f"multinomial: a row has {fewest} positive weights, but {needed} are needed; "
+            "add some, or draw with replacement"
+        )
+    weights = weights.astype(np.float64)
+    if not replacement:
+        # A race: each category takes an exponential time, at a rate that is its weight.
+        times = np.where(weights > 0, np.log(-np.log1p(-uniform)) - np.log(weights), np.inf)
+        return np.argsort(times)[..., :count].copy()
+    edges = np.cumsum(weights / weights.max(-1, keepdims=True), -1)
+    edges /= edges[..., -1:]
+    if count == 1:
+        return (edges <= uniform).sum(-1, np.int64, keepdims=True)
+    chosen = np.empty(uniform.shape, np.int64)
+    for row in np.ndindex(weights.shape[:-1]):
+        chosen[row] = np.searchsorted(edges[row], uniform[row], side="right")
+    return chosen
+
+
+PROBABILITIES = Op("probabilities", _probabilities, ())
+CHOOSE = Op("multinomial", _choose, ())
+
+
+def _check_floating(op: str, name: str, tensor: Tensor) -> None:
+    if array_of(op, tensor).dtype.kind != "f":
+        raise NotImplementedError(f"{op}: {name} is {tensor._dtype}; pass a floating-point tensor")
+
+
+def _positive(op: str, name: str, given: float) -> float:
+    number = as_real(op, name, given)
+    if not number > 0:
+        raise RuntimeError(f"{op}: {name} is {number}; pass a number above 0")
+    return number
+
+
+def _draw_for(
+    op: str,
+    primitive: Op,
+    operands: tuple[Any, Any],
+    input: Tensor,
+    generator: Generator | None,
+    dtype: dtypes.dtype | None = None,
+) -> Tensor:
+    array = array_of(op, input)
+    return draw(
+        op, primitive, operands, generator, dtype or input._dtype, array.shape, order_of(array)
+    )
+
+
+def normal(
+    mean: Tensor | complex = 0.0,
+    std: Tensor | float = 1.0,
+    size: Sequence[int] | None = None,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Normal samples, of this size or of the shape to which `mean` and `std` broadcast."""
+    shapes = [x._array.shape for x in (mean, std) if isinstance(x, TensorBase)]
+    if bool(shapes) == (size is not None):
+        raise TypeError("normal: pass either two numbers and a size, or a tensor and no size")
+    if common_dtype("normal", [std]).is_complex:
+        raise RuntimeError("normal: std is complex; pass a real standard deviation")
+    # A tensor of means decides the dtype alone.
+    common = common_dtype(
+        "normal", [mean, 1.0] if isinstance(mean, TensorBase) else [mean, std, 1.0]
+    )
+    new = Creation("normal", options, common)
+    if common.is_complex and not new.dtype.is_complex:
+        raise RuntimeError(f"normal: {new.dtype} cannot hold a complex mean; use a complex dtype")
+    shape = broadcast("normal", shapes) if shapes else as_shape("normal", (size,))
+    return new.finish(draw("normal", NORMAL, (mean, std), generator, new.dtype, shape))
+
+
+def _coins(op: str, input: Tensor, p: Tensor | float, generator: Generator | None) -> Tensor:
+    """A mask of the shape of `input`, true with probability `p`."""
+    shape = array_of(op, input).shape
+    if isinstance(p, TensorBase):
+        _check_floating(op, "p", p)
+        if broadcast(op, (shape, p._array.shape)) != shape:
+            raise RuntimeError(
+                f"{op}: p of shape {list(p.shape)} does not broadcast to {list(shape)}; reshape it"
+            )
+        p = PROBABILITIES(p)
+    elif not 0 <= as_real(op, "p", p) <= 1:
+        raise RuntimeError(f"{op}: p is {p}; pass a probability in [0, 1]")
+    return _draw_for(op, UNIFORM, (0, 1), input, generator, dtypes.float64) < p
+
+
+def bernoulli(
+    input: Tensor, p: float | None = None, *, generator: Generator | None = None, out: Out = None
+) -> Tensor:
+    """Ones and zeros, where `input` holds the probability of a one, or `p` is that of all."""
+    coins = _coins("bernoulli", input, input if p is None else p, generator)
+    # `where` keeps the result on the tape, with a gradient of zero.
+    result = input.where(input.new_zeros((), dtype=dtypes.bool), coins.to(input._dtype))
+    return deliver("bernoulli", result, out)
+
+
+def multinomial(
+    input: Tensor,
+    num_samples: int,
+    replacement: bool = False,
+    *,
+    generator: Generator | None = None,
+    out: Out = None,
+) -> Tensor:
+    """Indices drawn in proportion to the weights in a vector, or in each row of a matrix."""
+    _check_floating("multinomial", "input", input)
+    shape, count = input._array.shape, as_int("multinomial", "num_samples", num_samples)
+    if len(shape) not in (1, 2) or not shape[-1]:
+        raise RuntimeError(
+            f"multinomial: got shape {list(shape)}; pass 1 or 2 dimensions, the last not empty"
+        )
+    if count < 1 or (count > shape[-1] and not replacement):
+        raise RuntimeError(
+            f"multinomial: cannot sample {count} of {shape[-1]} categories; "
+            "ask for at least one, and without replacement for no more than there are"
+        )
+    needed = (*shape[:-1], count) if replacement else shape
+    uniform = draw("multinomial", UNIFORM, (0, 1), generator, dtypes.float64, needed)
+    chosen = CHOOSE(input, uniform, count=count, replacement=bool(replacement))
+    return deliver("multinomial", chosen, out)
+
+
+def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
+    """Poisson counts, with the rates in `input` and in its dtype."""
+    _check_floating("poisson", "input", input)
+    return POISSON(input, generator=generator_or_default("poisson", generator))
+
+
+def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) -> Tensor:
+    """The successes among `count` trials of probability `prob`, in the dtype of `count`."""
+    _check_floating("binomial", "count", count)
+    _check_floating("binomial", "prob", prob)
+    broadcast("binomial", (count._array.shape, prob._array.shape))
+    return BINOMIAL(count, prob, generator=generator_or_default("binomial", generator))
+
+
+def uniform_(
+    input: Tensor, from_: float = 0.0, to: float = 1.0, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill the tensor with uniform numbers in [from_, to)."""
+    low, high = as_real("uniform_", "from", from_), as_real("uniform_", "to", to)
+    largest = dtypes.finfo(input._dtype).max if dtypes.is_inexact(input._dtype) else math.inf
+    if not (-largest <= low <= high <= largest and high - low <= largest):
+        raise RuntimeError(
+            f"uniform_: [{low}, {high}) is no range of {input._dtype}; "
+            "pass from <= to, both finite and a finite distance apart in that dtype"
+        )
+    return assign("uniform_", input, _draw_for("uniform_", UNIFORM, (low, high), input, generator))
+
+
+def normal_(
+    input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill the tensor with normal numbers."""
+    as_mean = as_number if input._dtype.is_complex else as_real
+    moments = as_mean("normal_", "mean", mean), as_real("normal_", "std", std)
+    return assign("normal_", input, _draw_for("normal_", NORMAL, moments, input, generator))
+
+
+def bernoulli_(
+    input: Tensor, p: Tensor | float = 0.5, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill the tensor with ones and zeros, where `p` is the probability of a one."""
+    return assign("bernoulli_", input, _coins("bernoulli_", input, p, generator))
+
+
+def random_(
+    input: Tensor, *bounds: int | None, to: int | None = None, generator: Generator | None = None
+) -> Tensor:
+    """Fill the tensor with uniform integers, as `random_()`, `random_(to)` or `random_(from, to)`.
+
+    `to` is left out. Without one, they go as far as the dtype holds every integer.
+    """
+    given = bounds if to is None else (*bounds, to)
+    if len(given) > 2:
+        raise TypeError(f"random_: got the bounds {given}; pass at most two")
+    low, high = given if len(given) == 2 else (0, *given, None)[:2]
+    if high is None:
+        high = exact_integers(input._dtype)[1] + 1
+    return assign("random_", input, _draw_for("random_", INTEGERS, (low, high), input, generator))
+
+
+def exponential_(
+    input: Tensor, lambd: float = 1.0, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill the tensor with exponential numbers of rate `lambd`, and so of mean `1 / lambd`."""
+    _check_floating("exponential_", "the tensor", input)
+    rate = _positive("exponential_", "lambd", lambd)
+    uniform = _draw_for("exponential_", UNIFORM, (0, 1), input, generator, dtypes.float64)
+    return assign("exponential_", input, (-uniform).log1p() / -rate)
+
+
+def cauchy_(
+    input: Tensor, median: float = 0.0, sigma: float = 1.0, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill the tensor with Cauchy numbers, half of which lie within `sigma` of `median`."""
+    _check_floating("cauchy_", "the tensor", input)
+    median, sigma = as_real("cauchy_", "median", median), _positive("cauchy_", "sigma", sigma)
+    angles = _draw_for(
+        "cauchy_", UNIFORM, (-math.pi / 2, math.pi / 2), input, generator, dtypes.float64
+    )
+    return assign("cauchy_", input, angles.tan() * sigma + median)
+
+
+def log_normal_(
+    input: Tensor, mean: float = 1.0, std: float = 2.0, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill the tensor with numbers whose logarithm is normal, with this mean and deviation."""
+    op = "log_normal_"
+    _check_floating(op, "the tensor", input)
+    moments = as_real(op, "mean", mean), _positive(op, "std", std)
+    return assign(op, input, _draw_for(op, NORMAL, moments, input, generator, dtypes.float64).exp())
+
+
+def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -> Tensor:
+    """Fill the tensor with counts of trials up to the first success, whose probability is `p`."""
+    op = "geometric_"
+    if not 0 < (p := as_real(op, "p", p)) < 1:
+        raise RuntimeError(f"{op}: p is {p}; pass a probability in (0, 1)")
+    uniform = _draw_for(op, UNIFORM, (0, 1), input, generator, dtypes.float64)
+    return assign(op, input, ((-uniform).log1p() / math.log1p(-p)).floor() + 1)
+
+
+class Methods:
+    bernoulli = bernoulli
+    bernoulli_ = bernoulli_
+    cauchy_ = cauchy_
+    exponential_ = exponential_
+    geometric_ = geometric_
+    log_normal_ = log_normal_
+    multinomial = multinomial
+    normal_ = normal_
+    random_ = random_
+    uniform_ = uniform_

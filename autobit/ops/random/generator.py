@@ -1,0 +1,191 @@
+"""Streams of random numbers, and the default one."""
+
+from __future__ import annotations
+
+import os
+import struct
+from collections.abc import Callable
+from threading import get_ident
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from autobit.core import dtypes
+from autobit.core.base import array_of
+from autobit.core.device import CPU, DeviceLike, check_device
+from autobit.core.forking import hold_across_forks
+from autobit.dispatch import read
+from autobit.ops.creation.from_data import CONSTANT
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+__all__ = [
+    "Generator",
+    "default_generator",
+    "get_rng_state",
+    "initial_seed",
+    "manual_seed",
+    "seed",
+    "set_rng_state",
+]
+
+# The seed; PCG64's state and increment; whether half of a 64-bit draw is left over, and that half.
+_STATE = struct.Struct("<Q16s16s?I")
+
+Result = TypeVar("Result")
+
+
+class Generator:
+    """A stream of random numbers, on NumPy's PCG64. A new one starts from seed 0.
+
+    The same seed gives the same numbers, but not those that PyTorch draws.
+    """
+
+    __module__ = "autobit"
+    device = CPU
+
+    def __init__(self, device: DeviceLike = "cpu") -> None:
+        check_device("Generator", device)
+        self._seed = 0
+        # The stream that threads share is under None, and one of `_aside` under its thread.
+        self._streams: dict[int | None, np.random.Generator] = {}
+
+    @property
+    def _stream(self) -> np.random.Generator:
+        streams = self._streams
+        # Started on first use, since `numpy.random` is slow to import.
+        return (
+            streams.get(get_ident())
+            or streams.get(None)
+            or streams.setdefault(None, _started(self._seed))
+        )
+
+    def _aside(self, state: bytes, function: Callable[[], Result]) -> tuple[Result, bytes]:
+        """Call a function that draws from `state`, while other threads keep the shared stream.
+
+        It returns the result, and the state that was reached.
+        """
+        thread = get_ident()
+        outer = self._streams.get(thread)
+        try:
+            self._streams[thread] = _unpacked(state)[1]
+            return function(), self.__getstate__()
+        finally:
+            if outer is None:
+                self._streams.pop(thread, None)
+            else:
+                self._streams[thread] = outer
+
+    def manual_seed(self, seed: int) -> Generator:
+        """Restart the stream from `seed`. A negative one counts back from 2**64."""
+        try:
+            seed = int(seed)
+        except (TypeError, ValueError, OverflowError):
+            raise TypeError(f"manual_seed: the seed is {seed!r}; pass an integer") from None
+        if not -(2**63) <= seed < 2**64:
+            raise ValueError(f"manual_seed: {seed} overflows; pass a seed of at most 64 bits")
+        self._seed = seed % 2**64
+        if get_ident() in self._streams:
+            self._streams[get_ident()] = _started(self._seed)
+        else:
+            self._streams.pop(None, None)
+        return self
+
+    def seed(self) -> int:
+        """Restart the stream from a seed that the operating system picks, and return that."""
+        return self.manual_seed(int.from_bytes(os.urandom(8))).initial_seed()
+
+    def initial_seed(self) -> int:
+        """The seed from which the stream started."""
+        return self._seed
+
+    def get_state(self) -> Tensor:
+        """The place in the stream, as a uint8 tensor for `set_state`."""
+        return CONSTANT(array=np.frombuffer(self.__getstate__(), np.uint8))
+
+    def set_state(self, new_state: Tensor) -> Generator:
+        """Go to a place in a stream that `get_state` gave."""
+        shape = array_of("set_state", new_state).shape
+        if new_state._dtype is not dtypes.uint8 or shape != (_STATE.size,):
+            raise (RuntimeError if new_state._dtype is dtypes.uint8 else TypeError)(
+                f"set_state: got {new_state._dtype} of shape {list(shape)}; "
+                f"pass the {_STATE.size} bytes that get_state() returned"
+            )
+        self.__setstate__(read(new_state, "set_state()").tobytes())
+        return self
+
+    def __getstate__(self) -> bytes:
+        whole: Any = self._stream.bit_generator.state
+        words = (whole["state"][name].to_bytes(16, "little") for name in ("state", "inc"))
+        return _STATE.pack(self._seed, *words, whole["has_uint32"], whole["uinteger"])
+
+    def __setstate__(self, packed: bytes) -> None:
+        streams = vars(self).setdefault("_streams", {})  # unpickling leaves `__init__` out
+        self._seed, streams[get_ident() if get_ident() in streams else None] = _unpacked(packed)
+
+
+def _started(seed: int) -> np.random.Generator:
+    return np.random.Generator(np.random.PCG64(seed))
+
+
+def _unpacked(packed: bytes) -> tuple[int, np.random.Generator]:
+    """The seed and the stream of a state."""
+    seed, *words, has_half, half = _STATE.unpack(packed)
+    state, increment = (int.from_bytes(word, "little") for word in words)
+    if increment % 2 == 0:
+        # PCG64's is always odd. With zero, the stream would stand still.
+        raise RuntimeError("set_state: this state is invalid; pass one from get_state()")
+    bits = np.random.PCG64(0)
+    bits.state = {
+        "bit_generator": "PCG64",
+        "state": {"state": state, "inc": increment},
+        "has_uint32": has_half,
+        "uinteger": half,
+    }
+    return seed, np.random.Generator(bits)
+
+
+default_generator = Generator()
+default_generator.seed()
+
+
+def _default_lock() -> Any:
+    stream = default_generator._streams.get(None)
+    return None if stream is None else stream.bit_generator.lock
+
+
+hold_across_forks(_default_lock)
+
+
+def generator_or_default(op: str, given: Generator | None) -> Generator:
+    if given is None:
+        return default_generator
+    if not isinstance(given, Generator):
+        raise TypeError(f"{op}: generator is a {type(given).__name__}; pass an autobit.Generator")
+    return given
+
+
+def manual_seed(seed: int) -> Generator:
+    """Restart the default generator from `seed`, and return it."""
+    return default_generator.manual_seed(seed)
+
+
+def seed() -> int:
+    """Restart the default generator from a seed that the operating system picks; return that."""
+    return default_generator.seed()
+
+
+def initial_seed() -> int:
+    """The seed from which the default generator started."""
+    return default_generator.initial_seed()
+
+
+def get_rng_state() -> Tensor:
+    """The state of the default generator, for `set_rng_state`."""
+    return default_generator.get_state()
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    """Take the default generator back to a state that `get_rng_state` gave."""
+    default_generator.set_state(new_state)

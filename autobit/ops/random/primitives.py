@@ -1,0 +1,120 @@
+"""The primitives that draw random numbers. Their kernels read the generator's live state."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from autobit.core import dtypes
+from autobit.core.layout import Array, Shape, allocate
+from autobit.dispatch import Op
+from autobit.ops.random.generator import Generator
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+_MOST_EVENTS = 1e18  # NumPy counts in int64
+
+
+def _components(array: Array) -> Array:
+    """A flat real view of dense memory, with two entries for a complex element."""
+    return array.ravel(order="K").view(array.real.dtype)
+
+
+def _uniform(
+    low: float,
+    high: float,
+    *,
+    shape: Shape,
+    dtype: dtypes.dtype,
+    order: Shape | None,
+    generator: Generator,
+) -> Array:
+    result = allocate(shape, dtype._numpy, order)
+    values = _components(result)
+    if dtype is dtypes.float16:
+        # Eleven bits, which float16 holds exactly. More could be rounded up to 1.
+        values[:] = generator._stream.integers(2**11, size=values.size) / 2**11
+    else:
+        generator._stream.random(dtype=values.dtype, out=values)
+    if (low, high) != (0, 1):
+        first, end = np.array([low, high], values.dtype)
+        np.minimum(values * (end - first) + first, np.nextafter(end, first), out=values)
+    return result
+
+
+def _normal(
+    mean: Any,
+    std: Any,
+    *,
+    shape: Shape,
+    dtype: dtypes.dtype,
+    order: Shape | None,
+    generator: Generator,
+) -> Array:
+    standard = type(mean) is type(std) is int and (mean, std) == (0, 1)
+    if not (standard or np.all(std >= 0)):
+        raise RuntimeError(f"normal: std holds {np.min(std)}; pass values that are at least 0")
+    result = allocate(shape, np.promote_types(dtype._numpy, np.float32), order)
+    values = _components(result)
+    generator._stream.standard_normal(dtype=values.dtype, out=values)
+    if dtype.is_complex:
+        values *= math.sqrt(0.5)
+    if not standard:
+        result *= std
+        result += mean
+    return result.astype(dtype._numpy, copy=False)
+
+
+def _integers(
+    first: int,
+    last: int,
+    *,
+    shape: Shape,
+    dtype: dtypes.dtype,
+    order: Shape | None,
+    generator: Generator,
+) -> Array:
+    result = allocate(shape, dtype._numpy, order)
+    result[...] = generator._stream.integers(first, last, shape, np.int64, endpoint=True)
+    return result
+
+
+def _permutation(*, count: int, dtype: dtypes.dtype, generator: Generator) -> Array:
+    result = allocate((count,), dtype._numpy)
+    result[:] = generator._stream.permutation(count)
+    return result
+
+
+def _require(op: str, name: str, values: Array, most: float) -> None:
+    valid = (values >= 0) & (values <= np.float64(most))
+    if not valid.all():
+        raise RuntimeError(f"{op}: {name} holds {values[~valid][0]}; pass values in [0, {most:g}]")
+
+
+def _poisson(rate: Array, *, generator: Generator) -> Array:
+    _require("poisson", "the rate", rate, _MOST_EVENTS)
+    return np.array(generator._stream.poisson(rate), rate.dtype, order="C")
+
+
+def _binomial(count: Array, prob: Array, *, generator: Generator) -> Array:
+    _require("binomial", "count", count, _MOST_EVENTS)
+    _require("binomial", "prob", prob, 1)
+    return np.array(
+        generator._stream.binomial(count.astype(np.int64), prob), count.dtype, order="C"
+    )
+
+
+def _zero_gradient(grad: Tensor) -> Tensor:
+    """A sample is a constant to the tape, as in PyTorch; write `mean + std * randn()` instead."""
+    return grad.new_zeros(grad.shape)
+
+
+UNIFORM = Op("uniform", _uniform, (), repeatable=False)
+NORMAL = Op("normal", _normal, [_zero_gradient, _zero_gradient], repeatable=False)
+INTEGERS = Op("integers", _integers, (), repeatable=False)
+POISSON = Op("poisson", _poisson, [_zero_gradient], repeatable=False)
+BINOMIAL = Op("binomial", _binomial, (), repeatable=False)
+PERMUTATION = Op("permutation", _permutation, (), repeatable=False)

@@ -1,0 +1,1 @@
+"""Ops that fold or run along some dimensions."""

@@ -1,0 +1,1 @@
+"""Ops that show the same memory in another way."""

@@ -1,0 +1,1 @@
+"""What computes: a folder for each way to run kernels."""

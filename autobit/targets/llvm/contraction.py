@@ -1,0 +1,249 @@
+"""Sums of products, generated for their shape: matrix products and convolutions alike.
+
+A tile of the result stays in registers while the summed dimensions run. At best, each step
+broadcasts one element of the left operand for each row, against one wide vector of the right
+operand; but either may step along the rows and the columns. A complex tile keeps two sums, for the
+left operand's real and imaginary parts, so the loop needs no shuffle and the bits cost only signs
+at the end. The finished tile then goes through an epilogue of stores.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autobit.core.bits import CONJ, NEG
+from autobit.core.layout import Shape
+from autobit.ir.loops import Axes
+from autobit.ir.scalar.expression import Complex
+from autobit.ir.scalar.tracing import load
+from autobit.targets.llvm.builder import Index, Typed
+from autobit.targets.llvm.loops import Access, Elements, Store, kernel_function
+from autobit.targets.llvm.memory import Memory
+from autobit.targets.llvm.tiling import Tile, choose_tile, pieces
+from autobit.targets.llvm.vectors import element_type
+
+# Single precision drifts when it sums a long run in order, so a longer one is summed in blocks.
+_LONGEST_RUN = 1024
+
+
+class Contraction(NamedTuple):
+    """Accesses 0 and 1 are the operands; their strides cover `extents` and then `depth`.
+
+    Along the columns, a complex right operand is contiguous, and a left one is so too or does not
+    step. In the stores, `product` stands for the sum.
+    """
+
+    extents: Shape
+    depth: Shape
+    axes: Axes
+    accesses: Sequence[Access]
+    stores: Sequence[Store]
+
+
+def product(dtype: np.dtype[Any], left_bits: int, right_bits: int) -> Any:
+    """The finished sum. To the epilogue, accesses 0 and 1 are the two tiles of sums."""
+    total = load(0, dtype)
+    if dtype.kind == "c":
+        by_real, by_imag = total, load(1, dtype)
+        left, right = (-1 if bits & CONJ else 1 for bits in (left_bits, right_bits))
+
+        def signed_sum(x: Any, x_sign: int, y: Any, y_sign: int) -> Any:
+            x = x if x_sign > 0 else 0 - x
+            return x + y if y_sign > 0 else x - y
+
+        total = Complex(
+            signed_sum(by_real.real, 1, by_imag.imag, -left * right),
+            signed_sum(by_real.imag, right, by_imag.real, left),
+        )
+    return 0 - total if (left_bits ^ right_bits) & NEG else total
+
+
+def _tile_of(contraction: Contraction, vector_bytes: int) -> Tile:
+    extents, _, axes, (left, right, *_), _ = contraction
+    return choose_tile(extents, (left.strides, right.strides), axes, left.dtype, vector_bytes)
+
+
+def _untiled(contraction: Contraction, vector_bytes: int) -> tuple[list[int], bool]:
+    """The outer loops, and whether threads share the first of them, and not the tiles of rows."""
+    extents, _, axes, *_ = contraction
+    dims = [dim for dim, n in enumerate(extents) if dim not in axes and n > 1]
+    counts = [*(extents[dim] for dim in dims), _row_tiles(contraction, vector_bytes)]
+    # The first that two threads share about evenly, or else the one that comes nearest.
+    unevenness = [count % 2 / count * (count < 8) for count in counts]
+    shared = dims[unevenness.index(min(unevenness)) :][:1]
+    return shared + [dim for dim in dims if dim not in shared], bool(shared)
+
+
+def _row_tiles(contraction: Contraction, vector_bytes: int) -> int:
+    rows = contraction.extents[contraction.axes.rows]
+    return -(-rows // _tile_of(contraction, vector_bytes).height)
+
+
+def outer_extent(contraction: Contraction, vector_bytes: int) -> int:
+    """The range that `start` and `stop` cut."""
+    dims, is_shared = _untiled(contraction, vector_bytes)
+    return contraction.extents[dims[0]] if is_shared else _row_tiles(contraction, vector_bytes)
+
+
+def emit_contraction(contraction: Contraction, vector_bytes: int) -> str:
+    return _ContractionWriter(contraction, vector_bytes).function.module()
+
+
+class _ContractionWriter:
+    def __init__(self, contraction: Contraction, vector_bytes: int) -> None:
+        self.spec = contraction
+        self.function = function = kernel_function(vector_bytes)
+        accesses = contraction.accesses
+        self.strides: list[Any] = [access.strides for access in accesses]
+        self.dtype = accesses[0].dtype
+        self.real = np.finfo(self.dtype).dtype
+        self.sums = 2 if self.dtype.kind == "c" else 1
+        _, self.height, self.width = _tile_of(contraction, vector_bytes)
+        self.layers = contraction.extents[contraction.axes.layers]
+        self.lanes = vector_bytes // self.real.itemsize
+        self.type = f"<{self.lanes} x {element_type(self.real)}>"
+        self.row_bytes = max(self.width * self.dtype.itemsize, vector_bytes)
+        self.tiles = [
+            function.let(f"alloca i8, i64 {self.height * self.layers * self.row_bytes}, align 64")
+            for _ in range(self.sums)
+        ]
+        pointers = [function.field("%pointers", n, "ptr") for n in range(len(accesses))]
+        untiled, self.cuts_batches = _untiled(contraction, vector_bytes)
+        self.batches(untiled, pointers, ("%start", "%stop"))
+
+    def step(self, pointers: Sequence[str], dim: int, index: Index, scale: int = 1) -> list[str]:
+        return [
+            self.function.advance(pointer, index, strides[dim] * scale)
+            for pointer, strides in zip(pointers, self.strides)
+        ]
+
+    def batches(self, dims: list[int], pointers: list[str], cut: tuple[str, str] | None) -> None:
+        if not dims:
+            return self.row_tiles(pointers, cut)
+        own, inner = (cut, None) if self.cuts_batches else (None, cut)
+        start, stop = own or (0, self.spec.extents[dims[0]])
+        self.function.loop(
+            start,
+            stop,
+            1,
+            lambda i, _: self.batches(dims[1:], self.step(pointers, dims[0], i), inner),
+        )
+
+    def row_tiles(self, pointers: list[str], cut: tuple[str, str] | None) -> None:
+        function, rows, first = self.function, self.spec.axes.rows, 0
+        for height, count in pieces(self.spec.extents[rows], self.height):
+            bounds: list[Index] = [first, first + count]
+            if cut:
+                bounds = [
+                    function.let(function.call_text("i64", name, [("i64", a), ("i64", str(b))]))
+                    for name, a, b in zip(("llvm.smax.i64", "llvm.smin.i64"), cut, bounds)
+                ]
+
+            def tiles(i: Index, _: list[str], height: int = height) -> None:
+                self.column_tiles(self.step(pointers, rows, i, self.height), height)
+
+            function.loop(bounds[0], bounds[1], 1, tiles)
+            first += count
+
+    def column_tiles(self, pointers: list[str], height: int) -> None:
+        columns, first = self.spec.axes.columns, 0
+        for width, count in pieces(self.spec.extents[columns], self.width):
+
+            def tile(i: Index, _: list[str], width: int = width) -> None:
+                self.tile(self.step(pointers, columns, i, self.width), height, width)
+
+            self.function.loop(first, first + count, 1, tile)
+            first += count
+
+    def tile(self, pointers: list[str], height: int, width: int) -> None:
+        function, spec = self.function, self.spec
+        # LLVM keeps an odd-sized vector in scalars between blocks, so each sum is a whole register.
+        # The last one of a row moves back over its neighbour, or is padded if it has none.
+        reals = width * self.sums
+        starts = [max(min(n, reals - self.lanes), 0) for n in range(0, reals, self.lanes)]
+        cells = itertools.product(range(height), range(self.layers), range(self.sums), starts)
+        places = list(cells)
+        zeros = ["zeroinitializer"] * len(places)
+        totals = self.summed(len(spec.extents), pointers[:2], min(reals, self.lanes), places, zeros)
+        for (row, layer, part, start), total in zip(places, totals):
+            offset = (row * self.layers + layer) * self.row_bytes + start * self.real.itemsize
+            place = function.advance(self.tiles[part], offset)
+            function.do(f"store {self.type} {total}, ptr {place}, align 1")
+
+        def finish_row(row: Index, _: list[str]) -> None:
+            sums = [function.advance(x, row, self.layers * self.row_bytes) for x in self.tiles]
+            outputs = self.step(pointers, spec.axes.rows, row)
+            function.loop(0, self.layers, 1, lambda n, _: self.finish(sums, outputs, n, width))
+
+        function.loop(0, height, 1, finish_row)
+
+    def finish(self, sums: list[str], pointers: list[str], layer: Index, width: int) -> None:
+        """The epilogue of one layer of one row."""
+        function, spec, size = self.function, self.spec, self.dtype.itemsize
+        sums = [function.advance(tile, layer, self.row_bytes) for tile in sums]
+        places = [sums[0], sums[-1], *self.step(pointers, spec.axes.layers, layer)[2:]]
+        strides = [size, size, *(steps[spec.axes.columns] for steps in self.strides[2:])]
+        # Three vectors would be computed as four.
+        fit = self.lanes // self.sums
+        run = 2 * fit if 2 * fit < width <= 3 * fit else width
+        for start in range(0, width, run):
+            moved = [function.advance(x, start, stride) for x, stride in zip(places, strides)]
+            elements = Elements(function, min(run, width - start), spec.accesses, moved, strides)
+            elements.write(spec.stores)
+
+    def summed(
+        self, dim: int, pointers: list[str], used: int, places: Sequence[Shape], totals: list[str]
+    ) -> list[str]:
+        """The totals after the summed dimensions from `dim` on. Each has `used` useful lanes."""
+        sizes = self.spec.extents + self.spec.depth
+        if dim == len(sizes):
+            return self.multiply_add(pointers, used, places, totals)
+        function, block = self.function, max(_LONGEST_RUN // math.prod(sizes[dim + 1 :]), 1)
+
+        def typed(sums: list[str]) -> list[Typed]:
+            return [(self.type, total) for total in sums]
+
+        def add_term(i: Index, sums: list[str]) -> list[str]:
+            return self.summed(dim + 1, self.step(pointers, dim, i), used, places, sums)
+
+        def add_block(start: Index, sums: list[str]) -> list[str]:
+            stop = function.smallest(function.let(f"add i64 {start}, {block}"), sizes[dim])
+            parts = function.loop(start, stop, 1, add_term, typed(["zeroinitializer"] * len(sums)))
+            return [function.let(f"fadd {self.type} {a}, {b}") for a, b in zip(sums, parts)]
+
+        if self.real == np.float32 and sizes[dim] > block:
+            return function.loop(0, sizes[dim], block, add_block, typed(totals))
+        return function.loop(0, sizes[dim], 1, add_term, typed(totals))
+
+    def multiply_add(
+        self, pointers: list[str], used: int, places: Sequence[Shape], totals: list[str]
+    ) -> list[str]:
+        function, size = self.function, self.real.itemsize
+        memory = Memory(function, used, self.lanes)
+
+        @functools.cache
+        def read(n: int, offset: int, stride: int) -> str:
+            return memory.load(function.advance(pointers[n], offset), stride, self.real)
+
+        def factor(n: int, row: int, layer: int, part: int, start: int) -> str:
+            by_row, by_layer, stride = (self.strides[n][dim] for dim in self.spec.axes)
+            offset = row * by_row + layer * by_layer
+            if self.sums == 1:
+                return read(n, offset + start * stride, stride)
+            if not (n or stride):
+                return read(n, offset + part * size, 0)
+            pairs = read(n, offset + start * size, size)
+            doubled = (lane - lane % 2 + part for lane in range(self.lanes))
+            return pairs if n else memory.shuffle(self.type, pairs, "poison", doubled)
+
+        name, updated = f"llvm.fmuladd.v{self.lanes}f{8 * size}", []
+        for place, total in zip(places, totals):
+            operands = [(self.type, x) for x in (factor(0, *place), factor(1, *place), total)]
+            updated.append(function.let(function.call_text(self.type, name, operands)))
+        return updated

@@ -1,0 +1,83 @@
+"""The shape of a contraction's tile, and the cycles that it is expected to take."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autobit.core.layout import Shape
+
+MOST_ROWS = 12
+
+
+class Tile(NamedTuple):
+    cycles: float  # for one term of all the sums along the three axes
+    height: int
+    width: int
+
+
+class _Factor(NamedTuple):
+    steps_by_row: bool
+    steps_by_layer: bool
+    # In elements, and 3 for any further: 0 is broadcast, and beyond 2 each lane is fetched alone.
+    lane_stride: int
+
+
+def pieces(total: int, size: int) -> list[tuple[int, int]]:
+    """The sizes of the whole pieces and of the rest, each with its count."""
+    return [(size, total // size)] + [(total % size, 1)] * bool(total % size)
+
+
+def choose_tile(
+    extents: Shape, strides: Sequence[Any], axes: Axes, dtype: np.dtype[Any], vector_bytes: int
+) -> Tile:
+    """The quickest tile that fits the registers, for two operands with these strides."""
+    near = [0, dtype.itemsize, 2 * dtype.itemsize]
+    steps = ([operand[dim] for dim in axes] for operand in strides)
+    factors = [_Factor(r != 0, s != 0, near.index(c) if c in near else 3) for r, s, c in steps]
+    return _best_tile(*(extents[dim] for dim in axes), tuple(factors), dtype, vector_bytes)
+
+
+@functools.lru_cache(maxsize=4096)
+def _best_tile(
+    rows: int,
+    layers: int,
+    columns: int,
+    factors: tuple[_Factor, ...],
+    dtype: np.dtype[Any],
+    vector_bytes: int,
+) -> Tile:
+    registers, lanes = 32 if vector_bytes == 64 else 16, vector_bytes // dtype.itemsize
+    sums = 2 if dtype.kind == "c" else 1
+
+    # When both operands are vectors, memory holds the tile back more than its loads suggest.
+    slowness = 1.7 if all(factor.lane_stride for factor in factors) else 1
+
+    def cycles(height: int, width: int) -> float:
+        vectors, loads = -(-width // lanes), 0.0
+        for (steps_by_row, steps_by_layer, stride), parts in zip(factors, (sums, 1)):
+            count = (height if steps_by_row else 1) * (layers if steps_by_layer else 1)
+            # Without masks, a short vector is read in pieces. A long one straddles cache lines.
+            whole = 1.5 if width >= lanes or vector_bytes == 64 else 2 * width.bit_count()
+            # Many streams of vectors are more than the nearest cache holds.
+            whole *= 2 if count > layers else 1
+            loads += parts * count * (1, whole * vectors, 3 * whole * vectors, 2.5 * width)[stride]
+        # Two multiply-adds or loads a cycle, and four cycles until a sum can be added to again.
+        return max(sums * height * layers * vectors / 2, loads / 2 + 0.5, 4) + loads / 16
+
+    def tile(height: int, width: int) -> Tile:
+        heights, widths = pieces(rows, height), pieces(columns, width)
+        total = sum(m * n * cycles(h, w) for h, m in heights for w, n in widths)
+        # Each shape of tile is compiled separately.
+        return Tile(slowness * total * (1 + 0.02 * len(heights) * len(widths)), height, width)
+
+    tiles = [Tile(np.inf, 1, 1)]
+    for vectors in range(1, min(4, -(-columns // lanes)) + 1):
+        room = (registers - 1 - layers * vectors) // (sums * layers * vectors)
+        tallest = min(rows, MOST_ROWS, room)
+        heights = range(tallest // 2 + 1, tallest + 1)
+        tiles += [tile(height, min(vectors * lanes, columns)) for height in heights]
+    return min(tiles)

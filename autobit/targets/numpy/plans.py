@@ -1,0 +1,100 @@
+"""What is decided once for each pattern of dtypes, shapes, strides and bits."""
+
+from __future__ import annotations
+
+import math
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from autobit.core.layout import Shape
+from autobit.core.loading import on_first_need
+from autobit.ir.scalar.expression import NotLowered
+
+Plan = TypeVar("Plan")
+
+PLANS: dict[Any, Any] = {}
+_MOST_PLANS = 8192
+
+# From this many elements on, a generated loop repays its compilation.
+_large = 4096
+
+
+class _Haste(threading.local):
+    on = False
+    # Whether the plan that is being made is for a large op, which is planned otherwise in haste.
+    is_large = False
+
+
+_haste = _Haste()
+_in_haste: list[None] = []  # an entry for each such thread
+os.register_at_fork(after_in_child=_in_haste.clear)
+
+
+def remember(key: Any, plan: Plan) -> Plan:
+    if len(PLANS) >= _MOST_PLANS:
+        PLANS.clear()
+    if not (_haste.is_large and _in_haste):
+        PLANS[key] = plan
+    _haste.is_large = False
+    return plan
+
+
+def is_large(shape: Shape) -> bool:
+    return math.prod(shape) >= _large
+
+
+def repays_compiling(shape: Shape) -> bool:
+    return is_large(shape) and not _haste.on
+
+
+@contextmanager
+def without_compiling() -> Iterator[None]:
+    """Have this thread make do with NumPy, for ops that will not be run this way again.
+
+    It does so even where a loop exists, or its rounding would depend on what has run before.
+    """
+    before, _haste.on = _haste.on, True
+    _in_haste.append(None)
+    try:
+        PLANS.clear()
+        yield
+    finally:
+        _haste.on = before
+        del _in_haste[-1:]
+
+
+def generated(shape: Shape, make: Callable[[], Plan]) -> Plan | None:
+    """What `make` generates for an op of this size, or None where NumPy should do the work."""
+    _haste.is_large = is_large(shape)
+    try:
+        return make() if repays_compiling(shape) else None
+    except NotLowered:
+        return None
+
+
+@on_first_need
+def _loop_class() -> Any:
+    from autobit.targets.llvm.launch import Loop  # loads LLVM
+
+    return Loop
+
+
+def generated_loop(shape: Shape, *description: Any, repeats: int = 1) -> Any:
+    """A `codegen.launch.Loop` or None. An op that `repeats` repays compiling when smaller."""
+    return generated((repeats, *shape), lambda: _loop_class()(shape, *description))
+
+
+@contextmanager
+def large_from(elements: int) -> Iterator[None]:
+    """Move the line between NumPy and generated loops, so that tests reach both on one input."""
+    global _large
+    before, _large = _large, max(elements, 1)
+    PLANS.clear()
+    try:
+        yield
+    finally:
+        _large = before
+        PLANS.clear()

@@ -1,0 +1,94 @@
+"""Fold some dimensions of an array with a ufunc, reading through the bits."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from autobit.core.layout import Array, Layout, Shape, dense_strides, order_of
+from autobit.ir.scalar.expression import identity
+from autobit.targets.numpy.plans import PLANS, generated_loop, remember
+from autobit.targets.numpy.pointwise import Formula, apply_bits_to_sums, shown
+
+# Single precision drifts, and at 2**24 terms stops growing, when it sums a long run in order.
+_MOST_SINGLE_TERMS = 512
+
+
+def identity_of(ufunc: np.ufunc, dtype: np.dtype[Any]) -> Any:
+    if ufunc not in (np.maximum, np.minimum):
+        return ufunc.identity
+    if dtype.kind in "iu":
+        limits: tuple[Any, Any] = np.iinfo(dtype).min, np.iinfo(dtype).max
+    else:
+        limits = (False, True) if dtype.kind == "b" else (-np.inf, np.inf)
+    return limits[ufunc is np.minimum]
+
+
+def accumulator_of(ufunc: np.ufunc, dtype: np.dtype[Any], terms: int) -> np.dtype[Any]:
+    if ufunc is np.add and dtype.kind in "fc":
+        return np.promote_types(dtype, np.float64 if terms > _MOST_SINGLE_TERMS else np.float32)
+    return dtype
+
+
+class Fold:
+    """`fresh(array)` folds `term` of an array of this layout into a new row-major one.
+
+    Run it inside `quiet()`.
+    """
+
+    def __init__(
+        self,
+        ufunc: np.ufunc,
+        array: Array,
+        bits: int,
+        dims: Shape,
+        keepdim: bool,
+        dtype: np.dtype[Any],
+        term: Formula,
+    ) -> None:
+        # A sum takes its bits at the end.
+        is_sum = ufunc is np.add and term is identity and array.dtype.kind in "fc"
+        self._last_bits = bits if is_sum else 0
+        self._term = None if term is identity else term
+        self._reduce: Any = ufunc.reduce
+        self._bits, self._dtype = bits ^ self._last_bits, dtype
+        self._dims, self._keepdim = dims, keepdim
+        self._wide = wide = accumulator_of(
+            ufunc, dtype, math.prod(array.shape[dim] for dim in dims)
+        )
+        self._identity = identity_of(ufunc, wide)
+        kept = tuple(1 if dim in dims else n for dim, n in enumerate(array.shape))
+        self._shape = kept if keepdim else tuple(n for d, n in enumerate(kept) if d not in dims)
+        total = Layout(wide, kept, dense_strides(kept, wide.itemsize))
+        layouts, start = (Layout.of(array, self._bits), total), (ufunc, self._identity)
+        given = (array.dtype if self._term else wide,)
+        self._loop = generated_loop(array.shape, order_of(array), layouts, term, given, start)
+
+    def fresh(self, array: Array) -> Array:
+        total = np.empty(self._shape, self._wide)
+        if self._loop:
+            total.fill(self._identity)
+            self._loop.run((array, total))
+        else:
+            values = shown(array, self._bits) if self._bits else array
+            if self._term:
+                values = self._term(values)
+            self._reduce(values, self._dims, self._wide, total, self._keepdim, self._identity)
+        if self._wide is not self._dtype:
+            total = total.astype(self._dtype)
+        return apply_bits_to_sums(total, self._last_bits) if self._last_bits else total
+
+
+def fold_of(
+    ufunc: np.ufunc,
+    array: Array,
+    bits: int,
+    dims: Shape,
+    keepdim: bool,
+    dtype: np.dtype[Any],
+    term: Formula = identity,
+) -> Fold:
+    key = ufunc, array.dtype, array.shape, array.strides, bits, dims, keepdim, dtype, term
+    return PLANS.get(key) or remember(key, Fold(ufunc, array, bits, dims, keepdim, dtype, term))

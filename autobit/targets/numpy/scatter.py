@@ -1,0 +1,99 @@
+"""Reads and writes at int64 indices, which broadcast together and index the leading dimensions."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from autobit.core.layout import Array, order_of
+from autobit.core.loading import on_first_need
+from autobit.targets.numpy.plans import repays_compiling
+
+
+class OutOfBoundsError(IndexError, RuntimeError):
+    """A bad index. PyTorch raises either type, depending on the op and even on the shapes."""
+
+
+@on_first_need
+def _loops() -> Any:
+    from autobit.targets.numpy import scatter_loops  # loads Numba
+
+    return scatter_loops
+
+
+def check_bounds(index: Array, *, size: int, blame: str, wraps: bool) -> None:
+    """Refuse an int64 index that lies outside a dimension of this size."""
+    # Read as unsigned, a negative index is huge, so one pass clears the usual case.
+    if not index.size or np.maximum.reduce(index.view(np.uint64), None) < size:
+        return
+    lowest = -size if wraps else 0
+    for extreme in (index.max(), index.min()):
+        if not lowest <= extreme < size:
+            remedy = f"pass one in [{lowest}, {size - 1}]" if size else "it has no elements"
+            raise OutOfBoundsError(
+                f"{blame}: index {extreme} is out of bounds for a dimension with size {size}; "
+                + remedy
+            )
+
+
+def take(x: Array, *indices: Array, blame: str, wraps: bool) -> Array:
+    """`x[indices]`. Negative indices count from the end if it `wraps`, and are refused if not."""
+    for index, size in zip(indices, x.shape):
+        check_bounds(index, size=size, blame=blame, wraps=wraps)
+    if len(indices) > 1:
+        return x[indices]
+    # `ndarray.take` is the quickest, but it would first copy an array that is not row-major.
+    (index,) = indices
+    if x.flags.c_contiguous:
+        return x.take(index, 0)
+    order = order_of(x)
+    if order is None or index.ndim != 1 or not x.transpose(order).flags.c_contiguous:
+        return x[index]
+    return x.transpose(order).take(index, order.index(0)).transpose(np.argsort(order))
+
+
+def put(
+    x: Array,
+    values: Array,
+    *indices: Array,
+    accumulate: np.ufunc | None,
+    blame: str,
+    wraps: bool,
+) -> None:
+    """`x[indices] = values`, or fold the values into `x` with a ufunc.
+
+    The writes happen in the row-major order of the indices, so the last of several wins.
+    """
+    for index, size in zip(indices, x.shape):
+        check_bounds(index, size=size, blame=blame, wraps=wraps)
+    if len(indices) > 1:
+        indices = tuple(np.broadcast_arrays(*indices))
+    places, tail = indices[0].shape, x.shape[len(indices) :]
+    if values.shape != places + tail:
+        values = np.broadcast_to(values, places + tail)
+    if not values.size:
+        return
+    # NumPy walks indices of several dimensions in an order of its own.
+    indices, values = tuple([index.ravel() for index in indices]), values.reshape(-1, *tail)
+    if accumulate is None:
+        x[indices] = values
+    else:
+        _accumulate(accumulate, x, indices, values)
+
+
+def _accumulate(ufunc: np.ufunc, x: Array, indices: tuple[Array, ...], values: Array) -> None:
+    # A float16 total would stop growing at 2048 times its terms.
+    dtype = np.dtype(np.float32) if x.dtype == np.float16 else x.dtype
+    total, width = np.ascontiguousarray(x, dtype), math.prod(values.shape[1:])
+    rows = np.ravel_multi_index(indices, x.shape[: len(indices)], mode="wrap")
+    values = np.require(values, dtype, ("C", "W")).reshape(-1, width)
+    if ufunc is np.add and width > 1 and repays_compiling(values.shape):
+        _loops().add_rows(total.reshape(-1, width), rows, values)
+    else:
+        # `ufunc.at` is quick on vectors only.
+        places = rows if width == 1 else (rows[:, None] * width + np.arange(width)).ravel()
+        ufunc.at(total.reshape(-1), places, values.reshape(-1))
+    if total is not x:
+        x[...] = total

@@ -1,0 +1,113 @@
+"""Calling a tensor class: `Tensor(...)`, its subclasses, and `FloatTensor(...)` and its kin."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from autobit.core import dtypes
+from autobit.core.base import TensorBase, array_of
+from autobit.core.device import DeviceLike, check_device
+from autobit.core.shapes import Size
+from autobit.ops.creation.filled import empty
+from autobit.ops.creation.from_data import as_tensor
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+__all__ = [
+    "BoolTensor",
+    "ByteTensor",
+    "CharTensor",
+    "DoubleTensor",
+    "FloatTensor",
+    "HalfTensor",
+    "IntTensor",
+    "LongTensor",
+    "ShortTensor",
+]
+
+
+def _construct(op: str, dtype: dtypes.dtype, args: tuple[Any, ...], device: DeviceLike) -> Tensor:
+    """A new tensor object from sizes, from a sequence of values, or as a view of a tensor."""
+    check_device(op, device)
+    if all(isinstance(size, (int, np.integer)) for size in args):
+        return empty(args or 0, dtype=dtype)
+    data = args[0]
+    if len(args) > 1 or not isinstance(data, (TensorBase, list, tuple, range, np.ndarray)):
+        raise TypeError(
+            f"{op}: got {', '.join(type(x).__name__ for x in args)}; pass sizes or one sequence "
+            "of values, or use autobit.tensor"
+        )
+    if isinstance(data, Size):
+        return empty(data, dtype=dtype)
+    if not isinstance(data, TensorBase):
+        return as_tensor(data, dtype)
+    if data._dtype is not dtype:
+        raise TypeError(f"{op}: expected {dtype}, got {data._dtype}; convert it with .to(dtype)")
+    return args[0].view(data._array.shape)
+
+
+class _OneDtype(type):
+    """Makes a class stand for all tensors of its `dtype`, in calls and in `isinstance`."""
+
+    dtype: dtypes.dtype
+
+    def __call__(cls, *args: Any, device: DeviceLike = None) -> Tensor:
+        return _construct(cls.__name__, cls.dtype, args, device)
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, TensorBase) and instance._dtype is cls.dtype
+
+
+def _class_for(name: str, dtype: dtypes.dtype) -> _OneDtype:
+    doc = f"Makes a {dtype} tensor from sizes or values, as `Tensor(...)` does."
+    return _OneDtype(name, (), {"dtype": dtype, "__doc__": doc, "__module__": "autobit"})
+
+
+BoolTensor = _class_for("BoolTensor", dtypes.bool)
+ByteTensor = _class_for("ByteTensor", dtypes.uint8)
+CharTensor = _class_for("CharTensor", dtypes.int8)
+ShortTensor = _class_for("ShortTensor", dtypes.int16)
+IntTensor = _class_for("IntTensor", dtypes.int32)
+LongTensor = _class_for("LongTensor", dtypes.int64)
+HalfTensor = _class_for("HalfTensor", dtypes.float16)
+FloatTensor = _class_for("FloatTensor", dtypes.float32)
+DoubleTensor = _class_for("DoubleTensor", dtypes.float64)
+
+
+def with_class(fresh: Tensor, cls: type) -> Any:
+    """Turn a tensor object that nobody else holds into an instance of a subclass."""
+    if not (isinstance(cls, type) and issubclass(cls, TensorBase)):
+        raise TypeError(f"{cls!r} is no tensor class; pass a subclass of autobit.Tensor")
+    fresh.__class__ = cls  # type: ignore[assignment]
+    return fresh
+
+
+def as_subclass(input: Tensor, cls: type) -> Any:
+    """A view of the tensor that is an instance of `cls`. Ops on it give plain tensors."""
+    return with_class(input.view(input._array.shape), cls)
+
+
+def _make_subclass(cls: type, data: Tensor, require_grad: bool = False) -> Any:
+    """A leaf of class `cls` on the memory of `data`."""
+    array_of("_make_subclass", data)
+    return with_class(data.detach(), cls).requires_grad_(require_grad)
+
+
+def new(input: Tensor, *args: Any, device: DeviceLike = None) -> Tensor:
+    """`Tensor(...)`, with this tensor's dtype."""
+    return _construct("new", input._dtype, args, device)
+
+
+class Methods:
+    _make_subclass = staticmethod(_make_subclass)
+    as_subclass = as_subclass
+    new = new
+
+    def __new__(cls, *args: Any, device: DeviceLike = None) -> Self:
+        """`Tensor(2, 3)` is `empty(2, 3)`, `Tensor([2, 3])` holds floats, `Tensor(t)` views `t`."""
+        is_view = args and isinstance(args[0], TensorBase)
+        dtype = args[0]._dtype if is_view else dtypes.get_default_dtype()
+        return with_class(_construct("Tensor", dtype, args, device), cls)

@@ -1,0 +1,133 @@
+"""Memory shared with other array libraries through DLPack, which knows nothing of the bits."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from autobit.core.base import array_of
+from autobit.core.bits import CONJ, NEG
+from autobit.core.device import DeviceLike, check_device
+from autobit.core.layout import Array, address
+from autobit.dispatch import read
+from autobit.ops.creation.from_data import as_tensor, obstacle_to_sharing
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+__all__ = ["from_dlpack", "to_dlpack"]
+
+_CPU = 1, 0  # DLPack's device type and number
+_UNVERSIONED, _VERSIONED = "dltensor", "dltensor_versioned"
+
+
+class _Capsule:
+    """A bare capsule, behind the protocol that NumPy expects."""
+
+    def __init__(self, capsule: Any) -> None:
+        self.capsule = capsule
+
+    def __dlpack__(self, **requests: Any) -> Any:
+        return self.capsule
+
+
+class _Writable:
+    """An array's memory without its read-only flag, for `np.asarray`."""
+
+    def __init__(self, array: Array) -> None:
+        self.owner = array
+        self.__array_interface__ = array.__array_interface__ | {"data": (address(array), False)}
+
+
+def _export(source: Any, to_cpu: bool, copy: bool | None) -> tuple[Any, bool]:
+    """A capsule of another library's array, and whether that library has seen to `copy`."""
+    if not hasattr(source, "__dlpack__"):
+        raise TypeError(
+            f"from_dlpack: {type(source).__name__} has no __dlpack__ method; use autobit.tensor"
+        )
+    if hasattr(source, "resolve_neg"):
+        # PyTorch would export a neg view with the wrong sign.
+        if copy:
+            source = source.resolve_neg().resolve_conj()
+        elif source.is_neg():
+            raise _bit_error("from_dlpack", "neg")
+    try:
+        device = _CPU if to_cpu else None
+        return source.__dlpack__(max_version=(1, 0), dl_device=device, copy=copy), True
+    except TypeError:
+        # The protocol's way to reach a library from before its version 1.
+        return source.__dlpack__(), False
+
+
+def _consume(capsule: Any) -> Array:
+    # Python shows the name of a capsule nowhere else. Whoever consumes one renames it.
+    name = re.search('"(.*)"', repr(capsule))
+    if name is None or name[1] not in (_UNVERSIONED, _VERSIONED):
+        raise RuntimeError(
+            f"from_dlpack: got the invalid {capsule!r}; a capsule can be consumed only once, so "
+            "export the array again"
+        )
+    array = np.from_dlpack(_Capsule(capsule))
+    # Only a versioned capsule can say that it is read-only, and NumPy takes the others to be so.
+    return np.asarray(_Writable(array)) if name[1] == _UNVERSIONED else array
+
+
+def from_dlpack(ext_tensor: Any, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:
+    """A tensor on the memory of another library's CPU array, or of a DLPack capsule.
+
+    `copy` forces or forbids a copy. By default there is one only if the memory cannot be shared.
+    A capsule can be consumed once.
+    """
+    check_device("from_dlpack", device)
+    if type(ext_tensor).__name__ == "PyCapsule":
+        capsule, knows_of_copy = ext_tensor, False
+    else:
+        capsule, knows_of_copy = _export(ext_tensor, device is not None, copy)
+    array = _consume(capsule)
+    if copy is False and (obstacle := obstacle_to_sharing(array)):
+        raise BufferError(f"from_dlpack: the array has {obstacle}; leave copy=False out")
+    return as_tensor(array.copy(order="K") if copy and not knows_of_copy else array)
+
+
+def to_dlpack(tensor: Tensor) -> Any:
+    """A DLPack capsule of the tensor's memory, without its history. A bit view is refused."""
+    array_of("to_dlpack", tensor)
+    for bit, name in (NEG, "neg"), (CONJ, "conj"):
+        if tensor._bits & bit:
+            raise BufferError(
+                f"to_dlpack: DLPack cannot carry the {name} bit; call resolve_{name}() first"
+            )
+    return tensor.detach().__dlpack__()
+
+
+def _bit_error(op: str, bit: str) -> BufferError:
+    return BufferError(
+        f"{op}: DLPack cannot carry the {bit} bit; call resolve_{bit}() first, or pass copy=True"
+    )
+
+
+class Methods:
+    def __dlpack__(
+        self: Any,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """A DLPack capsule of the tensor's memory. A bit view needs `copy=True`."""
+        if self.requires_grad:
+            raise BufferError("__dlpack__: the tensor requires gradient; use tensor.detach()")
+        if self._bits & NEG and not copy:
+            raise _bit_error("__dlpack__", "neg")
+        if self._bits & CONJ and not copy:
+            raise _bit_error("__dlpack__", "conj")
+        if stream not in (None, -1):
+            raise BufferError(f"__dlpack__: the CPU has no stream {stream}; leave it out")
+        array = read(self, "__dlpack__()")
+        return array.__dlpack__(max_version=max_version, dl_device=dl_device, copy=copy)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _CPU

@@ -1,0 +1,85 @@
+"""A tensor under `pickle`, `copy.copy` and `copy.deepcopy`.
+
+Note [The pickle format]
+A pickle calls `autobit._rebuild_tensor(version, *fields)`, and old pickles must open for ever. So
+that name never moves, the fields are plain data, and a change to them takes a new version. Those of
+version 1 are the dtype's name, the shape, the memory order (None for row-major), the shown values
+as little-endian bytes in row-major order, `requires_grad`, and the class.
+"""
+
+from __future__ import annotations
+
+import copy
+import pickle
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from autobit.core.layout import allocate, order_of
+from autobit.dispatch import read
+from autobit.ops.creation.from_data import CONSTANT
+from autobit.tensor.constructors import with_class
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+__all__ = ["_rebuild_tensor"]
+
+_VERSION = 1
+
+
+def _rebuild_tensor(version: int, *fields: Any) -> Tensor:
+    """Open a pickled tensor. See Note [The pickle format]."""
+    if version != _VERSION:
+        raise pickle.UnpicklingError(
+            f"this tensor was pickled in format {version}, but this autobit knows only format "
+            f"{_VERSION}; upgrade autobit"
+        )
+    name, shape, order, data, requires_grad, cls = fields
+    array = allocate(shape, np.dtype(name), order)
+    array[...] = np.frombuffer(data, array.dtype.newbyteorder("<")).reshape(shape)
+    return with_class(CONSTANT(array=array), cls).requires_grad_(requires_grad)
+
+
+_rebuild_tensor.__module__ = "autobit"
+
+
+def set_state(tensor: Any, state: Any) -> None:
+    if hasattr(tensor, "__setstate__"):
+        tensor.__setstate__(state)
+    elif state:
+        tensor.__dict__.update(state)
+
+
+def _like(original: Tensor, fresh: Tensor) -> Any:
+    return with_class(fresh, type(original)).requires_grad_(original.requires_grad)
+
+
+class Methods:
+    def __getstate__(self) -> Any:
+        """The attributes that the user has set. Hooks stay behind."""
+        return {name: x for name, x in self.__dict__.items() if name != "_idle_watchers"} or None
+
+    def __reduce_ex__(self: Any, protocol: Any) -> tuple[Any, ...]:
+        array = read(self, "pickling")
+        data = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
+        fields = array.dtype.name, array.shape, order_of(array), data, self.requires_grad
+        return _rebuild_tensor, (_VERSION, *fields, type(self)), self.__getstate__()
+
+    def __copy__(self: Any) -> Tensor:
+        """A new leaf on the same memory."""
+        result = _like(self, self.detach())
+        set_state(result, self.__getstate__())
+        return result
+
+    def __deepcopy__(self: Any, memo: dict[int, Any]) -> Tensor:
+        """A new leaf with a copy of the shown values, of `grad` and of the attributes."""
+        if not self.is_leaf:
+            raise RuntimeError(
+                "deepcopy: only tensors that are graph leaves can be deep-copied, and this one "
+                f"came from {self.grad_fn.name()}; use .detach().clone()"
+            )
+        result = memo[id(self)] = _like(self, self.detach().clone())
+        result.grad = copy.deepcopy(self._grad, memo)
+        set_state(result, copy.deepcopy(self.__getstate__(), memo))
+        return result

@@ -1,0 +1,175 @@
+"""A tensor as text, and its display in a notebook."""
+
+from __future__ import annotations
+
+import math
+import sys
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from autobit.core import dtypes
+from autobit.core.bits import CONJ, NEG
+from autobit.core.layout import Array
+from autobit.core.shapes import as_int
+from autobit.dispatch import read
+from autobit.targets.numpy.pointwise import resolved
+from autobit.tensor.html import stored_values, tensor_html
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+__all__ = ["set_printoptions"]
+
+_PREFIX = "tensor("
+# With many dimensions, even a summary can be too long to be worth making.
+_LONGEST_SUMMARY = 100_000
+
+
+class _PrintOptions(NamedTuple):
+    precision: int = 4
+    threshold: float = 1000
+    edgeitems: int = 3
+    linewidth: int = 80
+    sci_mode: bool | None = None
+
+
+_PROFILES = {
+    "default": _PrintOptions(),
+    "short": _PrintOptions(precision=2, edgeitems=2),
+    "full": _PrintOptions(threshold=math.inf),
+}
+_options = _PROFILES["default"]
+
+
+def set_printoptions(
+    precision: int | None = None,
+    threshold: float | None = None,
+    edgeitems: int | None = None,
+    linewidth: int | None = None,
+    profile: str | None = None,
+    sci_mode: bool | None = None,
+) -> None:
+    """Choose how tensors are printed, starting from a `profile`: "default", "short" or "full".
+
+    A tensor of more than `threshold` elements shows `edgeitems` at each end of a dimension.
+    `sci_mode` forces or forbids exponents; with None, the values decide.
+    """
+    global _options
+    if profile is not None and profile not in _PROFILES:
+        raise ValueError(f"set_printoptions: profile is {profile!r}; pass one of {[*_PROFILES]}")
+    changes: dict[str, Any] = {"sci_mode": sci_mode}
+    counts = {"precision": precision, "edgeitems": edgeitems, "linewidth": linewidth}
+    for name, count in counts.items():
+        if count is not None:
+            changes[name] = as_int("set_printoptions", name, count)
+            if count < 0:
+                raise ValueError(f"set_printoptions: {name} is {count}; pass 0 or more")
+    if threshold is not None:
+        changes["threshold"] = float(threshold)
+    _options = (_options if profile is None else _PROFILES[profile])._replace(**changes)
+
+
+class _Column:
+    """One notation and one width for a set of real numbers, so that they line up."""
+
+    def __init__(self, values: Array) -> None:
+        self.spec = ""
+        if values.dtype.kind == "f":
+            values = values[np.isfinite(values) & (values != 0)].astype(float)
+            self.spec = self._notation(np.abs(values))
+        self.width = max((len(format(x, self.spec)) for x in values.ravel().tolist()), default=1)
+
+    @staticmethod
+    def _notation(sizes: Array) -> str:
+        whole = (sizes == np.floor(sizes)).all()
+        scientific = _options.sci_mode
+        if scientific is None and sizes.size:
+            least, most = float(sizes.min()), float(sizes.max())
+            scientific = most / least > 1000 or most > 1e8 or least < 1e-4
+        if scientific:
+            return f".{_options.precision}e"
+        return "#.0f" if whole else f".{_options.precision}f"
+
+    def __call__(self, value: Any) -> str:
+        return format(value.item(), self.spec).rjust(self.width)
+
+
+class _ComplexColumn:
+    def __init__(self, values: Array) -> None:
+        self.real, self.imag = _Column(values.real), _Column(values.imag)
+        self.width = self.real.width + self.imag.width + 1
+
+    def __call__(self, value: Any) -> str:
+        imag = self.imag(value.imag).lstrip()
+        return f"{self.real(value.real)}{'' if imag[0] == '-' else '+'}{imag}j"
+
+
+def _corners(tensor: Tensor) -> Array | None:
+    """The values that a summary shows, with one in the middle for NumPy to leave out."""
+    edge = _options.edgeitems
+    kept = [
+        [*range(edge), 0, *range(n - edge, n)] if n > 2 * edge else range(n)
+        for n in tensor._array.shape
+    ]
+    if math.prod(map(len, kept)) > _LONGEST_SUMMARY:
+        return None
+    return resolved(stored_values(tensor)[np.ix_(*kept)], tensor._bits)
+
+
+def _body(tensor: Tensor) -> str:
+    array = tensor._array
+    if tensor._storage.levels:
+        return f"<each of {tensor._storage.levels[-1].size} samples>, size={array.shape}"
+    if not array.size:
+        return "[]"
+    summarised = array.ndim > 0 and array.size > _options.threshold
+    values = _corners(tensor) if summarised else read(tensor, "repr()")
+    if values is None:
+        return f"[...], size={array.shape}"
+    column = (_ComplexColumn if tensor._dtype.is_complex else _Column)(values)
+    if not array.ndim:
+        return column(values)
+    indent, cell = len(_PREFIX) + array.ndim, column.width + len(", ")
+    per_line = max((_options.linewidth - indent + 1) // cell, 1)
+    text = np.array2string(
+        values,
+        # NumPy counts the closing brackets, but not the last separator.
+        max_line_width=indent + per_line * cell - len(", ") + array.ndim,
+        separator=", ",
+        prefix=_PREFIX,
+        formatter={"all": column},
+        threshold=0 if summarised else sys.maxsize,
+        edgeitems=_options.edgeitems,
+        legacy=False,
+    )
+    return text.replace(", ...,", ",  ...,")
+
+
+def _remarks(tensor: Tensor) -> list[str]:
+    """What the values alone do not tell."""
+    array, remarks = tensor._array, []
+    if not array.size and array.ndim > 1:
+        remarks.append(f"size={array.shape}")
+    category = tensor._dtype._category if array.size else dtypes.FLOATING
+    if tensor._dtype is not dtypes.default_of(category):
+        remarks.append(f"dtype={tensor._dtype}")
+    if tensor.grad_fn is not None:
+        remarks.append(f"grad_fn=<{tensor.grad_fn.name()}>")
+    elif tensor.requires_grad:
+        remarks.append("requires_grad=True")
+    bits = {"neg=True": NEG, "conj=True": CONJ}
+    return remarks + [remark for remark, bit in bits.items() if tensor._bits & bit]
+
+
+class Methods:
+    def __repr__(self: Any) -> str:
+        text = _PREFIX + _body(self)
+        for remark in _remarks(self):
+            last_line = text.rpartition("\n")[2]
+            fits = len(f"{last_line}, {remark}),") <= _options.linewidth
+            text += (", " if fits else ",\n" + " " * len(_PREFIX)) + remark
+        return text + ")"
+
+    def _repr_html_(self: Any) -> str:
+        return tensor_html(self, _body(self).replace("\n" + " " * len(_PREFIX), "\n"))

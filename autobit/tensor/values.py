@@ -1,0 +1,175 @@
+"""A tensor's values as Python numbers and lists, and as NumPy arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from autobit.core import dtypes
+from autobit.core.base import array_of
+from autobit.core.layout import Array, address, check_room
+from autobit.core.modes import current
+from autobit.core.quiet import quiet
+from autobit.core.storage import Storage
+from autobit.dispatch import read
+from autobit.ops.creation.from_data import as_tensor
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+__all__ = ["is_nonzero"]
+
+
+def _only_value(op: str, input: Tensor, error: type[Exception]) -> Any:
+    if input._array.size != 1:
+        raise error(
+            f"{op}: a tensor with {input._array.size} elements cannot be converted to a Python "
+            "scalar; pick one, reduce it, or use tolist()"
+        )
+    return read(input, f"{op}()").item()
+
+
+def item(input: Tensor) -> Any:
+    """The value of a tensor of one element, as a Python number."""
+    return _only_value("item", input, RuntimeError)
+
+
+def is_nonzero(input: Tensor) -> bool:
+    """Whether the one element is not zero."""
+    array_of("is_nonzero", input)
+    return bool(_only_value("is_nonzero", input, RuntimeError))
+
+
+def tolist(input: Tensor) -> Any:
+    """The values as nested lists of Python numbers; a bare number for a 0-dim tensor."""
+    check_room("tolist", input._array.shape, 8)
+    return read(input, "tolist()").tolist()
+
+
+def apply_(input: Tensor, callable: Callable[[Any], Any]) -> Tensor:
+    """Replace each element with what a Python function makes of it. This is slow."""
+    if input.requires_grad:
+        raise RuntimeError("apply_: the tensor requires grad; call it on tensor.detach()")
+    values = [callable(value) for value in read(input, "apply_()").ravel().tolist()]
+    return input.copy_(as_tensor(values, input._dtype).view(input.shape))
+
+
+def numpy(input: Tensor, *, force: bool = False) -> Array:
+    """An array on the tensor's own memory. A bit view gives a read-only copy of what it shows.
+
+    A tensor that requires gradients is refused, unless `force` is set or grad mode is off.
+    """
+    if not force and current.recording and input.requires_grad:
+        raise RuntimeError(
+            "numpy: can't call numpy() on a tensor that requires grad; use tensor.detach().numpy()"
+        )
+    if not force and any(level.tangent_of(input) is not None for level in current.duals):
+        raise RuntimeError(
+            "numpy: the tensor has a tangent, which NumPy would lose; use tensor.detach().numpy()"
+        )
+    array = read(input, "numpy()")
+    if input._bits:
+        # A write would be lost, where the caller expects it to reach the tensor.
+        array.flags.writeable = False
+    return array.view()
+
+
+def to_numpy(input: Tensor) -> Array:
+    """`numpy()`, under the name by which Matplotlib tells a matrix from a list of its rows."""
+    return numpy(input)
+
+
+def _real_value(op: str, input: Tensor) -> Any:
+    value = _only_value(op, input, ValueError)
+    if value.imag:
+        raise RuntimeError(f"{op}: {value} has an imaginary part; take .real or .abs() first")
+    return value.real
+
+
+class UntypedStorage:
+    """All the memory that a tensor shares with its views."""
+
+    __slots__ = ("_storage",)
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+
+    def data_ptr(self) -> int:
+        """The address of the first byte."""
+        return address(self._storage.root)
+
+    def nbytes(self) -> int:
+        """The number of bytes."""
+        return self._storage.memory().nbytes
+
+    size = __len__ = nbytes
+
+    def __repr__(self) -> str:
+        return f"<UntypedStorage of {self.nbytes()} bytes>"
+
+
+def untyped_storage(input: Tensor) -> UntypedStorage:
+    """The memory that the tensor shares with its views."""
+    return UntypedStorage(input._storage)
+
+
+class Methods:
+    apply_ = apply_
+    is_nonzero = is_nonzero
+    item = item
+    numpy = numpy
+    to_numpy = to_numpy
+    tolist = tolist
+    untyped_storage = untyped_storage
+
+    # Makes NumPy leave `array + tensor` to the tensor's reflected operator.
+    __array_priority__ = 1000
+
+    def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> Array:
+        if copy is False and self._bits:
+            raise ValueError(
+                "__array__: a neg or conj view cannot become an array without a copy; "
+                "leave copy=False out"
+            )
+        return quiet().run(np.array, numpy(self), dtype, copy=copy)
+
+    def __array_wrap__(self, array: Array, context: Any = None, scalar: bool = False, /) -> Tensor:
+        return as_tensor(array)
+
+    def __bool__(self: Any) -> bool:
+        if self._array.size != 1:
+            count = "more than one value" if self._array.size else "no values"
+            raise RuntimeError(
+                f"bool: the Boolean value of a tensor with {count} is ambiguous; "
+                "use .any() or .all()"
+            )
+        return bool(read(self, "bool()").item())
+
+    def __int__(self: Any) -> int:
+        return int(_real_value("int", self))
+
+    def __float__(self: Any) -> float:
+        return float(_real_value("float", self))
+
+    def __complex__(self: Any) -> complex:
+        return complex(_only_value("complex", self, ValueError))
+
+    def __index__(self: Any) -> int:
+        if dtypes.is_inexact(self._dtype) or self._array.size != 1:
+            raise TypeError(
+                "only integer tensors of a single element can be converted to an index, got "
+                f"{self._dtype} of shape {list(self._array.shape)}"
+            )
+        return int(read(self, "index()").item())
+
+    def __format__(self: Any, spec: str) -> str:
+        if not self._array.ndim:
+            return format(read(self, "format()").item(), spec)
+        if spec:
+            raise TypeError(
+                f"format: {spec!r} needs a 0-dim tensor, got shape {list(self._array.shape)}; "
+                "use item() or tolist()"
+            )
+        return str(self)

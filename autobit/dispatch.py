@@ -13,19 +13,26 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict, Unpack
 
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import TensorBase, array_of, wrap
+from autobit.core.base import (
+    TensorBase,
+    is_writable,
+    layout_of,
+    stored_values,
+    wrap,
+)
 from autobit.core.bits import BitPolicy
-from autobit.core.layout import Array, Layout, allocator, refuse_if_too_large
+from autobit.core.device import CPU, device
+from autobit.core.layout import Array, Layout, allocator, elsewhere, refuse_if_too_large
 from autobit.core.levels import Level
 from autobit.core.listeners import heard
 from autobit.core.modes import call_switched, current, intercepted
 from autobit.core.quiet import quiet
-from autobit.fallbacks import math_bits
+from autobit.fallbacks import math_bits, meta
 from autobit.tape.rules import Derivative, Rule, parameters_of
 from autobit.tape.shortcuts import describe, run_or_cut_short
 from autobit.tape.views import link_view
@@ -53,16 +60,29 @@ class Interceptor(Protocol):
         """Hear that the values of `tensor` are about to leave for Python."""
 
 
+class Traits(TypedDict, total=False):
+    """What an op declares besides its kernel, derivative and bit policy."""
+
+    # The kernel's twin: from the layout of each tensor, and the other arguments, to the layout of
+    # the result, or a tuple of them. It does every check of the kernel's that needs no values.
+    shape: Callable[..., Any]
+    repeatable: bool  # it draws no random numbers
+    static_shape: bool  # the shape of its result does not depend on values
+    takes_host_indices: bool  # integer operands may be on the CPU, wherever the others are
+
+
 class Op:
     """A primitive. Its kernel takes arrays and returns new dense memory, or a tuple of such.
 
     `backward` has a rule for each operand and `joint` is one rule for all; see Note [Rules ask by
     name]. `backward=()` declares a result that has no gradient. A kernel with the NATIVE policy
-    gets the stored arrays, and the bits of each as `bits=`. An op is not `repeatable` when it draws
-    random numbers, and has no `static_shape` when its result's shape depends on values.
+    gets the stored arrays, and the bits of each as `bits=`.
     """
 
     is_composite = False
+    shape: Callable[..., Any] | None = None
+    repeatable = static_shape = True
+    takes_host_indices = False
 
     def __init__(
         self,
@@ -73,13 +93,12 @@ class Op:
         joint: Callable[..., Any] | None = None,
         bits: BitPolicy = BitPolicy.FALLBACK,
         operands: Sequence[str] | None = None,
-        repeatable: bool = True,
-        static_shape: bool = True,
+        **traits: Unpack[Traits],
     ) -> None:
         if name in OPS:
             raise ValueError(f"an op named {name!r} is already registered; choose another name")
         self.name, self.kernel, self.bits = name, kernel, bits
-        self.repeatable, self.static_shape = repeatable, static_shape
+        vars(self).update(traits)
         self.operands = _operands_of(kernel) if operands is None else tuple(operands)
         if backward is None and joint is None:
             joint = self._no_derivative
@@ -120,6 +139,8 @@ class Op:
 
     def execute(self, operands: Operands, params: Params) -> Any:
         """Compute the result, below the tape."""
+        if elsewhere and meta.applies(operands):
+            return meta.results(self, operands, params)
         try:
             if self.bits is _NATIVE:
                 arrays, bits = [], []
@@ -161,7 +182,7 @@ class Op:
             return None
         given = [*operands] if target is None else [*operands, target]
         bits = [x._bits if isinstance(x, TensorBase) else None for x in given]
-        layout = None if result is None else Layout.of(result._array)
+        layout = None if result is None else result._layout
 
         def kernel(*values: Any) -> Any:
             tensors = [x if own is None else wrap(x, own) for x, own in zip(values, bits)]
@@ -182,10 +203,25 @@ def _operands_of(kernel: Callable[..., Any]) -> tuple[str, ...]:
     return names
 
 
+class Factory(Op):
+    """An op that may have no tensor to follow, and is therefore told its `device`.
+
+    That keyword reaches neither the kernel nor the shape rule.
+    """
+
+    def execute(self, operands: Operands, params: Params) -> Any:
+        own = dict(params)
+        where: device = own.pop("device", CPU)
+        if where is CPU:
+            return super().execute(operands, own)
+        return meta.results(self, operands, own)
+
+
 class ViewOp(Op):
     """An op whose kernel returns a view of its one operand, or a tuple of them.
 
-    The bits fall through, changed by `rebit` if there is one.
+    The bits fall through, changed by `rebit` if there is one. The shape rule leaves them out, and
+    gives a `Window` for each view.
     """
 
     def __init__(
@@ -194,8 +230,10 @@ class ViewOp(Op):
         kernel: Callable[..., Any],
         adjoint: Callable[..., Any] | None,
         rebit: Callable[[int], int] | None = None,
+        **traits: Unpack[Traits],
     ) -> None:
-        super().__init__(name, kernel, [adjoint] if adjoint else (), bits=BitPolicy.FALL_THROUGH)
+        rules = [adjoint] if adjoint else ()
+        super().__init__(name, kernel, rules, bits=BitPolicy.FALL_THROUGH, **traits)
         self.rebit = rebit
 
     def __call__(self, source: Tensor, /, **params: Any) -> Tensor:
@@ -219,8 +257,10 @@ class ViewOp(Op):
 
     def execute(self, operands: Operands, params: Params) -> Any:
         (source,) = operands
-        view = self.kernel(source._array, **params)
         bits = source._bits if self.rebit is None else self.rebit(source._bits)
+        if elsewhere and meta.applies(operands):
+            return meta.views(self, source, params, bits)
+        view = self.kernel(source._array, **params)
         if type(view) is tuple:
             return tuple([wrap(array, bits, source._storage) for array in view])
         return wrap(view, bits, source._storage)
@@ -237,7 +277,13 @@ class UpdateOp(Op):
     Called, it works on a copy; in place, the fallback hands it the target itself.
     """
 
+    @staticmethod
+    def shape(target: Layout, *others: Any, **params: Any) -> Layout:
+        return Layout.dense(target.dtype, target.shape, target.order)
+
     def execute(self, operands: Operands, params: Params) -> Any:
+        if elsewhere and meta.applies(operands):
+            return meta.results(self, operands, params)
         result = wrap(resolved(operands[0]._array, operands[0]._bits))
         self.execute_into(result, operands, params)
         return result
@@ -246,6 +292,9 @@ class UpdateOp(Op):
         return target is operands[0]
 
     def execute_into(self, target: Tensor, operands: Operands, params: Params) -> None:
+        if elsewhere and meta.applies(operands):
+            meta.results(self, operands, params)
+            return
         try:
             quiet().run(math_bits.update, self.kernel, target, operands[1:], params)
         except (MemoryError, ValueError) as error:
@@ -290,10 +339,10 @@ def mutate(op: Op, target: Tensor, operands: Operands, params: Params) -> None:
 
 
 def check_writable(op: str, target: Tensor, *, may_overlap: bool = False) -> None:
-    flags = array_of(op, target).flags
-    if not flags.writeable:
+    layout = layout_of(op, target)
+    if not is_writable(target):
         raise RuntimeError(f"{op}: the tensor wraps read-only memory; write to a clone of it")
-    if not (flags.forc or may_overlap) and Layout.of(target._array).overlaps_itself():
+    if not (layout.is_contiguous or may_overlap or layout.is_dense) and layout.overlaps_itself():
         raise RuntimeError(
             f"{op}: more than one element of the written-to tensor (shape {list(target.shape)}, "
             f"strides {list(target.stride())}) refers to a single memory location; clone it first"
@@ -302,6 +351,7 @@ def check_writable(op: str, target: Tensor, *, may_overlap: bool = False) -> Non
 
 def read(tensor: Tensor, reason: str) -> Array:
     """The shown values, for Python's eyes: the tensor's own array unless it has a bit."""
+    array = stored_values(tensor, reason)
     if intercepted:
         if tensor._storage.levels:
             raise RuntimeError(
@@ -311,7 +361,7 @@ def read(tensor: Tensor, reason: str) -> Array:
         for interceptor in current.interceptors:
             interceptor.observe(tensor, reason)
         return heard("read", lambda: math_bits.plain_values([tensor])[0], tensor)
-    return resolved(tensor._array, tensor._bits) if tensor._bits else tensor._array
+    return resolved(array, tensor._bits) if tensor._bits else array
 
 
 def call_in_modes(op: Op, operands: Operands, params: Params) -> Any:

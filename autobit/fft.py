@@ -11,7 +11,7 @@ from __future__ import annotations
 from typing import Any, Protocol
 
 from autobit.core import device as devices, dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.shapes import Dims, as_int, wrap_dims
 from autobit.ops.copies.writes import deliver
 from autobit.ops.creation.ranges import arange
@@ -123,7 +123,7 @@ ihfft, ihfft2, ihfftn = _forms(
 
 
 def _shifted(op: str, input: Tensor, dim: Dims | None, direction: int) -> Tensor:
-    shape = array_of(op, input).shape
+    shape = layout_of(op, input).shape
     dims = wrap_dims(op, range(len(shape)) if dim is None else dim, len(shape))
     if not (shape and dims):
         return input.clone()

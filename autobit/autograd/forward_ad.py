@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.modes import current
 from autobit.tensor import Tensor
 from autobit.transforms import tangents
@@ -52,7 +52,7 @@ def make_dual(tensor: Tensor, tangent: Tensor, *, level: int | None = None) -> T
 
 def unpack_dual(tensor: Tensor, *, level: int | None = None) -> UnpackedDualTensor:
     """The tensor without its tangent, and the tangent: None if it has none."""
-    array_of("unpack_dual", tensor)
+    layout_of("unpack_dual", tensor)
     if not current.duals and level is None:
         return UnpackedDualTensor(tensor, None)
     found = _level("unpack_dual", level)

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.modes import current, intercepted
 from autobit.tape.packing import Hooks
 from autobit.tensor import Tensor
@@ -86,6 +86,6 @@ def increment_version(tensor: Tensor | Iterable[Tensor]) -> None:
     """Tell the tape of a write that it could not see, such as one through NumPy."""
     tensors = [tensor] if isinstance(tensor, Tensor) else list(tensor)
     for x in tensors:
-        array_of("increment_version", x)
+        layout_of("increment_version", x)
     for x in tensors:
         x._storage.version += 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from typing import Any
 
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.ops.creation.filled import empty
 from autobit.tensor import Tensor
 
@@ -25,7 +25,7 @@ class Variable(metaclass=_AnyTensor):
         cls, data: Tensor | None = None, requires_grad: bool = False, volatile: bool = False
     ) -> Any:
         data = empty(0) if data is None else data
-        array_of("Variable", data)
+        layout_of("Variable", data)
         if volatile:
             warnings.warn("Variable: volatile has no effect; use `with no_grad():`", stacklevel=2)
         return data.detach().requires_grad_(requires_grad)

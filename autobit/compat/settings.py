@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from autobit.core.device import CPU, DeviceLike, check_device, device
 from autobit.core.dtypes import set_default_dtype
-from autobit.tensor import constructors as classes
+from autobit.tensor import constructors
 
 _matmul_precision = "highest"
 _deterministic = _warn_only = False
@@ -55,7 +55,7 @@ def get_default_device() -> device:
 
 def set_default_tensor_type(t: type | str) -> None:
     """The older spelling of `set_default_dtype`: it takes `DoubleTensor`, or that class's name."""
-    cls = getattr(classes, t.removeprefix("torch."), None) if isinstance(t, str) else t
+    cls = getattr(constructors, t.removeprefix("torch."), None) if isinstance(t, str) else t
     if not hasattr(cls, "dtype"):
         raise TypeError(f"set_default_tensor_type: got {t!r}; pass a CPU type such as FloatTensor")
     set_default_dtype(cls.dtype)  # type: ignore[union-attr]

@@ -21,7 +21,7 @@ from autobit.compiler.undo import Stopped
 from autobit.core import modes
 from autobit.core.base import alias, wrap
 from autobit.core.dtypes import dtype
-from autobit.core.layout import Layout, Shape
+from autobit.core.layout import Shape
 from autobit.core.storage import Storage
 from autobit.ir.statements import Buffer
 from autobit.tape import engine
@@ -155,7 +155,7 @@ class ReplayNode(Node):
             return None
         seed = stretch.launch.buffers[len(stretch.saved)]
         assert isinstance(seed, Buffer)
-        if Layout.of(grad._array, grad._bits) != seed.layout:
+        if grad._layout != seed.layout:
             grad = grad._converted(grad._dtype, None)
         tensors = [*map(held.__getitem__, stretch.saved), grad]
         try:

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from autobit.compiler.trees import flatten
 from autobit.core import dtypes, threads
+from autobit.core.base import is_writable
 from autobit.core.modes import current
 from autobit.tape.nodes import Leaf
 from autobit.tape.views import is_sealed, node_of
@@ -19,14 +20,11 @@ Key: TypeAlias = tuple[tuple[Any, ...], tuple[Any, ...], tuple[int, ...], tuple[
 
 def signature(tensor: Tensor) -> tuple[Any, ...]:
     """All that a replay assumes of a tensor that may be another one on each call."""
-    array, node = tensor._array, node_of(tensor)
+    node = node_of(tensor)
     return (
         type(tensor),
-        tensor._dtype,
-        array.shape,
-        array.strides,
-        tensor._bits,
-        array.flags.writeable,
+        tensor._layout,
+        is_writable(tensor),
         node and (type(node) is Leaf, node.watchers),
         tensor._grad is None,
         tensor._base is not None and is_sealed(tensor),

@@ -35,7 +35,7 @@ from autobit.transforms.vmap import VmapLevel
 Maker: TypeAlias = Callable[[Sequence[Tensor], list[Any]], Any]
 Filler: TypeAlias = Callable[[Any, Sequence[Tensor], list[Any]], None]
 
-_SHARED = (type, types.ModuleType, types.BuiltinFunctionType, np.dtype, Recipe)
+_SHARED = (type, types.ModuleType, types.BuiltinFunctionType, np.dtype, Layout, Recipe)
 _CONTENTS, _NODE = vars(types.CellType)["cell_contents"], vars(TensorBase)["_node"]
 
 
@@ -158,8 +158,8 @@ class Stencil:
 
     def _sample(self, tensor: Tensor) -> Maker:
         """See Note [A sample is a storage]."""
-        layout, storage = Layout.of(tensor._array, tensor._bits), tensor._storage
-        offset = storage.offset_of(tensor._array) if tensor._array.size else 0
+        layout, storage = tensor._layout, tensor._storage
+        offset = storage.offset_of(tensor._array) if tensor._layout.size else 0
 
         def view(level: VmapLevel, batch: Tensor) -> Tensor:
             own = level.sample_of(batch)._storage

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from autobit.core.device import CPU
 from autobit.core.dtypes import FROM_NUMPY, dtype
-from autobit.core.layout import Array
+from autobit.core.layout import Array, Layout, recent_layout
 from autobit.core.modes import current, inferring
-from autobit.core.storage import Storage
+from autobit.core.storage import Placeholder, Storage, no_values_error
 
 if TYPE_CHECKING:
     from autobit.tape.nodes import Node
@@ -19,13 +19,9 @@ Number: TypeAlias = bool | int | float | complex
 _new = object.__new__
 _result_class: Any = None
 
-_FORMS: dict[tuple[Any, ...], int] = {}
-_MOST_FORMS = 1 << 14
-_next_form = itertools.count(1).__next__
-
 
 class TensorBase:
-    """A strided array that reads through two bits, and its place on the tape."""
+    """A layout on a storage, and its place on the tape."""
 
     __slots__ = (
         "__dict__",
@@ -36,17 +32,19 @@ class TensorBase:
         "_bits",
         "_dtype",
         "_dual",
-        "_form",
         "_grad",
+        "_layout",
         "_node",
         "_storage",
     )
 
-    _array: Array  # the stored values, before the bits
-    _bits: int
-    _dtype: dtype
-    _form: int  # see `form_of`; 0 until it is asked for
+    _layout: Layout
     _storage: Storage
+    # The layout placed on the storage, before the bits: for kernels and the hand-over to NumPy
+    # alone. Off the CPU it is a `Placeholder`.
+    _array: Array
+    _bits: int  # these two repeat the layout, since every op asks for them
+    _dtype: dtype
     _node: Node | None  # None when no gradient is required; a view's may be stale
     _base: Tensor | None  # for a view, the tensor at the root of its chain of views
     _base_node: object  # for a view, the base's node when `_node` was made
@@ -60,8 +58,16 @@ class TensorBase:
             _result_class = cls
 
 
-def wrap(array: Array, bits: int = 0, storage: Storage | None = None, form: int = 0) -> Tensor:
-    """A tensor on `array`, with no history. It gets a storage of its own unless one is given."""
+def wrap(
+    array: Array, bits: int = 0, storage: Storage | None = None, layout: Layout | None = None
+) -> Tensor:
+    """A tensor on `array`, with no history. It gets a storage of its own unless one is given.
+
+    A caller that knows the layout, bits included, saves the look-up.
+    """
+    if layout is None:
+        key = array.dtype, array.shape, array.strides, bits
+        layout = recent_layout(key) or Layout(*key)
     if storage is None:
         storage = Storage()
         storage.root = array
@@ -70,33 +76,47 @@ def wrap(array: Array, bits: int = 0, storage: Storage | None = None, form: int 
     tensor: Tensor = _new(_result_class)
     tensor._array = array
     tensor._bits = bits
-    tensor._dtype = FROM_NUMPY[array.dtype]
-    tensor._form = form
+    tensor._dtype = FROM_NUMPY[layout.dtype]
+    tensor._layout = layout
     tensor._storage = storage
     tensor._node = tensor._base = tensor._grad = tensor._dual = None
     return tensor
 
 
-def number_of(layout: tuple[Any, ...]) -> int:
-    """A number that stands for this `Layout` and no other, and is much quicker to hash."""
-    number = _FORMS.get(layout)
-    if number is None:
-        if len(_FORMS) >= _MOST_FORMS:
-            _FORMS.clear()
-        number = _FORMS[layout] = _next_form()
-    return number
+def without_values(layout: Layout) -> Tensor:
+    """A tensor on a new storage, of a device whose memory NumPy cannot reach."""
+    root: Any = Placeholder(layout, 0)
+    return wrap(root, layout.bits, None, layout)
 
 
-def form_of(tensor: TensorBase) -> int:
-    """The number of the tensor's layout. Hot code writes `x._form or form_of(x)`."""
-    array = tensor._array
-    form = tensor._form = number_of((array.dtype, array.shape, array.strides, tensor._bits))
-    return form
+def window_on(storage: Storage, layout: Layout, offset: int) -> Tensor:
+    """A tensor with no history, `offset` bytes into a storage on any device."""
+    if storage.device is CPU:
+        return wrap(layout.over(storage.memory(), offset), layout.bits, storage)
+    layout = layout.replace(device=storage.device)
+    placeholder: Any = Placeholder(layout, offset)
+    return wrap(placeholder, layout.bits, storage, layout)
+
+
+def offset_of(tensor: TensorBase) -> int:
+    """Where the first element lies in the storage, in bytes."""
+    return tensor._storage.offset_of(tensor._array)
+
+
+def is_writable(tensor: TensorBase) -> bool:
+    return tensor._layout.device is not CPU or tensor._array.flags.writeable
+
+
+def stored_values(tensor: TensorBase, reason: str) -> Array:
+    """The array, before the bits, for a tool that looks at values. Programs use `dispatch.read`."""
+    if tensor._layout.device is not CPU:
+        raise no_values_error(reason, tensor._layout.device)
+    return tensor._array
 
 
 def alias(tensor: TensorBase) -> Tensor:
     """The same memory, bits, version counter and tangents, with no history."""
-    twin = wrap(tensor._array, tensor._bits, tensor._storage, tensor._form)
+    twin = wrap(tensor._array, tensor._bits, tensor._storage, tensor._layout)
     twin._dual = tensor._dual
     return twin
 
@@ -106,15 +126,15 @@ def rebind(tensor: TensorBase, source: TensorBase) -> None:
     tensor._array = source._array
     tensor._bits = source._bits
     tensor._dtype = source._dtype
-    tensor._form = source._form
+    tensor._layout = source._layout
     tensor._storage = source._storage
     tensor._dual = source._dual
 
 
-def array_of(op: str, tensor: object) -> Array:
-    """The stored array of an argument that must be a tensor, for its shape and strides."""
+def layout_of(op: str, tensor: object) -> Layout:
+    """The layout of an argument that must be a tensor."""
     if isinstance(tensor, TensorBase):
-        return tensor._array
+        return tensor._layout
     raise TypeError(
         f"{op}: expected a tensor, got {type(tensor).__name__}; convert it with autobit.as_tensor"
     )

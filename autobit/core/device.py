@@ -1,10 +1,12 @@
-"""The one device, the one layout and the memory formats, under PyTorch's names."""
+"""The devices, the one layout and the memory formats, under PyTorch's names."""
 
 from __future__ import annotations
 
 from enum import Enum
+from typing import TYPE_CHECKING
 
-from autobit.core.layout import Array, Shape, order_of
+if TYPE_CHECKING:
+    from autobit.core.layout import Layout, Shape
 
 _DEVICE_TYPES = ("cpu", "cuda", "meta", "mps", "xla", "xpu")
 
@@ -39,7 +41,7 @@ class device:
         return device, (str(self),)
 
 
-CPU = device("cpu")
+CPU, META = device("cpu"), device("meta")
 DeviceLike = str | int | device | None
 
 
@@ -80,17 +82,17 @@ def check_device(op: str, given: DeviceLike) -> None:
         )
 
 
-def order_for(op: str, array: Array, format: memory_format) -> Shape | None:
-    """The memory order of a copy of `array` in this format."""
+def order_for(op: str, layout: Layout, format: memory_format) -> Shape | None:
+    """The memory order of a copy in this format."""
     if format is preserve_format:
-        return order_of(array)
+        return layout.order
     if format is contiguous_format:
         return None
     if not isinstance(format, memory_format):
         raise TypeError(f"{op}: memory_format is {format!r}; pass one such as contiguous_format")
     ndim = 4 if format is channels_last else 5
-    if array.ndim != ndim:
+    if layout.ndim != ndim:
         raise RuntimeError(
-            f"{op}: {format} needs {ndim} dimensions, got {array.ndim}; use contiguous_format"
+            f"{op}: {format} needs {ndim} dimensions, got {layout.ndim}; use contiguous_format"
         )
     return (0, *range(2, ndim), 1)

@@ -5,11 +5,14 @@ from __future__ import annotations
 import ctypes
 import functools
 import math
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
+
+from autobit.core.device import CPU, device as Device
 
 Array: TypeAlias = "np.ndarray[Any, Any]"
 Shape: TypeAlias = tuple[int, ...]
@@ -25,24 +28,112 @@ _address_of, _first_byte = ctypes.addressof, ctypes.c_char.from_buffer
 np.empty(31 << 20, np.uint8)
 
 
-class Layout(NamedTuple):
-    """How a tensor reads memory, from its first element on."""
+# Whether any tensor has been anywhere but on the CPU. Until then no op needs to look.
+elsewhere: list[None] = []
+
+_MOST_RECENT = 1 << 14
+_recent: dict[tuple[Any, ...], Layout] = {}
+_alive: dict[tuple[Any, ...], weakref.ref[Layout]] = {}
+recent_layout = _recent.get  # by `(dtype, shape, strides, bits)`, for code that cannot spare a call
+
+
+class Layout:
+    """How a tensor reads memory, from its first element on. Where that lies is no part of it.
+
+    Equal layouts are one object, so a layout is quick to compare and to hash, and whatever is
+    worked out for it can be kept under it. It names its storage's device, so that nothing which is
+    kept for one device is ever found for another.
+    """
+
+    __slots__ = (
+        "__weakref__", "bits", "device", "dtype", "is_contiguous", "itemsize", "ndim", "shape",
+        "size", "span", "strides",
+    )  # fmt: skip
 
     dtype: np.dtype[Any]
     shape: Shape
     strides: Shape
-    bits: int = 0
+    bits: int
+    device: Device
+    ndim: int
+    size: int
+    itemsize: int
+    span: int  # the bytes from the start of the first element to the end of the last
+    is_contiguous: bool  # row-major, with no gaps
+
+    def __new__(
+        cls, dtype: np.dtype[Any], shape: Shape, strides: Shape, bits: int = 0, device: Device = CPU
+    ) -> Layout:
+        key: tuple[Any, ...] = dtype, shape, strides, bits
+        if device is not CPU:
+            key += (device,)
+        return _recent.get(key) or cls._found_or_made(key, device)
+
+    @classmethod
+    def _found_or_made(cls, key: tuple[Any, ...], device: Device) -> Layout:
+        if len(_recent) >= _MOST_RECENT:
+            _recent.clear()
+            for other, reference in _alive.copy().items():
+                if reference() is None:
+                    _alive.pop(other, None)
+        new = object.__new__(cls)
+        new.dtype, new.bits, new.device = key[0], int(key[3]), device
+        # NumPy's integers would find this layout too, and must not show in its shape.
+        new.shape, new.strides = tuple(map(int, key[1])), tuple(map(int, key[2]))
+        new.ndim, new.size, new.itemsize = len(new.shape), math.prod(new.shape), new.dtype.itemsize
+        steps = [*zip(new.shape, new.strides)]
+        new.span = new.size and new.itemsize + sum([(n - 1) * stride for n, stride in steps])
+        new.is_contiguous = not new.size or _has_no_gaps(steps[::-1], new.itemsize)
+        if device is not CPU and not elsewhere:
+            elsewhere.append(None)
+        if (layout := _alive.setdefault(key, weakref.ref(new))()) is None:
+            _alive[key], layout = weakref.ref(new), new
+        _recent[key] = layout
+        return layout
 
     @classmethod
     def of(cls, array: Array, bits: int = 0) -> Layout:
         return cls(array.dtype, array.shape, array.strides, bits)
 
+    @classmethod
+    def dense(
+        cls, dtype: np.dtype[Any], shape: Shape, order: Sequence[int] | None = None
+    ) -> Layout:
+        """That of new memory. `order` lists the dimensions from outermost to innermost."""
+        return cls(dtype, shape, dense_strides(shape, dtype.itemsize, order))
+
+    def replace(self, **fields: Any) -> Layout:
+        names = "dtype", "shape", "strides", "bits", "device"
+        return Layout(**{name: getattr(self, name) for name in names} | fields)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Layout, (self.dtype, self.shape, self.strides, self.bits, self.device)
+
+    def __repr__(self) -> str:
+        where = "" if self.device is CPU else f", {self.device}"
+        return f"Layout({self.dtype}, {self.shape}, {self.strides}, {self.bits}{where})"
+
     @property
-    def span(self) -> int:
-        """The bytes from the start of the first element to the end of the last."""
-        if 0 in self.shape:
-            return 0
-        return self.dtype.itemsize + sum((n - 1) * s for n, s in zip(self.shape, self.strides))
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether it has no gaps in row-major order or in column-major order."""
+        return self.is_contiguous or _has_no_gaps(zip(self.shape, self.strides), self.itemsize)
+
+    def is_dense_in(self, order: Sequence[int] | None) -> bool:
+        """Whether it has no gaps with its dimensions in this order, the outermost first."""
+        dims = range(self.ndim) if order is None else order
+        steps = [(self.shape[dim], self.strides[dim]) for dim in reversed(dims)]
+        return not self.size or _has_no_gaps(steps, self.itemsize)
+
+    @property
+    def order(self) -> Shape | None:
+        """The memory order that a copy keeps."""
+        if self.is_contiguous:
+            return None
+        return memory_order(self.shape, [broadcast_strides(self, self.shape)])
 
     def over(self, memory: Array, offset: int = 0) -> Array:
         """An array with this layout on flat `memory`. NumPy checks the bounds."""
@@ -57,7 +148,7 @@ class Layout(NamedTuple):
 
     def overlaps_itself(self) -> bool:
         """Whether two elements share memory."""
-        if 0 in self.shape:
+        if self.is_contiguous:
             return False
         reach = self.dtype.itemsize
         for stride, size in sorted((s, n) for n, s in zip(self.shape, self.strides) if n > 1):
@@ -69,6 +160,21 @@ class Layout(NamedTuple):
                 return bool((np.diff(starts) < self.dtype.itemsize).any())
             reach += (size - 1) * stride
         return False
+
+
+class Window(NamedTuple):
+    """A view of a tensor: its layout, and its start in bytes from that tensor's first element."""
+
+    layout: Layout
+    offset: int = 0
+
+
+def _has_no_gaps(innermost_first: Iterable[tuple[int, int]], reach: int) -> bool:
+    for size, stride in innermost_first:
+        if size != 1 and stride != reach:
+            return False
+        reach *= size
+    return True
 
 
 def address(array: Array) -> int:
@@ -125,21 +231,19 @@ def memory_order(shape: Shape, operand_strides: Sequence[Shape]) -> Shape | None
 
 
 def order_of(array: Array) -> Shape | None:
-    """The memory order that a copy of `array` keeps."""
-    if array.flags.c_contiguous:
-        return None
-    return memory_order(array.shape, [broadcast_strides(Layout.of(array), array.shape)])
+    """`Layout.order`, for a kernel."""
+    return None if array.flags.c_contiguous else Layout.of(array).order
 
 
 def _on_cache_lines(layout: Layout, size: int) -> Array:
     memory: Any = np.empty(size, _BYTE)
     skip = -_address_of(_first_byte(memory)) % CACHE_LINE
-    return np.ndarray(layout[1], layout[0], memory, skip, layout[2])
+    return np.ndarray(layout.shape, layout.dtype, memory, skip, layout.strides)
 
 
 def allocator(layout: Layout) -> Callable[[], Array]:
     """Makes uninitialised memory with this layout, quickly."""
-    dtype, shape, strides, _ = layout
+    dtype, shape, strides = layout.dtype, layout.shape, layout.strides
     if layout.span >= _ALIGNED_FROM:
         return functools.partial(_on_cache_lines, layout, layout.span + CACHE_LINE)
     if strides == dense_strides(shape, dtype.itemsize):
@@ -176,7 +280,7 @@ def allocate(shape: Shape, dtype: np.dtype[Any], order: Shape | None = None) -> 
         size = math.prod(shape) * dtype.itemsize
         if size < _ALIGNED_FROM and order is None:
             return np.empty(shape, dtype)
-        layout = Layout(dtype, shape, dense_strides(shape, dtype.itemsize, order))
+        layout = Layout.dense(dtype, shape, order)
         if size < _ALIGNED_FROM:
             return layout.over(np.empty(size, _BYTE))
         return _on_cache_lines(layout, size + CACHE_LINE)

@@ -14,6 +14,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import TensorBase
 from autobit.core.dtypes import BOOL, COMPLEX, FLOATING, INTEGER, dtype
+from autobit.core.layout import Layout
 
 NUMBER_TYPES = (bool, int, float, complex, np.bool_, np.number)
 
@@ -47,11 +48,13 @@ def category_of_number(op: str, number: object) -> int:
 
 
 def common_dtype(op: str, operands: Iterable[object]) -> dtype:
-    """The dtype in which these tensors and numbers meet."""
+    """The dtype in which these tensors, or their layouts, and numbers meet."""
     ranks: tuple[list[dtype], ...] = ([], [], [])
     for operand in operands:
         if isinstance(operand, TensorBase):
-            ranks[operand._array.ndim == 0].append(operand._dtype)
+            ranks[operand._layout.ndim == 0].append(operand._dtype)
+        elif type(operand) is Layout:
+            ranks[operand.ndim == 0].append(dtypes.FROM_NUMPY[operand.dtype])
         else:
             ranks[2].append(dtypes.default_of(category_of_number(op, operand)))
     return reduce(_lift, [reduce(promote_types, rank) for rank in ranks if rank])

@@ -1,11 +1,12 @@
-"""The memory that a tensor shares with its views, and the count of writes to it."""
+"""The memory that a tensor shares with its views, its device, and the count of writes to it."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from autobit.core.device import CPU, device
 from autobit.core.layout import Array, Layout, address, restrided
 
 
@@ -15,8 +16,32 @@ def memory_of(array: Array) -> Array:
     return restrided(array, (count,), (array.itemsize,)).view(np.uint8)
 
 
+def no_values_error(what: str, where: device) -> RuntimeError:
+    return NotImplementedError(
+        f"{what} needs the values of a tensor, but one on the {where} device has none; make it on "
+        'the CPU, or give a module memory with to_empty(device="cpu") and load its weights'
+    )
+
+
+class Placeholder:
+    """Stands where an array would, for a tensor whose values NumPy cannot reach.
+
+    `offset` is in bytes, from the start of the storage. Any use as an array is an error.
+    """
+
+    __slots__ = ("__weakref__", "layout", "offset")
+
+    def __init__(self, layout: Layout, offset: int) -> None:
+        self.layout, self.offset = layout, offset
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise no_values_error("this call", self.layout.device)
+
+    __array__ = __getattr__ = __getitem__ = __len__ = __setitem__ = _refuse
+
+
 class Storage:
-    """`root` is the array that the memory came as; `version` moves with every write."""
+    """`root` is the array that the memory came as, or a placeholder; `version` counts writes."""
 
     __slots__ = ("batch", "born", "inference", "root", "version")
 
@@ -28,10 +53,21 @@ class Storage:
     batch: tuple[Any, Any]
     born: int
 
+    @property
+    def layout(self) -> Layout:
+        """That of the tensor which the memory was made for."""
+        root: Any = self.root
+        return root.layout if type(root) is Placeholder else Layout.of(root)
+
+    @property
+    def device(self) -> device:
+        root: Any = self.root
+        return root.layout.device if type(root) is Placeholder else CPU
+
     def memory(self) -> Array:
         """All of it, as flat bytes."""
         return memory_of(self.root)
 
-    def offset_of(self, array: Array) -> int:
+    def offset_of(self, array: Any) -> int:
         """Where a view of this storage starts, in bytes."""
-        return address(array) - address(self.root)
+        return array.offset if type(array) is Placeholder else address(array) - address(self.root)

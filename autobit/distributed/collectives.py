@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.layout import Shape
 from autobit.core.shapes import as_int
 from autobit.dispatch import check_writable, mutate
@@ -110,7 +110,7 @@ def broadcast(
     group = group_for("broadcast", group)
     src = rank_in("broadcast", "src", src, group)
     receives = src != group.rank()
-    (check_writable if receives else array_of)("broadcast", tensor)
+    (check_writable if receives else layout_of)("broadcast", tensor)
     result = BROADCAST(tensor, group=group, intent=("broadcast",), source=src)
     return _finish([(tensor, result)] if receives else [], async_op)
 
@@ -122,7 +122,7 @@ def all_gather(
     async_op: bool = False,
 ) -> Work | None:
     """Copy the `tensor` of each rank `n` into `tensor_list[n]`, on every rank."""
-    group, shape = group_for("all_gather", group), array_of("all_gather", tensor).shape
+    group, shape = group_for("all_gather", group), layout_of("all_gather", tensor).shape
     if not isinstance(tensor_list, (list, tuple)):
         raise TypeError(f"all_gather: tensor_list is a {type(tensor_list).__name__}; pass a list")
     if len(tensor_list) != group.size():
@@ -144,7 +144,7 @@ def all_gather_into_tensor(
 ) -> Work | None:
     """Fill `output_tensor` with the ranks' inputs, stacked or joined along the first dimension."""
     op = "all_gather_into_tensor"
-    group, shape = group_for(op, group), array_of(op, input_tensor).shape
+    group, shape = group_for(op, group), layout_of(op, input_tensor).shape
     joined = [(group.size() * shape[0], *shape[1:])] if shape else []
     _check_output(op, output_tensor, input_tensor, [(group.size(), *shape), *joined])
     stacked = ALL_GATHER(input_tensor, group=group, intent=(op,))

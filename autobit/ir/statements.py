@@ -36,7 +36,8 @@ class Buffer:
 
     @property
     def whole(self) -> Ref:
-        return Ref(self, 0, *self.layout)
+        layout = self.layout
+        return Ref(self, 0, layout.dtype, layout.shape, layout.strides, layout.bits)
 
 
 class Ref(NamedTuple):

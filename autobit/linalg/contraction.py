@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from autobit.core.base import TensorBase, array_of
+from autobit.core.base import TensorBase, layout_of
 from autobit.core.shapes import as_int, as_ints, wrap_dims
 from autobit.linalg.equations import Labels, equation_of, plan
 from autobit.linalg.matrices import fresh
@@ -28,10 +28,10 @@ def _arranged(term: Term, order: Labels) -> Tensor:
 
 def _grouped(term: Term, groups: Sequence[Labels]) -> Tensor:
     """The tensor with one dimension for each group of labels."""
-    sizes = dict(zip(term[1], term[0]._array.shape))
+    sizes = dict(zip(term[1], term[0]._layout.shape))
     x = _arranged(term, "".join(groups))
     shape = tuple([math.prod([sizes[label] for label in group]) for group in groups])
-    return x if shape == x._array.shape else reshaped(x, shape)
+    return x if shape == x._layout.shape else reshaped(x, shape)
 
 
 def _without_repeats(x: Tensor, labels: Labels) -> Term:
@@ -55,7 +55,7 @@ def _contract(op: str, first: Term, second: Term, kept: Labels) -> Term:
     """The product of two terms without repeated labels, summed over all that is not `kept`."""
     first, second = _summed(first, kept + second[1]), _summed(second, kept + first[1])
     (a, left), (b, right) = first, second
-    a_sizes, b_sizes = dict(zip(left, a._array.shape)), dict(zip(right, b._array.shape))
+    a_sizes, b_sizes = dict(zip(left, a._layout.shape)), dict(zip(right, b._layout.shape))
     batch = "".join([label for label in left if label in right and label in kept])
     inner = "".join([label for label in left if label not in kept])
     rows = "".join([label for label in left if label not in right])
@@ -71,8 +71,8 @@ def _contract(op: str, first: Term, second: Term, kept: Labels) -> Term:
     a, b = _grouped(first, [*batch, rows, inner]), _grouped(second, [*batch, inner, columns])
     product = MATMUL(*in_one_dtype(op, a, b))
     sizes = a_sizes | b_sizes
-    shape = (*product._array.shape[:-2], *[sizes[label] for label in rows + columns])
-    return product if shape == product._array.shape else reshaped(product, shape), labels
+    shape = (*product._layout.shape[:-2], *[sizes[label] for label in rows + columns])
+    return product if shape == product._layout.shape else reshaped(product, shape), labels
 
 
 def einsum(*args: Any) -> Tensor:
@@ -83,7 +83,7 @@ def einsum(*args: Any) -> Tensor:
     alphabetical order. `einsum(a, [0, 1], b, [1, 2], [0, 2])` names the indices by number.
     """
     equation, operands = equation_of(args)
-    inputs, output, path = plan(equation, tuple([array_of("einsum", x).shape for x in operands]))
+    inputs, output, path = plan(equation, tuple([layout_of("einsum", x).shape for x in operands]))
     terms = [
         (x, labels) if len(set(labels)) == len(labels) else _without_repeats(x, labels)
         for x, labels in zip(operands, inputs)
@@ -105,7 +105,7 @@ def einsum(*args: Any) -> Tensor:
 
 def _paired_dims(dims: Any, a_ndim: int, b_ndim: int) -> Sequence[Sequence[int]]:
     if isinstance(dims, TensorBase):
-        dims = dims.item() if dims._array.size == 1 else dims.tolist()  # type: ignore[attr-defined]
+        dims = dims.item() if dims._layout.size == 1 else dims.tolist()  # type: ignore[attr-defined]
     if isinstance(dims, (tuple, list)):
         if len(dims) != 2:
             raise RuntimeError(f"tensordot: dims is {dims}; pass a count, or two lists")
@@ -135,12 +135,12 @@ def _dot_along(
 
 def tensordot(a: Tensor, b: Tensor, dims: Any = 2, out: Out = None) -> Tensor:
     """Contract the last `dims` dimensions of `a` with the first of `b`, or two lists of them."""
-    paired = _paired_dims(dims, array_of("tensordot", a).ndim, array_of("tensordot", b).ndim)
+    paired = _paired_dims(dims, layout_of("tensordot", a).ndim, layout_of("tensordot", b).ndim)
     return deliver("tensordot", _dot_along("tensordot", a, b, *paired), out)
 
 
 def inner(input: Tensor, other: Tensor, *, out: Out = None) -> Tensor:
     """Contract the last dimensions of two tensors. Neither is conjugated; a 0-dim one scales."""
-    if 0 in (array_of("inner", input).ndim, array_of("inner", other).ndim):
+    if 0 in (layout_of("inner", input).ndim, layout_of("inner", other).ndim):
         return deliver("inner", input * other, out)
     return deliver("inner", _dot_along("inner", input, other, [-1], [-1]), out)

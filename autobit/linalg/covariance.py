@@ -7,7 +7,7 @@ import warnings
 from typing import TYPE_CHECKING
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.shapes import as_int
 from autobit.linalg.matrices import check_matrices, fresh, is_tracked, main_diagonal
 from autobit.linalg.orthogonal import qr
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def _check_weights(name: str, weights: Tensor, count: int, category: int) -> None:
-    if array_of("cov", weights).shape not in ((count,), ()) or weights.numel() != count:
+    if layout_of("cov", weights).shape not in ((count,), ()) or weights.numel() != count:
         raise RuntimeError(
             f"cov: {name} has shape {list(weights.shape)}; pass {count}, one an observation"
         )
@@ -37,7 +37,7 @@ def _check_weights(name: str, weights: Tensor, count: int, category: int) -> Non
 def _covariance(
     op: str, input: Tensor, correction: int, fweights: Tensor | None, aweights: Tensor | None
 ) -> Tensor:
-    if array_of(op, input).ndim > 2 or input._dtype is dtypes.bool:
+    if layout_of(op, input).ndim > 2 or input._dtype is dtypes.bool:
         raise RuntimeError(
             f"{op}: got {input._dtype} of shape {list(input.shape)}; pass numbers, in at most two "
             "dimensions"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.shapes import broadcast
 from autobit.dispatch import Op
 from autobit.linalg.matrices import (
@@ -164,7 +164,7 @@ def lu_factor_ex(
 
 def _check_pivots(op: str, packed: Tensor, pivots: Tensor) -> None:
     shape = (*packed.shape[:-2], min(packed.shape[-2:]))
-    if array_of(op, pivots).shape != shape or pivots._dtype not in (dtypes.int32, dtypes.int64):
+    if layout_of(op, pivots).shape != shape or pivots._dtype not in (dtypes.int32, dtypes.int64):
         raise RuntimeError(
             f"{op}: the pivots are {pivots._dtype} of shape {list(pivots.shape)}; pass the int32 "
             f"ones of shape {list(shape)} that came with the factors"

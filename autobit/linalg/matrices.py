@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.modes import current
 from autobit.core.shapes import broadcast
 from autobit.ops.creation.filled import eye
@@ -24,7 +24,7 @@ _LAPACK_DTYPES = (dtypes.float32, dtypes.float64, dtypes.complex64, dtypes.compl
 
 def check_stack(op: str, a: Tensor, *, square: bool = False) -> None:
     """Refuse what is not a matrix or a stack of them."""
-    shape = array_of(op, a).shape
+    shape = layout_of(op, a).shape
     if len(shape) < 2:
         raise RuntimeError(f"{op}: got shape {list(shape)}; pass at least 2 dimensions")
     if square and shape[-1] != shape[-2]:
@@ -59,8 +59,8 @@ def as_system(
 
 def holds_vectors(op: str, a: Tensor, b: Tensor) -> bool:
     """Whether the right-hand side `b` is one vector, or one for each matrix of `a`."""
-    shape = array_of(op, b).shape
-    return len(shape) == 1 or shape == array_of(op, a).shape[:-1]
+    shape = layout_of(op, b).shape
+    return len(shape) == 1 or shape == layout_of(op, a).shape[:-1]
 
 
 def fresh(result: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import numbers
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from autobit.core import dtypes
-from autobit.core.base import TensorBase, array_of
+from autobit.core.base import TensorBase, layout_of
 from autobit.core.promotion import promote_types
 from autobit.core.shapes import Dims, broadcast, wrap_dims
 from autobit.linalg.matrices import check_matrices, check_stack, fresh, identity_like
@@ -39,7 +39,7 @@ _CDIST_MODES = {
 
 
 def _operand(op: str, x: Tensor, dtype: dtypes.dtype | None) -> Tensor:
-    if array_of(op, x).dtype.kind not in "fc":
+    if layout_of(op, x).dtype.kind not in "fc":
         raise RuntimeError(
             f"{op}: got {x._dtype}, but it takes floating point or complex tensors; "
             "convert it with .float()"
@@ -186,7 +186,7 @@ def cond(input: Tensor, p: Order | None = None, *, out: Out = None) -> Tensor:
 
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     """The p-norm of `input - other`, over all elements."""
-    broadcast("dist", (array_of("dist", input).shape, array_of("dist", other).shape))
+    broadcast("dist", (layout_of("dist", input).shape, layout_of("dist", other).shape))
     return _vector_norm("dist", _operand("dist", input - other, None), p, None, False)
 
 

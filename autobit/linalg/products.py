@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from autobit.core import dtypes
-from autobit.core.base import Number, array_of
+from autobit.core.base import Number, layout_of
 from autobit.core.promotion import category_of_number, promote_types
 from autobit.core.shapes import as_int, broadcast, wrap_dim
 from autobit.linalg.matrices import fresh
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def kron(input: Tensor, other: Tensor, *, out: Out = None) -> Tensor:
     """The Kronecker product: a copy of `other` for each element of `input`, scaled by it."""
-    shapes = array_of("kron", input).shape, array_of("kron", other).shape
+    shapes = layout_of("kron", input).shape, layout_of("kron", other).shape
     ndim = max(map(len, shapes))
     left, right = ((1,) * (ndim - len(shape)) + shape for shape in shapes)
     blocks = input.reshape([size for n in left for size in (n, 1)])
@@ -54,7 +54,7 @@ def vecdot(x: Tensor, y: Tensor, *, dim: int = -1, out: Out = None) -> Tensor:
 
 def vander(x: Tensor, *, N: int | None = None) -> Tensor:
     """The powers 0 to `N - 1` of each element, along a new last dimension."""
-    if not array_of("linalg.vander", x).ndim:
+    if not layout_of("linalg.vander", x).ndim:
         x = x.unsqueeze(0)
     count = x.shape[-1] if N is None else as_int("linalg.vander", "N", N)
     if count < 1:
@@ -65,7 +65,7 @@ def vander(x: Tensor, *, N: int | None = None) -> Tensor:
 
 def diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """A view of a diagonal, by default that of each matrix in a stack."""
-    array_of("linalg.diagonal", A)
+    layout_of("linalg.diagonal", A)
     return A.diagonal(offset, dim1, dim2)
 
 
@@ -79,8 +79,8 @@ def addr(
     out: Out = None,
 ) -> Tensor:
     """`beta * input + alpha * outer(vec1, vec2)`. With `beta=0`, NaNs in `input` are ignored."""
-    array_of("addr", input)
-    if (array_of("addr", vec1).ndim, array_of("addr", vec2).ndim) != (1, 1):
+    layout_of("addr", input)
+    if (layout_of("addr", vec1).ndim, layout_of("addr", vec2).ndim) != (1, 1):
         raise RuntimeError(
             f"addr: got shapes {list(vec1.shape)} and {list(vec2.shape)}; pass two vectors"
         )
@@ -106,7 +106,7 @@ def addbmm(
     out: Out = None,
 ) -> Tensor:
     """`beta * input + alpha * bmm(batch1, batch2).sum(0)`. With `beta=0`, `input` is ignored."""
-    left, right = array_of("addbmm", batch1).shape, array_of("addbmm", batch2).shape
+    left, right = layout_of("addbmm", batch1).shape, layout_of("addbmm", batch2).shape
     if (len(left), len(right)) != (3, 3) or left[::2] != right[:2]:
         raise RuntimeError(
             f"addbmm: shapes {list(left)} and {list(right)} cannot be multiplied; "
@@ -146,7 +146,7 @@ def _cheapest_product(op: str, factors: Sequence[Tensor]) -> Tensor:
 def multi_dot(tensors: Sequence[Tensor], *, out: Out = None) -> Tensor:
     """The product of matrices, in the cheapest order. The first and last may be vectors."""
     op = "linalg.multi_dot"
-    ndims = [array_of(op, x).ndim for x in tensors]
+    ndims = [layout_of(op, x).ndim for x in tensors]
     if len(ndims) < 2 or not set(ndims) <= {1, 2} or 1 in ndims[1:-1]:
         raise RuntimeError(
             f"{op}: got tensors with {ndims} dimensions; pass at least 2 matrices, of which only "
@@ -158,7 +158,7 @@ def multi_dot(tensors: Sequence[Tensor], *, out: Out = None) -> Tensor:
 def chain_matmul(*matrices: Tensor, out: Out = None) -> Tensor:
     """The product of one or more matrices, in the cheapest order."""
     op = "chain_matmul"
-    ndims = [array_of(op, x).ndim for x in matrices]
+    ndims = [layout_of(op, x).ndim for x in matrices]
     if set(ndims) != {2}:
         raise RuntimeError(f"{op}: got tensors with {ndims} dimensions; pass one or more matrices")
     product = _cheapest_product(op, matrices) if len(ndims) > 1 else matrices[0].clone()

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.shapes import as_int, wrap_dims
 from autobit.dispatch import Op
 from autobit.linalg.matrices import (
@@ -158,7 +158,7 @@ def _as_square(op: str, a: Tensor, ndim: int) -> Tensor:
 def tensorinv(input: Tensor, ind: int = 2, *, out: Out = None) -> Tensor:
     """The inverse under `tensordot` over the first `ind` dimensions."""
     op = "linalg.tensorinv"
-    shape = array_of(op, input).shape
+    shape = layout_of(op, input).shape
     if as_int(op, "ind", ind) < 1:
         raise RuntimeError(f"{op}: ind is {ind}; pass a positive number of dimensions")
     inverse = inverted(_as_square(op, input, ind), op)
@@ -170,7 +170,7 @@ def tensorsolve(
 ) -> Tensor:
     """The `X` with `tensordot(input, X, X.ndim) = other`, once `dims` are moved to the end."""
     op = "linalg.tensorsolve"
-    ndim, count = array_of(op, input).ndim, array_of(op, other).ndim
+    ndim, count = layout_of(op, input).ndim, layout_of(op, other).ndim
     if dims is not None:
         last = wrap_dims(op, dims, ndim)
         input = input.permute([dim for dim in range(ndim) if dim not in last] + list(last))

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.shapes import as_int
 from autobit.linalg import elimination, orthogonal, products, spectral
 from autobit.linalg.contraction import einsum, inner, tensordot
@@ -90,7 +90,7 @@ class TriangularSolution(NamedTuple):
 def cross(input: Tensor, other: Tensor, dim: int | None = None, *, out: Out = None) -> Tensor:
     """`linalg.cross`, by default along the first dimension of size 3."""
     if dim is None:
-        shape = array_of("cross", input).shape
+        shape = layout_of("cross", input).shape
         dim = shape.index(3) if 3 in shape else -1
     return products.cross(input, other, dim=dim, out=out)
 
@@ -182,7 +182,7 @@ def svd(input: Tensor, some: bool = True, compute_uv: bool = True, *, out: Outs 
 
 def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
     """`linalg.vander` of a vector, with the highest power first unless `increasing`."""
-    shape = array_of("vander", x).shape
+    shape = layout_of("vander", x).shape
     if len(shape) != 1:
         raise RuntimeError(f"vander: got shape {list(shape)}; pass a one-dimensional tensor")
     count = shape[0] if N is None else as_int("vander", "N", N)

@@ -10,7 +10,7 @@ import warnings
 from typing import TYPE_CHECKING
 
 from autobit.core import dtypes
-from autobit.core.base import Number, array_of
+from autobit.core.base import Number, layout_of
 from autobit.core.grad_mode import no_grad
 from autobit.linalg import qr
 from autobit.ops.random.from_shapes import randperm
@@ -68,7 +68,7 @@ def uniform_(
     tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
     """Draw from the uniform distribution on [a, b)."""
-    array_of("uniform_", tensor)
+    layout_of("uniform_", tensor)
     return tensor.uniform_(a, b, generator=generator)
 
 
@@ -77,14 +77,14 @@ def normal_(
     tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
     """Draw from a normal distribution."""
-    array_of("normal_", tensor)
+    layout_of("normal_", tensor)
     return tensor.normal_(mean, std, generator=generator)
 
 
 @no_grad()
 def constant_(tensor: Tensor, val: Number) -> Tensor:
     """Fill with `val`."""
-    array_of("constant_", tensor)
+    layout_of("constant_", tensor)
     return tensor.fill_(val)
 
 
@@ -101,7 +101,7 @@ def zeros_(tensor: Tensor) -> Tensor:
 @no_grad()
 def eye_(tensor: Tensor) -> Tensor:
     """Fill a matrix with ones on the diagonal and zeros elsewhere."""
-    if array_of("eye_", tensor).ndim != 2:
+    if layout_of("eye_", tensor).ndim != 2:
         raise ValueError(f"eye_: the tensor has shape {list(tensor.shape)}; pass a matrix")
     tensor.zero_().diagonal().fill_(1)
     return tensor
@@ -110,7 +110,7 @@ def eye_(tensor: Tensor) -> Tensor:
 @no_grad()
 def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
     """Fill a convolution's weight so that it passes as many channels through as it can."""
-    shape = array_of("dirac_", tensor).shape
+    shape = layout_of("dirac_", tensor).shape
     if len(shape) not in (3, 4, 5) or shape[0] % groups:
         raise ValueError(
             f"dirac_: the tensor has shape {list(shape)}; pass 3 to 5 dimensions, "
@@ -128,7 +128,7 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
 
     All dimensions after the first count as columns.
     """
-    if array_of("orthogonal_", tensor).ndim < 2:
+    if layout_of("orthogonal_", tensor).ndim < 2:
         raise ValueError(
             f"orthogonal_: the tensor has shape {list(tensor.shape)}; pass 2 or more dimensions"
         )
@@ -147,7 +147,7 @@ def sparse_(
     tensor: Tensor, sparsity: float, std: float = 0.01, generator: Generator | None = None
 ) -> Tensor:
     """Draw a matrix normally, and zero the share `sparsity` of each column."""
-    if array_of("sparse_", tensor).ndim != 2:
+    if layout_of("sparse_", tensor).ndim != 2:
         raise ValueError(f"sparse_: the tensor has shape {list(tensor.shape)}; pass a matrix")
     rows = len(normal_(tensor, 0, std, generator))
     for column in tensor.unbind(1):
@@ -165,7 +165,7 @@ def trunc_normal_(
     generator: Generator | None = None,
 ) -> Tensor:
     """Draw from a normal distribution cut off outside [a, b]; each complex part by itself."""
-    array_of("trunc_normal_", tensor)
+    layout_of("trunc_normal_", tensor)
     if not (a <= b and std > 0):
         raise ValueError(f"trunc_normal_: got a={a}, b={b} and std={std}; pass a <= b and std > 0")
     for part in (tensor.real, tensor.imag) if tensor.is_complex() else (tensor,):
@@ -187,7 +187,7 @@ def trunc_normal_(
 
 def _calculate_fan_in_and_fan_out(tensor: Tensor) -> tuple[int, int]:
     """How many inputs feed one output of this weight, and how many outputs one input feeds."""
-    shape = array_of("init", tensor).shape
+    shape = layout_of("init", tensor).shape
     if len(shape) < 2:
         raise ValueError(
             f"init: a tensor of shape {list(shape)} has no fan in and fan out; "

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from typing import Any, Self
 
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.ops.creation.filled import empty
 from autobit.tensor import Tensor
 from autobit.tensor.constructors import with_class
@@ -15,7 +15,7 @@ __all__ = ["Buffer", "Parameter"]
 
 def _leaf(cls: type[Tensor], data: Tensor | None, requires_grad: bool) -> Any:
     data = empty(0) if data is None else data
-    array_of(cls.__name__, data)
+    layout_of(cls.__name__, data)
     return with_class(data.detach(), cls).requires_grad_(requires_grad)
 
 

@@ -53,7 +53,7 @@ class Event:
 
 
 def _size(values: Any) -> int:
-    return sum([x._array.nbytes for x in tensors_in(values)])
+    return sum([x._layout.nbytes for x in tensors_in(values)])
 
 
 def _has_samples(values: Any) -> bool:
@@ -122,7 +122,7 @@ class Observer(Listener):
         shapes = []
         if self._record_shapes:
             given = inputs if isinstance(inputs, (tuple, list)) else (inputs,)
-            shapes = [list(x._array.shape) if isinstance(x, TensorBase) else [] for x in given]
+            shapes = [list(x._layout.shape) if isinstance(x, TensorBase) else [] for x in given]
         stack = _users_stack() if self._with_stack else ()
         line = line or str(users_line())
         span = _Span(name, kind, is_backward, len(self._spans), line, stack, shapes)

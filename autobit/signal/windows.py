@@ -9,7 +9,7 @@ from typing import Unpack
 from autobit.core import dtypes
 from autobit.core.shapes import as_int
 from autobit.ops.creation.options import Creation, Options
-from autobit.ops.signal import window_functions as tapers
+from autobit.ops.signal import window_functions
 from autobit.tensor import Tensor
 
 __all__ = [
@@ -29,24 +29,28 @@ __all__ = [
 _NUTTALL = (0.3635819, 0.4891775, 0.1365995, 0.0106411)
 
 
-def _window(op: str, M: int, sym: bool, profile: tapers.Profile, options: Options) -> Tensor:
+def _window(
+    op: str, M: int, sym: bool, profile: window_functions.Profile, options: Options
+) -> Tensor:
     new, length = Creation(op, options), as_int(op, "M", M)
     if length < 0 or new.dtype not in (dtypes.float32, dtypes.float64):
         raise ValueError(
             f"{op}: got M={length} and {new.dtype}; pass a length that is not negative, and "
             "float32 or float64"
         )
-    return tapers.sampled(new, length, not sym, profile)
+    return window_functions.sampled(new, length, not sym, profile)
 
 
 def bartlett(M: int, *, sym: bool = True, **options: Unpack[Options]) -> Tensor:
     """A triangle that rises from 0 to 1 and falls back."""
-    return _window("bartlett", M, sym, tapers.triangle, options)
+    return _window("bartlett", M, sym, window_functions.triangle, options)
 
 
 def blackman(M: int, *, sym: bool = True, **options: Unpack[Options]) -> Tensor:
     """`general_cosine` with the weights 0.42, 0.5 and 0.08."""
-    return _window("blackman", M, sym, tapers.cosine_sum(tapers.BLACKMAN), options)
+    return _window(
+        "blackman", M, sym, window_functions.cosine_sum(window_functions.BLACKMAN), options
+    )
 
 
 def cosine(M: int, *, sym: bool = True, **options: Unpack[Options]) -> Tensor:
@@ -93,33 +97,35 @@ def general_cosine(
         raise TypeError(f"general_cosine: a is {a!r}; pass a sequence of weights")
     if not (weights := list(a)):
         raise ValueError("general_cosine: a is empty; pass at least one weight")
-    return _window("general_cosine", M, sym, tapers.cosine_sum(weights), options)
+    return _window("general_cosine", M, sym, window_functions.cosine_sum(weights), options)
 
 
 def general_hamming(
     M: int, *, alpha: float = 0.54, sym: bool = True, **options: Unpack[Options]
 ) -> Tensor:
     """`general_cosine` with the weights `alpha` and `1 - alpha`."""
-    return _window("general_hamming", M, sym, tapers.cosine_sum((alpha, 1 - alpha)), options)
+    return _window(
+        "general_hamming", M, sym, window_functions.cosine_sum((alpha, 1 - alpha)), options
+    )
 
 
 def hamming(M: int, *, sym: bool = True, **options: Unpack[Options]) -> Tensor:
     """`general_cosine` with the weights 0.54 and 0.46."""
-    return _window("hamming", M, sym, tapers.cosine_sum((0.54, 0.46)), options)
+    return _window("hamming", M, sym, window_functions.cosine_sum((0.54, 0.46)), options)
 
 
 def hann(M: int, *, sym: bool = True, **options: Unpack[Options]) -> Tensor:
     """One period of a raised cosine."""
-    return _window("hann", M, sym, tapers.cosine_sum(tapers.HANN), options)
+    return _window("hann", M, sym, window_functions.cosine_sum(window_functions.HANN), options)
 
 
 def kaiser(M: int, *, beta: float = 12.0, sym: bool = True, **options: Unpack[Options]) -> Tensor:
     """`i0(beta * sqrt(1 - t ** 2)) / i0(beta)`, for `t` from -1 to 1."""
     if not beta >= 0:
         raise ValueError(f"kaiser: beta is {beta}; pass a number that is not negative")
-    return _window("kaiser", M, sym, tapers.kaiser_bell(beta), options)
+    return _window("kaiser", M, sym, window_functions.kaiser_bell(beta), options)
 
 
 def nuttall(M: int, *, sym: bool = True, **options: Unpack[Options]) -> Tensor:
     """Nuttall's sum of four cosines, whose side lobes are very low."""
-    return _window("nuttall", M, sym, tapers.cosine_sum(_NUTTALL), options)
+    return _window("nuttall", M, sym, window_functions.cosine_sum(_NUTTALL), options)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from autobit.core.base import TensorBase, array_of
+from autobit.core.base import TensorBase, layout_of
 from autobit.tape import engine
 from autobit.tape.nodes import Node
 from autobit.tape.views import node_of
@@ -36,7 +36,7 @@ def _targets(op: str, inputs: Inputs) -> list[tuple[Node, Tensor]]:
 def _nodes(op: str, name: str, tensors: list[Tensor]) -> list[Node]:
     nodes = []
     for position, tensor in enumerate(tensors):
-        array_of(op, tensor)
+        layout_of(op, tensor)
         node = node_of(tensor)
         if node is None:
             raise RuntimeError(
@@ -49,15 +49,15 @@ def _nodes(op: str, name: str, tensors: list[Tensor]) -> list[Node]:
 
 def _seed(op: str, output: Tensor, given: Tensor | None) -> Tensor:
     if given is None:
-        if output._array.size != 1 or output._dtype.is_complex:
-            kind = "real scalar" if output._array.size == 1 else "scalar"
+        if output._layout.size != 1 or output._dtype.is_complex:
+            kind = "real scalar" if output._layout.size == 1 else "scalar"
             raise RuntimeError(
                 f"{op}: grad can be implicitly created only for {kind} outputs, got {output.dtype} "
                 f"of shape {list(output.shape)}; reduce it to a real loss, or pass a gradient"
             )
-        return output._filled_like(1, output._array.shape)
-    shape = array_of(op, given).shape
-    if shape != output._array.shape or given._dtype.is_complex != output._dtype.is_complex:
+        return output._filled_like(1, output._layout.shape)
+    shape = layout_of(op, given).shape
+    if shape != output._layout.shape or given._dtype.is_complex != output._dtype.is_complex:
         raise RuntimeError(
             f"{op}: mismatch between a {given.dtype} gradient of shape {list(shape)} and its "
             f"{output.dtype} output of shape {list(output.shape)}; pass a gradient like the output"

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from autobit.core.base import TensorBase, alias, array_of
+from autobit.core.base import TensorBase, alias, layout_of
 from autobit.core.dtypes import dtype
 from autobit.core.layout import Shape
 from autobit.core.modes import current
@@ -81,7 +81,7 @@ class FunctionCtx:
     def mark_dirty(self, *tensors: Tensor) -> None:
         """Declare the arguments that `forward` writes to. It must also return them."""
         for tensor in tensors:
-            array_of("mark_dirty", tensor)
+            layout_of("mark_dirty", tensor)
             if self._recorded:
                 check_recordable_write("mark_dirty", tensor)
         self._dirty = tensors
@@ -89,7 +89,7 @@ class FunctionCtx:
     def mark_non_differentiable(self, *tensors: Tensor) -> None:
         """Declare the results that have no gradient. `backward` still gets an argument for each."""
         for tensor in tensors:
-            array_of("mark_non_differentiable", tensor)
+            layout_of("mark_non_differentiable", tensor)
         self._constant = tensors
 
     def set_materialize_grads(self, value: bool) -> None:
@@ -152,7 +152,7 @@ class FunctionNode(Node):
         self.outputs = Outputs(self, [carriers.get(n) for n in range(len(results))])
         self.is_tensor = [isinstance(x, TensorBase) for x in inputs]
         self.forms = [
-            (x._array.shape, x._dtype) if n in tensors else None for n, x in enumerate(results)
+            (x._layout.shape, x._dtype) if n in tensors else None for n, x in enumerate(results)
         ]
         for n in dirty:
             value = carriers[n]._node if n in carriers else None
@@ -217,10 +217,10 @@ class FunctionNode(Node):
                     f"{self.name()} returned a {type(grad).__name__} at position {n}; "
                     "return a tensor or None"
                 )
-            if parent and not broadcasts_to(parent.shape, grad._array.shape):
+            if parent and not broadcasts_to(parent.shape, grad._layout.shape):
                 raise RuntimeError(
                     f"{self.name()} returned an invalid gradient at index {n}: got shape "
-                    f"{list(grad._array.shape)}; return one of shape {list(parent.shape)}"
+                    f"{list(grad._layout.shape)}; return one of shape {list(parent.shape)}"
                 )
         return grads
 

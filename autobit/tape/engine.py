@@ -17,8 +17,7 @@ from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any
 
 from autobit.core import modes
-from autobit.core.base import TensorBase, form_of
-from autobit.core.layout import Layout, order_of
+from autobit.core.base import TensorBase, is_writable
 from autobit.core.listeners import heard
 from autobit.core.modes import intercepted
 from autobit.tape.nodes import Leaf, Node, Output, Parents, Watchers, private_copy, set_grad
@@ -64,7 +63,7 @@ def _walk(seeds: Seeds, targets: Collection[Node] | None, retain_graph: bool) ->
         for parent, grad in arrivals:
             if parent is None or grad is None:
                 continue
-            if grad._dtype is not parent.dtype or grad._array.shape != parent.shape:
+            if grad._dtype is not parent.dtype or grad._layout.shape != parent.shape:
                 grad = _project(grad, parent)
             if intercepted and grad._storage.levels:
                 grad = _over_samples(grad, parent)
@@ -161,14 +160,14 @@ def _project(grad: Tensor, node: Node) -> Tensor:
     """Undo the broadcasting and the promotion that the forward op applied to its operand."""
     if intercepted or modes.current.recording:
         return _projected(grad, node)
-    key = _project, grad._form or form_of(grad), node.shape, node.dtype
+    key = _project, grad._layout, node.shape, node.dtype
     return run_or_cut_short("backward", key, [grad], _projected, (grad, node))
 
 
 def _projected(grad: Tensor, node: Node) -> Tensor:
     if grad._dtype.is_complex and not node.dtype.is_complex:
         grad = grad.real
-    if grad._array.shape != node.shape:
+    if grad._layout.shape != node.shape:
         grad = grad._unbroadcast(node.shape)
     return grad if grad._dtype is node.dtype else grad.to(node.dtype)
 
@@ -240,7 +239,7 @@ def store_grads(grads: Sequence[tuple[Tensor, Tensor]], seeds: Seeds, create_gra
                     continue
                 grad = old + grad
             # Always a copy: it has the tensor's memory order, no bits, and no other owner.
-            set_grad(tensor, grad._converted(tensor._dtype, order_of(tensor._array)))
+            set_grad(tensor, grad._converted(tensor._dtype, tensor._layout.order))
     for tensor, _ in grads:
         if tensor._node and tensor._node.watchers:
             for hook in list(tensor._node.watchers.after_accumulation.values()):
@@ -252,7 +251,6 @@ def _can_add_to(grad: Tensor, seeds: Seeds) -> bool:
     for _, seed in seeds:
         if seed._storage.root is grad._storage.root:
             return False
-    flags = grad._array.flags
-    if grad._bits or grad._node or not flags.writeable:
+    if grad._bits or grad._node or not is_writable(grad):
         return False
-    return flags.forc or not Layout.of(grad._array).overlaps_itself()
+    return not grad._layout.overlaps_itself()

@@ -55,7 +55,7 @@ class Node:
 
     def __init__(self, parents: Parents, output: TensorBase) -> None:
         self.parents = parents
-        self.shape: Shape = output._array.shape
+        self.shape: Shape = output._layout.shape
         self.dtype: dtype = output._dtype
         self.levels = output._storage.levels
         self.turn = next_turn()

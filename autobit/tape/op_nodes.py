@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
-from autobit.core.base import alias, form_of
+from autobit.core.base import alias
 from autobit.core.modes import current, intercepted
 from autobit.core.storage import Storage
 from autobit.tape.nodes import Grads, Node, Parents
@@ -57,7 +57,7 @@ class OpNode(Node):
             for tensor, version in zip(tensors, self.versions):
                 if tensor._storage.version != version:
                     raise overwritten_error(self, tensor, version)
-                key.append(tensor._form or form_of(tensor))
+                key.append(tensor._layout)
         elif tensors is None:
             raise freed_error(self)
         if intercepted or current.recording:
@@ -66,7 +66,7 @@ class OpNode(Node):
             key.append(tuple([need is None for need in needs]))
         given = [*tensors]
         if type(grad) is not list:
-            key.append(grad._form or form_of(grad))
+            key.append(grad._layout)
             given.append(grad)
         elif not describe((grad,), key, given):
             return self._apply(grad, needs)

@@ -34,7 +34,7 @@ class Packed:
 
     def __init__(self, tensor: Tensor, hooks: Hooks) -> None:
         self.hooks, self.original = hooks, weakref.ref(tensor)
-        self._node, self._dual, self._shape = node_of(tensor), tensor._dual, tensor._array.shape
+        self._node, self._dual, self._shape = node_of(tensor), tensor._dual, tensor._layout.shape
         storage = tensor._storage
         # The memory must be free to go: that is what the hooks are for.
         self._root, self._storage_id = weakref.ref(storage.root), id(storage)
@@ -53,9 +53,9 @@ class Packed:
                 f"{owner.name()}: the unpack hook returned a {type(found).__name__}; "
                 "return a tensor"
             )
-        if found._array.shape != self._shape:
+        if found._layout.shape != self._shape:
             raise RuntimeError(
-                f"{owner.name()}: the unpack hook returned shape {list(found._array.shape)} for a "
+                f"{owner.name()}: the unpack hook returned shape {list(found._layout.shape)} for a "
                 f"saved tensor of shape {list(self._shape)}; return what the pack hook was given"
             )
         storage = found._storage

@@ -29,7 +29,7 @@ def parameters_of(function: Callable[..., Any]) -> tuple[str, ...]:
 
 
 def _shape_of(operand: Any) -> tuple[int, ...]:
-    return operand._array.shape if isinstance(operand, TensorBase) else ()
+    return operand._layout.shape if isinstance(operand, TensorBase) else ()
 
 
 def _shapes_of(operands: Sequence[Any]) -> tuple[tuple[int, ...], ...]:
@@ -208,7 +208,7 @@ class Derivative:
         if several:
             node.outputs = Outputs(node, result)
         else:
-            node.shape = result._array.shape
+            node.shape = result._layout.shape
             node.dtype = result._dtype
             result._node = node
             if intercepted:

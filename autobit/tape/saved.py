@@ -23,7 +23,7 @@ def freed_error(node: Node) -> RuntimeError:
 
 def overwritten_error(node: Node, tensor: TensorBase, version: int) -> RuntimeError:
     return RuntimeError(
-        f"{node.name()}: a saved {tensor._dtype} tensor of shape {list(tensor._array.shape)} has "
+        f"{node.name()}: a saved {tensor._dtype} tensor of shape {list(tensor._layout.shape)} has "
         f"been modified by an inplace operation: it is at version {tensor._storage.version}, "
         f"expected version {version}; clone it before the write, or use the out-of-place op"
     )

@@ -14,7 +14,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from autobit.core import dtypes, modes
-from autobit.core.base import TensorBase, form_of
+from autobit.core.base import TensorBase
+from autobit.core.device import CPU
 from autobit.core.layout import refuse_if_too_large
 from autobit.core.quiet import quiet
 from autobit.tape.tracer import Tracer
@@ -48,7 +49,7 @@ def describe(values: Iterable[Any], key: list[Any], tensors: list[Any]) -> bool:
     """
     for x in values:
         if isinstance(x, TensorBase):
-            key.append(x._form or form_of(x))
+            key.append(x._layout)
             tensors.append(x)
             continue
         kind = type(x)
@@ -80,7 +81,11 @@ def run_or_cut_short(
         except (MemoryError, ValueError) as error:
             refuse_if_too_large(name, error)
             raise
-    if shortcut is not None or not _is_due(key):
+    if (
+        shortcut is not None
+        or not _is_due(key)
+        or any(x._layout.device is not CPU for x in tensors)
+    ):
         return function(*args)
     tracer = Tracer(tensors)
     try:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autobit.core import modes
-from autobit.core.base import TensorBase, form_of, wrap
+from autobit.core.base import TensorBase, wrap
 from autobit.core.source import Source
 from autobit.tape.views import link_view
 
@@ -114,16 +114,16 @@ class Tracer:
 
     def _write_tensors(self, tensors: Iterable[Tensor], numbers: list[int]) -> dict[int, str]:
         source, names = self._source, {}
-        forms = {n: x._form or form_of(x) for x, n in zip(tensors, numbers) if not x._bits}
+        layouts = {n: x._layout for x, n in zip(tensors, numbers) if not x._bits}
         for root in sorted({self._roots[n] for n in numbers}):
             if root >= len(self._arguments):
-                form = str(forms.get(root, 0))
-                source.lines.append(f"t{root} = {source.call(wrap, f'a{root}, 0, None', form)}")
+                layout = source.name(layouts.get(root))
+                source.lines.append(f"t{root} = {source.call(wrap, f'a{root}, 0, None', layout)}")
         for position, (tensor, n) in enumerate(zip(tensors, numbers)):
             owner = names[id(tensor)] = f"t{self._roots[n]}"
             if self._roots[n] != n or n < len(self._arguments):
                 view = names[id(tensor)] = f"v{position}"
-                fields = f"a{n}, {tensor._bits}, {owner}._storage, {form_of(tensor)}"
+                fields = f"a{n}, {tensor._bits}, {owner}._storage, {source.name(tensor._layout)}"
                 source.lines.append(f"{view} = {source.call(wrap, fields)}")
                 if tensor._base is not None:
                     source.lines.append(source.call(link_view, view, owner, "False"))

@@ -12,8 +12,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from autobit.core.base import TensorBase
-from autobit.core.layout import Layout, address
+from autobit.core.base import TensorBase, offset_of
+from autobit.core.layout import Layout
 from autobit.tape.nodes import Grads, Leaf, Node, Parents, RefusingNode, set_history
 
 if TYPE_CHECKING:
@@ -93,12 +93,12 @@ def _written(old: object, new: Node | None) -> bool:
 
 def _misfit(view: TensorBase, base: TensorBase) -> str | None:
     """Why the view's gradient has no place in its base's, if that is so."""
-    offset, whole = address(view._array) - address(base._array), Layout.of(base._array)
-    span = Layout.of(view._array).span
+    offset, whole = offset_of(view) - offset_of(base), Layout.of(base._array)
+    span = view._layout.span
     if not whole.overlaps_itself() and (not span or 0 <= offset <= whole.span - span):
         return None
     return (
-        f"cannot differentiate a view of shape {list(view._array.shape)}: its base of shape "
+        f"cannot differentiate a view of shape {list(view._layout.shape)}: its base of shape "
         f"{list(whole.shape)} overlaps itself or does not contain it; clone it first"
     )
 
@@ -114,13 +114,13 @@ class _WindowNode(Node):
 
     def __init__(self, parents: Parents, output: TensorBase, view: TensorBase, base: TensorBase):
         super().__init__(parents, output)
-        self.whole = Layout.of(base._array, base._bits)
-        self.window = Layout.of(view._array, view._bits)
-        self.offset = address(view._array) - address(base._array) if view._array.size else 0
+        self.whole = base._layout
+        self.window = view._layout
+        self.offset = offset_of(view) - offset_of(base) if view._layout.size else 0
 
     def _writable(self, grad: Tensor, is_private: bool) -> Tensor:
         """A gradient of the base that has its strides and bits, and that nothing else holds."""
-        fits = is_private and Layout.of(grad._array, grad._bits) == self.whole
+        fits = is_private and grad._layout == self.whole
         return grad if fits else grad._laid_out(self.whole)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import TensorBase, array_of
+from autobit.core.base import TensorBase, layout_of
 from autobit.core.device import DeviceLike, check_device
 from autobit.core.shapes import Size
 from autobit.ops.creation.filled import empty
@@ -46,7 +46,7 @@ def _construct(op: str, dtype: dtypes.dtype, args: tuple[Any, ...], device: Devi
         return as_tensor(data, dtype)
     if data._dtype is not dtype:
         raise TypeError(f"{op}: expected {dtype}, got {data._dtype}; convert it with .to(dtype)")
-    return args[0].view(data._array.shape)
+    return args[0].view(data._layout.shape)
 
 
 class _OneDtype(type):
@@ -87,12 +87,12 @@ def with_class(fresh: Tensor, cls: type) -> Any:
 
 def as_subclass(input: Tensor, cls: type) -> Any:
     """A view of the tensor that is an instance of `cls`. Ops on it give plain tensors."""
-    return with_class(input.view(input._array.shape), cls)
+    return with_class(input.view(input._layout.shape), cls)
 
 
 def _make_subclass(cls: type, data: Tensor, require_grad: bool = False) -> Any:
     """A leaf of class `cls` on the memory of `data`."""
-    array_of("_make_subclass", data)
+    layout_of("_make_subclass", data)
     return with_class(data.detach(), cls).requires_grad_(require_grad)
 
 

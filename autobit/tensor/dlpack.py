@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.bits import CONJ, NEG
 from autobit.core.device import DeviceLike, check_device
 from autobit.core.layout import Array, address
@@ -93,7 +93,7 @@ def from_dlpack(ext_tensor: Any, *, device: DeviceLike = None, copy: bool | None
 
 def to_dlpack(tensor: Tensor) -> Any:
     """A DLPack capsule of the tensor's memory, without its history. A bit view is refused."""
-    array_of("to_dlpack", tensor)
+    layout_of("to_dlpack", tensor)
     for bit, name in (NEG, "neg"), (CONJ, "conj"):
         if tensor._bits & bit:
             raise BufferError(

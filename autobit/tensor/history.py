@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
-from autobit.core.base import TensorBase, array_of, rebind, wrap
+from autobit.core.base import TensorBase, layout_of, rebind, wrap
 from autobit.core.layout import dense_strides
 from autobit.core.modes import current
 from autobit.core.shapes import as_shape
@@ -104,10 +104,10 @@ def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
 
 def reset_leaf(input: Tensor) -> None:
     """Keep a leaf's node and gradient in step with a new shape or dtype."""
-    node, form = input._node, (input._array.shape, input._dtype)
+    node, form = input._node, (input._layout.shape, input._dtype)
     if node is not None and (node.shape, node.dtype) != form:
         requires_grad_(requires_grad_(input, False))
-    if input._grad is not None and input._grad._array.shape != form[0]:
+    if input._grad is not None and input._grad._layout.shape != form[0]:
         set_grad(input, None)
 
 
@@ -157,11 +157,11 @@ class Methods(TensorBase):
     @grad.setter
     def grad(self, grad: Tensor | None) -> None:
         if grad is not None:
-            shape = array_of("grad", grad).shape
-            if grad is self or grad._dtype is not self._dtype or shape != self._array.shape:
+            shape = layout_of("grad", grad).shape
+            if grad is self or grad._dtype is not self._dtype or shape != self._layout.shape:
                 raise RuntimeError(
                     f"grad: cannot assign a {grad._dtype} gradient of shape {list(shape)} to a "
-                    f"{self._dtype} tensor of shape {list(self._array.shape)}; "
+                    f"{self._dtype} tensor of shape {list(self._layout.shape)}; "
                     "assign another tensor of the same dtype and shape, or None"
                 )
         set_grad(self, grad)
@@ -177,9 +177,9 @@ class Methods(TensorBase):
 
     @data.setter
     def data(self: Any, source: Tensor) -> None:
-        array_of("data", source)
+        layout_of("data", source)
         # To a node that has saved the tensor, another shape or dtype counts as a write.
-        reshaped = (source._array.shape, source._dtype) != (self._array.shape, self._dtype)
+        reshaped = (source._layout.shape, source._dtype) != (self._layout.shape, self._dtype)
         dual = None if reshaped else self._dual
         if source._storage.root is not self._storage.root:
             _replace_memory("data", self, _on_own_counter(source, self._storage.version))
@@ -201,7 +201,7 @@ class Methods(TensorBase):
         It takes the source's shape and strides too, unless `size` is given.
         """
         source = self.new_zeros(0) if source is None else source
-        array_of("set_", source)
+        layout_of("set_", source)
         if size is not None:
             steps = stride or dense_strides(as_shape("set_", (size,)), 1)
             source = source.as_strided(size, steps, source.storage_offset() + storage_offset)

@@ -48,11 +48,11 @@ def tensor_html(tensor: Tensor, values: str) -> str:
         badges.append(Badge(f"grad_fn {tensor.grad_fn.name()}", _TAPE_COLOUR))
     elif tensor.requires_grad:
         badges.append(Badge("requires_grad", _TAPE_COLOUR))
-    facts = [f"<b>{escape(type(tensor).__name__)}</b>", tensor._array.dtype.name]
+    facts = [f"<b>{escape(type(tensor).__name__)}</b>", tensor._layout.dtype.name]
     facts += [f"shape {list(tensor.shape)}", f"strides {list(tensor.stride())}"]
     header = " &middot; ".join(facts) + "".join(map(_badge_html, badges))
     panels = [f'<pre style="margin:0;max-height:220px;overflow:auto">{escape(values)}</pre>']
-    if tensor._array.size > 1:
+    if tensor._layout.size > 1:
         panels.insert(0, _picture(tensor) if can_draw() else small_print(escape(NO_MATPLOTLIB)))
     return f'<div><div style="font-size:13px">{header}</div>{side_by_side(*panels)}</div>'
 
@@ -64,13 +64,13 @@ def _badge_html(badge: Badge) -> str:
 
 def _picture(tensor: Tensor) -> str:
     """A heat map of the first matrix, thinned so that its cost is the same at any size."""
-    shape = tensor._array.shape
+    shape = tensor._layout.shape
     steps = [-(-n // MOST_CELLS) for n in shape[-2:]]
     first = [0] * (len(shape) - 2)
     key: Any = *first, *(slice(None, None, step) for step in steps)
     part = stored_values(tensor)[key]
     picture = heat_map(resolved(part, tensor._bits).reshape(-1, part.shape[-1]))
-    if part.size == tensor._array.size:
+    if part.size == tensor._layout.size:
         return picture
     index = [*map(str, first), *(f"::{step}" if step > 1 else ":" for step in steps)]
     return picture + small_print(f"only [{', '.join(index)}] is drawn")

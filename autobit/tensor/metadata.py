@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, overload
 
 from autobit.core import device, dtypes
-from autobit.core.base import TensorBase, array_of
-from autobit.core.layout import address, order_of
+from autobit.core.base import TensorBase, layout_of
+from autobit.core.layout import address
 from autobit.core.shapes import Size, wrap_dim
 
 if TYPE_CHECKING:
@@ -31,40 +31,40 @@ def is_tensor(obj: object) -> bool:
 
 def is_complex(input: Tensor) -> bool:
     """Whether the dtype is complex."""
-    return array_of("is_complex", input).dtype.kind == "c"
+    return layout_of("is_complex", input).dtype.kind == "c"
 
 
 def is_floating_point(input: Tensor) -> bool:
     """Whether the dtype is a real floating-point one."""
-    return array_of("is_floating_point", input).dtype.kind == "f"
+    return layout_of("is_floating_point", input).dtype.kind == "f"
 
 
 def is_inference(input: Tensor) -> bool:
     """Whether the tensor's memory was made inside `inference_mode`."""
-    array_of("is_inference", input)
+    layout_of("is_inference", input)
     return input._storage.inference
 
 
 def is_signed(input: Tensor) -> bool:
     """Whether the dtype has negative values."""
-    array_of("is_signed", input)
+    layout_of("is_signed", input)
     return input._dtype.is_signed
 
 
 def is_same_size(input: Tensor, other: Tensor) -> bool:
     """Whether the shapes are equal."""
-    return array_of("is_same_size", input).shape == array_of("is_same_size", other).shape
+    return layout_of("is_same_size", input).shape == layout_of("is_same_size", other).shape
 
 
 def get_device(input: Tensor) -> int:
     """Always -1, the number that stands for the CPU."""
-    array_of("get_device", input)
+    layout_of("get_device", input)
     return -1
 
 
 def numel(input: Tensor) -> int:
     """The number of elements."""
-    return array_of("numel", input).size
+    return layout_of("numel", input).size
 
 
 def _entry(op: str, entries: tuple[int, ...], dim: int) -> int:
@@ -99,22 +99,22 @@ class Methods(TensorBase):
     @property
     def shape(self) -> Size:
         """The size of each dimension."""
-        return Size(self._array.shape)
+        return Size(self._layout.shape)
 
     @property
     def ndim(self) -> int:
         """The number of dimensions."""
-        return self._array.ndim
+        return self._layout.ndim
 
     @property
     def itemsize(self) -> int:
         """The bytes of one element."""
-        return self._array.itemsize
+        return self._layout.itemsize
 
     @property
     def nbytes(self) -> int:
         """The bytes of all elements."""
-        return self._array.nbytes
+        return self._layout.nbytes
 
     @property
     def _version(self) -> int:
@@ -122,13 +122,13 @@ class Methods(TensorBase):
 
     def dim(self) -> int:
         """The number of dimensions."""
-        return self._array.ndim
+        return self._layout.ndim
 
     ndimension = dim
 
     def element_size(self) -> int:
         """The bytes of one element."""
-        return self._array.itemsize
+        return self._layout.itemsize
 
     def is_pinned(self) -> bool:
         """Always false, since there is no accelerator to pin memory for."""
@@ -140,13 +140,13 @@ class Methods(TensorBase):
 
     def is_set_to(self, tensor: Tensor) -> bool:
         """Whether both show the same memory in the same way."""
-        array_of("is_set_to", tensor)
+        layout_of("is_set_to", tensor)
         forms = [(x.data_ptr(), x.shape, x.stride(), x._dtype, x._bits) for x in (self, tensor)]
         return forms[0] == forms[1]
 
     def dim_order(self) -> tuple[int, ...]:
         """The dimensions in the order in which they lie in memory, the outermost first."""
-        return order_of(self._array) or tuple(range(self._array.ndim))
+        return self._layout.order or tuple(range(self._layout.ndim))
 
     @overload
     def size(self, dim: None = None) -> Size: ...
@@ -154,7 +154,7 @@ class Methods(TensorBase):
     def size(self, dim: int) -> int: ...
     def size(self, dim: int | None = None) -> Any:
         """The shape, or the size of one dimension."""
-        shape = self._array.shape
+        shape = self._layout.shape
         return Size(shape) if dim is None else _entry("size", shape, dim)
 
     @overload
@@ -174,13 +174,13 @@ class Methods(TensorBase):
 
     def storage_offset(self) -> int:
         """Where the first element lies in the storage, counted in elements."""
-        return self._storage.offset_of(self._array) // self._array.itemsize
+        return self._storage.offset_of(self._array) // self._layout.itemsize
 
     def data_ptr(self) -> int:
         """The address of the first element."""
         return address(self._array)
 
     def __len__(self) -> int:
-        if not self._array.ndim:
+        if not self._layout.ndim:
             raise TypeError("len() of a 0-d tensor; use numel()")
         return len(self._array)

@@ -33,7 +33,7 @@ def _method_agrees(function: Callable[..., Any], input: Any, axis: Any) -> bool:
         return False
     if axis is None:
         return True
-    if not input._array.ndim:
+    if not input._layout.ndim:
         return False
     if function is np.squeeze:
         return bool(np.all(np.take(input.shape, axis) == 1))

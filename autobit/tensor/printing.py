@@ -110,7 +110,7 @@ def _corners(tensor: Tensor) -> Array | None:
     edge = _options.edgeitems
     kept = [
         [*range(edge), 0, *range(n - edge, n)] if n > 2 * edge else range(n)
-        for n in tensor._array.shape
+        for n in tensor._layout.shape
     ]
     if math.prod(map(len, kept)) > _LONGEST_SUMMARY:
         return None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.layout import Array, address, check_room
 from autobit.core.modes import current
 from autobit.core.quiet import quiet
@@ -23,9 +23,9 @@ __all__ = ["is_nonzero"]
 
 
 def _only_value(op: str, input: Tensor, error: type[Exception]) -> Any:
-    if input._array.size != 1:
+    if input._layout.size != 1:
         raise error(
-            f"{op}: a tensor with {input._array.size} elements cannot be converted to a Python "
+            f"{op}: a tensor with {input._layout.size} elements cannot be converted to a Python "
             "scalar; pick one, reduce it, or use tolist()"
         )
     return read(input, f"{op}()").item()
@@ -38,13 +38,13 @@ def item(input: Tensor) -> Any:
 
 def is_nonzero(input: Tensor) -> bool:
     """Whether the one element is not zero."""
-    array_of("is_nonzero", input)
+    layout_of("is_nonzero", input)
     return bool(_only_value("is_nonzero", input, RuntimeError))
 
 
 def tolist(input: Tensor) -> Any:
     """The values as nested lists of Python numbers; a bare number for a 0-dim tensor."""
-    check_room("tolist", input._array.shape, 8)
+    check_room("tolist", input._layout.shape, 8)
     return read(input, "tolist()").tolist()
 
 
@@ -139,8 +139,8 @@ class Methods:
         return as_tensor(array)
 
     def __bool__(self: Any) -> bool:
-        if self._array.size != 1:
-            count = "more than one value" if self._array.size else "no values"
+        if self._layout.size != 1:
+            count = "more than one value" if self._layout.size else "no values"
             raise RuntimeError(
                 f"bool: the Boolean value of a tensor with {count} is ambiguous; "
                 "use .any() or .all()"
@@ -157,19 +157,19 @@ class Methods:
         return complex(_only_value("complex", self, ValueError))
 
     def __index__(self: Any) -> int:
-        if dtypes.is_inexact(self._dtype) or self._array.size != 1:
+        if dtypes.is_inexact(self._dtype) or self._layout.size != 1:
             raise TypeError(
                 "only integer tensors of a single element can be converted to an index, got "
-                f"{self._dtype} of shape {list(self._array.shape)}"
+                f"{self._dtype} of shape {list(self._layout.shape)}"
             )
         return int(read(self, "index()").item())
 
     def __format__(self: Any, spec: str) -> str:
-        if not self._array.ndim:
+        if not self._layout.ndim:
             return format(read(self, "format()").item(), spec)
         if spec:
             raise TypeError(
-                f"format: {spec!r} needs a 0-dim tensor, got shape {list(self._array.shape)}; "
+                f"format: {spec!r} needs a 0-dim tensor, got shape {list(self._layout.shape)}; "
                 "use item() or tolist()"
             )
         return str(self)

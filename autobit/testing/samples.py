@@ -132,7 +132,7 @@ def _summary(value: Any) -> Any:
     if not isinstance(value, Tensor):
         return value
     bits = " neg view" * value.is_neg() + " conj view" * value.is_conj()
-    return f"<{value._array.dtype}{list(value.shape)}{bits}>"
+    return f"<{value._layout.dtype}{list(value.shape)}{bits}>"
 
 
 class ErrorInput(NamedTuple):

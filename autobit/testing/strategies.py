@@ -21,7 +21,7 @@ except ImportError as error:
     raise ImportError("autobit.testing.strategies needs `pip install hypothesis`") from error
 
 from autobit.core import dtypes
-from autobit.core.base import array_of, wrap
+from autobit.core.base import layout_of, wrap
 from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array
 from autobit.tensor import Tensor
@@ -84,7 +84,7 @@ def layouts_of(
 
     Each is a leaf, which requires grad if `tensor` does.
     """
-    array_of("layouts_of", tensor)
+    layout_of("layouts_of", tensor)
     array, requires_grad = shown(tensor), tensor.requires_grad
 
     @st.composite

@@ -10,7 +10,6 @@ from typing import Any
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase
-from autobit.core.layout import order_of
 from autobit.dispatch import Op, Operands, Params, UpdateOp
 from autobit.ops.copies.conversion import CONVERT, converted
 from autobit.ops.copies.joining import CAT, STACK
@@ -32,23 +31,23 @@ _Rule = Callable[[Samples, Any, Operands, Params], Any]
 
 
 def _most_dims(operands: Operands) -> int:
-    return max([x._array.ndim for x in operands if isinstance(x, TensorBase)])
+    return max([x._layout.ndim for x in operands if isinstance(x, TensorBase)])
 
 
 def _pointwise(level: Samples, op: Pointwise, operands: Operands, params: Params) -> Tensor:
     dtype, shape = op.result_of(operands)
     batches = [level.aligned(x, len(shape)) for x in operands]
-    if not any(level.has(x) and not x._array.ndim for x in operands):
+    if not any(level.has(x) and not x._layout.ndim for x in operands):
         return op(*batches)
     # A 0-dim tensor has less say in promotion than the vector that holds its samples.
     for n, (x, working) in enumerate(zip(operands, op.typing.apply(op.name, operands)[0])):
-        if isinstance(x, TensorBase) and not x._array.ndim:
+        if isinstance(x, TensorBase) and not x._layout.ndim:
             batches[n] = _as(batches[n], dtypes.FROM_NUMPY[working])
     return _as(op(*batches), dtype)
 
 
 def _as(x: Tensor, dtype: dtypes.dtype) -> Tensor:
-    return x if x._dtype is dtype else converted(x, dtype, order_of(x._array))
+    return x if x._dtype is dtype else converted(x, dtype, x._layout.order)
 
 
 def _on_dims(level: Samples, op: Op, operands: Operands, params: Params) -> Any:
@@ -59,7 +58,7 @@ def _on_dims(level: Samples, op: Op, operands: Operands, params: Params) -> Any:
     if "order" in params:
         moved["order"] = batch_order(params["order"])
     if "dim" in params:
-        if params["dim"] is None or not (op is STACK or operands[0]._array.ndim):
+        if params["dim"] is None or not (op is STACK or operands[0]._layout.ndim):
             return None
         moved["dim"] += params["dim"] >= 0
     return op(*map(level.batch_of, operands), **moved)
@@ -68,9 +67,9 @@ def _on_dims(level: Samples, op: Op, operands: Operands, params: Params) -> Any:
 def _matmul(level: Samples, op: Op, operands: Operands, params: Params) -> Tensor:
     ndim = _most_dims(operands)
     a, b = [level.aligned(x, ndim) for x in operands]
-    if a._array.shape[-1] == 1:
+    if a._layout.shape[-1] == 1:
         return (a * b).contiguous()
-    if a._array.ndim == 2 and b._array.shape[-1] == 1:
+    if a._layout.ndim == 2 and b._layout.shape[-1] == 1:
         # The vectors become the rows of one matrix.
         return MATMUL(b.mT, a.mT).mT
     return MATMUL(a, b)
@@ -91,7 +90,7 @@ def _index(level: Samples, op: Op, operands: Operands, params: Params) -> Tensor
 
 def _index_put(level: Samples, op: UpdateOp, operands: Operands, params: Params) -> Tensor:
     target, values, *indices = operands
-    ndim = _most_dims(indices) + target._array.ndim - len(indices)
+    ndim = _most_dims(indices) + target._layout.ndim - len(indices)
     batch = level.batch_of(target)
     return op(batch, level.aligned(values, ndim), *_indices(level, indices), **params)
 
@@ -136,7 +135,7 @@ _RULES: dict[Any, _Rule] = {
 
 def _stacked(samples: Operands) -> Tensor:
     """A batch whose samples keep their memory order."""
-    order = order_of(samples[0]._array)
+    order = samples[0]._layout.order
     batch = STACK(*samples, dim=0, dtype=samples[0]._dtype)
     return batch if order is None else converted(batch, batch._dtype, batch_order(order))
 
@@ -150,7 +149,7 @@ def _loop(level: Samples, op: Op, operands: Operands, params: Params) -> Any:
     ]
     results: list[Any] = [op(*[x[n] for x in columns], **params) for n in range(level.size)]
     rows = [x if type(x) is tuple else (x,) for x in results]
-    if len({tuple([(x._array.shape, x._dtype) for x in row]) for row in rows}) > 1:
+    if len({tuple([(x._layout.shape, x._dtype) for x in row]) for row in rows}) > 1:
         raise varying_shape(op)
     batches = tuple(map(_stacked, zip(*rows)))
     return batches if type(results[0]) is tuple else batches[0]

@@ -50,8 +50,8 @@ def fitted(tangent: Tensor, like: Tensor) -> Tensor:
     """A tangent, broadcast and cast as its value was."""
     if tangent._dtype is not like._dtype:
         tangent = (tangent if like._dtype.is_complex else tangent.real).to(like._dtype)
-    shape = like._array.shape
-    return tangent if tangent._array.shape == shape else EXPAND(tangent, shape=shape)
+    shape = like._layout.shape
+    return tangent if tangent._layout.shape == shape else EXPAND(tangent, shape=shape)
 
 
 def _total(terms: Sequence[Tensor | None]) -> Tensor | None:

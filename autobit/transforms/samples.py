@@ -90,7 +90,7 @@ class Samples(Level):
         batch = storage.batch[1]
         if array is storage.root and x._bits == batch._bits:
             return batch
-        shape, strides = (self.size, *array.shape), (batch._array.strides[0], *array.strides)
+        shape, strides = (self.size, *array.shape), (batch._layout.strides[0], *array.strides)
         offset = storage.offset_of(array) if array.size else 0
         return _ALL_SAMPLES(
             batch, window=Layout(array.dtype, shape, strides, x._bits), offset=offset
@@ -100,7 +100,7 @@ class Samples(Level):
         """An operand, ready to broadcast against a batch whose samples have `ndim` dimensions."""
         if not self.has(x):
             return x
-        missing, batch = ndim - x._array.ndim, self.batch_of(x)
+        missing, batch = ndim - x._layout.ndim, self.batch_of(x)
         return SLICE(batch, key=(slice(None), *[None] * missing, ...)) if missing > 0 else batch
 
     def give_each_sample_a_copy(self, storage: Storage) -> None:

@@ -13,8 +13,7 @@ from contextlib import AbstractContextManager, contextmanager
 from threading import get_ident
 from typing import Any
 
-from autobit.core.base import array_of
-from autobit.core.layout import Layout, address
+from autobit.core.base import layout_of, offset_of
 from autobit.core.levels import Level
 from autobit.core.modes import current, switched
 from autobit.dispatch import Op, Operands, Params, ViewOp, below_tape
@@ -69,9 +68,9 @@ def history_of(x: Tensor) -> tuple[object, object]:
 def _window(whole: Tensor, view: Tensor, root: Tensor) -> tuple[Tensor, Tensor]:
     """A copy of a root's tangent, and the part of it that belongs to a view."""
     check_window("forward mode", view, root)
-    copy = laid_out(whole, Layout.of(root._array, root._bits))
-    offset = address(view._array) - address(root._array) if view._array.size else 0
-    return copy, take_window(copy, Layout.of(view._array, view._bits), offset)
+    copy = laid_out(whole, root._layout)
+    offset = offset_of(view) - offset_of(root) if view._layout.size else 0
+    return copy, take_window(copy, view._layout, offset)
 
 
 class DualLevel(Level):
@@ -196,7 +195,7 @@ def dual_level() -> Iterator[DualLevel]:
 
 def checked_dual(op: str, level: DualLevel, primal: Tensor, tangent: Tensor) -> Tensor:
     """A user's value and tangent, as one tensor."""
-    if array_of(op, primal).shape != array_of(op, tangent).shape:
+    if layout_of(op, primal).shape != layout_of(op, tangent).shape:
         raise RuntimeError(
             f"{op}: the tangent has shape {list(tangent.shape)} and its primal "
             f"{list(primal.shape)}; pass tensors of the same size"

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from autobit.core.layout import order_of
 from autobit.core.modes import current, switched
 from autobit.core.shapes import wrap_dim
 from autobit.dispatch import FusedOp, Op, Operands, Params, ViewOp, below_tape
@@ -74,7 +73,7 @@ class VmapLevel(Samples):
 
     def _dense(self, batch: Tensor) -> Tensor:
         """A result's sample, which has no gaps, as it would have none outside `vmap`."""
-        order = order_of(batch._array)
+        order = batch._layout.order
         if order is not None and order[0]:
             batch = converted(batch, batch._dtype, (0, *filter(None, order)))
         return self.sample_of(batch)
@@ -98,7 +97,7 @@ class VmapLevel(Samples):
                     "or map over that tensor too"
                 )
             self.give_each_sample_a_copy(target._storage)
-        assign("vmap", self.batch_of(target), self.aligned(value, target._array.ndim))
+        assign("vmap", self.batch_of(target), self.aligned(value, target._layout.ndim))
 
 
 def dims_for(name: str, given: Any, tree: Any) -> list[int | None]:

@@ -78,7 +78,7 @@ class Call:
 
 def size_of(*tensors: TensorBase) -> float:
     """The 2-norm of them all, which the bits do not change. SciPy's does not overflow."""
-    arrays = (x._array.astype(np.result_type(x._array.dtype, float)).ravel() for x in tensors)
+    arrays = (x._array.astype(np.result_type(x._layout.dtype, float)).ravel() for x in tensors)
     return float(norm([norm(x, check_finite=False) for x in arrays], check_finite=False))
 
 
@@ -162,7 +162,9 @@ class Notes(Listener):
         seen = self._seen.get(id(x))
         if seen is None or seen.tensor() is not x:
             base = None if x._base is None else weakref.ref(x._base)
-            seen = self._seen[id(x)] = Seen(weakref.ref(x), base, form_of(x._array.shape, x._dtype))
+            seen = self._seen[id(x)] = Seen(
+                weakref.ref(x), base, form_of(x._layout.shape, x._dtype)
+            )
         return Operand(seen, x._bits, call.fates.get(id(x._storage)) if x._bits else None)
 
 

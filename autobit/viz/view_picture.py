@@ -54,9 +54,9 @@ def views(tensors: Mapping[str, Tensor], *, limit: int = 12) -> Picture:
             )
     memory = wrap(storage.memory().view(storage.root.dtype), 0, storage)
     size = storage.root.itemsize
-    first = min((storage.offset_of(x._array) for _, x in named if x._array.size), default=0)
+    first = min((storage.offset_of(x._array) for _, x in named if x._layout.size), default=0)
     start = first - first % size
-    end = min(start + limit * size, memory._array.nbytes)
+    end = min(start + limit * size, memory._layout.nbytes)
     stored = _row("stored", memory[start // size :], end, start // size)
     rows = [stored._replace(details=form_of(memory.shape, memory.dtype))]
     rows += [_row(name, tensor, end) for name, tensor in named]

@@ -25,7 +25,7 @@ _MOST_INPUTS = 6
 
 
 def is_inexact(value: Any) -> bool:
-    return isinstance(value, TensorBase) and value._array.dtype.kind in "fc"
+    return isinstance(value, TensorBase) and value._layout.dtype.kind in "fc"
 
 
 def is_bad(value: Any) -> bool:
@@ -73,7 +73,7 @@ def new_bad_elements(result: TensorBase, given: Sequence[Any], elementwise: bool
 
 def all_like(given: Any, result: TensorBase) -> bool:
     """Whether a Function looks elementwise."""
-    return all(x._array.shape == result._array.shape for x in tensors_in(given))
+    return all(x._layout.shape == result._layout.shape for x in tensors_in(given))
 
 
 def element_of(tensor: TensorBase, shape: Shape, index: Shape) -> Any:
@@ -96,14 +96,14 @@ def _summary(tensor: TensorBase) -> str:
 def _input(name: str, value: Any, shape: Shape, index: Shape, elementwise: bool) -> str:
     if not isinstance(value, TensorBase):
         return f"{name} = {value}"
-    if not value._array.ndim or (elementwise and broadcasts_to(value._array.shape, shape)):
+    if not value._layout.ndim or (elementwise and broadcasts_to(value._layout.shape, shape)):
         return f"{name} = {element_of(value, shape, index)!s}"
     return f"{name} {_summary(value)}"
 
 
 def details(result: TensorBase, mask: Array, inputs: Inputs, elementwise: bool) -> str:
     """The lines of an error that give the first element of `mask`, and what it was made from."""
-    shape, index = result._array.shape, first(mask)
+    shape, index = result._layout.shape, first(mask)
     worth_showing = [x for x in inputs if isinstance(x[1], (TensorBase, int, float, complex))]
     worth_showing.sort(key=lambda x: len(inputs) > _MOST_INPUTS and not is_bad(x[1]))
     listed = [_input(*x, shape, index, elementwise) for x in worth_showing[:_MOST_INPUTS]]
@@ -167,7 +167,7 @@ def advice_for(grads: Any, mask: Array | None, unpicked: Unpicked | None) -> str
     `mask` has the NaNs, if each comes from the incoming gradient in the same place.
     """
     given = tensors_in(grads)
-    if mask is not None and [x._array.shape for x in given] == [mask.shape]:
+    if mask is not None and [x._layout.shape for x in given] == [mask.shape]:
         is_zero = given[0]._array[first(mask)] == 0
         unpicked = unpicked if unpicked and unpicked.covers(mask.shape, first(mask)) else None
     else:

@@ -31,7 +31,7 @@ def parts_of(tensor: Tensor) -> int:
 
 
 def rounding_of(tensor: Tensor) -> float:
-    return float(np.finfo(tensor._array.dtype).eps)
+    return float(np.finfo(tensor._layout.dtype).eps)
 
 
 def from_coordinates(vector: Array, like: Tensor, bits: int = 0) -> Tensor:
@@ -40,7 +40,7 @@ def from_coordinates(vector: Array, like: Tensor, bits: int = 0) -> Tensor:
         vector = vector.view(complex)
     else:
         bits &= ~CONJ
-    return wrap(shown(vector, bits).reshape(like._array.shape).astype(like._array.dtype), bits)
+    return wrap(shown(vector, bits).reshape(like._layout.shape).astype(like._layout.dtype), bits)
 
 
 def _drawn(stream: int, count: int) -> Array:
@@ -64,7 +64,7 @@ class Space:
 
     def __init__(self, tensors: Mapping[Key, Tensor]) -> None:
         self.tensors = dict(tensors)
-        counts = [x._array.size * parts_of(x) for x in tensors.values()]
+        counts = [x._layout.size * parts_of(x) for x in tensors.values()]
         self._keys, self._starts = list(tensors), list(accumulate(counts, initial=0))
         self.spans = dict(zip(tensors, map(slice, self._starts, self._starts[1:])))
         self.size = self._starts[-1]

@@ -162,7 +162,7 @@ class Linearization:
         results = self.function()
         for key, output in self.outputs.tensors.items():
             found = results.get(key)
-            if not isinstance(found, Tensor) or found._array.shape != output._array.shape:
+            if not isinstance(found, Tensor) or found._layout.shape != output._layout.shape:
                 raise RuntimeError(
                     f"gradcheck: {self.output_name(key)} has shape {list(output.shape)} at the "
                     "given inputs, and not on every call near them; check at another point"

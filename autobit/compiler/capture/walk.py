@@ -141,7 +141,7 @@ def _check_called_in_c(snapshot: Snapshot, function: Any, path: str) -> None:
 def _visit_tensor(snapshot: Snapshot, tensor: Tensor, path: str) -> None:
     snapshot.tensors[id(tensor)] = tensor
     node = node_of(tensor)
-    for expression in ("{owner}._array", "{owner}._bits", NODE):
+    for expression in ("{owner}._array", "{owner}._layout", NODE):
         snapshot.facts.add(expression, tensor, None, path)
     if tensor._base is not None:
         snapshot.facts.add(NODE, tensor._base, None, path)

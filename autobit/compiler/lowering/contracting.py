@@ -53,7 +53,7 @@ def with_innermost(x: Ref, dim: int) -> Ref:
 def footprint(x: Ref) -> int:
     return min(
         x.distinct.size * x.dtype.itemsize,
-        x.layout._replace(strides=tuple(map(abs, x.strides))).span,
+        x.layout.replace(strides=tuple(map(abs, x.strides))).span,
     )
 
 

@@ -6,9 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from autobit.core.bits import CONJ, NEG
-from autobit.ir.scalar import (
-    elementary,  # noqa: F401
-)
+from autobit.ir.scalar import arithmetic, division, elementary  # noqa: F401
 from autobit.ir.scalar.expression import Value, convert, from_parts
 
 

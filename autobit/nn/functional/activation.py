@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.shapes import wrap_dim
 from autobit.ops.copies.writes import in_place
 from autobit.ops.pointwise import activations
@@ -67,7 +67,7 @@ SOFTSIGN = Pointwise(
 
 def softsign(input: Tensor) -> Tensor:
     """`input / (1 + abs(input))`."""
-    if array_of("softsign", input).dtype.kind == "f":
+    if layout_of("softsign", input).dtype.kind == "f":
         return SOFTSIGN(input)
     wide = doubled(input)
     return rounded_to(wide / (wide.abs() + 1), input._dtype)
@@ -75,7 +75,7 @@ def softsign(input: Tensor) -> Tensor:
 
 def tanhshrink(input: Tensor) -> Tensor:
     """`input - tanh(input)`."""
-    array_of("tanhshrink", input)
+    layout_of("tanhshrink", input)
     return input - input.tanh()
 
 
@@ -90,7 +90,7 @@ GLU = Pointwise(
 
 def glu(input: Tensor, dim: int = -1) -> Tensor:
     """The first half of `input` along `dim`, times the sigmoid of the second half."""
-    shape = array_of("glu", input).shape
+    shape = layout_of("glu", input).shape
     if not shape or shape[wrap_dim("glu", dim, len(shape))] % 2:
         raise RuntimeError(
             f"glu: cannot halve dimension {dim} of shape {list(shape)}; make it even"
@@ -99,7 +99,7 @@ def glu(input: Tensor, dim: int = -1) -> Tensor:
 
 
 def _softmax_dim(op: str, input: Tensor, dim: int | None, stacklevel: int) -> int:
-    ndim = array_of(op, input).ndim
+    ndim = layout_of(op, input).ndim
     if dim is None:
         dim = 0 if ndim in (0, 1, 3) else 1
         message = f"{op}: an implicit dimension is deprecated; pass dim={dim} to keep this result"
@@ -138,7 +138,7 @@ def gumbel_softmax(
 
     With `hard` it is one-hot, with the gradient of the soft draw. `eps` is deprecated.
     """
-    shape = array_of("gumbel_softmax", logits).shape
+    shape = layout_of("gumbel_softmax", logits).shape
     if eps != 1e-10:
         warnings.warn("gumbel_softmax: eps is deprecated and has no effect", stacklevel=2)
     noise = logits.new_empty(shape, dtype=dtypes.float64).exponential_().log()

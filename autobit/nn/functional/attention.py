@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.shapes import broadcast
 from autobit.dispatch import FusedOp, Op
 from autobit.nn.functional.dropping import dropout
@@ -44,7 +44,7 @@ _LOGIT_GRAD = Pointwise(
 
 
 def _along_rows(x: Tensor) -> dict[str, Any]:
-    return {"dims": (x._array.ndim - 1,), "keepdim": True, "dtype": x._dtype}
+    return {"dims": (x._layout.ndim - 1,), "keepdim": True, "dtype": x._dtype}
 
 
 def _weights(scores: Tensor, mask: Tensor | None, *, scale: float) -> Tensor:
@@ -69,7 +69,7 @@ ATTENTION_WEIGHTS = FusedOp(
 
 
 def _check_operands(query: Tensor, key: Tensor, value: Tensor) -> None:
-    q, k, v = shapes = [list(array_of(_OP, x).shape) for x in (query, key, value)]
+    q, k, v = shapes = [list(layout_of(_OP, x).shape) for x in (query, key, value)]
     if not (query._dtype is key._dtype is value._dtype and query._dtype.is_floating_point):
         raise RuntimeError(
             f"{_OP}: query, key and value are {query._dtype}, {key._dtype} and {value._dtype}; "
@@ -94,10 +94,10 @@ def _one_head_per_query_head(x: Tensor, query: Tensor) -> Tensor:
 
 
 def _checked_mask(mask: Tensor, scores: Tensor, dtype: dtypes.dtype) -> Tensor:
-    shape = array_of(_OP, mask).shape
+    shape = layout_of(_OP, mask).shape
     if mask._dtype not in (dtypes.bool, dtypes.float32, dtype):
         raise RuntimeError(f"{_OP}: attn_mask is {mask._dtype}; pass bool, float32 or {dtype}")
-    if broadcast(_OP, (scores._array.shape, shape)) != scores._array.shape:
+    if broadcast(_OP, (scores._layout.shape, shape)) != scores._layout.shape:
         raise RuntimeError(
             f"{_OP}: attn_mask has shape {list(shape)}; "
             f"pass one that broadcasts to {list(scores.shape)}"
@@ -109,7 +109,7 @@ _PAST = Op("causal_mask", lambda *, shape: np.tri(*shape, dtype=bool), ())
 
 
 def _causal(mask: Tensor | None, scores: Tensor) -> Tensor:
-    past = _PAST(shape=scores._array.shape[-2:])
+    past = _PAST(shape=scores._layout.shape[-2:])
     if mask is None:
         return past
     return mask & past if mask._dtype is dtypes.bool else mask.where(past, -math.inf)
@@ -136,7 +136,7 @@ def scaled_dot_product_attention(
     key, value = widened(key), widened(value)
     if enable_gqa:
         key, value = (_one_head_per_query_head(x, query) for x in (key, value))
-    scale = 1 / math.sqrt(query._array.shape[-1] or 1) if scale is None else float(scale)
+    scale = 1 / math.sqrt(query._layout.shape[-1] or 1) if scale is None else float(scale)
     scores = widened(query) @ key.mT
     mask = None if attn_mask is None else _checked_mask(attn_mask, scores, query._dtype)
     weights = ATTENTION_WEIGHTS(scores, _causal(mask, scores) if is_causal else mask, scale=scale)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.layout import Array
 from autobit.dispatch import Op
 from autobit.nn.functional.lookup import embedding, padding_row
@@ -30,10 +30,10 @@ _RISING = Op("rising_offsets", _rising, ())
 
 def _bag_of_each(input: Tensor, offsets: Tensor | None, closed: bool) -> tuple[Tensor, int]:
     """The bag of each index, and the number of bags. An index after the last gets that number."""
-    shape, size = array_of(_OP, input).shape, input.numel()
+    shape, size = layout_of(_OP, input).shape, input.numel()
     if len(shape) == 2 and offsets is None:
         return arange(shape[0]).unsqueeze(1).expand(shape).flatten(), shape[0]
-    if len(shape) != 1 or offsets is None or array_of(_OP, offsets).ndim != 1:
+    if len(shape) != 1 or offsets is None or layout_of(_OP, offsets).ndim != 1:
         raise ValueError(
             f"{_OP}: input has shape {list(shape)}; pass a matrix without offsets, "
             "or a vector with a vector of offsets"
@@ -76,7 +76,7 @@ def embedding_bag(
     """
     if mode not in ("sum", "mean", "max"):
         raise ValueError(f"{_OP}: mode is {mode!r}; pass 'sum', 'mean' or 'max'")
-    if array_of(_OP, input).dtype.kind == "f" and array_of(_OP, weight).dtype.kind == "i":
+    if layout_of(_OP, input).dtype.kind == "f" and layout_of(_OP, weight).dtype.kind == "i":
         input, weight = weight, input  # the order that old programs use
     bags, count = _bag_of_each(input, offsets, include_last_offset)
     if per_sample_weights is not None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.device import contiguous_format
 from autobit.core.layout import Shape
 from autobit.core.shapes import as_int
@@ -24,7 +24,7 @@ def _copied(view: Tensor, shape: Shape) -> Tensor:
 
 
 def _image_shape(op: str, input: Tensor, factor: int) -> Shape:
-    shape = array_of(op, input).shape
+    shape = layout_of(op, input).shape
     if len(shape) < 3 or as_int(op, "the factor", factor) < 1:
         raise RuntimeError(
             f"{op}: got shape {list(shape)} and factor {factor}; pass (..., C, H, W) and a "
@@ -58,7 +58,7 @@ def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
 def channel_shuffle(input: Tensor, groups: int) -> Tensor:
     """Interleave `groups` runs of the channels of (N, C, ...)."""
     op = "channel_shuffle"
-    shape = array_of(op, input).shape
+    shape = layout_of(op, input).shape
     if len(shape) < 3 or as_int(op, "groups", groups) < 1 or shape[1] % groups:
         raise RuntimeError(
             f"{op}: got shape {list(shape)} and {groups} groups; pass (N, C, ...) and a positive "
@@ -87,11 +87,11 @@ def unfold(
     input: Tensor, kernel_size: Sizes, dilation: Sizes = 1, padding: Sizes = 0, stride: Sizes = 1
 ) -> Tensor:
     """Each window on ([N,] C, H, W) as a column of ([N,] C * kH * kW, windows)."""
-    image = as_batch("unfold", input, 2)._array.shape[2:]
+    image = as_batch("unfold", input, 2)._layout.shape[2:]
     window = _window("unfold", image, kernel_size, dilation, padding, stride)
     rows, columns = window.padding
     padded = pad(input, (columns, columns, rows, rows)) if rows or columns else input
-    *batch, channels = input._array.shape[:-2]
+    *batch, channels = input._layout.shape[:-2]
     return _copied(_patches(padded, window), (*batch, channels * window.taps, window.positions))
 
 
@@ -106,7 +106,7 @@ def fold(
     """The transpose of `unfold`: add each column to its window on ([N,] C, *output_size)."""
     x, image = as_batch("fold", input, 1), per_dim("fold", "output_size", output_size, 2)
     window = _window("fold", image, kernel_size, dilation, padding, stride)
-    samples, height, count = x._array.shape
+    samples, height, count = x._layout.shape
     if height % window.taps or count != window.positions:
         raise RuntimeError(
             f"fold: got shape {list(input.shape)}; pass {window.positions} columns, whose length "

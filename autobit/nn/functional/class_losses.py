@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.layout import Shape
 from autobit.core.shapes import as_int
 from autobit.dispatch import FusedOp
@@ -66,21 +66,21 @@ def _positions(dim: int, shape: Shape) -> Tensor:
 
 
 def _total(x: Tensor, dtype: dtypes.dtype) -> Tensor:
-    return SUM(x, dims=tuple(range(x._array.ndim)), keepdim=False, dtype=dtype)
+    return SUM(x, dims=tuple(range(x._layout.ndim)), keepdim=False, dtype=dtype)
 
 
 def _label_loss(
     log_probs: Tensor, labels: Tensor, kept: Tensor, divisor: Any, *, blame: str
 ) -> Tensor:
     """Each kept label's negative log-probability; or, given a divisor, their total over it."""
-    shape = log_probs._array.shape
+    shape = log_probs._layout.shape
     classes = _class_dim(shape)
     places = [labels if dim == classes else _positions(dim, shape) for dim in range(len(shape))]
     chosen = INDEX(log_probs, *places, blame=blame, wraps=False)
     if divisor is None:
         return _LABEL_TERM(kept, chosen, 1)
     total = _total(_LABEL_TERM(kept, chosen, divisor), chosen._dtype)
-    return total if chosen._array.size else total / divisor
+    return total if chosen._layout.size else total / divisor
 
 
 def _hits(labels: Tensor, shape: Shape) -> Tensor:
@@ -98,7 +98,7 @@ def _logits_grad(
     grad: Tensor, log_probs: Tensor, labels: Tensor, kept: Tensor, divisor: Any
 ) -> Tensor:
     each = grad if divisor is None else grad / divisor
-    return _LOGITS_GRAD(kept, _hits(labels, log_probs._array.shape), each, log_probs)
+    return _LOGITS_GRAD(kept, _hits(labels, log_probs._layout.shape), each, log_probs)
 
 
 NLL_LOSS = FusedOp("nll_loss", _label_loss, [_log_probs_grad, None, None, None])
@@ -113,7 +113,7 @@ CROSS_ENTROPY = FusedOp(
 
 
 def _check_scores(op: str, input: Tensor, weight: Tensor | None) -> None:
-    shape = array_of(op, input).shape
+    shape = layout_of(op, input).shape
     if not input._dtype.is_floating_point:
         raise NotImplementedError(
             f"{op}: the input is {input._dtype}; pass real floating-point scores, "
@@ -124,7 +124,7 @@ def _check_scores(op: str, input: Tensor, weight: Tensor | None) -> None:
             f"{op}: the input has no dimensions; pass shape [C], [N, C] or [N, C, ...]"
         )
     wanted = (shape[_class_dim(shape)],)
-    if weight is not None and (array_of(op, weight).shape != wanted or weight.is_complex()):
+    if weight is not None and (layout_of(op, weight).shape != wanted or weight.is_complex()):
         raise RuntimeError(
             f"{op}: weight is {weight._dtype} of shape {list(weight.shape)}; "
             f"pass one real value for each of the {wanted[0]} classes"
@@ -133,7 +133,7 @@ def _check_scores(op: str, input: Tensor, weight: Tensor | None) -> None:
 
 def _as_labels(op: str, target: Tensor, shape: Shape) -> Tensor:
     """Class indices, checked against the input's shape and given a class dimension of size 1."""
-    given, dim = target._array.shape, _class_dim(shape)
+    given, dim = target._layout.shape, _class_dim(shape)
     wanted = shape[:dim] + shape[dim + 1 :]
     if given != wanted:
         other_batch = given[:1] != wanted[:1] if dim else len(given) == 1 and given != (1,)
@@ -166,7 +166,7 @@ def _loss_of_labels(
 ) -> Tensor:
     """`scores` are the leading operands of `op`, of which the last is the log-probabilities."""
     log_probs = scores[-1]
-    shape, dtype = log_probs._array.shape, log_probs._dtype
+    shape, dtype = log_probs._layout.shape, log_probs._dtype
     labels, ignored = (
         _as_labels(op.name, target, shape),
         as_int(op.name, "ignore_index", ignore_index),
@@ -192,7 +192,7 @@ def _loss_of_labels(
 def _loss_of_probabilities(
     log_probs: Tensor, target: Tensor, weight: Tensor | None, reduction: str, smoothing: float
 ) -> Tensor:
-    shape = log_probs._array.shape
+    shape = log_probs._layout.shape
     dim = _class_dim(shape)
     if smoothing:
         target = target * (1 - smoothing) + smoothing / max(shape[dim], 1)
@@ -217,7 +217,7 @@ def nll_loss(
     """
     reduction = chosen_reduction("nll_loss", size_average, reduce, reduction)
     _check_scores("nll_loss", input, weight)
-    array_of("nll_loss", target)
+    layout_of("nll_loss", target)
     loss = _loss_of_labels(NLL_LOSS, (widened(input),), target, weight, ignore_index, reduction)
     return narrowed(loss, input)
 
@@ -242,9 +242,9 @@ def cross_entropy(
     _check_scores(op, input, weight)
     if not 0 <= label_smoothing <= 1:
         raise RuntimeError(f"{op}: label_smoothing is {label_smoothing}; pass one between 0 and 1")
-    logits, shape = widened(input), input._array.shape
+    logits, shape = widened(input), input._layout.shape
     log_probs = LOG_SOFTMAX(logits, dims=(_class_dim(shape),))
-    if array_of(op, target).shape != shape:
+    if layout_of(op, target).shape != shape:
         settings = weight, ignore_index, reduction, label_smoothing
         loss = _loss_of_labels(CROSS_ENTROPY, (logits, log_probs), target, *settings)
         return narrowed(loss, input)

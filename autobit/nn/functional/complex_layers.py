@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.dispatch import check_writable
 from autobit.ops.copies.joining import stack
 from autobit.ops.indexing.primitives import with_ndim
@@ -16,7 +16,7 @@ __all__ = ["cardioid", "crelu", "modrelu", "whitening_batch_norm", "zrelu"]
 
 
 def _check_complex(op: str, input: Tensor) -> None:
-    if array_of(op, input).dtype.kind != "c":
+    if layout_of(op, input).dtype.kind != "c":
         raise RuntimeError(f"{op}: got {input._dtype}; pass a complex tensor, such as .cfloat()")
 
 
@@ -34,13 +34,13 @@ def zrelu(input: Tensor) -> Tensor:
 
 def modrelu(input: Tensor, bias: Tensor | float) -> Tensor:
     """`relu(abs(input) + bias)`, with the phase of `input`. The real `bias` broadcasts."""
-    array_of("modrelu", input)
+    layout_of("modrelu", input)
     return (input.abs() + bias).relu() * input.sgn()
 
 
 def cardioid(input: Tensor) -> Tensor:
     """`input * (1 + cos(angle(input))) / 2`, which is `relu` on the real axis."""
-    array_of("cardioid", input)
+    layout_of("cardioid", input)
     return input * ((1 + input.sgn().real) / 2)
 
 
@@ -60,9 +60,9 @@ def _check_whitening(
     bias: Tensor | None,
 ) -> None:
     _check_complex(op, input)
-    if input._array.ndim < 2:
+    if input._layout.ndim < 2:
         raise ValueError(f"{op}: got shape {list(input.shape)}; pass a batch (N, C, ...)")
-    channels = input._array.shape[1]
+    channels = input._layout.shape[1]
     check_operands(op, input, (channels,), running_mean=mean, bias=bias)
     check_operands(op, input, (channels, 2, 2), running_cov=cov, weight=weight)
     check_running(op, input, mean, cov)
@@ -86,7 +86,7 @@ def whitening_batch_norm(
     """
     op = "whitening_batch_norm"
     _check_whitening(op, input, running_mean, running_cov, weight, bias)
-    shape = input._array.shape
+    shape = input._layout.shape
     dims, count = (0, *range(2, len(shape))), shape[0] * math.prod(shape[2:])
     if not eps > 0 or (training and count < 2):
         raise ValueError(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.layout import Shape
 from autobit.core.shapes import as_int
 from autobit.ops.indexing.primitives import with_ndim
@@ -32,11 +32,11 @@ def covered_shape(
 
 
 def _check_filters(op: str, x: Tensor, weight: Tensor, groups: int) -> None:
-    shape, channels = array_of(op, weight).shape, x._array.shape[1]
-    if len(shape) != x._array.ndim or shape[0] != channels or 0 in shape:
+    shape, channels = layout_of(op, weight).shape, x._layout.shape[1]
+    if len(shape) != x._layout.ndim or shape[0] != channels or 0 in shape:
         raise RuntimeError(
             f"{op}: the weight has shape {list(shape)}; pass the input's {channels} channels, "
-            f"out_channels / groups and {x._array.ndim - 2} kernel sizes, none of them 0"
+            f"out_channels / groups and {x._layout.ndim - 2} kernel sizes, none of them 0"
         )
     if groups < 1 or channels % groups:
         raise RuntimeError(
@@ -58,7 +58,7 @@ def convolve_transposed(
     op = f"conv_transpose{rank}d"
     x, groups = as_batch(op, input, rank), as_int(op, "groups", groups)
     _check_filters(op, x, weight, groups)
-    check_bias_and_dtypes(op, x, weight, bias, weight._array.shape[1] * groups)
+    check_bias_and_dtypes(op, x, weight, bias, weight._layout.shape[1] * groups)
     steps, gaps = per_dim(op, "stride", stride, rank), per_dim(op, "dilation", dilation, rank)
     extras = per_dim(op, "output_padding", output_padding, rank, 0)
     if any(extra >= max(step, gap) for extra, step, gap in zip(extras, steps, gaps)):
@@ -66,8 +66,8 @@ def convolve_transposed(
             f"{op}: output_padding is {list(extras)}; it must be smaller than either the stride "
             f"{list(steps)} or the dilation {list(gaps)}"
         )
-    path = weight._array.shape[2:], steps, per_dim(op, "padding", padding, rank, 0), gaps
-    sizes = x._array.shape[2:]
+    path = weight._layout.shape[2:], steps, per_dim(op, "padding", padding, rank, 0), gaps
+    sizes = x._layout.shape[2:]
     covered = tuple(size + extra for size, extra in zip(covered_shape(sizes, *path), extras))
     if min(covered) < 1:
         raise RuntimeError(f"{op}: the output size {list(covered)} is too small; pad less")

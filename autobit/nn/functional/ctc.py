@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
 from autobit.nn.functional.loss_reduction import chosen_reduction, reduced
@@ -28,7 +28,7 @@ ALIGN = Op("ctc_loss", alignments.align, joint=_alignment_rule)
 
 def _lengths(name: str, given: Tensor | Sequence[int], samples: int) -> Tensor:
     lengths = as_tensor(given)
-    if lengths._dtype._category != dtypes.INTEGER or lengths._array.size != samples:
+    if lengths._dtype._category != dtypes.INTEGER or lengths._layout.size != samples:
         raise RuntimeError(
             f"ctc_loss: {name} is {lengths._dtype} of shape {list(lengths.shape)}; pass one "
             f"integer for each of the {samples} samples"
@@ -53,14 +53,14 @@ def ctc_loss(
     """
     op = "ctc_loss"
     reduction = chosen_reduction(op, None, None, reduction)
-    shape, labels = array_of(op, log_probs).shape, array_of(op, targets).shape
+    shape, labels = layout_of(op, log_probs).shape, layout_of(op, targets).shape
     if len(shape) not in (2, 3) or 0 in shape or not log_probs._dtype.is_floating_point:
         raise RuntimeError(
             f"{op}: got {log_probs._dtype} of shape {list(shape)}; pass real floating-point "
             "log-probabilities (T, [N,] C) that are not empty"
         )
     x = log_probs if len(shape) == 3 else log_probs[:, None]
-    samples, blank = x._array.shape[1], as_int(op, "blank", blank)
+    samples, blank = x._layout.shape[1], as_int(op, "blank", blank)
     if not 0 <= blank < shape[-1]:
         raise RuntimeError(f"{op}: blank is {blank}; pass a class in [0, {shape[-1] - 1}]")
     if not labels or labels[:-1] not in ((), (samples,)):

@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.nn.functional.rectifiers import SELU_ALPHA, SELU_SCALE
 from autobit.ops.copies.writes import InPlace, Out, compute, deliver
 from autobit.ops.pointwise.kind import ANY, Pointwise
@@ -41,7 +41,7 @@ def check_probability(op: str, p: float) -> None:
 
 def _draw_mask(op: str, input: Tensor, p: float, training: bool, dims: int | None) -> Tensor | None:
     """What to keep, drawn over the first `dims` dimensions or all; None if nothing is dropped."""
-    shape = array_of(op, input).shape
+    shape = layout_of(op, input).shape
     check_probability(op, p)
     if not (training and p):
         return None
@@ -80,14 +80,14 @@ def dropout1d(
     input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:
     """`dropout` of whole channels of ([N,] C, L)."""
-    ndim = array_of("dropout1d", input).ndim
+    ndim = layout_of("dropout1d", input).ndim
     if ndim not in (2, 3):
         raise RuntimeError(f"dropout1d: got shape {list(input.shape)}; pass 2D or 3D input")
     return _drop("dropout1d", input, p, training, inplace, ndim - 1)
 
 
 def _warn_unless(op: str, input: Tensor, ndims: tuple[int, ...], expected: str) -> None:
-    if array_of(op, input).ndim not in ndims:
+    if layout_of(op, input).ndim not in ndims:
         warnings.warn(
             f"{op}: got shape {list(input.shape)}, not {expected}; use the dropout that has the "
             "input's number of spatial dimensions",
@@ -108,7 +108,7 @@ def dropout3d(
 ) -> Tensor:
     """`dropout` of whole channels of ([N,] C, D, H, W)."""
     _warn_unless("dropout3d", input, (4, 5), "([N,] C, D, H, W)")
-    return _drop("dropout3d", input, p, training, inplace, 2 if input._array.ndim == 5 else 1)
+    return _drop("dropout3d", input, p, training, inplace, 2 if input._layout.ndim == 5 else 1)
 
 
 def _saturate(

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.layout import check_room
 from autobit.core.shapes import as_ints
 from autobit.ops.copies.joining import stack
@@ -73,7 +73,7 @@ def _check_grid(input: Tensor, grid: Tensor, mode: str, padding_mode: str) -> No
             f"{op}: got mode {mode!r} and padding_mode {padding_mode!r}; pass one of {_MODES} and "
             f"one of {_PADDING_MODES}"
         )
-    shape, points = array_of(op, input).shape, array_of(op, grid).shape
+    shape, points = layout_of(op, input).shape, layout_of(op, grid).shape
     rank = len(shape) - 2
     if (
         rank not in (2, 3)
@@ -107,10 +107,10 @@ def grid_sample(
     elements. `padding_mode` says what lies beyond: "zeros", the "border" or its "reflection".
     """
     _check_grid(input, grid, mode, padding_mode)
-    aligned, rank = _aligns("grid_sample", align_corners), input._array.ndim - 2
+    aligned, rank = _aligns("grid_sample", align_corners), input._layout.ndim - 2
     indices, weights, insides = [], [], []
     for axis, coordinates in enumerate(reversed(doubled(grid).unbind(-1))):
-        size = input._array.shape[axis + 2]
+        size = input._layout.shape[axis + 2]
         places, weight = _taps(coordinates, size, mode, padding_mode, aligned)
         # The taps of each axis get a leading dimension of their own, so that they broadcast.
         shape = (len(places),) + (1,) * (rank - 1 - axis) + coordinates.shape
@@ -138,7 +138,7 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
     A matrix maps the coordinates of the output to those of the input.
     """
     op = "affine_grid"
-    shape, sizes = array_of(op, theta).shape, as_ints(op, (size,))
+    shape, sizes = layout_of(op, theta).shape, as_ints(op, (size,))
     rank = len(sizes) - 2
     if rank not in (2, 3):
         raise NotImplementedError(f"{op}: size is {list(sizes)}; pass (N, C, [D,] H, W)")
@@ -147,7 +147,7 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
             f"{op}: got theta of {theta._dtype} and shape {list(shape)} for size {list(sizes)}; "
             f"pass positive sizes, and floating-point matrices [{sizes[0]}, {rank}, {rank + 1}]"
         )
-    check_room(op, (sizes[0], *sizes[2:], rank), theta._array.itemsize)
+    check_room(op, (sizes[0], *sizes[2:], rank), theta._layout.itemsize)
     aligned = _aligns(op, align_corners)
     *columns, grid = doubled(theta).view(len(theta), *(1,) * rank, rank, rank + 1).unbind(-1)
     for axis, (column, count) in enumerate(zip(columns, reversed(sizes))):

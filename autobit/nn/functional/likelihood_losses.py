@@ -43,7 +43,7 @@ def kl_div(
     else:
         losses = y.xlogy(y) + SURPRISE(x, y)
     total = reduced(losses, reduction)
-    total = total / len(input) if per_sample and input._array.ndim else total
+    total = total / len(input) if per_sample and input._layout.ndim else total
     return in_precision_of(total, input, target)
 
 
@@ -76,10 +76,10 @@ def poisson_nll_loss(
 
 def _variances(op: str, input: Tensor, var: Tensor | float) -> Tensor:
     """`var`, checked and shaped to broadcast against the input."""
-    shape = input._array.shape
+    shape = input._layout.shape
     variances = var if isinstance(var, TensorBase) else input.new_full((1,) * len(shape), var)
     check_real(op, variances)
-    given = variances._array.shape
+    given = variances._layout.shape
     if given == shape[:-1] and shape:
         variances = variances[..., None]
     elif len(given) != len(shape) or any(have not in (1, n) for have, n in zip(given, shape)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.layout import Shape
 from autobit.core.modes import current
 from autobit.core.shapes import as_int
@@ -75,8 +75,8 @@ def embedding(
     `scale_grad_by_freq`, a row's gradient is divided by the number of times that it was used.
     `sparse` is the layout of the gradient, so it is refused only where one would be computed.
     """
-    array_of("embedding", input)
-    shape = array_of("embedding", weight).shape
+    layout_of("embedding", input)
+    shape = layout_of("embedding", weight).shape
     if sparse and current.recording and weight.requires_grad:
         raise NotImplementedError("embedding: autobit has no sparse gradients; pass sparse=False")
     if len(shape) != 2:
@@ -94,7 +94,7 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
 
     By default it is just long enough for the largest index.
     """
-    size, count = array_of("one_hot", tensor).size, as_int("one_hot", "num_classes", num_classes)
+    size, count = layout_of("one_hot", tensor).size, as_int("one_hot", "num_classes", num_classes)
     if tensor._dtype is not dtypes.int64:
         raise RuntimeError(f"one_hot: the indices are {tensor._dtype}; convert them with .long()")
     if count == -1 and size:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.layout import Array
 from autobit.core.shapes import broadcast
 from autobit.dispatch import Op
@@ -24,7 +24,7 @@ WITHIN = Op("within_range", _within, [lambda grad: grad])
 
 def check_sizes(op: str, input: Tensor, target: Tensor, weight: Tensor | None = None) -> None:
     """Warn if the input and the target differ in shape. A weight must have their common one."""
-    shape, wanted = array_of(op, input).shape, array_of(op, target).shape
+    shape, wanted = layout_of(op, input).shape, layout_of(op, target).shape
     if shape != wanted:
         warnings.warn(
             f"{op}: using a target size {list(wanted)} that is different to the input size "
@@ -32,20 +32,20 @@ def check_sizes(op: str, input: Tensor, target: Tensor, weight: Tensor | None = 
             stacklevel=3,
         )
         shape = broadcast(op, (shape, wanted))
-    if weight is not None and array_of(op, weight).shape != shape:
+    if weight is not None and layout_of(op, weight).shape != shape:
         raise ValueError(f"{op}: weight has shape {list(weight.shape)}; pass {list(shape)}")
 
 
 def check_real(op: str, *operands: Tensor) -> None:
     for operand in operands:
-        if array_of(op, operand).dtype.kind == "c":
+        if layout_of(op, operand).dtype.kind == "c":
             raise RuntimeError(f"{op}: got {operand._dtype}; pass real tensors, such as .abs()")
 
 
 def check_binary(op: str, input: Tensor, target: Tensor, **factors: Tensor | None) -> None:
     """Real floating-point operands of one shape, and factors that broadcast to it."""
-    shape = array_of(op, input).shape
-    if array_of(op, target).shape != shape:
+    shape = layout_of(op, input).shape
+    if layout_of(op, target).shape != shape:
         raise ValueError(
             f"{op}: target size {list(target.shape)} must be the same as input size {list(shape)}"
         )
@@ -54,7 +54,7 @@ def check_binary(op: str, input: Tensor, target: Tensor, **factors: Tensor | Non
             f"{op}: got {input._dtype} and {target._dtype}; pass real floating-point tensors"
         )
     for name, factor in factors.items():
-        if factor is not None and broadcast(op, (shape, array_of(op, factor).shape)) != shape:
+        if factor is not None and broadcast(op, (shape, layout_of(op, factor).shape)) != shape:
             raise RuntimeError(
                 f"{op}: {name} has shape {list(factor.shape)}; "
                 f"pass one that broadcasts to {list(shape)}"

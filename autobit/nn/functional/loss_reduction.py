@@ -29,7 +29,7 @@ def reduced(losses: Tensor, reduction: str, weights: Tensor | None = None) -> Te
         return losses
     if reduction == "sum":
         return losses.sum()
-    if weights is None or not losses._array.size:
+    if weights is None or not losses._layout.size:
         return losses.mean()
     return (losses / doubled(weights).sum()).sum()
 

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.nn.functional.loss_checks import WITHIN, check_real, check_sizes
 from autobit.nn.functional.loss_reduction import (
     chosen_reduction,
@@ -35,7 +35,7 @@ __all__ = [
 
 
 def _check_same_ndim(op: str, *operands: Tensor) -> None:
-    if len({array_of(op, operand).ndim for operand in operands}) > 1:
+    if len({layout_of(op, operand).ndim for operand in operands}) > 1:
         shapes = [list(operand.shape) for operand in operands]
         raise RuntimeError(f"{op}: got shapes {shapes}; pass the same number of dimensions")
 
@@ -118,8 +118,8 @@ def cosine_embedding_loss(
     op = "cosine_embedding_loss"
     reduction = chosen_reduction(op, size_average, reduce, reduction)
     check_real(op, input1, input2, target)
-    if target._array.ndim > 1 or {input1._array.ndim, input2._array.ndim} != {
-        target._array.ndim + 1
+    if target._layout.ndim > 1 or {input1._layout.ndim, input2._layout.ndim} != {
+        target._layout.ndim + 1
     }:
         raise RuntimeError(
             f"{op}: got inputs of shapes {list(input1.shape)} and {list(input2.shape)} for a "
@@ -185,8 +185,8 @@ def triplet_margin_loss(
 
 def _as_rows(op: str, input: Tensor, target: Tensor) -> Tensor:
     """Scores as (sample, class) in double precision, for a target of class indices."""
-    shape = array_of(op, input).shape
-    array_of(op, target)
+    shape = layout_of(op, input).shape
+    layout_of(op, target)
     if (
         len(shape) > 2
         or shape[-1:] == (0,)
@@ -219,19 +219,19 @@ def multi_margin_loss(
     if p not in (1, 2):
         raise ValueError(f"{op}: p is {p}; pass 1 or 2")
     scores = _as_rows(op, input, target)
-    samples, classes = scores._array.shape
-    if target._array.ndim > 1 or target._array.size != samples:
+    samples, classes = scores._layout.shape
+    if target._layout.ndim > 1 or target._layout.size != samples:
         raise RuntimeError(
             f"{op}: the target has shape {list(target.shape)}; pass {samples} labels"
         )
-    if weight is not None and (array_of(op, weight).ndim > 1 or weight._array.size != classes):
+    if weight is not None and (layout_of(op, weight).ndim > 1 or weight._layout.size != classes):
         raise RuntimeError(f"{op}: weight has shape {list(weight.shape)}; pass [{classes}]")
     labels = target.view(samples, 1)
     shortfalls = (margin - scores.gather(1, labels) + scores).relu()
     losses = (shortfalls**p).masked_fill(labels == arange(classes), 0).mean(1)
     if weight is not None:
         losses = losses * weight.view(classes)[labels[:, 0]]
-    loss = reduced(losses.view(target.shape if input._array.ndim < 2 else samples), reduction)
+    loss = reduced(losses.view(target.shape if input._layout.ndim < 2 else samples), reduction)
     return in_precision_of(loss, input, weight)
 
 
@@ -249,11 +249,11 @@ def multilabel_margin_loss(
     op = "multilabel_margin_loss"
     reduction = chosen_reduction(op, size_average, reduce, reduction)
     scores = _as_rows(op, input, target)
-    if target._array.size != scores._array.size or target.shape[:-1] != input.shape[:-1]:
+    if target._layout.size != scores._layout.size or target.shape[:-1] != input.shape[:-1]:
         raise RuntimeError(
             f"{op}: the target has shape {list(target.shape)}; pass {list(input.shape)}"
         )
-    classes = scores._array.shape[1]
+    classes = scores._layout.shape[1]
     message = f"{op}: label {{}} is out of range; pass one in [0, {classes - 1}], or -1"
     labels = WITHIN(
         target.view(scores.shape), low=-1, high=classes - 1, error=RuntimeError, message=message

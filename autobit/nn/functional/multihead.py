@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.nn.functional.attention import ATTENTION_WEIGHTS
 from autobit.nn.functional.dropping import dropout
 from autobit.ops.copies.joining import cat
@@ -20,7 +20,7 @@ _OP = "multi_head_attention_forward"
 
 
 def _check_operands(query: Tensor, key: Tensor, value: Tensor, width: int, heads: int) -> None:
-    q, k, v = (list(array_of(_OP, x).shape) for x in (query, key, value))
+    q, k, v = (list(layout_of(_OP, x).shape) for x in (query, key, value))
     if (
         not (
             len(q) == len(k) in (2, 3)
@@ -42,7 +42,7 @@ def _check_operands(query: Tensor, key: Tensor, value: Tensor, width: int, heads
 
 def _as_bias(name: str, mask: Tensor, query: Tensor, *shapes: tuple[int, ...]) -> Tensor:
     """A mask as what is added to the scores."""
-    if array_of(_OP, mask).shape not in shapes:
+    if layout_of(_OP, mask).shape not in shapes:
         error = RuntimeError if name == "attn_mask" else AssertionError
         raise error(f"{_OP}: {name} has shape {tuple(mask.shape)}; pass one of {list(shapes)}")
     if mask.dtype is dtypes.bool:
@@ -100,7 +100,7 @@ def multi_head_attention_forward(
     causal one. `static_k` and `static_v`, of (batch * heads, length, features), replace the
     projected keys and values. A query that may attend to nothing gets weights of zero.
     """
-    width, batched = embed_dim_to_check, array_of(_OP, query).ndim == 3
+    width, batched = embed_dim_to_check, layout_of(_OP, query).ndim == 3
     _check_operands(query, key, value, width, num_heads)
     if is_causal and attn_mask is None:
         raise RuntimeError(f"{_OP}: is_causal only describes attn_mask; pass the causal mask too")

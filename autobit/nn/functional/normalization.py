@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.shapes import as_int
 from autobit.dispatch import check_writable
 from autobit.nn.functional.pointwise_losses import SQUARED_ERROR
@@ -42,7 +42,7 @@ def _standardize_groups(
     input: Tensor, groups: int, weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The result, and the mean and variance of each group of each sample."""
-    shape = input._array.shape
+    shape = input._layout.shape
     width = shape[1] // groups
     x = widened(input).contiguous().view(shape[0], groups, width, math.prod(shape[2:]))
     mean, variance, scale = STATISTICS.results(x, dims=(2, 3), eps=eps)
@@ -53,7 +53,7 @@ def _standardize_groups(
 
 
 def _channels(op: str, input: Tensor, least_ndim: int, error: type[Exception]) -> int:
-    shape = array_of(op, input).shape
+    shape = layout_of(op, input).shape
     if len(shape) < least_ndim:
         raise error(
             f"{op}: got an input of shape {list(shape)}; pass at least {least_ndim} dimensions, "
@@ -99,7 +99,7 @@ def instance_norm(
     op = "instance_norm"
     if not use_input_stats:
         return batch_norm(input, running_mean, running_var, weight, bias, False, momentum, eps)
-    channels, count = _channels(op, input, 3, ValueError), math.prod(input._array.shape[2:])
+    channels, count = _channels(op, input, 3, ValueError), math.prod(input._layout.shape[2:])
     if count == 1:
         raise ValueError(
             f"{op}: expected more than 1 spatial element when training, got an input of shape "
@@ -110,7 +110,7 @@ def instance_norm(
     check_running(op, input, running_mean, running_var)
     momentum, eps = real_setting(op, "momentum", momentum), real_setting(op, "eps", eps)
     result, mean, variance = _standardize_groups(input, channels or 1, weight, bias, eps)
-    if running_mean is not None and running_var is not None and input._array.size:
+    if running_mean is not None and running_var is not None and input._layout.size:
         check_writable(op, running_var)
         track(running_mean, mean.mean(0), momentum, 1)
         track(running_var, variance.mean(0), momentum, count / (count - 1))
@@ -129,7 +129,7 @@ def rms_norm(
     """
     op = "rms_norm"
     dims = trailing_dims(op, input, normalized_shape)
-    check_operands(op, input, input._array.shape[dims[0] :], weight=weight)
+    check_operands(op, input, input._layout.shape[dims[0] :], weight=weight)
     x = widened(input)
     eps = dtypes.finfo(x._dtype).eps if eps is None else real_setting(op, "eps", eps)
     zero, _, scale = STATISTICS.results(x, dims=dims, eps=eps, centred=False)
@@ -145,11 +145,11 @@ def local_response_norm(
     _channels(op, input, 3, ValueError)
     if as_int(op, "size", size) < 1:
         raise RuntimeError(f"{op}: size is {size}; pass a positive number of channels")
-    if not input._array.size:
+    if not input._layout.size:
         return input
     x = doubled(input)
     squares = SQUARED_ERROR(x, 0) if x._dtype.is_complex else x * x
-    margins = (0, 0) * (x._array.ndim - 2) + (size // 2, (size - 1) // 2)
+    margins = (0, 0) * (x._layout.ndim - 2) + (size // 2, (size - 1) // 2)
     rounding = None if dtypes.is_inexact(x._dtype) else "trunc"
     means = pad(squares, margins).unfold(1, size, 1).sum(-1).div(size, rounding_mode=rounding)
     result = x / (means * alpha + k) ** beta

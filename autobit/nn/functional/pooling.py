@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.ops.layers.pooling import (
     OutputSize,
     adaptive_avg_pool,
@@ -164,7 +164,7 @@ def lp_pool(
 ) -> Tensor:
     """`sum(x ** p) ** (1 / p)` over each window; of the magnitudes, for complex numbers."""
     op = f"lp_pool{rank}d"
-    array_of(op, input)
+    layout_of(op, input)
     if not norm_type:
         raise ValueError(f"{op}: norm_type is 0; pass a power that has a root")
     if math.isinf(norm_type):

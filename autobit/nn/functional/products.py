@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.ops.products.matmul import linear
 from autobit.tensor import Tensor
 
@@ -11,7 +11,7 @@ __all__ = ["bilinear"]
 
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input1 @ weight[k] @ input2 + bias[k]` for each output k. Nothing is conjugated."""
-    first, second, sizes = (list(array_of("bilinear", x).shape) for x in (input1, input2, weight))
+    first, second, sizes = (list(layout_of("bilinear", x).shape) for x in (input1, input2, weight))
     if len(sizes) != 3 or first[:-1] != second[:-1] or first[-1:] + second[-1:] != sizes[1:]:
         raise RuntimeError(
             f"bilinear: the inputs and the weight have shapes {first}, {second} and {sizes}; "

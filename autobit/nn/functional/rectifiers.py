@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.ops.copies.writes import InPlace, check_fits, compute, in_place
 from autobit.ops.pointwise.activations import (
     FLOAT,
@@ -162,7 +162,7 @@ THRESHOLD = Pointwise(
 
 def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
     """`input` where it exceeds `threshold`, and `value` elsewhere."""
-    array_of("threshold", input)
+    layout_of("threshold", input)
     if input._dtype._category == dtypes.INTEGER:
         check_fits("threshold", threshold, input._dtype)
         check_fits("threshold", value, input._dtype)
@@ -181,7 +181,7 @@ PRELU = Pointwise(
 
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
     """`leaky_relu` with learned slopes: one for all, or one for each channel in dimension 1."""
-    shape, slopes = array_of("prelu", input).shape, array_of("prelu", weight)
+    shape, slopes = layout_of("prelu", input).shape, layout_of("prelu", weight)
     channels = shape[1] if len(shape) > 1 else 1
     if slopes.ndim > 1 or slopes.size not in (1, channels):
         raise RuntimeError(
@@ -210,7 +210,7 @@ def rrelu(
         raise RuntimeError(f"rrelu: lower {lower} is greater than upper {upper}; swap them")
     if not training:
         return leaky_relu(input, (lower + upper) / 2, inplace)
-    shape = array_of("rrelu", input).shape
+    shape = layout_of("rrelu", input).shape
     FLOAT.apply("rrelu", (input,))
     slopes = input.new_empty(shape).uniform_(lower, upper)
     return compute(PRELU, InPlace("rrelu", input, next_turn()) if inplace else None, input, slopes)

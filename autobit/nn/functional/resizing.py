@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.device import contiguous_format
 from autobit.core.layout import Shape, check_room
 from autobit.core.shapes import as_int
@@ -40,7 +40,7 @@ _FILTERED = {
 
 
 def _check_mode(input: Tensor, mode: str, align_corners: bool | None, antialias: bool) -> None:
-    rank = array_of(_OP, input).ndim - 2
+    rank = layout_of(_OP, input).ndim - 2
     if mode in _UNFILTERED and align_corners is not None:
         raise ValueError(f"{_OP}: mode {mode!r} takes no align_corners; leave it out")
     if antialias and (mode not in _FILTERED or rank != 2):
@@ -88,7 +88,7 @@ def _sizes_and_steps(
 
 def _repeated(x: Tensor, output: Shape) -> Tensor:
     """Each element repeated a whole number of times: a copy, whose adjoint is a sum."""
-    leading, sizes = x._array.shape[:2], x._array.shape[2:]
+    leading, sizes = x._layout.shape[:2], x._layout.shape[2:]
     single = [n for size in sizes for n in (size, 1)]
     spread = [n for size, count in zip(sizes, output) for n in (size, count // size)]
     copies = x.view(*leading, *single).expand(*leading, *spread)
@@ -96,7 +96,7 @@ def _repeated(x: Tensor, output: Shape) -> Tensor:
 
 
 def _nearest(x: Tensor, output: Shape, steps: Sequence[float], centred: bool) -> Tensor:
-    axes = list(zip(x._array.shape[2:], output, steps))
+    axes = list(zip(x._layout.shape[2:], output, steps))
     if not centred:
         # PyTorch keeps or doubles a size evenly, whichever scale factor led to it.
         axes = [(n, count, n / count if count in (n, 2 * n) else step) for n, count, step in axes]
@@ -118,10 +118,10 @@ def _filtered(
     if not (dtypes.is_inexact(input._dtype) or input._dtype is dtypes.uint8):
         raise NotImplementedError(f"{_OP}: cannot blend {input._dtype}; convert it with .float()")
     x = input.float() if input._dtype in (dtypes.float16, dtypes.uint8) else input
-    ndim = x._array.ndim
+    ndim = x._layout.ndim
     # The last dimension goes first: it is the slowest to gather, and upsampling grows the tensor.
     for dim in range(ndim - 1, 1, -1):
-        size, count, step = x._array.shape[dim], output[dim - 2], steps[dim - 2]
+        size, count, step = x._layout.shape[dim], output[dim - 2], steps[dim - 2]
         if size == count and (antialias or filter == "linear"):
             continue
         if align_corners:
@@ -157,9 +157,9 @@ def interpolate(
     a complex tensor are resized alike.
     """
     _check_mode(input, mode, align_corners, antialias)
-    sizes = input._array.shape[2:]
+    sizes = input._layout.shape[2:]
     output, steps = _sizes_and_steps(sizes, size, scale_factor, recompute_scale_factor)
-    check_room(_OP, input._array.shape[:2] + output, input._array.itemsize)
+    check_room(_OP, input._layout.shape[:2] + output, input._layout.itemsize)
     if mode == "area":
         return adaptive_avg_pool(len(sizes), input, output)
     if mode in _UNFILTERED:

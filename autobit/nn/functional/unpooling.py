@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.shapes import as_ints
 from autobit.dispatch import FusedOp
 from autobit.nn.functional.conv import covered_shape
@@ -35,7 +35,7 @@ def max_unpool(
 ) -> Tensor:
     op = f"max_unpool{rank}d"
     x = as_batch(op, input, rank)
-    if array_of(op, indices).shape != input._array.shape or indices._dtype is not dtypes.int64:
+    if layout_of(op, indices).shape != input._layout.shape or indices._dtype is not dtypes.int64:
         raise RuntimeError(
             f"{op}: the indices are {indices._dtype} of shape {list(indices.shape)}; pass the "
             f"int64 ones of shape {list(input.shape)} that max pooling returned"
@@ -43,7 +43,7 @@ def max_unpool(
     kernel = per_dim(op, "kernel_size", kernel_size, rank)
     steps = kernel if stride is None else per_dim(op, "stride", stride, rank)
     pads = per_dim(op, "padding", padding, rank, 0)
-    output = usual = covered_shape(x._array.shape[2:], kernel, steps, pads, (1,) * rank)
+    output = usual = covered_shape(x._layout.shape[2:], kernel, steps, pads, (1,) * rank)
     if output_size is not None:
         output = as_ints(op, (output_size,))
         output = output[2:] if len(output) == rank + 2 else output

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.promotion import result_type
 from autobit.core.shapes import Dims, broadcast
 from autobit.ops.copies.writes import Out, deliver
@@ -18,7 +18,7 @@ def normalize(
     input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12, out: Out = None
 ) -> Tensor:
     """Each vector along `dim` divided by its p-norm, or by `eps` if that is larger."""
-    array_of("normalize", input)
+    layout_of("normalize", input)
     vectors = doubled(input)
     units = vectors / vectors.norm(p, dim, keepdim=True).clamp_min(eps)
     return deliver("normalize", rounded_to(units, input._dtype), out)
@@ -36,7 +36,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
     The first of two complex vectors is conjugated.
     """
     op = "cosine_similarity"
-    shape = broadcast(op, (array_of(op, x1).shape, array_of(op, x2).shape))
+    shape = broadcast(op, (layout_of(op, x1).shape, layout_of(op, x2).shape))
     dtype = result_type(x1, x2)
     if not dtypes.is_inexact(dtype):
         raise RuntimeError(f"{op}: got {dtype}; convert the tensors with .float()")
@@ -50,19 +50,19 @@ def pairwise_distance(
     x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
 ) -> Tensor:
     """The p-norm of `x1 - x2 + eps` along the last dimension."""
-    array_of("pairwise_distance", x1)
-    array_of("pairwise_distance", x2)
+    layout_of("pairwise_distance", x1)
+    layout_of("pairwise_distance", x2)
     return (x1 - x2 + float(eps)).norm(p, -1, keepdim)
 
 
 def pdist(input: Tensor, p: float = 2.0) -> Tensor:
     """The p-norm distance between rows `i < j` of a matrix, for each pair in row-major order."""
-    if array_of("pdist", input).ndim != 2 or not p >= 0:
+    if layout_of("pdist", input).ndim != 2 or not p >= 0:
         raise RuntimeError(
             f"pdist: got shape {list(input.shape)} and p={p}; pass a matrix, and p >= 0"
         )
     rows = len(input)
-    if rows < 2 or not input._array.size:
+    if rows < 2 or not input._layout.size:
         return input.abs().sum().expand(rows * (rows - 1) // 2).clone()
     # Row i starts its pairs after those of the rows above; `later` counts on from i + 1.
     pairs, above = arange(rows * (rows - 1) // 2), arange(rows - 1)

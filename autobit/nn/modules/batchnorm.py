@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.device import DeviceLike
 from autobit.nn.modules.normalization import Affine
 from autobit.ops.creation.filled import empty
@@ -78,7 +78,7 @@ class _NormBase(Affine):
 
     def _check_input_dim(self, input: Tensor) -> None:
         op = self._get_name()
-        if array_of(op, input).ndim not in self._input_ndims:
+        if layout_of(op, input).ndim not in self._input_ndims:
             expected = " or ".join(f"{ndim}D" for ndim in self._input_ndims)
             raise ValueError(
                 f"{op}: expected {expected} input, got shape {list(input.shape)}; pass a batch "

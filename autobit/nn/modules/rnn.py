@@ -6,7 +6,7 @@ import warnings
 from typing import Any
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.device import DeviceLike
 from autobit.nn import init
 from autobit.nn.functional.dropping import dropout
@@ -121,7 +121,7 @@ class RNNBase(Module):
 
     def forward(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
         name, packed = self._get_name(), isinstance(input, PackedSequence)
-        shape = array_of(name, input.data if packed else input).shape
+        shape = layout_of(name, input.data if packed else input).shape
         if len(shape) not in (2, 3):
             raise ValueError(f"{name}: the input has shape {list(shape)}; pass 2 or 3 dimensions")
         output, state = self._run_packed(input, hx) if packed else self._run_padded(input, hx)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.device import DeviceLike
 from autobit.nn import init
 from autobit.nn.modules.module import Module
@@ -49,7 +49,7 @@ class RNNCellBase(Module):
 
     def _step(self, mode: str, input: Tensor, hx: Any) -> tuple[Tensor, ...]:
         name = self._get_name()
-        shape = array_of(name, input).shape
+        shape = layout_of(name, input).shape
         if len(shape) not in (1, 2):
             raise ValueError(f"{name}: the input has shape {list(shape)}; pass 1 or 2 dimensions")
         shapes = [(*shape[:-1], self.hidden_size)] * (2 if mode == "LSTM" else 1)

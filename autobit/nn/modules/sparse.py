@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Self
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.device import DeviceLike
 from autobit.nn import init
 from autobit.nn.functional.bags import embedding_bag
@@ -44,7 +44,7 @@ class _Table(Module):
         if _weight is None:
             self.weight = Parameter(empty(shape, dtype=dtype, device=device), not _freeze)
             self.reset_parameters()
-        elif array_of(name, _weight).shape == shape:
+        elif layout_of(name, _weight).shape == shape:
             self.weight = Parameter(_weight, not _freeze)
         else:
             raise AssertionError(
@@ -64,7 +64,7 @@ class _Table(Module):
 
 
 def _table_shape(embeddings: Tensor) -> tuple[int, int]:
-    shape = array_of("from_pretrained", embeddings).shape
+    shape = layout_of("from_pretrained", embeddings).shape
     if len(shape) != 2:
         raise AssertionError(f"from_pretrained: got shape {list(shape)}; pass a matrix")
     return shape[0], shape[1]

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterable
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.grad_mode import no_grad
 from autobit.ops.copies.joining import stack
 from autobit.ops.creation.filled import zeros
@@ -25,7 +25,7 @@ def _listed(op: str, tensors: Tensors) -> list[Tensor]:
     if isinstance(tensors, types.GeneratorType) and not listed:
         warnings.warn(f"{op}: the generator is empty or used up; pass a fresh one", stacklevel=4)
     for tensor in listed:
-        array_of(op, tensor)
+        layout_of(op, tensor)
     return listed
 
 

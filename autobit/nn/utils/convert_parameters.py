@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.ops.copies.joining import cat
 from autobit.tensor import Tensor
 
@@ -18,7 +18,7 @@ def parameters_to_vector(parameters: Iterable[Tensor]) -> Tensor:
 
 def vector_to_parameters(vec: Tensor, parameters: Iterable[Tensor]) -> None:
     """Point each parameter at its stretch of `vec`, whose memory it then shares."""
-    shape, parameters = array_of("vector_to_parameters", vec).shape, list(parameters)
+    shape, parameters = layout_of("vector_to_parameters", vec).shape, list(parameters)
     sizes = [parameter.numel() for parameter in parameters]
     if not shape or shape[0] < sum(sizes):
         raise RuntimeError(

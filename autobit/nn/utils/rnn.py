@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.ops.copies.joining import cat, stack
 from autobit.ops.creation.from_data import tensor
 from autobit.tensor import Tensor
@@ -70,7 +70,7 @@ def _counts_above(counts: list[int]) -> list[int]:
 
 def _padded(op: str, pieces: Sequence[Tensor], value: float, left: bool = False) -> list[Tensor]:
     """The pieces, filled up along their first dimension to one length."""
-    shapes = [array_of(op, piece).shape for piece in pieces]
+    shapes = [layout_of(op, piece).shape for piece in pieces]
     if not shapes or not all(shape and shape[1:] == shapes[0][1:] for shape in shapes):
         raise RuntimeError(f"{op}: got shapes {shapes}; pass some that differ in dimension 0 only")
     longest, padded = max(shapes)[0], []
@@ -111,7 +111,7 @@ def pack_padded_sequence(
 ) -> PackedSequence:
     """Drop the padding of a batch. With `enforce_sorted`, the lengths must not increase."""
     op = "pack_padded_sequence"
-    array_of(op, input)
+    layout_of(op, input)
     input = input.transpose(0, 1) if batch_first else input
     sizes = [int(length) for length in lengths]
     if (

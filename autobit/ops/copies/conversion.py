@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
-from autobit.core.base import TensorBase, array_of, form_of, wrap
+from autobit.core.base import TensorBase, layout_of, wrap
 from autobit.core.bits import BitPolicy
 from autobit.core.device import (
+    CPU,
     DeviceLike,
     channels_last,
     channels_last_3d,
@@ -18,9 +19,10 @@ from autobit.core.device import (
     order_for,
     preserve_format,
 )
-from autobit.core.layout import Array, Shape
+from autobit.core.layout import Array, Layout, Shape
 from autobit.core.quiet import quiet
 from autobit.dispatch import Op, Operands, Params
+from autobit.fallbacks import meta
 from autobit.ops.copies.writes import warn_of_lost_imaginary_part
 from autobit.targets.numpy.plans import PLANS, remember
 from autobit.targets.numpy.pointwise import Copier
@@ -52,19 +54,27 @@ def _convert(x: Array, *, dtype: dtypes.dtype, order: Shape | None, bits: list[i
 class _Convert(Op):
     def _plan(self, x: Tensor, params: Params) -> Copier:
         dtype, order = params["dtype"], params["order"]
-        key = self, x._form or form_of(x), dtype, order
+        key = self, x._layout, dtype, order
         return PLANS.get(key) or remember(key, Copier(x._array, x._bits, dtype._numpy, order))
 
     def execute(self, operands: Operands, params: Params) -> Any:
         (x,) = operands
+        if x._layout.device is not CPU:
+            return meta.results(self, operands, params)
         plan = self._plan(x, params)
-        return wrap(quiet().run(plan.fresh, x._array), 0, None, plan.form)
+        return wrap(quiet().run(plan.fresh, x._array), 0, None, plan.output)
 
     def bound(self, operands: Operands, params: Params, target: Tensor | None, result: Any) -> Any:
         return self._plan(operands[0], params).fresh
 
 
-CONVERT = _Convert("clone", _convert, [lambda grad: grad], bits=BitPolicy.NATIVE)
+CONVERT = _Convert(
+    "clone",
+    _convert,
+    [lambda grad: grad],
+    bits=BitPolicy.NATIVE,
+    shape=lambda x, *, dtype, order: Layout.dense(dtype._numpy, x.shape, order),
+)
 
 
 def converted(input: Tensor, dtype: dtypes.dtype, order: Shape | None) -> Tensor:
@@ -73,18 +83,18 @@ def converted(input: Tensor, dtype: dtypes.dtype, order: Shape | None) -> Tensor
 
 def clone(input: Tensor, *, memory_format: memory_format = preserve_format) -> Tensor:
     """A copy of the shown values on new memory, with no bits. Gradients flow back through it."""
-    order = order_for("clone", array_of("clone", input), memory_format)
+    order = order_for("clone", layout_of("clone", input), memory_format)
     return CONVERT(input, dtype=input._dtype, order=order)
 
 
 def is_contiguous(input: Tensor, memory_format: memory_format = contiguous_format) -> bool:
     """Whether the elements lie without gaps, in the order of this format."""
-    array = input._array
+    layout = input._layout
     if memory_format in (contiguous_format, preserve_format):
-        return array.flags.c_contiguous
-    if array.ndim != {channels_last: 4, channels_last_3d: 5}.get(memory_format, array.ndim):
+        return layout.is_contiguous
+    if layout.ndim != {channels_last: 4, channels_last_3d: 5}.get(memory_format, layout.ndim):
         return False
-    return array.transpose(order_for("is_contiguous", array, memory_format)).flags.c_contiguous
+    return layout.is_dense_in(order_for("is_contiguous", layout, memory_format))
 
 
 def contiguous(input: Tensor, memory_format: memory_format = contiguous_format) -> Tensor:
@@ -125,12 +135,12 @@ def to(
     if target is input._dtype and in_format and not (copy or any(flags[1:])):
         return input
     warn_of_lost_imaginary_part("to", input._dtype, target)
-    return CONVERT(input, dtype=target, order=order_for("to", input._array, memory_format))
+    return CONVERT(input, dtype=target, order=order_for("to", input._layout, memory_format))
 
 
 def type_as(input: Tensor, other: Tensor) -> Tensor:
     """The tensor in the dtype of `other`."""
-    array_of("type_as", other)
+    layout_of("type_as", other)
     return to(input, other)
 
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
-from autobit.core.layout import Array, Shape, allocate, order_of
+from autobit.core.base import layout_of
+from autobit.core.layout import Array, Shape, allocate
 from autobit.core.promotion import promote_types
 from autobit.core.shapes import Size, as_shape, broadcast, wrap_dim
 from autobit.dispatch import Op
@@ -71,7 +71,7 @@ def _shapes_of(op: str, tensors: Sequence[Tensor]) -> list[Shape]:
     if not tensors:
         error = ValueError if op == "cat" else RuntimeError
         raise error(f"{op}: expected a non-empty list of tensors; pass at least one")
-    return [array_of(op, tensor).shape for tensor in tensors]
+    return [layout_of(op, tensor).shape for tensor in tensors]
 
 
 def _promoted(tensors: Sequence[Tensor]) -> dtypes.dtype:
@@ -80,11 +80,11 @@ def _promoted(tensors: Sequence[Tensor]) -> dtypes.dtype:
 
 def channels_last_order(tensors: Sequence[Tensor]) -> Shape | None:
     """The order of the channels-last format if all the tensors are in it, else row-major."""
-    ndim = tensors[0]._array.ndim
+    ndim = tensors[0]._layout.ndim
     if ndim not in (4, 5):
         return None
     order = (0, *range(2, ndim), 1)
-    return order if all(order_of(tensor._array) == order for tensor in tensors) else None
+    return order if all(tensor._layout.order == order for tensor in tensors) else None
 
 
 def _joined(op: str, tensors: Sequence[Tensor], dim: int) -> Tensor:
@@ -100,8 +100,8 @@ def _joined(op: str, tensors: Sequence[Tensor], dim: int) -> Tensor:
         first = next((shape for shape in shapes if shape != (0,)), first)
         dim = 0 if first == (0,) else wrap_dim(op, dim, len(first))
         empty = (*first[:dim], 0, *first[dim + 1 :])
-        tensors = [VIEW(x, shape=empty) if x._array.shape == (0,) else x for x in tensors]
-        shapes = [x._array.shape for x in tensors]
+        tensors = [VIEW(x, shape=empty) if x._layout.shape == (0,) else x for x in tensors]
+        shapes = [x._layout.shape for x in tensors]
     dim = wrap_dim(op, dim, len(first))
     before, after = first[:dim], first[dim + 1 :]
     for shape in shapes:
@@ -161,7 +161,7 @@ def _widened(op: str, tensors: Sequence[Tensor], widen: Callable[[Shape], Shape]
 def hstack(tensors: Sequence[Tensor], *, out: Out = None) -> Tensor:
     """The tensors joined along dimension 1, or end to end if they are vectors."""
     parts = _widened("hstack", tensors, _as_1d)
-    return deliver("hstack", _joined("hstack", parts, min(parts[0]._array.ndim - 1, 1)), out)
+    return deliver("hstack", _joined("hstack", parts, min(parts[0]._layout.ndim - 1, 1)), out)
 
 
 def vstack(tensors: Sequence[Tensor], *, out: Out = None) -> Tensor:
@@ -188,12 +188,12 @@ def block_diag(*tensors: Tensor) -> Tensor:
     if not tensors:
         return FULL(0, shape=(1, 0), dtype=dtypes.get_default_dtype(), order=None)
     blocks = _widened("block_diag", tensors, _as_2d)
-    if (shape := max((x._array.shape for x in blocks), key=len))[2:]:
+    if (shape := max((x._layout.shape for x in blocks), key=len))[2:]:
         raise RuntimeError(f"block_diag: got shape {list(shape)}; pass at most 2 dimensions")
-    dtype, width = _promoted(blocks), sum(x._array.shape[1] for x in blocks)
+    dtype, width = _promoted(blocks), sum(x._layout.shape[1] for x in blocks)
     zero, bands, left = FULL(0, shape=(), dtype=dtype, order=None), [], 0
     for block in blocks:
-        rows, columns = block._array.shape
+        rows, columns = block._layout.shape
         before, after = (EXPAND(zero, shape=(rows, n)) for n in (left, width - left - columns))
         bands.append(CAT(before, block, after, dim=1, dtype=dtype, order=None))
         left += columns
@@ -231,8 +231,8 @@ def broadcast_shapes(*shapes: int | Sequence[int]) -> Size:
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     """The tensors expanded to their common shape, as views."""
     op = "broadcast_tensors"
-    shape = broadcast(op, [array_of(op, x).shape for x in tensors])
-    return tuple([x if x._array.shape == shape else expand(x, shape) for x in tensors])
+    shape = broadcast(op, [layout_of(op, x).shape for x in tensors])
+    return tuple([x if x._layout.shape == shape else expand(x, shape) for x in tensors])
 
 
 def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
@@ -250,7 +250,7 @@ def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
     dims = list(range(len(vectors)))
     if indexing == "xy":
         dims[:2] = dims[1::-1]
-    grid = tuple([vectors[dim]._array.size for dim in dims])
+    grid = tuple([vectors[dim]._layout.size for dim in dims])
     lines = [
         VIEW(x, shape=(grid[dim],) + (1,) * (len(grid) - dim - 1)) for x, dim in zip(vectors, dims)
     ]

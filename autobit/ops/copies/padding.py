@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from autobit.core.base import Number, array_of
+from autobit.core.base import Number, layout_of
 from autobit.core.layout import check_room
 from autobit.core.shapes import as_ints
 from autobit.ops.copies.joining import channels_last_order
@@ -25,7 +25,7 @@ _Margins = dict[int, tuple[int, int]]  # for each padded dimension, the widths b
 
 
 def _margins(input: Tensor, pad: Sequence[int]) -> _Margins:
-    ndim, widths = array_of("pad", input).ndim, as_ints("pad", (pad,))
+    ndim, widths = layout_of("pad", input).ndim, as_ints("pad", (pad,))
     if len(widths) % 2 or len(widths) > 2 * ndim:
         raise RuntimeError(
             f"pad: got {len(widths)} widths for shape {list(input.shape)}; pass two for each "
@@ -36,7 +36,7 @@ def _margins(input: Tensor, pad: Sequence[int]) -> _Margins:
 
 def _pad_constant(input: Tensor, margins: _Margins, value: Number) -> Tensor:
     check_fits("pad", value, input._dtype)
-    shape, inside = list(input._array.shape), [slice(None)] * input._array.ndim
+    shape, inside = list(input._layout.shape), [slice(None)] * input._layout.ndim
     kept = _cropped(input, margins)
     for dim, (before, after) in margins.items():
         shape[dim] += before + after
@@ -50,7 +50,7 @@ def _pad_constant(input: Tensor, margins: _Margins, value: Number) -> Tensor:
 def _cropped(input: Tensor, margins: _Margins) -> Tensor:
     """The view without what the negative margins cut off."""
     for dim, (before, after) in margins.items():
-        size = input._array.shape[dim]
+        size = input._layout.shape[dim]
         start, stop = max(-before, 0), size - max(-after, 0)
         if start > stop:
             raise RuntimeError(
@@ -95,7 +95,7 @@ def pad(
         )
     if value:
         raise RuntimeError(f"pad: mode {mode!r} takes no value, got {value}; leave it out")
-    if not margins or input._array.ndim - len(margins) not in (1, 2):
+    if not margins or input._layout.ndim - len(margins) not in (1, 2):
         raise NotImplementedError(
             f"pad: got {list(pad)} for shape {list(input.shape)}; in mode {mode!r}, pad "
             "all the dimensions but the first one or two"
@@ -104,11 +104,11 @@ def pad(
         # Unlike the other modes, this one fills the margins from what is left after cropping.
         input = _cropped(input, margins)
         margins = {dim: (max(pair[0], 0), max(pair[1], 0)) for dim, pair in margins.items()}
-    shape = [max(n + sum(margins.get(dim, ())), 0) for dim, n in enumerate(input._array.shape)]
-    check_room("pad", shape, input._array.itemsize)
+    shape = [max(n + sum(margins.get(dim, ())), 0) for dim, n in enumerate(input._layout.shape)]
+    check_room("pad", shape, input._layout.itemsize)
     order = channels_last_order([input])
     for dim, pair in margins.items():
-        positions = _source_positions(mode, input._array.shape[dim], *pair)
+        positions = _source_positions(mode, input._layout.shape[dim], *pair)
         input = pick("pad", input, dim, positions, order)
     return input
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
-from autobit.core.base import TensorBase, array_of
-from autobit.core.layout import Shape, check_room, order_of
+from autobit.core.base import TensorBase, layout_of
+from autobit.core.layout import Shape, check_room
 from autobit.core.shapes import Dims, as_int, as_ints, as_shape, wrap_dim, wrap_dims
 from autobit.dispatch import read
 from autobit.ops.copies.conversion import converted
@@ -46,7 +46,7 @@ def _copy_as(view: Tensor, shape: Shape) -> Tensor:
 
 
 def _tiled(input: Tensor, counts: Shape) -> Tensor:
-    shape = (1,) * (len(counts) - input._array.ndim) + input._array.shape
+    shape = (1,) * (len(counts) - input._layout.ndim) + input._layout.shape
     spaced = VIEW(input, shape=tuple([n for size in shape for n in (1, size)]))
     spread = expand(spaced, [n for pair in zip(counts, shape) for n in pair])
     return _copy_as(spread, tuple([count * size for count, size in zip(counts, shape)]))
@@ -55,7 +55,7 @@ def _tiled(input: Tensor, counts: Shape) -> Tensor:
 def repeat(input: Tensor, *counts: Any, repeats: Sequence[int] | None = None) -> Tensor:
     """The whole tensor, so many times along each dimension. Extra counts add leading dimensions."""
     times = as_shape("repeat", counts if repeats is None else (*counts, repeats))
-    if len(times) < array_of("repeat", input).ndim:
+    if len(times) < layout_of("repeat", input).ndim:
         raise RuntimeError(
             f"repeat: got counts {list(times)} for shape {list(input.shape)}; pass at least one "
             "for each dimension, or use tile"
@@ -66,7 +66,7 @@ def repeat(input: Tensor, *counts: Any, repeats: Sequence[int] | None = None) ->
 def tile(input: Tensor, *counts: Any, dims: Sequence[int] | None = None) -> Tensor:
     """Like `repeat`, but too few counts apply to the last dimensions."""
     times = as_shape("tile", counts if dims is None else (*counts, dims))
-    return _tiled(input, (1,) * (array_of("tile", input).ndim - len(times)) + times)
+    return _tiled(input, (1,) * (layout_of("tile", input).ndim - len(times)) + times)
 
 
 def _check_counts(lowest: int, total: int, output_size: int | None) -> None:
@@ -113,14 +113,14 @@ def repeat_interleave(
     Given only a vector of counts, it repeats 0, 1, 2 and so on.
     """
     op = "repeat_interleave"
-    count = array_of(op, input).size
+    count = layout_of(op, input).size
     if repeats is None:
-        if input._array.ndim != 1 or dim is not None:
+        if input._layout.ndim != 1 or dim is not None:
             raise RuntimeError(f"{op}: got shape {list(input.shape)} and no repeats; pass repeats")
         return _repeated_positions(input, count, output_size).to(input._dtype)
     if dim is None:
         input, dim = reshaped(input, (count,)), 0
-    shape = input._array.shape
+    shape = input._layout.shape
     if not shape:
         raise IndexError(f"{op}: a 0-dim tensor has no dimension {dim}; leave dim out")
     dim = wrap_dim(op, dim, len(shape))
@@ -136,19 +136,19 @@ def repeat_interleave(
 
 def flip(input: Tensor, *axes: Any, dims: Dims | None = None) -> Tensor:
     """A copy with these dimensions reversed. It is no view, since strides are never negative."""
-    array = array_of("flip", input)
+    layout = layout_of("flip", input)
     given = as_ints("flip", axes if dims is None else (*axes, dims))
-    check_room("flip", array.shape, array.itemsize)
-    result, order = input, order_of(array)
-    for dim in wrap_dims("flip", given, array.ndim):
-        if array.size > 1 and array.shape[dim] > 1:
-            backwards = arange(array.shape[dim] - 1, -1, -1)
+    check_room("flip", layout.shape, layout.itemsize)
+    result, order = input, layout.order
+    for dim in wrap_dims("flip", given, layout.ndim):
+        if layout.size > 1 and layout.shape[dim] > 1:
+            backwards = arange(layout.shape[dim] - 1, -1, -1)
             result = pick("flip", result, dim, backwards, order)
     return input.clone() if result is input else result
 
 
 def _check_ndim(op: str, input: Tensor, *, at_least: int = 0, among: Shape = ()) -> Shape:
-    shape = array_of(op, input).shape
+    shape = layout_of(op, input).shape
     if len(shape) < at_least or (among and len(shape) not in among):
         wanted = " or ".join(map(str, among)) or f"at least {at_least}"
         raise RuntimeError(f"{op}: got shape {list(shape)}; pass a tensor of {wanted} dimensions")
@@ -178,7 +178,7 @@ def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
 
 
 def _rotated(input: Tensor, shift: int, dim: int) -> Tensor:
-    size = input._array.shape[dim]
+    size = input._layout.shape[dim]
     moved = shift % size if size else 0
     head, tail = pieces(input, dim, (size - moved, moved))
     return CAT(tail, head, dim=dim, dtype=input._dtype, order=channels_last_order([input]))
@@ -186,19 +186,19 @@ def _rotated(input: Tensor, shift: int, dim: int) -> Tensor:
 
 def roll(input: Tensor, shifts: Dims, dims: Dims | None = None) -> Tensor:
     """The elements shifted along dimensions, wrapping round. Without `dims`, as if flattened."""
-    array = array_of("roll", input)
+    layout = layout_of("roll", input)
     steps, axes = as_ints("roll", (shifts,)), () if dims is None else as_ints("roll", (dims,))
     if len(steps) != (len(axes) or 1):
         raise RuntimeError(
             f"roll: got shifts {list(steps)} for dims {list(axes)}; pass one shift for each"
         )
     if not axes:
-        rotated = _rotated(reshaped(input, (array.size,)), steps[0], 0)
-        return as_result(VIEW(rotated, shape=array.shape))
-    if not array.ndim:
+        rotated = _rotated(reshaped(input, (layout.size,)), steps[0], 0)
+        return as_result(VIEW(rotated, shape=layout.shape))
+    if not layout.ndim:
         raise IndexError(f"roll: a 0-dim tensor has no dimension {axes[0]}; leave dims out")
     for shift, dim in zip(steps, axes):
-        input = _rotated(input, shift, wrap_dim("roll", dim, array.ndim))
+        input = _rotated(input, shift, wrap_dim("roll", dim, layout.ndim))
     return input
 
 
@@ -240,7 +240,7 @@ def diag(input: Tensor, diagonal: int = 0, *, out: Out = None) -> Tensor:
 
 def diagflat(input: Tensor, offset: int = 0) -> Tensor:
     """The matrix with all the elements, in row-major order, on a diagonal."""
-    return diag_embed(reshaped(input, (array_of("diagflat", input).size,)), offset)
+    return diag_embed(reshaped(input, (layout_of("diagflat", input).size,)), offset)
 
 
 def trace(input: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from autobit.core.base import Number, array_of
+from autobit.core.base import Number, layout_of
 from autobit.core.shapes import wrap_dim
 from autobit.ops.copies.conversion import converted
 from autobit.ops.copies.writes import deliver, deliver_all, fill_
@@ -52,7 +52,7 @@ def _copying(name: str, view: Callable[..., Any]) -> Callable[..., Any]:
     op = f"{name}_copy"
 
     def copy_of_view(input: Tensor, *args: Any, out: Any = None, **kwargs: Any) -> Any:
-        array_of(op, input)
+        layout_of(op, input)
         found = view(input, *args, **kwargs)
         if isinstance(found, tuple):
             return tuple(deliver_all(op, [converted(x, x._dtype, None) for x in found], out))
@@ -102,10 +102,10 @@ view_copy = _copying("view", _view)
 def _with_replaced(
     op: str, input: Tensor, src: Tensor, view: Callable[..., Tensor], *args: Any
 ) -> Tensor:
-    array_of(op, input)
+    layout_of(op, input)
     result = input.clone()
     window = view(result, *args)
-    if array_of(op, src).shape != window._array.shape:
+    if layout_of(op, src).shape != window._layout.shape:
         raise RuntimeError(
             f"{op}: src has shape {list(src.shape)}; pass one with the shape of what it replaces, "
             f"{list(window.shape)}"
@@ -140,7 +140,7 @@ def diagonal_scatter(
 
 def fill(input: Tensor, value: Tensor | Number) -> Tensor:
     """`fill_`, on a copy."""
-    array_of("fill", input)
+    layout_of("fill", input)
     return fill_(input.clone(), value)
 
 
@@ -149,7 +149,7 @@ def fill_diagonal_(input: Tensor, fill_value: Number, wrap: bool = False) -> Ten
 
     With `wrap`, the diagonal of a tall matrix starts again one row after each end.
     """
-    shape = input._array.shape
+    shape = input._layout.shape
     if len(shape) < 2 or (len(shape) > 2 and len(set(shape)) > 1):
         raise RuntimeError(
             f"fill_diagonal_: got shape {list(shape)}; pass a matrix, or a tensor with more "
@@ -158,7 +158,7 @@ def fill_diagonal_(input: Tensor, fill_value: Number, wrap: bool = False) -> Ten
     starts = range(0, shape[0], shape[1] + 1) if wrap and len(shape) == 2 else [0]
     for start in starts:
         diagonal = input[start:]
-        while diagonal._array.ndim > 1:
+        while diagonal._layout.ndim > 1:
             diagonal = diagonal.diagonal()
         fill_(diagonal, fill_value)
     return input

@@ -15,14 +15,15 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import Number, TensorBase, array_of, rebind, wrap
+from autobit.core.base import Number, TensorBase, layout_of, rebind, window_on
 from autobit.core.bits import BitPolicy
-from autobit.core.layout import Array, order_of
+from autobit.core.layout import Array, elsewhere
 from autobit.core.modes import current, intercepted
 from autobit.core.promotion import can_cast, category_of_number
 from autobit.core.quiet import quiet
 from autobit.core.shapes import broadcast
 from autobit.dispatch import Op, Operands, Params, check_writable, mutate
+from autobit.fallbacks import meta
 from autobit.fallbacks.math_bits import write_through
 from autobit.ir.scalar.expression import identity
 from autobit.tape.nodes import next_turn
@@ -50,7 +51,9 @@ Out: TypeAlias = "Tensor | InPlace | None"
 class _Copy(Op):
     def execute_into(self, target: Tensor, operands: Operands, params: Params) -> None:
         (source,) = operands
-        if isinstance(source, TensorBase):
+        if elsewhere and meta.applies((target, source)):
+            meta.check_write(self, target, ())  # a copy is the one op that may cross devices
+        elif isinstance(source, TensorBase):
             write_through(target, source._array, source._bits)
         else:
             write_through(target, number_as(source, target._dtype))
@@ -127,7 +130,7 @@ def deliver(op: str, result: Tensor, out: Out) -> Tensor:
     _check_destination(op, result, target, in_place=target is not out)
     if isinstance(out, InPlace):
         return target if result is target else assign(op, target, result, out.since)
-    if result._array.shape != target._array.shape:
+    if result._layout.shape != target._layout.shape:
         _resize(op, target, result)
     return assign(op, target, result)
 
@@ -154,7 +157,7 @@ def _check_destination(op: str, result: Tensor, target: Tensor, *, in_place: boo
             f"{op}: result type {result._dtype} can't be cast to the desired output type "
             f"{target._dtype}; write to a tensor of the result's type"
         )
-    if in_place and result._array.shape != target._array.shape:
+    if in_place and result._layout.shape != target._layout.shape:
         raise RuntimeError(
             f"{op}: the result has shape {list(result.shape)}, which doesn't match the tensor's "
             f"shape {list(target.shape)}; use the out-of-place op"
@@ -167,14 +170,14 @@ def _check_destination(op: str, result: Tensor, target: Tensor, *, in_place: boo
 
 
 def _resize(op: str, target: Tensor, like: Tensor) -> None:
-    if target._array.size:
+    if target._layout.size:
         warnings.warn(
             f"{op}: out had shape {list(target.shape)} and was resized to {list(like.shape)}, on "
             "new memory; pass a tensor of the right shape, or an empty one",
             stacklevel=4,
         )
-    memory = like._converted(target._dtype, order_of(like._array))
-    rebind(target, wrap(memory._array, target._bits, memory._storage))
+    memory = like._converted(target._dtype, like._layout.order)
+    rebind(target, window_on(memory._storage, memory._layout.replace(bits=target._bits), 0))
 
 
 def _any_on_tape(target: Tensor, operands: Operands) -> bool:
@@ -191,7 +194,7 @@ def compute(op: Op, out: Out, *operands: Any, **params: Any) -> Tensor:
     name, target = (out.op, out.target) if type(out) is InPlace else (op.name, out)
     assert not isinstance(target, InPlace)
     if not isinstance(target, TensorBase):
-        array_of(name, target)
+        layout_of(name, target)
     recorded = current.recording and _any_on_tape(target, operands)
     if not (recorded or intercepted) and op.write_as_before(target, operands):
         return target
@@ -223,8 +226,8 @@ def copy_(input: Tensor, src: Tensor | Number, non_blocking: bool = False) -> Te
     """Make the tensor read as `src`, which is broadcast and cast. It keeps its own bits."""
     if not isinstance(src, TensorBase):
         return fill_(input, src)
-    shape = input._array.shape
-    if src._array.shape != shape and broadcast("copy_", (shape, src._array.shape)) != shape:
+    shape = input._layout.shape
+    if src._layout.shape != shape and broadcast("copy_", (shape, src._layout.shape)) != shape:
         raise RuntimeError(
             f"copy_: shape {list(src.shape)} does not broadcast to {list(shape)}; reshape it"
         )
@@ -234,11 +237,11 @@ def copy_(input: Tensor, src: Tensor | Number, non_blocking: bool = False) -> Te
 
 def fill_(input: Tensor, value: Tensor | Number) -> Tensor:
     """Set every element to a number, or to the value of a 0-dim tensor."""
-    array_of("fill_", input)
+    layout_of("fill_", input)
     if not isinstance(value, TensorBase):
         check_fits("fill_", value, input._dtype)
         return assign("fill_", input, value)
-    if value._array.ndim:
+    if value._layout.ndim:
         raise RuntimeError(
             f"fill_: the value has shape {list(value.shape)}; pass a 0-dim tensor, or use copy_"
         )

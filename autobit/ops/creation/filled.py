@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack
 
 from autobit.core import dtypes
-from autobit.core.base import Number, array_of
+from autobit.core.base import Number, layout_of
 from autobit.core.device import contiguous_format, memory_format, order_for, preserve_format
 from autobit.core.layout import Array, Layout, Shape, allocate
 from autobit.core.promotion import category_of_number
@@ -61,9 +61,9 @@ def _fill_value(new: Creation, given: Number | Tensor) -> Number:
 def _like(
     op: str, input: Tensor, value: Number | Tensor, format: memory_format, options: Options
 ) -> Tensor:
-    array = array_of(op, input)
+    layout = layout_of(op, input)
     new = Creation(op, options, input._dtype)
-    return _filled(new, _fill_value(new, value), array.shape, order_for(op, array, format))
+    return _filled(new, _fill_value(new, value), layout.shape, order_for(op, layout, format))
 
 
 def empty(
@@ -76,7 +76,7 @@ def empty(
     shape, new = shape_given("empty", sizes, size), Creation("empty", options)
     if memory_format is preserve_format:
         raise RuntimeError("empty: preserve_format has no tensor to follow; use empty_like")
-    same_ndim = allocate((0,) * len(shape), new.dtype._numpy)
+    same_ndim = Layout.dense(new.dtype._numpy, shape)
     return _filled(new, 0, shape, order_for("empty", same_ndim, memory_format))
 
 

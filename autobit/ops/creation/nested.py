@@ -60,10 +60,10 @@ def _opened(op: str, item: Any) -> Any:
     if isinstance(item, NUMBER_TYPES):
         return item
     if isinstance(item, TensorBase):
-        if item._array.size != 1:
+        if item._layout.size != 1:
             raise ValueError(
                 f"{op}: only one element tensors can be converted to Python scalars, but the data "
-                f"holds one of shape {list(item._array.shape)}; use autobit.stack"
+                f"holds one of shape {list(item._layout.shape)}; use autobit.stack"
             )
         return read(item, f"{op}()").flat[0]  # type: ignore[arg-type]
     if hasattr(item, "__array__") and (array := np.asarray(item)).dtype.kind in "buifc":

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import Number, TensorBase, array_of
+from autobit.core.base import Number, TensorBase, layout_of
 from autobit.core.device import DeviceLike, check_device, layout, strided
 from autobit.core.layout import Shape
 from autobit.core.promotion import NUMBER_TYPES
@@ -74,7 +74,7 @@ class Creation:
         if dtype is not None:
             self.dtype = dtypes.as_dtype(op, dtype)
         if out is not None:
-            array_of(op, out)
+            layout_of(op, out)
             if dtype is not None and self.dtype is not out._dtype:
                 raise RuntimeError(
                     f"{op}: dtype {self.dtype} does not match that of out, {out._dtype}; "
@@ -101,7 +101,7 @@ def as_number(op: str, name: str, given: Any) -> Number:
     """An argument that is a number or a 0-dim tensor, as a Python number."""
     if isinstance(given, NUMBER_TYPES):
         return given.item() if isinstance(given, np.generic) else given
-    if isinstance(given, TensorBase) and not given._array.ndim:
+    if isinstance(given, TensorBase) and not given._layout.ndim:
         return read(given, f"{op}()").item()  # type: ignore[arg-type]
     raise TypeError(f"{op}: {name} is a {type(given).__name__}; pass a number or a 0-dim tensor")
 

@@ -91,7 +91,7 @@ def _spaced(
     op: str, start: Any, end: Any, steps: int, base: float | None, options: Options
 ) -> Tensor:
     ends = [x if isinstance(x, TensorBase) else as_number(op, "an end", x) for x in (start, end)]
-    if any(isinstance(x, TensorBase) and x._array.ndim for x in ends):
+    if any(isinstance(x, TensorBase) and x._layout.ndim for x in ends):
         raise RuntimeError(f"{op}: start or end has dimensions; pass numbers or 0-dim tensors")
     is_complex = common_dtype(op, ends).is_complex
     new = Creation(op, options, dtypes.default_of(dtypes.COMPLEX) if is_complex else None)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.layout import Array, allocate
 from autobit.core.shapes import as_int, as_ints, as_shape
 from autobit.dispatch import Op
@@ -99,7 +99,7 @@ def triu_indices(row: int, col: int, offset: int = 0, **options: Unpack[Options]
 def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1, out: Out = None) -> Tensor:
     """`nonzero`, cut or padded to `size` rows, so that the shape does not depend on the values."""
     op = "nonzero_static"
-    array_of(op, input)
+    layout_of(op, input)
     (size,), fill_value = as_shape(op, (size,)), as_int(op, "fill_value", fill_value)
     check_fits(op, fill_value, dtypes.int64)
     return deliver(op, FIRST_NONZERO(input, size=size, fill_value=fill_value), out)
@@ -111,10 +111,10 @@ def unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tensor, 
     A position beyond the shape wraps round.
     """
     op = "unravel_index"
-    if array_of(op, indices).dtype.kind not in "iu":
+    if layout_of(op, indices).dtype.kind not in "iu":
         raise TypeError(f"{op}: the indices are {indices._dtype}; pass an integer tensor")
     sizes = as_ints(op, (shape,))
-    if min(sizes, default=1) < (1 if indices._array.size else 0):
+    if min(sizes, default=1) < (1 if indices._layout.size else 0):
         raise ValueError(f"{op}: shape {list(sizes)} has no positions; pass positive sizes")
     indices = as_int64(indices)
     sizes = tuple([max(size, 1) for size in sizes])
@@ -122,7 +122,7 @@ def unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tensor, 
 
 
 def _check_vector(op: str, input: Tensor) -> None:
-    if array_of(op, input).ndim != 1:
+    if layout_of(op, input).ndim != 1:
         raise RuntimeError(f"{op}: got shape {list(input.shape)}; pass a 1-dim tensor")
 
 

@@ -39,7 +39,7 @@ def parse_key(op: str, input: Tensor, key: Any) -> tuple[tuple[Any, ...], dict[i
     if intercepted and any(isinstance(x, TensorBase) and not _is_position(x) for x in items):
         # Among other index tensors a position would move their dimensions, as no integer does.
         items = [_as_int(x) if _is_position(x) else x for x in items]
-    shape = input._array.shape
+    shape = input._layout.shape
     unnamed = len(shape) - sum(map(_width, items))
     if unnamed < 0:
         raise IndexError(
@@ -95,7 +95,7 @@ def _stands_for_tuple(op: str, key: Any) -> bool:
 def _width(item: Any) -> int:
     """The number of dimensions that an item indexes."""
     if isinstance(item, TensorBase) and item._dtype is dtypes.bool:
-        return item._array.ndim
+        return item._layout.ndim
     return 0 if item is None or item is ... else 1
 
 
@@ -111,7 +111,7 @@ def _canonical(op: str, input: Tensor, item: Any) -> int | Tensor:
 
 
 def _is_position(item: Any) -> bool:
-    return isinstance(item, TensorBase) and not item._array.ndim and item._dtype is not dtypes.bool
+    return isinstance(item, TensorBase) and not item._layout.ndim and item._dtype is not dtypes.bool
 
 
 def _as_int(index: Tensor) -> int:
@@ -157,7 +157,7 @@ def as_index(op: str, index: Tensor) -> Tensor:
 
 
 def check_mask(op: str, index: Tensor, shape: Shape, dim: int) -> None:
-    own = index._array.shape
+    own = index._layout.shape
     if index._dtype is dtypes.bool and own != shape[dim : dim + len(own)]:
         raise IndexError(
             f"{op}: the shape of the mask {list(own)} does not match the shape of the indexed "

@@ -56,7 +56,7 @@ def _put_adjoints(
         if needs[0]:
             kept = INDEX_PUT(grad, grad.new_zeros(()), *indices, accumulate=None, **checks)
         if written is not None:
-            written = _without_overwritten(written, grad._array.shape, indices, checks)
+            written = _without_overwritten(written, grad._layout.shape, indices, checks)
     return [kept, written, *[None] * len(indices)]
 
 
@@ -64,7 +64,7 @@ def _without_overwritten(
     written: Tensor, shape: Shape, indices: Indices, checks: dict[str, Any]
 ) -> Tensor:
     """Zero the gradient of each value that a later one replaced, at a repeated index."""
-    places = broadcast(checks["blame"], [index._array.shape for index in indices])
+    places = broadcast(checks["blame"], [index._layout.shape for index in indices])
     if math.prod(places) < 2:
         return written
     turns = VIEW(arange(math.prod(places)), shape=places)
@@ -72,7 +72,7 @@ def _without_overwritten(
         turns.new_zeros(shape[: len(indices)]), turns, *indices, accumulate=None, **checks
     )
     lost = INDEX(last, *indices, **checks) != turns
-    return written.masked_fill(with_ndim(lost, written._array.ndim), 0)
+    return written.masked_fill(with_ndim(lost, written._layout.ndim), 0)
 
 
 INDEX = Op("index", scatter.take, joint=_index_adjoint)
@@ -81,7 +81,7 @@ INDEX_PUT = UpdateOp("index_put", scatter.put, joint=_put_adjoints)
 
 def with_ndim(input: Tensor, ndim: int) -> Tensor:
     """The tensor with enough trailing dimensions of size 1."""
-    shape = input._array.shape
+    shape = input._layout.shape
     return input if len(shape) >= ndim else VIEW(input, shape=shape + (1,) * (ndim - len(shape)))
 
 
@@ -100,8 +100,7 @@ def as_values(op: str, value: Tensor | Number, dtype: dtypes.dtype) -> Tensor:
 
 def as_result(fresh: Tensor, order: Shape | None = None) -> Tensor:
     """A view of new memory that nothing else holds, as a tensor of its own in this memory order."""
-    array = fresh._array
-    if not (array if order is None else array.transpose(order)).flags.c_contiguous:
+    if not (fresh._layout.is_contiguous if order is None else fresh._layout.is_dense_in(order)):
         return converted(fresh, fresh._dtype, order)
     fresh._base = None
     return fresh
@@ -111,7 +110,7 @@ def to_front(input: Tensor, dims: Shape) -> Tensor:
     """The tensor with these ascending dimensions first."""
     if not dims or dims[-1] == len(dims) - 1:
         return input
-    rest = [dim for dim in range(input._array.ndim) if dim not in dims]
+    rest = [dim for dim in range(input._layout.ndim) if dim not in dims]
     return PERMUTE(input, dims=(*dims, *rest))
 
 
@@ -120,7 +119,7 @@ def from_front(input: Tensor, count: int, place: int) -> Tensor:
     if not place:
         return input
     end = count + place
-    return PERMUTE(input, dims=(*range(count, end), *range(count), *range(end, input._array.ndim)))
+    return PERMUTE(input, dims=(*range(count, end), *range(count), *range(end, input._layout.ndim)))
 
 
 def pick(op: str, input: Tensor, dim: int, index: Tensor, order: Shape | None = None) -> Tensor:

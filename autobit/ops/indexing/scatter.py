@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import Number, TensorBase, array_of
-from autobit.core.layout import Shape, order_of
+from autobit.core.base import Number, TensorBase, layout_of
+from autobit.core.layout import Shape
 from autobit.core.shapes import broadcast, wrap_dim
 from autobit.ops.copies.writes import InPlace, Out, deliver, in_place
 from autobit.ops.creation.ranges import ARANGE
@@ -51,24 +51,24 @@ _REDUCTIONS = {None: None, "add": np.add, "multiply": np.multiply}
 
 
 def _integers(op: str, index: Tensor) -> Tensor:
-    if array_of(op, index).size and index._dtype not in (dtypes.int64, dtypes.int32):
+    if layout_of(op, index).size and index._dtype not in (dtypes.int64, dtypes.int32):
         raise RuntimeError(f"{op}: the index is {index._dtype}; convert it with .long()")
     return as_int64(index)
 
 
 def index_vector(op: str, index: Tensor) -> Tensor:
-    if array_of(op, index).ndim > 1:
+    if layout_of(op, index).ndim > 1:
         raise IndexError(f"{op}: the index has shape {list(index.shape)}; pass a vector")
     return with_ndim(_integers(op, index), 1)
 
 
 def _flat(input: Tensor) -> Tensor:
-    return reshaped(input, (input._array.size,))
+    return reshaped(input, (input._layout.size,))
 
 
 def scalar_like(input: Tensor, result: Tensor) -> Tensor:
     """Undo the `with_ndim` that let a 0-dim tensor stand in as a vector."""
-    return result if input._array.ndim else VIEW(result, shape=())
+    return result if input._layout.ndim else VIEW(result, shape=())
 
 
 def _updated(
@@ -104,7 +104,7 @@ def _grid(index: Tensor, dim: int, shape: Shape) -> list[Tensor]:
 
 
 def _check_covers(op: str, name: str, tensor: Tensor, index: Tensor, apart: int | None) -> None:
-    have, need = tensor._array.shape or (1,), index._array.shape or (1,)
+    have, need = tensor._layout.shape or (1,), index._layout.shape or (1,)
     too_small = any(h < n for dim, (h, n) in enumerate(zip(have, need)) if dim != apart)
     if len(have) != len(need) or too_small:
         exception = "" if apart is None else f", apart from dimension {apart}"
@@ -117,12 +117,12 @@ def _check_covers(op: str, name: str, tensor: Tensor, index: Tensor, apart: int 
 
 def _element_indices(op: str, input: Tensor, dim: int, index: Tensor) -> list[Tensor]:
     """The elements of `input` that the index of a gather or scatter names."""
-    ndim = array_of(op, input).ndim
+    ndim = layout_of(op, input).ndim
     dim, index = wrap_dim(op, dim, ndim), _integers(op, index)
-    if not index._array.size:
+    if not index._layout.size:
         return [index] * (ndim or 1)
     _check_covers(op, "the input", input, index, dim)
-    return _grid(index, dim, index._array.shape or (1,))
+    return _grid(index, dim, index._layout.shape or (1,))
 
 
 @numpy_keywords
@@ -141,12 +141,12 @@ def element_updates(
     op: str, input: Tensor, dim: int, index: Tensor, src: Tensor | Number
 ) -> tuple[Indices, Tensor]:
     """The places that a scatter writes to, and the part of `src` that goes there."""
-    indices, shape = _element_indices(op, input, dim, index), index._array.shape
+    indices, shape = _element_indices(op, input, dim, index), index._layout.shape
     if isinstance(src, TensorBase):
         check_same_dtype(op, input, src)
-        if not index._array.size:
+        if not index._layout.size:
             src = VIEW(SLICE(_flat(src), key=(slice(0), ...)), shape=shape)
-        elif src._array.shape != shape:
+        elif src._layout.shape != shape:
             _check_covers(op, "src", src, index, None)
             src = reshaped(SLICE(with_ndim(src, 1), key=(*map(slice, shape or (1,)), ...)), shape)
     return indices, as_values(op, src, input._dtype)
@@ -177,7 +177,7 @@ def scatter(
 
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor, *, out: Out = None) -> Tensor:
     """`scatter`, adding each element of `src` to its place."""
-    array_of("scatter_add", src)
+    layout_of("scatter_add", src)
     updates = element_updates("scatter_add", input, dim, index, src)
     return _updated("scatter_add", input, 0, *updates, out, accumulate=np.add)
 
@@ -186,11 +186,11 @@ def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor, *, out: Out
 def index_select(input: Tensor, dim: int, index: Tensor, *, out: Out = None) -> Tensor:
     """The slices of one dimension at a vector of indices, as a copy."""
     op = "index_select"
-    ndim = array_of(op, input).ndim
+    ndim = layout_of(op, input).ndim
     dim, index = wrap_dim(op, dim, ndim), index_vector(op, index)
     if ndim:
         return deliver(op, pick(op, input, dim, index), out)
-    if index._array.size != 1:
+    if index._layout.size != 1:
         raise RuntimeError(f"{op}: got {len(index)} indices for a 0-dim tensor; pass just one")
     return deliver(op, as_result(scalar_like(input, pick(op, _flat(input), 0, index))), out)
 
@@ -198,8 +198,8 @@ def index_select(input: Tensor, dim: int, index: Tensor, *, out: Out = None) -> 
 def source_slices(op: str, input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     """`source` with `dim` in front, checked to hold one slice of `input` for each index."""
     check_same_dtype(op, input, source)
-    shape, own = input._array.shape, source._array.shape or (1,)
-    wanted = (*shape[:dim], index._array.size, *shape[dim + 1 :])
+    shape, own = input._layout.shape, source._layout.shape or (1,)
+    wanted = (*shape[:dim], index._layout.size, *shape[dim + 1 :])
     if own != wanted:
         miscounted = len(own) != len(wanted) or own[dim] != wanted[dim]
         raise (IndexError if miscounted and op == "index_copy" else RuntimeError)(
@@ -214,7 +214,7 @@ def index_add(
 ) -> Tensor:
     """`input` with `alpha` times each slice of `source` added to the slice that `index` names."""
     op = "index_add"
-    dim, index = wrap_dim(op, dim, array_of(op, input).ndim), index_vector(op, index)
+    dim, index = wrap_dim(op, dim, layout_of(op, input).ndim), index_vector(op, index)
     values = source_slices(op, input, dim, index, source)
     if alpha != 1:
         values = values * as_values(op, alpha, input._dtype)
@@ -226,7 +226,7 @@ def index_copy(
 ) -> Tensor:
     """`input` with each slice of `source` in place of the slice that `index` names."""
     op = "index_copy"
-    dim, index = wrap_dim(op, dim, array_of(op, input).ndim), index_vector(op, index)
+    dim, index = wrap_dim(op, dim, layout_of(op, input).ndim), index_vector(op, index)
     return _updated(op, input, dim, [index], source_slices(op, input, dim, index, source), out)
 
 
@@ -235,29 +235,29 @@ def index_fill(
 ) -> Tensor:
     """`input` with the slices that `index` names set to a number, or to a 0-dim tensor's value."""
     op = "index_fill"
-    dim, index = wrap_dim(op, dim, array_of(op, input).ndim), index_vector(op, index)
+    dim, index = wrap_dim(op, dim, layout_of(op, input).ndim), index_vector(op, index)
     values = as_values(op, value, input._dtype)
-    if values._array.ndim:
+    if values._layout.ndim:
         raise RuntimeError(
             f"{op}: the value has shape {list(values.shape)}; pass a 0-dim one, or use index_copy"
         )
-    return _updated(op, input, dim, [index], values, out, wraps=True, order=order_of(input._array))
+    return _updated(op, input, dim, [index], values, out, wraps=True, order=input._layout.order)
 
 
 def take(input: Tensor, index: Tensor, *, out: Out = None) -> Tensor:
     """The elements at these positions of the flattened tensor, in the shape of `index`."""
-    array_of("take", input)
+    layout_of("take", input)
     result = INDEX(_flat(input), _integers("take", index), blame="take", wraps=True)
     return deliver("take", as_result(result), out)
 
 
 def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     """The reverse of `take`: a copy with `source` written, or added, at these flat positions."""
-    shape, index = array_of("put", input).shape, _integers("put", index)
+    shape, index = layout_of("put", input).shape, _integers("put", index)
     check_same_dtype("put", input, source)
-    if source._array.size != index._array.size:
+    if source._layout.size != index._layout.size:
         raise IndexError(
-            f"put: got {index._array.size} indices and {source._array.size} values; "
+            f"put: got {index._layout.size} indices and {source._layout.size} values; "
             "pass the same number of each"
         )
     operands, fold = map(_flat, (input, source, index)), np.add if accumulate else None
@@ -272,16 +272,16 @@ def take_along_dim(
 ) -> Tensor:
     """Like `gather`, but the other dimensions broadcast. Without `dim`, both are flattened."""
     op = "take_along_dim"
-    shape, index = array_of(op, input).shape, _integers(op, indices)
+    shape, index = layout_of(op, input).shape, _integers(op, indices)
     if dim is None:
         return deliver(op, INDEX(_flat(input), _flat(index), blame=op, wraps=True), out)
-    if index._array.ndim != len(shape):
+    if index._layout.ndim != len(shape):
         raise RuntimeError(
             f"{op}: the input has shape {list(shape)} and the indices {list(index.shape)}; "
             "give them the same number of dimensions"
         )
     dim = wrap_dim(op, dim, len(shape))
-    broadcast(op, [(*own[:dim], 1, *own[dim + 1 :]) for own in (shape, index._array.shape)])
+    broadcast(op, [(*own[:dim], 1, *own[dim + 1 :]) for own in (shape, index._layout.shape)])
     result = INDEX(with_ndim(input, 1), *_grid(index, dim, shape or (1,)), blame=op, wraps=True)
     return deliver(op, as_result(result), out)
 
@@ -291,7 +291,7 @@ def masked_scatter(input: Tensor, mask: Tensor, source: Tensor, *, out: Out = No
     op = "masked_scatter"
     shape = broadcast_with_mask(op, input, mask)
     check_same_dtype(op, input, source)
-    if shape != input._array.shape:
+    if shape != input._layout.shape:
         if isinstance(out, InPlace):
             raise RuntimeError(
                 f"{out.op}: a mask of shape {list(mask.shape)} does not broadcast to "
@@ -299,10 +299,10 @@ def masked_scatter(input: Tensor, mask: Tensor, source: Tensor, *, out: Out = No
             )
         input = EXPAND(input, shape=shape)
     indices = coordinates(EXPAND(mask, shape=shape))
-    count = indices[0]._array.size
-    if source._array.size < count:
+    count = indices[0]._layout.size
+    if source._layout.size < count:
         raise RuntimeError(
-            f"{op}: the mask selects {count} elements, but the source has {source._array.size}; "
+            f"{op}: the mask selects {count} elements, but the source has {source._layout.size}; "
             "pass at least as many"
         )
     return _updated(op, input, 0, indices, SLICE(_flat(source), key=(slice(count), ...)), out)

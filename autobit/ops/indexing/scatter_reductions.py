@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.layout import Array
 from autobit.core.shapes import wrap_dim
 from autobit.dispatch import Op, UpdateOp
@@ -146,7 +146,7 @@ def scatter_reduce(
     op = "scatter_reduce"
     reduce = {"max": "amax", "min": "amin"}.get(reduce, reduce)
     _check_choice(op, reduce, "sum", "prod", "mean", *_EXTREMES)
-    array_of(op, src)
+    layout_of(op, src)
     indices, values = element_updates(op, input, dim, index, src)
     result = _reduced(op, with_ndim(input, 1), values, indices, reduce, bool(include_self))
     return deliver(op, as_result(scalar_like(input, result)), out)
@@ -165,7 +165,7 @@ def index_reduce(
     """`index_add`, with the "prod", "mean", "amax" or "amin" for the sum. See `scatter_reduce`."""
     op = "index_reduce"
     _check_choice(op, reduce, "prod", "mean", *_EXTREMES)
-    dim, index = wrap_dim(op, dim, array_of(op, input).ndim), index_vector(op, index)
+    dim, index = wrap_dim(op, dim, layout_of(op, input).ndim), index_vector(op, index)
     values = with_ndim(source_slices(op, input, dim, index, source), 1)
     target = to_front(with_ndim(input, 1), (dim,))
     result = _reduced(op, target, values, [index], reduce, bool(include_self))

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import Number, TensorBase, array_of
-from autobit.core.layout import Array, Layout, Shape, broadcast_strides, memory_order
+from autobit.core.base import Number, TensorBase, layout_of
+from autobit.core.layout import Array, Shape, broadcast_strides, memory_order
 from autobit.core.promotion import NUMBER_TYPES
 from autobit.core.shapes import broadcast
 from autobit.dispatch import Op
@@ -60,7 +60,7 @@ class _Selection(NamedTuple):
             is_mask = index._dtype is dtypes.bool
             by_dim.update(enumerate(coordinates(index) if is_mask else [as_int64(index)], dim))
         dims, indices = tuple(by_dim), list(by_dim.values())
-        shapes = [index._array.shape for index in indices]
+        shapes = [index._layout.shape for index in indices]
         try:
             places = shapes[0] if len(shapes) == 1 else broadcast(op, shapes)
         except RuntimeError as error:
@@ -76,16 +76,16 @@ class _Selection(NamedTuple):
     def read(self, op: str) -> Tensor:
         picked = INDEX(self.source, *self.indices, blame=op, wraps=True)
         result = from_front(picked, len(self.places), self.position)
-        array, order = self.source._array, None
-        if not array.flags.c_contiguous:
-            strides = broadcast_strides(Layout.of(array), array.shape)
+        layout, order = self.source._layout, None
+        if not layout.is_contiguous:
+            strides = broadcast_strides(layout, layout.shape)
             order = memory_order(result.shape, [self._spliced(strides, (0,) * len(self.places))])
         return as_result(result, order)
 
     def write(self, op: str, values: Tensor, accumulate: bool = False) -> None:
-        shape = self._spliced(self.source._array.shape, self.places)
+        shape = self._spliced(self.source._layout.shape, self.places)
         values = _fitted(op, values, shape)
-        if self.position and values._array.ndim:
+        if self.position and values._layout.ndim:
             places = range(self.position, self.position + len(self.places))
             values = to_front(EXPAND(values, shape=shape), tuple(places))
         fold = np.add if accumulate else None
@@ -94,7 +94,7 @@ class _Selection(NamedTuple):
 
 def _fitted(op: str, values: Tensor, shape: Shape) -> Tensor:
     """Check that the values broadcast to `shape`, once surplus leading ones are dropped."""
-    own = values._array.shape
+    own = values._layout.shape
     if own == shape:
         return values
     padded = (1,) * (len(own) - len(shape)) + shape
@@ -115,7 +115,7 @@ def _sliced(input: Tensor, key: tuple[Any, ...]) -> Tensor:
 
 def _getitem(input: Tensor, key: Any) -> Tensor:
     """A view for integers, slices, None and `...`; a copy once a tensor, array or list joins in."""
-    shape = input._array.shape
+    shape = input._layout.shape
     if type(key) is int and shape and -shape[0] <= key < shape[0]:
         return SLICE(input, key=(key, ...))
     basic, tensors = parse_key("index", input, key)
@@ -133,7 +133,7 @@ def _setitem(input: Tensor, key: Any, value: Tensor | Number) -> None:
         _assign_at(op, view, tensors, as_values(op, value, input._dtype))
     elif isinstance(value, TensorBase):
         warn_of_lost_imaginary_part(op, value._dtype, input._dtype)
-        assign(op, view, _fitted(op, value, view._array.shape))
+        assign(op, view, _fitted(op, value, view._layout.shape))
     else:
         check_fits(op, value, input._dtype)
         assign(op, view, value)
@@ -141,15 +141,15 @@ def _setitem(input: Tensor, key: Any, value: Tensor | Number) -> None:
 
 def _assign_at(op: str, view: Tensor, tensors: dict[int, Tensor], values: Tensor) -> None:
     (dim, mask), *others = tensors.items()
-    if mask._dtype is dtypes.bool and not others and not values._array.ndim:
+    if mask._dtype is dtypes.bool and not others and not values._layout.ndim:
         # No shape depends on the mask's values this way, so a compiled step can replay it.
-        view.masked_fill_(with_ndim(mask, view._array.ndim - dim), values)
+        view.masked_fill_(with_ndim(mask, view._layout.ndim - dim), values)
     else:
         _Selection.of(op, view, tensors).write(op, values)
 
 
 def check_same_dtype(op: str, input: Tensor, values: Tensor) -> None:
-    array_of(op, values)
+    layout_of(op, values)
     if values._dtype is not input._dtype:
         raise RuntimeError(
             f"{op}: the source is {values._dtype} but the destination is {input._dtype}; "
@@ -160,17 +160,17 @@ def check_same_dtype(op: str, input: Tensor, values: Tensor) -> None:
 def _index_put(
     op: str, input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool
 ) -> Tensor:
-    shape = input._array.shape
+    shape = input._layout.shape
     check_same_dtype(op, input, values)
     if not isinstance(indices, (tuple, list)):
         raise TypeError(f"{op}: indices is {type(indices).__name__}; pass a tuple of tensors")
     tensors, dim = {}, 0
     for index in indices:
-        array_of(op, index)
+        layout_of(op, index)
         index = as_index(op, index)
         check_mask(op, index, shape, dim)
         tensors[dim] = index
-        dim += index._array.ndim if index._dtype is dtypes.bool else 1
+        dim += index._layout.ndim if index._dtype is dtypes.bool else 1
     if not 0 < len(indices) <= len(tensors) <= dim <= len(shape):
         raise IndexError(
             f"{op}: the indices cover {dim} dimensions of a tensor of shape {list(shape)}; "
@@ -187,7 +187,7 @@ def index_put_(
     input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
 ) -> Tensor:
     """`input[indices] = values`; or add the values, each time that an index occurs."""
-    array_of("index_put_", input)
+    layout_of("index_put_", input)
     return _index_put("index_put_", input, indices, values, accumulate)
 
 
@@ -195,7 +195,7 @@ def index_put(
     input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
 ) -> Tensor:
     """`index_put_`, on a copy."""
-    array_of("index_put", input)
+    layout_of("index_put", input)
     return _index_put("index_put", input.clone(), indices, values, accumulate)
 
 
@@ -212,7 +212,7 @@ def nonzero(
     input: Tensor, *, out: Out = None, as_tuple: bool = False
 ) -> Tensor | tuple[Tensor, ...]:
     """The indices of the nonzero elements: a row for each, or `as_tuple` a vector a dimension."""
-    array_of("nonzero", input)
+    layout_of("nonzero", input)
     if not as_tuple:
         return deliver("nonzero", NONZERO(input), out)
     if out is not None:
@@ -222,13 +222,13 @@ def nonzero(
 
 def argwhere(input: Tensor) -> Tensor:
     """The indices of the nonzero elements, a row for each."""
-    array_of("argwhere", input)
+    layout_of("argwhere", input)
     return NONZERO(input)
 
 
 def broadcast_with_mask(op: str, input: Tensor, mask: Tensor) -> Shape:
     """The shape in which a tensor meets its mask, which must be bool."""
-    shapes = array_of(op, input).shape, array_of(op, mask).shape
+    shapes = layout_of(op, input).shape, layout_of(op, mask).shape
     if mask._dtype is not dtypes.bool:
         raise RuntimeError(f"{op}: the mask is {mask._dtype}; convert it with .bool()")
     return broadcast(op, shapes)
@@ -243,13 +243,13 @@ def masked_select(input: Tensor, mask: Tensor, *, out: Out = None) -> Tensor:
 
 
 def _iter(input: Tensor) -> Iterator[Tensor]:
-    if not input._array.ndim:
+    if not input._layout.ndim:
         raise TypeError("iter: iteration over a 0-d tensor; use item() or unsqueeze(0)")
     return iter(UNBIND.results(input, dim=0))
 
 
 def _reversed(input: Tensor) -> Tensor:
-    return input.flip(0) if input._array.ndim else input
+    return input.flip(0) if input._layout.ndim else input
 
 
 def _contains(input: Tensor, element: Tensor | Number) -> bool:

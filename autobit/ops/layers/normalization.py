@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import TensorBase, array_of
+from autobit.core.base import TensorBase, layout_of
 from autobit.core.layout import Shape
 from autobit.core.modes import current, differentiating
 from autobit.core.shapes import as_ints
@@ -77,7 +77,7 @@ _BLEND = Pointwise(
 
 
 def _total(x: Tensor, dims: Shape) -> Tensor:
-    if reduced_count(x._array.shape, dims) == 1:
+    if reduced_count(x._layout.shape, dims) == 1:
         return x
     return SUM(x, dims=dims, keepdim=True, dtype=x._dtype)
 
@@ -89,7 +89,7 @@ def _statistics(
 
     The variance is in double precision, since it may overflow where the scale does not.
     """
-    count = reduced_count(x._array.shape, dims)
+    count = reduced_count(x._layout.shape, dims)
     # Summed in double precision, the mean of equal numbers is exact and they standardize to 0.
     wide = dtypes.complex128 if x._dtype.is_complex else dtypes.float64
     if centred:
@@ -137,12 +137,12 @@ def _normalize_backward(
             for_weight = _along_result(grad, x, mean, scale)
         return [for_input, None, None, for_weight, for_bias]
     for_weight = _along_result(grad, x, mean, scale)
-    if dims[0] == 0 and 1 not in dims and x._array.ndim > 1:
+    if dims[0] == 0 and 1 not in dims and x._layout.ndim > 1:
         # In a batch norm the parameters are constant over `dims`, so one pair of sums serves all.
         for_weight, for_bias = _total(for_weight, dims), _total(for_bias, dims)
     total = _total(for_bias * conjugate(weight), dims) if centred else 0
     along = _total(for_weight * conjugate(weight), dims)
-    share = 1 / max(reduced_count(x._array.shape, dims), 1)
+    share = 1 / max(reduced_count(x._layout.shape, dims), 1)
     for_input = _for_input(grad, conjugate(weight), x, mean, scale, total, along, share)
     return [for_input, None, None, for_weight, for_bias]
 
@@ -160,7 +160,7 @@ def check_operands(op: str, input: Tensor, shape: Shape, **operands: Tensor | No
     for name, operand in operands.items():
         if operand is None:
             continue
-        if array_of(op, operand).shape != shape:
+        if layout_of(op, operand).shape != shape:
             raise RuntimeError(
                 f"{op}: {name} has shape {list(operand.shape)}, which does not fit the input of "
                 f"shape {list(input.shape)}; pass one of shape {list(shape)}"
@@ -180,7 +180,7 @@ def real_setting(op: str, name: str, number: Any) -> float:
 
 def trailing_dims(op: str, input: Tensor, normalized_shape: Sequence[int]) -> Shape:
     """The last dimensions of `input`, which must have `normalized_shape`."""
-    shape, last = array_of(op, input).shape, as_ints(op, (normalized_shape,))
+    shape, last = layout_of(op, input).shape, as_ints(op, (normalized_shape,))
     if not last or shape[-len(last) :] != last:
         raise RuntimeError(
             f"{op}: given normalized_shape={list(last)}, got an input of shape "
@@ -198,7 +198,7 @@ def layer_norm(
 ) -> Tensor:
     """Standardize over the last dimensions, which have `normalized_shape`; then scale and shift."""
     dims = trailing_dims("layer_norm", input, normalized_shape)
-    check_operands("layer_norm", input, input._array.shape[dims[0] :], weight=weight, bias=bias)
+    check_operands("layer_norm", input, input._layout.shape[dims[0] :], weight=weight, bias=bias)
     x, eps = widened(input).contiguous(), real_setting("layer_norm", "eps", eps)
     mean, _, scale = STATISTICS.results(x, dims=dims, eps=eps)
     affine = 1 if weight is None else weight, 0 if bias is None else bias
@@ -223,7 +223,7 @@ def check_running(op: str, input: Tensor, mean: Tensor | None, variance: Tensor 
 
 
 def track(running: Tensor, batch: Tensor, momentum: Tensor | float, correction: float) -> None:
-    observed = VIEW(batch, shape=running._array.shape)
+    observed = VIEW(batch, shape=running._layout.shape)
     assign("batch_norm", running, _BLEND(running, observed, momentum, correction))
 
 
@@ -243,7 +243,7 @@ def batch_norm(
     fraction `momentum`. Otherwise it uses the running ones.
     """
     op = "batch_norm"
-    shape, eps = array_of(op, input).shape, real_setting(op, "eps", eps)
+    shape, eps = layout_of(op, input).shape, real_setting(op, "eps", eps)
     if shape == (0,):  # PyTorch takes this for a batch of no samples and no channels
         return input.clone()
     if len(shape) < 2:
@@ -256,7 +256,7 @@ def batch_norm(
     if eps < 0 or (training and eps == 0):
         raise ValueError(f"{op}: eps is {eps}; it must be non-negative, and positive in training")
     dims = (0, *range(2, len(shape))) if training else ()
-    count = reduced_count(input._array.shape, dims)
+    count = reduced_count(input._layout.shape, dims)
     if training and count == 1:
         raise ValueError(
             f"{op}: expected more than 1 value per channel when training, got an input of shape "
@@ -270,7 +270,7 @@ def batch_norm(
     if training:
         mean, variance, scale = STATISTICS.results(x, dims=dims, eps=eps)
         if running_mean is not None and running_var is not None and count:
-            if not isinstance(momentum, TensorBase) or momentum._array.ndim:
+            if not isinstance(momentum, TensorBase) or momentum._layout.ndim:
                 momentum = real_setting(op, "momentum", momentum)
             check_writable(op, running_var)
             track(running_mean, mean, momentum, 1)

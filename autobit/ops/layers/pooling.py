@@ -46,7 +46,7 @@ def _window(
     dilation: Sizes,
     ceil_mode: bool,
 ) -> Window:
-    channels, input = x._array.shape[1], x._array.shape[2:]
+    channels, input = x._layout.shape[1], x._layout.shape[2:]
     rank = len(input)
     kernel = per_dim(op, "kernel_size", kernel_size, rank)
     steps = kernel if stride in (None, (), []) else per_dim(op, "stride", stride, rank)
@@ -100,7 +100,7 @@ def _share_of(terms: int) -> float:
 
 
 def _window_sums(x: Tensor, window: Window, share: float) -> Tensor:
-    samples, channels = x._array.shape[:2]
+    samples, channels = x._layout.shape[:2]
     planes = x.reshape(samples * channels, 1, *window.input)
     sums = CONV(planes, x.new_full((1, 1, *window.kernel), share), window=window, groups=1)
     return sums.view(samples, channels, *window.output)
@@ -150,7 +150,7 @@ def avg_pool(
 
 
 def _output_shape(op: str, output_size: OutputSize, x: Tensor) -> Shape:
-    leading, input = x._array.shape[:2], x._array.shape[2:]
+    leading, input = x._layout.shape[:2], x._layout.shape[2:]
     sizes = output_size if isinstance(output_size, (tuple, list)) else [output_size] * len(input)
     if len(sizes) != len(input):
         raise RuntimeError(
@@ -158,7 +158,7 @@ def _output_shape(op: str, output_size: OutputSize, x: Tensor) -> Shape:
         )
     filled = [have if want is None else want for want, have in zip(sizes, input)]
     output = per_dim(op, "output_size", filled, len(input), 0)
-    check_room(op, leading + output, x._array.itemsize)
+    check_room(op, leading + output, x._layout.itemsize)
     return output
 
 
@@ -170,7 +170,7 @@ def _bin_ends(size: int, bins: int) -> tuple[Tensor, Tensor]:
 
 def _bin_means(x: Tensor, dim: int, bins: int) -> Tensor:
     """Average a dimension over `bins` ranges that cover it evenly, overlapping where they must."""
-    size = x._array.shape[dim]
+    size = x._layout.shape[dim]
     if not bins:
         return x.narrow(dim, 0, 0).clone()
     if size % bins == 0:
@@ -178,7 +178,7 @@ def _bin_means(x: Tensor, dim: int, bins: int) -> Tensor:
     starts, stops = _bin_ends(size, bins)
     places = starts + arange(size // bins + 2)
     taken = x.movedim(dim, -1)[..., places.clamp(max=size - 1)]
-    share = _share_of(places._array.shape[1])
+    share = _share_of(places._layout.shape[1])
     sums = (taken.masked_fill(places >= stops, 0) * share).sum(-1)
     return (sums / ((stops - starts).view(bins).to(x._dtype.to_real()) * share)).movedim(-1, dim)
 
@@ -214,7 +214,7 @@ def adaptive_max_pool(
     """`max_pool` over windows that are sized to give `output_size`, in which None keeps a size."""
     op = f"adaptive_max_pool{rank}d"
     x = as_batch(op, input, rank)
-    leading, sizes = x._array.shape[:2], x._array.shape[2:]
+    leading, sizes = x._layout.shape[:2], x._layout.shape[2:]
     output = _output_shape(op, output_size, x)
     if all(bins and size % bins == 0 for size, bins in zip(sizes, output)):
         kernel = [size // bins for size, bins in zip(sizes, output)]

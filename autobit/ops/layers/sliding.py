@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.device import channels_last, channels_last_3d, contiguous_format, memory_format
 from autobit.core.layout import Shape
 from autobit.core.shapes import as_int
@@ -34,13 +34,13 @@ def per_dim(op: str, name: str, given: Any, rank: int, least: int = 1) -> Shape:
 
 def as_batch(op: str, input: Tensor, rank: int) -> Tensor:
     """`input` as (sample, channel, *spatial). It may come without the first."""
-    array = array_of(op, input)
-    if array.ndim not in (rank + 1, rank + 2) or 0 in array.shape[-rank:]:
+    layout = layout_of(op, input)
+    if layout.ndim not in (rank + 1, rank + 2) or 0 in layout.shape[-rank:]:
         raise RuntimeError(
             f"{op}: expected {rank + 1}D (unbatched) or {rank + 2}D (batched) input, got shape "
-            f"{list(array.shape)}; pass channels followed by {rank} non-empty spatial dimensions"
+            f"{list(layout.shape)}; pass channels followed by {rank} non-empty spatial dimensions"
         )
-    return input if array.ndim == rank + 2 else input.unsqueeze(0)
+    return input if layout.ndim == rank + 2 else input.unsqueeze(0)
 
 
 def slide(
@@ -73,9 +73,9 @@ def slide(
 def format_of(*tensors: Tensor) -> memory_format:
     """Channels last if any of these batches has its channels innermost, with or without gaps."""
     for tensor in tensors:
-        array = tensor._array
-        if array.ndim in (4, 5) and _has_channels_last(array.shape, array.strides):
-            return channels_last if array.ndim == 4 else channels_last_3d
+        layout = tensor._layout
+        if layout.ndim in (4, 5) and _has_channels_last(layout.shape, layout.strides):
+            return channels_last if layout.ndim == 4 else channels_last_3d
     return contiguous_format
 
 
@@ -92,6 +92,6 @@ def _has_channels_last(shape: Shape, strides: Shape) -> bool:
 
 def like_input(result: Tensor, input: Tensor, *others: Tensor) -> Tensor:
     """A batched result, without the batch if `input` had none, and else in the operands' format."""
-    if input._array.ndim < result._array.ndim:
+    if input._layout.ndim < result._layout.ndim:
         return result.squeeze(0).contiguous()
     return result.contiguous(format_of(input, *others))

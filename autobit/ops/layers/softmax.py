@@ -121,17 +121,17 @@ def _logsumexp(x: Tensor, *, dims: Shape, keepdim: bool) -> Tensor:
     real = x.real
     peak = AMAX(real, dims=dims, keepdim=keepdim, dtype=real._dtype)
     peak = WHERE(peak.isinf(), 0, peak)
-    weights = SHIFTED_EXP(x, with_kept_dims(peak, x._array.shape, dims))
+    weights = SHIFTED_EXP(x, with_kept_dims(peak, x._layout.shape, dims))
     return SUM(weights, dims=dims, keepdim=keepdim, dtype=x._dtype).log() + peak
 
 
 def _logsumexp_rule(grad: Tensor, x: Tensor, out: Tensor, dims: Shape) -> Tensor:
     # Where every term is masked with -inf, each gets the weight exp(-inf - 0) = 0.
     level = out.detach().real
-    shift = with_kept_dims(WHERE(level == -math.inf, 0, level), x._array.shape, dims)
+    shift = with_kept_dims(WHERE(level == -math.inf, 0, level), x._layout.shape, dims)
     # The weights sum to 1 only as far as `out` is exact, and beside -1e9 it loses all of log(n).
     weights = SHIFTED_EXP(x, shift).conj()
-    return OVER_TOTAL(with_kept_dims(grad, x._array.shape, dims), _total(weights, dims)) * weights
+    return OVER_TOTAL(with_kept_dims(grad, x._layout.shape, dims), _total(weights, dims)) * weights
 
 
 LOGSUMEXP = FusedOp("logsumexp", _logsumexp, [_logsumexp_rule])

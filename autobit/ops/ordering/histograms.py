@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from autobit.core.base import TensorBase, array_of
+from autobit.core.base import TensorBase, layout_of
 from autobit.core.layout import Array, allocate, check_room
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
@@ -98,18 +98,18 @@ HISTOGRAM = Op("histogram", _histogram, ())
 
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
     """How often each of 0, 1, 2... occurs in a vector, or the sum of its `weights`."""
-    array, minlength = array_of("bincount", input), as_int("bincount", "minlength", minlength)
-    if array.ndim != 1 or (array.size and array.dtype.kind not in "iu") or minlength < 0:
+    layout, minlength = layout_of("bincount", input), as_int("bincount", "minlength", minlength)
+    if layout.ndim != 1 or (layout.size and layout.dtype.kind not in "iu") or minlength < 0:
         raise RuntimeError(
-            f"bincount: got {input._dtype} of shape {list(array.shape)} and minlength={minlength}; "
+            f"bincount: got {input._dtype} of shape {list(input.shape)} and minlength={minlength}; "
             "pass a vector of integers, and a minlength that is not negative"
         )
     if weights is not None and (
-        array_of("bincount", weights).shape != array.shape or weights._dtype.is_complex
+        layout_of("bincount", weights).shape != layout.shape or weights._dtype.is_complex
     ):
         raise RuntimeError(
             f"bincount: weights is {weights._dtype} of shape {list(weights.shape)}; pass one real "
-            f"weight for each of the {array.size} elements"
+            f"weight for each of the {layout.size} elements"
         )
     return BINCOUNT(input.long(), weights, minlength=minlength)
 
@@ -122,7 +122,7 @@ def _bin_count(op: str, bins: int) -> int:
 
 
 def _check_floating(op: str, input: Tensor) -> None:
-    if array_of(op, input).dtype.kind != "f":
+    if layout_of(op, input).dtype.kind != "f":
         raise NotImplementedError(f"{op}: got {input._dtype}; convert it with .float()")
 
 
@@ -142,7 +142,7 @@ def _edges(op: str, values: Tensor, bins: Tensor | int, span: Sequence[float] | 
         return EVEN_EDGES(values, bins=_bin_count(op, bins), span=bounds, op=op)
     if span is not None:
         raise TypeError(f"{op}: got both bin edges and a range; leave the range out")
-    if bins._array.ndim != 1 or len(bins) < 2 or bins._dtype is not values._dtype:
+    if bins._layout.ndim != 1 or len(bins) < 2 or bins._dtype is not values._dtype:
         raise RuntimeError(
             f"{op}: the bin edges are {bins._dtype} of shape {list(bins.shape)}; pass a "
             f"{values._dtype} vector of at least two"
@@ -166,7 +166,7 @@ def _binned(
             "pass bins, and two bounds, for each"
         )
     if weight is not None:
-        if list(array_of(op, weight).shape) != batch or weight._dtype is not input._dtype:
+        if list(layout_of(op, weight).shape) != batch or weight._dtype is not input._dtype:
             raise RuntimeError(
                 f"{op}: weight is {weight._dtype} of shape {list(weight.shape)}; pass "
                 f"{input._dtype} of shape {batch}"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import TensorBase, array_of
+from autobit.core.base import TensorBase, layout_of
 from autobit.core.layout import Array
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
@@ -157,7 +157,7 @@ def kthvalue(
 ) -> Picked:
     """`(values, indices)` of the `k`-th smallest element along `dim`, counting from 1."""
     dim, k = _one_dim("kthvalue", input, dim), as_int("kthvalue", "k", k)
-    length = (input._array.shape or (1,))[dim]
+    length = (input._layout.shape or (1,))[dim]
     if not 1 <= k <= length:
         raise RuntimeError(f"kthvalue: k={k} is out of range; pass one in [1, {length}]")
     order = FIRST_IN_ORDER(input, dim=dim, k=k, descending=False, ties="kthvalue", order=None)
@@ -168,7 +168,7 @@ def kthvalue(
 def _levels(op: str, input: Tensor, q: Tensor | float, dtype: dtypes.dtype) -> Tensor:
     if not isinstance(q, TensorBase):
         q = input.new_full((), as_real(op, "q", q), dtype=dtype)
-    elif q._array.ndim > 1 or q._dtype is not input._dtype:
+    elif q._layout.ndim > 1 or q._dtype is not input._dtype:
         raise RuntimeError(
             f"{op}: q is {q._dtype} of shape {list(q.shape)}; pass a number, or a "
             f"{input._dtype} tensor of at most one dimension"
@@ -188,7 +188,7 @@ def _at_ranks(ranked: Tensor, ranks: Tensor, interpolation: str) -> Tensor:
 def _quantile(
     op: str, input: Tensor, q: Tensor | float, dim: int | None, keepdim: bool, interpolation: str
 ) -> Tensor:
-    shape = array_of(op, input).shape
+    shape = layout_of(op, input).shape
     if input._dtype not in (dtypes.float32, dtypes.float64) or not math.prod(shape):
         raise RuntimeError(
             f"{op}: got {input._dtype} of shape {list(shape)}; pass a non-empty float32 or "

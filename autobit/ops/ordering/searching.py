@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import Number, TensorBase, array_of
+from autobit.core.base import Number, TensorBase, layout_of
 from autobit.core.layout import Array
 from autobit.core.promotion import common_dtype
 from autobit.core.shapes import wrap_dim
@@ -43,7 +43,7 @@ ISIN = Op("isin", lambda x, y, *, invert: np.array(np.isin(x, y, invert=invert),
 
 def _in_common_dtype(op: str, *operands: Tensor | Number) -> list[Tensor]:
     dtype = common_dtype(op, operands)
-    has_number = not all(isinstance(x, TensorBase) and x._array.ndim for x in operands)
+    has_number = not all(isinstance(x, TensorBase) and x._layout.ndim for x in operands)
     if dtype._category == dtypes.INTEGER and has_number:
         dtype = dtypes.int64  # a lone number may lie outside a narrow dtype
     return [as_values(op, x, dtype) for x in operands]
@@ -81,13 +81,13 @@ def searchsorted(
     the indices that sort a sequence which is not sorted itself.
     """
     op = "searchsorted"
-    shape = array_of(op, sorted_sequence).shape
+    shape = layout_of(op, sorted_sequence).shape
     if side not in (None, "left", "right") or (right and side == "left"):
         raise RuntimeError(
             f"{op}: got side={side!r} and right={right}; pass only side, as 'left' or 'right'"
         )
     if sorter is not None:
-        if array_of(op, sorter).shape != shape or sorter._dtype is not dtypes.int64:
+        if layout_of(op, sorter).shape != shape or sorter._dtype is not dtypes.int64:
             raise RuntimeError(
                 f"{op}: sorter is {sorter._dtype} of shape {list(sorter.shape)}; pass int64 "
                 f"indices of shape {list(shape)}"
@@ -105,7 +105,7 @@ def bucketize(
     out: Out = None,
 ) -> Tensor:
     """How many of the sorted `boundaries` lie below each element; with `right`, or equal it."""
-    if array_of("bucketize", boundaries).ndim != 1:
+    if layout_of("bucketize", boundaries).ndim != 1:
         raise RuntimeError(
             f"bucketize: boundaries has shape {list(boundaries.shape)}; pass a vector"
         )
@@ -142,7 +142,7 @@ GROUP = Op("group", _group, (), static_shape=False)
 def _distinct(
     op: str, input: Tensor, dim: int | None, wants_inverse: bool, wants_counts: bool
 ) -> Any:
-    shape = array_of(op, input).shape
+    shape = layout_of(op, input).shape
     if dim is not None and not shape:
         raise IndexError(f"{op}: got dim={dim} for a 0-dim tensor; leave dim out")
     slices, along = (

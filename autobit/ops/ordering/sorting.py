@@ -41,8 +41,8 @@ FIRST_IN_ORDER = Op("first_in_order", _first_in_order, ())
 
 def _dim_and_length(op: str, input: Tensor, dim: int) -> tuple[int, int]:
     check_ordered(op, input)
-    dim = wrap_dim(op, dim, input._array.ndim)
-    return dim, (input._array.shape or (1,))[dim]
+    dim = wrap_dim(op, dim, input._layout.ndim)
+    return dim, (input._layout.shape or (1,))[dim]
 
 
 def _permutation(op: str, input: Tensor, dim: int, descending: bool, stable: bool | None) -> Tensor:
@@ -75,8 +75,8 @@ def sort(
 ) -> Picked:
     """`(values, indices)` sorted along `dim`. Ties keep their order only if `stable`."""
     indices = _permutation("sort", input, dim, descending, stable)
-    values, order = input.gather(dim, indices), order_of(indices._array)
-    if order_of(values._array) != order:
+    values, order = input.gather(dim, indices), indices._layout.order
+    if values._layout.order != order:
         values = converted(values, values._dtype, order)
     return deliver_picked("sort", values, indices, out)
 

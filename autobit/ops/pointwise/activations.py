@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import TensorBase, array_of
+from autobit.core.base import TensorBase, layout_of
 from autobit.ir.scalar.special import erf
 from autobit.ops.copies.writes import InPlace, Out, check_fits, compute, in_place
 from autobit.ops.pointwise.elementary import logistic
@@ -30,7 +30,7 @@ FLOAT = Typing("f", remedy=f"convert integers with .float(); {_NO_ORDER}")
 
 
 def real_number(op: str, name: str, value: Any) -> Any:
-    if isinstance(value, TensorBase) and not value._array.ndim and node_of(value) is None:
+    if isinstance(value, TensorBase) and not value._layout.ndim and node_of(value) is None:
         value = value.item()  # type: ignore[attr-defined]
     if not isinstance(value, numbers.Real):
         raise TypeError(f"{op}: {name} is {type(value).__name__}; pass a real number")
@@ -51,7 +51,7 @@ RELU = Pointwise(
 
 def relu(input: Tensor, *, out: Out = None) -> Tensor:
     """`max(input, 0)`. Its gradient at 0 is 0."""
-    array_of("relu", input)
+    layout_of("relu", input)
     return RELU(input) if out is None else compute(RELU, out, input)
 
 
@@ -198,7 +198,7 @@ GELU_TANH = Pointwise(
 
 def activate(op: Pointwise, inplace: bool, input: Tensor, **settings: Any) -> Tensor:
     """An activation, with the real numbers that shape it."""
-    if array_of(op.name, input).dtype.kind != "f":
+    if layout_of(op.name, input).dtype.kind != "f":
         # The tensor alone must suit the op, before a float setting can promote it.
         op.typing.apply(op.name, (input,))
     operands = [real_number(op.name, name, value) for name, value in settings.items()]
@@ -219,7 +219,7 @@ def hardtanh(
     input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
 ) -> Tensor:
     """`input` clamped to a range. Unlike `clamp`, its gradient at either end is 0."""
-    array_of("hardtanh", input)
+    layout_of("hardtanh", input)
     low = real_number("hardtanh", "min_val", min_val)
     high = real_number("hardtanh", "max_val", max_val)
     if low > high:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import Number, TensorBase, array_of
+from autobit.core.base import Number, TensorBase, layout_of
 from autobit.core.promotion import common_dtype
 from autobit.dispatch import Operands
 from autobit.ir.scalar.expression import unless
@@ -194,7 +194,7 @@ def mul(input: Tensor | Number, other: Tensor | Number, *, out: Out = None) -> T
 
 def positive(input: Tensor) -> Tensor:
     """`+input`: the tensor itself."""
-    if array_of("positive", input).dtype.kind == "b":
+    if layout_of("positive", input).dtype.kind == "b":
         raise RuntimeError("positive: a bool tensor has no sign; convert it with .long()")
     return input
 
@@ -203,8 +203,8 @@ def _coefficient_first(op: str, first: Any, extra: tuple[Tensor, ...], keyword: 
     """The coefficient of a call in PyTorch's older form, where it comes before what it scales."""
     if len(extra) > 1 or keyword != 1 or not isinstance(extra[0], TensorBase):
         raise TypeError(f"{op}: got too many arguments; pass the coefficient once, by keyword")
-    if isinstance(first, TensorBase) and first._array.ndim:
-        raise TypeError(f"{op}: the coefficient has shape {first._array.shape}; pass a number")
+    if isinstance(first, TensorBase) and first._layout.ndim:
+        raise TypeError(f"{op}: the coefficient has shape {first._layout.shape}; pass a number")
     return first
 
 
@@ -293,7 +293,7 @@ def addcdiv(
     if extra:
         value = _coefficient_first("addcdiv", tensor1, extra, value)
         tensor1, tensor2 = tensor2, extra[0]
-    if all(array_of("addcdiv", x).dtype.kind in "biu" for x in (tensor1, tensor2)):
+    if all(layout_of("addcdiv", x).dtype.kind in "biu" for x in (tensor1, tensor2)):
         raise RuntimeError(
             f"addcdiv: dividing {tensor1._dtype} by {tensor2._dtype} could mean two things; "
             "convert one to a float, or use div with a rounding_mode"
@@ -303,7 +303,7 @@ def addcdiv(
 
 def lerp(input: Tensor, end: Tensor, weight: Tensor | Number, *, out: Out = None) -> Tensor:
     """`input + weight * (end - input)`."""
-    if array_of("lerp", input).dtype != array_of("lerp", end).dtype:
+    if layout_of("lerp", input).dtype != layout_of("lerp", end).dtype:
         raise RuntimeError(
             f"lerp: input is {input._dtype} but end is {end._dtype}; convert one with .to(dtype)"
         )

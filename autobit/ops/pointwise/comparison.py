@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.shapes import broadcast
 from autobit.dispatch import read
 from autobit.ops.copies.writes import in_place
@@ -76,7 +76,7 @@ def isclose(
     input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Tensor:
     """Where `|input - other| <= atol + rtol * |other|`. An infinity is close only to itself."""
-    broadcast("isclose", [array_of("isclose", x).shape for x in (input, other)])
+    broadcast("isclose", [layout_of("isclose", x).shape for x in (input, other)])
     if input._dtype is not other._dtype:
         raise RuntimeError(
             f"isclose: {input._dtype} did not match {other._dtype}; convert one with .to(dtype)"
@@ -102,7 +102,7 @@ def allclose(
 
 def equal(input: Tensor, other: Tensor) -> bool:
     """Whether the shapes and all the elements are equal. NaN equals nothing."""
-    if array_of("equal", input).shape != array_of("equal", other).shape:
+    if layout_of("equal", input).shape != layout_of("equal", other).shape:
         return False
     return bool(read(eq(input, other).all(), "equal"))
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from autobit.core.base import Number, TensorBase, array_of
+from autobit.core.base import Number, TensorBase, layout_of
 from autobit.ir.scalar import special
 from autobit.ir.scalar.expression import make_complex
 from autobit.ops.copies.writes import Out, compute, in_place
@@ -123,7 +123,7 @@ LOGIT = Pointwise(
 
 def logit(input: Tensor, eps: float | None = None, *, out: Out = None) -> Tensor:
     """The inverse of `sigmoid`. With `eps`, the input is first clamped to `[eps, 1 - eps]`."""
-    array_of("logit", input)
+    layout_of("logit", input)
     if eps is not None and eps >= 0:
         below = input < eps  # the lower bound wins where the two cross
         input = WHERE(below, float(eps), WHERE(input > 1.0 - eps, 1.0 - eps, input))
@@ -212,7 +212,7 @@ XLOGY: Pointwise = Pointwise(
 def xlogy(input: Tensor | Number, other: Tensor | Number, *, out: Out = None) -> Tensor:
     """`input * log(other)`, but 0 where `input` is 0 and `other` is not NaN."""
     if not isinstance(other, TensorBase):
-        array_of("xlogy", input)
+        layout_of("xlogy", input)
     return compute(XLOGY, out, input, other)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.dispatch import Op, Operands
 from autobit.ir.scalar.expression import make_complex
 from autobit.ops.copies.writes import Out, compute, deliver_all, in_place
@@ -49,8 +49,8 @@ LDEXP: Pointwise = Pointwise(
 
 def ldexp(input: Tensor, other: Tensor, *, out: Out = None) -> Tensor:
     """`input * 2 ** other`, which is exact for whole powers."""
-    array_of("ldexp", input)
-    array_of("ldexp", other)
+    layout_of("ldexp", input)
+    layout_of("ldexp", other)
     return compute(LDEXP, out, input, other)
 
 
@@ -59,7 +59,7 @@ FREXP = Op("frexp", np.frexp, [lambda grad, out: LDEXP(grad[0], -out[1])], opera
 
 def frexp(input: Tensor, *, out: Sequence[Tensor] | None = None) -> Decomposed:
     """`(mantissa, exponent)`: magnitudes in [0.5, 1), and int32 powers of 2. `ldexp` undoes it."""
-    if array_of("frexp", input).dtype.kind != "f":
+    if layout_of("frexp", input).dtype.kind != "f":
         raise RuntimeError(f"frexp: got {input._dtype}; pass a floating-point tensor")
     return Decomposed(*deliver_all("frexp", FREXP.results(input), out))
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import TensorBase, array_of
+from autobit.core.base import TensorBase, layout_of
 from autobit.core.shapes import as_int
 from autobit.ops.copies.writes import Out, compute, deliver, in_place
 from autobit.ops.pointwise.double_precision import InDouble
@@ -50,7 +50,7 @@ lgamma = unary(
 
 def polygamma(n: int, input: Tensor, *, out: Out = None) -> Tensor:
     """The `n`-th derivative of `digamma`."""
-    array_of("polygamma", input)
+    layout_of("polygamma", input)
     n = as_int("polygamma", "n", n)
     if n < 0:
         raise RuntimeError(f"polygamma: n is {n}; pass an order that is not negative")
@@ -64,7 +64,7 @@ def _polygamma_method(input: Tensor, n: int) -> Tensor:
 
 def mvlgamma(input: Tensor, p: int, *, out: Out = None) -> Tensor:
     """The logarithm of the gamma function of dimension `p`, for elements above `(p - 1) / 2`."""
-    kind, p = array_of("mvlgamma", input).dtype.kind, as_int("mvlgamma", "p", p)
+    kind, p = layout_of("mvlgamma", input).dtype.kind, as_int("mvlgamma", "p", p)
     if p < 1 or kind in "bc":
         raise RuntimeError(
             f"mvlgamma: got p={p} and {input._dtype}; pass p >= 1, and integers or floats"

@@ -16,21 +16,20 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, cast
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import Number, TensorBase, array_of, form_of, wrap
+from autobit.core.base import Number, TensorBase, layout_of, wrap
 from autobit.core.bits import BitPolicy
 from autobit.core.layout import (
     Layout,
     Shape,
     broadcast_strides,
-    dense_strides,
     memory_order,
-    order_of,
 )
 from autobit.core.modes import current, intercepted
 from autobit.core.promotion import common_dtype
 from autobit.core.quiet import quiet
 from autobit.core.shapes import broadcast
 from autobit.dispatch import Kernel, Op, Operands, Params, call_in_modes
+from autobit.fallbacks import meta
 from autobit.ops.copies.writes import Out, compute
 from autobit.ops.pointwise.double_precision import DOUBLE_OF, InDouble, doubled
 from autobit.tape.rules import Rule, parameters_of
@@ -62,8 +61,11 @@ class Typing(NamedTuple):
     doubles: str = ""
 
     def apply(self, op: str, operands: Operands) -> tuple[list[np.dtype[Any]], dtypes.dtype]:
-        """The dtype in which each operand enters the formula, and the dtype of the result."""
-        values = operands[self.masks :]
+        """The dtype in which each operand enters the formula, and the dtype of the result.
+
+        A layout may stand for a tensor.
+        """
+        values = _layouts(operands[self.masks :])
         common = common_dtype(op, values)
         if "bifc"[common._category] not in self.accepts:
             kinds = " or ".join(_KIND_NAMES[kind] for kind in self.accepts)
@@ -76,8 +78,7 @@ class Typing(NamedTuple):
         elif common is dtypes.float16 and self.result != "bool":
             working = dtypes.float32
         elif common._category == dtypes.INTEGER and any(
-            not isinstance(x, TensorBase) or (not x._array.ndim and x._dtype is not common)
-            for x in values
+            type(x) is not Layout or (not x.ndim and x.dtype != common._numpy) for x in values
         ):
             # A number may lie outside a narrow dtype, as in `uint8_tensor > -3`.
             working = dtypes.int64
@@ -138,7 +139,7 @@ def _described(operands: Operands, key: list[Any]) -> tuple[tuple[Any, ...], lis
     values = []
     for x in operands:
         if isinstance(x, TensorBase):
-            key.append(x._form or form_of(x))
+            key.append(x._layout)
             values.append(x._array)
         else:
             key.append(type(x))
@@ -175,9 +176,10 @@ class Pointwise(Op):
         """`self(x)` for a tensor, with no loop in it."""
         if intercepted:
             return call_in_modes(self, (x,), {})
-        key = self, dtypes._default, x._form or form_of(x)
-        plan = PLANS.get(key) or remember(key, self._plan((x,), None))
-        result = wrap(quiet().run(plan.fresh, x._array), 0, None, plan.form)
+        key = self, dtypes._default, x._layout
+        if (plan := PLANS.get(key)) is None:
+            return self(x)
+        result = wrap(quiet().run(plan.fresh, x._array), 0, None, plan.output)
         if current.recording and self.derivative is not None:
             self.derivative.record((x,), _NO_PARAMS, result)
         return result
@@ -187,42 +189,49 @@ class Pointwise(Op):
         if intercepted:
             return call_in_modes(self, (x, y), {})
         on_tape = x._node is not None or x._base is not None
-        form: int | type
+        kind: Layout | type
         if isinstance(y, TensorBase):
-            form, value = y._form or form_of(y), y._array
+            kind, value = y._layout, y._array
             on_tape = on_tape or y._node is not None or y._base is not None
         else:
-            form, value = type(y), y
-        key = self, dtypes._default, x._form or form_of(x), form
-        plan = PLANS.get(key) or remember(key, self._plan((x, y), None))
-        result = wrap(quiet().run(plan.fresh, x._array, value), 0, None, plan.form)
+            kind, value = type(y), y
+        key = self, dtypes._default, x._layout, kind
+        if (plan := PLANS.get(key)) is None:
+            return self(x, y)
+        result = wrap(quiet().run(plan.fresh, x._array, value), 0, None, plan.output)
         if on_tape and self.derivative is not None and current.recording:
             self.derivative.record((x, y), _NO_PARAMS, result)
         return result
 
     def execute(self, operands: Operands, params: Params) -> Tensor:
         key, values = _described(operands, [self, dtypes._default])
-        plan = PLANS.get(key) or remember(key, self._plan(operands, None))
-        return wrap(quiet().run(plan.fresh, *values), 0, None, plan.form)
+        if (plan := PLANS.get(key)) is None:
+            if meta.applies(operands):
+                return meta.results(self, operands, params)
+            plan = remember(key, self._plan(operands, None))
+        return wrap(quiet().run(plan.fresh, *values), 0, None, plan.output)
 
     def bound(
         self, operands: Operands, params: Params, target: Tensor | None, result: Any
     ) -> Kernel | None:
-        head = [self, dtypes._default] + ([] if target is None else [None, form_of(target)])
+        head = [self, dtypes._default] + ([] if target is None else [None, target._layout])
         if (plan := PLANS.get(_described(operands, head)[0])) is None:
             return None
         return plan.fresh if target is None else plan.into
 
     def can_write(self, target: Tensor, operands: Operands) -> bool:
-        return self.result_of(operands) == (target._dtype, target._array.shape)
+        return self.result_of(operands) == (target._dtype, target._layout.shape)
 
     def execute_into(self, target: Tensor, operands: Operands, params: Params) -> None:
-        key, values = _described(operands, [self, dtypes._default, None, form_of(target)])
-        plan = PLANS.get(key) or remember(key, self._plan(operands, target))
+        key, values = _described(operands, [self, dtypes._default, None, target._layout])
+        if (plan := PLANS.get(key)) is None:
+            if meta.applies((target, *operands)):
+                return meta.check_write(self, target, operands)
+            plan = remember(key, self._plan(operands, target))
         quiet().run(plan.into, *[*values, target._array])
 
     def write_as_before(self, target: Tensor, operands: Operands) -> bool:
-        head = [self, dtypes._default, None, target._form or form_of(target)]
+        head = [self, dtypes._default, None, target._layout]
         key, values = _described(operands, head)
         if (plan := PLANS.get(key)) is None or not target._array.flags.writeable:
             return False
@@ -235,23 +244,27 @@ class Pointwise(Op):
     def result_of(self, operands: Operands) -> tuple[dtypes.dtype, Shape]:
         key, _ = _described(operands, [self, None, dtypes._default])
         if (found := PLANS.get(key)) is None:
-            shapes = [x._array.shape for x in operands if isinstance(x, TensorBase)]
-            dtype = self.typing.apply(self.name, operands)[1]
-            found = remember(key, (dtype, broadcast(self.name, shapes)))
+            layout = self.shape(*_layouts(operands))
+            found = remember(key, (dtypes.FROM_NUMPY[layout.dtype], layout.shape))
         return found
 
+    def shape(self, *operands: Any) -> Layout:
+        dtype = self.typing.apply(self.name, operands)[1]
+        layouts = [x for x in operands if type(x) is Layout]
+        shape = broadcast(self.name, [x.shape for x in layouts])
+        order = memory_order(shape, [broadcast_strides(x, shape) for x in layouts])
+        return Layout.dense(dtype._numpy, shape, order)
+
     def _plan(self, operands: Operands, target: Tensor | None) -> Map:
-        working, _ = self.typing.apply(self.name, operands)
-        layouts = [
-            Layout.of(x._array, x._bits) if isinstance(x, TensorBase) else None for x in operands
-        ]
-        if target is not None:
-            output, order = Layout.of(target._array, target._bits), order_of(target._array)
-        else:
-            dtype, shape = self.result_of(operands)
-            order = memory_order(shape, [broadcast_strides(x, shape) for x in layouts if x])
-            output = Layout(dtype._numpy, shape, dense_strides(shape, dtype.itemsize, order))
-        return Map(self.kernel, layouts, working, output, order, self.repeats)
+        given = _layouts(operands)
+        working, _ = self.typing.apply(self.name, given)
+        output = self.shape(*given) if target is None else target._layout
+        layouts = [x if type(x) is Layout else None for x in given]
+        return Map(self.kernel, layouts, working, output, output.order, self.repeats)
+
+
+def _layouts(operands: Operands) -> list[Any]:
+    return [x._layout if isinstance(x, TensorBase) else x for x in operands]
 
 
 MUL: Pointwise = Pointwise("mul", np.multiply, ANY, lambda y: y, lambda x: x)
@@ -294,7 +307,7 @@ def unary(name: str, doc: str, formula: Formula, typing: Typing, *rule: Pointwis
     def function(input: Tensor, *, out: Out = None) -> Tensor:
         if out is None and isinstance(input, TensorBase):
             return op.single(input)
-        array_of(name, input)
+        layout_of(name, input)
         return compute(op, out, input)
 
     return cast(Unary, _named(function, name, doc))

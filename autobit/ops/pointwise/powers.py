@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import Number, TensorBase, array_of
+from autobit.core.base import Number, TensorBase, layout_of
 from autobit.core.promotion import common_dtype
 from autobit.ir.scalar.expression import identity
 from autobit.ops.copies.writes import InPlace, Out, check_fits, compute, in_place
@@ -98,7 +98,7 @@ def pow(input: Tensor | Number, exponent: Tensor | Number, *, out: Out = None) -
         return compute(POW, out, input, exponent)
     base: Any = input
     # The usual case, a real number on an inexact tensor, needs no promotion.
-    if array_of("pow", base).dtype.kind not in "fc" or type(exponent) not in (int, float):
+    if layout_of("pow", base).dtype.kind not in "fc" or type(exponent) not in (int, float):
         base = base.to(_dtype_of_power(base, exponent))
     fixed = _FIXED_POWERS.get(exponent)
     return compute(fixed, out, base) if fixed else compute(POW, out, base, exponent)
@@ -134,19 +134,19 @@ def float_power(input: Tensor | Number, exponent: Tensor | Number, *, out: Out =
 
 def square(input: Tensor, *, out: Out = None) -> Tensor:
     """`input ** 2`."""
-    array_of("square", input)
+    layout_of("square", input)
     return pow(input, 2, out=out)
 
 
 def sqrt(input: Tensor, *, out: Out = None) -> Tensor:
     """The square root; of a complex number, the one whose real part is not negative."""
-    array_of("sqrt", input)
+    layout_of("sqrt", input)
     return compute(SQRT, out, input)
 
 
 def rsqrt(input: Tensor, *, out: Out = None) -> Tensor:
     """`1 / sqrt(input)`."""
-    array_of("rsqrt", input)
+    layout_of("rsqrt", input)
     return compute(RSQRT, out, input)
 
 

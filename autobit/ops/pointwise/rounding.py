@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import Number, TensorBase, array_of
+from autobit.core.base import Number, TensorBase, layout_of
 from autobit.core.layout import Array
 from autobit.core.promotion import common_dtype
 from autobit.core.shapes import as_int
@@ -177,7 +177,7 @@ ROUND_TO_MULTIPLE = Pointwise("round_to_multiple", _round_to_multiple, _REAL, fl
 
 def round(input: Tensor, *, decimals: int = 0, out: Out = None) -> Tensor:
     """Each element rounded to `decimals` places, which may be negative. Halves go to even."""
-    is_float = array_of("round", input).dtype.kind == "f"
+    is_float = layout_of("round", input).dtype.kind == "f"
     decimals = as_int("round", "decimals", decimals)
     if decimals < 0 and not is_float:
         raise RuntimeError(f"round: decimals={decimals} on {input._dtype}; convert it to a float")
@@ -200,7 +200,7 @@ _NONZERO_DIVISOR = Op("nonzero_divisor", _refuse_zero, ())
 
 def divide_whole(op: Pointwise, input: Tensor | Number, other: Tensor | Number, out: Out) -> Tensor:
     """Run a division that keeps integers. They have no infinity, so a zero divisor is refused."""
-    is_empty = isinstance(input, TensorBase) and not input._array.size
+    is_empty = isinstance(input, TensorBase) and not input._layout.size
     if not dtypes.is_inexact(common_dtype(op.name, (input, other))) and not is_empty:
         if isinstance(other, TensorBase):
             other = _NONZERO_DIVISOR(other, op=op.name)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import Number, TensorBase, array_of
+from autobit.core.base import Number, TensorBase, layout_of
 from autobit.core.promotion import common_dtype
 from autobit.core.shapes import broadcast
 from autobit.ops.copies.writes import Out, check_fits, compute, deliver, in_place, number_as
@@ -49,7 +49,7 @@ WHERE: Pointwise = Pointwise(
 
 
 def _check_mask(op: str, mask: Tensor) -> None:
-    if array_of(op, mask).dtype.kind != "b":
+    if layout_of(op, mask).dtype.kind != "b":
         raise RuntimeError(f"{op}: the mask is {mask._dtype}; pass a boolean one, as from .bool()")
 
 
@@ -62,7 +62,7 @@ def where(
 def where(condition: Tensor, input: Any = None, other: Any = None, *, out: Out = None) -> Any:
     """`input` where `condition` holds, else `other`. Given only a condition, its true indices."""
     if input is None and other is None and out is None:
-        array_of("where", condition)
+        layout_of("where", condition)
         return condition.nonzero(as_tuple=True)
     _check_mask("where", condition)
     for choice in (input, other):
@@ -80,12 +80,12 @@ def masked_fill(input: Tensor, mask: Tensor, value: Tensor | Number, *, out: Out
     """A contiguous copy that holds `value`, in the dtype of `input`, where `mask` is true."""
     op = "masked_fill"
     _check_mask(op, mask)
-    if array_of(op, input).shape != mask._array.shape:
-        broadcast(op, (input._array.shape, mask._array.shape))
+    if layout_of(op, input).shape != mask._layout.shape:
+        broadcast(op, (input._layout.shape, mask._layout.shape))
     if not isinstance(value, TensorBase):
         check_fits(op, value, input._dtype)
         value = number_as(value, input._dtype).item()
-    elif value._array.ndim:
+    elif value._layout.ndim:
         raise RuntimeError(
             f"{op}: the value has shape {list(value.shape)}; pass a 0-dim tensor, or use where"
         )
@@ -147,7 +147,7 @@ HEAVISIDE = Pointwise(
 
 def heaviside(input: Tensor, values: Tensor, *, out: Out = None) -> Tensor:
     """1 where `input` is positive, `values` where it is zero, and 0 elsewhere."""
-    if array_of("heaviside", input).dtype != array_of("heaviside", values).dtype:
+    if layout_of("heaviside", input).dtype != layout_of("heaviside", values).dtype:
         raise RuntimeError(
             f"heaviside: input is {input._dtype} but values is {values._dtype}; "
             "convert one with .to(dtype)"
@@ -191,7 +191,7 @@ CLAMP_MAX = Pointwise(
 def _check_bounds(op: str, input: Tensor, low: Any, high: Any) -> None:
     """Refuse whole-number bounds that would push every element out of its integer dtype."""
     bounds = [bound for bound in (low, high) if bound is not None]
-    if array_of(op, input).dtype.kind in "iu" and all(type(bound) is int for bound in bounds):
+    if layout_of(op, input).dtype.kind in "iu" and all(type(bound) is int for bound in bounds):
         limits = dtypes.iinfo(input._dtype)
         too_high = low is not None and min(bounds) > limits.max
         if too_high or (high is not None and high < limits.min):
@@ -252,7 +252,7 @@ def nan_to_num(
     out: Out = None,
 ) -> Tensor:
     """NaN and the infinities replaced; by default with zero and the dtype's extremes."""
-    kind = array_of("nan_to_num", input).dtype.kind
+    kind = layout_of("nan_to_num", input).dtype.kind
     if kind not in "fc":
         return deliver("nan_to_num", input.clone(), out)
     largest = dtypes.finfo(input._dtype).max

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import Number, array_of
+from autobit.core.base import Number, layout_of
 from autobit.ir.scalar.expression import make_complex
 from autobit.ops.copies.writes import Out, compute, in_place
 from autobit.ops.pointwise.double_precision import InDouble
@@ -209,7 +209,7 @@ POLAR: Pointwise = Pointwise(
 
 def polar(abs: Tensor, angle: Tensor, *, out: Out = None) -> Tensor:
     """The complex numbers `abs * exp(1j * angle)`."""
-    kinds = array_of("polar", abs).dtype, array_of("polar", angle).dtype
+    kinds = layout_of("polar", abs).dtype, layout_of("polar", angle).dtype
     if kinds[0] != kinds[1] or abs._dtype not in (dtypes.float32, dtypes.float64):
         raise RuntimeError(
             f"polar: got {abs._dtype} and {angle._dtype}; make both float32 or both float64"

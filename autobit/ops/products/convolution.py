@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.layout import Shape
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
@@ -55,11 +55,11 @@ CONV_WEIGHT: Op = Op(
 
 
 def _check_filters(op: str, x: Tensor, weight: Tensor, groups: int) -> None:
-    shape, channels = array_of(op, weight).shape, x._array.shape[1]
-    if len(shape) != x._array.ndim or 0 in (shape[0], *shape[2:]):
+    shape, channels = layout_of(op, weight).shape, x._layout.shape[1]
+    if len(shape) != x._layout.ndim or 0 in (shape[0], *shape[2:]):
         raise RuntimeError(
             f"{op}: the weight has shape {list(shape)}; pass out_channels, in_channels / groups "
-            f"and {x._array.ndim - 2} kernel sizes, with at least one filter and one tap"
+            f"and {x._layout.ndim - 2} kernel sizes, with at least one filter and one tap"
         )
     if groups < 1 or shape[0] % groups:
         raise RuntimeError(
@@ -75,7 +75,7 @@ def _check_filters(op: str, x: Tensor, weight: Tensor, groups: int) -> None:
 def check_bias_and_dtypes(
     op: str, x: Tensor, weight: Tensor, bias: Tensor | None, channels: int
 ) -> None:
-    if bias is not None and array_of(op, bias).shape != (channels,):
+    if bias is not None and layout_of(op, bias).shape != (channels,):
         raise RuntimeError(
             f"{op}: the bias has shape {list(bias.shape)}; pass one of shape [{channels}]"
         )
@@ -123,10 +123,10 @@ def convolve(
     x, groups = as_batch(op, input, rank), as_int(op, "groups", groups)
     _check_filters(op, x, weight, groups)
     check_bias_and_dtypes(op, x, weight, bias, len(weight._array))
-    window = _window(op, x._array.shape[2:], weight._array.shape[2:], stride, padding, dilation)
+    window = _window(op, x._layout.shape[2:], weight._layout.shape[2:], stride, padding, dilation)
     result = CONV(widened(x), widened(weight), window=window, groups=groups)
     if bias is not None:
-        result = result + VIEW(bias, shape=bias._array.shape + (1,) * rank)
+        result = result + VIEW(bias, shape=bias._layout.shape + (1,) * rank)
     return like_input(result.to(x._dtype), input, weight)
 
 

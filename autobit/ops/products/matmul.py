@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import Number, TensorBase, array_of, form_of, wrap
+from autobit.core.base import Number, TensorBase, layout_of, wrap
 from autobit.core.bits import BitPolicy
-from autobit.core.layout import Layout, Shape, refuse_if_too_large
+from autobit.core.layout import Shape, elsewhere, refuse_if_too_large
 from autobit.core.promotion import category_of_number
 from autobit.core.quiet import quiet
 from autobit.core.shapes import broadcast
 from autobit.dispatch import FusedOp, Op, Operands, Params
+from autobit.fallbacks import meta
 from autobit.ops.copies.writes import Out, compute, deliver, in_place
 from autobit.ops.pointwise.arithmetic import ADD
 from autobit.ops.pointwise.kind import ANY, Pointwise, operator
@@ -44,12 +45,12 @@ __all__ = [
 
 def _rows(x: Tensor) -> Tensor:
     """All leading dimensions as one."""
-    shape = x._array.shape
+    shape = x._layout.shape
     return x if len(shape) == 2 else reshaped(x, (math.prod(shape[:-1]), shape[-1]))
 
 
 def _right_adjoint(grad: Tensor, a: Tensor, b_shape: Shape) -> Tensor:
-    if len(b_shape) == 2 < a._array.ndim:
+    if len(b_shape) == 2 < a._layout.ndim:
         # One product sums over the batch too.
         return MATMUL(adjoint_of(_rows(a)), _rows(grad))
     return MATMUL(adjoint_of(a), grad)
@@ -57,16 +58,16 @@ def _right_adjoint(grad: Tensor, a: Tensor, b_shape: Shape) -> Tensor:
 
 class _Matmul(Op):
     def _plan(self, a: Tensor, b: Tensor) -> kernels.Product:
-        key = self, a._form or form_of(a), b._form or form_of(b)
-        return PLANS.get(key) or remember(
-            key, kernels.Product(Layout.of(a._array, a._bits), Layout.of(b._array, b._bits))
-        )
+        key = self, a._layout, b._layout
+        return PLANS.get(key) or remember(key, kernels.Product(a._layout, b._layout))
 
     def execute(self, operands: Operands, params: Params) -> Any:
         a, b = operands
+        if elsewhere and meta.applies(operands):
+            return meta.results(self, operands, params)
         try:
             plan = self._plan(a, b)
-            return wrap(quiet().run(plan.fresh, a._array, b._array), 0, None, plan.form)
+            return wrap(quiet().run(plan.fresh, a._array, b._array), 0, None, plan.output)
         except (MemoryError, ValueError) as error:
             refuse_if_too_large(self.name, error)
             raise
@@ -122,7 +123,7 @@ def in_one_dtype(op: str, *operands: Tensor) -> Sequence[Tensor]:
 
 def _made_complex(op: str, operands: Sequence[Tensor]) -> Sequence[Tensor]:
     for operand in operands:
-        array_of(op, operand)
+        layout_of(op, operand)
     found = list(dict.fromkeys(x._dtype for x in operands))
     if len({dtype.to_real() for dtype in found}) > 1:
         raise RuntimeError(
@@ -143,7 +144,7 @@ def multiplied(op: str, a: Tensor, b: Tensor, ndims: Shape | None = None) -> Ten
     is_pair = isinstance(a, TensorBase) and isinstance(b, TensorBase)
     if not is_pair or a._dtype is not b._dtype or a._dtype is dtypes.bool:
         a, b = in_one_dtype(op, a, b)
-    left, right = a._array.shape, b._array.shape
+    left, right = a._layout.shape, b._layout.shape
     if len(left) == len(right) == 2 and left[1] == right[0] and ndims in (None, (2, 2)):
         return MATMUL(a, b)
     if ndims and ((len(left), len(right)) != ndims or left[:-2] != right[:-2]):
@@ -164,7 +165,7 @@ def multiplied(op: str, a: Tensor, b: Tensor, ndims: Shape | None = None) -> Ten
         a if len(left) > 1 else VIEW(a, shape=(1, inner)),
         b if len(right) > 1 else VIEW(b, shape=(inner, 1)),
     )
-    shape = product._array.shape[:-2] + left[-2:-1] + (right[-1:] if len(right) > 1 else ())
+    shape = product._layout.shape[:-2] + left[-2:-1] + (right[-1:] if len(right) > 1 else ())
     result = VIEW(product, shape=shape)
     result._base = None
     return result
@@ -198,13 +199,13 @@ def dot(input: Tensor, tensor: Tensor, *, out: Out = None) -> Tensor:
 
 def vdot(input: Tensor, other: Tensor, *, out: Out = None) -> Tensor:
     """The inner product of two vectors, with the first one conjugated."""
-    array_of("vdot", input)
+    layout_of("vdot", input)
     return deliver("vdot", multiplied("vdot", input.conj(), other, (1, 1)), out)
 
 
 def outer(input: Tensor, vec2: Tensor, *, out: Out = None) -> Tensor:
     """The matrix of all products of two vectors' elements."""
-    if (array_of("outer", input).ndim, array_of("outer", vec2).ndim) != (1, 1):
+    if (layout_of("outer", input).ndim, layout_of("outer", vec2).ndim) != (1, 1):
         raise _mismatch("outer", input, vec2, "pass two vectors")
     return input.unsqueeze(1).mul(vec2, out=out)
 
@@ -215,8 +216,8 @@ ger = outer
 def add_product(op: str, input: Tensor, product: Tensor, beta: Number, alpha: Number) -> Tensor:
     """`beta * input + alpha * product`, in the shape of the product."""
     product, input = in_one_dtype(op, product, input)
-    shape = product._array.shape
-    if broadcast(op, (input._array.shape, shape)) != shape:
+    shape = product._layout.shape
+    if broadcast(op, (input._layout.shape, shape)) != shape:
         raise RuntimeError(
             f"{op}: the input of shape {list(input.shape)} does not broadcast to the product's "
             f"shape {list(shape)}; reshape it"
@@ -275,14 +276,14 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         input, weight = in_one_dtype("linear", input, weight)
     else:
         input, weight, bias = in_one_dtype("linear", input, weight, bias)
-    shape, weights = input._array.shape, weight._array.shape
+    shape, weights = input._layout.shape, weight._layout.shape
     if len(weights) not in (1, 2) or shape[-1:] != weights[-1:]:
         raise RuntimeError(
             f"linear: shapes {list(shape)} of the input and {list(weights)} of the weight cannot "
             "be multiplied; the weight is (out_features, in_features), and the input ends in "
             "in_features"
         )
-    if len(shape) > 1 and len(weights) == 2 and (bias is None or bias._array.shape == weights[:1]):
+    if len(shape) > 1 and len(weights) == 2 and (bias is None or bias._layout.shape == weights[:1]):
         return LINEAR(input, weight, bias)
     product = multiplied("linear", input, weight.t())
     return product if bias is None else add_product("linear", bias, product, 1, 1)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.device import memory_format, order_for, preserve_format
 from autobit.core.layout import Shape
 from autobit.core.shapes import as_int, as_shape
@@ -76,9 +76,9 @@ def _like(
     format: memory_format,
     options: Options,
 ) -> Tensor:
-    array = array_of(op, input)
-    new, order = Creation(op, options, input._dtype), order_for(op, array, format)
-    return new.finish(draw(op, primitive, operands, generator, new.dtype, array.shape, order))
+    layout = layout_of(op, input)
+    new, order = Creation(op, options, input._dtype), order_for(op, layout, format)
+    return new.finish(draw(op, primitive, operands, generator, new.dtype, layout.shape, order))
 
 
 def rand(

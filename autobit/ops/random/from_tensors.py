@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import TensorBase, array_of
-from autobit.core.layout import Array, order_of
+from autobit.core.base import TensorBase, layout_of
+from autobit.core.layout import Array
 from autobit.core.promotion import common_dtype
 from autobit.core.shapes import as_int, as_shape, broadcast
 from autobit.dispatch import Op
@@ -65,7 +65,7 @@ CHOOSE = Op("multinomial", _choose, ())
 
 
 def _check_floating(op: str, name: str, tensor: Tensor) -> None:
-    if array_of(op, tensor).dtype.kind != "f":
+    if layout_of(op, tensor).dtype.kind != "f":
         raise NotImplementedError(f"{op}: {name} is {tensor._dtype}; pass a floating-point tensor")
 
 
@@ -84,9 +84,9 @@ def _draw_for(
     generator: Generator | None,
     dtype: dtypes.dtype | None = None,
 ) -> Tensor:
-    array = array_of(op, input)
+    layout = layout_of(op, input)
     return draw(
-        op, primitive, operands, generator, dtype or input._dtype, array.shape, order_of(array)
+        op, primitive, operands, generator, dtype or input._dtype, layout.shape, layout.order
     )
 
 
@@ -99,7 +99,7 @@ def normal(
     **options: Unpack[Options],
 ) -> Tensor:
     """Normal samples, of this size or of the shape to which `mean` and `std` broadcast."""
-    shapes = [x._array.shape for x in (mean, std) if isinstance(x, TensorBase)]
+    shapes = [x._layout.shape for x in (mean, std) if isinstance(x, TensorBase)]
     if bool(shapes) == (size is not None):
         raise TypeError("normal: pass either two numbers and a size, or a tensor and no size")
     if common_dtype("normal", [std]).is_complex:
@@ -117,10 +117,10 @@ def normal(
 
 def _coins(op: str, input: Tensor, p: Tensor | float, generator: Generator | None) -> Tensor:
     """A mask of the shape of `input`, true with probability `p`."""
-    shape = array_of(op, input).shape
+    shape = layout_of(op, input).shape
     if isinstance(p, TensorBase):
         _check_floating(op, "p", p)
-        if broadcast(op, (shape, p._array.shape)) != shape:
+        if broadcast(op, (shape, p._layout.shape)) != shape:
             raise RuntimeError(
                 f"{op}: p of shape {list(p.shape)} does not broadcast to {list(shape)}; reshape it"
             )
@@ -150,7 +150,7 @@ def multinomial(
 ) -> Tensor:
     """Indices drawn in proportion to the weights in a vector, or in each row of a matrix."""
     _check_floating("multinomial", "input", input)
-    shape, count = input._array.shape, as_int("multinomial", "num_samples", num_samples)
+    shape, count = input._layout.shape, as_int("multinomial", "num_samples", num_samples)
     if len(shape) not in (1, 2) or not shape[-1]:
         raise RuntimeError(
             f"multinomial: got shape {list(shape)}; pass 1 or 2 dimensions, the last not empty"
@@ -176,7 +176,7 @@ def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) ->
     """The successes among `count` trials of probability `prob`, in the dtype of `count`."""
     _check_floating("binomial", "count", count)
     _check_floating("binomial", "prob", prob)
-    broadcast("binomial", (count._array.shape, prob._array.shape))
+    broadcast("binomial", (count._layout.shape, prob._layout.shape))
     return BINOMIAL(count, prob, generator=generator_or_default("binomial", generator))
 
 

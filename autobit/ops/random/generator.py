@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.device import CPU, DeviceLike, check_device
 from autobit.core.forking import hold_across_forks
 from autobit.dispatch import read
@@ -106,7 +106,7 @@ class Generator:
 
     def set_state(self, new_state: Tensor) -> Generator:
         """Go to a place in a stream that `get_state` gave."""
-        shape = array_of("set_state", new_state).shape
+        shape = layout_of("set_state", new_state).shape
         if new_state._dtype is not dtypes.uint8 or shape != (_STATE.size,):
             raise (RuntimeError if new_state._dtype is dtypes.uint8 else TypeError)(
                 f"set_state: got {new_state._dtype} of shape {list(shape)}; "

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
-from autobit.core.base import Number, TensorBase, array_of
+from autobit.core.base import Number, TensorBase, layout_of
 from autobit.core.promotion import common_dtype
 from autobit.core.shapes import Dims, as_int, wrap_dim, wrap_dims
 from autobit.ops.copies.joining import cat
@@ -32,7 +32,7 @@ def _neighbours(x: Tensor, dim: int) -> tuple[Tensor, Tensor]:
 
 
 def _sampled_dim(op: str, input: Tensor, dim: int) -> int:
-    if not array_of(op, input).ndim:
+    if not layout_of(op, input).ndim:
         raise RuntimeError(f"{op}: got a 0-dim tensor; pass one that is at least one-dimensional")
     return wrap_dim(op, dim, input.ndim)
 
@@ -84,7 +84,7 @@ def _slopes(f: Tensor, dim: int, spacing: Tensor | Number, edge_order: int) -> T
     f, spacing = doubled(f), doubled(spacing)
     first: tuple[Any, Any]
     last: tuple[Any, Any]
-    if isinstance(spacing, TensorBase) and spacing._array.ndim:
+    if isinstance(spacing, TensorBase) and spacing._layout.ndim:
         if spacing.shape != (length,):
             raise RuntimeError(
                 f"gradient: the coordinates have shape {list(spacing.shape)}; pass a vector of "
@@ -118,7 +118,7 @@ def gradient(
     `spacing` is one step for all, or for each dimension a step or a vector of coordinates.
     `edge_order` is the order of the one-sided differences at the ends: 1 or 2.
     """
-    ndim = array_of("gradient", input).ndim
+    ndim = layout_of("gradient", input).ndim
     if input._dtype in (dtypes.bool, dtypes.uint8) or edge_order not in (1, 2):
         raise RuntimeError(
             f"gradient: got {input._dtype} and edge_order={edge_order}; pass a signed dtype, and "
@@ -143,7 +143,7 @@ def _trapezoids(
     dim = _sampled_dim(op, y, dim)
     if x is not None and dx is not None:
         raise TypeError(f"{op}: got both x and dx; pass one of them")
-    if any(array_of(op, given).dtype.kind == "b" for given in (y, x) if given is not None):
+    if any(layout_of(op, given).dtype.kind == "b" for given in (y, x) if given is not None):
         raise RuntimeError(f"{op}: got a bool tensor; convert it with .float()")
     dtype = common_dtype(op, (y,) if x is None else (y, x))
     y, x = doubled(y), doubled(x)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, overload
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import TensorBase, array_of
+from autobit.core.base import TensorBase, layout_of
 from autobit.core.layout import Array, Shape
 from autobit.core.shapes import Dims, as_int
 from autobit.dispatch import Op
@@ -63,7 +63,7 @@ def check_index_out(op: str, out: Out) -> None:
 
 
 def check_ordered(op: str, input: Tensor) -> None:
-    if array_of(op, input).dtype.kind == "c":
+    if layout_of(op, input).dtype.kind == "c":
         raise RuntimeError(
             f"{op}: got {input._dtype}, but complex numbers have no order; take .abs() or .real"
         )
@@ -73,7 +73,7 @@ def contested_dims(op: str, input: Tensor, dim: Dims | None) -> Shape:
     """`reduced_dims`, for a reduction that needs an order and at least one candidate."""
     check_ordered(op, input)
     dims = reduced_dims(op, input, dim)
-    if not input._array.size and any(input._array.shape[d] == 0 for d in dims):
+    if not input._layout.size and any(input._layout.shape[d] == 0 for d in dims):
         error = RuntimeError if dim is None and not op.startswith("arg") else IndexError
         raise error(
             f"{op}: shape {list(input.shape)} has no elements along dimensions {list(dims)}; "
@@ -88,9 +88,9 @@ _IS_EXTREME = Pointwise(
 
 
 def _share_among_ties(grad: Tensor, x: Tensor, out: Tensor, dims: Shape) -> Tensor:
-    shape = x._array.shape
+    shape = x._layout.shape
     winners = _IS_EXTREME(x, with_kept_dims(out, shape, dims))
-    ties = SUM(winners, dims=dims, keepdim=grad._array.ndim == len(shape), dtype=dtypes.int64)
+    ties = SUM(winners, dims=dims, keepdim=grad._layout.ndim == len(shape), dtype=dtypes.int64)
     return WHERE(winners, with_kept_dims(grad / ties, shape, dims), 0)
 
 

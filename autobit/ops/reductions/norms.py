@@ -7,7 +7,7 @@ import numbers
 from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
-from autobit.core.base import TensorBase, array_of
+from autobit.core.base import TensorBase, layout_of
 from autobit.core.layout import Shape
 from autobit.core.shapes import Dims, wrap_dim
 from autobit.dispatch import FusedOp
@@ -40,12 +40,12 @@ def _p_norm(x: Tensor, *, dims: Shape, keepdim: bool, p: float) -> Tensor:
     # In units of the element that counts most, no power is above 1.
     unit = (AMAX if p > 0 else AMIN)(sizes, dims=dims, keepdim=keepdim, dtype=sizes._dtype)
     unit = WHERE((unit == 0) | unit.isinf(), 1, unit)
-    shares = sizes / with_kept_dims(unit, x._array.shape, dims)
+    shares = sizes / with_kept_dims(unit, x._layout.shape, dims)
     return rounded_to(total(shares**p, dims, keepdim) ** (1 / p) * unit, x._dtype)
 
 
 def _p_norm_rule(grad: Tensor, x: Tensor, out: Tensor, dims: Shape, p: float) -> Tensor:
-    grad, out = (with_kept_dims(reduced, x._array.shape, dims) for reduced in (grad, out))
+    grad, out = (with_kept_dims(reduced, x._layout.shape, dims) for reduced in (grad, out))
     x = doubled(x)
     share = safe_divisor(x.abs()) / safe_divisor(doubled(out))
     return WHERE((x == 0) | (out == 0), 0, grad * x.sgn() * share ** (p - 1))
@@ -108,7 +108,7 @@ def _norm_order(p: Any) -> float:
 
 def renorm(input: Tensor, p: float, dim: int, maxnorm: float, *, out: Out = None) -> Tensor:
     """Each slice along `dim` scaled down, if need be, so that its p-norm is at most `maxnorm`."""
-    ndim = array_of("renorm", input).ndim
+    ndim = layout_of("renorm", input).ndim
     check_inexact("renorm", input)
     p, maxnorm = as_real("renorm", "p", p), as_real("renorm", "maxnorm", maxnorm)
     if ndim < 2 or not (p > 0 and maxnorm >= 0):

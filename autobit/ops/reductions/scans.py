@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.layout import Array, Shape
 from autobit.core.shapes import as_int, wrap_dim
 from autobit.dispatch import Op
@@ -98,7 +98,7 @@ _SCALED: Pointwise = Pointwise(
 def _carried(terms: Tensor, factors: Tensor, dim: int, step: int) -> Tensor:
     """Solves `total[i] = terms[i] + factors[i] * total[i - step]`, doubling the reach in turn."""
     total, reach = terms, 1
-    while reach < terms._array.shape[dim]:
+    while reach < terms._layout.shape[dim]:
         total = total + _TIMES(factors, SHIFT(total, dim=dim, by=step * reach, fill=0))
         factors = _TIMES(factors, SHIFT(factors, dim=dim, by=step * reach, fill=0))
         reach *= 2
@@ -129,7 +129,7 @@ def _logcumsumexp_rule(grad: Tensor, x: Tensor, out: Tensor, dim: int) -> Tensor
 
 
 def _prod_rule(grad: Tensor, x: Tensor, dims: Shape) -> Tensor:
-    shape = x._array.shape
+    shape = x._layout.shape
     factors, dim = (doubled(x), dims[0]) if len(dims) == 1 else (doubled(x).reshape(-1), 0)
     # Powers of two are taken out of the factors, such that the running product stays near 1.
     running = CUMSUM(_LOG_SIZE(factors.detach()), dim=dim, step=1).round()
@@ -155,7 +155,7 @@ INTEGER_PROD = Reduction("integer_prod", np.multiply)
 
 def _scan(op: Op, input: Tensor, dim: int, dtype: dtypes.dtype | None, out: Out) -> Tensor:
     input = in_dtype(op.name, input, dtype)
-    dim = wrap_dim(op.name, dim, input._array.ndim)
+    dim = wrap_dim(op.name, dim, input._layout.ndim)
     terms = input.to(total_dtype(input, dtype))
     return deliver(op.name, op(terms, dim=dim, step=1) if terms.ndim else terms.clone(), out)
 
@@ -179,7 +179,7 @@ def cumprod(
 @numpy_keywords
 def logcumsumexp(input: Tensor, dim: int, *, out: Out = None) -> Tensor:
     """`log(cumsum(exp(input)))` along `dim`, without overflow."""
-    dim = wrap_dim("logcumsumexp", dim, array_of("logcumsumexp", input).ndim)
+    dim = wrap_dim("logcumsumexp", dim, layout_of("logcumsumexp", input).ndim)
     if not dtypes.is_inexact(input._dtype):
         raise NotImplementedError(f"logcumsumexp: got {input._dtype}; convert it with .float()")
     return deliver(

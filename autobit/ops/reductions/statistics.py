@@ -56,7 +56,7 @@ MEAN = WideReduction(
 
 
 def _mean(x: Tensor, dims: Shape, keepdim: bool) -> Tensor:
-    return MEAN(x, dims=dims, keepdim=keepdim, divisor=reduced_count(x._array.shape, dims))
+    return MEAN(x, dims=dims, keepdim=keepdim, divisor=reduced_count(x._layout.shape, dims))
 
 
 @numpy_keywords
@@ -111,12 +111,12 @@ _SHARE: Pointwise = Pointwise(
 
 
 def _root_rule(grad: Tensor, x: Tensor, out: Tensor, dims: Shape, divisor: float) -> Tensor:
-    grad, out = (with_kept_dims(reduced, x._array.shape, dims) for reduced in (grad, out))
+    grad, out = (with_kept_dims(reduced, x._layout.shape, dims) for reduced in (grad, out))
     return (grad if divisor == 1 else grad / divisor) * _SHARE(x, out)
 
 
 def _square_rule(grad: Tensor, x: Tensor, dims: Shape, divisor: float) -> Tensor:
-    return with_kept_dims(grad / (divisor / 2), x._array.shape, dims) * x
+    return with_kept_dims(grad / (divisor / 2), x._layout.shape, dims) * x
 
 
 # The sum of the squared magnitudes over `divisor`, and the root of that.
@@ -134,7 +134,7 @@ _HALF_GAP = Pointwise("half_gap", _half_gap, Typing("fc"), lambda: 0.5, lambda: 
 def _half_deviations(x: Tensor, dims: Shape) -> Tensor:
     """Half the distances from the mean, since the whole ones need not fit the dtype."""
     # Measuring from one of the elements gives equal elements no spread at all, despite rounding.
-    first = tuple(slice(1) if dim in dims else slice(None) for dim in range(x._array.ndim))
+    first = tuple(slice(1) if dim in dims else slice(None) for dim in range(x._layout.ndim))
     shifted = _HALF_GAP(x, SLICE(x.detach(), key=(*first, ...)))
     return shifted - _mean(shifted, dims, True)
 
@@ -184,7 +184,7 @@ def _dispersion(
         raise TypeError(f"{op}: got both unbiased and correction; pass only correction")
     dims = reduced_dims(op, input, dim)
     check_inexact(op, input)
-    count = reduced_count(input._array.shape, dims)
+    count = reduced_count(input._layout.shape, dims)
     if count <= correction:
         warnings.warn(
             f"{op}: {count} elements with correction={correction} leave no degrees of freedom; "

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.bits import BitPolicy
 from autobit.core.layout import Array, Shape
 from autobit.core.shapes import Dims, as_shape, wrap_dims
@@ -65,14 +65,14 @@ class WideReduction(Op):
 
 def reduced_dims(op: str, input: Tensor, dim: Dims | None) -> Shape:
     """The sorted dimensions that `dim` names. None and an empty list name all of them."""
-    ndim = array_of(op, input).ndim
+    ndim = layout_of(op, input).ndim
     dims = () if dim is None else wrap_dims(op, dim, ndim)
     return tuple(sorted(dims) if dims and ndim else range(ndim))
 
 
 def with_kept_dims(reduced: Tensor, shape: Shape, dims: Shape) -> Tensor:
     """A reduction's result or gradient, shaped to broadcast against its operand of `shape`."""
-    if reduced._array.ndim in (0, len(shape)):
+    if reduced._layout.ndim in (0, len(shape)):
         return reduced
     return VIEW(reduced, shape=tuple([1 if dim in dims else n for dim, n in enumerate(shape)]))
 
@@ -84,7 +84,7 @@ def spread(reduced: Tensor, shape: Shape, dims: Shape) -> Tensor:
 
 def in_dtype(op: str, input: Tensor, dtype: dtypes.dtype | None) -> Tensor:
     """The operand of an op whose `dtype=` converts it first."""
-    array_of(op, input)
+    layout_of(op, input)
     return input if dtype is None else input.to(dtype=dtypes.as_dtype(op, dtype))
 
 
@@ -176,7 +176,7 @@ def any(
 
 def sum_to_size(input: Tensor, *size: Any) -> Tensor:
     """Undo a broadcast from `size`, by summing."""
-    shape, wanted = input._array.shape, as_shape("sum_to_size", size)
+    shape, wanted = input._layout.shape, as_shape("sum_to_size", size)
     extra = len(shape) - len(wanted)
     if extra < 0 or builtins.any(
         want not in (1, have) for want, have in zip(wanted, shape[extra:])
@@ -200,9 +200,9 @@ def _broadcast_dims(shape: Shape, wanted: Shape) -> tuple[Shape, bool]:
 
 def unbroadcast(input: Tensor, wanted: Shape) -> Tensor:
     """`sum_to_size`, for a shape that is known to fit."""
-    dims, keepdim = _broadcast_dims(input._array.shape, wanted)
+    dims, keepdim = _broadcast_dims(input._layout.shape, wanted)
     total = SUM(input, dims=dims, keepdim=keepdim, dtype=total_dtype(input, None))
-    return total if total._array.ndim == len(wanted) else reshaped(total, wanted)
+    return total if total._layout.ndim == len(wanted) else reshaped(total, wanted)
 
 
 class Methods:

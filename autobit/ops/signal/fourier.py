@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.layout import Shape
 from autobit.core.shapes import Dims, as_ints, wrap_dims
 from autobit.dispatch import Op
@@ -46,7 +46,7 @@ C2R: Op = Op("fft_c2r", fft.complex_to_real, [_c2r_adjoint])
 
 def _resized(input: Tensor, dims: Shape, sizes: Sequence[int]) -> Tensor:
     """`input` cut, or padded with zeros, at the end of each of `dims`."""
-    old, wanted = input._array.shape, dict(zip(dims, sizes))
+    old, wanted = input._layout.shape, dict(zip(dims, sizes))
     new = tuple(wanted.get(dim, size) for dim, size in enumerate(old))
     if new == old:
         return input
@@ -65,7 +65,7 @@ class Transform(NamedTuple):
     def __call__(
         self, op: str, input: Tensor, sizes: Dims | None, dim: Dims | None, norm: str | None
     ) -> Tensor:
-        dims, lengths = self._signal(op, array_of(op, input).shape, sizes, dim)
+        dims, lengths = self._signal(op, layout_of(op, input).shape, sizes, dim)
         if norm not in tuple(_FORWARD_SHRINK):
             raise RuntimeError(f'{op}: norm is {norm!r}; pass "backward", "forward" or "ortho"')
         shrink = 2 - _FORWARD_SHRINK[norm] if self.inverse else _FORWARD_SHRINK[norm]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.layout import Array
 from autobit.core.promotion import result_type
 from autobit.core.shapes import as_int
@@ -60,7 +60,7 @@ def _margins(n_fft: int, width: int) -> tuple[int, int]:
 def _frame_window(op: str, input: Tensor, window: Tensor | None, n_fft: int, width: int) -> Tensor:
     if window is None:
         window = input.new_ones(width, dtype=input._dtype.to_real())
-    elif array_of(op, window).shape != (width,):
+    elif layout_of(op, window).shape != (width,):
         raise RuntimeError(
             f"{op}: the window has shape {list(window.shape)}; pass a vector of win_length={width}"
         )
@@ -91,7 +91,7 @@ def stft(
     does. A real signal gives half the spectrum unless `onesided=False`, and needs
     `return_complex`: if that is False, the two parts lie along a last dimension.
     """
-    if array_of("stft", input).ndim not in (1, 2) or not dtypes.is_inexact(input._dtype):
+    if layout_of("stft", input).ndim not in (1, 2) or not dtypes.is_inexact(input._dtype):
         raise RuntimeError(
             f"stft: got {input._dtype} of shape {list(input.shape)}; pass a floating-point or "
             "complex tensor of 1 or 2 dimensions"
@@ -130,16 +130,16 @@ def _overlap_add(frames: Tensor, hop: int) -> Tensor:
 
 def _check_spectra(input: Tensor, n_fft: int, onesided: bool | None) -> bool:
     """Whether these are half spectra."""
-    array = array_of("istft", input)
-    if array.dtype.kind != "c" or array.ndim not in (2, 3) or not array.size:
+    layout = layout_of("istft", input)
+    if layout.dtype.kind != "c" or layout.ndim not in (2, 3) or not layout.size:
         raise RuntimeError(
-            f"istft: got {input._dtype} of shape {list(array.shape)}; pass a complex tensor of "
+            f"istft: got {input._dtype} of shape {list(layout.shape)}; pass a complex tensor of "
             "(frequency, frame) or a batch of them, as from stft with return_complex=True"
         )
-    halved = array.shape[-2] != n_fft if onesided is None else onesided
-    if array.shape[-2] != (expected := n_fft // 2 + 1 if halved else n_fft):
+    halved = layout.shape[-2] != n_fft if onesided is None else onesided
+    if layout.shape[-2] != (expected := n_fft // 2 + 1 if halved else n_fft):
         raise RuntimeError(
-            f"istft: got {array.shape[-2]} frequencies; n_fft={n_fft} with onesided={halved} "
+            f"istft: got {layout.shape[-2]} frequencies; n_fft={n_fft} with onesided={halved} "
             f"needs {expected}"
         )
     return halved

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array
 from autobit.core.listeners import heard
@@ -69,25 +69,25 @@ COMPLEX: Pointwise = Pointwise(
 
 def is_neg(input: Tensor) -> bool:
     """Whether the tensor reads as the negation of what it stores."""
-    array_of("is_neg", input)
+    layout_of("is_neg", input)
     return bool(input._bits & NEG)
 
 
 def is_conj(input: Tensor) -> bool:
     """Whether the tensor reads as the conjugate of what it stores."""
-    array_of("is_conj", input)
+    layout_of("is_conj", input)
     return bool(input._bits & CONJ)
 
 
 def conj(input: Tensor) -> Tensor:
     """A view that reads as the conjugate. A real tensor is returned as it is."""
-    array_of("conj", input)
+    layout_of("conj", input)
     return CONJ_VIEW(input) if input._dtype.is_complex else input
 
 
 def neg_view(input: Tensor) -> Tensor:
     """A view that reads as the negation. Unlike `-input`, it follows later writes to `input`."""
-    if array_of("neg_view", input).dtype.kind == "b":
+    if layout_of("neg_view", input).dtype.kind == "b":
         raise RuntimeError("neg_view: a bool tensor has no negation; use ~ to invert a mask")
     return NEG_VIEW(input)
 
@@ -111,7 +111,7 @@ def resolve_neg(input: Tensor) -> Tensor:
 
 def conj_physical(input: Tensor, *, out: Out = None) -> Tensor:
     """The conjugate, as a copy. A real tensor is returned as it is."""
-    if array_of("conj_physical", input).dtype.kind == "c":
+    if layout_of("conj_physical", input).dtype.kind == "c":
         return compute(CONJ_PHYSICAL, out, input)
     return deliver("conj_physical", input, out)
 
@@ -121,19 +121,19 @@ conj_physical_ = in_place(conj_physical)
 
 def real(input: Tensor) -> Tensor:
     """A view of the real part. A real tensor is returned as it is."""
-    return REAL(input) if array_of("real", input).dtype.kind == "c" else input
+    return REAL(input) if layout_of("real", input).dtype.kind == "c" else input
 
 
 def imag(input: Tensor) -> Tensor:
     """A view of the imaginary part. That of a conj view has the neg bit."""
-    if array_of("imag", input).dtype.kind != "c":
+    if layout_of("imag", input).dtype.kind != "c":
         raise RuntimeError(f"imag: a {input._dtype} tensor has no imaginary part; use zeros_like")
     return IMAG(input)
 
 
 def complex(real: Tensor, imag: Tensor, *, out: Out = None) -> Tensor:
     """A new complex tensor with these parts."""
-    kinds = array_of("complex", real).dtype, array_of("complex", imag).dtype
+    kinds = layout_of("complex", real).dtype, layout_of("complex", imag).dtype
     if kinds[0] != kinds[1] or real._dtype not in (dtypes.float32, dtypes.float64):
         raise RuntimeError(
             f"complex: got {real._dtype} and {imag._dtype}; make both float32 or both float64"
@@ -143,7 +143,7 @@ def complex(real: Tensor, imag: Tensor, *, out: Out = None) -> Tensor:
 
 def view_as_real(input: Tensor) -> Tensor:
     """A real view of a complex tensor, with a last dimension for the two parts."""
-    if array_of("view_as_real", input).dtype.kind != "c":
+    if layout_of("view_as_real", input).dtype.kind != "c":
         raise RuntimeError(f"view_as_real: got {input._dtype}; pass a complex tensor")
     if input._bits & CONJ:
         raise RuntimeError(
@@ -155,15 +155,15 @@ def view_as_real(input: Tensor) -> Tensor:
 
 def view_as_complex(input: Tensor) -> Tensor:
     """A complex view of a real tensor whose last dimension holds the two parts side by side."""
-    array = array_of("view_as_complex", input)
-    if input._dtype not in (dtypes.float32, dtypes.float64) or array.shape[-1:] != (2,):
+    layout = layout_of("view_as_complex", input)
+    if input._dtype not in (dtypes.float32, dtypes.float64) or layout.shape[-1:] != (2,):
         raise RuntimeError(
-            f"view_as_complex: got {input._dtype} of shape {list(array.shape)}; "
+            f"view_as_complex: got {input._dtype} of shape {list(layout.shape)}; "
             "pass float32 or float64 with a last dimension of size 2"
         )
     *outer, inner = input.stride()
-    odd = any(stride % 2 for stride, size in zip(outer, array.shape) if size > 1)
-    if array.size and (inner != 1 or odd or input.storage_offset() % 2):
+    odd = any(stride % 2 for stride, size in zip(outer, layout.shape) if size > 1)
+    if layout.size and (inner != 1 or odd or input.storage_offset() % 2):
         raise RuntimeError(
             f"view_as_complex: strides {input.stride()} at offset {input.storage_offset()} do not "
             "keep pairs side by side; pass input.clone(memory_format=autobit.contiguous_format)"

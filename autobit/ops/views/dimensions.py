@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from autobit.core.base import array_of, rebind
+from autobit.core.base import layout_of, rebind
 from autobit.core.bits import CONJ
 from autobit.core.layout import Array, Layout, Shape, broadcast_strides, restrided
 from autobit.core.modes import call_switched, current, grad_modes
@@ -92,13 +92,13 @@ DIAGONAL: ViewOp = ViewOp(
 
 def detach(input: Tensor) -> Tensor:
     """A view that is cut off from the tape. It shares memory, bits and version with `input`."""
-    array_of("detach", input)
+    layout_of("detach", input)
     return DETACH(input)
 
 
 def permute(input: Tensor, *order: Any, dims: Sequence[int] | None = None) -> Tensor:
     """A view with the dimensions in this order."""
-    ndim = array_of("permute", input).ndim
+    ndim = layout_of("permute", input).ndim
     given = as_ints("permute", order if dims is None else (*order, dims))
     if len(given) != ndim:
         raise RuntimeError(
@@ -109,7 +109,7 @@ def permute(input: Tensor, *order: Any, dims: Sequence[int] | None = None) -> Te
 
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """A view with two dimensions swapped."""
-    ndim = array_of("transpose", input).ndim
+    ndim = layout_of("transpose", input).ndim
     first, second = wrap_dim("transpose", dim0, ndim), wrap_dim("transpose", dim1, ndim)
     dims = list(range(ndim))
     if ndim:
@@ -126,19 +126,19 @@ def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
 
 
 def reverse_dims(input: Tensor) -> Tensor:
-    ndim = input._array.ndim
+    ndim = input._layout.ndim
     return SWAP_LAST(input) if ndim == 2 else PERMUTE(input, dims=tuple(range(ndim - 1, -1, -1)))
 
 
 def t(input: Tensor) -> Tensor:
     """The transposed view of a matrix. With fewer dimensions, nothing moves."""
-    if array_of("t", input).ndim > 2:
+    if layout_of("t", input).ndim > 2:
         raise RuntimeError(f"t: got shape {list(input.shape)}; use .mT or transpose on a batch")
     return reverse_dims(input)
 
 
 def matrix_transpose(op: str, input: Tensor) -> Tensor:
-    ndim = array_of(op, input).ndim
+    ndim = layout_of(op, input).ndim
     if ndim == 1:
         raise RuntimeError(f"{op}: got shape {list(input.shape)}; pass a matrix or a batch of them")
     return SWAP_LAST(input) if ndim else PERMUTE(input, dims=())
@@ -155,7 +155,7 @@ def adjoint(input: Tensor) -> Tensor:
 
 def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
     """A view with the `source` dimensions at new positions, and the rest in their order."""
-    ndim = array_of("movedim", input).ndim
+    ndim = layout_of("movedim", input).ndim
     moved, places = wrap_dims("movedim", source, ndim), wrap_dims("movedim", destination, ndim)
     if len(moved) != len(places):
         raise RuntimeError(f"movedim: got {source} and {destination}; give each source one place")
@@ -170,7 +170,7 @@ moveaxis = movedim
 
 def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
     """A view that repeats dimensions of size 1, and adds leading ones. -1 keeps a size."""
-    own = array_of("expand", input).shape
+    own = layout_of("expand", input).shape
     wanted = as_ints("expand", sizes if size is None else (*sizes, size))
     extra = len(wanted) - len(own)
     kept = tuple(have if want == -1 else want for want, have in zip(wanted[extra:], own))
@@ -187,7 +187,7 @@ def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Ten
 
 def expand_as(input: Tensor, other: Tensor) -> Tensor:
     """A view expanded to the shape of `other`."""
-    return expand(input, array_of("expand_as", other).shape)
+    return expand(input, layout_of("expand_as", other).shape)
 
 
 def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
@@ -201,7 +201,7 @@ def along(dim: int, index: int | slice) -> tuple[Any, ...]:
 
 
 def _dim_and_size(op: str, input: Tensor, dim: int) -> tuple[int, int]:
-    shape = array_of(op, input).shape
+    shape = layout_of(op, input).shape
     if not shape:
         error = IndexError if op == "select" else RuntimeError
         raise error(f"{op}: a 0-dim tensor has no dimension to index; use item() or unsqueeze(0)")
@@ -240,7 +240,7 @@ def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
 
 def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
     """A view of a diagonal of two dimensions, as the last one. A positive offset is above."""
-    dims = wrap_dims("diagonal", (dim1, dim2), array_of("diagonal", input).ndim)
+    dims = wrap_dims("diagonal", (dim1, dim2), layout_of("diagonal", input).ndim)
     return DIAGONAL(input, offset=as_int("diagonal", "offset", offset), dims=dims)
 
 
@@ -315,6 +315,6 @@ class Methods:
     @property
     def H(self: Tensor) -> Tensor:  # type: ignore[misc]
         """A view that reads as the conjugate transpose of a matrix."""
-        if self._array.ndim > 2:
+        if self._layout.ndim > 2:
             raise RuntimeError(f"H: got shape {list(self.shape)}; use .mH on a batch")
         return matrix_transpose("H", self).conj()

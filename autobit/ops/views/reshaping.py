@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.core.layout import Array, Shape
 from autobit.core.shapes import MAX_DIMS, Dims, as_ints, wrap_dim, wrap_dims
 from autobit.dispatch import ViewOp
@@ -66,7 +66,7 @@ def reshaped(input: Tensor, shape: Shape) -> Tensor:
 def reshape(input: Tensor, *sizes: Any, shape: Sequence[int] | None = None) -> Tensor:
     """The elements under another shape: a view where the strides allow it, else a copy."""
     wanted = as_ints("reshape", sizes if shape is None else (*sizes, shape))
-    return reshaped(input, _inferred("reshape", wanted, array_of("reshape", input).size))
+    return reshaped(input, _inferred("reshape", wanted, layout_of("reshape", input).size))
 
 
 def view(
@@ -76,7 +76,7 @@ def view(
     given = sizes if size is None and dtype is None else (*sizes, dtype or size)
     if len(given) == 1 and isinstance(given[0], dtypes.dtype):
         return _view_as_dtype(input, given[0])
-    shape = _inferred("view", as_ints("view", given), input._array.size)
+    shape = _inferred("view", as_ints("view", given), input._layout.size)
     if not _viewable(input._array, shape):
         raise RuntimeError(
             f"view: view size {list(shape)} is not compatible with the tensor's size "
@@ -92,7 +92,7 @@ def _view_as_dtype(input: Tensor, dtype: dtypes.dtype) -> Tensor:
             f"cannot be viewed as {dtype}; call resolve_conj().resolve_neg() first"
         )
     if dtype is input._dtype:
-        return VIEW(input, shape=input._array.shape)
+        return VIEW(input, shape=input._layout.shape)
     try:
         array = input._array.view(dtype._numpy)
         steps = (*array.strides, input._storage.offset_of(array))
@@ -108,17 +108,17 @@ def _view_as_dtype(input: Tensor, dtype: dtypes.dtype) -> Tensor:
 
 def view_as(input: Tensor, other: Tensor) -> Tensor:
     """A view under the shape of `other`."""
-    return view(input, array_of("view_as", other).shape)
+    return view(input, layout_of("view_as", other).shape)
 
 
 def reshape_as(input: Tensor, other: Tensor) -> Tensor:
     """The elements under the shape of `other`."""
-    return reshape(input, array_of("reshape_as", other).shape)
+    return reshape(input, layout_of("reshape_as", other).shape)
 
 
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """Merge a range of dimensions into one."""
-    shape = array_of("flatten", input).shape
+    shape = layout_of("flatten", input).shape
     start, end = (
         wrap_dim("flatten", start_dim, len(shape)),
         wrap_dim("flatten", end_dim, len(shape)),
@@ -132,14 +132,14 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 
 def ravel(input: Tensor) -> Tensor:
     """The elements as a contiguous vector."""
-    count = array_of("ravel", input).size
+    count = layout_of("ravel", input).size
     return reshaped(input.contiguous(), (count,))
 
 
 @numpy_keywords
 def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     """A view with one dimension split into several."""
-    shape, parts = array_of("unflatten", input).shape, as_ints("unflatten", (sizes,))
+    shape, parts = layout_of("unflatten", input).shape, as_ints("unflatten", (sizes,))
     dim = wrap_dim("unflatten", dim, len(shape))
     if not shape or not parts:
         raise RuntimeError(
@@ -151,7 +151,7 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
 @numpy_keywords
 def squeeze(input: Tensor, dim: Dims | None = None, *more: int) -> Tensor:
     """A view without the dimensions of size 1: all of them, or those among `dim`."""
-    shape = array_of("squeeze", input).shape
+    shape = layout_of("squeeze", input).shape
     given: Any = (dim, *more) if more else dim
     dims = range(len(shape)) if dim is None else wrap_dims("squeeze", given, len(shape))
     return VIEW(input, shape=tuple([n for d, n in enumerate(shape) if n != 1 or d not in dims]))
@@ -160,7 +160,7 @@ def squeeze(input: Tensor, dim: Dims | None = None, *more: int) -> Tensor:
 @numpy_keywords
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
     """A view with a new dimension of size 1."""
-    shape = array_of("unsqueeze", input).shape
+    shape = layout_of("unsqueeze", input).shape
     dim = wrap_dim("unsqueeze", dim, len(shape) + 1)
     if len(shape) == MAX_DIMS:
         raise RuntimeError(f"unsqueeze: a tensor has at most {MAX_DIMS} dimensions; merge some")

@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
-from autobit.core.base import TensorBase, array_of
+from autobit.core.base import TensorBase, layout_of
 from autobit.core.layout import Array, Shape, check_room
 from autobit.core.shapes import as_int, as_ints, wrap_dim
 from autobit.dispatch import ViewOp, read
@@ -85,7 +85,7 @@ def _check_count(op: str, count: int) -> int:
 
 
 def _dim_and_size(op: str, input: Tensor, dim: int) -> tuple[int, int]:
-    shape = array_of(op, input).shape
+    shape = layout_of(op, input).shape
     if not shape:
         error = IndexError if op == "unbind" else RuntimeError
         raise error(f"{op}: a 0-dim tensor has no dimension to cut; use unsqueeze(0)")
@@ -161,9 +161,9 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
 def _cut(op: str, input: Tensor, where: Any, dim: int) -> tuple[Tensor, ...]:
     dim, size = _dim_and_size(op, input, dim)
     if isinstance(where, TensorBase):
-        if where._dtype is not dtypes.int64 or where._array.ndim > 1:
+        if where._dtype is not dtypes.int64 or where._layout.ndim > 1:
             raise RuntimeError(
-                f"{op}: got {where._dtype} indices of shape {list(where._array.shape)}; "
+                f"{op}: got {where._dtype} indices of shape {list(where._layout.shape)}; "
                 "pass a 0-dim or 1-dim int64 tensor"
             )
         where = read(where, f"{op} at the indices in a tensor").tolist()  # type: ignore[arg-type]
@@ -194,7 +194,7 @@ def tensor_split(
 
 
 def _cut_evenly(op: str, input: Tensor, where: Any, dim: int) -> tuple[Tensor, ...]:
-    shape = array_of(op, input).shape
+    shape = layout_of(op, input).shape
     needed = 2 if op == "vsplit" else dim + 1
     if len(shape) < needed:
         raise RuntimeError(f"{op}: got shape {list(shape)}; pass at least {needed} dimensions")
@@ -210,7 +210,7 @@ def _cut_evenly(op: str, input: Tensor, where: Any, dim: int) -> tuple[Tensor, .
 
 def hsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
     """`tensor_split` of dimension 1, or of a vector. Sections must come out equal."""
-    dim = 1 if array_of("hsplit", input).ndim > 1 else 0
+    dim = 1 if layout_of("hsplit", input).ndim > 1 else 0
     return _cut_evenly("hsplit", input, indices_or_sections, dim)
 
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from autobit.core.base import array_of, wrap
+from autobit.core.base import layout_of, offset_of, window_on
 from autobit.core.dtypes import FROM_NUMPY
-from autobit.core.layout import Array, Layout, Shape, address, dense_strides, restrided
+from autobit.core.layout import Array, Layout, Shape, dense_strides, restrided
 from autobit.core.modes import current
 from autobit.core.shapes import as_int, as_ints, as_shape, wrap_dim
 from autobit.dispatch import Op, Operands, Params, ViewOp
@@ -32,9 +32,8 @@ class WindowOp(ViewOp):
     """
 
     def execute(self, operands: Operands, params: Params) -> Any:
-        storage, window = operands[0]._storage, params["window"]
-        offset = storage.offset_of(operands[0]._array) + params["offset"]
-        return wrap(window.over(storage.memory(), offset), window.bits, storage)
+        (source,) = operands
+        return window_on(source._storage, params["window"], offset_of(source) + params["offset"])
 
     def bound(self, operands: Operands, params: Params, target: Tensor | None, result: Any) -> None:
         """An array alone does not tell its storage."""
@@ -59,7 +58,7 @@ def from_window(grad: Tensor, window: Layout, offset: int, whole: Layout) -> Ten
 
 
 def take_window(input: Tensor, window: Layout, offset: int) -> Tensor:
-    return WINDOW(input, window=window, offset=offset, whole=Layout.of(input._array, input._bits))
+    return WINDOW(input, window=window, offset=offset, whole=input._layout)
 
 
 def laid_out(input: Tensor, layout: Layout) -> Tensor:
@@ -81,31 +80,31 @@ def as_strided(
     input: Tensor, size: Sequence[int], stride: Sequence[int], storage_offset: int | None = None
 ) -> Tensor:
     """A view of the tensor's storage with any shape, strides and offset, counted in elements."""
-    array = array_of("as_strided", input)
+    layout = layout_of("as_strided", input)
     shape, steps = as_shape("as_strided", (size,)), as_ints("as_strided", (stride,))
     start = input.storage_offset() if storage_offset is None else storage_offset
     start = as_int("as_strided", "storage_offset", start)
-    window = Layout(array.dtype, shape, tuple(n * array.itemsize for n in steps), input._bits)
-    available = Layout.of(input._storage.root).span
+    window = Layout(layout.dtype, shape, tuple(n * layout.itemsize for n in steps), input._bits)
+    available = input._storage.layout.span
     absurd = max((math.prod(filter(None, shape)), *steps)) >= 2**59
     if (
         len(shape) != len(steps)
         or min((*steps, start)) < 0
         or absurd
-        or (window.span and start * array.itemsize + window.span > available)
+        or (window.span and start * layout.itemsize + window.span > available)
     ):
         raise RuntimeError(
             f"as_strided: size {list(shape)}, stride {list(steps)} and offset {start} are out of "
-            f"bounds for a storage of {available // array.itemsize} elements; pass one stride for "
+            f"bounds for a storage of {available // layout.itemsize} elements; pass one stride for "
             "each size, none negative, that stay inside it"
         )
-    offset = start * array.itemsize - input._storage.offset_of(array)
+    offset = start * layout.itemsize - offset_of(input)
     source, base = input, base_of(input)
     if current.recording and input.requires_grad:
-        inside = array.flags.forc and 0 <= offset <= array.nbytes - window.span
+        inside = layout.is_dense and 0 <= offset <= layout.nbytes - window.span
         if base is not None and not (inside or is_sealed(input)):
             # The window may show elements that are not the input's; their gradient is the base's.
-            source, offset = base, offset + address(array) - address(base._array)
+            source, offset = base, offset + offset_of(input) - offset_of(base)
         check_window("as_strided", take_window(source.detach(), window, offset), source)
     return take_window(source, window, offset)
 
@@ -113,10 +112,10 @@ def as_strided(
 def _unfolded(layout: Layout, dim: int, size: int, step: int) -> Layout:
     shape, strides = list(layout.shape), list(layout.strides)
     if not shape:
-        return layout._replace(shape=(size,), strides=(layout.dtype.itemsize,))
+        return layout.replace(shape=(size,), strides=(layout.dtype.itemsize,))
     shape[dim] = (shape[dim] - size) // step + 1
     strides[dim] *= step if shape[dim] > 1 else 1
-    return layout._replace(shape=(*shape, size), strides=(*strides, layout.strides[dim]))
+    return layout.replace(shape=(*shape, size), strides=(*strides, layout.strides[dim]))
 
 
 def _unfold(x: Array, *, dim: int, size: int, step: int) -> Array:
@@ -125,7 +124,7 @@ def _unfold(x: Array, *, dim: int, size: int, step: int) -> Array:
 
 
 def _fold(grad: Tensor, x_shape: Shape, dim: int, size: int, step: int) -> Tensor:
-    whole = Layout(grad._array.dtype, x_shape, dense_strides(x_shape, grad._dtype.itemsize))
+    whole = Layout(grad._layout.dtype, x_shape, dense_strides(x_shape, grad._dtype.itemsize))
     return from_window(grad, _unfolded(whole, dim, size, step), 0, whole)
 
 
@@ -134,7 +133,7 @@ UNFOLD = ViewOp("unfold", _unfold, _fold)
 
 def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
     """A view of the windows of `size` along a dimension, `step` apart, in a new last dimension."""
-    shape = array_of("unfold", input).shape
+    shape = layout_of("unfold", input).shape
     dim = wrap_dim("unfold", dimension, len(shape))
     size, step = as_int("unfold", "size", size), as_int("unfold", "step", step)
     length = shape[dim] if shape else 1

@@ -106,7 +106,10 @@ class Bound:
         extent, length, sizes = self.shared_by(count)
         words = [pool.ADDRESS, self._code, len(inputs), extent, length, out.span]
         for x in inputs:
-            words += x.span, (x.dtype.itemsize, *x[1:3]) == (out.dtype.itemsize, *out[1:3])
+            words += (
+                x.span,
+                (x.itemsize, x.shape, x.strides) == (out.itemsize, out.shape, out.strides),
+            )
         return threads, count - 1, array.array("q", [*words, *sizes]).tobytes()
 
     def run(self, arrays: tuple[Array, ...]) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autobit.core.layout import Shape
+from autobit.ir.loops import Axes
 
 MOST_ROWS = 12
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from autobit.core.base import number_of, wrap
+from autobit.core.base import wrap
 from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array, Layout, Shape, allocator, broadcast_strides, dense_strides
 from autobit.core.listeners import heard
@@ -38,7 +38,7 @@ class Product:
     def __init__(self, a: Layout, b: Layout) -> None:
         shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
         out = Layout(a.dtype, shape, dense_strides(shape, a.dtype.itemsize))
-        self.form, self._allocate, self._bits = number_of(out), allocator(out), (a.bits, b.bits)
+        self.output, self._allocate, self._bits = out, allocator(out), (a.bits, b.bits)
         if len(b.shape) == 2 < len(a.shape) and _is_dense(a) and out.span:
             rows = math.prod(shape[:-1])
             a, out = (_as_matrix(x, rows) for x in (a, out))
@@ -51,7 +51,7 @@ class Product:
             self.fresh = np.ndarray.dot  # type: ignore[method-assign, assignment]
 
     def fresh(self, a: Array, b: Array) -> Array:
-        """For arrays of the layouts given, one of the layout `form`. Run it inside `quiet()`."""
+        """For arrays of the layouts given, one of the layout `output`. Run it inside `quiet()`."""
         result = out = self._allocate()
         if self._kernel:
             self._kernel.run((a, b, out))
@@ -72,13 +72,13 @@ def product(a: Array, b: Array, *, bits: Sequence[int] = (0, 0)) -> Array:
 
 
 def _is_dense(x: Layout, order: Shape | None = None) -> bool:
-    dense = x._replace(strides=dense_strides(x.shape, x.dtype.itemsize, order))
+    dense = x.replace(strides=dense_strides(x.shape, x.dtype.itemsize, order))
     return broadcast_strides(x, x.shape) == broadcast_strides(dense, x.shape)
 
 
 def _as_matrix(x: Layout, rows: int) -> Layout:
     shape = rows, x.shape[-1]
-    return x._replace(shape=shape, strides=dense_strides(shape, x.dtype.itemsize))
+    return x.replace(shape=shape, strides=dense_strides(shape, x.dtype.itemsize))
 
 
 @on_first_need

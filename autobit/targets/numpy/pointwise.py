@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from autobit.core.base import number_of
 from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import (
     Array,
@@ -109,7 +108,7 @@ class Map:
         order: Shape | None,
         repeats: int = 1,
     ) -> None:
-        self.formula, self.output, self.form = formula, output, number_of(output)
+        self.formula, self.output = formula, output
         self._given = operands, dtypes
         self._numbers = [(n, dtypes[n]) for n, x in enumerate(operands) if x is None]
         self._layouts = layouts = [x or Layout(dtype, (), ()) for x, dtype in zip(operands, dtypes)]
@@ -152,7 +151,8 @@ class Map:
     def _try_own_result(self, operands: Sequence[Any]) -> None:
         """Let the formula stand for `fresh` if its result will do, which no value can change."""
         given = self._converted(*operands)
-        result, (dtype, shape, strides, _) = self.formula(*given), self.output
+        result, output = self.formula(*given), self.output
+        dtype, shape, strides = output.dtype, output.shape, output.strides
         is_array = type(result) is np.ndarray
         borrows = any(result is x for x in given) or (is_array and result.base is not None)
         if np.shape(result) == shape and not borrows:
@@ -186,9 +186,12 @@ class Map:
         """Like a loop's `run`, it refuses to change an element that is yet to be read."""
         *operands, out = arrays
         for x, layout in zip(operands, self._layouts):
-            if np.may_share_memory(x, out) and (address(x), x.itemsize, *layout[1:3]) != (
-                (address(out), out.itemsize, *self.output[1:3])
-            ):
+            if np.may_share_memory(x, out) and (
+                address(x),
+                x.itemsize,
+                layout.shape,
+                layout.strides,
+            ) != ((address(out), out.itemsize, self.output.shape, self.output.strides)):
                 return False
         modes: Any = [["readonly"]] * len(operands) + [["writeonly"]]
         with np.nditer(arrays, ["external_loop", "buffered"], modes, buffersize=_BLOCK) as blocks:
@@ -216,8 +219,7 @@ class Copier:
     """`fresh(array)` is a copy of what an array of this layout shows. Run it inside `quiet()`."""
 
     def __init__(self, array: Array, bits: int, dtype: np.dtype[Any], order: Shape | None) -> None:
-        output = Layout(dtype, array.shape, dense_strides(array.shape, dtype.itemsize, order))
-        self.form = number_of(output)
+        self.output = output = Layout.dense(dtype, array.shape, order)
         self.fresh: Formula = np.ndarray.copy
         if array.dtype.kind == "c" and dtype.kind not in "bc":
             of_real_part = Copier(array.real, bits & NEG, dtype, order).fresh

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from autobit.core import dtypes
 from autobit.core.bits import CONJ, NEG
-from autobit.core.layout import Array, Layout
+from autobit.core.layout import Array
 from autobit.tape.backward import grad
 from autobit.tensor import Tensor
 from autobit.testing.checks.calls import arrays_in, call, tensors_in, written
@@ -44,7 +44,7 @@ def smooth_samples(info: OpInfo) -> Iterator[Sample]:
 
 def leaf(tensor: Tensor, bits: int = 0) -> Tensor:
     """A copy that requires grad, in which each element can change alone."""
-    overlaps = Layout.of(tensor._array).overlaps_itself()
+    overlaps = tensor._layout.overlaps_itself()
     return twin(column_major(tensor) if overlaps else tensor, bits).requires_grad_()
 
 

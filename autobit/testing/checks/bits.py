@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from autobit.core.bits import BitPolicy
-from autobit.core.layout import Layout
 from autobit.tensor import Tensor
 from autobit.testing.checks.calls import (
     blaming,
@@ -67,7 +66,7 @@ def _check_result(info: OpInfo, result: Tensor, inputs: list[Tensor]) -> None:
     require(info.view != "always", "the result is not a view of an input")
     if info.is_builtin:
         require(not result._bits, "a result on new memory has a bit")
-        require(not Layout.of(result._array).overlaps_itself(), "the result overlaps itself")
+        require(not result._layout.overlaps_itself(), "the result overlaps itself")
     shared = any(np.may_share_memory(result._array, x._array) for x in inputs)
     require(not shared, "the result shares memory with an input, but not its version counter")
 

@@ -126,7 +126,7 @@ def unchanged(tensors: Iterable[Tensor]) -> Iterator[None]:
     """Require that a block leaves the memory, layout, bits and version of these tensors alone."""
 
     def state(x: Tensor) -> tuple[Any, ...]:
-        return x._array.tobytes(), x.shape, x._array.strides, x.dtype, x._bits, x._version
+        return x._array.tobytes(), x.shape, x._layout.strides, x.dtype, x._bits, x._version
 
     before = [(x, state(x)) for x in tensors]
     yield

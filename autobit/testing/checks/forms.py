@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from autobit.core.base import wrap
-from autobit.core.layout import Layout
 from autobit.core.promotion import can_cast
 from autobit.tensor import Tensor
 from autobit.testing.checks.calls import (
@@ -58,7 +57,7 @@ def in_place_samples(info: OpInfo, samples: Iterable[Sample]) -> Iterator[tuple[
     """The samples that have something to write to, each with its out-of-place result."""
     for sample in samples:
         target = target_of(sample)
-        if target is not None and not Layout.of(target._array).overlaps_itself():
+        if target is not None and not target._layout.overlaps_itself():
             with blaming(sample):
                 result = call(info, sample.map(twin))
             # Whether a real result may be written to its complex input is up to each op.
@@ -79,7 +78,7 @@ def check_in_place(info: OpInfo) -> None:
             with blaming(sample, "in place"), refused(RuntimeError, sample.tensors):
                 call(info, sample, info.in_place)
             continue
-        expected = cast(shown(result), sample.args[0]._array.dtype)
+        expected = cast(shown(result), sample.args[0]._layout.dtype)
         strided = [] if info.needs_strides or info.random else [sample.map(with_gaps)]
         for disguised in *plain_and_bit_views(info, sample), *strided:
             target, *others = disguised.tensors
@@ -98,12 +97,12 @@ def check_out(info: OpInfo) -> None:
         with blaming(sample):
             result = call(info, sample.map(twin))
         expected, results = arrays_in(result), tensors_in(result)
-        stale = [wrap(np.full(x.shape, 3, x._array.dtype)) for x in results]
+        stale = [wrap(np.full(x.shape, 3, x._layout.dtype)) for x in results]
         for kind, targets in {
             "plain": stale,
             "strided": [with_gaps(x) for x in stale],
             "a bit view with gaps": [twin(with_gaps(x), BOTH) for x in stale],
-            "empty": [wrap(np.empty(0, x._array.dtype)) for x in results],
+            "empty": [wrap(np.empty(0, x._layout.dtype)) for x in results],
         }.items():
             if kind == "empty" and not info.is_builtin:
                 continue
@@ -129,5 +128,5 @@ def _can_hold(target: Tensor | None, result: Any) -> bool:
         target is not None
         and isinstance(result, Tensor)
         and (target.shape, target.dtype) == (result.shape, result.dtype)
-        and not Layout.of(target._array).overlaps_itself()
+        and not target._layout.overlaps_itself()
     )

@@ -108,7 +108,7 @@ def _cases(info: OpInfo, sample: Sample, dtype: dtypes.dtype, is_thorough: bool)
         # A power of two keeps ties and symmetries.
         power = math.floor(math.log2(_SCALES[scale](float(limits.tiny), float(limits.max)) / peak))
         scaled = [
-            wrap(cast(np.asarray(a * 2.0**power), x._array.dtype)) for a, x in zip(arrays, chosen)
+            wrap(cast(np.asarray(a * 2.0**power), x._layout.dtype)) for a, x in zip(arrays, chosen)
         ]
         what = f"with {which} times 2**{power} ({scale})"
         case = _Case(info, sample, sample.replacing(chosen, scaled), dtype, scale, what)

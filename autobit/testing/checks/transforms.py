@@ -97,7 +97,7 @@ def _pushed(
 
 def _check_adjoint(info: OpInfo, sample: Sample, pushed: list[Array]) -> None:
     forward = Forward(info, sample)
-    forms = [(x.shape, x._array.dtype) for x in forward.outputs]
+    forms = [(x.shape, x._layout.dtype) for x in forward.outputs]
     require([(x.shape, x.dtype) for x in pushed] == forms, "a tangent is unlike its result")
     seeds = [shown(seed_like(x, n)) for n, x in enumerate(forward.outputs)]
     tangents = arrays_in(_tangents(sample))

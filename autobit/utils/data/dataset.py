@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain
 from typing import Any, Generic, TypeVar
 
-from autobit.core.base import array_of
+from autobit.core.base import layout_of
 from autobit.ops.random.from_shapes import randperm
 from autobit.ops.random.generator import Generator
 from autobit.tensor import Tensor
@@ -61,7 +61,7 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
     """Tensors of one length. A sample is a tuple with a row of each."""
 
     def __init__(self, *tensors: Tensor) -> None:
-        shapes = [list(array_of("TensorDataset", x).shape) for x in tensors]
+        shapes = [list(layout_of("TensorDataset", x).shape) for x in tensors]
         if not all(shape and shape[0] == shapes[0][0] for shape in shapes):
             raise AssertionError(
                 f"TensorDataset: size mismatch between tensors of shapes {shapes}; "

@@ -1,0 +1,72 @@
+"""What every op does on the `meta` device: it runs its shape rule in place of its kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from autobit.core import dtypes
+from autobit.core.base import TensorBase, offset_of, window_on, without_values
+from autobit.core.device import CPU, META
+from autobit.core.layout import Layout, Window
+from autobit.core.storage import no_values_error
+
+if TYPE_CHECKING:
+    from autobit.dispatch import Op
+    from autobit.tensor import Tensor
+
+
+def applies(operands: Iterable[Any]) -> bool:
+    return any(isinstance(x, TensorBase) and x._layout.device is META for x in operands)
+
+
+def check_same_device(op: Op, operands: Iterable[Any]) -> None:
+    """A 0-dim tensor on the CPU counts as a number."""
+    for x in operands:
+        if isinstance(x, TensorBase) and x._layout.device is CPU and x._layout.ndim:
+            if op.takes_host_indices and not dtypes.is_inexact(x._dtype):
+                continue
+            raise RuntimeError(
+                f"{op.name}: expected all tensors to be on the same device, but found meta and cpu "
+                f"(a tensor of shape {list(x._layout.shape)}); move one with .to(device)"
+            )
+
+
+def check_write(op: Op, target: Tensor, operands: Iterable[Any]) -> None:
+    """All that a write does: there are no values to put anywhere."""
+    if target._layout.device is not META:
+        raise no_values_error(f"{op.name} into a tensor on the CPU", META)
+    check_same_device(op, operands)
+
+
+def _layouts(op: Op, operands: Sequence[Any], params: Mapping[str, Any]) -> Any:
+    if not op.static_shape:
+        raise NotImplementedError(
+            f"{op.name}: the shape of its result depends on values, and a tensor on the meta "
+            "device has none; keep the shape, and mask with autobit.where"
+        )
+    if op.shape is None:
+        raise NotImplementedError(
+            f"{op.name} has no shape rule, so it cannot run on the meta device; run it on the CPU"
+        )
+    return op.shape(*[x._layout if isinstance(x, TensorBase) else x for x in operands], **params)
+
+
+def results(op: Op, operands: Sequence[Any], params: Mapping[str, Any]) -> Any:
+    check_same_device(op, operands)
+    found = _layouts(op, operands, params)
+
+    def tensor(layout: Layout) -> Tensor:
+        return without_values(layout.replace(bits=0, device=META))
+
+    return tuple(map(tensor, found)) if type(found) is tuple else tensor(found)
+
+
+def views(op: Op, source: Tensor, params: Mapping[str, Any], bits: int) -> Any:
+    found = _layouts(op, (source,), params)
+
+    def tensor(window: Window) -> Tensor:
+        layout = window.layout.replace(bits=bits)
+        return window_on(source._storage, layout, offset_of(source) + window.offset)
+
+    return tuple(map(tensor, found)) if type(found) is tuple else tensor(found)

@@ -23,7 +23,6 @@ from autobit.core import modes
 from autobit.core.base import alias, wrap
 from autobit.core.dtypes import dtype
 from autobit.core.layout import Layout, Shape
-from autobit.core.storage import Storage
 from autobit.tape import engine
 from autobit.tape.nodes import Grads, Node, Output, Parents, next_turn
 from autobit.tape.op_nodes import OpNode
@@ -84,7 +83,7 @@ class Stretch(NamedTuple):
     dtype: dtype
     parents: list[int]  # positions among the nodes of the `Tape`
     held: Held = ()
-    state: Sequence[Storage] = ()  # what it reads besides
+    state: Sequence[Tensor] = ()  # what it reads besides
     stencil: Stencil | None = None
     launch: Launch | None = None
     saved: Sequence[int] = ()  # the launch's inputs, among those held
@@ -109,7 +108,7 @@ class Tape(NamedTuple):
         collapsed = [ReplayNode(stretch, tensors) for stretch in self.stretches]
         nodes += collapsed
         if self.stencil:
-            nodes += self.stencil.build(_gathered(self.held, tensors), nodes)
+            nodes += self.stencil.build(_gathered(self.held, tensors), nodes, {})
         for node in collapsed:
             node.parents = [nodes[n] for n in node.stretch.parents]
         for n in self.oldest_first:
@@ -121,17 +120,17 @@ class Tape(NamedTuple):
 class ReplayNode(Node):
     """See Note [A replay leaves a tape]."""
 
-    __slots__ = ("held", "stretch", "versions")
+    __slots__ = ("held", "is_spent", "stretch", "uses")
 
     def __init__(self, stretch: Stretch, tensors: list[Tensor]) -> None:
         self.stretch, self.shape, self.dtype = stretch, stretch.shape, stretch.dtype
         self.watchers = None
         self.held: list[Tensor] | None = []
-        self.versions: list[tuple[Storage, int]] = []
+        self.uses: list[tuple[Tensor, Any, int]] = []  # each with its array and version
+        self.is_spent = False
         if stretch.error is None:
             self.held = _gathered(stretch.held, tensors)
-            storages = [*stretch.state, *(x._storage for x in self.held)]
-            self.versions = [(storage, storage.version) for storage in storages]
+            self.uses = [(x, x._array, x._storage.version) for x in (*stretch.state, *self.held)]
 
     def backward(self, grad: Tensor, needs: Parents) -> Grads:
         stretch, held = self.stretch, self.held
@@ -139,13 +138,12 @@ class ReplayNode(Node):
             raise copy.copy(stretch.error)
         if held is None:
             raise freed_error(self)
-        if any(storage.version != version for storage, version in self.versions):
-            raise RuntimeError(
-                f"{self.name()}: a tensor that the backward pass needs has been modified by an "
-                "inplace operation since the forward pass; clone it before the write"
-            )
+        # Another pass may still ask for the other gradients, through nodes that this one leaves.
+        self.is_spent = stretch.is_freed and needs == self.parents
+        # The plain nodes know which changes matter to the gradients that are needed.
+        is_changed = any(x._array is not a or x._storage.version != n for x, a, n in self.uses)
         is_seen = modes.differentiating() or modes.current.interceptors or grad._storage.levels
-        grads = None if is_seen else self._replayed(held, grad)
+        grads = None if is_changed or is_seen else self._replayed(held, grad)
         return grads or gradients_at(needs, self._unfolded(held), grad, modes.current.recording)
 
     def _replayed(self, held: list[Tensor], grad: Tensor) -> Grads | None:
@@ -165,10 +163,11 @@ class ReplayNode(Node):
         return [None if n is None else tensors[n] for n in stretch.grads]
 
     def _unfolded(self, held: list[Tensor]) -> list[Node]:
-        """The nodes that this one stands for, newest first. Their result's history is this one."""
+        """The nodes that this one stands for, its own twin first. That twin's result is its own."""
         assert self.stretch.stencil is not None
-        nodes = self.stretch.stencil.build(held, self.parents)
-        for node in reversed(nodes):
+        versions = {id(key): version for x, _, version in self.uses for key in (x, x._storage)}
+        nodes = self.stretch.stencil.build(held, self.parents, versions)
+        for node in sorted(nodes, key=lambda node: -node.turn):
             node.turn = next_turn()
         root: Any = nodes[0]
         if type(root) is OpNode:
@@ -179,8 +178,8 @@ class ReplayNode(Node):
         return nodes
 
     def release(self) -> None:
-        if self.stretch.is_freed:
-            self.held, self.versions = None, []
+        if self.is_spent:
+            self.held, self.uses = None, []
 
     def name(self) -> str:
         return "CompiledFunctionBackward"

@@ -69,6 +69,20 @@ def _is_named_tuple(value: Any) -> bool:
     return member_of(type(value), "_make") is not MISSING and not attributes_of(value)
 
 
+def containers_in(tree: Any) -> Iterator[Any]:
+    """The lists and dicts that `flatten` takes apart."""
+    if is_a(tree, tuple) or type(tree) in (list, dict, OrderedDict):
+        yield tree
+        for child in (
+            tree.values()
+            if is_a(tree, dict)
+            else tree
+            if type(tree) is list
+            else tuple.__iter__(tree)
+        ):
+            yield from containers_in(child)
+
+
 def parts_of(outline: Any) -> Iterator[Any]:
     """The constants in an outline, and the classes of its containers. Both may have attributes."""
     if type(outline) is Constant:

@@ -52,6 +52,7 @@ class Variant:
     tape: Tape | None
     views: list[tuple[int, int, bool]]  # the places of a view and its source, and if it is sealed
     journal: Journal | None  # if the function steps a scheduler
+    schedules: list[Callable[[], float]]  # for each such step, how many are left
     addresses: set[int]  # numbers in the state that may be the `id` of a tensor
     replays: int = 0
 
@@ -89,6 +90,8 @@ class Variant:
     def replay(self, tensors: list[Tensor], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Run on `tensors`, the inputs of the call with these arguments."""
         if self.journal is not None:
+            if any(steps_left() < len(self.schedules) for steps_left in self.schedules):
+                return self.function(*args, **kwargs)
             self.journal.entries = []
         try:
             self.launch.run(tensors)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 
 def _evaluate(
-    *values: Array, function: Callable[..., Iterable[float] | None], pure: bool
+    *values: Array,
+    function: Callable[..., Iterable[float] | None],
+    pure: bool,
+    steps_left: Any = None,
 ) -> tuple[Array, ...]:
     numbers = function(*[x.item() for x in values])
     return tuple([np.array(float(number)) for number in numbers or ()])
@@ -29,6 +32,11 @@ def live_numbers(function: Callable[[], Iterable[float]]) -> tuple[Tensor, ...]:
     return HOST.results(function=function, pure=True)
 
 
-def on_every_call(function: Callable[..., None], *scalars: Tensor) -> None:
-    """Run a function that changes Python state. It gets the values of `scalars`, and no tensor."""
-    HOST.results(*scalars, function=function, pure=False)
+def on_every_call(
+    function: Callable[..., None], *scalars: Tensor, steps_left: Callable[[], float] | None = None
+) -> None:
+    """Run a function that changes Python state. It gets the values of `scalars`, and no tensor.
+
+    `steps_left` tells how often it can still run without an error, which a replay cannot take back.
+    """
+    HOST.results(*scalars, function=function, pure=False, steps_left=steps_left)

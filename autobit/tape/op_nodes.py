@@ -137,9 +137,8 @@ class PackedNode(OpNode):
 
     def preserve(self, storage: Storage) -> None:
         def preserved(packed: Packed) -> Packed:
-            x = packed.original()
-            is_at_risk = x is not None and x._storage.root is storage.root
-            return Packed(_snapshot(x), packed.hooks) if is_at_risk else packed  # type: ignore[arg-type]
+            x = packed.original(storage)
+            return packed if x is None else Packed(_snapshot(x), packed.hooks)
 
         self.tensors = self.tensors and list(map(preserved, self.tensors))
 

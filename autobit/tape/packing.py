@@ -6,8 +6,11 @@ import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from autobit.core.base import TensorBase, alias
+from autobit.core.base import TensorBase, alias, wrap
+from autobit.core.dtypes import FROM_NUMPY
+from autobit.core.layout import Layout
 from autobit.core.modes import call_switched, current
+from autobit.core.storage import Storage
 from autobit.tape.nodes import Node
 from autobit.tape.saved import overwritten_error
 from autobit.tape.views import node_of
@@ -33,9 +36,9 @@ class Packed:
     """What `pack` made of a tensor, and the history that the tensor had."""
 
     def __init__(self, tensor: Tensor, hooks: Hooks) -> None:
-        self.hooks, self.original = hooks, weakref.ref(tensor)
-        self._node, self._dual, self._shape = node_of(tensor), tensor._dual, tensor._array.shape
-        storage = tensor._storage
+        self.hooks, self._node, self._dual = hooks, node_of(tensor), tensor._dual
+        storage, self._layout = tensor._storage, Layout.of(tensor._array, tensor._bits)
+        self._offset = storage.offset_of(tensor._array)
         # The memory must be free to go: that is what the hooks are for.
         self._root, self._storage_id = weakref.ref(storage.root), id(storage)
         self._version = storage.version
@@ -46,6 +49,14 @@ class Packed:
                 "change the forward pass; work on a clone"
             )
 
+    def original(self, storage: Storage) -> Tensor | None:
+        """The tensor that was packed, if it lay on this memory."""
+        if storage.root is not self._root():
+            return None
+        tensor = wrap(self._layout.over(storage.memory(), self._offset), self._layout.bits, storage)
+        tensor._node, tensor._dual = self._node, self._dual
+        return tensor
+
     def unpacked(self, owner: Node) -> Tensor:
         found = call_switched(_OFF_THE_TAPE, self.hooks.unpack, self._value)
         if not isinstance(found, TensorBase):
@@ -53,10 +64,12 @@ class Packed:
                 f"{owner.name()}: the unpack hook returned a {type(found).__name__}; "
                 "return a tensor"
             )
-        if found._array.shape != self._shape:
+        shape, dtype = self._layout.shape, FROM_NUMPY[self._layout.dtype]
+        if found._array.shape != shape or found._dtype._category != dtype._category:
             raise RuntimeError(
-                f"{owner.name()}: the unpack hook returned shape {list(found._array.shape)} for a "
-                f"saved tensor of shape {list(self._shape)}; return what the pack hook was given"
+                f"{owner.name()}: the unpack hook returned shape {list(found.shape)} in "
+                f"{found._dtype} for a saved {dtype} tensor of shape {list(shape)}; return what "
+                "the pack hook was given"
             )
         storage = found._storage
         is_original = id(storage) == self._storage_id and storage.root is self._root()

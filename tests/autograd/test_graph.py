@@ -112,6 +112,16 @@ def test_bad_hooks(hooks, error, message):
     assert not modes.current.saving
 
 
+@pytest.mark.parametrize(
+    "hooks", [(torch.detach, same), (lambda x: x.detach().numpy(), torch.from_numpy)]
+)
+def test_an_in_place_op_does_not_spoil_a_view_that_it_saved(hooks):
+    x, source = torch.tensor(5.0, requires_grad=True), torch.tensor(1.0, requires_grad=True)
+    with graph.saved_tensors_hooks(*hooks):
+        y = (x * 1).scatter_reduce_(0, torch.tensor(0), source, "amin")
+    assert [slope.item() for slope in grad(y, (x, source))] == [0, 1]
+
+
 def test_a_freed_tape():
     with graph.save_on_cpu():
         y = torch.ones((), requires_grad=True).sin()

@@ -1,7 +1,11 @@
 """The tape that a replay leaves behaves as the one that eager mode does."""
 
+import collections
+import contextlib
+import functools
 import math
 import random
+import weakref
 
 import numpy as np
 import pytest
@@ -251,6 +255,86 @@ def test_an_object_that_cannot_be_made_again_rules_a_replay_out():
     function, x = torch.compile(lambda x: Counts.apply(x)), torch.ones((), requires_grad=True)
     with pytest.warns(CompileWarning, match="the backward pass needs a list_iterator"):
         assert [grad(function(x), x)[0].item() for _ in range(3)] == [2, 2, 2]
+
+
+def test_a_saved_tensor_keeps_a_history_that_is_no_parent():
+    target = torch.tensor([0])
+    loss = torch.compile(lambda x: nn.functional.cross_entropy(x, target), fullgraph=True)
+    for _ in range(3):
+        hessian = torch.autograd.functional.hessian(loss, torch.zeros(1, 2))
+        assert hessian.flatten().tolist() == pytest.approx([0.25, -0.25, -0.25, 0.25])
+
+
+def test_arguments_that_had_one_base_at_first():
+    function = torch.compile(lambda q, k: (q.t(), k * 2), fullgraph=True)
+    for together in True, False, True:
+        x = torch.randn(2, 4, requires_grad=True)
+        q, k = (x * 1).chunk(2, 1) if together else ((x * 1)[:, :2], (x * 1)[:, 2:])
+        function(q, k)[0].mul_(10)
+        assert grad(q.sum(), x)[0].tolist() == [[10, 10, 0, 0]] * 2
+
+
+def test_a_pass_uses_and_frees_only_what_its_gradients_need():
+    function = torch.compile(lambda a, b: (a.sin() + b * b).sum(), fullgraph=True)
+    for _ in range(3):
+        a, b = (torch.zeros(1, requires_grad=True) for _ in range(2))
+        total = function(a, b)
+        with torch.no_grad():
+            b.add_(1)
+        assert grad(total, a)[0].item() == 1
+        with pytest.raises(RuntimeError, match="inplace"):
+            grad(total, b)
+
+
+def _keeping(note):
+    """A product whose backward finds its factor in what `note` makes of it."""
+
+    class Keeps(Function):
+        @staticmethod
+        def forward(ctx, x, w, box):
+            ctx.factor = note(w, box)
+            return x * w
+
+        backward = staticmethod(lambda ctx, g: (g * ctx.factor(), None, None))
+
+    return Keeps.apply
+
+
+def _local_class(w, box):
+    class Holder:
+        factor = w * 1
+
+    return lambda: Holder.factor
+
+
+def _inner_graph(w, box):
+    with torch.enable_grad():
+        leaf = torch.ones(()).requires_grad_()
+        y = leaf * w
+    return lambda: grad(y, leaf)[0]
+
+
+REBUILT = {
+    "bound_method": lambda w, box: functools.partial({"w": w * 1}.get, "w"),
+    "weak_reference": lambda w, box: weakref.ref(w),
+    "containers": lambda w, box: collections.deque([{w}], 1).pop().pop,
+    "module": lambda w, box: functools.partial(nn.Identity(), w),
+    "inner_graph": _inner_graph,
+}
+NOT_REBUILT = {"local_class": _local_class, "shared_dict": lambda w, box: lambda: w * box["k"]}
+
+
+@pytest.mark.parametrize("name", REBUILT | NOT_REBUILT)
+def test_what_a_context_holds_is_this_calls(name):
+    apply = _keeping((REBUILT | NOT_REBUILT)[name])
+    function = torch.compile(lambda x, w, box: apply(x, w, box))
+    with pytest.warns(CompileWarning) if name in NOT_REBUILT else contextlib.nullcontext():
+        for n in range(4):
+            x, w, box = torch.ones((), requires_grad=True), torch.tensor(n + 2.0), {"k": 0}
+            y = function(x, w, box)
+            box["k"] = 1
+            assert grad(y, x)[0].item() == n + 2
+    assert function.explain().replays == 3 * (name in REBUILT)
 
 
 def _written(a, b):

@@ -98,7 +98,7 @@ def test_a_schedule_that_runs_out(like_eager, trainer):
     def script(compile):
         job = trainer()
         scheduler = lr_scheduler.OneCycleLR(job.optimizer, 0.1, total_steps=5)
-        step = compile(lambda x, y: (job.train(x, y), scheduler.step()))
+        step = compile(lambda x, y: (job.train(x, y), scheduler.step(), job.model.zero_grad()))
         yield from job.run(step, 5)
         with pytest.raises(ValueError, match="step"):
             step(*job.batch())

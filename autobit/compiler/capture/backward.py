@@ -7,7 +7,7 @@ replay leaves a tape].
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from autobit.compiler.capture.origins import Unreplayable
@@ -17,9 +17,9 @@ from autobit.compiler.capture.snapshot import Snapshot
 from autobit.compiler.gradients import Stretch, Tape, gradients_at, stretch_of_tape
 from autobit.compiler.graph import Buffer
 from autobit.compiler.launch import Launch
-from autobit.compiler.stencil import Maker, NoStencil, Stencil
+from autobit.compiler.stencil import Maker, NeedsNode, NoStencil, Stencil
 from autobit.core.base import wrap
-from autobit.core.storage import Storage, memory_of
+from autobit.core.storage import memory_of
 from autobit.ops.factories import ones
 from autobit.tape.custom import FunctionNode
 from autobit.tape.nodes import Leaf, Node, Output, next_turn
@@ -60,8 +60,11 @@ class TapeBorder:
             what = "the function returns a leaf that it made, or a tensor with a .grad"
             raise Unreplayable(what, "return it detached", self._line("requires_grad_"))
 
-    def tape_of(self, made: dict[int, Tensor], forward: Launch) -> Tape | None:
-        """How to give the results, which are listed by their places, their history."""
+    def tape_of(self, made: dict[int, Tensor], forward: Launch, passed: set[int]) -> Tape | None:
+        """How to give the results, which are listed by their places, their history.
+
+        `passed` has the `id` of each container among the arguments and the results.
+        """
         results = {place: node for place, x in made.items() if (node := node_of(x))}
         if not results:
             return None
@@ -71,16 +74,26 @@ class TapeBorder:
         if any(map(self.is_outside, roots)) or not owners.keys() >= {*edge}:
             what = "a result depends on a tensor on the tape that no name leads to"
             raise Unreplayable(what, "pass that as an argument", self._line())
-        if any(node.watchers for node in inside) and not self._ran_backward:
+        errors = _errors_of(roots, inside)
+        is_retained = any(x.watchers and x.watchers.retainer for x in roots if x not in errors)
+        if is_retained or (any(node.watchers for node in inside) and not self._ran_backward):
             what = "the function puts a hook, or retain_grad, on a tensor that it makes"
             remedy = "call backward inside the compiled function"
             raise Unreplayable(what, remedy, self._line("retain_grad register_hook"))
-        planner = _Planner(self._owners, self._recorder, self._snapshot, forward)
+        planner = _Planner(
+            self._owners, self._recorder, self._snapshot, forward, passed, self.is_outside
+        )
         given = {node: owners[node] for node in edge}
         try:
-            return planner.tape(results, given, _errors_of(roots, inside))
+            while True:
+                try:
+                    return planner.tape(results, given, errors)
+                except NeedsNode as need:
+                    if need.args[0] not in owners:
+                        raise NoStencil("tensor's history") from None
+                    given[need.args[0]] = owners[need.args[0]]
         except NoStencil as reason:
-            what = f"the backward pass needs a {reason} that the function made"
+            what = f"the backward pass needs a {reason} that a replay cannot make again"
             remedy = "keep only tensors and numbers for it, or call backward inside the function"
             refusal = Unreplayable(what, remedy, self._line("backward"))
         if not self._ran_backward:
@@ -143,13 +156,23 @@ def _cut(roots: Collection[Node], nodes: Sequence[Node]) -> tuple[list[list[Node
 class _Planner:
     """It is also the `Source` of each stencil, and lists the tensors that the latest one holds."""
 
-    def __init__(self, owners: Owners, recorder: Recorder, snapshot: Snapshot, forward: Launch):
+    def __init__(
+        self,
+        owners: Owners,
+        recorder: Recorder,
+        snapshot: Snapshot,
+        forward: Launch,
+        passed: set[int],
+        is_outside: Callable[[Node], bool],
+    ) -> None:
         self._owners, self._recorder, self._forward = owners, recorder, forward
         self._arguments = {id(x.tensor): n for n, x in enumerate(owners.arguments)}
         self._buffers = forward.known_buffers()
         self.is_lasting = snapshot.has_reached
         self._held: dict[tuple[int, bool], int] = {}
-        self._state: list[Storage] = []
+        self._state: list[Tensor] = []
+        self._passed, self._is_outside = passed, is_outside
+        self._shared: Collection[Node] = ()
 
     def tape(
         self, results: dict[int, Node], given: dict[Node, int], errors: dict[Node, Any]
@@ -161,18 +184,22 @@ class _Planner:
         stretches, alone = _cut(roots, sorted(live, key=lambda node: node.turn))
         nodes = [*given, *errors, *(members[0] for members in stretches), *alone]
         position = {node: n for n, node in enumerate(nodes)}
+        self._shared = position.keys()
         plans = []
         for root, error in errors.items():
             _, edge = stretch_of_tape([root], lambda x: x in given or x in roots)
             plans.append(Stretch(root.shape, root.dtype, [position[x] for x in edge], error=error))
         plans += [self._stretch(members, position) for members in stretches]
         stencil = self._stencil(alone, nodes[: -len(alone)]) if alone else None
+        turns = [x.turn for x in nodes[: len(nodes) - len(alone)]] + (
+            stencil.turns if stencil else []
+        )
         return Tape(
             owners=[*given.values()],
             stretches=plans,
             stencil=stencil,
             held=[*self._held] if alone else [],
-            oldest_first=sorted(range(len(given), len(nodes)), key=lambda n: -nodes[n].turn),
+            oldest_first=sorted(range(len(given), len(turns)), key=lambda n: -turns[n]),
             results=[(place, position[node]) for place, node in results.items()],
         )
 
@@ -183,11 +210,19 @@ class _Planner:
     def _stretch(self, members: list[Node], position: dict[Node, int]) -> Stretch:
         root = members[0]
         _, edge = stretch_of_tape([root], position.__contains__)
+        while True:
+            try:
+                stencil = self._stencil(members, edge)
+                break
+            except NeedsNode as need:
+                if need.args[0] not in position:
+                    raise
+                edge.append(need.args[0])
         plan = Stretch(
             root.shape,
             root.dtype,
             [position[x] for x in edge],
-            stencil=self._stencil(members, edge),
+            stencil=stencil,
             is_freed=any(isinstance(x, OpNode) and x.recipe.is_freed for x in members),
         )
         plan = self._compiled(plan, members, edge) if edge else plan
@@ -216,6 +251,15 @@ class _Planner:
     def _hold_buffer(self, buffer: Buffer) -> int:
         return self._hold(self._forward.place_of_buffer(buffer), True)
 
+    def is_passed(self, value: Any) -> bool:
+        return id(value) in self._passed
+
+    def is_private(self, node: Node) -> bool:
+        return not (node in self._shared or self._is_outside(node) or self._is_an_owners(node))
+
+    def _is_an_owners(self, node: Node) -> bool:
+        return type(node) is Leaf and node.variable is not None and node.variable in self._owners
+
     def given(self, tensor: Tensor) -> Maker | None:
         if id(tensor) in self._arguments:
             n = self._hold(self._arguments[id(tensor)], False)
@@ -223,14 +267,14 @@ class _Planner:
         if tensor not in self._owners:
             return None
         self._recorder.ref_of(tensor)  # which counts as a use
-        self._state.append(tensor._storage)
+        self._state.append(tensor)
         return lambda held, made: tensor
 
     def values(self, tensor: Tensor) -> Maker:
         ref = self._recorder.ref_of(tensor)
         if ref.buffer.fixed is not None:
             array, storage = tensor._array, tensor._storage
-            self._state.append(storage)
+            self._state.append(wrap(array, ref.bits, storage))
             return lambda held, made: wrap(array, ref.bits, storage)
         if ref.buffer not in self._buffers:
             raise NoStencil("`.grad`")

@@ -26,7 +26,7 @@ from autobit.compiler.capture.watch import Watch
 from autobit.compiler.graph import Call
 from autobit.compiler.keys import is_plain, key_of
 from autobit.compiler.launch import Launch
-from autobit.compiler.trees import flatten, parts_of
+from autobit.compiler.trees import containers_in, flatten, parts_of
 from autobit.compiler.undo import Journal
 from autobit.compiler.variant import Variant
 from autobit.core import modes
@@ -55,6 +55,7 @@ class Capture:
         self.set_up: Unreplayable | None = None
         self._function, self._args, self._kwargs, self._strict = function, args, kwargs, strict
         self._leaves: list[Any] = []
+        self._passed: set[int] = set()
         arguments: list[Tensor] = []
         self._key = key_of(args, kwargs, self._leaves, arguments)
         self._objects = [x for x in self._leaves if not is_plain(x)]
@@ -95,6 +96,7 @@ class Capture:
                 self._adopt_strays()
                 self._check_grads()
                 changes = self._check_state()
+                self._passed = {*map(id, containers_in((self._args, self._kwargs, result)))}
                 return None if self.set_up else self._assemble(outline, returned, *changes)
         except Unreplayable as refusal:
             self.refuse(refusal)
@@ -211,13 +213,12 @@ class Capture:
         inputs = [*owners.arguments, *read.values()]
         writes, journal = recorder.writes, Journal() if self._steps_a_scheduler() else None
 
-        launch = Launch(self._calls(journal), [x.buffer for x in inputs])
+        calls = self._calls(journal)
+        launch = Launch(calls, [x.buffer for x in inputs])
         places = {id(x.tensor): n for n, x in reversed(list(enumerate(inputs)))}
         known = places.keys() | snapshot.tensors.keys()
         made = {id(x): x for x in returned if id(x) not in known}
-        views = sources_of_views(
-            [*made.values()], [x.tensor for x in inputs], snapshot.tensors.values()
-        )
+        views = sources_of_views([*made.values()], inputs, [*snapshot.tensors.values()], recorder)
         made |= {id(source): source for _, source in views if id(source) not in known}
         for tensor in (*returned, *grads, *(source for _, source in views)):
             if id(tensor) in snapshot.tensors and id(tensor) not in places:
@@ -225,7 +226,9 @@ class Capture:
         launch.place_all([*made.values(), *grads], recorder, places)
         self._border.check_results([x for x in returned if id(x) in made], grads)
         check_memory(recorder, snapshot, returned + grads)
-        tape = self._border.tape_of({places[key]: x for key, x in made.items()}, launch)
+        tape = self._border.tape_of(
+            {places[key]: x for key, x in made.items()}, launch, self._passed
+        )
         if stores:
             self._check_state()  # a result or the tape may have had a use for an old tensor
         if refusal := self.refusal or self.set_up:
@@ -257,6 +260,7 @@ class Capture:
             tape=tape,
             views=[(places[id(x)], places[id(source)], is_sealed(x)) for x, source in views],
             journal=journal,
+            schedules=[x.params["steps_left"] for x in calls if x.params.get("steps_left")],
             addresses=snapshot.addresses,
         )
 

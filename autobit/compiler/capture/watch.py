@@ -9,6 +9,7 @@ from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any
 
+from autobit.autograd.graph import increment_version
 from autobit.compiler.capture.backward import TapeBorder
 from autobit.compiler.capture.kinds import is_a
 from autobit.compiler.capture.known import is_pure
@@ -33,7 +34,12 @@ _RESEEDS = {
 }
 # What these say of a tensor may differ between calls that are otherwise alike.
 _UNGUARDED_QUERIES = {"_is_view", "_version", "data_ptr", "storage_offset", "untyped_storage"}
-_WATCHED_NAMES = {"gradients", *_UNGUARDED_QUERIES, *(x.co_name for x in _RESEEDS)}
+_WATCHED_NAMES = {
+    "gradients",
+    "increment_version",
+    *_UNGUARDED_QUERIES,
+    *(x.co_name for x in _RESEEDS),
+}
 _IMPORT_MODULE = importlib.import_module.__code__
 _MODES = vars(modes).keys()  # which the key of a call has
 _PYTHONS = (Origin.STANDARD, Origin.STATELESS)
@@ -184,6 +190,9 @@ class Watch:
             self._may_see_grads = True
             if refusal := self._border.check_pass(node for node, _ in frame.f_locals["seeds"]):
                 self._refuse(refusal)
+        elif code is increment_version.__code__:
+            what = "the function calls `increment_version`, which a replay would leave out"
+            self._refuse(Unreplayable(what, "call it outside"))
         elif code in _RESEEDS:
             what = "the function makes a random generator, or sets or reads the state of one"
             self._refuse(Unreplayable(what, "seed it outside"))

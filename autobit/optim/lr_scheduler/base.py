@@ -6,6 +6,7 @@ both ways.
 
 from __future__ import annotations
 
+import math
 import types
 from collections.abc import Sequence
 from typing import Any
@@ -71,7 +72,10 @@ class LRScheduler:
             self._step_count += 1
             self._update_lr(epoch)
 
-        on_every_call(advance)
+        on_every_call(advance, steps_left=self._steps_left)
+
+    def _steps_left(self) -> float:
+        return math.inf
 
     def _update_lr(self, epoch: int | None = None) -> None:
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,6 +28,13 @@ class _Combined(LRScheduler):
                 raise ValueError(f"{name}: the optimizers differ; build every part on the same one")
         self.optimizer, self._schedulers = schedulers[0].optimizer, schedulers
         resuming.before_making(self)
+
+    def _steps_left(self) -> float:
+        parts = [x for x in self._next_parts() if isinstance(x, LRScheduler)]
+        return min((x._steps_left() for x in parts), default=math.inf)
+
+    def _next_parts(self) -> Sequence[LRScheduler]:
+        return self._schedulers
 
     def _rewind(self) -> None:
         """Take back the steps that each part has made, when it was built or since."""
@@ -76,6 +84,9 @@ class SequentialLR(_Combined):
         self._milestones = milestones
         self._replay(last_epoch + 1)
         resuming.after_making(self)
+
+    def _next_parts(self) -> Sequence[LRScheduler]:
+        return [self._part_at(self.last_epoch + 1)]
 
     def _part_at(self, epoch: int) -> LRScheduler:
         return self._schedulers[bisect.bisect_right(self._milestones, epoch)]

@@ -245,6 +245,9 @@ class OneCycleLR(_WithMomentum):
         resuming.after_making(self)
         super().__init__(optimizer, last_epoch)
 
+    def _steps_left(self) -> float:
+        return self.total_steps - self.last_epoch
+
     def get_lr(self) -> list[float]:
         step, phases = self.last_epoch, self._schedule_phases
         if step > self.total_steps:

@@ -31,9 +31,10 @@ from autobit.ops.selection import WHERE
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
-# In units of the dtype's epsilon: how far apart LAPACK leaves equal values, relative to themselves,
-# and how much rounding there may be in a matrix, relative to its largest element.
-_TIED = 4
+# Values count as equal within this share of themselves. In single precision distinct ones come so
+# close by chance that it can be only two steps.
+_TIED = {dtypes.float32: 2.0**-22, dtypes.float64: 2.0**-44}
+# How much rounding there may be in a matrix, in epsilons of its largest element.
 _NOISE = 32
 
 # A quotient for which 0 / 0 is 0.
@@ -115,7 +116,7 @@ class Spectrum:
             noise = _NOISE * self._eps * _for_pairs(terms.amax(-2))
             cancels = (numerators.detach().abs() <= noise) & ((terms > noise) | self._diagonal)
             unneeded = unneeded | (cancels & self._is_blurred(gaps))
-        tied = gaps.detach().abs() <= _TIED * self._eps * _for_pairs(self._sizes)
+        tied = gaps.detach().abs() <= _TIED[self._sizes._dtype] * _for_pairs(self._sizes)
         gaps = WHERE(tied, WHERE(_for_pairs(self._used), math.nan, gaps.new_zeros(())), gaps)
         return QUOTIENT(WHERE(unneeded, 0, numerators / 2), WHERE(unneeded, 1, gaps))
 

@@ -15,6 +15,7 @@ from autobit.linalg.spectral import svd
 from autobit.linalg.ties import QUOTIENT, blur_of
 from autobit.ops.doubling import doubled, rounded_to
 from autobit.ops.random import randn
+from autobit.ops.reductions import widened
 from autobit.ops.selection import WHERE
 from autobit.ops.statistics import safe_divisor
 
@@ -43,6 +44,7 @@ def _covariance(
             "dimensions"
         )
     x = doubled(input) if dtypes.is_inexact(input._dtype) else input.double()
+    is_double = x is input
     x = x if x.ndim == 2 else x.reshape(1, x.numel())
     count = x.shape[1]
     if fweights is None and aweights is None:
@@ -55,7 +57,8 @@ def _covariance(
             weights = weights * fweights
         if aweights is not None:
             _check_weights("aweights", aweights, count, dtypes.FLOATING)
-            aweights = doubled(aweights)
+            # As in PyTorch, a float64 input does not widen its weights.
+            aweights = widened(aweights) if is_double else doubled(aweights)
             weights = weights * aweights
         total = weights.sum()
         if count and total == 0:

@@ -33,7 +33,7 @@ LEFT_OUT = {
     ),
     "uninitialised, or dependent on the storage": ("empty", "new_empty", "resize", "as_strided"),
     "refused on a conj view by design": ("view_as_real",),
-    "random": ("svd_lowrank", "pca_lowrank"),
+    "random or seeded": ("svd_lowrank", "pca_lowrank"),
 }  # fmt: skip
 
 
@@ -197,7 +197,7 @@ def reason_to_leave_out(info):
         if info.name.startswith(starts) and not info.name.startswith("__"):
             return reason
     if is_seeded and "attention" not in info.name:
-        return "random"
+        return "random or seeded"
     return "not public under that name" if resolve(torch, info.name) is None else None
 
 
@@ -209,7 +209,7 @@ def main(prefixes):
         if reason := reason_to_leave_out(info):
             left_out[reason].append(info.full_name)
         elif not (checks := list(cases(info))):
-            left_out["no sample that PyTorch repeats on a CPU"].append(info.full_name)
+            left_out["no sample that PyTorch takes by name on a CPU"].append(info.full_name)
         elif resolve(ENGINE, info.name) is None:
             missing.append(info.full_name)
         elif problem := disagreement(info, checks):

@@ -17,6 +17,7 @@ from autobit.ops.pointwise.double_precision import doubled, rounded_to
 from autobit.ops.pointwise.selection import WHERE
 from autobit.ops.random.from_shapes import randn
 from autobit.ops.reductions.statistics import safe_divisor
+from autobit.ops.reductions.sums import widened
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -43,6 +44,7 @@ def _covariance(
             "dimensions"
         )
     x = doubled(input) if dtypes.is_inexact(input._dtype) else input.double()
+    is_double = x is input
     x = x if x.ndim == 2 else x.reshape(1, x.numel())
     count = x.shape[1]
     if fweights is None and aweights is None:
@@ -55,7 +57,8 @@ def _covariance(
             weights = weights * fweights
         if aweights is not None:
             _check_weights("aweights", aweights, count, dtypes.FLOATING)
-            aweights = doubled(aweights)
+            # As in PyTorch, a float64 input does not widen its weights.
+            aweights = widened(aweights) if is_double else doubled(aweights)
             weights = weights * aweights
         total = weights.sum()
         if count and total == 0:

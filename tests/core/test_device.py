@@ -5,6 +5,7 @@ import pytest
 
 import autobit as ab
 from autobit.core.device import check_device, order_for
+from autobit.core.layout import Layout
 
 
 def test_any_device_can_be_named():
@@ -31,12 +32,13 @@ def test_only_the_cpu_can_be_used():
 
 
 def test_memory_formats():
-    image = np.empty((2, 3, 4, 5))
+    values = np.empty((2, 3, 4, 5))
+    image, volume, turned, plane = map(Layout.of, (values, values[None], values.T, values[0]))
     assert order_for("op", image, ab.channels_last) == (0, 2, 3, 1)
-    assert order_for("op", image[None], ab.channels_last_3d) == (0, 2, 3, 4, 1)
-    assert order_for("op", image.T, ab.preserve_format) == (3, 2, 1, 0)
-    assert order_for("op", image.T, ab.contiguous_format) is None
+    assert order_for("op", volume, ab.channels_last_3d) == (0, 2, 3, 4, 1)
+    assert order_for("op", turned, ab.preserve_format) == (3, 2, 1, 0)
+    assert order_for("op", turned, ab.contiguous_format) is None
     with pytest.raises(RuntimeError, match="needs 4 dimensions"):
-        order_for("op", image[0], ab.channels_last)
+        order_for("op", plane, ab.channels_last)
     with pytest.raises(TypeError, match="memory_format"):
         order_for("op", image, "channels_last")

@@ -100,7 +100,7 @@ def _from_window(call: Call) -> Statements:
     if whole.dtype != x.dtype or offset % size or x.dtype == np.float16 or not x.size:
         raise NotLowered("float16, no elements, or a window of another dtype")
     memory = temporary((whole.span // size,), x.dtype)
-    target = Ref(memory.buffer, offset, *window._replace(bits=0))
+    target = Ref(memory.buffer, offset, window.dtype, window.shape, window.strides)
     x = x._replace(bits=x.bits ^ window.bits)
     yield from fill(memory, 0)
     # For each index of the `fixed` dimensions, the others do not overlap.

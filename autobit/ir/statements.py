@@ -36,8 +36,7 @@ class Buffer:
 
     @property
     def whole(self) -> Ref:
-        layout = self.layout
-        return Ref(self, 0, layout.dtype, layout.shape, layout.strides, layout.bits)
+        return Ref.at_start(self, self.layout)
 
 
 class Ref(NamedTuple):
@@ -49,6 +48,10 @@ class Ref(NamedTuple):
     shape: Shape
     strides: Shape
     bits: int = 0
+
+    @classmethod
+    def at_start(cls, buffer: Buffer, layout: Layout) -> Ref:
+        return cls(buffer, 0, layout.dtype, layout.shape, layout.strides, layout.bits)
 
     @property
     def layout(self) -> Layout:

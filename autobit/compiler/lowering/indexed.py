@@ -119,4 +119,4 @@ def _from_window(call: Call) -> Statements:
         for at in np.ndindex(*counts):
             part, terms = (ref.at(fixed, at).arranged(rest) for ref in (target, x))
             yield from apply(part, np.add, [part, terms])
-    yield from apply(out, np.add, [Ref(memory.buffer, 0, *whole), Number.of(0, x.dtype)])
+    yield from apply(out, np.add, [Ref.at_start(memory.buffer, whole), Number.of(0, x.dtype)])

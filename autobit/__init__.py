@@ -19,6 +19,7 @@ from autobit.core.device import (
     strided as strided,
 )
 from autobit.core.dtypes import (
+    bfloat16 as bfloat16,
     bool as bool,
     complex64 as complex64,
     complex128 as complex128,
@@ -35,6 +36,9 @@ from autobit.core.dtypes import (
     int64 as int64,
     set_default_dtype as set_default_dtype,
     uint8 as uint8,
+    uint16 as uint16,
+    uint32 as uint32,
+    uint64 as uint64,
 )
 from autobit.core.grad_mode import *
 from autobit.core.loading import load_module as _load_module

@@ -20,7 +20,7 @@ TOP_LEVEL = {
     name: module
     for module, names in {
         "autograd.anomaly": "is_anomaly_enabled",
-        "compat.absent_dtypes": "bfloat16 chalf complex32",
+        "compat.absent_dtypes": "chalf complex32",
         "compat.amp": "GradScaler autocast is_autocast_enabled",
         "compat.settings": """
             are_deterministic_algorithms_enabled get_default_device get_float32_matmul_precision

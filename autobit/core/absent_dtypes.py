@@ -24,5 +24,5 @@ class _Absent(dtypes.dtype):
         raise AttributeError(f"{self} has no attribute {name!r}")
 
 
-bfloat16 = _Absent("bfloat16", dtypes.float32)
+bfloat16 = dtypes.bfloat16  # once absent, so pickles may look for it here
 complex32 = chalf = _Absent("complex32", dtypes.complex64)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from autobit.core.device import CPU, device as Device
+from autobit.core.dtypes import is_narrow, kind_of
 
 Array: TypeAlias = "np.ndarray[Any, Any]"
 Shape: TypeAlias = tuple[int, ...]
@@ -30,6 +31,8 @@ np.empty(31 << 20, np.uint8)
 
 # Whether any tensor has been anywhere but on the CPU. Until then no op needs to look.
 elsewhere: list[None] = []
+# Likewise, whether any has been a narrow float.
+narrow_in_use: list[None] = []
 
 _MOST_RECENT = 1 << 14
 _recent: dict[tuple[Any, ...], Layout] = {}
@@ -46,11 +49,12 @@ class Layout:
     """
 
     __slots__ = (
-        "__weakref__", "bits", "device", "dtype", "is_contiguous", "itemsize", "ndim", "shape",
-        "size", "span", "strides",
+        "__weakref__", "bits", "device", "dtype", "is_contiguous", "itemsize", "kind", "ndim",
+        "shape", "size", "span", "strides",
     )  # fmt: skip
 
     dtype: np.dtype[Any]
+    kind: str  # `dtype.kind`, but "f" for bfloat16 too
     shape: Shape
     strides: Shape
     bits: int
@@ -78,6 +82,9 @@ class Layout:
                     _alive.pop(other, None)
         new = object.__new__(cls)
         new.dtype, new.bits, new.device = key[0], int(key[3]), device
+        new.kind = kind_of(new.dtype)
+        if not narrow_in_use and is_narrow(new.dtype):
+            narrow_in_use.append(None)
         # NumPy's integers would find this layout too, and must not show in its shape.
         new.shape, new.strides = tuple(map(int, key[1])), tuple(map(int, key[2]))
         new.ndim, new.size, new.itemsize = len(new.shape), math.prod(new.shape), new.dtype.itemsize

@@ -39,7 +39,7 @@ _CDIST_MODES = {
 
 
 def _operand(op: str, x: Tensor, dtype: dtypes.dtype | None) -> Tensor:
-    if layout_of(op, x).dtype.kind not in "fc":
+    if layout_of(op, x).kind not in "fc":
         raise RuntimeError(
             f"{op}: got {x._dtype}, but it takes floating point or complex tensors; "
             "convert it with .float()"

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
 __all__ = [
+    "BFloat16Tensor",
     "BoolTensor",
     "ByteTensor",
     "CharTensor",
@@ -72,6 +73,7 @@ CharTensor = _class_for("CharTensor", dtypes.int8)
 ShortTensor = _class_for("ShortTensor", dtypes.int16)
 IntTensor = _class_for("IntTensor", dtypes.int32)
 LongTensor = _class_for("LongTensor", dtypes.int64)
+BFloat16Tensor = _class_for("BFloat16Tensor", dtypes.bfloat16)
 HalfTensor = _class_for("HalfTensor", dtypes.float16)
 FloatTensor = _class_for("FloatTensor", dtypes.float32)
 DoubleTensor = _class_for("DoubleTensor", dtypes.float64)

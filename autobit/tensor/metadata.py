@@ -31,12 +31,12 @@ def is_tensor(obj: object) -> bool:
 
 def is_complex(input: Tensor) -> bool:
     """Whether the dtype is complex."""
-    return layout_of("is_complex", input).dtype.kind == "c"
+    return layout_of("is_complex", input).kind == "c"
 
 
 def is_floating_point(input: Tensor) -> bool:
     """Whether the dtype is a real floating-point one."""
-    return layout_of("is_floating_point", input).dtype.kind == "f"
+    return layout_of("is_floating_point", input).kind == "f"
 
 
 def is_inference(input: Tensor) -> bool:

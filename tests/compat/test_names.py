@@ -37,7 +37,7 @@ def test_no_accelerator_is_claimed():
             call()
 
 
-@pytest.mark.parametrize("dtype", [ab.bfloat16, ab.complex32])
+@pytest.mark.parametrize("dtype", [ab.complex32])
 def test_an_absent_dtype_can_be_named_but_not_used(dtype):
     assert isinstance(dtype, ab.dtype) and ab.ones(1).dtype not in {dtype}
     for call in (

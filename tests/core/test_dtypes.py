@@ -21,7 +21,7 @@ def test_a_dtype_is_one_object_that_describes_itself(numpy_dtype, dtype):
     assert dtype.itemsize == numpy_dtype.itemsize
     assert dtype.is_floating_point == np.issubdtype(numpy_dtype, np.floating)
     assert dtype.is_complex == np.issubdtype(numpy_dtype, np.complexfloating)
-    assert dtype.is_signed == (dtype not in (ab.bool, ab.uint8))
+    assert dtype.is_signed == (numpy_dtype.kind not in "bu")
 
 
 def test_real_and_complex_partners():

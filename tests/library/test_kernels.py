@@ -66,7 +66,7 @@ def test_what_a_kernel_may_return(register, returned, expected):
         ({"a": 1}, "a dict"),
         (autobit.ones(1), "a Tensor"),
         (np.ma.array([1.0], mask=[True]), "a MaskedArray"),
-        (np.ones(1, np.uint32), "uint32, which autobit lacks"),
+        (np.ones(1, "m8[s]"), "which autobit lacks"),
         ("text", "which autobit lacks"),
         ([[1], [2, 3]], "no array"),
     ],

@@ -25,7 +25,7 @@ _MOST_INPUTS = 6
 
 
 def is_inexact(value: Any) -> bool:
-    return isinstance(value, TensorBase) and value._layout.dtype.kind in "fc"
+    return isinstance(value, TensorBase) and value._layout.kind in "fc"
 
 
 def is_bad(value: Any) -> bool:

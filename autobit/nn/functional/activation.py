@@ -67,7 +67,7 @@ SOFTSIGN = Pointwise(
 
 def softsign(input: Tensor) -> Tensor:
     """`input / (1 + abs(input))`."""
-    if layout_of("softsign", input).dtype.kind == "f":
+    if layout_of("softsign", input).kind == "f":
         return SOFTSIGN(input)
     wide = doubled(input)
     return rounded_to(wide / (wide.abs() + 1), input._dtype)

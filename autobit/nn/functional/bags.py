@@ -76,7 +76,7 @@ def embedding_bag(
     """
     if mode not in ("sum", "mean", "max"):
         raise ValueError(f"{_OP}: mode is {mode!r}; pass 'sum', 'mean' or 'max'")
-    if layout_of(_OP, input).dtype.kind == "f" and layout_of(_OP, weight).dtype.kind == "i":
+    if layout_of(_OP, input).kind == "f" and layout_of(_OP, weight).kind == "i":
         input, weight = weight, input  # the order that old programs use
     bags, count = _bag_of_each(input, offsets, include_last_offset)
     if per_sample_weights is not None:

@@ -258,4 +258,4 @@ def cross_entropy(
             f"{op}: ignore_index={ignore_index} has no meaning for probabilities; leave it out"
         )
     loss = _loss_of_probabilities(log_probs, widened(target), weight, reduction, label_smoothing)
-    return narrowed(loss, input) if target._dtype is dtypes.float16 else loss
+    return narrowed(loss, input) if target._dtype is input._dtype else loss

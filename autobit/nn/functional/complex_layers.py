@@ -16,7 +16,7 @@ __all__ = ["cardioid", "crelu", "modrelu", "whitening_batch_norm", "zrelu"]
 
 
 def _check_complex(op: str, input: Tensor) -> None:
-    if layout_of(op, input).dtype.kind != "c":
+    if layout_of(op, input).kind != "c":
         raise RuntimeError(f"{op}: got {input._dtype}; pass a complex tensor, such as .cfloat()")
 
 

@@ -38,7 +38,7 @@ def check_sizes(op: str, input: Tensor, target: Tensor, weight: Tensor | None = 
 
 def check_real(op: str, *operands: Tensor) -> None:
     for operand in operands:
-        if layout_of(op, operand).dtype.kind == "c":
+        if layout_of(op, operand).kind == "c":
             raise RuntimeError(f"{op}: got {operand._dtype}; pass real tensors, such as .abs()")
 
 

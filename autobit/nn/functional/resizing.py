@@ -117,7 +117,7 @@ def _filtered(
 ) -> Tensor:
     if not (dtypes.is_inexact(input._dtype) or input._dtype is dtypes.uint8):
         raise NotImplementedError(f"{_OP}: cannot blend {input._dtype}; convert it with .float()")
-    x = input.float() if input._dtype in (dtypes.float16, dtypes.uint8) else input
+    x = input.float() if input._dtype._is_narrow or input._dtype is dtypes.uint8 else input
     ndim = x._layout.ndim
     # The last dimension goes first: it is the slowest to gather, and upsampling grows the tensor.
     for dim in range(ndim - 1, 1, -1):

@@ -154,6 +154,7 @@ class Module(ModuleTree):
     cuda = casting.cuda
     to = casting.to
     type = casting.to_type
+    bfloat16 = casting.float_cast(dtypes.bfloat16)
     half = casting.float_cast(dtypes.float16)
     float = casting.float_cast(dtypes.float32)
     double = casting.float_cast(dtypes.float64)

@@ -7,12 +7,11 @@ import types
 import warnings
 from collections.abc import Iterable
 
-from autobit.core import dtypes
 from autobit.core.base import layout_of
 from autobit.core.grad_mode import no_grad
 from autobit.ops.copies.joining import stack
 from autobit.ops.creation.filled import zeros
-from autobit.ops.reductions.sums import widened
+from autobit.ops.reductions.sums import narrowed, widened
 from autobit.tensor import Tensor
 
 __all__ = ["clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"]
@@ -49,7 +48,7 @@ def _total_norm(tensors: list[Tensor], order: float, error_if_nonfinite: bool) -
 
 
 def _as_returned(total: Tensor, tensors: list[Tensor]) -> Tensor:
-    return total.half() if tensors and all(x._dtype is dtypes.float16 for x in tensors) else total
+    return narrowed(total, tensors[0]) if len({x._dtype for x in tensors}) == 1 else total
 
 
 def get_total_norm(

@@ -35,11 +35,15 @@ __all__ = ["clone"]
 _TYPE_NAMES = {
     dtypes.bool: "BoolTensor",
     dtypes.uint8: "ByteTensor",
+    dtypes.uint16: "UInt16Tensor",
+    dtypes.uint32: "UInt32Tensor",
+    dtypes.uint64: "UInt64Tensor",
     dtypes.int8: "CharTensor",
     dtypes.int16: "ShortTensor",
     dtypes.int32: "IntTensor",
     dtypes.int64: "LongTensor",
     dtypes.float16: "HalfTensor",
+    dtypes.bfloat16: "BFloat16Tensor",
     dtypes.float32: "FloatTensor",
     dtypes.float64: "DoubleTensor",
     dtypes.complex64: "ComplexFloatTensor",
@@ -203,6 +207,7 @@ class Methods:
     short = _cast_method(dtypes.int16)
     int = _cast_method(dtypes.int32)
     long = _cast_method(dtypes.int64)
+    bfloat16 = _cast_method(dtypes.bfloat16)
     half = _cast_method(dtypes.float16)
     float = _cast_method(dtypes.float32)
     double = _cast_method(dtypes.float64)

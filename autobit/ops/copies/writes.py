@@ -77,7 +77,7 @@ def check_fits(op: str, number: Any, dtype: dtypes.dtype) -> None:
     fits = dtype.is_complex or not number.imag
     if dtypes.is_inexact(dtype):
         # Anything below the next power of two may still round to the largest value.
-        limit = 2 ** int(np.finfo(dtype._numpy).maxexp)
+        limit = 2 ** int(dtypes.limits_of(dtype._numpy).maxexp)
         parts = (
             abs(x) if isinstance(x, int) else abs(float(x)) for x in (number.real, number.imag)
         )

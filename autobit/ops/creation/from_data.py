@@ -12,7 +12,7 @@ from autobit.core.device import DeviceLike, check_device
 from autobit.core.layout import Array
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
-from autobit.ops.creation.nested import array_from
+from autobit.ops.creation.nested import WIDENED, array_from
 from autobit.ops.creation.options import Creation, Options
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def obstacle_to_sharing(array: Array) -> str | None:
     """Why a tensor cannot lie on the memory of this array, if it cannot."""
     if not array.dtype.isnative:
         return "a byte order that is not this machine's"
-    if array.dtype not in dtypes.FROM_NUMPY:
+    if dtypes.of_numpy(array.dtype) is None:
         return f"dtype {array.dtype}, which autobit lacks"
     if any(stride < 0 or stride % array.itemsize for stride in array.strides):
         return f"strides {array.strides}, which are negative or no multiple of the item size"
@@ -46,7 +46,7 @@ def from_numpy(ndarray: Array) -> Tensor:
             f"from_numpy: expected np.ndarray, got {type(ndarray).__name__}; use autobit.tensor"
         )
     if obstacle := obstacle_to_sharing(ndarray):
-        known = ndarray.dtype in dtypes.FROM_NUMPY or not ndarray.dtype.isnative
+        known = dtypes.of_numpy(ndarray.dtype) or not ndarray.dtype.isnative
         raise (ValueError if known else TypeError)(
             f"from_numpy: the array has {obstacle}; copy it with autobit.tensor"
         )
@@ -88,9 +88,11 @@ def new_tensor(input: Tensor, data: Any, **options: Unpack[Options]) -> Tensor:
     return _copied("new_tensor", data, input._dtype, options)
 
 
-def _shared(data: Any) -> Tensor | None:
+def _shared(data: Any, dtype: dtypes.dtype | None) -> Tensor | None:
     """A tensor on the memory of `data`, where there can be one."""
     if isinstance(data, np.ndarray):
+        if dtype is None and data.dtype in WIDENED:
+            return None
         return None if obstacle_to_sharing(data) else from_numpy(data)
     return data if isinstance(data, TensorBase) else None  # type: ignore[return-value]
 
@@ -98,7 +100,7 @@ def _shared(data: Any) -> Tensor | None:
 def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: DeviceLike = None) -> Tensor:
     """`data` as a tensor. Memory and history are shared with it where they can be."""
     check_device("as_tensor", device)
-    shared = _shared(data)
+    shared = _shared(data, dtype)
     if shared is None:
         return _copied("as_tensor", data, None, {"dtype": dtype})
     return shared if dtype is None else shared.to(dtypes.as_dtype("as_tensor", dtype))
@@ -141,7 +143,7 @@ def asarray(
     dtype = None if dtype is None else dtypes.as_dtype("asarray", dtype)
     if isinstance(obj, (bytes, bytearray, memoryview)):
         obj = frombuffer(obj, dtype=dtype or dtypes.get_default_dtype())
-    shared = _shared(obj)
+    shared = _shared(obj, dtype)
     if copy is False and (shared is None or dtype not in (None, shared._dtype)):
         raise ValueError(
             f"asarray: cannot share memory with this {type(obj).__name__} in the dtype asked for; "

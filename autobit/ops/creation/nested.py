@@ -18,7 +18,8 @@ from autobit.core.shapes import MAX_DIMS
 from autobit.dispatch import read
 from autobit.ops.copies.writes import check_fits, warn_of_lost_imaginary_part
 
-_WIDENED = {"uint16": dtypes.int32, "uint32": dtypes.int64, "uint64": dtypes.int64}
+# Few dtypes meet these, and their differences wrap around, so they have to be asked for.
+WIDENED = {np.dtype("u2"): dtypes.int32, np.dtype("u4"): dtypes.int64, np.dtype("u8"): dtypes.int64}
 
 
 def array_from(op: str, data: Any, dtype: dtypes.dtype | None) -> Array:
@@ -66,7 +67,7 @@ def _opened(op: str, item: Any) -> Any:
                 f"holds one of shape {list(item._layout.shape)}; use autobit.stack"
             )
         return read(item, f"{op}()").flat[0]  # type: ignore[arg-type]
-    if hasattr(item, "__array__") and (array := np.asarray(item)).dtype.kind in "buifc":
+    if hasattr(item, "__array__") and dtypes.kind_of((array := np.asarray(item)).dtype) in "buifc":
         return list(array) if array.ndim else array[()]
     if _is_sequence(item):
         return list(item)
@@ -88,15 +89,16 @@ def _ragged_error(op: str, lengths: set[int | None], dim: int) -> Exception:
 
 
 def _dtype_for(op: str, given: np.dtype[Any]) -> dtypes.dtype:
-    """Our dtype for one of NumPy's. Unsigned integers that we lack are widened."""
-    found = dtypes.FROM_NUMPY.get(given.newbyteorder("=")) or _WIDENED.get(given.name)
+    """The dtype that data of NumPy's gets when none is asked for."""
+    native = given.newbyteorder("=")
+    found = WIDENED.get(native) or dtypes.of_numpy(native)
     if found is None:
         raise TypeError(f"{op}: autobit has no dtype for NumPy's {given}; convert it with .astype")
     return found
 
 
 def _cast_array(op: str, array: Array, dtype: dtypes.dtype | None) -> Array:
-    if dtype is None or array.dtype.kind not in "buifc":
+    if dtype is None or dtypes.kind_of(array.dtype) not in "buifc":
         dtype = _dtype_for(op, array.dtype)
         if array.dtype.kind == "u" and array.itemsize == 8:
             check_fits(op, int(array.max(initial=0)), dtype)

@@ -111,7 +111,7 @@ def unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tensor, 
     A position beyond the shape wraps round.
     """
     op = "unravel_index"
-    if layout_of(op, indices).dtype.kind not in "iu":
+    if layout_of(op, indices).kind not in "iu":
         raise TypeError(f"{op}: the indices are {indices._dtype}; pass an integer tensor")
     sizes = as_ints(op, (shape,))
     if min(sizes, default=1) < (1 if indices._layout.size else 0):

@@ -156,7 +156,7 @@ def check_operands(op: str, input: Tensor, shape: Shape, **operands: Tensor | No
     dtype = input._dtype
     if not dtypes.is_inexact(dtype):
         raise NotImplementedError(f"{op}: got {dtype}; convert the input with .float()")
-    other = dtypes.float32 if dtype is dtypes.float16 else dtype.to_real()
+    other = dtypes.float32 if dtype._is_narrow else dtype.to_real()
     for name, operand in operands.items():
         if operand is None:
             continue

@@ -99,7 +99,7 @@ HISTOGRAM = Op("histogram", _histogram, ())
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
     """How often each of 0, 1, 2... occurs in a vector, or the sum of its `weights`."""
     layout, minlength = layout_of("bincount", input), as_int("bincount", "minlength", minlength)
-    if layout.ndim != 1 or (layout.size and layout.dtype.kind not in "iu") or minlength < 0:
+    if layout.ndim != 1 or (layout.size and layout.kind not in "iu") or minlength < 0:
         raise RuntimeError(
             f"bincount: got {input._dtype} of shape {list(input.shape)} and minlength={minlength}; "
             "pass a vector of integers, and a minlength that is not negative"
@@ -122,7 +122,7 @@ def _bin_count(op: str, bins: int) -> int:
 
 
 def _check_floating(op: str, input: Tensor) -> None:
-    if layout_of(op, input).dtype.kind != "f":
+    if layout_of(op, input).kind != "f":
         raise NotImplementedError(f"{op}: got {input._dtype}; convert it with .float()")
 
 

@@ -198,7 +198,7 @@ GELU_TANH = Pointwise(
 
 def activate(op: Pointwise, inplace: bool, input: Tensor, **settings: Any) -> Tensor:
     """An activation, with the real numbers that shape it."""
-    if layout_of(op.name, input).dtype.kind != "f":
+    if layout_of(op.name, input).kind != "f":
         # The tensor alone must suit the op, before a float setting can promote it.
         op.typing.apply(op.name, (input,))
     operands = [real_number(op.name, name, value) for name, value in settings.items()]

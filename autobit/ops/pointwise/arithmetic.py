@@ -194,7 +194,7 @@ def mul(input: Tensor | Number, other: Tensor | Number, *, out: Out = None) -> T
 
 def positive(input: Tensor) -> Tensor:
     """`+input`: the tensor itself."""
-    if layout_of("positive", input).dtype.kind == "b":
+    if layout_of("positive", input).kind == "b":
         raise RuntimeError("positive: a bool tensor has no sign; convert it with .long()")
     return input
 
@@ -293,7 +293,7 @@ def addcdiv(
     if extra:
         value = _coefficient_first("addcdiv", tensor1, extra, value)
         tensor1, tensor2 = tensor2, extra[0]
-    if all(layout_of("addcdiv", x).dtype.kind in "biu" for x in (tensor1, tensor2)):
+    if all(layout_of("addcdiv", x).kind in "biu" for x in (tensor1, tensor2)):
         raise RuntimeError(
             f"addcdiv: dividing {tensor1._dtype} by {tensor2._dtype} could mean two things; "
             "convert one to a float, or use div with a rounding_mode"

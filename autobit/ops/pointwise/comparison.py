@@ -87,7 +87,7 @@ def isclose(
         if not (rtol or atol):
             return eq(input, other)
         input, other = input.double(), other.double()
-    elif input._dtype is dtypes.float16:
+    elif input._dtype._is_narrow:
         input, other = input.float(), other.float()
     close = ISCLOSE(input, other, rtol, atol)
     return close | (isnan(input) & isnan(other)) if equal_nan else close

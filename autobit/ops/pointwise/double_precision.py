@@ -15,6 +15,7 @@ Value = TypeVar("Value")
 
 DOUBLE_OF = {
     dtypes.float16: dtypes.float64,
+    dtypes.bfloat16: dtypes.float64,
     dtypes.float32: dtypes.float64,
     dtypes.complex64: dtypes.complex128,
 }

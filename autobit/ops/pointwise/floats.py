@@ -59,7 +59,7 @@ FREXP = Op("frexp", np.frexp, [lambda grad, out: LDEXP(grad[0], -out[1])], opera
 
 def frexp(input: Tensor, *, out: Sequence[Tensor] | None = None) -> Decomposed:
     """`(mantissa, exponent)`: magnitudes in [0.5, 1), and int32 powers of 2. `ldexp` undoes it."""
-    if layout_of("frexp", input).dtype.kind != "f":
+    if layout_of("frexp", input).kind != "f":
         raise RuntimeError(f"frexp: got {input._dtype}; pass a floating-point tensor")
     return Decomposed(*deliver_all("frexp", FREXP.results(input), out))
 

@@ -64,7 +64,7 @@ def _polygamma_method(input: Tensor, n: int) -> Tensor:
 
 def mvlgamma(input: Tensor, p: int, *, out: Out = None) -> Tensor:
     """The logarithm of the gamma function of dimension `p`, for elements above `(p - 1) / 2`."""
-    kind, p = layout_of("mvlgamma", input).dtype.kind, as_int("mvlgamma", "p", p)
+    kind, p = layout_of("mvlgamma", input).kind, as_int("mvlgamma", "p", p)
     if p < 1 or kind in "bc":
         raise RuntimeError(
             f"mvlgamma: got p={p} and {input._dtype}; pass p >= 1, and integers or floats"

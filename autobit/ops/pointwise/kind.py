@@ -75,8 +75,8 @@ class Typing(NamedTuple):
         working = common
         if "bifc"[common._category] in self.doubles:
             working = DOUBLE_OF.get(common, common)
-        elif common is dtypes.float16 and self.result != "bool":
-            working = dtypes.float32
+        elif common._is_narrow and self.result != "bool":
+            working = common._compute
         elif common._category == dtypes.INTEGER and any(
             type(x) is not Layout or (not x.ndim and x.dtype != common._numpy) for x in values
         ):
@@ -109,8 +109,8 @@ def _is_partial(rule: PointwiseRule) -> bool:
     return parameters_of(rule.rule if isinstance(rule, InDouble) else rule)[:1] != ("grad",)
 
 
-def _beyond_half(x: Any) -> Any:
-    return x.float() if getattr(x, "_dtype", None) is dtypes.float16 else x
+def _widened(x: Any) -> Any:
+    return x.to(x._dtype._compute) if isinstance(x, TensorBase) else x
 
 
 def _as_rule(rule: PointwiseRule | None) -> Rule | None:
@@ -124,9 +124,7 @@ def _as_rule(rule: PointwiseRule | None) -> Rule | None:
 
     def times_partial(grad: Tensor, *values: Any) -> Tensor:
         # A slope soon leaves the range of float16, even where its product with `grad` does not.
-        factor = (
-            rule(*map(_beyond_half, values)) if grad._dtype is dtypes.float16 else rule(*values)
-        )
+        factor = rule(*map(_widened, values)) if grad._dtype._is_narrow else rule(*values)
         if not isinstance(factor, TensorBase):
             return MUL.pair(grad, factor.conjugate())
         return (_MUL_CONJ if factor._dtype.is_complex else MUL).pair(grad, factor)

@@ -98,7 +98,7 @@ def pow(input: Tensor | Number, exponent: Tensor | Number, *, out: Out = None) -
         return compute(POW, out, input, exponent)
     base: Any = input
     # The usual case, a real number on an inexact tensor, needs no promotion.
-    if layout_of("pow", base).dtype.kind not in "fc" or type(exponent) not in (int, float):
+    if layout_of("pow", base).kind not in "fc" or type(exponent) not in (int, float):
         base = base.to(_dtype_of_power(base, exponent))
     fixed = _FIXED_POWERS.get(exponent)
     return compute(fixed, out, base) if fixed else compute(POW, out, base, exponent)

@@ -177,7 +177,7 @@ ROUND_TO_MULTIPLE = Pointwise("round_to_multiple", _round_to_multiple, _REAL, fl
 
 def round(input: Tensor, *, decimals: int = 0, out: Out = None) -> Tensor:
     """Each element rounded to `decimals` places, which may be negative. Halves go to even."""
-    is_float = layout_of("round", input).dtype.kind == "f"
+    is_float = layout_of("round", input).kind == "f"
     decimals = as_int("round", "decimals", decimals)
     if decimals < 0 and not is_float:
         raise RuntimeError(f"round: decimals={decimals} on {input._dtype}; convert it to a float")

@@ -49,7 +49,7 @@ WHERE: Pointwise = Pointwise(
 
 
 def _check_mask(op: str, mask: Tensor) -> None:
-    if layout_of(op, mask).dtype.kind != "b":
+    if layout_of(op, mask).kind != "b":
         raise RuntimeError(f"{op}: the mask is {mask._dtype}; pass a boolean one, as from .bool()")
 
 
@@ -191,7 +191,7 @@ CLAMP_MAX = Pointwise(
 def _check_bounds(op: str, input: Tensor, low: Any, high: Any) -> None:
     """Refuse whole-number bounds that would push every element out of its integer dtype."""
     bounds = [bound for bound in (low, high) if bound is not None]
-    if layout_of(op, input).dtype.kind in "iu" and all(type(bound) is int for bound in bounds):
+    if layout_of(op, input).kind in "iu" and all(type(bound) is int for bound in bounds):
         limits = dtypes.iinfo(input._dtype)
         too_high = low is not None and min(bounds) > limits.max
         if too_high or (high is not None and high < limits.min):
@@ -252,7 +252,7 @@ def nan_to_num(
     out: Out = None,
 ) -> Tensor:
     """NaN and the infinities replaced; by default with zero and the dtype's extremes."""
-    kind = layout_of("nan_to_num", input).dtype.kind
+    kind = layout_of("nan_to_num", input).kind
     if kind not in "fc":
         return deliver("nan_to_num", input.clone(), out)
     largest = dtypes.finfo(input._dtype).max

@@ -28,7 +28,7 @@ def exact_integers(dtype: dtypes.dtype) -> tuple[int, int]:
     if dtype is dtypes.bool:
         return 0, 1
     if dtypes.is_inexact(dtype):
-        limit = 2 ** (np.finfo(dtype._numpy).nmant + 1)
+        limit = 2 ** (dtypes.limits_of(dtype._numpy).nmant + 1)
         return -limit, limit
     limits = np.iinfo(dtype._numpy)
     return limits.min, limits.max

@@ -65,7 +65,7 @@ CHOOSE = Op("multinomial", _choose, ())
 
 
 def _check_floating(op: str, name: str, tensor: Tensor) -> None:
-    if layout_of(op, tensor).dtype.kind != "f":
+    if layout_of(op, tensor).kind != "f":
         raise NotImplementedError(f"{op}: {name} is {tensor._dtype}; pass a floating-point tensor")
 
 

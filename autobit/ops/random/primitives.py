@@ -34,9 +34,10 @@ def _uniform(
 ) -> Array:
     result = allocate(shape, dtype._numpy, order)
     values = _components(result)
-    if dtype is dtypes.float16:
-        # Eleven bits, which float16 holds exactly. More could be rounded up to 1.
-        values[:] = generator._stream.integers(2**11, size=values.size) / 2**11
+    if dtype._is_narrow:
+        # As many bits as the dtype holds exactly. More could be rounded up to 1.
+        steps = 2 ** (dtypes.limits_of(values.dtype).nmant + 1)
+        values[:] = generator._stream.integers(steps, size=values.size) / steps
     else:
         generator._stream.random(dtype=values.dtype, out=values)
     if (low, high) != (0, 1):

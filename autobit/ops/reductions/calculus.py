@@ -143,7 +143,7 @@ def _trapezoids(
     dim = _sampled_dim(op, y, dim)
     if x is not None and dx is not None:
         raise TypeError(f"{op}: got both x and dx; pass one of them")
-    if any(layout_of(op, given).dtype.kind == "b" for given in (y, x) if given is not None):
+    if any(layout_of(op, given).kind == "b" for given in (y, x) if given is not None):
         raise RuntimeError(f"{op}: got a bool tensor; convert it with .float()")
     dtype = common_dtype(op, (y,) if x is None else (y, x))
     y, x = doubled(y), doubled(x)

@@ -63,7 +63,7 @@ def check_index_out(op: str, out: Out) -> None:
 
 
 def check_ordered(op: str, input: Tensor) -> None:
-    if layout_of(op, input).dtype.kind == "c":
+    if layout_of(op, input).kind == "c":
         raise RuntimeError(
             f"{op}: got {input._dtype}, but complex numbers have no order; take .abs() or .real"
         )

@@ -99,13 +99,13 @@ def reduced_count(shape: Shape, dims: Shape) -> int:
 
 
 def widened(input: Tensor) -> Tensor:
-    """float16 as float32, for the steps of an op that should round only once."""
-    return input.float() if input._dtype is dtypes.float16 else input
+    """A narrow float as float32, for the steps of an op that should round only once."""
+    return input.float() if input._dtype._is_narrow else input
 
 
 def narrowed(result: Tensor, input: Tensor) -> Tensor:
     """A result computed from `widened(input)`, in the precision of `input`."""
-    return result.half() if input._dtype is dtypes.float16 else result
+    return result.to(input._dtype) if input._dtype._is_narrow else result
 
 
 SUM = Reduction("sum", np.add, lambda grad, x_shape, dims: spread(grad, x_shape, dims))

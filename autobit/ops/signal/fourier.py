@@ -111,8 +111,8 @@ class Transform(NamedTuple):
     def _promoted(self, op: str, input: Tensor) -> Tensor:
         if not dtypes.is_inexact(input._dtype):
             input = input.to(dtypes.get_default_dtype())
-        if input._dtype is dtypes.float16:
-            raise RuntimeError(f"{op}: float16 has no complex partner; call .float() first")
+        if input._dtype._is_narrow:
+            raise RuntimeError(f"{op}: {input._dtype} has no complex partner; call .float() first")
         if self.real == "input" and input._dtype.is_complex:
             raise RuntimeError(f"{op}: expects a real input, got {input._dtype}; use fft or fftn")
         return input

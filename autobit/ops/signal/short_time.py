@@ -131,7 +131,7 @@ def _overlap_add(frames: Tensor, hop: int) -> Tensor:
 def _check_spectra(input: Tensor, n_fft: int, onesided: bool | None) -> bool:
     """Whether these are half spectra."""
     layout = layout_of("istft", input)
-    if layout.dtype.kind != "c" or layout.ndim not in (2, 3) or not layout.size:
+    if layout.kind != "c" or layout.ndim not in (2, 3) or not layout.size:
         raise RuntimeError(
             f"istft: got {input._dtype} of shape {list(layout.shape)}; pass a complex tensor of "
             "(frequency, frame) or a batch of them, as from stft with return_complex=True"

@@ -87,7 +87,7 @@ def conj(input: Tensor) -> Tensor:
 
 def neg_view(input: Tensor) -> Tensor:
     """A view that reads as the negation. Unlike `-input`, it follows later writes to `input`."""
-    if layout_of("neg_view", input).dtype.kind == "b":
+    if layout_of("neg_view", input).kind == "b":
         raise RuntimeError("neg_view: a bool tensor has no negation; use ~ to invert a mask")
     return NEG_VIEW(input)
 
@@ -111,7 +111,7 @@ def resolve_neg(input: Tensor) -> Tensor:
 
 def conj_physical(input: Tensor, *, out: Out = None) -> Tensor:
     """The conjugate, as a copy. A real tensor is returned as it is."""
-    if layout_of("conj_physical", input).dtype.kind == "c":
+    if layout_of("conj_physical", input).kind == "c":
         return compute(CONJ_PHYSICAL, out, input)
     return deliver("conj_physical", input, out)
 
@@ -121,12 +121,12 @@ conj_physical_ = in_place(conj_physical)
 
 def real(input: Tensor) -> Tensor:
     """A view of the real part. A real tensor is returned as it is."""
-    return REAL(input) if layout_of("real", input).dtype.kind == "c" else input
+    return REAL(input) if layout_of("real", input).kind == "c" else input
 
 
 def imag(input: Tensor) -> Tensor:
     """A view of the imaginary part. That of a conj view has the neg bit."""
-    if layout_of("imag", input).dtype.kind != "c":
+    if layout_of("imag", input).kind != "c":
         raise RuntimeError(f"imag: a {input._dtype} tensor has no imaginary part; use zeros_like")
     return IMAG(input)
 
@@ -143,7 +143,7 @@ def complex(real: Tensor, imag: Tensor, *, out: Out = None) -> Tensor:
 
 def view_as_real(input: Tensor) -> Tensor:
     """A real view of a complex tensor, with a last dimension for the two parts."""
-    if layout_of("view_as_real", input).dtype.kind != "c":
+    if layout_of("view_as_real", input).kind != "c":
         raise RuntimeError(f"view_as_real: got {input._dtype}; pass a complex tensor")
     if input._bits & CONJ:
         raise RuntimeError(

@@ -160,7 +160,7 @@ class Loop(Bound):
         accesses, sizes = [], list(extents)
         for layout, (*outer, inner) in zip(layouts, strides):
             size = layout.dtype.itemsize
-            special = inner in (0, size) or (inner == 2 * size and layout.dtype.kind == "f")
+            special = inner in (0, size) or (inner == 2 * size and layout.kind == "f")
             pattern = (None,) * len(outer) + (inner if special else None,)
             accesses.append(Access(layout.dtype, pattern))
             sizes += outer if special else [*outer, inner]

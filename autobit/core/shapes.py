@@ -86,6 +86,16 @@ def wrap_dims(op: str, dims: Dims, ndim: int) -> Shape:
     return wrapped
 
 
+def reduced_shape(shape: Shape, dims: Shape, keepdim: bool) -> Shape:
+    """What a reduction over `dims` leaves of `shape`."""
+    return tuple([1 if d in dims else n for d, n in enumerate(shape) if keepdim or d not in dims])
+
+
+def with_size(shape: Shape, dim: int, size: int) -> Shape:
+    """`shape` with another size at `dim`. That of a 0-dim tensor stays as it is."""
+    return shape and (*shape[:dim], size, *shape[dim + 1 :])
+
+
 def broadcasts_to(shape: Shape, wider: Shape) -> bool:
     return len(shape) <= len(wider) and all(n in (1, m) for n, m in zip(shape[::-1], wider[::-1]))
 

@@ -10,6 +10,7 @@ import numpy as np
 from autobit.core.layout import Array
 from autobit.dispatch import Op
 from autobit.distributed.process_group import Intent, ProcessGroup, ReduceOp
+from autobit.ops.shape_rules import row_major, row_major_of
 
 _UFUNCS: dict[ReduceOp, np.ufunc] = {
     ReduceOp.SUM: np.add,
@@ -57,7 +58,13 @@ def _barrier(*, group: ProcessGroup, intent: Intent) -> tuple[()]:
     return ()
 
 
-ALL_REDUCE = Op("all_reduce", _all_reduce, (), repeatable=False)
-BROADCAST = Op("broadcast_from_rank", _broadcast, (), repeatable=False)
-ALL_GATHER = Op("all_gather", _all_gather, (), repeatable=False)
-BARRIER = Op("barrier", _barrier, (), repeatable=False)
+ALL_REDUCE = Op("all_reduce", _all_reduce, (), repeatable=False, shape=row_major)
+BROADCAST = Op("broadcast_from_rank", _broadcast, (), repeatable=False, shape=row_major)
+ALL_GATHER = Op(
+    "all_gather",
+    _all_gather,
+    (),
+    repeatable=False,
+    shape=row_major_of(lambda x, *, group, intent: (group.size(), *x.shape)),
+)
+BARRIER = Op("barrier", _barrier, (), repeatable=False, shape=lambda **params: ())

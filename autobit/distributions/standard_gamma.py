@@ -8,6 +8,7 @@ from autobit.core import libraries
 from autobit.core.layout import Array
 from autobit.dispatch import Op
 from autobit.ops.random.generator import Generator, default_generator
+from autobit.ops.shape_rules import row_major
 from autobit.tensor import Tensor
 
 # About the cube root of float64's precision, where a central difference is most exact.
@@ -39,12 +40,13 @@ def _slope(concentration: Array, sample: Array) -> Array:
     return np.array(np.where(np.isinf(at), 0, slope), sample.dtype, order="C")
 
 
-GAMMA_SLOPE = Op("standard_gamma_slope", _slope)
+GAMMA_SLOPE = Op("standard_gamma_slope", _slope, shape=row_major)
 STANDARD_GAMMA = Op(
     "standard_gamma",
     _draw,
     [lambda grad, concentration, out: grad * GAMMA_SLOPE(concentration, out)],
     repeatable=False,
+    shape=row_major,
 )
 
 

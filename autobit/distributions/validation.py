@@ -6,6 +6,7 @@ import numpy as np
 
 from autobit.core.layout import Array
 from autobit.dispatch import Op
+from autobit.ops.shape_rules import mask_of
 
 
 def _require(valid: Array, value: Array, *, complaint: str, event_dim: int) -> Array:
@@ -15,4 +16,4 @@ def _require(valid: Array, value: Array, *, complaint: str, event_dim: int) -> A
     return np.ones((), bool)
 
 
-REQUIRE = Op("require", _require, ())
+REQUIRE = Op("require", _require, (), shape=lambda valid, value, **params: mask_of(()))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from autobit.dispatch import Op
+from autobit.linalg import shape_rules
 from autobit.linalg.matrices import (
     Grads,
     Outs,
@@ -19,6 +20,7 @@ from autobit.linalg.solving import inverted
 from autobit.linalg.ties import QUOTIENT
 from autobit.ops.copies.writes import Out, deliver, deliver_all
 from autobit.ops.pointwise.selection import WHERE
+from autobit.ops.shape_rules import row_major
 from autobit.targets.numpy import lapack
 
 if TYPE_CHECKING:
@@ -57,10 +59,21 @@ COFACTORS_SLOPE: Op = Op(
     "cofactors_slope",
     lapack.cofactors_slope,
     [_third_derivative, lambda grad, a: COFACTORS_SLOPE(a.conj(), grad)],
+    shape=shape_rules.cofactors_slope,
 )
-COFACTORS = Op("cofactors", lapack.cofactors, [lambda grad, a: COFACTORS_SLOPE(a.conj(), grad)])
-DET: Op = Op("det", lapack.det, [lambda grad, a: per_matrix(grad) * COFACTORS(a).conj()])
-SLOGDET = Op("slogdet", lapack.slogdet, [_slogdet_rule])
+COFACTORS = Op(
+    "cofactors",
+    lapack.cofactors,
+    [lambda grad, a: COFACTORS_SLOPE(a.conj(), grad)],
+    shape=row_major,
+)
+DET: Op = Op(
+    "det",
+    lapack.det,
+    [lambda grad, a: per_matrix(grad) * COFACTORS(a).conj()],
+    shape=shape_rules.det,
+)
+SLOGDET = Op("slogdet", lapack.slogdet, [_slogdet_rule], shape=shape_rules.slogdet)
 
 
 def det(A: Tensor, *, out: Out = None) -> Tensor:

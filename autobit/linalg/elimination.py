@@ -9,6 +9,7 @@ from autobit.core import dtypes
 from autobit.core.base import layout_of
 from autobit.core.shapes import broadcast
 from autobit.dispatch import Op
+from autobit.linalg import shape_rules
 from autobit.linalg.matrices import (
     Outs,
     as_system,
@@ -107,11 +108,11 @@ def _lu_rule(grads: Sequence[Tensor], out: Sequence[Tensor]) -> Tensor:
     return _take_rows(swapped, ROW_ORDER(pivots, size=rows, blame="lu").argsort(-1))
 
 
-CHOLESKY = Op("cholesky", lapack.cholesky, [_cholesky_rule])
-LU_FACTOR = Op("lu_factor", lapack.lu_factor, [_lu_rule])
-ROW_ORDER = Op("row_order", lapack.row_order, ())
-LDL_FACTOR = Op("ldl_factor", lapack.ldl_factor)
-LDL_SOLVE = Op("ldl_solve", lapack.ldl_solve)
+CHOLESKY = Op("cholesky", lapack.cholesky, [_cholesky_rule], shape=shape_rules.cholesky)
+LU_FACTOR = Op("lu_factor", lapack.lu_factor, [_lu_rule], shape=shape_rules.pivoted_factors)
+ROW_ORDER = Op("row_order", lapack.row_order, (), shape=shape_rules.row_order)
+LDL_FACTOR = Op("ldl_factor", lapack.ldl_factor, shape=shape_rules.pivoted_factors)
+LDL_SOLVE = Op("ldl_solve", lapack.ldl_solve, shape=shape_rules.ldl_solve)
 
 
 def _take_rows(x: Tensor, order: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from autobit.ops.copies.writes import Out, deliver
 from autobit.ops.pointwise.selection import WHERE
 from autobit.ops.products.matmul import multiplied
 from autobit.ops.reductions.sums import narrowed, widened
+from autobit.ops.shape_rules import row_major
 from autobit.targets.numpy import lapack
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def _exp_rule(grad: Tensor, a: Tensor) -> Tensor:
     return MATRIX_EXP(blocks)[..., :size, size:] * scale
 
 
-MATRIX_EXP: Op = Op("matrix_exp", lapack.matrix_exp, [_exp_rule])
+MATRIX_EXP: Op = Op("matrix_exp", lapack.matrix_exp, [_exp_rule], shape=row_major)
 
 
 def matrix_exp(input: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from autobit.core.layout import Shape
 from autobit.dispatch import Op
+from autobit.linalg import shape_rules
 from autobit.linalg.matrices import Grads, Outs, as_system, check_matrices, fresh, main_diagonal
 from autobit.linalg.solving import substituted
 from autobit.linalg.ties import over_sizes, used_columns
@@ -58,8 +59,8 @@ def _qr_rule(grads: Grads, a_shape: Shape, out: Sequence[Tensor], complete: bool
     return cat([substituted(regular.mH, side, upper=False, left=False), beside], -1)
 
 
-QR_FACTOR = Op("qr", lapack.qr, [_qr_rule])
-REFLECTORS = Op("geqrf", lapack.reflectors)
+QR_FACTOR = Op("qr", lapack.qr, [_qr_rule], shape=shape_rules.qr)
+REFLECTORS = Op("geqrf", lapack.reflectors, shape=shape_rules.reflectors)
 
 
 def qr(A: Tensor, mode: str = "reduced", *, out: Outs = None) -> QR:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from autobit.core.base import layout_of
 from autobit.core.shapes import as_int, wrap_dims
 from autobit.dispatch import Op
+from autobit.linalg import shape_rules
 from autobit.linalg.matrices import (
     Grads,
     Outs,
@@ -66,8 +67,13 @@ def _triangular_rule(
     return a_grad.triu(int(unit)) if upper else a_grad.tril(-int(unit)), b_grad
 
 
-SOLVE = Op("solve", lapack.solve, joint=_solve_rule)
-SOLVE_TRIANGULAR = Op("solve_triangular", lapack.solve_triangular, joint=_triangular_rule)
+SOLVE = Op("solve", lapack.solve, joint=_solve_rule, shape=shape_rules.solve)
+SOLVE_TRIANGULAR = Op(
+    "solve_triangular",
+    lapack.solve_triangular,
+    joint=_triangular_rule,
+    shape=shape_rules.solve_triangular,
+)
 
 
 def solved(a: Tensor, b: Tensor, blame: str | None = None) -> Tensor:

@@ -14,12 +14,14 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.layout import Array
 from autobit.dispatch import Op
+from autobit.linalg import shape_rules
 from autobit.linalg.matrices import Grads, Outs, check_matrices, is_tracked, main_diagonal
 from autobit.linalg.solving import solved
 from autobit.linalg.ties import Spectrum, over_sizes, used_columns
 from autobit.ops.copies.writes import Out, deliver, deliver_all
 from autobit.ops.creation.filled import eye
 from autobit.ops.pointwise.selection import WHERE
+from autobit.ops.shape_rules import row_major
 from autobit.targets.numpy import lapack
 
 if TYPE_CHECKING:
@@ -54,7 +56,7 @@ def _check_phase(x: Array, turns: Array, *, blame: str) -> Array:
     return x.copy()
 
 
-PHASE_CHECKED = Op("phase_checked", _check_phase, [lambda grad: grad, None])
+PHASE_CHECKED = Op("phase_checked", _check_phase, [lambda grad: grad, None], shape=row_major)
 
 
 def _in_basis(basis: Tensor, grad: Tensor, blame: str) -> Tensor:
@@ -133,9 +135,9 @@ def _svd_rule(grads: Grads, out: Sequence[Tensor], blame: str) -> Tensor:
     return left @ v.mH
 
 
-EIGH = Op("eigh", lapack.eigh, [_eigh_rule])
-EIG = Op("eig", lapack.eig, [_eig_rule])
-SVD = Op("svd", lapack.svd, [_svd_rule])
+EIGH = Op("eigh", lapack.eigh, [_eigh_rule], shape=shape_rules.eigh)
+EIG = Op("eig", lapack.eig, [_eig_rule], shape=shape_rules.eig)
+SVD = Op("svd", lapack.svd, [_svd_rule], shape=shape_rules.svd)
 
 
 def _eigh(op: str, a: Tensor, triangle: str, vectors: bool) -> Sequence[Tensor]:

@@ -11,10 +11,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from autobit.core.base import wrap
-from autobit.core.layout import Layout, allocator, order_of
+from autobit.core.base import offset_of, wrap
+from autobit.core.device import CPU
+from autobit.core.layout import Layout, allocator
 from autobit.core.levels import Level
-from autobit.core.storage import Storage
+from autobit.core.storage import Placeholder, Storage
 from autobit.dispatch import Op, Operands, Params
 from autobit.ir.scalar.expression import identity
 from autobit.ops.copies.conversion import converted
@@ -75,25 +76,27 @@ class Samples(Level):
 
     def sample_of(self, batch: Tensor) -> Tensor:
         """The tensor that stands for each slice of the first dimension, on the same memory."""
-        array = batch._array
-        if self.size:
-            root = array[0, ...]
+        whole = batch._layout
+        layout = Layout(whole.dtype, whole.shape[1:], whole.strides[1:], whole.bits, whole.device)
+        root: Any
+        if whole.device is not CPU:
+            root = Placeholder(layout, 0)
         else:
-            root = allocator(Layout(array.dtype, array.shape[1:], array.strides[1:]))()
-        return wrap(root, batch._bits, _storage(self, batch, root))
+            root = batch._array[0, ...] if self.size else allocator(layout)()
+        return wrap(root, whole.bits, _storage(self, batch, root), layout)
 
     def batch_of(self, x: Tensor) -> Tensor:
         """A view of all the samples, along a new first dimension."""
-        array, storage = x._array, x._storage
+        layout, storage = x._layout, x._storage
         if not self.has(x):
-            return EXPAND(x, shape=(self.size, *array.shape))
+            return EXPAND(x, shape=(self.size, *layout.shape))
         batch = storage.batch[1]
-        if array is storage.root and x._bits == batch._bits:
+        if x._array is storage.root and x._bits == batch._bits:
             return batch
-        shape, strides = (self.size, *array.shape), (batch._layout.strides[0], *array.strides)
-        offset = storage.offset_of(array) if array.size else 0
+        shape, strides = (self.size, *layout.shape), (batch._layout.strides[0], *layout.strides)
+        offset = offset_of(x) if layout.size else 0
         return _ALL_SAMPLES(
-            batch, window=Layout(array.dtype, shape, strides, x._bits), offset=offset
+            batch, window=Layout(layout.dtype, shape, strides, x._bits), offset=offset
         )
 
     def aligned(self, x: Any, ndim: int) -> Any:
@@ -108,8 +111,8 @@ class Samples(Level):
         root, shared = storage.root, storage
         if isinstance(storage, SampleStorage):
             shared = _storage(*storage.batch, root)
-        before = wrap(root, 0, shared)
-        batch = converted(self.batch_of(before), before._dtype, batch_order(order_of(root)))
+        before = wrap(root, 0, shared, storage.layout.replace(bits=0))
+        batch = converted(self.batch_of(before), before._dtype, batch_order(before._layout.order))
         batch._storage.version = storage.version
         storage.batch, storage.__class__ = (self, batch), SampleStorage
 
@@ -119,7 +122,7 @@ class Crossing(Op):
 
     def execute(self, operands: Operands, params: Params) -> Tensor:
         result: Tensor = self.kernel(*operands)
-        return wrap(result._array, result._bits, result._storage)
+        return wrap(result._array, result._bits, result._storage, result._layout)
 
 
 ENTER: Op = Crossing(

@@ -15,6 +15,7 @@ from autobit.nn.functional.dropping import dropout
 from autobit.ops.pointwise.kind import ANY, Pointwise, Typing
 from autobit.ops.reductions.extrema import AMAX
 from autobit.ops.reductions.sums import SUM, narrowed, widened
+from autobit.ops.shape_rules import mask_of
 from autobit.tensor import Tensor
 
 __all__ = ["scaled_dot_product_attention"]
@@ -105,7 +106,7 @@ def _checked_mask(mask: Tensor, scores: Tensor, dtype: dtypes.dtype) -> Tensor:
     return mask if mask._dtype is dtypes.bool else mask.to(scores._dtype)
 
 
-_PAST = Op("causal_mask", lambda *, shape: np.tri(*shape, dtype=bool), ())
+_PAST = Op("causal_mask", lambda *, shape: np.tri(*shape, dtype=bool), (), shape=mask_of)
 
 
 def _causal(mask: Tensor | None, scores: Tensor) -> Tensor:

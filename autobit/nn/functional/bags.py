@@ -12,6 +12,7 @@ from autobit.ops.copies.joining import cat
 from autobit.ops.creation.ranges import arange
 from autobit.ops.pointwise.double_precision import doubled, rounded_to
 from autobit.ops.reductions.sums import widened
+from autobit.ops.shape_rules import row_major
 from autobit.tensor import Tensor
 
 __all__ = ["embedding_bag"]
@@ -25,7 +26,7 @@ def _rising(offsets: Array) -> Array:
     return offsets.copy()
 
 
-_RISING = Op("rising_offsets", _rising, ())
+_RISING = Op("rising_offsets", _rising, (), shape=row_major)
 
 
 def _bag_of_each(input: Tensor, offsets: Tensor | None, closed: bool) -> tuple[Tensor, int]:

@@ -7,10 +7,12 @@ from typing import Any
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
+from autobit.core.layout import Layout
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
 from autobit.nn.functional.loss_reduction import chosen_reduction, reduced
 from autobit.ops.creation.from_data import as_tensor
+from autobit.ops.shape_rules import row_major
 from autobit.targets.numpy import alignments
 from autobit.tensor import Tensor
 
@@ -23,7 +25,17 @@ def _alignment_rule(grads: Any, out: tuple[Tensor, Tensor]) -> list[Tensor | Non
     return [grads[0][:, None] * out[1], None, None, None]
 
 
-ALIGN = Op("ctc_loss", alignments.align, joint=_alignment_rule)
+def _alignment_layouts(log_probs: Layout, *others: Layout, **params: Any) -> tuple[Layout, Layout]:
+    return Layout.dense(log_probs.dtype, log_probs.shape[1:2]), row_major(log_probs)
+
+
+ALIGN = Op(
+    "ctc_loss",
+    alignments.align,
+    joint=_alignment_rule,
+    shape=_alignment_layouts,
+    takes_host_indices=True,
+)
 
 
 def _lengths(name: str, given: Tensor | Sequence[int], samples: int) -> Tensor:

@@ -8,6 +8,8 @@ from autobit.core.base import layout_of
 from autobit.core.layout import Array
 from autobit.core.shapes import broadcast
 from autobit.dispatch import Op
+from autobit.ops.shape_rules import same_order
+from autobit.targets.numpy.pointwise import resolved
 from autobit.tensor import Tensor
 
 
@@ -15,11 +17,11 @@ def _within(x: Array, *, low: float, high: float, error: type[Exception], messag
     outside = x[(x < low) | (x > high)]
     if outside.size:
         raise error(message.format(outside[0]))
-    return x.copy(order="K")
+    return x.copy() if x.flags.c_contiguous else resolved(x, 0)
 
 
 # A copy of values that lie in a range. A loss computes from it, so a replay cannot skip the check.
-WITHIN = Op("within_range", _within, [lambda grad: grad])
+WITHIN = Op("within_range", _within, [lambda grad: grad], shape=same_order)
 
 
 def check_sizes(op: str, input: Tensor, target: Tensor, weight: Tensor | None = None) -> None:

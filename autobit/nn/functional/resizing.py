@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
 from autobit.core.device import contiguous_format
-from autobit.core.layout import Shape, check_room
+from autobit.core.layout import Layout, Shape, check_room
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
 from autobit.ops.indexing.primitives import as_result, pick, with_ndim
 from autobit.ops.layers.pooling import adaptive_avg_pool
 from autobit.ops.layers.sliding import Sizes, format_of
+from autobit.ops.shape_rules import indices_of
 from autobit.targets.numpy import resampling
 from autobit.tensor import Tensor
 
@@ -23,9 +24,27 @@ __all__ = ["interpolate", "upsample", "upsample_bilinear", "upsample_nearest"]
 
 Factors: TypeAlias = float | Sequence[float]
 
-NEAREST_SOURCES = Op("nearest_sources", resampling.nearest_sources, ())
-FILTER_TAPS = Op("filter_taps", resampling.filter_taps, ())
-ANTIALIAS_TAPS = Op("antialias_taps", resampling.antialias_taps, ())
+
+def _taps_rule(antialias: bool) -> Callable[..., tuple[Layout, Layout]]:
+    def layouts(
+        *, size: int, count: int, step: float, filter: str, dtype: dtypes.dtype, **params: Any
+    ) -> tuple[Layout, Layout]:
+        shape = resampling.tap_count(size, step, filter, antialias), count
+        return indices_of(shape), Layout.dense(dtype._numpy, shape)
+
+    return layouts
+
+
+NEAREST_SOURCES = Op(
+    "nearest_sources",
+    resampling.nearest_sources,
+    (),
+    shape=lambda *, count, **params: indices_of((count,)),
+)
+FILTER_TAPS = Op("filter_taps", resampling.filter_taps, (), shape=_taps_rule(antialias=False))
+ANTIALIAS_TAPS = Op(
+    "antialias_taps", resampling.antialias_taps, (), shape=_taps_rule(antialias=True)
+)
 
 _OP = "interpolate"
 _UNFILTERED = ("nearest", "nearest-exact", "area")

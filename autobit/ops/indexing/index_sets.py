@@ -11,7 +11,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
-from autobit.core.layout import Array, allocate
+from autobit.core.layout import Array, Shape, allocate
 from autobit.core.shapes import as_int, as_ints, as_shape
 from autobit.dispatch import Op
 from autobit.ops.copies.joining import meshgrid, stack
@@ -19,6 +19,7 @@ from autobit.ops.copies.writes import Out, check_fits, deliver
 from autobit.ops.creation.options import Creation, Options
 from autobit.ops.indexing.primitives import INDEX, as_int64, as_result
 from autobit.ops.indexing.subscripts import NONZERO
+from autobit.ops.shape_rules import indices_of
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -39,15 +40,19 @@ def _left_of_diagonals(stop: int, width: int) -> int:
     return rising * (rising - 1) // 2 + max(stop - width, 0) * width
 
 
-def _triangle(*, height: int, width: int, offset: int, lower: bool) -> Array:
+def _triangle_shape(height: int, width: int, offset: int, lower: bool) -> Shape:
     shift = offset + lower
     left = _left_of_diagonals(height + shift, width) - _left_of_diagonals(shift, width)
-    result = allocate((2, left if lower else height * width - left), np.dtype(np.int64))
+    return 2, left if lower else height * width - left
+
+
+def _triangle(*, height: int, width: int, offset: int, lower: bool) -> Array:
+    result = allocate(_triangle_shape(height, width, offset, lower), np.dtype(np.int64))
     if not result.size:
         return result
     # Only the rows that hold a position, since there may be any number of others.
     rows = np.arange(max(-offset, 0), height) if lower else np.arange(min(height, width - offset))
-    edges = np.clip(rows + shift, 0, width)
+    edges = np.clip(rows + offset + lower, 0, width)
     counts = edges if lower else width - edges
     # Each row's run of columns ends at the diagonal, or else at the matrix's edge.
     shifts = (edges if lower else width) - counts.cumsum()
@@ -55,10 +60,14 @@ def _triangle(*, height: int, width: int, offset: int, lower: bool) -> Array:
     return result
 
 
-def _choices(*, size: int, r: int, repeats: bool) -> Array:
+def _choices_shape(size: int, r: int, repeats: bool) -> Shape:
     count = min(math.comb(size + r - 1 if repeats else size, r), 2**63)  # or too long to print
+    return count, r
+
+
+def _choices(*, size: int, r: int, repeats: bool) -> Array:
     choose = itertools.combinations_with_replacement if repeats else itertools.combinations
-    result = allocate((count, r), np.dtype(np.int64))
+    result = allocate(_choices_shape(size, r, repeats), np.dtype(np.int64))
     result.reshape(-1)[:] = np.fromiter(
         itertools.chain.from_iterable(choose(range(size), r)), np.int64
     )
@@ -72,9 +81,16 @@ def _first_nonzero(x: Array, *, size: int, fill_value: int) -> Array:
     return result
 
 
-TRIANGLE_INDICES = Op("triangle_indices", _triangle, ())
-CHOICES = Op("choices", _choices, ())
-FIRST_NONZERO = Op("nonzero_static", _first_nonzero, ())
+TRIANGLE_INDICES = Op(
+    "triangle_indices", _triangle, (), shape=lambda **sizes: indices_of(_triangle_shape(**sizes))
+)
+CHOICES = Op("choices", _choices, (), shape=lambda **sizes: indices_of(_choices_shape(**sizes)))
+FIRST_NONZERO = Op(
+    "nonzero_static",
+    _first_nonzero,
+    (),
+    shape=lambda x, *, size, fill_value: indices_of((size, x.ndim)),
+)
 
 
 def _triangle_indices(op: str, row: int, col: int, offset: int, options: Options) -> Tensor:

@@ -75,8 +75,12 @@ def _without_overwritten(
     return written.masked_fill(with_ndim(lost, written._layout.ndim), 0)
 
 
-INDEX = Op("index", scatter.take, joint=_index_adjoint)
-INDEX_PUT = UpdateOp("index_put", scatter.put, joint=_put_adjoints)
+INDEX = Op(
+    "index", scatter.take, joint=_index_adjoint, shape=scatter.take_layout, takes_host_indices=True
+)
+INDEX_PUT = UpdateOp(
+    "index_put", scatter.put, joint=_put_adjoints, takes_host_indices=True, shape=scatter.put_layout
+)
 
 
 def with_ndim(input: Tensor, ndim: int) -> Tensor:

@@ -98,8 +98,20 @@ def _extreme_adjoints(
     ]
 
 
-INDEX_PRODUCT: Op = UpdateOp("index_product", scatter.put, joint=_product_adjoints)
-INDEX_EXTREME = UpdateOp("index_extreme", _extreme, joint=_extreme_adjoints)
+INDEX_PRODUCT: Op = UpdateOp(
+    "index_product",
+    scatter.put,
+    joint=_product_adjoints,
+    takes_host_indices=True,
+    shape=scatter.put_layout,
+)
+INDEX_EXTREME = UpdateOp(
+    "index_extreme",
+    _extreme,
+    joint=_extreme_adjoints,
+    takes_host_indices=True,
+    shape=scatter.put_layout,
+)
 
 
 def _reduced(

@@ -14,6 +14,7 @@ from autobit.ops.creation.ranges import arange
 from autobit.ops.layers.sliding import Sizes, as_batch, like_input, per_dim, slide
 from autobit.ops.products.convolution import CONV
 from autobit.ops.reductions.sums import widened
+from autobit.ops.shape_rules import indices_of, row_major_of
 from autobit.targets.numpy import pooling as kernels
 from autobit.targets.numpy.sliding import Window
 
@@ -24,16 +25,23 @@ OutputSize: TypeAlias = int | Sequence[int | None] | None
 
 # Finding the maxima and reading them are two ops, so that the tape keeps only the indices, and the
 # values may be changed in place.
-LOCATE_MAXIMA = Op("max_pool_indices", kernels.locate_maxima, ())
+LOCATE_MAXIMA = Op(
+    "max_pool_indices",
+    kernels.locate_maxima,
+    (),
+    shape=lambda x, *, window: indices_of(x.shape[:2] + window.output),
+)
 PICK: Op = Op(
     "max_pool",
     kernels.pick,
     [lambda grad, indices, window: SPREAD(grad, indices, window=window), None],
+    shape=row_major_of(lambda x, indices, **params: indices.shape),
 )
 SPREAD: Op = Op(
     "max_pool_adjoint",
     kernels.spread,
     [lambda grad, indices, window: PICK(grad, indices, window=window, missing=0), None],
+    shape=row_major_of(lambda y, indices, *, window: y.shape[:2] + window.input),
 )
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from autobit.core.base import TensorBase, layout_of
-from autobit.core.layout import Array, allocate, check_room
+from autobit.core.layout import Array, Layout, allocate, check_room
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
 from autobit.ops.copies.writes import Out, deliver, deliver_all
@@ -52,11 +52,15 @@ def _bincount(x: Array, weights: Array | None, *, minlength: int) -> Array:
     return totals.astype(np.float32 if weights.dtype == np.float32 else np.float64)
 
 
+def _check_range(op: str, low: float, high: float) -> None:
+    if not (math.isfinite(low) and math.isfinite(high) and low <= high):
+        raise RuntimeError(f"{op}: the range is [{low}, {high}]; pass finite bounds, in order")
+
+
 def _bounds(op: str, x: Array, span: _Span | None, margin: float) -> _Span:
     """`span`, or that of the elements, widened by `margin` if it is a single point."""
     low, high = span or ((float(x.min()), float(x.max())) if x.size else (0.0, 1.0))
-    if not (math.isfinite(low) and math.isfinite(high) and low <= high):
-        raise RuntimeError(f"{op}: the range is [{low}, {high}]; pass finite bounds, in order")
+    _check_range(op, low, high)
     return (low, high) if low < high else (low - margin, high + margin)
 
 
@@ -71,10 +75,20 @@ def _histc(x: Array, *, bins: int, span: _Span | None) -> Array:
     return _totals("histc", places.clip(0, bins - 1), None, bins).astype(x.dtype)
 
 
+def _histc_layout(x: Layout, *, bins: int, span: _Span | None, op: str = "histc") -> Layout:
+    if span:
+        _check_range(op, *span)
+    return Layout.dense(x.dtype, (bins,))
+
+
 def _even_edges(x: Array, *, bins: int, span: _Span | None, op: str) -> Array:
     edges = allocate((bins + 1,), x.dtype)
     edges[:] = np.linspace(*_bounds(op, x, span, 0.5), bins + 1)
     return edges
+
+
+def _edges_layout(x: Layout, *, bins: int, span: _Span | None, op: str) -> Layout:
+    return _histc_layout(x, bins=bins + 1, span=span, op=op)
 
 
 def _histogram(points: Array, weights: Array | None, *edges: Array, density: bool) -> Array:
@@ -90,10 +104,16 @@ def _histogram(points: Array, weights: Array | None, *edges: Array, density: boo
     return totals.astype(points.dtype)
 
 
+def _histogram_layout(
+    points: Layout, weights: Layout | None, *edges: Layout, density: bool
+) -> Layout:
+    return Layout.dense(points.dtype, tuple(along.size - 1 for along in edges))
+
+
 BINCOUNT = Op("bincount", _bincount, (), static_shape=False)
-HISTC = Op("histc", _histc, ())
-EVEN_EDGES = Op("even_edges", _even_edges, ())
-HISTOGRAM = Op("histogram", _histogram, ())
+HISTC = Op("histc", _histc, (), shape=_histc_layout)
+EVEN_EDGES = Op("even_edges", _even_edges, (), shape=_edges_layout)
+HISTOGRAM = Op("histogram", _histogram, (), shape=_histogram_layout)
 
 
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:

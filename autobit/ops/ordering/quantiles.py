@@ -10,8 +10,8 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, layout_of
-from autobit.core.layout import Array
-from autobit.core.shapes import as_int
+from autobit.core.layout import Array, Layout
+from autobit.core.shapes import as_int, reduced_shape, with_size
 from autobit.dispatch import Op
 from autobit.ops.copies.writes import Out, deliver
 from autobit.ops.creation.options import as_real
@@ -21,6 +21,7 @@ from autobit.ops.pointwise.selection import WHERE
 from autobit.ops.reductions.extrema import Picked, check_ordered, contested_dims, picked_at
 from autobit.ops.reductions.numpy_keywords import numpy_keywords
 from autobit.ops.reductions.sums import reduced_count
+from autobit.ops.shape_rules import indices_of, row_major
 from autobit.targets.numpy.ordering import first_in_order
 
 if TYPE_CHECKING:
@@ -39,6 +40,10 @@ def _rows(x: Array, dim: int) -> Array:
 def _as_indices(found: Array, x: Array, dim: int) -> Array:
     """One position in each of `_rows(x, dim)`, shaped for a gather from `x`."""
     return np.array(found.swapaxes(dim, -1) if x.ndim else found[0], np.int64, order="C")
+
+
+def _one_index_a_row(x: Layout, *, dim: int, **params: Any) -> Layout:
+    return indices_of(with_size(x.shape, dim, 1))
 
 
 def _median_rank(rows: Array, skip_nan: bool) -> Array:
@@ -80,10 +85,15 @@ def _checked_levels(q: Array, *, op: str) -> Array:
     return q.copy()
 
 
-ARG_MEDIAN = Op("arg_median", _arg_median, ())
-ARG_MODE = Op("arg_mode", _arg_mode, ())
-MEDIAN = Op("median", _median_of_all, [lambda grad, x, out: _share_of_median(grad, x, out)])
-CHECKED_LEVELS = Op("quantile_levels", _checked_levels, [lambda grad: grad])
+ARG_MEDIAN = Op("arg_median", _arg_median, (), shape=_one_index_a_row)
+ARG_MODE = Op("arg_mode", _arg_mode, (), shape=_one_index_a_row)
+MEDIAN = Op(
+    "median",
+    _median_of_all,
+    [lambda grad, x, out: _share_of_median(grad, x, out)],
+    shape=lambda x, *, skip_nan: Layout.dense(x.dtype, ()),
+)
+CHECKED_LEVELS = Op("quantile_levels", _checked_levels, [lambda grad: grad], shape=row_major)
 
 
 def _share_of_median(grad: Tensor, x: Tensor, out: Tensor) -> Tensor:
@@ -208,8 +218,7 @@ def _quantile(
     if op == "quantile":
         ranks = WHERE(missing > 0, last, ranks)
     result = _at_ranks(ranked, ranks, interpolation).movedim(-1, 0)
-    kept = [1 if d in dims else n for d, n in enumerate(shape) if keepdim or d not in dims]
-    return as_result(result.reshape((*levels.shape, *kept)))
+    return as_result(result.reshape((*levels.shape, *reduced_shape(shape, dims, keepdim))))
 
 
 @numpy_keywords

@@ -16,6 +16,7 @@ from autobit.dispatch import Op
 from autobit.ops.copies.writes import Out, deliver
 from autobit.ops.indexing.primitives import as_result, as_values, pick
 from autobit.ops.reductions.extrema import check_ordered
+from autobit.ops.shape_rules import indices_of, mask_of
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -37,8 +38,13 @@ def _bisect(edges: Array, values: Array, *, right: bool) -> Array:
     return found
 
 
-BISECT = Op("bisect", _bisect, ())
-ISIN = Op("isin", lambda x, y, *, invert: np.array(np.isin(x, y, invert=invert), order="C"), ())
+BISECT = Op("bisect", _bisect, (), shape=lambda edges, values, *, right: indices_of(values.shape))
+ISIN = Op(
+    "isin",
+    lambda x, y, *, invert: np.array(np.isin(x, y, invert=invert), order="C"),
+    (),
+    shape=lambda x, y, *, invert: mask_of(x.shape),
+)
 
 
 def _in_common_dtype(op: str, *operands: Tensor | Number) -> list[Tensor]:

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from autobit.core.layout import Array, Shape, allocate, order_of
-from autobit.core.shapes import as_int, wrap_dim
+from autobit.core.layout import Array, Layout, Shape, allocate
+from autobit.core.shapes import as_int, with_size, wrap_dim
 from autobit.dispatch import Op
 from autobit.ops.copies.conversion import converted
 from autobit.ops.copies.writes import Out, deliver
 from autobit.ops.reductions.extrema import Picked, check_index_out, check_ordered, deliver_picked
 from autobit.ops.reductions.numpy_keywords import numpy_keywords
+from autobit.ops.shape_rules import indices_of
 from autobit.targets.numpy.ordering import Ties, first_in_order
 
 if TYPE_CHECKING:
@@ -36,7 +37,11 @@ def _first_in_order(
     return indices
 
 
-FIRST_IN_ORDER = Op("first_in_order", _first_in_order, ())
+def _first_k_layout(x: Layout, *, dim: int, k: int, order: Shape | None, **params: Any) -> Layout:
+    return indices_of(with_size(x.shape, dim, k), order)
+
+
+FIRST_IN_ORDER = Op("first_in_order", _first_in_order, (), shape=_first_k_layout)
 
 
 def _dim_and_length(op: str, input: Tensor, dim: int) -> tuple[int, int]:
@@ -47,11 +52,11 @@ def _dim_and_length(op: str, input: Tensor, dim: int) -> tuple[int, int]:
 
 def _permutation(op: str, input: Tensor, dim: int, descending: bool, stable: bool | None) -> Tensor:
     dim, length = _dim_and_length(op, input, dim)
-    array, descending = input._array, bool(descending)
-    by_radix = length >= _RADIX_LENGTH and array.ndim == 1 and array.dtype.kind != "f"
+    layout, descending = input._layout, bool(descending)
+    by_radix = length >= _RADIX_LENGTH and layout.ndim == 1 and not input._dtype.is_floating_point
     ties = "stable" if stable or (by_radix and not descending) else "sort"
     return FIRST_IN_ORDER(
-        input, dim=dim, k=length, descending=descending, ties=ties, order=order_of(array)
+        input, dim=dim, k=length, descending=descending, ties=ties, order=layout.order
     )
 
 

@@ -15,6 +15,7 @@ from autobit.core.shapes import as_int
 from autobit.dispatch import Op
 from autobit.ops.layers.sliding import Sizes, as_batch, like_input, per_dim, slide
 from autobit.ops.reductions.sums import widened
+from autobit.ops.shape_rules import row_major_of
 from autobit.ops.views.reshaping import VIEW
 from autobit.targets.numpy import convolution as kernels
 from autobit.targets.numpy.sliding import Window
@@ -33,6 +34,7 @@ CONV: Op = Op(
         ),
         lambda grad, x, window, groups: CONV_WEIGHT(grad, x.conj(), window=window, groups=groups),
     ],
+    shape=row_major_of(kernels.output_shape),
 )
 CONV_INPUT: Op = Op(
     "convolution_input",
@@ -43,6 +45,7 @@ CONV_INPUT: Op = Op(
         ),
         lambda grad, y, window, groups: CONV_WEIGHT(y.conj(), grad, window=window, groups=groups),
     ],
+    shape=row_major_of(kernels.input_shape),
 )
 CONV_WEIGHT: Op = Op(
     "convolution_weight",
@@ -51,6 +54,7 @@ CONV_WEIGHT: Op = Op(
         lambda grad, x, window, groups: CONV(x.conj(), grad, window=window, groups=groups),
         lambda grad, y, window, groups: CONV_INPUT(y.conj(), grad, window=window, groups=groups),
     ],
+    shape=row_major_of(kernels.weight_shape),
 )
 
 
@@ -122,7 +126,7 @@ def convolve(
     op = f"conv{rank}d"
     x, groups = as_batch(op, input, rank), as_int(op, "groups", groups)
     _check_filters(op, x, weight, groups)
-    check_bias_and_dtypes(op, x, weight, bias, len(weight._array))
+    check_bias_and_dtypes(op, x, weight, bias, weight._layout.shape[0])
     window = _window(op, x._layout.shape[2:], weight._layout.shape[2:], stride, padding, dilation)
     result = CONV(widened(x), widened(weight), window=window, groups=groups)
     if bias is not None:

@@ -81,6 +81,7 @@ MATMUL: Op = _Matmul(
     kernels.product,
     [lambda grad, b: MATMUL(grad, adjoint_of(b)), _right_adjoint],
     bits=BitPolicy.NATIVE,
+    shape=kernels.product_layout,
 )
 
 # Where beta is zero the addend is left out, so that its NaNs do not spread.

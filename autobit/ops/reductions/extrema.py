@@ -9,14 +9,15 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, layout_of
-from autobit.core.layout import Array, Shape
-from autobit.core.shapes import Dims, as_int
+from autobit.core.layout import Array, Layout, Shape
+from autobit.core.shapes import Dims, as_int, reduced_shape
 from autobit.dispatch import Op
 from autobit.ops.copies.writes import Out, deliver, deliver_all
 from autobit.ops.pointwise.kind import Binary, Pointwise, Typing
 from autobit.ops.pointwise.selection import WHERE, maximum, minimum
 from autobit.ops.reductions.numpy_keywords import numpy_keywords
 from autobit.ops.reductions.sums import SUM, Reduction, reduced_dims, with_kept_dims
+from autobit.ops.shape_rules import indices_of
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -99,9 +100,14 @@ def _arg_extreme(x: Array, *, dim: int | None, keepdim: bool, largest: bool) -> 
     return np.asarray(found, np.int64, order="C")
 
 
+def _arg_extreme_layout(x: Layout, *, dim: int | None, keepdim: bool, largest: bool) -> Layout:
+    dims = tuple(range(x.ndim)) if dim is None else (dim,)
+    return indices_of(reduced_shape(x.shape, dims, keepdim))
+
+
 AMAX = Reduction("amax", np.maximum, _share_among_ties)
 AMIN = Reduction("amin", np.minimum, _share_among_ties)
-ARG_EXTREME = Op("arg_extreme", _arg_extreme, ())
+ARG_EXTREME = Op("arg_extreme", _arg_extreme, (), shape=_arg_extreme_layout)
 
 
 def _extreme(op: str, fold: Reduction, input: Tensor, dim: Dims | None, keepdim: bool) -> Tensor:

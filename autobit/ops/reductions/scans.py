@@ -33,6 +33,7 @@ from autobit.ops.reductions.sums import (
     total_dtype,
     with_kept_dims,
 )
+from autobit.ops.shape_rules import indices_of, row_major
 from autobit.ops.views.dimensions import along
 from autobit.targets.numpy import totals
 
@@ -142,13 +143,20 @@ def _prod_rule(grad: Tensor, x: Tensor, dims: Shape) -> Tensor:
     return _SCALED(scaled, (powers.sum(dim, True) - powers).reshape(shape))
 
 
-SHIFT: Op = Op("shift", _shift, [lambda grad, dim, by: SHIFT(grad, dim=dim, by=-by, fill=0)])
-CUMSUM: Op = Op(
-    "cumsum", _scan_with(np.add), [lambda grad, dim, step: CUMSUM(grad, dim=dim, step=-step)]
+SHIFT: Op = Op(
+    "shift", _shift, [lambda grad, dim, by: SHIFT(grad, dim=dim, by=-by, fill=0)], shape=row_major
 )
-CUMPROD = Op("cumprod", _scan_with(np.multiply), [_cumprod_rule])
-LOGCUMSUMEXP = Op("logcumsumexp", _logcumsumexp, [_logcumsumexp_rule])
-ARG_RUNNING_EXTREME = Op("arg_running_extreme", _arg_running_extreme, ())
+CUMSUM: Op = Op(
+    "cumsum",
+    _scan_with(np.add),
+    [lambda grad, dim, step: CUMSUM(grad, dim=dim, step=-step)],
+    shape=row_major,
+)
+CUMPROD = Op("cumprod", _scan_with(np.multiply), [_cumprod_rule], shape=row_major)
+LOGCUMSUMEXP = Op("logcumsumexp", _logcumsumexp, [_logcumsumexp_rule], shape=row_major)
+ARG_RUNNING_EXTREME = Op(
+    "arg_running_extreme", _arg_running_extreme, (), shape=lambda x, **params: indices_of(x.shape)
+)
 PROD = WideReduction("prod", totals.PRODUCT, _prod_rule)
 INTEGER_PROD = Reduction("integer_prod", np.multiply)
 

@@ -13,8 +13,8 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import layout_of
 from autobit.core.bits import BitPolicy
-from autobit.core.layout import Array, Shape
-from autobit.core.shapes import Dims, as_shape, wrap_dims
+from autobit.core.layout import Array, Layout, Shape
+from autobit.core.shapes import Dims, as_shape, reduced_shape, wrap_dims
 from autobit.dispatch import Op, Operands, Params
 from autobit.ops.copies.writes import Out, deliver
 from autobit.ops.pointwise.selection import WHERE
@@ -39,7 +39,10 @@ class Reduction(Op):
         ) -> Array:
             return fold_of(ufunc, x, bits[0], dims, keepdim, dtype._numpy).fresh(x)
 
-        super().__init__(name, kernel, rule, bits=BitPolicy.NATIVE)
+        def shape(x: Layout, *, dims: Shape, keepdim: bool, dtype: dtypes.dtype) -> Layout:
+            return Layout.dense(dtype._numpy, reduced_shape(x.shape, dims, keepdim))
+
+        super().__init__(name, kernel, rule, bits=BitPolicy.NATIVE, shape=shape)
         self.ufunc = ufunc
 
     def bound(self, operands: Operands, params: Params, target: Tensor | None, result: Any) -> Any:
@@ -56,7 +59,10 @@ class WideReduction(Op):
         ) -> Array:
             return total.compute(x, bits[0], dims, keepdim, divisor)
 
-        super().__init__(name, kernel, rule, bits=BitPolicy.NATIVE)
+        def shape(x: Layout, *, dims: Shape, keepdim: bool, divisor: float) -> Layout:
+            return Layout.dense(total.dtypes(x.dtype)[1], reduced_shape(x.shape, dims, keepdim))
+
+        super().__init__(name, kernel, rule, bits=BitPolicy.NATIVE, shape=shape)
         self.total = total
 
     def bound(self, operands: Operands, params: Params, target: Tensor | None, result: Any) -> Any:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
-from autobit.core.layout import Shape
-from autobit.core.shapes import Dims, as_ints, wrap_dims
+from autobit.core.layout import Layout, Shape
+from autobit.core.shapes import Dims, as_ints, with_size, wrap_dims
 from autobit.dispatch import Op
 from autobit.ops.views.dimensions import SLICE, embedded, narrow
 from autobit.targets.numpy import fft
@@ -35,13 +35,28 @@ def _c2r_adjoint(grad: Tensor, dims: Shape, length: int, shrink: int) -> Tensor:
     return _scale_paired_bins(R2C(grad, dims=dims, shrink=shrink), dims[-1], length, 2.0)
 
 
+def _c2c_layout(x: Layout, **params: Any) -> Layout:
+    return Layout.dense(dtypes.FROM_NUMPY[x.dtype].to_complex()._numpy, x.shape)
+
+
+def _r2c_layout(x: Layout, *, dims: Shape, shrink: int) -> Layout:
+    shape = with_size(x.shape, dims[-1], x.shape[dims[-1]] // 2 + 1)
+    return Layout.dense(dtypes.FROM_NUMPY[x.dtype].to_complex()._numpy, shape)
+
+
+def _c2r_layout(x: Layout, *, dims: Shape, length: int, shrink: int) -> Layout:
+    shape = with_size(x.shape, dims[-1], length)
+    return Layout.dense(dtypes.FROM_NUMPY[x.dtype].to_real()._numpy, shape)
+
+
 C2C: Op = Op(
     "fft_c2c",
     fft.complex_to_complex,
     [lambda grad, dims, inverse, shrink: C2C(grad, dims=dims, inverse=not inverse, shrink=shrink)],
+    shape=_c2c_layout,
 )
-R2C: Op = Op("fft_r2c", fft.real_to_complex, [_r2c_adjoint])
-C2R: Op = Op("fft_c2r", fft.complex_to_real, [_c2r_adjoint])
+R2C: Op = Op("fft_r2c", fft.real_to_complex, [_r2c_adjoint], shape=_r2c_layout)
+C2R: Op = Op("fft_c2r", fft.complex_to_real, [_c2r_adjoint], shape=_c2r_layout)
 
 
 def _resized(input: Tensor, dims: Shape, sizes: Sequence[int]) -> Tensor:

@@ -17,6 +17,7 @@ from autobit.ops.copies.padding import pad
 from autobit.ops.creation.ranges import arange
 from autobit.ops.indexing.primitives import as_result
 from autobit.ops.pointwise.double_precision import doubled
+from autobit.ops.shape_rules import row_major
 from autobit.ops.signal.fourier import Transform
 from autobit.ops.views.bit_views import view_as_real
 
@@ -37,7 +38,7 @@ def _checked_overlap(envelope: Array) -> Array:
     return envelope.copy()
 
 
-CHECKED_OVERLAP = Op("checked_overlap", _checked_overlap, [lambda grad: grad])
+CHECKED_OVERLAP = Op("checked_overlap", _checked_overlap, [lambda grad: grad], shape=row_major)
 
 
 def _sizes(op: str, n_fft: int, hop_length: int | None, win_length: int | None) -> tuple[int, ...]:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from autobit.core.layout import Array, allocate
+from autobit.core.layout import Array, Layout, Shape, allocate
 from autobit.targets.numpy.blas import product
 from autobit.targets.numpy.sliding import Runs, Window, loops, planes_of, ranges, tiled_runs
 
@@ -60,8 +60,20 @@ def _zeros(shape: tuple[int, ...], like: Array) -> Array:
     return zeros
 
 
+def output_shape(x: Array | Layout, weight: Array | Layout, window: Window, groups: int) -> Shape:
+    return (x.shape[0], weight.shape[0], *window.output)
+
+
+def input_shape(y: Array | Layout, weight: Array | Layout, window: Window, groups: int) -> Shape:
+    return (y.shape[0], weight.shape[1] * groups, *window.input)
+
+
+def weight_shape(y: Array | Layout, x: Array | Layout, window: Window, groups: int) -> Shape:
+    return (y.shape[1], x.shape[1] // groups, *window.kernel)
+
+
 def convolve(x: Array, weight: Array, *, window: Window, groups: int) -> Array:
-    shape = (len(x), len(weight), *window.output)
+    shape = output_shape(x, weight, window, groups)
     if not x.size:
         return _zeros(shape, x)
     y = allocate(shape, x.dtype)
@@ -73,7 +85,7 @@ def convolve(x: Array, weight: Array, *, window: Window, groups: int) -> Array:
 
 
 def transpose_for_input(y: Array, weight: Array, *, window: Window, groups: int) -> Array:
-    x = _zeros((len(y), weight.shape[1] * groups, *window.input), y)
+    x = _zeros(input_shape(y, weight, window, groups), y)
     if not x.size:
         return x
     planes, step = planes_of(x, x.shape[:2], window.input), np.uint64(window.stride[-1])
@@ -88,7 +100,7 @@ def transpose_for_input(y: Array, weight: Array, *, window: Window, groups: int)
 
 
 def transpose_for_weight(y: Array, x: Array, *, window: Window, groups: int) -> Array:
-    weight = _zeros((y.shape[1], x.shape[1] // groups, *window.kernel), x)
+    weight = _zeros(weight_shape(y, x, window, groups), x)
     if not x.size:
         return weight
     filters, results = _filters(weight, groups), _by_filter(y)

@@ -10,6 +10,8 @@ import threading
 from contextlib import nullcontext
 from typing import Any
 
+import numpy as np
+
 from autobit.core import libraries
 from autobit.core.forking import hold_across_forks
 from autobit.core.layout import Array, Shape
@@ -28,7 +30,8 @@ def _run(name: str, x: Array, dims: Shape, norm: str, **options: Any) -> Array:
     transform = getattr(libraries.scipy_fft(), name)
     workers = get_num_threads() if x.size >= _THREADED_FROM else 1
     with _using_pool if workers > 1 else nullcontext():
-        return transform(x, axes=dims, norm=norm, workers=workers, **options)
+        result = transform(x, axes=dims, norm=norm, workers=workers, **options)
+    return np.ascontiguousarray(result)  # as it is with SciPy's own back end
 
 
 def complex_to_complex(x: Array, *, dims: Shape, inverse: bool, shrink: int) -> Array:

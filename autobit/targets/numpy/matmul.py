@@ -19,6 +19,7 @@ from autobit.core.layout import Array, Layout, Shape, allocator, broadcast_strid
 from autobit.core.listeners import heard
 from autobit.core.loading import on_first_need
 from autobit.core.modes import intercepted
+from autobit.core.shapes import broadcast
 from autobit.targets.numpy import blas
 from autobit.targets.numpy.plans import PLANS, generated, remember
 from autobit.targets.numpy.pointwise import apply_bits_to_sums, shown
@@ -32,12 +33,17 @@ _WORK_OF_ELEMENT = 64
 _FEWEST_ROWS, _NARROWEST = 6, 48
 
 
+def product_layout(a: Layout, b: Layout) -> Layout:
+    batch = broadcast("matmul", (a.shape[:-2], b.shape[:-2]))
+    return Layout.dense(a.dtype, (*batch, a.shape[-2], b.shape[-1]))
+
+
 class Product:
     """For two stacks of matrices of one dtype, whose batch dimensions broadcast."""
 
     def __init__(self, a: Layout, b: Layout) -> None:
-        shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
-        out = Layout(a.dtype, shape, dense_strides(shape, a.dtype.itemsize))
+        out = product_layout(a, b)
+        shape = out.shape
         self.output, self._allocate, self._bits = out, allocator(out), (a.bits, b.bits)
         if len(b.shape) == 2 < len(a.shape) and _is_dense(a) and out.span:
             rows = math.prod(shape[:-1])

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core.layout import Array, Layout, Shape, dense_strides, order_of
+from autobit.core.shapes import reduced_shape
 from autobit.ir.scalar.expression import identity
 from autobit.targets.numpy.plans import PLANS, generated_loop, remember
 from autobit.targets.numpy.pointwise import Formula, apply_bits_to_sums, shown
@@ -59,8 +60,8 @@ class Fold:
             ufunc, dtype, math.prod(array.shape[dim] for dim in dims)
         )
         self._identity = identity_of(ufunc, wide)
-        kept = tuple(1 if dim in dims else n for dim, n in enumerate(array.shape))
-        self._shape = kept if keepdim else tuple(n for d, n in enumerate(kept) if d not in dims)
+        kept = reduced_shape(array.shape, dims, True)
+        self._shape = reduced_shape(array.shape, dims, keepdim)
         total = Layout(wide, kept, dense_strides(kept, wide.itemsize))
         layouts, start = (Layout.of(array, self._bits), total), (ufunc, self._identity)
         given = (array.dtype if self._term else wide,)

@@ -40,6 +40,12 @@ _FILTERS: dict[str, tuple[int, Callable[[Array, float], Array]]] = {
 }
 
 
+def tap_count(size: int, step: float, filter: str, antialias: bool) -> int:
+    """How many elements each output reads."""
+    span = 2 * _FILTERS[filter][0]
+    return min(math.ceil(span * max(step, 1)), size) if antialias else span
+
+
 def nearest_sources(*, size: int, count: int, step: float, centred: bool) -> Array:
     """The element under the start of each output, or under its centre."""
     # Single precision, because PyTorch's rounding decides which side of an edge a position is on.
@@ -68,7 +74,7 @@ def antialias_taps(
     radius, weigh = _FILTERS[filter]
     width, centres = max(step, 1), (np.arange(count) + 0.5) * step
     starts = np.maximum(np.floor(centres - radius * width + 0.5), 0).astype(np.int64)
-    sources = starts + np.arange(min(math.ceil(2 * radius * width), size))[:, None]
+    sources = starts + np.arange(tap_count(size, step, filter, True))[:, None]
     distances = abs(sources + 0.5 - centres) / width
     weights = np.where((distances < radius) & (sources < size), weigh(distances, SMOOTH), 0)
     return sources.clip(0, size - 1), (weights / weights.sum(0)).astype(dtype._numpy)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from autobit.core.layout import Array, order_of
+from autobit.core.layout import Array, Layout, Shape, allocate
 from autobit.core.loading import on_first_need
+from autobit.core.shapes import broadcast
 from autobit.targets.numpy.plans import repays_compiling
 
 
@@ -38,20 +40,60 @@ def check_bounds(index: Array, *, size: int, blame: str, wraps: bool) -> None:
             )
 
 
+def _order_of_taken(x: Layout, *indices: Array | Layout) -> Shape | None:
+    """That of a dense `x` at one vector; else the indices' dimensions, then the rest as in `x`."""
+    order, count, ndim = x.order, len(indices), max([index.ndim for index in indices])
+    # An operand with bits reaches the kernel as a dense copy.
+    if order is None or (count == ndim == 1 and (x.bits or x.is_dense_in(order))):
+        return order
+    return (*range(ndim), *[dim - count + ndim for dim in order if dim >= count])
+
+
+def _places(x: Layout, indices: Sequence[Layout], blame: str) -> Shape:
+    """The shape of `x[indices]`."""
+    if any(index.size and not size for index, size in zip(indices, x.shape)):
+        raise OutOfBoundsError(
+            f"{blame}: every index is out of bounds for a dimension with size 0; it has no elements"
+        )
+    return broadcast(blame, [index.shape for index in indices]) + x.shape[len(indices) :]
+
+
+def take_layout(x: Layout, *indices: Layout, blame: str, wraps: bool) -> Layout:
+    return Layout.dense(x.dtype, _places(x, indices, blame), _order_of_taken(x, *indices))
+
+
+def put_layout(x: Layout, values: Layout, *indices: Layout, blame: str, **params: Any) -> Layout:
+    broadcast(blame, (values.shape, _places(x, indices, blame)))
+    return Layout.dense(x.dtype, x.shape, x.order)
+
+
 def take(x: Array, *indices: Array, blame: str, wraps: bool) -> Array:
     """`x[indices]`. Negative indices count from the end if it `wraps`, and are refused if not."""
     for index, size in zip(indices, x.shape):
         check_bounds(index, size=size, blame=blame, wraps=wraps)
     if len(indices) > 1:
-        return x[indices]
+        taken = x[indices]
+        if taken.flags.c_contiguous and (x.ndim - len(indices) < 2 or x.flags.c_contiguous):
+            return taken
+        return _in_order(taken, _order_of_taken(Layout.of(x), *indices))
     # `ndarray.take` is the quickest, but it would first copy an array that is not row-major.
     (index,) = indices
     if x.flags.c_contiguous:
         return x.take(index, 0)
-    order = order_of(x)
-    if order is None or index.ndim != 1 or not x.transpose(order).flags.c_contiguous:
-        return x[index]
+    layout = Layout.of(x)
+    order = layout.order
+    if order is None or index.ndim != 1 or not layout.is_dense_in(order):
+        return _in_order(x[index], _order_of_taken(layout, index))
     return x.transpose(order).take(index, order.index(0)).transpose(np.argsort(order))
+
+
+def _in_order(taken: Array, order: Shape | None) -> Array:
+    """NumPy follows the strides of the indices too, and those of dimensions that are expanded."""
+    if (taken if order is None else taken.transpose(order)).flags.c_contiguous:
+        return taken
+    ordered = allocate(taken.shape, taken.dtype, order)
+    ordered[...] = taken
+    return ordered
 
 
 def put(

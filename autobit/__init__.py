@@ -13,9 +13,11 @@ from autobit.core.device import (
     channels_last_3d as channels_last_3d,
     contiguous_format as contiguous_format,
     device as device,
+    get_default_device as get_default_device,
     layout as layout,
     memory_format as memory_format,
     preserve_format as preserve_format,
+    set_default_device as set_default_device,
     strided as strided,
 )
 from autobit.core.dtypes import (

@@ -206,15 +206,21 @@ def _operands_of(kernel: Callable[..., Any]) -> tuple[str, ...]:
 class Factory(Op):
     """An op that may have no tensor to follow, and is therefore told its `device`.
 
-    That keyword reaches neither the kernel nor the shape rule.
+    That keyword reaches neither the kernel nor the shape rule, and the CPU goes without saying.
     """
 
+    def __call__(self, *operands: Any, device: device = CPU, **params: Any) -> Tensor:
+        if device is not CPU:
+            params["device"] = device
+        elif not intercepted and self.derivative is None:
+            result: Tensor = Op.execute(self, operands, params)
+            return result
+        return Op.__call__(self, *operands, **params)
+
     def execute(self, operands: Operands, params: Params) -> Any:
-        own = dict(params)
-        where: device = own.pop("device", CPU)
-        if where is CPU:
-            return super().execute(operands, own)
-        return meta.results(self, operands, own)
+        if "device" not in params:
+            return Op.execute(self, operands, params)
+        return meta.results(self, operands, {k: v for k, v in params.items() if k != "device"})
 
 
 class ViewOp(Op):

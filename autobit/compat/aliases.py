@@ -23,9 +23,9 @@ TOP_LEVEL = {
         "compat.absent_dtypes": "chalf complex32",
         "compat.amp": "GradScaler autocast is_autocast_enabled",
         "compat.settings": """
-            are_deterministic_algorithms_enabled get_default_device get_float32_matmul_precision
+            are_deterministic_algorithms_enabled get_float32_matmul_precision
             get_num_interop_threads is_deterministic_algorithms_warn_only_enabled
-            set_default_device set_default_tensor_type set_float32_matmul_precision
+            set_default_tensor_type set_float32_matmul_precision
             set_flush_denormal set_num_interop_threads use_deterministic_algorithms""",
         "compat.torch_name": "install_as_torch",
     }.items()

@@ -6,7 +6,7 @@ import functools
 from types import ModuleType
 from typing import Any, NamedTuple, Self
 
-from autobit.core.device import DeviceLike, check_device
+from autobit.core.device import DeviceLike, check_cpu
 from autobit.serialization import safetensors
 from autobit.serialization.files import Path
 from autobit.tensor import Tensor
@@ -65,7 +65,7 @@ def adapt(library: ModuleType) -> None:
     def safe_open(filename: Path, framework: str, device: DeviceLike = "cpu", **more: Any) -> Any:
         if framework not in ("pt", "torch", "pytorch"):
             return original(filename, framework, device, **more)
-        check_device("safe_open", device)
+        check_cpu("safe_open", device)
         return _OpenFile(original(filename, "numpy", **more), filename)
 
     vars(library)["safe_open"] = safe_open

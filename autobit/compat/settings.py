@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from autobit.core.device import CPU, DeviceLike, check_device, device
 from autobit.core.dtypes import set_default_dtype
 from autobit.tensor import constructors
 
@@ -41,16 +40,6 @@ def are_deterministic_algorithms_enabled() -> bool:
 def is_deterministic_algorithms_warn_only_enabled() -> bool:
     """The `warn_only` that `use_deterministic_algorithms` was last given."""
     return _warn_only
-
-
-def set_default_device(device: DeviceLike) -> None:
-    """Accept the CPU, and refuse any other device."""
-    check_device("set_default_device", device)
-
-
-def get_default_device() -> device:
-    """The CPU."""
-    return CPU
 
 
 def set_default_tensor_type(t: type | str) -> None:

@@ -53,7 +53,13 @@ def key_of(
             sharing += first.setdefault(id(leaf), n), first.setdefault(id(leaf._array), n)
         else:
             kinds.append(id(leaf))
-    modes = current.grad_enabled, current.inference, dtypes._default, threads._count
+    modes = (
+        current.grad_enabled,
+        current.inference,
+        current.devices[-1],
+        dtypes._default,
+        threads._count,
+    )
     return tuple(outline), tuple(kinds), tuple(sharing), modes
 
 
@@ -79,7 +85,13 @@ def difference(
             return f"the {'identity' if is_object else 'shape, strides, dtype or bits'} of {name}"
     if sharing != other[2]:
         return "which arguments are the same tensor"
-    return "the state" if modes == other[3] else "the grad mode, default dtype or thread count"
+    if modes == other[3]:
+        return "the state"
+    return (
+        "the default device"
+        if modes[2] is not other[3][2]
+        else "the grad mode, default dtype or thread count"
+    )
 
 
 def _argument_names(function: Callable[..., Any], count: int) -> list[str]:

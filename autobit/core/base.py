@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from autobit.core.device import CPU
+from autobit.core.device import CPU, device
 from autobit.core.dtypes import FROM_NUMPY, dtype
 from autobit.core.layout import Array, Layout, recent_layout
 from autobit.core.modes import current, inferring
@@ -96,6 +97,14 @@ def window_on(storage: Storage, layout: Layout, offset: int) -> Tensor:
     layout = layout.replace(device=storage.device)
     placeholder: Any = Placeholder(layout, offset)
     return wrap(placeholder, layout.bits, storage, layout)
+
+
+def device_of(operands: Iterable[object]) -> device:
+    """Where an op on these runs. Numbers and 0-dim tensors on the CPU follow the others."""
+    for x in operands:
+        if isinstance(x, TensorBase) and x._layout.device is not CPU:
+            return x._layout.device
+    return CPU
 
 
 def offset_of(tensor: TensorBase) -> int:

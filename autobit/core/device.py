@@ -5,6 +5,8 @@ from __future__ import annotations
 from enum import Enum
 from typing import TYPE_CHECKING
 
+from autobit.core.modes import current
+
 if TYPE_CHECKING:
     from autobit.core.layout import Layout, Shape
 
@@ -12,7 +14,10 @@ _DEVICE_TYPES = ("cpu", "cuda", "meta", "mps", "xla", "xpu")
 
 
 class device:
-    """A device's name. Any may be named, but tensors live on "cpu" alone."""
+    """A device's name. Tensors live on "cpu", or on "meta", where they have no values.
+
+    Inside `with device("meta"):`, this thread's new tensors are made there.
+    """
 
     __module__ = "autobit"  # where pickles look for it
     __slots__ = ("index", "type")
@@ -21,7 +26,7 @@ class device:
         name = f"cuda:{type}" if isinstance(type, int) else str(type)
         self.type, colon, number = name.partition(":")
         if self.type not in _DEVICE_TYPES or (colon and not number.isdecimal()):
-            raise RuntimeError(f'device: {type!r} names no device; pass "cpu"')
+            raise RuntimeError(f'device: {type!r} names no device; pass "cpu" or "meta"')
         self.index = int(number) if colon else index
 
     def __str__(self) -> str:
@@ -39,6 +44,13 @@ class device:
 
     def __reduce__(self) -> tuple[object, ...]:
         return device, (str(self),)
+
+    def __enter__(self) -> device:
+        current.devices += (_as_default("device", self),)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        current.devices = current.devices[:-1] or current.devices
 
 
 CPU, META = device("cpu"), device("meta")
@@ -74,12 +86,40 @@ channels_last = memory_format.channels_last
 channels_last_3d = memory_format.channels_last_3d
 
 
-def check_device(op: str, given: DeviceLike) -> None:
-    if given is not None and given is not CPU and device(given).type != "cpu":
+def as_device(op: str, given: str | int | device) -> device:
+    """`CPU` or `META` itself, so that devices are compared by identity."""
+    if given is CPU or given is META:
+        return given
+    named = device(given)
+    if named.type not in ("cpu", "meta"):
         raise RuntimeError(
-            f'{op}: device "{device(given)}" is not available, since autobit runs on the CPU only; '
+            f'{op}: device "{named}" is not available, since autobit runs on the CPU only; '
             'pass device="cpu" or leave it out'
         )
+    return CPU if named.type == "cpu" else META
+
+
+def check_cpu(op: str, given: DeviceLike) -> None:
+    """For what has no meaning without values."""
+    if given is not None and as_device(op, given) is not CPU:
+        raise RuntimeError(f'{op}: the meta device holds no values; pass device="cpu"')
+
+
+def _as_default(op: str, given: DeviceLike) -> device | None:
+    return None if given is None or as_device(op, given) is CPU else as_device(op, given)
+
+
+def set_default_device(device: DeviceLike) -> None:
+    """Choose where this thread's factories make tensors when given no `device`. None is the CPU.
+
+    An open `with autobit.device(...)` block goes before it.
+    """
+    current.devices = (_as_default("set_default_device", device), *current.devices[1:])
+
+
+def get_default_device() -> device:
+    """Where this thread's factories make tensors when given no `device`."""
+    return current.devices[-1] or CPU
 
 
 def order_for(op: str, layout: Layout, format: memory_format) -> Shape | None:

@@ -269,10 +269,10 @@ def refuse_if_too_large(op: str, error: Exception) -> None:
         raise RuntimeError(f"{op}: cannot allocate memory ({error}); check the sizes") from None
 
 
-def check_room(op: str, shape: Sequence[int], itemsize: int) -> None:
+def check_room(op: str, shape: Sequence[int], itemsize: int, device: Device = CPU) -> None:
     """Refuse a result that the system has no memory for, before any work is spent on its parts."""
     size = math.prod(shape) * itemsize
-    if size >= _ALIGNED_FROM:
+    if size >= _ALIGNED_FROM and device is CPU:
         try:
             np.empty(size, _BYTE)  # its pages are never touched
         except (MemoryError, ValueError, OverflowError):

@@ -22,6 +22,8 @@ class ThreadModes(threading.local):
     duals: tuple[Any, ...] = ()
     # Who decides what becomes of saved tensors, outermost first; see `tape/packing.py`.
     saving: tuple[Any, ...] = ()
+    # The default device, and then that of each open `with device(...)` block. None is the CPU.
+    devices: tuple[Any, ...] = (None,)
 
 
 current = ThreadModes()

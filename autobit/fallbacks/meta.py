@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, offset_of, window_on, without_values
 from autobit.core.device import CPU, META
-from autobit.core.layout import Layout, Window
+from autobit.core.layout import Layout, Window, too_large
 from autobit.core.storage import no_values_error
 
 if TYPE_CHECKING:
@@ -57,6 +57,8 @@ def results(op: Op, operands: Sequence[Any], params: Mapping[str, Any]) -> Any:
     found = _layouts(op, operands, params)
 
     def tensor(layout: Layout) -> Tensor:
+        if layout.span >= 2**63:
+            raise too_large(layout.shape, layout.dtype)
         return without_values(layout.replace(bits=0, device=META))
 
     return tuple(map(tensor, found)) if type(found) is tuple else tensor(found)

@@ -11,7 +11,7 @@ from contextlib import nullcontext
 from types import ModuleType
 from typing import IO, Any
 
-from autobit.core.device import check_device
+from autobit.core.device import check_cpu
 from autobit.serialization import archive, legacy, pickles, safetensors
 from autobit.serialization.allowed import AllowList
 from autobit.serialization.errors import CheckpointError
@@ -80,7 +80,7 @@ def load(
     """
     _check_arguments("load", f, "read", pickle_module)
     if not (callable(map_location) or isinstance(map_location, Mapping)):
-        check_device("load", map_location)
+        check_cpu("load", map_location)
     if unknown := pickle_load_args.keys() - {"encoding", "errors", "fix_imports"}:
         raise TypeError(f"load: got the unexpected keyword arguments {sorted(unknown)}")
     is_path = isinstance(f, str | os.PathLike)

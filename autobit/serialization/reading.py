@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from autobit.core.base import wrap
-from autobit.core.device import DeviceLike, check_device
+from autobit.core.device import DeviceLike, check_cpu
 from autobit.core.layout import Array
 from autobit.serialization.allowed import AllowList
 from autobit.serialization.errors import CheckpointError, expect
@@ -49,7 +49,7 @@ class Reading:
 
     def _placed(self, storage: Tensor, location: str) -> Tensor:
         if isinstance(self.map_location, Mapping):
-            check_device("load", self.map_location.get(location))
+            check_cpu("load", self.map_location.get(location))
         elif callable(self.map_location):
             placed = self.map_location(storage, location)
             if placed is not None and placed is not storage:

@@ -14,7 +14,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import wrap
-from autobit.core.device import DeviceLike, check_device
+from autobit.core.device import DeviceLike, check_cpu
 from autobit.core.layout import Array
 from autobit.core.loading import load_module
 from autobit.dispatch import read as read_values
@@ -115,6 +115,6 @@ def load_file(
     filename: Path, device: DeviceLike = "cpu", *, backend: str = "mmap"
 ) -> dict[str, Tensor]:
     """The tensors in a file. They are read into memory, whichever `backend` is named."""
-    check_device("load_file", device)
+    check_cpu("load_file", device)
     with open(filename, "rb") as file:
         return load(file.read())

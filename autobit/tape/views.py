@@ -13,7 +13,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from autobit.core.base import TensorBase, offset_of
-from autobit.core.layout import Layout
 from autobit.tape.nodes import Grads, Leaf, Node, Parents, RefusingNode, set_history
 
 if TYPE_CHECKING:
@@ -93,7 +92,7 @@ def _written(old: object, new: Node | None) -> bool:
 
 def _misfit(view: TensorBase, base: TensorBase) -> str | None:
     """Why the view's gradient has no place in its base's, if that is so."""
-    offset, whole = offset_of(view) - offset_of(base), Layout.of(base._array)
+    offset, whole = offset_of(view) - offset_of(base), base._layout
     span = view._layout.span
     if not whole.overlaps_itself() and (not span or 0 <= offset <= whole.span - span):
         return None

@@ -8,7 +8,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, layout_of
-from autobit.core.device import DeviceLike, check_device
+from autobit.core.device import CPU, DeviceLike, as_device
 from autobit.core.shapes import Size
 from autobit.ops.creation.filled import empty
 from autobit.ops.creation.from_data import as_tensor
@@ -32,9 +32,10 @@ __all__ = [
 
 def _construct(op: str, dtype: dtypes.dtype, args: tuple[Any, ...], device: DeviceLike) -> Tensor:
     """A new tensor object from sizes, from a sequence of values, or as a view of a tensor."""
-    check_device(op, device)
+    # As in PyTorch, these older spellings take no notice of the default device.
+    where = CPU if device is None else as_device(op, device)
     if all(isinstance(size, (int, np.integer)) for size in args):
-        return empty(args or 0, dtype=dtype)
+        return empty(args or 0, dtype=dtype, device=where)
     data = args[0]
     if len(args) > 1 or not isinstance(data, (TensorBase, list, tuple, range, np.ndarray)):
         raise TypeError(
@@ -42,11 +43,16 @@ def _construct(op: str, dtype: dtypes.dtype, args: tuple[Any, ...], device: Devi
             "of values, or use autobit.tensor"
         )
     if isinstance(data, Size):
-        return empty(data, dtype=dtype)
+        return empty(data, dtype=dtype, device=where)
     if not isinstance(data, TensorBase):
-        return as_tensor(data, dtype)
+        return as_tensor(data, dtype, where)
     if data._dtype is not dtype:
         raise TypeError(f"{op}: expected {dtype}, got {data._dtype}; convert it with .to(dtype)")
+    if device is not None and where is not data._layout.device:
+        raise RuntimeError(
+            f"{op}: expected a tensor on {where}, got one on {data._layout.device}; "
+            "move it with .to(device)"
+        )
     return args[0].view(data._layout.shape)
 
 
@@ -99,8 +105,8 @@ def _make_subclass(cls: type, data: Tensor, require_grad: bool = False) -> Any:
 
 
 def new(input: Tensor, *args: Any, device: DeviceLike = None) -> Tensor:
-    """`Tensor(...)`, with this tensor's dtype."""
-    return _construct("new", input._dtype, args, device)
+    """`Tensor(...)`, with this tensor's dtype and device."""
+    return _construct("new", input._dtype, args, input.device if device is None else device)
 
 
 class Methods:

@@ -9,7 +9,7 @@ import numpy as np
 
 from autobit.core.base import layout_of
 from autobit.core.bits import CONJ, NEG
-from autobit.core.device import DeviceLike, check_device
+from autobit.core.device import DeviceLike, check_cpu
 from autobit.core.layout import Array, address
 from autobit.dispatch import read
 from autobit.ops.creation.from_data import as_tensor, obstacle_to_sharing
@@ -80,7 +80,7 @@ def from_dlpack(ext_tensor: Any, *, device: DeviceLike = None, copy: bool | None
     `copy` forces or forbids a copy. By default there is one only if the memory cannot be shared.
     A capsule can be consumed once.
     """
-    check_device("from_dlpack", device)
+    check_cpu("from_dlpack", device)
     if type(ext_tensor).__name__ == "PyCapsule":
         capsule, knows_of_copy = ext_tensor, False
     else:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, overload
 
 from autobit.core import device, dtypes
-from autobit.core.base import TensorBase, layout_of
+from autobit.core.base import TensorBase, layout_of, offset_of
 from autobit.core.layout import address
 from autobit.core.shapes import Size, wrap_dim
 
@@ -57,7 +57,7 @@ def is_same_size(input: Tensor, other: Tensor) -> bool:
 
 
 def get_device(input: Tensor) -> int:
-    """Always -1, the number that stands for the CPU."""
+    """Always -1, the number of any device but an accelerator."""
     layout_of("get_device", input)
     return -1
 
@@ -76,10 +76,16 @@ def _entry(op: str, entries: tuple[int, ...], dim: int) -> int:
 class Methods(TensorBase):
     __slots__ = ()
 
-    device = property(lambda self: device.CPU, doc="Always the CPU.")
+    device = property(lambda self: self._layout.device, doc="The CPU, or the meta device.")
     layout = property(lambda self: device.strided, doc="Always `strided`.")
-    is_cpu = property(lambda self: True, doc="Always true.")
-    is_cuda = is_meta = is_mps = is_sparse = property(lambda self: False, doc="Always false.")
+    is_cpu = property(
+        lambda self: self._layout.device is device.CPU, doc="Whether it is on the CPU."
+    )
+    is_meta = property(
+        lambda self: self._layout.device is device.META,
+        doc="Whether it is on the meta device, with no values.",
+    )
+    is_cuda = is_mps = is_sparse = property(lambda self: False, doc="Always false.")
     is_mkldnn = is_nested = is_quantized = is_sparse_csr = is_xla = is_xpu = is_cuda
 
     get_device = get_device
@@ -142,7 +148,11 @@ class Methods(TensorBase):
         """Whether both show the same memory in the same way."""
         layout_of("is_set_to", tensor)
         forms = [(x.data_ptr(), x.shape, x.stride(), x._dtype, x._bits) for x in (self, tensor)]
-        return forms[0] == forms[1]
+        # Every storage on the meta device starts at address 0.
+        has_addresses = self.is_cpu and tensor.is_cpu
+        return forms[0] == forms[1] and (
+            has_addresses or self._storage.root is tensor._storage.root
+        )
 
     def dim_order(self) -> tuple[int, ...]:
         """The dimensions in the order in which they lie in memory, the outermost first."""
@@ -163,24 +173,24 @@ class Methods(TensorBase):
     def stride(self, dim: int) -> int: ...
     def stride(self, dim: int | None = None) -> Any:
         """The step in memory, counted in elements, along each dimension or along one."""
-        array, dense = self._array, 1
+        layout, dense = self._layout, 1
         strides: list[int] = []
-        for size, step in zip(array.shape[::-1], array.strides[::-1]):
+        for size, step in zip(layout.shape[::-1], layout.strides[::-1]):
             # NumPy leaves a step that is never taken at zero, where PyTorch continues the pattern.
-            unused = not step and (size == 1 or not array.size)
-            strides.insert(0, dense if unused else step // array.itemsize)
+            unused = not step and (size == 1 or not layout.size)
+            strides.insert(0, dense if unused else step // layout.itemsize)
             dense = strides[0] * max(size, 1)
         return tuple(strides) if dim is None else _entry("stride", tuple(strides), dim)
 
     def storage_offset(self) -> int:
         """Where the first element lies in the storage, counted in elements."""
-        return self._storage.offset_of(self._array) // self._layout.itemsize
+        return offset_of(self) // self._layout.itemsize
 
     def data_ptr(self) -> int:
-        """The address of the first element."""
-        return address(self._array)
+        """The address of the first element. A storage on the meta device starts at 0."""
+        return address(self._array) if self._layout.device is device.CPU else offset_of(self)
 
     def __len__(self) -> int:
         if not self._layout.ndim:
             raise TypeError("len() of a 0-d tensor; use numel()")
-        return len(self._array)
+        return self._layout.shape[0]

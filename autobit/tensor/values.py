@@ -9,12 +9,13 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
+from autobit.core.device import CPU, device
 from autobit.core.layout import Array, address, check_room
 from autobit.core.modes import current
 from autobit.core.quiet import quiet
 from autobit.core.storage import Storage
 from autobit.dispatch import read
-from autobit.ops.creation.from_data import as_tensor
+from autobit.ops.creation.from_data import on_host
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -44,7 +45,7 @@ def is_nonzero(input: Tensor) -> bool:
 
 def tolist(input: Tensor) -> Any:
     """The values as nested lists of Python numbers; a bare number for a 0-dim tensor."""
-    check_room("tolist", input._layout.shape, 8)
+    check_room("tolist", input._layout.shape, 8, input._layout.device)
     return read(input, "tolist()").tolist()
 
 
@@ -53,7 +54,7 @@ def apply_(input: Tensor, callable: Callable[[Any], Any]) -> Tensor:
     if input.requires_grad:
         raise RuntimeError("apply_: the tensor requires grad; call it on tensor.detach()")
     values = [callable(value) for value in read(input, "apply_()").ravel().tolist()]
-    return input.copy_(as_tensor(values, input._dtype).view(input.shape))
+    return input.copy_(on_host(values, input._dtype).view(input.shape))
 
 
 def numpy(input: Tensor, *, force: bool = False) -> Array:
@@ -96,13 +97,18 @@ class UntypedStorage:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
 
+    @property
+    def device(self) -> device:
+        """Where the memory is."""
+        return self._storage.device
+
     def data_ptr(self) -> int:
-        """The address of the first byte."""
-        return address(self._storage.root)
+        """The address of the first byte. It is 0 on the meta device."""
+        return address(self._storage.root) if self.device is CPU else 0
 
     def nbytes(self) -> int:
         """The number of bytes."""
-        return self._storage.memory().nbytes
+        return self._storage.layout.span
 
     size = __len__ = nbytes
 
@@ -136,7 +142,7 @@ class Methods:
         return quiet().run(np.array, numpy(self), dtype, copy=copy)
 
     def __array_wrap__(self, array: Array, context: Any = None, scalar: bool = False, /) -> Tensor:
-        return as_tensor(array)
+        return on_host(array)
 
     def __bool__(self: Any) -> bool:
         if self._layout.size != 1:
@@ -165,7 +171,7 @@ class Methods:
         return int(read(self, "index()").item())
 
     def __format__(self: Any, spec: str) -> str:
-        if not self._layout.ndim:
+        if not self._layout.ndim and (spec or self.is_cpu):
             return format(read(self, "format()").item(), spec)
         if spec:
             raise TypeError(

@@ -10,7 +10,7 @@ import numpy as np
 
 import autobit
 from autobit.core import dtypes
-from autobit.core.device import DeviceLike, check_device, memory_format
+from autobit.core.device import DeviceLike, check_cpu, memory_format
 from autobit.core.layout import Array
 from autobit.core.shapes import as_shape
 from autobit.tensor import Tensor
@@ -60,7 +60,7 @@ def make_tensor(
     memory_format: memory_format | None = None,
 ) -> Tensor:
     """A tensor of uniform values in [low, high), by default [-9, 9). `manual_seed` repeats it."""
-    check_device("make_tensor", device)
+    check_cpu("make_tensor", device)
     dtype = dtypes.as_dtype("make_tensor", dtype)
     low = (-9 if dtype.is_signed else 0) if low is None else low
     high = (9 if dtypes.is_inexact(dtype) else 10) if high is None else high

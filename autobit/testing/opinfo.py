@@ -118,6 +118,11 @@ class OpInfo:
     eager_in: tuple[dt.dtype | Literal["in_place"], ...] = ()
     # Whether a call may have no replay: it reads values or strides, or they decide its shapes.
     breaks_capture: bool = False
+    # Whether some samples cannot run on the meta device, since their values decide the result's
+    # shape or reach Python.
+    needs_values: bool = False
+    # Whether its result is made on the default device. None is "unless it is given a tensor".
+    follows_default_device: bool | None = None
     # Where it cannot pass `check_range`, and why. A key names a dtype, a scale, "values" or
     # "gradients", or several that must all hold, as in "float16 largest". "" is everywhere.
     range_limits: Mapping[str, str] = MappingProxyType({})

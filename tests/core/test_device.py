@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import autobit as ab
-from autobit.core.device import check_device, order_for
+from autobit.core.device import check_cpu, order_for
 from autobit.core.layout import Layout
 
 
@@ -25,10 +25,10 @@ def test_bad_names(name):
 
 def test_only_the_cpu_can_be_used():
     for given in None, "cpu", "cpu:0", ab.device("cpu"):
-        check_device("op", given)
+        check_cpu("op", given)
     for given in "cuda", "mps", 0, ab.device("meta"):
         with pytest.raises(RuntimeError, match=r"^op: .*CPU only"):
-            check_device("op", given)
+            check_cpu("op", given)
 
 
 def test_memory_formats():

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from autobit.core import dtypes
-from autobit.core.device import DeviceLike, check_device, memory_format, preserve_format
+from autobit.core.device import DeviceLike, check_cpu, memory_format, preserve_format
 from autobit.core.grad_mode import no_grad
 from autobit.ops.creation.filled import empty
 from autobit.tensor import Tensor
@@ -96,5 +96,5 @@ def cpu(module: M) -> M:
 
 def cuda(module: M, device: DeviceLike = None) -> M:
     """Raises: autobit runs on the CPU only."""
-    check_device("Module.cuda", "cuda")
+    check_cpu("Module.cuda", "cuda")
     return module

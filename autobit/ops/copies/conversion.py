@@ -11,19 +11,22 @@ from autobit.core.bits import BitPolicy
 from autobit.core.device import (
     CPU,
     DeviceLike,
+    as_device,
     channels_last,
     channels_last_3d,
-    check_device,
     contiguous_format,
+    device as Device,
     memory_format,
     order_for,
     preserve_format,
 )
 from autobit.core.layout import Array, Layout, Shape
 from autobit.core.quiet import quiet
+from autobit.core.storage import no_values_error
 from autobit.dispatch import Op, Operands, Params
 from autobit.fallbacks import meta
-from autobit.ops.copies.writes import warn_of_lost_imaginary_part
+from autobit.ops.copies.writes import assign, warn_of_lost_imaginary_part
+from autobit.ops.creation.filled import FULL
 from autobit.targets.numpy.plans import PLANS, remember
 from autobit.targets.numpy.pointwise import Copier
 
@@ -110,6 +113,13 @@ def contiguous(input: Tensor, memory_format: memory_format = contiguous_format) 
     return clone(input, memory_format=memory_format)
 
 
+def _moved(input: Tensor, device: Device, dtype: dtypes.dtype, order: Shape | None) -> Tensor:
+    if device is CPU:
+        raise no_values_error("a copy to the CPU", input._layout.device)
+    empty = FULL(0, shape=input._layout.shape, dtype=dtype, order=order, device=device)
+    return assign("to", empty, input)
+
+
 def to(
     input: Tensor,
     *args: Any,
@@ -119,22 +129,24 @@ def to(
     copy: bool = False,
     memory_format: memory_format = preserve_format,
 ) -> Tensor:
-    """The tensor in another dtype or format; itself, bits and all, where nothing changes.
+    """The tensor in another dtype, device or format; itself, bits and all, where nothing changes.
 
     Call it as `to(dtype)`, `to(device, dtype)` or `to(other_tensor)`.
     """
     flags = []
     for argument in args:
         if isinstance(argument, TensorBase):
-            dtype = argument._dtype
+            dtype, device = argument._dtype, argument._layout.device
         elif isinstance(argument, (dtypes.dtype, type)):
             dtype = dtypes.as_dtype("to", argument)
         elif isinstance(argument, bool):
             flags.append(argument)
-        else:
-            check_device("to", argument)
-    check_device("to", device)
+        elif argument is not None:
+            device = argument
     target = input._dtype if dtype is None else dtypes.as_dtype("to", dtype)
+    if device is not None and (device := as_device("to", device)) is not input._layout.device:
+        warn_of_lost_imaginary_part("to", input._dtype, target)
+        return _moved(input, device, target, order_for("to", input._layout, memory_format))
     in_format = memory_format is preserve_format or is_contiguous(input, memory_format)
     if target is input._dtype and in_format and not (copy or any(flags[1:])):
         return input
@@ -143,7 +155,7 @@ def to(
 
 
 def type_as(input: Tensor, other: Tensor) -> Tensor:
-    """The tensor in the dtype of `other`."""
+    """The tensor in the dtype of `other`, and on its device."""
     layout_of("type_as", other)
     return to(input, other)
 
@@ -169,8 +181,8 @@ def _cast_method(dtype: dtypes.dtype) -> Callable[..., Tensor]:
 
 
 def cpu(input: Tensor, memory_format: memory_format = preserve_format) -> Tensor:
-    """The tensor itself, since every tensor is on the CPU."""
-    return to(input, memory_format=memory_format)
+    """The tensor itself. One on the meta device has no values to bring, so that raises."""
+    return to(input, device=CPU, memory_format=memory_format)
 
 
 def cuda(input: Tensor, device: DeviceLike = None, non_blocking: bool = False) -> Tensor:

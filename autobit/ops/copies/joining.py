@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import layout_of
-from autobit.core.layout import Array, Shape, allocate
+from autobit.core.base import device_of, layout_of
+from autobit.core.device import get_default_device
+from autobit.core.layout import Array, Layout, Shape, allocate
 from autobit.core.promotion import promote_types
 from autobit.core.shapes import Size, as_shape, broadcast, wrap_dim
 from autobit.dispatch import Op
@@ -57,12 +58,24 @@ def _stack(*parts: Array, dim: int, dtype: dtypes.dtype) -> Array:
     return _cat(*[part[widen] for part in parts], dim=dim, dtype=dtype, order=None)
 
 
+def _cat_shape(*parts: Layout, dim: int, dtype: dtypes.dtype, order: Shape | None) -> Layout:
+    shape = list(parts[0].shape)
+    shape[dim] = sum([part.shape[dim] for part in parts])
+    return Layout.dense(dtype._numpy, tuple(shape), order)
+
+
+def _stack_shape(*parts: Layout, dim: int, dtype: dtypes.dtype) -> Layout:
+    shape = parts[0].shape
+    return Layout.dense(dtype._numpy, (*shape[:dim], len(parts), *shape[dim:]))
+
+
 CAT = Op(
     "cat",
     _cat,
+    shape=_cat_shape,
     joint=lambda grad, parts_shape, dim: grad._split(dim, [shape[dim] for shape in parts_shape]),
 )
-STACK = Op("stack", _stack, joint=lambda grad, dim: grad.unbind(dim))
+STACK = Op("stack", _stack, shape=_stack_shape, joint=lambda grad, dim: grad.unbind(dim))
 
 
 def _shapes_of(op: str, tensors: Sequence[Tensor]) -> list[Shape]:
@@ -186,12 +199,18 @@ def column_stack(tensors: Sequence[Tensor], *, out: Out = None) -> Tensor:
 def block_diag(*tensors: Tensor) -> Tensor:
     """A matrix with these along its diagonal, and zeros elsewhere. A vector counts as a row."""
     if not tensors:
-        return FULL(0, shape=(1, 0), dtype=dtypes.get_default_dtype(), order=None)
+        return FULL(
+            0,
+            shape=(1, 0),
+            dtype=dtypes.get_default_dtype(),
+            order=None,
+            device=get_default_device(),
+        )
     blocks = _widened("block_diag", tensors, _as_2d)
     if (shape := max((x._layout.shape for x in blocks), key=len))[2:]:
         raise RuntimeError(f"block_diag: got shape {list(shape)}; pass at most 2 dimensions")
     dtype, width = _promoted(blocks), sum(x._layout.shape[1] for x in blocks)
-    zero, bands, left = FULL(0, shape=(), dtype=dtype, order=None), [], 0
+    zero, bands, left = FULL(0, shape=(), dtype=dtype, order=None, device=device_of(blocks)), [], 0
     for block in blocks:
         rows, columns = block._layout.shape
         before, after = (EXPAND(zero, shape=(rows, n)) for n in (left, width - left - columns))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from autobit.core.base import Number, layout_of
+from autobit.core.device import device
 from autobit.core.layout import check_room
 from autobit.core.shapes import as_ints
 from autobit.ops.copies.joining import channels_last_order
@@ -42,7 +43,7 @@ def _pad_constant(input: Tensor, margins: _Margins, value: Number) -> Tensor:
         shape[dim] += before + after
         inside[dim] = slice(max(before, 0), shape[dim] - max(after, 0))
     order = channels_last_order([input])
-    result = FULL(value, shape=tuple(shape), dtype=input._dtype, order=order)
+    result = FULL(value, shape=tuple(shape), dtype=input._dtype, order=order, device=input.device)
     assign("pad", SLICE(result, key=(*inside, ...)), kept)
     return result
 
@@ -62,7 +63,7 @@ def _cropped(input: Tensor, margins: _Margins) -> Tensor:
     return input
 
 
-def _source_positions(mode: str, size: int, before: int, after: int) -> Tensor:
+def _source_positions(mode: str, size: int, before: int, after: int, where: device) -> Tensor:
     """For each position of a padded dimension, the position of the input that it shows."""
     widest = {"reflect": size - 1, "circular": size, "replicate": math.inf}[mode]
     length = size + before + after
@@ -72,7 +73,7 @@ def _source_positions(mode: str, size: int, before: int, after: int) -> Tensor:
             f"pad: cannot {mode}-pad size {size} by ({before}, {after}); pad a dimension that is "
             f"not empty{limit}, and cut no more than it has"
         )
-    positions, last = arange(-before, size + after), size - 1
+    positions, last = arange(-before, size + after, device=where), size - 1
     if mode == "replicate":
         return positions.clamp(0, last)
     return positions % (size or 1) if mode == "circular" else last - (last - positions.abs()).abs()
@@ -105,10 +106,12 @@ def pad(
         input = _cropped(input, margins)
         margins = {dim: (max(pair[0], 0), max(pair[1], 0)) for dim, pair in margins.items()}
     shape = [max(n + sum(margins.get(dim, ())), 0) for dim, n in enumerate(input._layout.shape)]
-    check_room("pad", shape, input._layout.itemsize)
+    check_room("pad", shape, input._layout.itemsize, input.device)
     order = channels_last_order([input])
     for dim, pair in margins.items():
-        positions = _source_positions(mode, input._layout.shape[dim], *pair)
+        positions = _source_positions(
+            mode, input._layout.shape[dim], pair[0], pair[1], input.device
+        )
         input = pick("pad", input, dim, positions, order)
     return input
 

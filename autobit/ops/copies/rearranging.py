@@ -80,20 +80,19 @@ def _check_counts(lowest: int, total: int, output_size: int | None) -> None:
 
 def _repeated_positions(repeats: Tensor, size: int, output_size: int | None) -> Tensor:
     """Each of `size` positions, as many times as `repeats` says."""
-    counts = repeats._array
-    if repeats._dtype not in (dtypes.int64, dtypes.int32) or counts.shape not in (
-        (),
-        (1,),
-        (size,),
-    ):
+    shape = repeats._layout.shape
+    if repeats._dtype not in (dtypes.int64, dtypes.int32) or shape not in ((), (1,), (size,)):
         raise RuntimeError(
-            f"repeat_interleave: repeats is {repeats._dtype} of shape {list(counts.shape)}; pass "
+            f"repeat_interleave: repeats is {repeats._dtype} of shape {list(shape)}; pass "
             f"one int64 or int32 count, or a vector of {size}"
         )
     repeats = expand(as_int64(repeats), size)
-    counts = read(repeats, "repeat_interleave with a tensor of repeats")
-    total = int(counts.sum())
-    _check_counts(counts.min(initial=0), total, output_size)
+    if repeats.is_meta and output_size is not None:
+        total = as_int("repeat_interleave", "output_size", output_size)
+    else:
+        counts = read(repeats, "repeat_interleave with a tensor of repeats")
+        total = int(counts.sum())
+        _check_counts(counts.min(initial=0), total, output_size)
     # The position steps up wherever a run ends, by more than one after empty runs.
     ends = repeats.cumsum(0)
     steps = ends.new_zeros(total + 1).index_put_((ends,), ends.new_ones(()), accumulate=True)
@@ -138,11 +137,11 @@ def flip(input: Tensor, *axes: Any, dims: Dims | None = None) -> Tensor:
     """A copy with these dimensions reversed. It is no view, since strides are never negative."""
     layout = layout_of("flip", input)
     given = as_ints("flip", axes if dims is None else (*axes, dims))
-    check_room("flip", layout.shape, layout.itemsize)
+    check_room("flip", layout.shape, layout.itemsize, layout.device)
     result, order = input, layout.order
     for dim in wrap_dims("flip", given, layout.ndim):
         if layout.size > 1 and layout.shape[dim] > 1:
-            backwards = arange(layout.shape[dim] - 1, -1, -1)
+            backwards = arange(layout.shape[dim] - 1, -1, -1, device=layout.device)
             result = pick("flip", result, dim, backwards, order)
     return input.clone() if result is input else result
 
@@ -205,8 +204,8 @@ def roll(input: Tensor, shifts: Dims, dims: Dims | None = None) -> Tensor:
 def _triangle(op: str, input: Tensor, diagonal: int, out: Out) -> Tensor:
     *_, height, width = _check_ndim(op, input, at_least=2)
     offset = min(max(as_int(op, "diagonal", diagonal), -height), width)
-    on_diagonal = VIEW(arange(offset, offset + height), shape=(height, 1))
-    columns = arange(width)
+    on_diagonal = VIEW(arange(offset, offset + height, device=input.device), shape=(height, 1))
+    columns = arange(width, device=input.device)
     dropped = columns > on_diagonal if op == "tril" else columns < on_diagonal
     return deliver(op, as_result(input.masked_fill(dropped, 0)), out)
 

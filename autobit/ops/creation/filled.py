@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from autobit.core import dtypes
 from autobit.core.base import Number, layout_of
@@ -11,7 +11,7 @@ from autobit.core.device import contiguous_format, memory_format, order_for, pre
 from autobit.core.layout import Array, Layout, Shape, allocate
 from autobit.core.promotion import category_of_number
 from autobit.core.shapes import as_int, as_ints, as_shape
-from autobit.dispatch import Op
+from autobit.dispatch import Factory
 from autobit.ops.copies.writes import check_fits, number_as
 from autobit.ops.creation.options import Creation, Options, as_number, shape_given
 
@@ -40,16 +40,23 @@ def _full(value: Number, *, shape: Shape, dtype: dtypes.dtype, order: Shape | No
     return array
 
 
-FULL = Op("full", _full, ())
+def as_asked(
+    *operands: Any, shape: Shape, dtype: dtypes.dtype, order: Shape | None, **rest: Any
+) -> Layout:
+    """The shape rule of a factory that is told the layout of its result."""
+    return Layout.dense(dtype._numpy, shape, order)
+
+
+FULL = Factory("full", _full, (), shape=as_asked)
 
 
 def filled_like(input: Tensor, value: int, shape: Shape) -> Tensor:
     """`new_full` for backward formulas, whose arguments need no checks."""
-    return FULL(value, shape=shape, dtype=input._dtype, order=None)
+    return FULL(value, shape=shape, dtype=input._dtype, order=None, device=input._layout.device)
 
 
 def _filled(new: Creation, value: Number, shape: Shape, order: Shape | None = None) -> Tensor:
-    return new.finish(FULL(value, shape=shape, dtype=new.dtype, order=order))
+    return new.finish(FULL(value, shape=shape, dtype=new.dtype, order=order, device=new.device))
 
 
 def _fill_value(new: Creation, given: Number | Tensor) -> Number:
@@ -62,7 +69,7 @@ def _like(
     op: str, input: Tensor, value: Number | Tensor, format: memory_format, options: Options
 ) -> Tensor:
     layout = layout_of(op, input)
-    new = Creation(op, options, input._dtype)
+    new = Creation(op, options, input._dtype, input._layout.device)
     return _filled(new, _fill_value(new, value), layout.shape, order_for(op, layout, format))
 
 
@@ -111,7 +118,7 @@ def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
     """An `n` by `m` matrix with ones on its diagonal. It is square by default."""
     new = Creation("eye", options)
     shape = as_shape("eye", (as_int("eye", "n", n), as_int("eye", "m", n if m is None else m)))
-    matrix = FULL(0, shape=shape, dtype=new.dtype, order=None)
+    matrix = FULL(0, shape=shape, dtype=new.dtype, order=None, device=new.device)
     matrix.diagonal().fill_(1)
     return new.finish(matrix)
 
@@ -124,7 +131,7 @@ def _strided(new: Creation, size: Sequence[int], stride: Sequence[int]) -> Tenso
             "pass one for each dimension, none negative"
         )
     count = Layout(dtypes.uint8._numpy, shape, steps).span
-    memory = FULL(0, shape=(count,), dtype=new.dtype, order=None)
+    memory = FULL(0, shape=(count,), dtype=new.dtype, order=None, device=new.device)
     return new.finish(memory.as_strided(shape, steps).detach())
 
 
@@ -149,21 +156,21 @@ def empty_permuted(
 def empty_like(
     input: Tensor, *, memory_format: memory_format = preserve_format, **options: Unpack[Options]
 ) -> Tensor:
-    """`empty`, with the shape, dtype and memory order of `input`."""
+    """`empty`, with the shape, dtype, device and memory order of `input`."""
     return _like("empty_like", input, 0, memory_format, options)
 
 
 def zeros_like(
     input: Tensor, *, memory_format: memory_format = preserve_format, **options: Unpack[Options]
 ) -> Tensor:
-    """`zeros`, with the shape, dtype and memory order of `input`."""
+    """`zeros`, with the shape, dtype, device and memory order of `input`."""
     return _like("zeros_like", input, 0, memory_format, options)
 
 
 def ones_like(
     input: Tensor, *, memory_format: memory_format = preserve_format, **options: Unpack[Options]
 ) -> Tensor:
-    """`ones`, with the shape, dtype and memory order of `input`."""
+    """`ones`, with the shape, dtype, device and memory order of `input`."""
     return _like("ones_like", input, 1, memory_format, options)
 
 
@@ -174,7 +181,7 @@ def full_like(
     memory_format: memory_format = preserve_format,
     **options: Unpack[Options],
 ) -> Tensor:
-    """`full`, with the shape, dtype and memory order of `input`."""
+    """`full`, with the shape, dtype, device and memory order of `input`."""
     return _like("full_like", input, fill_value, memory_format, options)
 
 
@@ -184,8 +191,8 @@ def new_empty(
     size: Sequence[int] | None = None,
     **options: Unpack[Options],
 ) -> Tensor:
-    """`empty`, by default of this tensor's dtype."""
-    new = Creation("new_empty", options, input._dtype)
+    """`empty`, by default of this tensor's dtype and on its device."""
+    new = Creation("new_empty", options, input._dtype, input._layout.device)
     return _filled(new, 0, shape_given("new_empty", sizes, size))
 
 
@@ -195,8 +202,8 @@ def new_zeros(
     size: Sequence[int] | None = None,
     **options: Unpack[Options],
 ) -> Tensor:
-    """`zeros`, by default of this tensor's dtype."""
-    new = Creation("new_zeros", options, input._dtype)
+    """`zeros`, by default of this tensor's dtype and on its device."""
+    new = Creation("new_zeros", options, input._dtype, input._layout.device)
     return _filled(new, 0, shape_given("new_zeros", sizes, size))
 
 
@@ -206,24 +213,26 @@ def new_ones(
     size: Sequence[int] | None = None,
     **options: Unpack[Options],
 ) -> Tensor:
-    """`ones`, by default of this tensor's dtype."""
-    new = Creation("new_ones", options, input._dtype)
+    """`ones`, by default of this tensor's dtype and on its device."""
+    new = Creation("new_ones", options, input._dtype, input._layout.device)
     return _filled(new, 1, shape_given("new_ones", sizes, size))
 
 
 def new_full(
     input: Tensor, size: Sequence[int], fill_value: Number | Tensor, **options: Unpack[Options]
 ) -> Tensor:
-    """`full`, by default of this tensor's dtype."""
-    new = Creation("new_full", options, input._dtype)
+    """`full`, by default of this tensor's dtype and on its device."""
+    new = Creation("new_full", options, input._dtype, input._layout.device)
     return _filled(new, _fill_value(new, fill_value), as_shape("new_full", (size,)))
 
 
 def new_empty_strided(
     input: Tensor, size: Sequence[int], stride: Sequence[int], **options: Unpack[Options]
 ) -> Tensor:
-    """`empty_strided`, by default of this tensor's dtype."""
-    return _strided(Creation("new_empty_strided", options, input._dtype), size, stride)
+    """`empty_strided`, by default of this tensor's dtype and on its device."""
+    return _strided(
+        Creation("new_empty_strided", options, input._dtype, input._layout.device), size, stride
+    )
 
 
 class Methods:

@@ -8,10 +8,11 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, wrap
-from autobit.core.device import DeviceLike, check_device
-from autobit.core.layout import Array
+from autobit.core.device import CPU, DeviceLike, as_device, device as Device
+from autobit.core.layout import Array, Layout, order_of
+from autobit.core.modes import current
 from autobit.core.shapes import as_int
-from autobit.dispatch import Op
+from autobit.dispatch import Factory
 from autobit.ops.creation.nested import WIDENED, array_from
 from autobit.ops.creation.options import Creation, Options
 
@@ -25,7 +26,12 @@ def _constant(*, array: Array) -> Array:
     return array.copy(order="K")
 
 
-CONSTANT = Op("constant", _constant, ())
+CONSTANT = Factory(
+    "constant",
+    _constant,
+    (),
+    shape=lambda *, array: Layout.dense(array.dtype, array.shape, order_of(array)),
+)
 
 
 def obstacle_to_sharing(array: Array) -> str | None:
@@ -54,15 +60,20 @@ def from_numpy(ndarray: Array) -> Tensor:
     return wrap(np.asarray(ndarray).view())
 
 
-def _copied(op: str, data: Any, dtype: dtypes.dtype | None, options: Options) -> Tensor:
+def _copied(
+    op: str, data: Any, dtype: dtypes.dtype | None, options: Options, device: Device | None = None
+) -> Tensor:
     if options.get("dtype") is not None:
         dtype = dtypes.as_dtype(op, options["dtype"])
     source: Any = data
     if isinstance(data, TensorBase):
-        new = Creation(op, options, dtype or data._dtype)
-        return new.finish(source.detach().to(new.dtype, copy=True))
+        new = Creation(
+            op, options, dtype or data._dtype, device or current.devices[-1] or data._layout.device
+        )
+        return new.finish(source.detach().to(new.device, new.dtype, copy=True))
     array = array_from(op, data, dtype)
-    return Creation(op, options, dtypes.FROM_NUMPY[array.dtype]).finish(CONSTANT(array=array))
+    new = Creation(op, options, dtypes.FROM_NUMPY[array.dtype], device)
+    return new.finish(CONSTANT(array=array, device=new.device))
 
 
 def tensor(
@@ -84,8 +95,8 @@ def tensor(
 
 
 def new_tensor(input: Tensor, data: Any, **options: Unpack[Options]) -> Tensor:
-    """`tensor`, by default of this tensor's dtype."""
-    return _copied("new_tensor", data, input._dtype, options)
+    """`tensor`, by default of this tensor's dtype and on its device."""
+    return _copied("new_tensor", data, input._dtype, options, input._layout.device)
 
 
 def _shared(data: Any, dtype: dtypes.dtype | None) -> Tensor | None:
@@ -99,11 +110,18 @@ def _shared(data: Any, dtype: dtypes.dtype | None) -> Tensor | None:
 
 def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: DeviceLike = None) -> Tensor:
     """`data` as a tensor. Memory and history are shared with it where they can be."""
-    check_device("as_tensor", device)
+    where = current.devices[-1] if device is None else as_device("as_tensor", device)
     shared = _shared(data, dtype)
     if shared is None:
-        return _copied("as_tensor", data, None, {"dtype": dtype})
+        return _copied("as_tensor", data, None, {"dtype": dtype}, where)
+    if where is not None and where is not shared._layout.device:
+        shared = shared.to(where)
     return shared if dtype is None else shared.to(dtypes.as_dtype("as_tensor", dtype))
+
+
+def on_host(data: Any, dtype: dtypes.dtype | None = None) -> Tensor:
+    """`as_tensor` for an op's argument that is no tensor, whatever the default device is."""
+    return as_tensor(data, dtype, CPU)
 
 
 def frombuffer(
@@ -139,25 +157,27 @@ def asarray(
 
     By default the result requires gradients if `obj` does.
     """
-    check_device("asarray", device)
+    where = current.devices[-1] if device is None else as_device("asarray", device)
     dtype = None if dtype is None else dtypes.as_dtype("asarray", dtype)
     if isinstance(obj, (bytes, bytearray, memoryview)):
         obj = frombuffer(obj, dtype=dtype or dtypes.get_default_dtype())
     shared = _shared(obj, dtype)
-    if copy is False and (shared is None or dtype not in (None, shared._dtype)):
+    if copy is False and (
+        shared is None or dtype not in (None, shared._dtype) or where not in (None, shared.device)
+    ):
         raise ValueError(
-            f"asarray: cannot share memory with this {type(obj).__name__} in the dtype asked for; "
-            "leave copy=False out"
+            f"asarray: cannot share memory with this {type(obj).__name__} in the dtype and on the "
+            "device asked for; leave copy=False out"
         )
     if shared is None:
-        result = _copied("asarray", obj, dtype, {})
+        result = _copied("asarray", obj, dtype, {}, where)
     else:
-        result = shared.to(dtype=dtype, copy=bool(copy))
+        result = shared.to(device=where, dtype=dtype, copy=bool(copy))
     if requires_grad is None or requires_grad == result.requires_grad:
         return result
     return result.detach().requires_grad_(requires_grad)
 
 
 class Methods:
-    _from_array = staticmethod(as_tensor)
+    _from_array = staticmethod(on_host)
     new_tensor = new_tensor

@@ -9,8 +9,9 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, layout_of
-from autobit.core.device import DeviceLike, check_device, layout, strided
+from autobit.core.device import CPU, DeviceLike, as_device, device as Device, layout, strided
 from autobit.core.layout import Shape
+from autobit.core.modes import current
 from autobit.core.promotion import NUMBER_TYPES
 from autobit.core.shapes import as_shape
 from autobit.dispatch import read
@@ -34,13 +35,21 @@ class Options(TypedDict, total=False):
 class Creation:
     """A call of a factory, with its `Options` checked before any memory is taken.
 
-    The dtype is the one asked for, or that of `out`, or `default`, or the global default.
+    The dtype is the one asked for, or that of `out`, or `default`, or the global default. The
+    device is chosen in the same way.
     """
 
-    __slots__ = ("dtype", "op", "out", "requires_grad")
+    __slots__ = ("device", "dtype", "op", "out", "requires_grad")
 
-    def __init__(self, op: str, options: Options, default: dtypes.dtype | None = None) -> None:
+    def __init__(
+        self,
+        op: str,
+        options: Options,
+        default: dtypes.dtype | None = None,
+        device: Device | None = None,
+    ) -> None:
         self.op = op
+        self.device: Device = device or current.devices[-1] or CPU
         self.dtype = default or dtypes.get_default_dtype()
         self.out: Tensor | None = None
         self.requires_grad = False
@@ -63,7 +72,8 @@ class Creation:
                 f"{op}: got an unexpected keyword argument {next(iter(unknown))!r}; "
                 f"the options are {', '.join(Options.__annotations__)}"
             )
-        check_device(op, device)
+        if device is not None:
+            self.device = as_device(op, device)
         if layout is not None and layout is not strided:
             raise TypeError(f"{op}: layout is {layout!r}; pass autobit.strided")
         if pin_memory:
@@ -80,7 +90,12 @@ class Creation:
                     f"{op}: dtype {self.dtype} does not match that of out, {out._dtype}; "
                     "leave dtype out"
                 )
-            self.dtype = out._dtype
+            if device is not None and self.device is not out._layout.device:
+                raise RuntimeError(
+                    f"{op}: device {self.device} does not match that of out, {out.device}; "
+                    "leave device out"
+                )
+            self.dtype, self.device = out._dtype, out._layout.device
         if not isinstance(requires_grad, bool):
             raise TypeError(f"{op}: requires_grad is {requires_grad!r}; pass True or False")
         if requires_grad and not dtypes.is_inexact(self.dtype):

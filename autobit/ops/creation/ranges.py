@@ -9,10 +9,10 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase
-from autobit.core.layout import Array, allocate
+from autobit.core.layout import Array, Layout, allocate
 from autobit.core.promotion import common_dtype
 from autobit.core.shapes import as_int
-from autobit.dispatch import Op
+from autobit.dispatch import Factory
 from autobit.ops.copies.writes import check_fits
 from autobit.ops.creation.options import Creation, Options, as_number, as_real
 
@@ -45,8 +45,13 @@ def _linspace(
     return result
 
 
-ARANGE = Op("arange", _arange, ())
-LINSPACE = Op("linspace", _linspace, ())
+def as_counted(*operands: Any, count: int, dtype: dtypes.dtype, **rest: Any) -> Layout:
+    """The shape rule of a factory that makes a vector."""
+    return Layout.dense(dtype._numpy, (count,))
+
+
+ARANGE = Factory("arange", _arange, (), shape=as_counted)
+LINSPACE = Factory("linspace", _linspace, (), shape=as_counted)
 
 
 def _check_numeric(new: Creation) -> None:
@@ -84,7 +89,7 @@ def arange(
     count = int(-((first - stop) // stride)) if whole else math.ceil(steps)
     if not whole:
         first, stride = float(first), float(stride)
-    return new.finish(ARANGE(first, stride, count=count, dtype=new.dtype))
+    return new.finish(ARANGE(first, stride, count=count, dtype=new.dtype, device=new.device))
 
 
 def _spaced(
@@ -104,7 +109,7 @@ def _spaced(
     count = as_int(op, "steps", steps)
     if count < 0:
         raise RuntimeError(f"{op}: the number of steps must be non-negative, got {count}")
-    return new.finish(LINSPACE(*ends, base, count=count, dtype=new.dtype))
+    return new.finish(LINSPACE(*ends, base, count=count, dtype=new.dtype, device=new.device))
 
 
 def linspace(

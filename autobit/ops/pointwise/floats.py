@@ -9,6 +9,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
+from autobit.core.layout import Layout
 from autobit.dispatch import Op, Operands
 from autobit.ir.scalar.expression import make_complex
 from autobit.ops.copies.writes import Out, compute, deliver_all, in_place
@@ -54,7 +55,17 @@ def ldexp(input: Tensor, other: Tensor, *, out: Out = None) -> Tensor:
     return compute(LDEXP, out, input, other)
 
 
-FREXP = Op("frexp", np.frexp, [lambda grad, out: LDEXP(grad[0], -out[1])], operands=["x"])
+def _frexp_shape(x: Layout) -> tuple[Layout, ...]:
+    return tuple([Layout.dense(dtype, x.shape, x.order) for dtype in (x.dtype, np.dtype(np.int32))])
+
+
+FREXP = Op(
+    "frexp",
+    np.frexp,
+    [lambda grad, out: LDEXP(grad[0], -out[1])],
+    operands=["x"],
+    shape=_frexp_shape,
+)
 
 
 def frexp(input: Tensor, *, out: Sequence[Tensor] | None = None) -> Decomposed:

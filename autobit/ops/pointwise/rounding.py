@@ -8,7 +8,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, layout_of
-from autobit.core.layout import Array
+from autobit.core.layout import Array, Layout
 from autobit.core.promotion import common_dtype
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
@@ -195,7 +195,12 @@ def _refuse_zero(divisor: Array | Number, *, op: str) -> Array:
     return np.array(divisor)
 
 
-_NONZERO_DIVISOR = Op("nonzero_divisor", _refuse_zero, ())
+_NONZERO_DIVISOR = Op(
+    "nonzero_divisor",
+    _refuse_zero,
+    (),
+    shape=lambda x, *, op: Layout.dense(x.dtype, x.shape, x.order),
+)
 
 
 def divide_whole(op: Pointwise, input: Tensor | Number, other: Tensor | Number, out: Out) -> Tensor:

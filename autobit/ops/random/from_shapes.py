@@ -9,7 +9,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
-from autobit.core.device import memory_format, order_for, preserve_format
+from autobit.core.device import device as Device, memory_format, order_for, preserve_format
 from autobit.core.layout import Shape
 from autobit.core.shapes import as_int, as_shape
 from autobit.dispatch import Op
@@ -49,6 +49,7 @@ def draw(
     operands: tuple[Any, Any],
     generator: Generator | None,
     dtype: dtypes.dtype,
+    device: Device,
     shape: Shape,
     order: Shape | None = None,
 ) -> Tensor:
@@ -64,7 +65,9 @@ def draw(
         raise NotImplementedError(
             f"{op}: got {dtype}; use a floating-point or complex dtype, or randint"
         )
-    return primitive(*operands, shape=shape, dtype=dtype, order=order, generator=generator)
+    return primitive(
+        *operands, shape=shape, dtype=dtype, order=order, generator=generator, device=device
+    )
 
 
 def _like(
@@ -77,8 +80,10 @@ def _like(
     options: Options,
 ) -> Tensor:
     layout = layout_of(op, input)
-    new, order = Creation(op, options, input._dtype), order_for(op, layout, format)
-    return new.finish(draw(op, primitive, operands, generator, new.dtype, layout.shape, order))
+    new, order = Creation(op, options, input._dtype, layout.device), order_for(op, layout, format)
+    return new.finish(
+        draw(op, primitive, operands, generator, new.dtype, new.device, layout.shape, order)
+    )
 
 
 def rand(
@@ -89,7 +94,7 @@ def rand(
 ) -> Tensor:
     """Uniform numbers in [0, 1). Each part of a complex number is one."""
     new, shape = Creation("rand", options), shape_given("rand", sizes, size)
-    return new.finish(draw("rand", UNIFORM, (0, 1), generator, new.dtype, shape))
+    return new.finish(draw("rand", UNIFORM, (0, 1), generator, new.dtype, new.device, shape))
 
 
 def randn(
@@ -100,7 +105,7 @@ def randn(
 ) -> Tensor:
     """Normal numbers of mean 0 and variance 1. Each part of a complex number has half of that."""
     new, shape = Creation("randn", options), shape_given("randn", sizes, size)
-    return new.finish(draw("randn", NORMAL, (0, 1), generator, new.dtype, shape))
+    return new.finish(draw("randn", NORMAL, (0, 1), generator, new.dtype, new.device, shape))
 
 
 def randint(
@@ -118,7 +123,7 @@ def randint(
         raise TypeError("randint: the size is missing; pass it as in randint(10, (2, 3))")
     new, shape = Creation("randint", options, dtypes.int64), as_shape("randint", (size,))
     bounds = (0, low) if high is None else (low, high)
-    return new.finish(draw("randint", INTEGERS, bounds, generator, new.dtype, shape))
+    return new.finish(draw("randint", INTEGERS, bounds, generator, new.dtype, new.device, shape))
 
 
 def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
@@ -127,7 +132,9 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Op
     (count,) = as_shape("randperm", (as_int("randperm", "n", n),))
     _check_integers("randperm", new.dtype, 0, count)
     generator = generator_or_default("randperm", generator)
-    return new.finish(PERMUTATION(count=count, dtype=new.dtype, generator=generator))
+    return new.finish(
+        PERMUTATION(count=count, dtype=new.dtype, generator=generator, device=new.device)
+    )
 
 
 def rand_like(
@@ -137,7 +144,7 @@ def rand_like(
     memory_format: memory_format = preserve_format,
     **options: Unpack[Options],
 ) -> Tensor:
-    """`rand`, with the shape, dtype and memory order of `input`."""
+    """`rand`, with the shape, dtype, device and memory order of `input`."""
     return _like("rand_like", UNIFORM, (0, 1), input, generator, memory_format, options)
 
 
@@ -148,7 +155,7 @@ def randn_like(
     memory_format: memory_format = preserve_format,
     **options: Unpack[Options],
 ) -> Tensor:
-    """`randn`, with the shape, dtype and memory order of `input`."""
+    """`randn`, with the shape, dtype, device and memory order of `input`."""
     return _like("randn_like", NORMAL, (0, 1), input, generator, memory_format, options)
 
 
@@ -161,6 +168,6 @@ def randint_like(
     memory_format: memory_format = preserve_format,
     **options: Unpack[Options],
 ) -> Tensor:
-    """`randint`, with the shape, dtype and memory order of `input`. A lone bound is `high`."""
+    """`randint`, with the shape, dtype, device and order of `input`. A lone bound is `high`."""
     bounds = (0, low) if high is None else (low, high)
     return _like("randint_like", INTEGERS, bounds, input, generator, memory_format, options)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import TensorBase, layout_of
-from autobit.core.layout import Array
+from autobit.core.base import TensorBase, device_of, layout_of
+from autobit.core.layout import Array, Layout
 from autobit.core.promotion import common_dtype
 from autobit.core.shapes import as_int, as_shape, broadcast
 from autobit.dispatch import Op
@@ -60,8 +60,17 @@ def _choose(weights: Array, uniform: Array, *, count: int, replacement: bool) ->
     return chosen
 
 
-PROBABILITIES = Op("probabilities", _probabilities, ())
-CHOOSE = Op("multinomial", _choose, ())
+def _chosen(weights: Layout, uniform: Layout, *, count: int, replacement: bool) -> Layout:
+    return Layout.dense(dtypes.int64._numpy, (*weights.shape[:-1], count))
+
+
+PROBABILITIES = Op(
+    "probabilities",
+    _probabilities,
+    (),
+    shape=lambda p: Layout.dense(dtypes.float64._numpy, p.shape, p.order),
+)
+CHOOSE = Op("multinomial", _choose, (), shape=_chosen)
 
 
 def _check_floating(op: str, name: str, tensor: Tensor) -> None:
@@ -86,7 +95,14 @@ def _draw_for(
 ) -> Tensor:
     layout = layout_of(op, input)
     return draw(
-        op, primitive, operands, generator, dtype or input._dtype, layout.shape, layout.order
+        op,
+        primitive,
+        operands,
+        generator,
+        dtype or input._dtype,
+        layout.device,
+        layout.shape,
+        layout.order,
     )
 
 
@@ -108,11 +124,11 @@ def normal(
     common = common_dtype(
         "normal", [mean, 1.0] if isinstance(mean, TensorBase) else [mean, std, 1.0]
     )
-    new = Creation("normal", options, common)
+    new = Creation("normal", options, common, device_of((mean, std)) if shapes else None)
     if common.is_complex and not new.dtype.is_complex:
         raise RuntimeError(f"normal: {new.dtype} cannot hold a complex mean; use a complex dtype")
     shape = broadcast("normal", shapes) if shapes else as_shape("normal", (size,))
-    return new.finish(draw("normal", NORMAL, (mean, std), generator, new.dtype, shape))
+    return new.finish(draw("normal", NORMAL, (mean, std), generator, new.dtype, new.device, shape))
 
 
 def _coins(op: str, input: Tensor, p: Tensor | float, generator: Generator | None) -> Tensor:
@@ -161,7 +177,7 @@ def multinomial(
             "ask for at least one, and without replacement for no more than there are"
         )
     needed = (*shape[:-1], count) if replacement else shape
-    uniform = draw("multinomial", UNIFORM, (0, 1), generator, dtypes.float64, needed)
+    uniform = draw("multinomial", UNIFORM, (0, 1), generator, dtypes.float64, input.device, needed)
     chosen = CHOOSE(input, uniform, count=count, replacement=bool(replacement))
     return deliver("multinomial", chosen, out)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
-from autobit.core.device import CPU, DeviceLike, check_device
+from autobit.core.device import CPU, DeviceLike, check_cpu
 from autobit.core.forking import hold_across_forks
 from autobit.dispatch import read
 from autobit.ops.creation.from_data import CONSTANT
@@ -46,7 +46,7 @@ class Generator:
     device = CPU
 
     def __init__(self, device: DeviceLike = "cpu") -> None:
-        check_device("Generator", device)
+        check_cpu("Generator", device)
         self._seed = 0
         # The stream that threads share is under None, and one of `_aside` under its thread.
         self._streams: dict[int | None, np.random.Generator] = {}

@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.layout import Array, Shape, allocate
-from autobit.dispatch import Op
+from autobit.core.layout import Array, Layout, Shape, allocate
+from autobit.core.shapes import broadcast
+from autobit.dispatch import Factory, Op
+from autobit.ops.creation.filled import as_asked
+from autobit.ops.creation.ranges import as_counted
 from autobit.ops.random.generator import Generator
 
 if TYPE_CHECKING:
@@ -108,14 +111,20 @@ def _binomial(count: Array, prob: Array, *, generator: Generator) -> Array:
     )
 
 
+def _counts(*parameters: Layout, generator: Generator) -> Layout:
+    return Layout.dense(parameters[0].dtype, broadcast("binomial", [x.shape for x in parameters]))
+
+
 def _zero_gradient(grad: Tensor) -> Tensor:
     """A sample is a constant to the tape, as in PyTorch; write `mean + std * randn()` instead."""
     return grad.new_zeros(grad.shape)
 
 
-UNIFORM = Op("uniform", _uniform, (), repeatable=False)
-NORMAL = Op("normal", _normal, [_zero_gradient, _zero_gradient], repeatable=False)
-INTEGERS = Op("integers", _integers, (), repeatable=False)
-POISSON = Op("poisson", _poisson, [_zero_gradient], repeatable=False)
-BINOMIAL = Op("binomial", _binomial, (), repeatable=False)
-PERMUTATION = Op("permutation", _permutation, (), repeatable=False)
+UNIFORM = Factory("uniform", _uniform, (), shape=as_asked, repeatable=False)
+NORMAL = Factory(
+    "normal", _normal, [_zero_gradient, _zero_gradient], shape=as_asked, repeatable=False
+)
+INTEGERS = Factory("integers", _integers, (), shape=as_asked, repeatable=False)
+POISSON = Op("poisson", _poisson, [_zero_gradient], shape=_counts, repeatable=False)
+BINOMIAL = Op("binomial", _binomial, (), shape=_counts, repeatable=False)
+PERMUTATION = Factory("permutation", _permutation, (), shape=as_counted, repeatable=False)

@@ -9,7 +9,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import layout_of
 from autobit.core.bits import CONJ, NEG
-from autobit.core.layout import Array
+from autobit.core.layout import Array, Layout, Window
 from autobit.core.listeners import heard
 from autobit.dispatch import ViewOp
 from autobit.ir.scalar.expression import identity, make_complex
@@ -46,16 +46,51 @@ def _from_pairs(x: Array) -> Array:
     return x.view(np.result_type(x.dtype, np.complex64))[..., 0]
 
 
+def _part(x: Layout, index: int) -> Window:
+    real = dtypes.FROM_NUMPY[x.dtype].to_real()
+    return Window(x.replace(dtype=real._numpy), index * real.itemsize)
+
+
+def _pairs(x: Layout) -> Window:
+    real = _part(x, 0).layout
+    return Window(real.replace(shape=(*x.shape, 2), strides=(*x.strides, real.itemsize)))
+
+
+def _paired(x: Layout) -> Window:
+    dtype = dtypes.FROM_NUMPY[x.dtype].to_complex()._numpy
+    return Window(x.replace(dtype=dtype, shape=x.shape[:-1], strides=x.strides[:-1]))
+
+
 def _imag_bits(bits: int) -> int:
     return NEG if bits in (NEG, CONJ) else 0
 
 
-CONJ_VIEW = ViewOp("conj", identity, lambda grad: grad.conj(), lambda bits: bits ^ CONJ)
-NEG_VIEW = ViewOp("neg_view", identity, lambda grad: neg_view(grad), lambda bits: bits ^ NEG)
-REAL = ViewOp("real", lambda x: x.real, lambda grad: grad, lambda bits: bits & NEG)
-IMAG = ViewOp("imag", lambda x: x.imag, lambda grad: COMPLEX(0.0, grad), _imag_bits)
-AS_REAL = ViewOp("view_as_real", _as_pairs, lambda grad: COMPLEX(grad[..., 0], grad[..., 1]))
-AS_COMPLEX = ViewOp("view_as_complex", _from_pairs, lambda grad: AS_REAL(resolve_conj(grad)))
+CONJ_VIEW = ViewOp(
+    "conj", identity, lambda grad: grad.conj(), lambda bits: bits ^ CONJ, shape=Window
+)
+NEG_VIEW = ViewOp(
+    "neg_view", identity, lambda grad: neg_view(grad), lambda bits: bits ^ NEG, shape=Window
+)
+REAL = ViewOp(
+    "real",
+    lambda x: x.real,
+    lambda grad: grad,
+    lambda bits: bits & NEG,
+    shape=lambda x: _part(x, 0),
+)
+IMAG = ViewOp(
+    "imag",
+    lambda x: x.imag,
+    lambda grad: COMPLEX(0.0, grad),
+    _imag_bits,
+    shape=lambda x: _part(x, 1),
+)
+AS_REAL = ViewOp(
+    "view_as_real", _as_pairs, lambda grad: COMPLEX(grad[..., 0], grad[..., 1]), shape=_pairs
+)
+AS_COMPLEX = ViewOp(
+    "view_as_complex", _from_pairs, lambda grad: AS_REAL(resolve_conj(grad)), shape=_paired
+)
 
 CONJ_PHYSICAL = Pointwise("conj_physical", np.conjugate, ANY, lambda grad: grad.conj())
 COMPLEX: Pointwise = Pointwise(

@@ -11,7 +11,7 @@ import numpy as np
 
 from autobit.core.base import layout_of, rebind
 from autobit.core.bits import CONJ
-from autobit.core.layout import Array, Layout, Shape, broadcast_strides, restrided
+from autobit.core.layout import Array, Layout, Shape, Window, broadcast_strides, restrided
 from autobit.core.modes import call_switched, current, grad_modes
 from autobit.core.shapes import MAX_DIMS, Dims, as_int, as_ints, wrap_dim, wrap_dims
 from autobit.dispatch import ViewOp
@@ -63,23 +63,74 @@ def _diagonal(x: Array, *, offset: int, dims: Shape) -> Array:
     return restrided(corner, (*shape[:-2], min(shape[-2:])), (*strides[:-2], sum(strides[-2:])))
 
 
-DETACH = ViewOp("detach", identity, None)
-EXPAND = ViewOp("expand", _expand, lambda grad: grad)
+def _expanded(x: Layout, *, shape: Shape) -> Window:
+    return Window(x.replace(shape=shape, strides=broadcast_strides(x, shape)))
+
+
+def _permuted(x: Layout, *, dims: Shape) -> Window:
+    shape, strides = (tuple([steps[dim] for dim in dims]) for steps in (x.shape, x.strides))
+    return Window(x.replace(shape=shape, strides=strides))
+
+
+def _last_swapped(x: Layout) -> Window:
+    return _permuted(x, dims=(*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
+
+
+def sliced(x: Layout, *, key: tuple[Any, ...]) -> Window:
+    """The shape rule of `SLICE`."""
+    at, named = key.index(...), sum(item is not None for item in key) - 1
+    old, offset = zip(x.shape, x.strides), 0
+    new: list[tuple[int, int]] = []
+    for item in (*key[:at], *[slice(None)] * (x.ndim - named), *key[at + 1 :]):
+        if item is None:
+            new.append((1, 0))
+            continue
+        size, stride = next(old)
+        if type(item) is not slice:
+            offset += item % size * stride
+        elif taken := range(size)[item]:
+            offset += taken.start * stride
+            new.append((len(taken), stride * taken.step))
+        else:
+            new.append((0, stride))
+    shape, strides = zip(*new) if new else ((), ())
+    return Window(x.replace(shape=shape, strides=strides), offset)
+
+
+def _on_diagonal(x: Layout, *, offset: int, dims: Shape) -> Window:
+    moved = _permuted(x, dims=(*[dim for dim in range(x.ndim) if dim not in dims], *dims)).layout
+    key = ..., slice(max(-offset, 0), None), slice(max(offset, 0), None)
+    corner, start = sliced(moved, key=key)
+    shape = (*corner.shape[:-2], min(corner.shape[-2:]))
+    strides = (*corner.strides[:-2], sum(corner.strides[-2:]))
+    return Window(x.replace(shape=shape, strides=strides), start)
+
+
+DETACH = ViewOp("detach", identity, None, shape=Window)
+EXPAND = ViewOp("expand", _expand, lambda grad: grad, shape=_expanded)
 PERMUTE: ViewOp = ViewOp(
     "permute",
     lambda x, *, dims: x.transpose(dims),
     lambda grad, dims: PERMUTE(grad, dims=tuple(map(dims.index, range(len(dims))))),
+    shape=_permuted,
 )
 # Backward formulas take this of every matrix, so it is one step and not two.
 ADJOINT: ViewOp = ViewOp(
-    "adjoint", lambda x: x.mT, lambda grad: ADJOINT(grad), lambda bits: bits ^ CONJ
+    "adjoint",
+    lambda x: x.mT,
+    lambda grad: ADJOINT(grad),
+    lambda bits: bits ^ CONJ,
+    shape=_last_swapped,
 )
-SWAP_LAST: ViewOp = ViewOp("matrix_transpose", lambda x: x.mT, lambda grad: SWAP_LAST(grad))
+SWAP_LAST: ViewOp = ViewOp(
+    "matrix_transpose", lambda x: x.mT, lambda grad: SWAP_LAST(grad), shape=_last_swapped
+)
 # The key holds integers in range, slices with positive steps, None, and exactly one Ellipsis.
 SLICE: ViewOp = ViewOp(
     "slice",
     lambda x, *, key: x[key],
     lambda grad, x_shape, key: embedded(grad, x_shape, SLICE, key=key),
+    shape=sliced,
 )
 assert SLICE.derivative is not None
 SLICE.derivative.node_class = SliceNode
@@ -87,6 +138,7 @@ DIAGONAL: ViewOp = ViewOp(
     "diagonal",
     _diagonal,
     lambda grad, x_shape, offset, dims: embedded(grad, x_shape, DIAGONAL, offset=offset, dims=dims),
+    shape=_on_diagonal,
 )
 
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
-from autobit.core.base import layout_of
-from autobit.core.layout import Array, Shape
+from autobit.core.base import layout_of, offset_of
+from autobit.core.layout import Layout, Shape, Window, dense_strides
 from autobit.core.shapes import MAX_DIMS, Dims, as_ints, wrap_dim, wrap_dims
 from autobit.dispatch import ViewOp
 from autobit.ops.copies.conversion import converted
@@ -21,12 +21,51 @@ if TYPE_CHECKING:
 
 __all__ = ["flatten", "ravel", "reshape", "squeeze", "unflatten", "unsqueeze"]
 
+
+@functools.lru_cache(maxsize=1024)
+def _strides_under(x: Layout, shape: Shape) -> Shape | None:
+    """The strides that show the same elements under `shape`, if there are any."""
+    if shape == x.shape:
+        return x.strides
+    if x.is_contiguous:
+        return dense_strides(shape, x.itemsize)
+    # Runs of evenly spaced elements, as (count, step), the innermost last.
+    runs: list[tuple[int, int]] = []
+    for size, stride in zip(x.shape, x.strides):
+        if size != 1:
+            merges = runs and runs[-1][1] == size * stride
+            runs.append((size * runs.pop()[0] if merges else size, stride))
+    strides, (left, step) = [], runs.pop()
+    for size in reversed(shape):
+        if left == 1 and runs and size != 1:
+            left, step = runs.pop()
+        if left % size:
+            return None
+        strides.append(step)
+        left, step = left // size, step * size
+    return tuple(reversed(strides))
+
+
+def _reinterpreted(x: Layout, *, dtype: dtypes.dtype) -> Window | None:
+    """The same bytes as another dtype, if the last dimension divides into it."""
+    if dtype.itemsize == x.itemsize:
+        return Window(x.replace(dtype=dtype._numpy))
+    if not x.ndim or (x.size and x.shape[-1] != 1 and x.strides[-1] != x.itemsize):
+        return None
+    count, rest = divmod(x.shape[-1] * x.itemsize, dtype.itemsize)
+    shape, strides = (*x.shape[:-1], count), (*x.strides[:-1], dtype.itemsize)
+    return None if rest else Window(x.replace(dtype=dtype._numpy, shape=shape, strides=strides))
+
+
 VIEW = ViewOp(
     "view",
     lambda x, *, shape: x.reshape(shape) if x.flags.c_contiguous else x.reshape(shape, copy=False),
     lambda grad, x_shape: reshaped(grad, x_shape),
+    shape=lambda x, *, shape: Window(x.replace(shape=shape, strides=_strides_under(x, shape))),
 )
-VIEW_DTYPE = ViewOp("view_dtype", lambda x, *, dtype: x.view(dtype._numpy), None)
+VIEW_DTYPE = ViewOp(
+    "view_dtype", lambda x, *, dtype: x.view(dtype._numpy), None, shape=_reinterpreted
+)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -47,16 +86,9 @@ def _inferred(op: str, shape: Shape, count: int) -> Shape:
     return filled
 
 
-def _viewable(array: Array, shape: Shape) -> bool:
-    try:
-        return array.flags.c_contiguous or array.reshape(shape, copy=False) is not None
-    except ValueError:
-        return False
-
-
 def reshaped(input: Tensor, shape: Shape) -> Tensor:
     """`reshape`, for a shape that is known to fit."""
-    if _viewable(input._array, shape):
+    if input._layout.is_contiguous or _strides_under(input._layout, shape) is not None:
         return VIEW(input, shape=shape)
     result = VIEW(converted(input, input._dtype, None), shape=shape)
     result._base = None
@@ -77,7 +109,7 @@ def view(
     if len(given) == 1 and isinstance(given[0], dtypes.dtype):
         return _view_as_dtype(input, given[0])
     shape = _inferred("view", as_ints("view", given), input._layout.size)
-    if not _viewable(input._array, shape):
+    if not input._layout.is_contiguous and _strides_under(input._layout, shape) is None:
         raise RuntimeError(
             f"view: view size {list(shape)} is not compatible with the tensor's size "
             f"{list(input.shape)} and stride {list(input.stride())}; use reshape"
@@ -93,13 +125,9 @@ def _view_as_dtype(input: Tensor, dtype: dtypes.dtype) -> Tensor:
         )
     if dtype is input._dtype:
         return VIEW(input, shape=input._layout.shape)
-    try:
-        array = input._array.view(dtype._numpy)
-        steps = (*array.strides, input._storage.offset_of(array))
-        if not any(step % dtype.itemsize for step in steps):
-            return VIEW_DTYPE(input, dtype=dtype)
-    except ValueError:
-        pass
+    window = _reinterpreted(input._layout, dtype=dtype)
+    if window and not any(n % dtype.itemsize for n in (*window.layout.strides, offset_of(input))):
+        return VIEW_DTYPE(input, dtype=dtype)
     raise RuntimeError(
         f"view: {input._dtype} of shape {list(input.shape)} and stride {list(input.stride())} does "
         f"not divide into {dtype} elements; make the last dimension contiguous and a multiple"

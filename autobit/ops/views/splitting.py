@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, layout_of
-from autobit.core.layout import Array, Shape, check_room
+from autobit.core.layout import Array, Layout, Shape, Window, check_room
 from autobit.core.shapes import as_int, as_ints, wrap_dim
 from autobit.dispatch import ViewOp, read
 from autobit.ops.copies.joining import CAT, STACK
 from autobit.ops.reductions.numpy_keywords import numpy_keywords
-from autobit.ops.views.dimensions import EXPAND, SLICE, along
+from autobit.ops.views.dimensions import EXPAND, SLICE, along, sliced
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -49,6 +49,14 @@ def _split(x: Array, *, dim: int, sizes: Shape) -> tuple[Array, ...]:
     return tuple(map(x.__getitem__, _keys_of_pieces(dim, sizes)))
 
 
+def _unbound(x: Layout, *, dim: int) -> tuple[Window, ...]:
+    return tuple([sliced(x, key=along(dim, n)) for n in range(x.shape[dim])])
+
+
+def _pieces_of(x: Layout, *, dim: int, sizes: Shape) -> tuple[Window, ...]:
+    return tuple([sliced(x, key=key) for key in _keys_of_pieces(dim, sizes)])
+
+
 def _zeros_like_piece(grads: Sequence[Tensor | None], shape: Shape) -> Tensor:
     """The gradient of a piece that was not used."""
     known = next(grad for grad in grads if grad is not None)
@@ -69,8 +77,8 @@ def _rejoin(grads: list[Any], x_shape: Shape, dim: int, sizes: Shape) -> Tensor:
     return CAT(*grads, dim=dim, dtype=grads[0]._dtype, order=None)
 
 
-UNBIND = ViewOp("unbind", _unbind, _restack)
-SPLIT = ViewOp("split", _split, _rejoin)
+UNBIND = ViewOp("unbind", _unbind, _restack, shape=_unbound)
+SPLIT = ViewOp("split", _split, _rejoin, shape=_pieces_of)
 
 
 def pieces(input: Tensor, dim: int, sizes: Sequence[int]) -> tuple[Tensor, ...]:

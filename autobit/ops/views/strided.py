@@ -10,7 +10,7 @@ import numpy as np
 
 from autobit.core.base import layout_of, offset_of, window_on
 from autobit.core.dtypes import FROM_NUMPY
-from autobit.core.layout import Array, Layout, Shape, dense_strides, restrided
+from autobit.core.layout import Array, Layout, Shape, Window, dense_strides, restrided
 from autobit.core.modes import current
 from autobit.core.shapes import as_int, as_ints, as_shape, wrap_dim
 from autobit.dispatch import Op, Operands, Params, ViewOp
@@ -68,11 +68,17 @@ def laid_out(input: Tensor, layout: Layout) -> Tensor:
     return take_window(memory, layout, 0).detach().copy_(input)
 
 
-WINDOW = WindowOp("as_strided", identity, from_window)
+WINDOW = WindowOp(
+    "as_strided",
+    identity,
+    from_window,
+    shape=lambda x, *, window, offset, whole: Window(window, offset),
+)
 FROM_WINDOW = Op(
     "as_strided_adjoint",
     _scatter_window,
     [lambda grad, window, offset, whole: take_window(laid_out(grad, whole), window, offset)],
+    shape=lambda x, *, window, offset, whole: Layout.dense(whole.dtype, whole.shape, whole.order),
 )
 
 
@@ -128,7 +134,7 @@ def _fold(grad: Tensor, x_shape: Shape, dim: int, size: int, step: int) -> Tenso
     return from_window(grad, _unfolded(whole, dim, size, step), 0, whole)
 
 
-UNFOLD = ViewOp("unfold", _unfold, _fold)
+UNFOLD = ViewOp("unfold", _unfold, _fold, shape=lambda x, **params: Window(_unfolded(x, **params)))
 
 
 def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:

@@ -49,8 +49,8 @@ OPINFOS = [
     unary("isreal", np.isreal),
     unary("signbit", np.signbit, REAL),
     OpInfo("isclose", _close_samples, np.isclose, errors=_close_errors),
-    OpInfo("allclose", _close_samples, np.allclose, breaks_capture=True),
-    OpInfo("equal", _pairs, np.array_equal, breaks_capture=True),
+    OpInfo("allclose", _close_samples, np.allclose, breaks_capture=True, needs_values=True),
+    OpInfo("equal", _pairs, np.array_equal, breaks_capture=True, needs_values=True),
     unary("isposinf", np.isposinf, REAL, eager_in=BOOL + INTEGERS),
     unary("isneginf", np.isneginf, REAL, eager_in=BOOL + INTEGERS),
 ]

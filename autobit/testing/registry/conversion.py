@@ -91,7 +91,7 @@ def _cast(name: str, dtype: dtypes.dtype) -> OpInfo:
 OPINFOS = [
     unary("clone", _same, more=_format_samples, errors=_format_errors, signed_zeros=True),
     unary("contiguous", _same, more=_format_samples, errors=_format_errors, view="maybe"),
-    OpInfo("cpu", calls([(2, 3)]), _same, view="always"),
+    OpInfo("cpu", calls([(2, 3)]), _same, view="always", needs_values=True),
     OpInfo(
         "to",
         _to_samples,

@@ -61,6 +61,7 @@ OPINFOS = [
         _interleave_samples,
         np.repeat,
         errors=_interleave_errors,
+        needs_values=True,
         breaks_capture=True,
     ),
     OpInfo(

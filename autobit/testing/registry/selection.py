@@ -89,6 +89,7 @@ OPINFOS = [
         _condition_samples,
         np.where,
         variant="indices",
+        needs_values=True,
         without=("method", "out"),
         breaks_capture=True,
     ),

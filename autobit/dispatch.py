@@ -13,7 +13,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, Unpack
 
 import numpy as np
 
@@ -28,7 +28,7 @@ from autobit.core.base import (
 from autobit.core.bits import BitPolicy
 from autobit.core.device import CPU, device
 from autobit.core.layout import Array, Layout, allocator, elsewhere, refuse_if_too_large
-from autobit.core.levels import Level
+from autobit.core.levels import Batch, Level
 from autobit.core.listeners import heard
 from autobit.core.modes import call_switched, current, intercepted
 from autobit.core.quiet import quiet
@@ -45,6 +45,8 @@ Operands = Sequence[Any]
 Params = dict[str, Any]
 Kernel = Callable[..., Any]
 Rules = Sequence[Callable[..., Any] | Rule | None]
+# From one sample's call to the results of all, along a first dimension. None asks for the loop.
+BatchRule = Callable[[Batch, "Op", Operands, Params], Any]
 
 OPS: dict[str, Op] = {}
 _NATIVE = BitPolicy.NATIVE  # looking a member up is slow
@@ -69,6 +71,23 @@ class Traits(TypedDict, total=False):
     repeatable: bool  # it draws no random numbers
     static_shape: bool  # the shape of its result does not depend on values
     takes_host_indices: bool  # integer operands may be on the CPU, wherever the others are
+    can_fail: bool  # some values make its kernel raise, as a bad index does
+    elementwise: bool  # each element of the result comes from those at its place
+    selects: bool  # its result is some of the elements of its first operand
+    # In all its operands together, in the first alone, or in each while the others are fixed.
+    linear: Literal["jointly", "first", "each"]
+    # For a view that needs certain strides or bits: the same elements, of a tensor that has any.
+    of_any_layout: Callable[..., Any]
+    # The function that turns a call into statements, by its path in `compiler/lowering`.
+    lowering: str
+
+    # How it runs on a batch is one of these four. With none, it runs once for each sample.
+    # The parameters that name dimensions or their memory `order`. It treats all others alike.
+    dim_params: tuple[str, ...]
+    # How many last dimensions it works on, in all operands or in each. The others are a stack.
+    core_dims: int | tuple[int, ...]
+    samples_first: bool  # the first dimension of each tensor counts independent samples
+    batching: BatchRule
 
 
 class Op:
@@ -83,6 +102,14 @@ class Op:
     shape: Callable[..., Any] | None = None
     repeatable = static_shape = True
     takes_host_indices = False
+    can_fail = True
+    elementwise = selects = samples_first = False
+    linear: str | None = None
+    of_any_layout: Callable[..., Any] | None = None
+    lowering: str | None = None
+    dim_params: tuple[str, ...] = ()
+    core_dims: int | tuple[int, ...] | None = None
+    batching: BatchRule | None = None
 
     def __init__(
         self,
@@ -229,6 +256,8 @@ class ViewOp(Op):
     The bits fall through, changed by `rebit` if there is one. The shape rule leaves them out, and
     gives a `Window` for each view.
     """
+
+    linear, selects, can_fail = "first", True, False
 
     def __init__(
         self,

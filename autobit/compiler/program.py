@@ -19,15 +19,15 @@ from autobit.core.base import wrap
 from autobit.core.layout import CACHE_LINE, Array, address
 from autobit.core.storage import memory_of
 from autobit.core.threads import get_num_threads
+from autobit.fallbacks import eager_kernel
 from autobit.ir.passes.arena import plan_arena
 from autobit.ir.passes.dead_code import remove_dead_code
 from autobit.ir.passes.fusion import fuse
 from autobit.ir.passes.repeats import remove_repeats
 from autobit.ir.statements import Buffer, Call, Check, Eager, Ref, fixed_address
 from autobit.ops.callbacks import HOST
-from autobit.ops.copies.writes import COPY
 from autobit.targets.llvm import driver, machine, pool
-from autobit.targets.numpy.pointwise import copy, shown
+from autobit.targets.numpy.pointwise import shown
 
 Arrays = tuple[Array, ...]
 Part = Callable[[Arrays, bool], None]
@@ -231,14 +231,7 @@ class _Instance:
 
         def run_eagerly(arrays: Arrays, threaded: bool) -> None:
             tensors = {ref: wrap(views(ref, arrays), ref.bits) for ref in step.refs}
-            remaining = iter(inputs)
-            operands = [tensors[next(remaining)] if type(x) is Ref else x for x in call.operands]  # type: ignore[index]
-            if call.in_place or call.op is COPY:
-                call.op.execute_into(tensors[outputs[0]], operands, call.params)
-                return
-            results = call.op.execute(operands, call.params)
-            for ref, result in zip(outputs, results if type(results) is tuple else (results,)):
-                copy(tensors[ref]._array, ref.bits, result._array, result._bits)
+            eager_kernel.run(call, inputs, outputs, tensors)
 
         return run_eagerly
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from autobit.compiler.lowering.table import fill
+from autobit.compiler.lowering.pieces import fill
 from autobit.compiler.recipes import Recipe, contraction_of, kernel_of, wire
 from autobit.ir.passes.fusion import Group, as_transposition, fuse
 from autobit.ir.statements import Buffer, Contract, Eager, Fold, Move, Ref, Scan, Statement

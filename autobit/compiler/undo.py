@@ -74,7 +74,9 @@ def _may_fail(step: Step) -> bool:
     call = _call_of(step)
     if call is not None and call.op is HOST:
         return getattr(call.params["function"], "is_checked", False)
-    return type(step.statement.action) is Check or bool(call and step.statement.inputs)
+    return type(step.statement.action) is Check or bool(
+        call and call.op.can_fail and step.statement.inputs
+    )
 
 
 class _StateChanged(Exception):

@@ -40,13 +40,15 @@ def _slope(concentration: Array, sample: Array) -> Array:
     return np.array(np.where(np.isinf(at), 0, slope), sample.dtype, order="C")
 
 
-GAMMA_SLOPE = Op("standard_gamma_slope", _slope, shape=row_major)
+GAMMA_SLOPE = Op("standard_gamma_slope", _slope, shape=row_major, can_fail=False, core_dims=0)
 STANDARD_GAMMA = Op(
     "standard_gamma",
     _draw,
     [lambda grad, concentration, out: grad * GAMMA_SLOPE(concentration, out)],
     repeatable=False,
     shape=row_major,
+    can_fail=False,
+    core_dims=0,
 )
 
 

@@ -16,4 +16,10 @@ def _require(valid: Array, value: Array, *, complaint: str, event_dim: int) -> A
     return np.ones((), bool)
 
 
-REQUIRE = Op("require", _require, (), shape=lambda valid, value, **params: mask_of(()))
+REQUIRE = Op(
+    "require",
+    _require,
+    (),
+    shape=lambda valid, value, **params: mask_of(()),
+    lowering="checks.require",
+)

@@ -8,13 +8,13 @@ from typing import Any
 
 from autobit.core.base import alias
 from autobit.core.modes import current, switched
+from autobit.fallbacks.transposed_jvp import is_inexact
 from autobit.ops.views.dimensions import SLICE
 from autobit.tape import engine
 from autobit.tape.nodes import Leaf, Node, next_turn
 from autobit.tape.views import node_of
 from autobit.tensor import Tensor
 from autobit.transforms import trees
-from autobit.transforms.pushforward import is_inexact
 from autobit.transforms.tangents import (
     checked_dual,
     dual_level,

@@ -60,20 +60,31 @@ COFACTORS_SLOPE: Op = Op(
     lapack.cofactors_slope,
     [_third_derivative, lambda grad, a: COFACTORS_SLOPE(a.conj(), grad)],
     shape=shape_rules.cofactors_slope,
+    core_dims=2,
 )
 COFACTORS = Op(
     "cofactors",
     lapack.cofactors,
     [lambda grad, a: COFACTORS_SLOPE(a.conj(), grad)],
     shape=row_major,
+    core_dims=2,
 )
 DET: Op = Op(
     "det",
     lapack.det,
     [lambda grad, a: per_matrix(grad) * COFACTORS(a).conj()],
     shape=shape_rules.det,
+    can_fail=False,
+    core_dims=2,
 )
-SLOGDET = Op("slogdet", lapack.slogdet, [_slogdet_rule], shape=shape_rules.slogdet)
+SLOGDET = Op(
+    "slogdet",
+    lapack.slogdet,
+    [_slogdet_rule],
+    shape=shape_rules.slogdet,
+    can_fail=False,
+    core_dims=2,
+)
 
 
 def det(A: Tensor, *, out: Out = None) -> Tensor:

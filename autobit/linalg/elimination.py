@@ -108,11 +108,15 @@ def _lu_rule(grads: Sequence[Tensor], out: Sequence[Tensor]) -> Tensor:
     return _take_rows(swapped, ROW_ORDER(pivots, size=rows, blame="lu").argsort(-1))
 
 
-CHOLESKY = Op("cholesky", lapack.cholesky, [_cholesky_rule], shape=shape_rules.cholesky)
-LU_FACTOR = Op("lu_factor", lapack.lu_factor, [_lu_rule], shape=shape_rules.pivoted_factors)
-ROW_ORDER = Op("row_order", lapack.row_order, (), shape=shape_rules.row_order)
-LDL_FACTOR = Op("ldl_factor", lapack.ldl_factor, shape=shape_rules.pivoted_factors)
-LDL_SOLVE = Op("ldl_solve", lapack.ldl_solve, shape=shape_rules.ldl_solve)
+CHOLESKY = Op(
+    "cholesky", lapack.cholesky, [_cholesky_rule], shape=shape_rules.cholesky, core_dims=2
+)
+LU_FACTOR = Op(
+    "lu_factor", lapack.lu_factor, [_lu_rule], shape=shape_rules.pivoted_factors, core_dims=2
+)
+ROW_ORDER = Op("row_order", lapack.row_order, (), shape=shape_rules.row_order, core_dims=1)
+LDL_FACTOR = Op("ldl_factor", lapack.ldl_factor, shape=shape_rules.pivoted_factors, core_dims=2)
+LDL_SOLVE = Op("ldl_solve", lapack.ldl_solve, shape=shape_rules.ldl_solve, core_dims=(2, 1, 2))
 
 
 def _take_rows(x: Tensor, order: Tensor) -> Tensor:

@@ -32,7 +32,7 @@ def _exp_rule(grad: Tensor, a: Tensor) -> Tensor:
     return MATRIX_EXP(blocks)[..., :size, size:] * scale
 
 
-MATRIX_EXP: Op = Op("matrix_exp", lapack.matrix_exp, [_exp_rule], shape=row_major)
+MATRIX_EXP: Op = Op("matrix_exp", lapack.matrix_exp, [_exp_rule], shape=row_major, core_dims=2)
 
 
 def matrix_exp(input: Tensor) -> Tensor:

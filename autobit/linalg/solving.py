@@ -73,6 +73,7 @@ SOLVE_TRIANGULAR = Op(
     lapack.solve_triangular,
     joint=_triangular_rule,
     shape=shape_rules.solve_triangular,
+    core_dims=2,
 )
 
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from autobit.core.modes import current, switched
+from autobit.fallbacks.transposed_jvp import is_inexact
 from autobit.tape.custom import FunctionNode, among
 from autobit.tensor import Tensor
 from autobit.transforms import trees
-from autobit.transforms.pushforward import is_inexact
 from autobit.transforms.samples import ENTER, LEAVE
 from autobit.transforms.tangents import Dual, DualLevel, replace_tangents
 from autobit.transforms.vmap import VmapLevel, dims_for

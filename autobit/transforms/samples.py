@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from autobit.core.base import offset_of, wrap
 from autobit.core.device import CPU
 from autobit.core.layout import Layout, allocator
-from autobit.core.levels import Level
+from autobit.core.levels import Batch, Level, batch_order
 from autobit.core.storage import Placeholder, Storage
 from autobit.dispatch import Op, Operands, Params
 from autobit.ir.scalar.expression import identity
@@ -50,16 +50,6 @@ def _storage(level: Level, batch: Tensor, root: Any) -> SampleStorage:
     storage = SampleStorage()
     storage.batch, storage.root, storage.inference = (level, batch), root, batch._storage.inference
     return storage
-
-
-def one_further(dims: tuple[int, ...]) -> tuple[int, ...]:
-    """Dimensions of a sample, as dimensions of the batch."""
-    return tuple([dim + 1 for dim in dims])
-
-
-def batch_order(order: tuple[int, ...] | None) -> tuple[int, ...] | None:
-    """The memory order in which each sample is dense, and has this order."""
-    return None if order is None else (0, *one_further(order))
 
 
 class Samples(Level):
@@ -125,11 +115,25 @@ class Crossing(Op):
         return wrap(result._array, result._bits, result._storage, result._layout)
 
 
+def _enter_older(level: Batch, op: Op, operands: Operands, params: Params) -> Tensor:
+    return op(level.batch_of(operands[0]).transpose(0, 1), operands[1])
+
+
+def _leave_older(level: Batch, op: Op, operands: Operands, params: Params) -> Tensor:
+    return op(level.batch_of(operands[0]), operands[1]).transpose(0, 1)
+
+
 ENTER: Op = Crossing(
     "vmap_enter",
     lambda x, level: level.sample_of(x),
     [lambda grad, level: LEAVE(grad, level), None],
+    linear="first",
+    batching=_enter_older,
 )
 LEAVE: Op = Crossing(
-    "vmap_leave", lambda x, level: level.batch_of(x), [lambda grad, level: ENTER(grad, level), None]
+    "vmap_leave",
+    lambda x, level: level.batch_of(x),
+    [lambda grad, level: ENTER(grad, level), None],
+    linear="first",
+    batching=_leave_older,
 )

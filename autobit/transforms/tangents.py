@@ -17,12 +17,13 @@ from autobit.core.base import layout_of, offset_of
 from autobit.core.levels import Level
 from autobit.core.modes import current, switched
 from autobit.dispatch import Op, Operands, Params, ViewOp, below_tape
+from autobit.fallbacks.transposed_jvp import fitted, is_inexact
 from autobit.ops.views.dimensions import SLICE
 from autobit.ops.views.strided import laid_out, take_window
 from autobit.tape.op_nodes import preserve_saved
 from autobit.tape.views import base_of, check_window, node_of
 from autobit.tensor import Tensor
-from autobit.transforms.pushforward import fitted, is_inexact, pushed_forward
+from autobit.transforms.pushforward import pushed_forward
 
 
 class Dual:

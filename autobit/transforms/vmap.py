@@ -10,6 +10,7 @@ from typing import Any
 from autobit.core.modes import current, switched
 from autobit.core.shapes import wrap_dim
 from autobit.dispatch import FusedOp, Op, Operands, Params, ViewOp, below_tape
+from autobit.fallbacks.vmap_loop import varying_shape
 from autobit.ops.copies.conversion import converted
 from autobit.ops.copies.joining import cat
 from autobit.ops.copies.writes import COPY, assign
@@ -18,7 +19,7 @@ from autobit.tape.views import base_of, link_view
 from autobit.tensor import Tensor
 from autobit.transforms import trees
 from autobit.transforms.arguments import Argument, record_writes
-from autobit.transforms.batching import run_on_batch, varying_shape
+from autobit.transforms.batching import run_on_batch
 from autobit.transforms.samples import LEAVE, Crossing, Samples
 from autobit.transforms.tangents import link_tangents
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import autobit
-from autobit.compiler.lowering.table import LOWERINGS, apply
+from autobit.compiler.lowering import elementwise
+from autobit.compiler.lowering.pieces import apply
 from autobit.core.base import wrap
 from autobit.core.bits import CONJ, NEG, BitPolicy
 from autobit.dispatch import OPS, Op, ViewOp
@@ -140,7 +141,7 @@ def test_values_that_a_replay_would_freeze():
 def test_op_that_loses_its_lowering(monkeypatch):
     info = OpInfo("cumsum", calls([(2, 3), 1]), np.cumsum, FLOATS)
     assert not failures(info)
-    monkeypatch.delitem(LOWERINGS, "cumsum")
+    monkeypatch.setattr(OPS["cumsum"], "lowering", None)
     assert failures(info) == {"compiled"}
 
 
@@ -238,7 +239,8 @@ def test_overflow_in_a_lowering_alone(monkeypatch):
     def lowering(call):
         return apply(call.results[0], lambda x: np.sqrt(x * x), call.operands)
 
-    monkeypatch.setitem(LOWERINGS, "planted", lowering)
+    monkeypatch.setattr(elementwise, "planted", lowering, raising=False)
+    OPS["planted"].lowering = "elementwise.planted"
     assert failures(info) == {"range"}
 
 

@@ -47,7 +47,7 @@ def _survives(op: Any, operands: Sequence[Any], position: int, result: TensorBas
 
 
 def _reduces_to_one(op: Any, operands: Sequence[Any], results: Sequence[TensorBase]) -> bool:
-    if isinstance(op, ViewOp) or op.name == "index" or not is_bad(results[0]):
+    if op.selects or not is_bad(results[0]):
         return False
     return results[0]._layout.size == 1 and any(x._layout.size > 1 for x in tensors_in(operands))
 

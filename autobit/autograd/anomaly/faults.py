@@ -13,8 +13,7 @@ from autobit.core.base import TensorBase
 from autobit.core.layout import Array, Shape
 from autobit.core.listeners import tensors_in
 from autobit.core.shapes import broadcasts_to
-from autobit.dispatch import OPS
-from autobit.ops.pointwise.kind import Pointwise
+from autobit.dispatch import OPS, Op
 from autobit.tape.custom import FunctionNode
 from autobit.tape.nodes import Node
 from autobit.tape.op_nodes import OpNode
@@ -44,7 +43,7 @@ def has_nan(value: Any) -> bool:
 
 
 def is_elementwise(op: Any) -> bool:
-    return isinstance(op, Pointwise) or getattr(op, "name", None) in ("clone", "copy")
+    return isinstance(op, Op) and op.elementwise
 
 
 def named(op: Any, operands: Sequence[Any]) -> Inputs:

@@ -1,9 +1,13 @@
-"""From recorded calls to statements. A call that has no lowering keeps its eager kernel."""
+"""From recorded calls to statements.
+
+An op names its lowering, a public function of a module here. A call keeps its eager kernel if its
+op names none, or if the lowering raises `NotLowered`.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from autobit.compiler.lowering import (
     checks,
@@ -17,11 +21,16 @@ from autobit.compiler.lowering import (
     reductions,
     scans,
 )
-from autobit.compiler.lowering.table import LOWERINGS
+from autobit.compiler.lowering.pieces import Statements
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import Call, Eager, Ref, Statement
 from autobit.ops.callbacks import HOST
 from autobit.ops.products.matmul import MATMUL
+
+
+def lowering_named(path: str) -> Callable[[Call], Statements]:
+    module, function = path.split(".")
+    return getattr(globals()[module], function)
 
 
 def lower(calls: Sequence[Call]) -> tuple[list[Statement], Counter[str]]:
@@ -32,11 +41,10 @@ def lower(calls: Sequence[Call]) -> tuple[list[Statement], Counter[str]]:
     for call in calls:
         if call.op is MATMUL:
             call = call._replace(uses=tuple([uses[role] for role in enumerate(call.operands)]))
-        lowering = LOWERINGS.get(call.op.name) or LOWERINGS.get(type(call.op))
         try:
-            if lowering is None:
+            if call.op.lowering is None:
                 raise NotLowered("it has no lowering")
-            statements += list(lowering(call))
+            statements += list(lowering_named(call.op.lowering)(call))
         except NotLowered as reason:
             if call.op is not HOST:
                 missed[f"{call.op.name} ({reason})"] += 1

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from autobit.compiler.lowering.table import Statements, check, copy, fill, lowers
+from autobit.compiler.lowering.pieces import Statements, check, copy, fill
 from autobit.core.layout import Array
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import Call, Number, Ref
@@ -39,8 +39,7 @@ def _is_no_fraction(x: Any) -> Any:
     return ~((x >= 0) & (x <= 1))
 
 
-@lowers("within_range")
-def _within_range(call: Call) -> Statements:
+def within_range(call: Call) -> Statements:
     if call.operands[0].dtype.kind not in "if":
         raise NotLowered(str(call.operands[0].dtype))
     low, high, dtype = call.params["low"], call.params["high"], call.operands[0].dtype
@@ -49,18 +48,15 @@ def _within_range(call: Call) -> Statements:
     return _passed_on_unless(call, _is_beyond, low, high)
 
 
-@lowers("probabilities", "quantile_levels")
-def _fractions(call: Call) -> Statements:
+def fractions(call: Call) -> Statements:
     return _passed_on_unless(call, _is_no_fraction)
 
 
-@lowers("nonzero_divisor")
-def _nonzero(call: Call) -> Statements:
+def nonzero(call: Call) -> Statements:
     return _passed_on_unless(call, np.logical_not)
 
 
-@lowers("rising_offsets")
-def _rising(call: Call) -> Statements:
+def rising(call: Call) -> Statements:
     (x,), (count,) = call.operands, call.operands[0].shape
     yield from _raises_if(
         call, np.not_equal, [x.with_size(0, min(count, 1)), Number.of(0, x.dtype)]
@@ -70,7 +66,6 @@ def _rising(call: Call) -> Statements:
     yield from copy(call.results[0], x)
 
 
-@lowers("require")
-def _require(call: Call) -> Statements:
+def require(call: Call) -> Statements:
     yield from _raises_if(call, np.logical_not, call.operands[:1])
     yield from fill(call.results[0], True)

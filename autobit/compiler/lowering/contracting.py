@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from autobit.compiler.lowering.table import Statements, copy, fold
+from autobit.compiler.lowering.pieces import Statements, copy, fold
 from autobit.core.layout import memory_order
 from autobit.ir.loops import Axes, merge_dims
 from autobit.ir.scalar.expression import identity

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from autobit.compiler.lowering.table import Statements, apply, lowers
+from autobit.compiler.lowering.pieces import Statements, apply
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import (
     Apply,
@@ -28,7 +28,6 @@ from autobit.ir.statements import (
 )
 from autobit.ops.callbacks import HOST
 from autobit.ops.random.generator import Generator
-from autobit.ops.random.primitives import UNIFORM
 
 _MULTIPLIER = 0x2360ED051FC65DA44385DF649FCCF645
 _MODULUS, _LOW_HALF = 1 << 128, (1 << 32) - 1
@@ -122,8 +121,7 @@ def _stretched(x: Any, first: Any, span: Any, last: Any) -> Any:
     return np.minimum(x * span + first, last)
 
 
-@lowers(UNIFORM)
-def _uniform(call: Call) -> Statements:
+def uniform(call: Call) -> Statements:
     (result,), real = call.results, np.finfo(call.results[0].dtype).dtype
     if real == np.float16 or not result.size:
         raise NotLowered("float16" if result.size else "an empty tensor")

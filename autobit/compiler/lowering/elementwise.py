@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from autobit.compiler.lowering.table import Statements, apply, copy, fill, lowers
+from autobit.compiler.lowering.pieces import Statements, apply, copy, fill
 from autobit.core.base import wrap
 from autobit.core.dtypes import FROM_NUMPY
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import Call, Number, Ref
-from autobit.ops.copies.conversion import CONVERT
-from autobit.ops.copies.joining import CAT, STACK
-from autobit.ops.copies.writes import COPY, number_as
-from autobit.ops.creation.filled import FULL
+from autobit.ops.copies.joining import STACK
+from autobit.ops.copies.writes import number_as
 from autobit.ops.pointwise.kind import Pointwise
 
 
-@lowers(Pointwise)
-def _pointwise(call: Call) -> Statements:
+def pointwise(call: Call) -> Statements:
     assert isinstance(call.op, Pointwise)
     # Promotion looks only at a tensor's dtype, and at whether it has dimensions.
     stand_ins = [
@@ -29,8 +26,7 @@ def _pointwise(call: Call) -> Statements:
     return apply(call.results[0], call.op.kernel, inputs, dtypes)
 
 
-@lowers(COPY, CONVERT, FULL)
-def _copy(call: Call) -> Statements:
+def copy_or_fill(call: Call) -> Statements:
     (source,), (out,) = call.operands, call.results
     if type(source) is Ref:
         return copy(out, source)
@@ -41,8 +37,7 @@ def _copy(call: Call) -> Statements:
     return fill(distinct, number_as(source, FROM_NUMPY[out.dtype]))
 
 
-@lowers(CAT, STACK)
-def _join(call: Call) -> Statements:
+def join(call: Call) -> Statements:
     (out,), dim, start = call.results, call.params["dim"], 0
     for part in call.operands:
         if call.op is STACK:

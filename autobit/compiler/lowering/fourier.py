@@ -14,13 +14,12 @@ from typing import Any
 
 import numpy as np
 
+from autobit.compiler.lowering.pieces import Statements, apply, copy, fill, like
 from autobit.compiler.lowering.planning import contract
-from autobit.compiler.lowering.table import Statements, apply, copy, fill, like, lowers
 from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import CACHE_LINE, Array, Shape, dense_strides
 from autobit.ir.scalar.expression import Complex, NotLowered, fma
 from autobit.ir.statements import Apply, Call, Ref, Statement, constant_table, temporary
-from autobit.ops.signal.fourier import C2C, C2R, R2C
 
 _LARGEST_RADIX = 16
 _FEWEST_SIGNALS = 8
@@ -180,15 +179,13 @@ def _operand(call: Call) -> Ref:
     return call.operands[0]
 
 
-@lowers(C2C)
-def _complex_to_complex(call: Call) -> Statements:
+def complex_to_complex(call: Call) -> Statements:
     sign, params = 1 if call.params["inverse"] else -1, call.params
     result = yield from _along_each(_operand(call), params["dims"], sign, params["shrink"])
     yield from copy(call.results[0], result)
 
 
-@lowers(R2C)
-def _real_to_complex(call: Call) -> Statements:
+def real_to_complex(call: Call) -> Statements:
     x, (out,), (*others, dim) = _operand(call), call.results, call.params["dims"]
     length, shrink = x.shape[dim], call.params["shrink"]
     if length <= _LONGEST_BY_MATRIX:
@@ -201,8 +198,7 @@ def _real_to_complex(call: Call) -> Statements:
         yield from copy(out, (yield from _along_each(half, tuple(others), -1, shrink)))
 
 
-@lowers(C2R)
-def _complex_to_real(call: Call) -> Statements:
+def complex_to_real(call: Call) -> Statements:
     (out,), (*others, dim), shrink = call.results, call.params["dims"], call.params["shrink"]
     half, length = (
         (yield from _along_each(_operand(call), tuple(others), 1, shrink)),

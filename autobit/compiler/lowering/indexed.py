@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from autobit.compiler.lowering.table import Statements, apply, check, copy, fill, like, lowers
+from autobit.compiler.lowering.pieces import Statements, apply, check, copy, fill, like
 from autobit.core.layout import Shape
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import (
@@ -21,9 +21,7 @@ from autobit.ir.statements import (
     constant_table,
     temporary,
 )
-from autobit.ops.indexing.primitives import INDEX, INDEX_PUT
-from autobit.ops.indexing.scatter_reductions import INDEX_EXTREME, INDEX_PRODUCT
-from autobit.ops.views.strided import FROM_WINDOW
+from autobit.ops.indexing.scatter_reductions import INDEX_EXTREME
 from autobit.targets.numpy.scatter import check_bounds
 
 _INT64 = np.dtype(np.int64)
@@ -69,15 +67,13 @@ def _checked_indices(call: Call, x: Ref, given: Sequence[Ref]) -> Statements:
     return indices
 
 
-@lowers(INDEX)
-def _index(call: Call) -> Statements:
+def index(call: Call) -> Statements:
     (x, *given), (out,) = call.operands, call.results
     indices = yield from _checked_indices(call, x, given)
     yield from move(x, indices, out, out.shape, scatters=False)
 
 
-@lowers(INDEX_PUT, INDEX_PRODUCT, INDEX_EXTREME)
-def _index_put(call: Call) -> Statements:
+def index_put(call: Call) -> Statements:
     (x, values, *given), (out,), params = call.operands, call.results, call.params
     ufunc = params["fold" if call.op is INDEX_EXTREME else "accumulate"]
     if out.bits:
@@ -92,8 +88,7 @@ def _index_put(call: Call) -> Statements:
     yield from move(out, indices, values, shape, scatters=True, combine=ufunc)
 
 
-@lowers(FROM_WINDOW)
-def _from_window(call: Call) -> Statements:
+def from_window(call: Call) -> Statements:
     (x,), (out,) = call.operands, call.results
     window, offset, whole = (call.params[name] for name in ("window", "offset", "whole"))
     size = x.dtype.itemsize

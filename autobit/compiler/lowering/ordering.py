@@ -10,11 +10,9 @@ from typing import Any
 import numpy as np
 
 from autobit.compiler.lowering.indexed import move
-from autobit.compiler.lowering.table import Statements, copy, eager_if, fold, lowers, positions
+from autobit.compiler.lowering.pieces import Statements, copy, eager_if, fold, positions
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import Call, Number, temporary
-from autobit.ops.ordering.searching import BISECT
-from autobit.ops.ordering.sorting import FIRST_IN_ORDER
 from autobit.targets.numpy.ordering import are_tied, is_stable
 
 _LONGEST_ROW, _MOST_EDGES = 512, 128
@@ -32,8 +30,7 @@ def _counts_if_before(x: Any, y: Any, first: Any, second: Any) -> Any:
     return _precedes(x, y, first < second).astype(_COUNT)
 
 
-@lowers(FIRST_IN_ORDER)
-def _first_in_order(call: Call) -> Statements:
+def first_in_order(call: Call) -> Statements:
     (x,), (out,), dim = call.operands, call.results, call.params["dim"]
     if not x.shape or not out.size or x.shape[dim] > _LONGEST_ROW:
         raise NotLowered(f"no elements, or rows of over {_LONGEST_ROW}")
@@ -63,8 +60,7 @@ def _first_in_order(call: Call) -> Statements:
         yield from eager_if(are_tied, neighbours, call)
 
 
-@lowers(BISECT)
-def _bisect(call: Call) -> Statements:
+def bisect(call: Call) -> Statements:
     (edges, values), (out,) = call.operands, call.results
     if edges.shape[-1] > _MOST_EDGES or not values.shape:
         raise NotLowered(f"over {_MOST_EDGES} edges, or a single value")

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from autobit.compiler.lowering import contracting
 from autobit.compiler.lowering.contracting import CACHED_BYTES, Product, footprint, packed
-from autobit.compiler.lowering.table import Statements, copy
+from autobit.compiler.lowering.pieces import Statements, copy
 from autobit.core.layout import Layout, Shape
 from autobit.ir.loops import merge_dims
 from autobit.ir.passes.fusion import as_transposition

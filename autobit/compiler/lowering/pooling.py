@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from autobit.compiler.lowering.indexed import move
+from autobit.compiler.lowering.pieces import Statements, apply, copy, fill, fold
 from autobit.compiler.lowering.products import windows_of
-from autobit.compiler.lowering.table import Statements, apply, copy, fill, fold, lowers
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import Apply, Call, Ref, Statement, constant_table, temporary
-from autobit.ops.layers.pooling import LOCATE_MAXIMA, PICK, SPREAD
 from autobit.targets.numpy.sliding import Window
 
 _MOST_TAPS = 16
@@ -79,8 +78,7 @@ def _claimant(claim: Any) -> Any:
     return np.where(claim < 0, ~claim, claim)
 
 
-@lowers(LOCATE_MAXIMA)
-def _locate_maxima(call: Call) -> Statements:
+def locate_maxima(call: Call) -> Statements:
     (x,), (out,), window = call.operands, call.results, call.params["window"]
     indices = _indices_of(window)
     windows = yield from windows_of(x, window)
@@ -120,8 +118,7 @@ def _chosen(where: Any, *taps: Any) -> Any:
     return chosen
 
 
-@lowers(PICK)
-def _pick(call: Call) -> Statements:
+def pick(call: Call) -> Statements:
     (x, indices), (out,), window = call.operands, call.results, call.params["window"]
     taps = _indices_of(window)
     if _tile_the_plane(window):
@@ -140,8 +137,7 @@ def _shares(y: Any, where: Any, *indices: Any) -> tuple[Any, ...]:
     return tuple(np.where(where.astype(np.int32) == index, y + 0, 0) for index in indices)
 
 
-@lowers(SPREAD)
-def _spread(call: Call) -> Statements:
+def spread(call: Call) -> Statements:
     (y, indices), (out,), window = call.operands, call.results, call.params["window"]
     taps = _indices_of(window)
     yield from fill(out, 0)

@@ -6,13 +6,11 @@ import math
 
 import numpy as np
 
+from autobit.compiler.lowering.pieces import Statements, copy, fill, fold
 from autobit.compiler.lowering.planning import contract
-from autobit.compiler.lowering.table import Statements, copy, fill, fold, lowers
 from autobit.core.layout import Shape
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import Call, Ref, temporary
-from autobit.ops.products.convolution import CONV, CONV_INPUT, CONV_WEIGHT
-from autobit.ops.products.matmul import MATMUL
 from autobit.targets.numpy.sliding import Window
 
 # From this size in every dimension, BLAS's blocking in several levels wins.
@@ -30,8 +28,7 @@ def _check_generated(call: Call) -> None:
         raise NotLowered("an empty operand")
 
 
-@lowers(MATMUL)
-def _matmul(call: Call) -> Statements:
+def matmul(call: Call) -> Statements:
     (a, b), (out,) = call.operands, call.results
     is_whole = a.dtype.kind in "iu" and out.size
     if not is_whole:
@@ -101,16 +98,14 @@ def _slide(out: Ref, filters: Ref, windows: Ref, groups: int) -> Statements:
     return contract(out.split(1, groups), left, right)
 
 
-@lowers(CONV)
-def _convolution(call: Call) -> Statements:
+def convolution(call: Call) -> Statements:
     _check_generated(call)
     (x, weight), groups = call.operands, call.params["groups"]
     windows = yield from windows_of(x, call.params["window"])
     yield from _slide(call.results[0], weight.split(0, groups), windows, groups)
 
 
-@lowers(CONV_INPUT)
-def _convolution_input(call: Call) -> Statements:
+def convolution_input(call: Call) -> Statements:
     """The flipped filters slide over the gradient, once for each phase of the stride.
 
     The inputs of one phase lie a stride apart, and the same few taps reach them all.
@@ -137,8 +132,7 @@ def _convolution_input(call: Call) -> Statements:
             yield from fill(out, 0)
 
 
-@lowers(CONV_WEIGHT)
-def _convolution_weight(call: Call) -> Statements:
+def convolution_weight(call: Call) -> Statements:
     _check_generated(call)
     (y, x), window, groups = call.operands, call.params["window"], call.params["groups"]
     out, rank = call.results[0].split(0, groups), len(window.input)

@@ -6,19 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from autobit.compiler.lowering.table import (
+from autobit.compiler.lowering.pieces import (
     Statements,
     apply,
     copy,
     eager_if,
     fold,
-    lowers,
     positions,
 )
 from autobit.core.layout import Shape
 from autobit.ir.scalar.expression import NotLowered, identity
 from autobit.ir.statements import Call, Number, Ref, temporary
-from autobit.ops.reductions.extrema import ARG_EXTREME
 from autobit.ops.reductions.sums import Reduction, WideReduction
 from autobit.targets.numpy.totals import is_suspect
 
@@ -26,15 +24,13 @@ from autobit.targets.numpy.totals import is_suspect
 _MOST_POSITIONS = 1 << 22
 
 
-@lowers(Reduction)
-def _reduction(call: Call) -> Statements:
+def reduction(call: Call) -> Statements:
     assert isinstance(call.op, Reduction)
     (x,) = call.operands
     return fold(_with_kept_dims(call, call.params["dims"]), call.op.ufunc, identity, [x], x.shape)
 
 
-@lowers(WideReduction)
-def _wide_reduction(call: Call) -> Statements:
+def wide_reduction(call: Call) -> Statements:
     assert isinstance(call.op, WideReduction)
     (x,), kind, out = call.operands, call.op.total, _with_kept_dims(call, call.params["dims"])
     total = temporary(out.shape, kind.dtypes(x.dtype)[0])
@@ -57,8 +53,7 @@ def _position_if_extreme(x: Any, extreme: Any, position: Any) -> Any:
     return np.where((x == extreme) | np.isnan(x), position, _MOST_POSITIONS)
 
 
-@lowers(ARG_EXTREME)
-def _arg_extreme(call: Call) -> Statements:
+def arg_extreme(call: Call) -> Statements:
     """The extreme, and then the first position that holds it."""
     (x,), chosen = call.operands, call.params["dim"]
     dims = tuple(range(len(x.shape))) if chosen is None else (chosen,)

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from autobit.compiler.lowering.table import Statements, apply, copy, fill, like, lowers, positions
+from autobit.compiler.lowering.pieces import Statements, apply, copy, fill, like, positions
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import Call, Ref, Scan, Statement
 from autobit.ops.pointwise.elementary import log_of_sum
-from autobit.ops.reductions.scans import ARG_RUNNING_EXTREME, CUMPROD, CUMSUM, LOGCUMSUMEXP, SHIFT
+from autobit.ops.reductions.scans import CUMPROD, CUMSUM
 from autobit.targets.numpy.reduce import identity_of
 
 
@@ -35,8 +35,7 @@ def _scan(out: Ref, combine: Callable[[Any, Any], Any], start: Any, x: Ref, dim:
     yield Statement(Scan(_advancing(combine), (start.dtype,) * 2), (total, x), (total, out))
 
 
-@lowers(CUMSUM, CUMPROD, LOGCUMSUMEXP)
-def _running_total(call: Call) -> Statements:
+def running_total(call: Call) -> Statements:
     (x,), (out,), dim = call.operands, call.results, call.params["dim"]
     wide = np.promote_types(x.dtype, np.float64) if x.dtype.kind in "fc" else x.dtype
     if call.params.get("step") == -1:
@@ -54,8 +53,7 @@ def _position_if_record(x: Any, extreme: Any, position: Any) -> Any:
     return np.where((x == extreme) | np.isnan(x), position, 0)
 
 
-@lowers(ARG_RUNNING_EXTREME)
-def _arg_running_extreme(call: Call) -> Statements:
+def arg_running_extreme(call: Call) -> Statements:
     (x,), (out,), dim = call.operands, call.results, call.params["dim"]
     ufunc, extreme, records = (
         np.maximum if call.params["largest"] else np.minimum,
@@ -67,8 +65,7 @@ def _arg_running_extreme(call: Call) -> Statements:
     yield from _scan(out, np.maximum, np.zeros((), out.dtype), records, dim)
 
 
-@lowers(SHIFT)
-def _shift(call: Call) -> Statements:
+def shift(call: Call) -> Statements:
     (x,), (out,), dim, by = call.operands, call.results, call.params["dim"], call.params["by"]
     kept = max(x.shape[dim] - abs(by), 0)
     yield from fill(

@@ -26,7 +26,7 @@ def _rising(offsets: Array) -> Array:
     return offsets.copy()
 
 
-_RISING = Op("rising_offsets", _rising, (), shape=row_major)
+_RISING = Op("rising_offsets", _rising, (), shape=row_major, lowering="checks.rising")
 
 
 def _bag_of_each(input: Tensor, offsets: Tensor | None, closed: bool) -> tuple[Tensor, int]:

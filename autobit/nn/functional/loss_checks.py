@@ -21,7 +21,14 @@ def _within(x: Array, *, low: float, high: float, error: type[Exception], messag
 
 
 # A copy of values that lie in a range. A loss computes from it, so a replay cannot skip the check.
-WITHIN = Op("within_range", _within, [lambda grad: grad], shape=same_order)
+WITHIN = Op(
+    "within_range",
+    _within,
+    [lambda grad: grad],
+    shape=same_order,
+    core_dims=0,
+    lowering="checks.within_range",
+)
 
 
 def check_sizes(op: str, input: Tensor, target: Tensor, weight: Tensor | None = None) -> None:

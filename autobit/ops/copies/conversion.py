@@ -81,6 +81,11 @@ CONVERT = _Convert(
     [lambda grad: grad],
     bits=BitPolicy.NATIVE,
     shape=lambda x, *, dtype, order: Layout.dense(dtype._numpy, x.shape, order),
+    can_fail=False,
+    elementwise=True,
+    linear="first",
+    dim_params=("order",),
+    lowering="elementwise.copy_or_fill",
 )
 
 

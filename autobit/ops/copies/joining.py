@@ -12,9 +12,10 @@ from autobit.core import dtypes
 from autobit.core.base import device_of, layout_of
 from autobit.core.device import get_default_device
 from autobit.core.layout import Array, Layout, Shape, allocate
+from autobit.core.levels import Batch
 from autobit.core.promotion import promote_types
 from autobit.core.shapes import Size, as_shape, broadcast, wrap_dim
-from autobit.dispatch import Op
+from autobit.dispatch import Op, Operands, Params
 from autobit.ops.copies.writes import Out, deliver
 from autobit.ops.creation.filled import FULL
 from autobit.ops.reductions.numpy_keywords import numpy_keywords
@@ -69,13 +70,31 @@ def _stack_shape(*parts: Layout, dim: int, dtype: dtypes.dtype) -> Layout:
     return Layout.dense(dtype._numpy, (*shape[:dim], len(parts), *shape[dim:]))
 
 
+def _batch_stack(level: Batch, op: Op, operands: Operands, params: Params) -> Tensor:
+    """Its `dim` is one of the result, so even 0-dim parts have it."""
+    return op(*map(level.batch_of, operands), **params | {"dim": params["dim"] + 1})
+
+
 CAT = Op(
     "cat",
     _cat,
     shape=_cat_shape,
     joint=lambda grad, parts_shape, dim: grad._split(dim, [shape[dim] for shape in parts_shape]),
+    can_fail=False,
+    linear="jointly",
+    dim_params=("dim", "order"),
+    lowering="elementwise.join",
 )
-STACK = Op("stack", _stack, shape=_stack_shape, joint=lambda grad, dim: grad.unbind(dim))
+STACK = Op(
+    "stack",
+    _stack,
+    shape=_stack_shape,
+    joint=lambda grad, dim: grad.unbind(dim),
+    can_fail=False,
+    linear="jointly",
+    batching=_batch_stack,
+    lowering="elementwise.join",
+)
 
 
 def _shapes_of(op: str, tensors: Sequence[Tensor]) -> list[Shape]:

@@ -59,7 +59,15 @@ class _Copy(Op):
             write_through(target, number_as(source, target._dtype))
 
 
-COPY = _Copy("copy", identity, (), bits=BitPolicy.NATIVE)
+COPY = _Copy(
+    "copy",
+    identity,
+    (),
+    bits=BitPolicy.NATIVE,
+    can_fail=False,
+    elementwise=True,
+    lowering="elementwise.copy_or_fill",
+)
 _PLAINLY = nullcontext()
 
 

@@ -47,7 +47,9 @@ def as_asked(
     return Layout.dense(dtype._numpy, shape, order)
 
 
-FULL = Factory("full", _full, (), shape=as_asked)
+FULL = Factory(
+    "full", _full, (), shape=as_asked, can_fail=False, lowering="elementwise.copy_or_fill"
+)
 
 
 def filled_like(input: Tensor, value: int, shape: Shape) -> Tensor:

@@ -90,6 +90,7 @@ FIRST_NONZERO = Op(
     _first_nonzero,
     (),
     shape=lambda x, *, size, fill_value: indices_of((size, x.ndim)),
+    can_fail=False,
 )
 
 

@@ -15,8 +15,9 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase
 from autobit.core.layout import Shape
+from autobit.core.levels import Batch
 from autobit.core.shapes import broadcast
-from autobit.dispatch import Op, UpdateOp
+from autobit.dispatch import Op, Operands, Params, UpdateOp
 from autobit.ops.copies.conversion import converted
 from autobit.ops.copies.writes import InPlace, check_fits, compute, warn_of_lost_imaginary_part
 from autobit.ops.creation.filled import FULL
@@ -75,11 +76,45 @@ def _without_overwritten(
     return written.masked_fill(with_ndim(lost, written._layout.ndim), 0)
 
 
+def _batch_indices(level: Batch, indices: Indices) -> list[Tensor]:
+    """Indices of a batch, led by one that gives each sample its own slice."""
+    ndim = max([index._layout.ndim for index in indices])
+    return [with_ndim(arange(level.size), ndim + 1), *[level.aligned(x, ndim) for x in indices]]
+
+
+def _batch_index(level: Batch, op: Op, operands: Operands, params: Params) -> Tensor:
+    source, indices = operands[0], _batch_indices(level, operands[1:])
+    if level.has(source):
+        return op(level.batch_of(source), *indices, **params)
+    return op(source, *indices[1:], **params)
+
+
+def batch_scatter(level: Batch, op: Op, operands: Operands, params: Params) -> Tensor:
+    target, values, *indices = operands
+    ndim = max([index._layout.ndim for index in indices]) + target._layout.ndim - len(indices)
+    batch = level.batch_of(target)
+    return op(batch, level.aligned(values, ndim), *_batch_indices(level, indices), **params)
+
+
 INDEX = Op(
-    "index", scatter.take, joint=_index_adjoint, shape=scatter.take_layout, takes_host_indices=True
+    "index",
+    scatter.take,
+    joint=_index_adjoint,
+    shape=scatter.take_layout,
+    takes_host_indices=True,
+    selects=True,
+    linear="first",
+    batching=_batch_index,
+    lowering="indexed.index",
 )
 INDEX_PUT = UpdateOp(
-    "index_put", scatter.put, joint=_put_adjoints, takes_host_indices=True, shape=scatter.put_layout
+    "index_put",
+    scatter.put,
+    joint=_put_adjoints,
+    takes_host_indices=True,
+    shape=scatter.put_layout,
+    batching=batch_scatter,
+    lowering="indexed.index_put",
 )
 
 

@@ -17,6 +17,7 @@ from autobit.ops.indexing.primitives import (
     INDEX_PUT,
     Indices,
     as_result,
+    batch_scatter,
     from_front,
     to_front,
     with_ndim,
@@ -104,6 +105,8 @@ INDEX_PRODUCT: Op = UpdateOp(
     joint=_product_adjoints,
     takes_host_indices=True,
     shape=scatter.put_layout,
+    batching=batch_scatter,
+    lowering="indexed.index_put",
 )
 INDEX_EXTREME = UpdateOp(
     "index_extreme",
@@ -111,6 +114,8 @@ INDEX_EXTREME = UpdateOp(
     joint=_extreme_adjoints,
     takes_host_indices=True,
     shape=scatter.put_layout,
+    batching=batch_scatter,
+    lowering="indexed.index_put",
 )
 
 

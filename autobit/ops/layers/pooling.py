@@ -30,18 +30,28 @@ LOCATE_MAXIMA = Op(
     kernels.locate_maxima,
     (),
     shape=lambda x, *, window: indices_of(x.shape[:2] + window.output),
+    can_fail=False,
+    samples_first=True,
+    lowering="pooling.locate_maxima",
 )
 PICK: Op = Op(
     "max_pool",
     kernels.pick,
     [lambda grad, indices, window: SPREAD(grad, indices, window=window), None],
     shape=row_major_of(lambda x, indices, **params: indices.shape),
+    can_fail=False,
+    samples_first=True,
+    lowering="pooling.pick",
 )
 SPREAD: Op = Op(
     "max_pool_adjoint",
     kernels.spread,
     [lambda grad, indices, window: PICK(grad, indices, window=window, missing=0), None],
     shape=row_major_of(lambda y, indices, *, window: y.shape[:2] + window.input),
+    can_fail=False,
+    linear="first",
+    samples_first=True,
+    lowering="pooling.spread",
 )
 
 

@@ -85,15 +85,27 @@ def _checked_levels(q: Array, *, op: str) -> Array:
     return q.copy()
 
 
-ARG_MEDIAN = Op("arg_median", _arg_median, (), shape=_one_index_a_row)
-ARG_MODE = Op("arg_mode", _arg_mode, (), shape=_one_index_a_row)
+ARG_MEDIAN = Op(
+    "arg_median", _arg_median, (), shape=_one_index_a_row, can_fail=False, dim_params=("dim",)
+)
+ARG_MODE = Op(
+    "arg_mode", _arg_mode, (), shape=_one_index_a_row, can_fail=False, dim_params=("dim",)
+)
 MEDIAN = Op(
     "median",
     _median_of_all,
     [lambda grad, x, out: _share_of_median(grad, x, out)],
     shape=lambda x, *, skip_nan: Layout.dense(x.dtype, ()),
+    can_fail=False,
 )
-CHECKED_LEVELS = Op("quantile_levels", _checked_levels, [lambda grad: grad], shape=row_major)
+CHECKED_LEVELS = Op(
+    "quantile_levels",
+    _checked_levels,
+    [lambda grad: grad],
+    shape=row_major,
+    core_dims=0,
+    lowering="checks.fractions",
+)
 
 
 def _share_of_median(grad: Tensor, x: Tensor, out: Tensor) -> Tensor:

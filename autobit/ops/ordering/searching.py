@@ -38,12 +38,20 @@ def _bisect(edges: Array, values: Array, *, right: bool) -> Array:
     return found
 
 
-BISECT = Op("bisect", _bisect, (), shape=lambda edges, values, *, right: indices_of(values.shape))
+BISECT = Op(
+    "bisect",
+    _bisect,
+    (),
+    shape=lambda edges, values, *, right: indices_of(values.shape),
+    can_fail=False,
+    lowering="ordering.bisect",
+)
 ISIN = Op(
     "isin",
     lambda x, y, *, invert: np.array(np.isin(x, y, invert=invert), order="C"),
     (),
     shape=lambda x, y, *, invert: mask_of(x.shape),
+    can_fail=False,
 )
 
 

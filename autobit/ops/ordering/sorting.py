@@ -41,7 +41,15 @@ def _first_k_layout(x: Layout, *, dim: int, k: int, order: Shape | None, **param
     return indices_of(with_size(x.shape, dim, k), order)
 
 
-FIRST_IN_ORDER = Op("first_in_order", _first_in_order, (), shape=_first_k_layout)
+FIRST_IN_ORDER = Op(
+    "first_in_order",
+    _first_in_order,
+    (),
+    shape=_first_k_layout,
+    can_fail=False,
+    dim_params=("dim", "order"),
+    lowering="ordering.first_in_order",
+)
 
 
 def _dim_and_length(op: str, input: Tensor, dim: int) -> tuple[int, int]:

@@ -109,8 +109,10 @@ def _lerp(start: Any, end: Any, weight: Any) -> Any:
     return np.where(weight.real < 0.5, start + weight * gap, end - (1 - weight) * gap)
 
 
-ADD = Pointwise("add", np.add, ANY, lambda grad: grad, lambda grad: grad)
-SUB = Pointwise("sub", np.subtract, _Difference(), lambda grad: grad, lambda grad: -grad)
+ADD = Pointwise("add", np.add, ANY, lambda grad: grad, lambda grad: grad, linear="jointly")
+SUB = Pointwise(
+    "sub", np.subtract, _Difference(), lambda grad: grad, lambda grad: -grad, linear="jointly"
+)
 # The gradient `g * conj(-x / y ** 2)` of a divisor.
 DIVISOR_BACKWARD: Pointwise = Pointwise(
     "divisor_backward",

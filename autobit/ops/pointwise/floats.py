@@ -65,6 +65,8 @@ FREXP = Op(
     [lambda grad, out: LDEXP(grad[0], -out[1])],
     operands=["x"],
     shape=_frexp_shape,
+    can_fail=False,
+    core_dims=0,
 )
 
 

@@ -11,7 +11,7 @@ derivative `d`, and the gradient is `grad * d.conj()`. See Note [Rules ask by na
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, cast
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, Unpack, cast
 
 import numpy as np
 
@@ -28,7 +28,7 @@ from autobit.core.modes import current, intercepted
 from autobit.core.promotion import common_dtype
 from autobit.core.quiet import quiet
 from autobit.core.shapes import broadcast
-from autobit.dispatch import Kernel, Op, Operands, Params, call_in_modes
+from autobit.dispatch import Kernel, Op, Operands, Params, Traits, call_in_modes
 from autobit.fallbacks import meta
 from autobit.ops.copies.writes import Out, compute
 from autobit.ops.pointwise.double_precision import DOUBLE_OF, InDouble, doubled
@@ -151,14 +151,20 @@ class Pointwise(Op):
     The operands of a bare ufunc are named `x` and `y`. Without rules, the result has no gradient.
     """
 
+    elementwise, can_fail, lowering = True, False, "elementwise.pointwise"
     repeats = 1  # how often it may be counted on to run, which decides what repays compiling
 
     def __init__(
-        self, name: str, formula: Formula, typing: Typing, *rules: PointwiseRule | None
+        self,
+        name: str,
+        formula: Formula,
+        typing: Typing,
+        *rules: PointwiseRule | None,
+        **traits: Unpack[Traits],
     ) -> None:
         names = ("x", "y")[: formula.nin] if isinstance(formula, np.ufunc) else None
         backward = [_as_rule(rule) for rule in rules]
-        super().__init__(name, formula, backward, bits=BitPolicy.NATIVE, operands=names)
+        super().__init__(name, formula, backward, bits=BitPolicy.NATIVE, operands=names, **traits)
         self.typing = typing
         self.holomorphic = [rule is not None and _is_partial(rule) for rule in rules]
 

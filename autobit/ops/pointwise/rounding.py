@@ -200,6 +200,8 @@ _NONZERO_DIVISOR = Op(
     _refuse_zero,
     (),
     shape=lambda x, *, op: Layout.dense(x.dtype, x.shape, x.order),
+    core_dims=0,
+    lowering="checks.nonzero",
 )
 
 

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 from autobit.core import dtypes
 from autobit.core.base import layout_of
 from autobit.core.layout import Shape
+from autobit.core.levels import Batch
 from autobit.core.shapes import as_int
-from autobit.dispatch import Op
+from autobit.dispatch import Op, Operands, Params
 from autobit.ops.layers.sliding import Sizes, as_batch, like_input, per_dim, slide
 from autobit.ops.reductions.sums import widened
 from autobit.ops.shape_rules import row_major_of
@@ -25,6 +26,33 @@ if TYPE_CHECKING:
 
 __all__ = ["conv1d", "conv2d", "conv3d"]
 
+
+def _side_by_side(level: Batch, signal: Tensor) -> Tensor:
+    """The channels of all the samples of a level, as those of one signal."""
+    return level.batch_of(signal).transpose(0, 1).flatten(1, 2)
+
+
+def _batch_filtering(level: Batch, op: Op, operands: Operands, params: Params) -> Tensor | None:
+    """Samples that share their filters are more signals, and those that do not are more groups."""
+    signal, weight = operands
+    if not level.has(weight):
+        result = op(level.batch_of(signal).flatten(0, 1), weight, **params)
+        return result.unflatten(0, (level.size, len(signal)))
+    if not level.size:
+        return None
+    filters, groups = level.batch_of(weight).flatten(0, 1), level.size * params["groups"]
+    result = op(_side_by_side(level, signal), filters, **params | {"groups": groups})
+    return result.unflatten(1, (level.size, result.shape[1] // level.size)).transpose(0, 1)
+
+
+def _batch_weight(level: Batch, op: Op, operands: Operands, params: Params) -> Tensor | None:
+    if not level.size:
+        return None
+    y, x = [_side_by_side(level, signal) for signal in operands]
+    result = op(y, x, **params | {"groups": level.size * params["groups"]})
+    return result.unflatten(0, (level.size, len(result) // level.size))
+
+
 CONV: Op = Op(
     "convolution",
     kernels.convolve,
@@ -35,6 +63,10 @@ CONV: Op = Op(
         lambda grad, x, window, groups: CONV_WEIGHT(grad, x.conj(), window=window, groups=groups),
     ],
     shape=row_major_of(kernels.output_shape),
+    can_fail=False,
+    linear="each",
+    batching=_batch_filtering,
+    lowering="products.convolution",
 )
 CONV_INPUT: Op = Op(
     "convolution_input",
@@ -46,6 +78,10 @@ CONV_INPUT: Op = Op(
         lambda grad, y, window, groups: CONV_WEIGHT(y.conj(), grad, window=window, groups=groups),
     ],
     shape=row_major_of(kernels.input_shape),
+    can_fail=False,
+    linear="each",
+    batching=_batch_filtering,
+    lowering="products.convolution_input",
 )
 CONV_WEIGHT: Op = Op(
     "convolution_weight",
@@ -55,6 +91,10 @@ CONV_WEIGHT: Op = Op(
         lambda grad, y, window, groups: CONV_INPUT(y.conj(), grad, window=window, groups=groups),
     ],
     shape=row_major_of(kernels.weight_shape),
+    can_fail=False,
+    linear="each",
+    batching=_batch_weight,
+    lowering="products.convolution_weight",
 )
 
 

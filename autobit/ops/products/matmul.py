@@ -12,6 +12,7 @@ from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, layout_of, wrap
 from autobit.core.bits import BitPolicy
 from autobit.core.layout import Shape, elsewhere, refuse_if_too_large
+from autobit.core.levels import Batch
 from autobit.core.promotion import category_of_number
 from autobit.core.quiet import quiet
 from autobit.core.shapes import broadcast
@@ -76,12 +77,27 @@ class _Matmul(Op):
         return self._plan(*operands).fresh
 
 
+def _batch_product(level: Batch, op: Op, operands: Operands, params: Params) -> Tensor:
+    ndim = max([x._layout.ndim for x in operands])
+    a, b = [level.aligned(x, ndim) for x in operands]
+    if a._layout.shape[-1] == 1:
+        return (a * b).contiguous()
+    if a._layout.ndim == 2 and b._layout.shape[-1] == 1:
+        # The vectors become the rows of one matrix.
+        return op(b.mT, a.mT).mT
+    return op(a, b)
+
+
 MATMUL: Op = _Matmul(
     "matmul",
     kernels.product,
     [lambda grad, b: MATMUL(grad, adjoint_of(b)), _right_adjoint],
     bits=BitPolicy.NATIVE,
     shape=kernels.product_layout,
+    can_fail=False,
+    linear="each",
+    batching=_batch_product,
+    lowering="products.matmul",
 )
 
 # Where beta is zero the addend is left out, so that its NaNs do not spread.

@@ -69,8 +69,10 @@ PROBABILITIES = Op(
     _probabilities,
     (),
     shape=lambda p: Layout.dense(dtypes.float64._numpy, p.shape, p.order),
+    core_dims=0,
+    lowering="checks.fractions",
 )
-CHOOSE = Op("multinomial", _choose, (), shape=_chosen)
+CHOOSE = Op("multinomial", _choose, (), shape=_chosen, core_dims=1)
 
 
 def _check_floating(op: str, name: str, tensor: Tensor) -> None:

@@ -9,8 +9,9 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.layout import Array, Layout, Shape, allocate
+from autobit.core.levels import Batch, batch_order
 from autobit.core.shapes import broadcast
-from autobit.dispatch import Factory, Op
+from autobit.dispatch import Factory, Op, Operands, Params
 from autobit.ops.creation.filled import as_asked
 from autobit.ops.creation.ranges import as_counted
 from autobit.ops.random.generator import Generator
@@ -120,11 +121,41 @@ def _zero_gradient(grad: Tensor) -> Tensor:
     return grad.new_zeros(grad.shape)
 
 
-UNIFORM = Factory("uniform", _uniform, (), shape=as_asked, repeatable=False)
-NORMAL = Factory(
-    "normal", _normal, [_zero_gradient, _zero_gradient], shape=as_asked, repeatable=False
+def _batch_draw(level: Batch, op: Op, operands: Operands, params: Params) -> Tensor:
+    shape, order = params["shape"], batch_order(params["order"])
+    operands = [level.aligned(x, len(shape)) for x in operands]
+    return op(*operands, **params | {"shape": (level.size, *shape), "order": order})
+
+
+UNIFORM = Factory(
+    "uniform",
+    _uniform,
+    (),
+    shape=as_asked,
+    repeatable=False,
+    can_fail=False,
+    batching=_batch_draw,
+    lowering="draws.uniform",
 )
-INTEGERS = Factory("integers", _integers, (), shape=as_asked, repeatable=False)
-POISSON = Op("poisson", _poisson, [_zero_gradient], shape=_counts, repeatable=False)
-BINOMIAL = Op("binomial", _binomial, (), shape=_counts, repeatable=False)
-PERMUTATION = Factory("permutation", _permutation, (), shape=as_counted, repeatable=False)
+NORMAL = Factory(
+    "normal",
+    _normal,
+    [_zero_gradient, _zero_gradient],
+    shape=as_asked,
+    repeatable=False,
+    batching=_batch_draw,
+)
+INTEGERS = Factory(
+    "integers",
+    _integers,
+    (),
+    shape=as_asked,
+    repeatable=False,
+    can_fail=False,
+    batching=_batch_draw,
+)
+POISSON = Op("poisson", _poisson, [_zero_gradient], shape=_counts, repeatable=False, core_dims=0)
+BINOMIAL = Op("binomial", _binomial, (), shape=_counts, repeatable=False, core_dims=0)
+PERMUTATION = Factory(
+    "permutation", _permutation, (), shape=as_counted, repeatable=False, can_fail=False
+)

@@ -10,8 +10,9 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, layout_of
 from autobit.core.layout import Array, Layout, Shape
+from autobit.core.levels import Batch
 from autobit.core.shapes import Dims, as_int, reduced_shape
-from autobit.dispatch import Op
+from autobit.dispatch import Op, Operands, Params
 from autobit.ops.copies.writes import Out, deliver, deliver_all
 from autobit.ops.pointwise.kind import Binary, Pointwise, Typing
 from autobit.ops.pointwise.selection import WHERE, maximum, minimum
@@ -105,9 +106,26 @@ def _arg_extreme_layout(x: Layout, *, dim: int | None, keepdim: bool, largest: b
     return indices_of(reduced_shape(x.shape, dims, keepdim))
 
 
+def _batch_arg_extreme(level: Batch, op: Op, operands: Operands, params: Params) -> Tensor:
+    (x,), dim = operands, params["dim"]
+    batch, layout = level.batch_of(x), x._layout
+    if dim is not None and layout.ndim:
+        return op(batch, **params | {"dim": dim % layout.ndim + 1})
+    found = op(batch.reshape(level.size, layout.size), **params | {"dim": 1})
+    return found.view(level.size, *[1] * (layout.ndim * params["keepdim"]))
+
+
 AMAX = Reduction("amax", np.maximum, _share_among_ties)
 AMIN = Reduction("amin", np.minimum, _share_among_ties)
-ARG_EXTREME = Op("arg_extreme", _arg_extreme, (), shape=_arg_extreme_layout)
+ARG_EXTREME = Op(
+    "arg_extreme",
+    _arg_extreme,
+    (),
+    shape=_arg_extreme_layout,
+    can_fail=False,
+    batching=_batch_arg_extreme,
+    lowering="reductions.arg_extreme",
+)
 
 
 def _extreme(op: str, fold: Reduction, input: Tensor, dim: Dims | None, keepdim: bool) -> Tensor:

@@ -144,18 +144,50 @@ def _prod_rule(grad: Tensor, x: Tensor, dims: Shape) -> Tensor:
 
 
 SHIFT: Op = Op(
-    "shift", _shift, [lambda grad, dim, by: SHIFT(grad, dim=dim, by=-by, fill=0)], shape=row_major
+    "shift",
+    _shift,
+    [lambda grad, dim, by: SHIFT(grad, dim=dim, by=-by, fill=0)],
+    shape=row_major,
+    can_fail=False,
+    dim_params=("dim",),
+    lowering="scans.shift",
 )
 CUMSUM: Op = Op(
     "cumsum",
     _scan_with(np.add),
     [lambda grad, dim, step: CUMSUM(grad, dim=dim, step=-step)],
     shape=row_major,
+    can_fail=False,
+    linear="first",
+    dim_params=("dim",),
+    lowering="scans.running_total",
 )
-CUMPROD = Op("cumprod", _scan_with(np.multiply), [_cumprod_rule], shape=row_major)
-LOGCUMSUMEXP = Op("logcumsumexp", _logcumsumexp, [_logcumsumexp_rule], shape=row_major)
+CUMPROD = Op(
+    "cumprod",
+    _scan_with(np.multiply),
+    [_cumprod_rule],
+    shape=row_major,
+    can_fail=False,
+    dim_params=("dim",),
+    lowering="scans.running_total",
+)
+LOGCUMSUMEXP = Op(
+    "logcumsumexp",
+    _logcumsumexp,
+    [_logcumsumexp_rule],
+    shape=row_major,
+    can_fail=False,
+    dim_params=("dim",),
+    lowering="scans.running_total",
+)
 ARG_RUNNING_EXTREME = Op(
-    "arg_running_extreme", _arg_running_extreme, (), shape=lambda x, **params: indices_of(x.shape)
+    "arg_running_extreme",
+    _arg_running_extreme,
+    (),
+    shape=lambda x, **params: indices_of(x.shape),
+    can_fail=False,
+    dim_params=("dim",),
+    lowering="scans.arg_running_extreme",
 )
 PROD = WideReduction("prod", totals.PRODUCT, _prod_rule)
 INTEGER_PROD = Reduction("integer_prod", np.multiply)

@@ -51,7 +51,10 @@ def total(x: Tensor, dims: Shape, keepdim: bool) -> Tensor:
 
 
 MEAN = WideReduction(
-    "mean", totals.MEAN, lambda grad, x_shape, dims, divisor: spread(grad / divisor, x_shape, dims)
+    "mean",
+    totals.MEAN,
+    lambda grad, x_shape, dims, divisor: spread(grad / divisor, x_shape, dims),
+    linear="first",
 )
 
 

@@ -6,7 +6,7 @@ import builtins
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from autobit.core.base import layout_of
 from autobit.core.bits import BitPolicy
 from autobit.core.layout import Array, Layout, Shape
 from autobit.core.shapes import Dims, as_shape, reduced_shape, wrap_dims
-from autobit.dispatch import Op, Operands, Params
+from autobit.dispatch import Op, Operands, Params, Traits
 from autobit.ops.copies.writes import Out, deliver
 from autobit.ops.pointwise.selection import WHERE
 from autobit.ops.reductions.numpy_keywords import numpy_keywords
@@ -33,7 +33,11 @@ __all__ = ["all", "any", "count_nonzero", "nansum", "sum"]
 class Reduction(Op):
     """Folds `dims` of its operand `x` with a ufunc, into `dtype`, reading through the bits."""
 
-    def __init__(self, name: str, ufunc: np.ufunc, *rule: Callable[..., Any]) -> None:
+    dim_params, can_fail, lowering = ("dims",), False, "reductions.reduction"
+
+    def __init__(
+        self, name: str, ufunc: np.ufunc, *rule: Callable[..., Any], **traits: Unpack[Traits]
+    ) -> None:
         def kernel(
             x: Array, *, dims: Shape, keepdim: bool, dtype: dtypes.dtype, bits: list[int]
         ) -> Array:
@@ -42,7 +46,7 @@ class Reduction(Op):
         def shape(x: Layout, *, dims: Shape, keepdim: bool, dtype: dtypes.dtype) -> Layout:
             return Layout.dense(dtype._numpy, reduced_shape(x.shape, dims, keepdim))
 
-        super().__init__(name, kernel, rule, bits=BitPolicy.NATIVE, shape=shape)
+        super().__init__(name, kernel, rule, bits=BitPolicy.NATIVE, **traits, shape=shape)
         self.ufunc = ufunc
 
     def bound(self, operands: Operands, params: Params, target: Tensor | None, result: Any) -> Any:
@@ -53,7 +57,11 @@ class Reduction(Op):
 class WideReduction(Op):
     """A `Total` over `dims` of an inexact operand `x`, which no step on the way overflows."""
 
-    def __init__(self, name: str, total: Total, *rule: Callable[..., Any]) -> None:
+    dim_params, can_fail, lowering = ("dims",), False, "reductions.wide_reduction"
+
+    def __init__(
+        self, name: str, total: Total, *rule: Callable[..., Any], **traits: Unpack[Traits]
+    ) -> None:
         def kernel(
             x: Array, *, dims: Shape, keepdim: bool, divisor: float, bits: Sequence[int] = (0,)
         ) -> Array:
@@ -62,7 +70,7 @@ class WideReduction(Op):
         def shape(x: Layout, *, dims: Shape, keepdim: bool, divisor: float) -> Layout:
             return Layout.dense(total.dtypes(x.dtype)[1], reduced_shape(x.shape, dims, keepdim))
 
-        super().__init__(name, kernel, rule, bits=BitPolicy.NATIVE, shape=shape)
+        super().__init__(name, kernel, rule, bits=BitPolicy.NATIVE, **traits, shape=shape)
         self.total = total
 
     def bound(self, operands: Operands, params: Params, target: Tensor | None, result: Any) -> Any:
@@ -114,7 +122,9 @@ def narrowed(result: Tensor, input: Tensor) -> Tensor:
     return result.to(input._dtype) if input._dtype._is_narrow else result
 
 
-SUM = Reduction("sum", np.add, lambda grad, x_shape, dims: spread(grad, x_shape, dims))
+SUM = Reduction(
+    "sum", np.add, lambda grad, x_shape, dims: spread(grad, x_shape, dims), linear="first"
+)
 ALL = Reduction("all", np.logical_and)
 ANY_TRUE = Reduction("any", np.logical_or)
 

@@ -54,9 +54,31 @@ C2C: Op = Op(
     fft.complex_to_complex,
     [lambda grad, dims, inverse, shrink: C2C(grad, dims=dims, inverse=not inverse, shrink=shrink)],
     shape=_c2c_layout,
+    can_fail=False,
+    linear="first",
+    dim_params=("dims",),
+    lowering="fourier.complex_to_complex",
 )
-R2C: Op = Op("fft_r2c", fft.real_to_complex, [_r2c_adjoint], shape=_r2c_layout)
-C2R: Op = Op("fft_c2r", fft.complex_to_real, [_c2r_adjoint], shape=_c2r_layout)
+R2C: Op = Op(
+    "fft_r2c",
+    fft.real_to_complex,
+    [_r2c_adjoint],
+    shape=_r2c_layout,
+    can_fail=False,
+    linear="first",
+    dim_params=("dims",),
+    lowering="fourier.real_to_complex",
+)
+C2R: Op = Op(
+    "fft_c2r",
+    fft.complex_to_real,
+    [_c2r_adjoint],
+    shape=_c2r_layout,
+    can_fail=False,
+    linear="first",
+    dim_params=("dims",),
+    lowering="fourier.complex_to_real",
+)
 
 
 def _resized(input: Tensor, dims: Shape, sizes: Sequence[int]) -> Tensor:

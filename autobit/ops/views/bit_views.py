@@ -13,7 +13,7 @@ from autobit.core.layout import Array, Layout, Window
 from autobit.core.listeners import heard
 from autobit.dispatch import ViewOp
 from autobit.ir.scalar.expression import identity, make_complex
-from autobit.ops.copies.conversion import clone
+from autobit.ops.copies.conversion import clone, converted
 from autobit.ops.copies.writes import Out, compute, deliver, in_place
 from autobit.ops.pointwise.kind import ANY, Pointwise
 
@@ -86,10 +86,18 @@ IMAG = ViewOp(
     shape=lambda x: _part(x, 1),
 )
 AS_REAL = ViewOp(
-    "view_as_real", _as_pairs, lambda grad: COMPLEX(grad[..., 0], grad[..., 1]), shape=_pairs
+    "view_as_real",
+    _as_pairs,
+    lambda grad: COMPLEX(grad[..., 0], grad[..., 1]),
+    shape=_pairs,
+    of_any_layout=lambda x: AS_REAL(converted(x, x._dtype, None)),
 )
 AS_COMPLEX = ViewOp(
-    "view_as_complex", _from_pairs, lambda grad: AS_REAL(resolve_conj(grad)), shape=_paired
+    "view_as_complex",
+    _from_pairs,
+    lambda grad: AS_REAL(resolve_conj(grad)),
+    shape=_paired,
+    of_any_layout=lambda x: AS_COMPLEX(converted(x, x._dtype, None)),
 )
 
 CONJ_PHYSICAL = Pointwise("conj_physical", np.conjugate, ANY, lambda grad: grad.conj())
@@ -99,6 +107,7 @@ COMPLEX: Pointwise = Pointwise(
     ANY._replace(accepts="f", result="complex"),
     lambda grad: grad.real,
     lambda grad: grad.imag,
+    linear="jointly",
 )
 
 

@@ -62,6 +62,7 @@ VIEW = ViewOp(
     lambda x, *, shape: x.reshape(shape) if x.flags.c_contiguous else x.reshape(shape, copy=False),
     lambda grad, x_shape: reshaped(grad, x_shape),
     shape=lambda x, *, shape: Window(x.replace(shape=shape, strides=_strides_under(x, shape))),
+    of_any_layout=lambda x, *, shape: reshaped(x, shape),
 )
 VIEW_DTYPE = ViewOp(
     "view_dtype", lambda x, *, dtype: x.view(dtype._numpy), None, shape=_reinterpreted

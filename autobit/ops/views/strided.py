@@ -73,12 +73,18 @@ WINDOW = WindowOp(
     identity,
     from_window,
     shape=lambda x, *, window, offset, whole: Window(window, offset),
+    of_any_layout=lambda x, *, window, offset, whole: take_window(
+        laid_out(x, whole), window, offset
+    ),
 )
 FROM_WINDOW = Op(
     "as_strided_adjoint",
     _scatter_window,
     [lambda grad, window, offset, whole: take_window(laid_out(grad, whole), window, offset)],
     shape=lambda x, *, window, offset, whole: Layout.dense(whole.dtype, whole.shape, whole.order),
+    can_fail=False,
+    linear="first",
+    lowering="indexed.from_window",
 )
 
 

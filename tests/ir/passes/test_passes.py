@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 from hypothesis import given, strategies as st
 
+from autobit.compiler.lowering.pieces import apply, copy, fill, fold
 from autobit.compiler.lowering.planning import contract
-from autobit.compiler.lowering.table import apply, copy, fill, fold
 from autobit.core.layout import CACHE_LINE
 from autobit.ir.passes.arena import plan_arena
 from autobit.ir.passes.dead_code import remove_dead_code

@@ -1,17 +1,16 @@
-"""The table of lowerings, and the pieces that they are built from."""
+"""The pieces that lowerings are built from."""
 
 from __future__ import annotations
 
 import functools
 import math
 from collections.abc import Callable, Generator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from autobit.core.layout import Array, Shape, broadcast_strides, memory_order
 from autobit.core.quiet import quiet
-from autobit.dispatch import Op
 from autobit.ir.scalar.expression import NotLowered, convert, identity
 from autobit.ir.scalar.tracing import load, trace
 from autobit.ir.statements import (
@@ -29,22 +28,6 @@ from autobit.targets.numpy.reduce import accumulator_of
 
 # Some also return the Ref of what they have prepared.
 Statements = Generator[Statement, None, Any]
-Lowering = TypeVar("Lowering", bound=Callable[[Call], Statements])
-
-LOWERINGS: dict[str | type[Op], Callable[[Call], Statements]] = {}
-
-
-def lowers(*ops: Op | str | type[Op]) -> Callable[[Lowering], Lowering]:
-    """Register how calls of these ops, given also by name or by class, become statements.
-
-    A lowering raises `NotLowered` for a call that is better left to the op's eager kernel.
-    """
-
-    def register(lowering: Lowering) -> Lowering:
-        LOWERINGS.update({op.name if isinstance(op, Op) else op: lowering for op in ops})
-        return lowering
-
-    return register
 
 
 @functools.lru_cache(maxsize=4096)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import Enum
 from typing import Any
 
@@ -48,17 +48,22 @@ class Constant:
         return hash(self.key)
 
 
-def flatten(tree: Any, leaves: list[Any]) -> Any:
-    """The outline. Tensors, and objects of other kinds, go to `leaves` and are None in it."""
+def flatten(tree: Any, leaves: list[Any], is_kept: Callable[[Any], bool] | None = None) -> Any:
+    """The outline. Tensors, and objects of other kinds, go to `leaves` and are None in it.
+
+    A list or a dict that `is_kept` stays the very object.
+    """
     kind = type(tree)
     if issubclass(kind, Tensor):
         leaves.append(tree)
         return None
+    if is_kept and kind in (list, dict, OrderedDict) and is_kept(tree):
+        return Constant(tree, id(tree))
     if kind is tuple or kind is list or (issubclass(kind, tuple) and _is_named_tuple(tree)):
-        return kind, None, tuple([flatten(item, leaves) for item in tree])
+        return kind, None, tuple([flatten(item, leaves, is_kept) for item in tree])
     if kind is dict or kind is OrderedDict:
         keys = tuple([flatten(key, leaves) for key in tree])
-        return kind, keys, tuple([flatten(item, leaves) for item in tree.values()])
+        return kind, keys, tuple([flatten(item, leaves, is_kept) for item in tree.values()])
     if (essence := _essence(tree)) is not None:
         return Constant(tree, essence)
     leaves.append(tree)

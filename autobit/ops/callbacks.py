@@ -33,7 +33,7 @@ def live_numbers(function: Callable[[], Iterable[float]]) -> tuple[Tensor, ...]:
 
 
 def on_every_call(
-    function: Callable[..., None], *scalars: Tensor, steps_left: Callable[[], float] | None = None
+    function: Callable[..., None], *scalars: Tensor, steps_left: Callable[[], float]
 ) -> None:
     """Run a function that changes Python state. It gets the values of `scalars`, and no tensor.
 

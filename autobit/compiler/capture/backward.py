@@ -52,10 +52,13 @@ class TapeBorder:
                     return Unreplayable(what, "pass it as an argument")
         return None
 
-    def check_results(self, made: Iterable[Tensor], grads: Iterable[Tensor]) -> None:
+    def check_results(self, made: Collection[Tensor], grads: Iterable[Tensor]) -> None:
         if any(x.requires_grad for x in grads):
             what = "the function leaves a .grad that is on the tape"
             raise Unreplayable(what, "use autograd.grad", self._line("create_graph backward"))
+        if any(type(x) is not Tensor or vars(x) for x in made):
+            what = "the function returns a tensor that has attributes, or is of a subclass"
+            raise Unreplayable(what, "return a plain one", self._line())
         if any(type(x._node) is Leaf or x._grad is not None for x in made):
             what = "the function returns a leaf that it made, or a tensor with a .grad"
             raise Unreplayable(what, "return it detached", self._line("requires_grad_"))

@@ -16,6 +16,7 @@ from autobit.compiler.capture.kinds import MISSING, attributes_of, is_a, overrid
 
 VALUE_TYPES = (bool, int, float, complex, str, bytes, range, slice)
 _COMPARED = (*VALUE_TYPES, np.generic, tuple)
+_LAZY_IMPORT = getattr(types, "LazyImportType", None)
 _GONE = (AttributeError, KeyError, IndexError, ReferenceError, RuntimeError, ValueError)
 
 
@@ -160,6 +161,8 @@ class Facts:
         names: dict[int, str] = {}
 
         def name(value: Any) -> str:
+            if type(value) is _LAZY_IMPORT:  # which would be carried out if it were a global
+                return f"{name((value,))}[0]"
             scope[found := names.setdefault(id(value), f"x{len(names)}")] = value
             return found
 

@@ -37,13 +37,14 @@ INERT = (
     types.WrapperDescriptorType, types.MethodDescriptorType, types.ClassMethodDescriptorType,
     types.GetSetDescriptorType, types.MemberDescriptorType, type(threading.Lock()),
     type(threading.RLock()), type(vars(abc.ABC)["_abc_impl"]), _cache_entry(),
-    type(vars(collections.namedtuple("Pair", "first"))["first"]), BaseException,
-    getattr(builtins, "sentinel", bool),
+    type(vars(collections.namedtuple("Pair", "first"))["first"]),
+    getattr(builtins, "sentinel", bool), getattr(types, "LazyImportType", bool),
 )  # fmt: skip
+MEMOIZED = type(functools.cache(id))
 # Instances hold the same objects for life, and the collector can list those.
 HOLDERS: tuple[type, ...] = (
     types.MethodType, types.BuiltinMethodType, types.MethodWrapperType, functools.partial, property,
-    staticmethod, classmethod, super, type(functools.cache(id)), operator.attrgetter,
+    staticmethod, classmethod, super, MEMOIZED, operator.attrgetter,
     operator.itemgetter, operator.methodcaller, types.MappingProxyType, type({}.keys()),
     type({}.values()), type({}.items()), getattr(builtins, "frozendict", super),
 )  # fmt: skip
@@ -62,16 +63,18 @@ _IMPURE_NAMES = {
     "open", "print", "seed", "tofile",
 }  # fmt: skip
 _PURE_NAMES = {
-    "sys": {"_getframe", "_getframemodulename", "exc_info", "exception", "intern"},
+    "sys": {
+        "exc_info", "exception", "getrecursionlimit", "intern", "setprofile"
+    },
     "posix": {"_path_normpath", "_path_splitroot_ex", "fspath"},
     "_thread": {"RLock", "__enter__", "__exit__", "acquire", "allocate_lock", "release"},
-}
+}  # fmt: skip
 
 
 def holds_nothing(value: Any, base: type) -> bool:
     """Whether a value, whose `native_base` is given, has no state besides its attributes."""
     if base.__name__.endswith(("cython_function_or_method", "cython_function")):
-        return str(value.__module__).startswith("numpy.")
+        return str(value.__module__).startswith(("numpy.", "scipy."))
     is_abstract_file = base.__module__ == "_io" and base.__name__.endswith("Base")
     return base in _BARE or issubclass(base, INERT) or is_abstract_file
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from autobit.compiler.capture.origins import Unreplayable
 from autobit.compiler.capture.recorder import Recorder
 from autobit.compiler.capture.snapshot import Snapshot
@@ -25,6 +27,11 @@ def check_memory(recorder: Recorder, snapshot: Snapshot, results: list[Tensor]) 
     if any(id(x._storage.root) in written_roots for x in snapshot.tensor_options):
         what = "the function writes to a tensor that is an option of an optimizer"
         raise Unreplayable(what, "set it outside, or use a scheduler", snapshot.line("lr"))
+    memories = [x.fixed for x in written if x.fixed is not None]
+    for array, path in snapshot.arrays:
+        if any(np.may_share_memory(array, memory) for memory in memories):
+            what = f"the function uses `{path}`, and writes to a tensor on the same memory"
+            raise Unreplayable(what, "use only the tensor", snapshot.line(path))
     if any(map(recorder.differs_in_a_replay, recorder.read_by_hosts)):
         what = "the function steps a scheduler that looks at a tensor which the function changes"
         raise Unreplayable(what, "step it outside", snapshot.line("step"))

@@ -14,13 +14,18 @@ from autobit.compiler.capture.origins import Line
 
 TAKES_A_NAME = frozenset({"delattr", "getattr", "hasattr", "setattr"})
 COMPUTES_NAMES = TAKES_A_NAME | {"attrgetter", "methodcaller", "vars"}
-_ALL_ATTRIBUTES = {"__dict__", "__getattribute__", "__getstate__", "__reduce__", "__reduce_ex__"}
+_ALL_ATTRIBUTES = {
+    "__dict__", "__getattribute__", "__getstate__", "__reduce__", "__reduce_ex__", "getattr_static",
+    "getmembers",
+}  # fmt: skip
 _PROBES = COMPUTES_NAMES | _ALL_ATTRIBUTES | {"AttributeError", "Exception", "ImportError", "dir"}
 _STORES = {"STORE_ATTR", "STORE_DEREF", "STORE_GLOBAL", "STORE_SUBSCR", "DELETE_SUBSCR"}
 _MUTATORS = {"add", "append", "clear", "extend", "insert", "next", "pop", "remove", "update"}
 _IDLE = {"EXTENDED_ARG", "KW_NAMES", "NOP", "NOT_TAKEN", "RESUME"}
 _GLOBALS = ("_GLOBAL", "_GLOBALS", "LOAD_NAME")
-_VARIABLES = ("LOAD_FAST", "LOAD_DEREF")
+_VARIABLES = ("LOAD_FAST", "LOAD_DEREF", "LOAD_GLOBAL")
+
+Path = tuple[str, ...]  # a variable, and then attributes
 
 
 class Step(NamedTuple):
@@ -28,7 +33,7 @@ class Step(NamedTuple):
 
     op: str
     value: Any
-    effect: int | None  # None for a jump
+    effect: int | None  # where it goes on with the next; None if it never does
 
 
 class Import(NamedTuple):
@@ -42,8 +47,8 @@ class Names(NamedTuple):
     methods: set[str]  # attributes that are looked up only to be called
     imports: set[Import]
     strings: set[str]
-    # The variables whose attributes it reaches by computed names; None stands for any object.
-    searched: set[str | None]
+    # The objects whose attributes it reaches by computed names; None stands for any object.
+    searched: set[Path | None]
     probes: bool  # whether it may go on after finding an attribute missing
 
 
@@ -53,9 +58,9 @@ def _steps_in(instruction: dis.Instruction) -> list[Step]:
         ops = re.findall("[A-Z]+_FAST", op)
         values = value if len(ops) > 1 else [value]
         return [Step(x, name, 1 if x == "LOAD_FAST" else -1) for x, name in zip(ops, values)]
-    if instruction.opcode in (*dis.hasjrel, *dis.hasjabs):
+    if op.startswith(("JUMP_FORWARD", "JUMP_BACKWARD")):
         return [Step(op, value, None)]
-    effect = dis.stack_effect(instruction.opcode, instruction.arg)
+    effect = dis.stack_effect(instruction.opcode, instruction.arg, jump=False)
     if op == "LOAD_ATTR" and sys.version_info >= (3, 12) and (instruction.arg or 0) & 1:
         op = "LOAD_METHOD"
     elif op == "BINARY_OP" and instruction.argrepr == "[]":
@@ -69,7 +74,8 @@ def _steps_in(instruction: dis.Instruction) -> list[Step]:
 
 @functools.lru_cache(maxsize=256)
 def steps_of(code: CodeType) -> list[Step]:
-    return [step for x in dis.get_instructions(code) for step in _steps_in(x)]
+    label = [Step("LABEL", None, 0)]
+    return [y for x in dis.get_instructions(code) for y in label * x.is_jump_target + _steps_in(x)]
 
 
 def is_whole_argument(steps: Sequence[Step], n: int) -> bool:
@@ -81,26 +87,37 @@ def is_whole_argument(steps: Sequence[Step], n: int) -> bool:
     return False
 
 
+def _is_called(step: Step) -> bool:
+    """Python makes room for `self` as it loads a global that is to be called."""
+    return step.op == "LOAD_GLOBAL" and step.effect == 2
+
+
 def _has_literal_name(steps: Sequence[Step], n: int) -> bool:
-    """Whether step `n` starts a call like `getattr(a.b, "name", ...)`."""
-    if steps[n].value not in TAKES_A_NAME or steps[n + 1].op not in (*_VARIABLES, "LOAD_GLOBAL"):
-        return False
-    second = next(k for k in range(n + 2, len(steps)) if steps[k].op != "LOAD_ATTR")
-    is_string = steps[second].op == "LOAD_CONST" and type(steps[second].value) is str
-    return is_string and is_whole_argument(steps, second)
+    """Whether step `n` starts a call like `getattr(a.b[0], "name", ...)`."""
+    depth = 0
+    for k in range(n + 1, len(steps)) if _is_called(steps[n]) else ():
+        op, value, effect = steps[k]
+        if depth == 1 and op == "LOAD_CONST" and type(value) is str and is_whole_argument(steps, k):
+            return steps[n].value in TAKES_A_NAME
+        if effect is None or "JUMP" in op or (depth := depth + effect) <= 0:
+            break
+    return False
 
 
-def _searched(steps: Sequence[Step], n: int) -> str | None:
-    """The variable that step `n` searches, if that has one value from the start of the code."""
+def _searched(steps: Sequence[Step], n: int) -> Path | None:
+    """The object that step `n` searches, if that can be told before the code starts."""
+    others = [k for k, step in enumerate(steps) if step.op != "LOAD_ATTR"]
     if steps[n].value == "__dict__":
-        subject = steps[n - 1]
-    elif steps[n].op == "LOAD_GLOBAL" and steps[n].value in (*TAKES_A_NAME, "vars"):
-        subject = steps[n + 1] if is_whole_argument(steps, n + 1) else steps[n]
+        first, end = max(k for k in others if k < n), n
+    elif _is_called(steps[n]) and steps[n].value in (*TAKES_A_NAME, "vars"):
+        first, end = n + 1, min(k for k in others if k > n + 1)
+        if _is_called(steps[first]) or not is_whole_argument(steps, end - 1):
+            return None
     else:
         return None
-    is_assigned = any(x.op.startswith("STORE_") and x.value == subject.value for x in steps)
-    is_given = subject.op in _VARIABLES and not is_assigned
-    return subject.value if is_given else None
+    path = tuple(step.value for step in steps[first:end])
+    is_assigned = any(x.op.startswith("STORE_") and x.value in path for x in steps)
+    return None if is_assigned or steps[first].op not in _VARIABLES else path
 
 
 @functools.lru_cache(maxsize=4096)
@@ -121,6 +138,11 @@ def names_in(code: CodeType) -> Names:
                 name in COMPUTES_NAMES and not _has_literal_name(steps, n)
             ):
                 names.searched.add(_searched(steps, n))
+            elif name in ("__delattr__", "__setattr__"):
+                # It is a method of `self` or `super()`, or else is given its object.
+                names.searched.add(code.co_varnames[:1] if code.co_argcount else None)
+                if steps[n - 1][:2] == ("LOAD_GLOBAL", "object") and steps[n + 1].op in _VARIABLES:
+                    names.searched.add((steps[n + 1].value,))
     return names
 
 

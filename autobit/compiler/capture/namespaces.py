@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from autobit.compiler.capture import known
 from autobit.compiler.capture.facts import ITEM, ITEM_OR_MISSING, SLOT
 from autobit.compiler.capture.kinds import (
     MISSING,
@@ -28,7 +29,7 @@ from autobit.compiler.capture.origins import (
     origin_of_class,
     origin_of_module,
 )
-from autobit.compiler.capture.snapshot import ANY_NAME, NEVER_CALLED, PROBES, Snapshot
+from autobit.compiler.capture.snapshot import ANY_NAME, MODULES, NEVER_CALLED, PROBES, Snapshot
 from autobit.dispatch import Op
 from autobit.func import functional_call
 from autobit.nn import Module
@@ -40,7 +41,7 @@ _SCHEDULE_POSITION = {
     "_last_lr", "last_epoch", "T_cur", "T_i", "best", "num_bad_epochs", "cooldown_counter",
 }  # fmt: skip
 # What functions and classes have besides their dict.
-_FIELDS = ("__name__", "__qualname__", "__doc__", "__annotations__", "__closure__", "__globals__")
+_FIELDS = ("__name__", "__qualname__", "__doc__", "__annotations__", "__closure__", "__defaults__")
 
 
 def visit_function(snapshot: Snapshot, function: types.FunctionType, path: str) -> None:
@@ -58,12 +59,16 @@ def visit_function(snapshot: Snapshot, function: types.FunctionType, path: str) 
         snapshot.note_keys(vars(function), path, at_once=False)
         _follow_named(snapshot, function, vars(function), path)
         _follow_fields(snapshot, function, path)
+        what, remedy = f"`{path}.__globals__`", "name the variable itself"
+        snapshot.cues.on_first(
+            [("word", "__globals__")], lambda: snapshot.give_up(what, remedy, path)
+        )
 
 
 def _follow_fields(snapshot: Snapshot, owner: Any, path: str) -> None:
     for field in _FIELDS[: 3 if is_a(owner, type) else None]:
         note = functools.partial(snapshot.note, "{owner}." + field, owner, None, f"{path}.{field}")
-        snapshot.cues.on_first([("word", field)], note)
+        snapshot.cues.on_first([("attribute" if field == "__defaults__" else "word", field)], note)
 
 
 def visit_module(snapshot: Snapshot, module: types.ModuleType, path: str) -> None:
@@ -74,17 +79,32 @@ def visit_module(snapshot: Snapshot, module: types.ModuleType, path: str) -> Non
     else:
         # A computed name in a large package is taken to be among the strings that were heard.
         snapshot.note_keys(members, path, at_once=False)
-        _follow_named(snapshot, None if is_installed(members) else module, members, path)
+        own = [] if is_installed(members) else _items(members, None)
+        settings = {name for name, member in own if _is_a_setting(name, member)}
+        _follow_named(snapshot, module, members, path, settings)
+        _follow_named(snapshot, None, members, path, members.keys() - settings)
 
 
 def visit_all_modules(snapshot: Snapshot) -> None:
-    for name, module in sys.modules.copy().items():
+    """A module counts once a string has been heard that is its name, or the last part of that."""
+    snapshot.cues.give(MODULES)
+    for name in [x for x in [*sys.modules] if "." in x]:
         note = functools.partial(snapshot.note_global, sys.modules, name)
-        members = attributes_of(module) if is_a(module, types.ModuleType) else None
-        if members and origin_of_module(members) is Origin.USER and not is_installed(members):
-            note()
-        else:
-            snapshot.cues.on_first([("word", name)], note)
+        members = attributes_of(sys.modules.get(name))
+        if type(members) is dict and _is_of_the_project(members):
+            snapshot.cues.on_first([("string", name.rpartition(".")[2])], note)
+
+
+def _is_of_the_project(members: dict[str, Any]) -> bool:
+    return origin_of_module(members) is Origin.USER and not is_installed(members)
+
+
+def _is_a_setting(name: str, member: Any) -> bool:
+    """Whether a global is one that a name which is put together from pieces may be meant for."""
+    home = attributes_of(sys.modules.get(type(member).__module__))
+    is_foreign = type(home) is dict and is_installed(home) and not is_a(member, known.DATA)
+    is_private = name.startswith("_") or is_a(member, types.ModuleType)
+    return is_a(member, Tensor) or not (is_private or is_foreign)
 
 
 def visit_class(snapshot: Snapshot, kind: type, path: str) -> None:
@@ -123,6 +143,8 @@ def visit_attributes(snapshot: Snapshot, value: Any, path: str) -> None:
             snapshot.cues.on_first([PROBES], lambda: snapshot.facts.add_keys(members, path))
     else:
         snapshot.queue.append((kind, kind.__name__))
+        if not is_sealed_type(kind) and (members is not None or origin is Origin.USER):
+            snapshot.facts.add("type({owner})", value, None, path)
         if kind is OrderedDict and not members:  # each layer has several
             snapshot.cues.on_first([PROBES], lambda: snapshot.facts.add_keys(members, path))  # type: ignore[arg-type]
         elif members is not None:
@@ -138,7 +160,6 @@ def visit_attributes(snapshot: Snapshot, value: Any, path: str) -> None:
 def _visit_own_dict(snapshot: Snapshot, value: Any, members: dict[str, Any], path: str) -> None:
     kind, names = type(value), members.keys()
     snapshot.note_keys(members, path, at_once=origin_of_class(kind) is not Origin.LAYERS)
-    snapshot.facts.add("type({owner})", value, None, path)
     is_direct = not overrides(kind, "__getattribute__")
     snapshot.facts.add(
         "{owner}.__dict__" if is_direct else "attributes_of({owner})", value, 0, path
@@ -194,10 +215,14 @@ def _follow_in_library(
 
     def follow(name: str) -> None:
         member = _member(snapshot, members, name, path)
-        if not _is_part_of_a_library(_function_in(member) or member):
+        # The engine's own objects are no state, whatever word happens to name them.
+        is_internal = is_engines and not (callable(member) or is_a(member, types.ModuleType))
+        if not (is_internal or _is_part_of_a_library(_function_in(member) or member)):
             snapshot.queue.append((member, f"{path}.{name}"))
 
     is_class = type(members) is types.MappingProxyType
+    is_engines = "__file__" in members and origin_of_module(members) is Origin.ENGINE  # type: ignore[arg-type]
+    is_engines = is_engines and "__path__" not in members
     for name, member in _items(members, names):
         cues: list[Any] = [("word", name)]
         if type(member) not in NEVER_CALLED:

@@ -14,7 +14,7 @@ from typing import Any
 from autobit.compiler.capture.facts import ITEM
 from autobit.compiler.capture.kinds import is_a
 from autobit.compiler.capture.names import Step, is_whole_argument, steps_of
-from autobit.compiler.capture.snapshot import ANY_NAME, WHOLE_GROUPS, Snapshot
+from autobit.compiler.capture.snapshot import WHOLE_GROUPS, Snapshot
 from autobit.optim.optimizer import LIVE_OPTIONS, SWITCHES, Group, Optimizer
 from autobit.tensor import Tensor
 
@@ -24,7 +24,9 @@ _SHOWS_GROUPS = [
     for name in ("state_dict", "load_state_dict", "__getstate__", "__repr__")
 ]
 _SUBSCRIPTS = ("BINARY_SUBSCR", "STORE_SUBSCR", "DELETE_SUBSCR", "COPY")  # the last is for `+=`
-_BEFORE_A_LOOP = ("GET_ITER", "LOAD_FAST_AND_CLEAR", "SWAP", "BUILD_LIST", "BUILD_MAP", "BUILD_SET")
+_BEFORE_A_LOOP = (
+    "BUILD_LIST", "BUILD_MAP", "BUILD_SET", "GET_ITER", "LABEL", "LOAD_FAST_AND_CLEAR", "SWAP",
+)  # fmt: skip
 
 Keys = Iterator[str | None]  # None is for a use that is not understood
 
@@ -36,7 +38,7 @@ def visit_groups(
     for n, group in enumerate(snapshot.facts.add_items(groups, list, path)):
         snapshot.groups[id(group)] = f"{path}[{n}]"
         _visit_options(snapshot, group, f"{path}[{n}]")
-    cues = [WHOLE_GROUPS, ANY_NAME, ("all of", id(optimizer)), *_SHOWS_GROUPS]
+    cues = [WHOLE_GROUPS, ("string", GROUPS), ("all of", id(optimizer)), *_SHOWS_GROUPS]
     snapshot.cues.on_first(cues, lambda: snapshot.queue.append((groups, path)))
 
 

@@ -38,8 +38,8 @@ _FOLDERS = {
 }
 _STATELESS = {
     "_collections_abc", "_weakrefset", "abc", "annotationlib", "collections", "contextlib",
-    "copyreg", "enum", "functools", "numbers", "operator", "re", "reprlib", "types", "typing",
-    "weakref",
+    "copyreg", "enum", "functools", "inspect", "json", "numbers", "operator", "re", "reprlib",
+    "types", "typing", "weakref",
 }  # fmt: skip
 
 

@@ -15,7 +15,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-_WORDS = 24  # a thread's state has more, and the profiler is among these
+_Words = ctypes.c_void_p * 24  # a thread's state has more, and the profiler is among these
 _thread_state = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_Get", ctypes.pythonapi))
 _set_profiler = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)(
     ("PyEval_SetProfile", ctypes.pythonapi)
@@ -35,7 +35,7 @@ os.register_at_fork(after_in_child=_resume_collecting)
 
 
 def _thread_words() -> list[int | None]:
-    return [*(ctypes.c_void_p * _WORDS).from_address(_thread_state())]
+    return [*_Words.from_address(_thread_state())]
 
 
 @functools.cache

@@ -50,7 +50,8 @@ class Recorder:
         self.caught: Unreplayable | None = None
         self.users_hosts: list[Call] = []  # in which the user's code ran
         self.read_by_hosts: list[Tensor] = []
-        self._is_rehearsing = False
+        self.has_fixed_options = self._is_rehearsing = False
+        self._options_read: list[tuple[Call, list[float]]] = []
         self._on_fixed, self.refuse = on_fixed, refuse
         self._roots = _Homes()
         # An input is known by the views taken of it: another call may give it another storage.
@@ -96,6 +97,13 @@ class Recorder:
     def may_have_used(self, tensor: Tensor) -> bool:
         root = tensor._storage.root
         return id(root) in self._input_roots or self._roots.get(root) is not None
+
+    def settle_options(self) -> None:
+        """Fix the numbers that the function changed after they were read: a replay could not."""
+        for call, numbers in self._options_read:
+            if repr([*map(float, call.params["function"]())]) != repr(numbers):
+                call.params["function"], self.has_fixed_options = numbers.copy, True
+        self._options_read = []
 
     def rehearse(self, work: Callable[[], Result]) -> Result | None:
         """Record other calls, of work that nobody has asked for yet. None if it cannot be."""
@@ -169,6 +177,7 @@ class Recorder:
             return None
         host = HostWatch(self.read_by_hosts, self.refuse)
         if op is HOST and not params["pure"]:
+            self.settle_options()
             result = host.run(op, operands, params)
         else:
             result = op.execute(operands, params)
@@ -182,5 +191,7 @@ class Recorder:
                 self.calls.append(Call(COPY, (table,), {}, (ref,), False))
         else:
             self.calls.append(Call(op, given, dict(params), results, False))
+            if op is HOST and params["pure"]:
+                self._options_read.append((self.calls[-1], [x._array.item() for x in tensors]))
             self.users_hosts += self.calls[-1:] * host.ran_users_code
         return result

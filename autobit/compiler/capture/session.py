@@ -19,7 +19,7 @@ from autobit.compiler.capture.origins import Unreplayable
 from autobit.compiler.capture.owners import Input, Owners
 from autobit.compiler.capture.profiling import profiled
 from autobit.compiler.capture.recorder import Recorder
-from autobit.compiler.capture.snapshot import Snapshot
+from autobit.compiler.capture.snapshot import WHOLE_GROUPS, Snapshot
 from autobit.compiler.capture.views import sources_of_views
 from autobit.compiler.capture.walk import visit
 from autobit.compiler.capture.watch import Watch
@@ -70,6 +70,7 @@ class Capture:
 
     def refuse(self, refusal: Unreplayable) -> None:
         self.refusal = self.refusal or refusal
+        self._snapshot.is_stopped = True
         if self._strict:
             raise refusal
 
@@ -95,6 +96,7 @@ class Capture:
                 outline, returned = self._flattened(result)
                 self._adopt_strays()
                 self._check_grads()
+                self._check_options()
                 changes = self._check_state()
                 self._passed = {*map(id, containers_in((self._args, self._kwargs, result)))}
                 return None if self.set_up else self._assemble(outline, returned, *changes)
@@ -157,6 +159,15 @@ class Capture:
             remedy = "assign to .grad, and have the other threads wait for the first calls"
             self.set_up = Unreplayable(what, remedy, self._snapshot.line("_grad"))
 
+    def _check_options(self) -> None:
+        self._recorder.settle_options()
+        if self._recorder.has_fixed_options:
+            self._snapshot.cues.give(WHOLE_GROUPS)
+            self._snapshot.drain()
+        if not all(self._snapshot.has_reached(x.__self__) for x in self._schedules()):
+            what = "the function steps a scheduler that it has made"
+            raise Unreplayable(what, "set the rate by hand", self._snapshot.line("step"))
+
     def _check_state(self) -> tuple[list[Callable[[], object]], list[Fact]]:
         """Sort out what the function changed: how to flip its flags again, and what it stores."""
         snapshot = self._snapshot
@@ -165,7 +176,7 @@ class Capture:
             raise Unreplayable(f"the function {use}", remedy, snapshot.line(path))
         if self._recorder.caught:
             raise self._recorder.caught
-        if self._steps_a_scheduler() and (read := snapshot.scheduled):
+        if self._schedules() and (read := snapshot.scheduled):
             what = f"the function steps a scheduler, and also reads `{read}`"
             raise Unreplayable(what, "do one of the two outside", snapshot.line(read))
         broken = self.facts.broken()
@@ -211,10 +222,10 @@ class Capture:
         used = recorder.buffers_used(returned + grads)
         read = {n: x for n, x in enumerate(owners.old_grads()) if x and x.buffer in used}
         inputs = [*owners.arguments, *read.values()]
-        writes, journal = recorder.writes, Journal() if self._steps_a_scheduler() else None
+        writes, schedules = recorder.writes, self._schedules()
+        journal = Journal() if schedules else None
 
-        calls = self._calls(journal)
-        launch = Launch(calls, [x.buffer for x in inputs])
+        launch = Launch(self._calls(journal), [x.buffer for x in inputs])
         places = {id(x.tensor): n for n, x in reversed(list(enumerate(inputs)))}
         known = places.keys() | snapshot.tensors.keys()
         made = {id(x): x for x in returned if id(x) not in known}
@@ -260,7 +271,7 @@ class Capture:
             tape=tape,
             views=[(places[id(x)], places[id(source)], is_sealed(x)) for x, source in views],
             journal=journal,
-            schedules=[x.params["steps_left"] for x in calls if x.params.get("steps_left")],
+            schedules=schedules,
             addresses=snapshot.addresses,
         )
 
@@ -277,12 +288,18 @@ class Capture:
             for n, call in enumerate(calls)
         ]
 
-    def _steps_a_scheduler(self) -> bool:
-        return any(x.op is HOST and not x.params["pure"] for x in self._recorder.calls)
+    def _schedules(self) -> list[Any]:
+        """For each step of a scheduler, its method that tells how many are left."""
+        hosts = (x.params for x in self._recorder.calls if x.op is HOST)
+        return [x["steps_left"] for x in hosts if not x["pure"]]
 
     def _flattened(self, result: Any) -> tuple[Any, list[Tensor]]:
         returned: list[Any] = []
-        outline = flatten(result, returned)
+        outline = flatten(result, returned, self._snapshot.has_reached)
+        given = {id(x) for x in containers_in((self._args, self._kwargs)) if not is_a(x, tuple)}
+        if not given.isdisjoint(map(id, containers_in(result))):
+            what = "the function returns a list or a dict that it was given"
+            raise Unreplayable(what, "return a copy of it", self._snapshot.line())
         for value in returned:
             if not is_a(value, Tensor):
                 what = f"the function returns a {type(value).__name__}"

@@ -8,6 +8,7 @@ kind whose state it can note, or the function is not replayed.
 
 from __future__ import annotations
 
+import sys
 import types
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -27,9 +28,11 @@ from autobit.tensor import Tensor
 MOST_FACTS = 200_000
 
 # Besides these and the code that runs, a cue is a word in a role: any code's "attribute" or
-# "method", a "word" of the user's, an "option" of optimizers. Or it is ("all of", id(value)).
+# "method", a "word", "call" or "string" of the user's, an "option" of optimizers. Or it is
+# ("all of", id(value)).
 ANY_NAME = "code that computes the names of attributes"
 PROBES = "code that may find an attribute missing"
+MODULES = "code that looks in sys.modules"
 WHOLE_GROUPS = "code that may use any option of an optimizer"
 
 # The engine looks these up, and its code is not read.
@@ -54,6 +57,8 @@ class Snapshot:
         self.functions: set[types.CodeType] = set()  # the code of those that have been reached
         self.addresses: set[int] = set()  # numbers that may be the `id` of an argument
         self.tensor_options: list[Tensor] = []
+        self.arrays: list[tuple[Any, str]] = []
+        self.is_stopped = False
         self._visit, self.on_tensor, self._refuse = visit, on_tensor, refuse
         self._seen: dict[int, Any] = {}
         self.groups: dict[int, str] = {}  # the path of each group of an optimizer
@@ -62,6 +67,10 @@ class Snapshot:
         self._globals: set[tuple[int, str]] = set()
         self.cues.give_words("attribute", _ALWAYS_FOLLOWED)
         self.cues.give_words("method", _ALWAYS_CALLED)
+        for role in "attribute", "word":
+            self.cues.give_words(role, ("pack_hook", "unpack_hook"))
+        restarts = [("call", name) for name in ("get_state", "seed", "set_state")]
+        self.cues.on_first(restarts, self.streams.expect_a_restart)
         self.cues.on_first([("attribute", "random"), ANY_NAME], self.streams.watch_the_global_one)
 
     def reach(self, value: Any, path: str) -> None:
@@ -95,8 +104,10 @@ class Snapshot:
 
     def hear(self, text: str) -> None:
         """Take a string of the user's for the name of any attribute."""
-        for role in "attribute", "word":
+        for role in "attribute", "word", "string":
             self.cues.give_words(role, {text, *words_of(text)})
+        if text.replace(".", "_").isidentifier():  # or of a module, perhaps one that is yet to load
+            self.cues.on_first([MODULES], lambda: self.note_global(sys.modules, text))
 
     def search(self, value: Any) -> None:
         """Hear that some code takes attributes of this value by names that it computes."""
@@ -108,7 +119,7 @@ class Snapshot:
         self.cues.give_words("all of", map(id, (value, *classes)))
 
     def drain(self) -> None:
-        while self.queue:
+        while self.queue and not self.is_stopped:
             value, path = self.queue.pop()
             if len(self.facts) > MOST_FACTS:
                 self.queue.clear()

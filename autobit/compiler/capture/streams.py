@@ -42,6 +42,11 @@ class Streams:
 
     def __init__(self) -> None:
         self._places: dict[int, tuple[Callable[[], Any], Any, str, tuple[str, str]]] = {}
+        self._may_restart = False
+
+    def expect_a_restart(self) -> None:
+        """After one, a generator may end where it began."""
+        self._may_restart = True
 
     def _watch(self, stream: Any, place: Any, path: str, use: tuple[str, str]) -> None:
         if id(stream) not in self._places:
@@ -55,6 +60,7 @@ class Streams:
         """Hear of a value in the state and its `native_base`, and tell whether it is a stream."""
         if id(value) in _ways_to_the_global_one():
             self.watch_the_global_one(path)
+            self._may_restart |= path in ("get_state", "seed", "set_state")
         if issubclass(base, _NUMPY_GENERATORS):
             self._watch(value, pickle.dumps, path, _DRAWS)
         elif base is _random.Random:
@@ -66,6 +72,6 @@ class Streams:
     def used(self) -> tuple[str, str, str] | None:
         """The path of one that has moved on, what the function does with it, and the remedy."""
         for read, before, path, (use, remedy) in self._places.values():
-            if read() != before:
+            if read() != before or (self._may_restart and (use, remedy) == _DRAWS):
                 return path, use.format(path), remedy
         return None

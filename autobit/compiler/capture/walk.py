@@ -81,6 +81,8 @@ def _visit_contents(snapshot: Snapshot, value: Any, base: Any, path: str) -> Non
         snapshot.note("value_of({owner})", value, None, path)
     elif base is types.CellType:
         snapshot.note(CELL, value, None, path)
+    elif issubclass(base, BaseException):
+        snapshot.note(SLOT, value, vars(BaseException)["args"], path)
     elif type(value) is Watchers:
         snapshot.queue += [(value.hooks, path), (value.after_accumulation, path)]
     elif member_of(base, "__next__") is not MISSING and base.__module__ != "_io":
@@ -96,7 +98,9 @@ def _visit_dict(snapshot: Snapshot, value: Any, base: type, path: str) -> None:
     expression = ITEM if is_plain and base is not defaultdict else ITEM_OR_MISSING
     for key in snapshot.facts.add_items(value, base, path):
         shown = repr(key) if type(key) in VALUE_TYPES else "..."
-        if type(key) is not str:
+        if type(key) is str and "{" not in key:
+            snapshot.cues.give(("word", key))
+        else:
             snapshot.queue.append((key, f"a key of {path}"))
         snapshot.note(expression, value, key, f"{path}[{shown}]")
     if base is defaultdict:
@@ -114,6 +118,7 @@ def _visit_data(snapshot: Snapshot, data: Any, path: str) -> None:
         snapshot.give_up(what, "convert it outside with from_numpy", path)
     else:
         before = contents()
+        snapshot.arrays.append((data, path))
         snapshot.facts.add(RESULT, lambda: contents() == before, None, path)
 
 
@@ -126,6 +131,8 @@ def _visit_holder(snapshot: Snapshot, value: Any, path: str) -> None:
         if not is_a(value.__self__, types.ModuleType):
             snapshot.queue.append((value.__self__, path))
         return
+    if type(value) is known.MEMOIZED:  # a full cache puts a new result in an old entry
+        snapshot.facts.add("({owner}.cache_info().misses,)", value, None, f"the cache of {path}")
     for held in gc.get_referents(value):
         _check_called_in_c(snapshot, held, path)
         snapshot.queue.append((held, path))

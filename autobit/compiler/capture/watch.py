@@ -5,15 +5,15 @@ from __future__ import annotations
 import importlib
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable
 from types import CodeType, FrameType
 from typing import Any
 
 from autobit.autograd.graph import increment_version
 from autobit.compiler.capture.backward import TapeBorder
-from autobit.compiler.capture.kinds import is_a
+from autobit.compiler.capture.kinds import MISSING, attributes_of, is_a, member_of, overrides
 from autobit.compiler.capture.known import is_pure
-from autobit.compiler.capture.names import Import, Names, names_in
+from autobit.compiler.capture.names import Import, Names, Path, names_in
 from autobit.compiler.capture.options import keys_named
 from autobit.compiler.capture.origins import Origin, Unreplayable, origin_of, user_line
 from autobit.compiler.capture.owners import Owners
@@ -42,14 +42,36 @@ _WATCHED_NAMES = {
 }
 _IMPORT_MODULE = importlib.import_module.__code__
 _MODES = vars(modes).keys()  # which the key of a call has
+# With these a library names a class after its caller's module, or stops a `repr` from recursing.
+_HOUSEKEEPING = ("_getframe", "_getframemodulename", "get_ident")
 _PYTHONS = (Origin.STANDARD, Origin.STATELESS)
 
 
-def _is_on_behalf_of_user(frame: FrameType) -> bool:
-    """The layers count too, since they call the user's hooks and iterate the user's data."""
-    while frame.f_back and origin_of(frame.f_code.co_filename) in _PYTHONS:
+def _caller_of(frame: FrameType, through: Container[Origin]) -> Origin:
+    """The origin of the innermost running code that is not of these."""
+    while frame.f_back and origin_of(frame.f_code.co_filename) in through:
         frame = frame.f_back
-    return origin_of(frame.f_code.co_filename) in (Origin.USER, Origin.LAYERS)
+    return origin_of(frame.f_code.co_filename)
+
+
+def _is_impure_call(frame: FrameType, function: Any) -> bool:
+    """The layers count too, since they call the user's hooks and iterate the user's data."""
+    if _caller_of(frame, _PYTHONS) not in (Origin.USER, Origin.LAYERS) or is_pure(function):
+        return False
+    is_stateless = origin_of(frame.f_code.co_filename) is Origin.STATELESS
+    return not (is_stateless and function.__name__ in _HOUSEKEEPING)
+
+
+def _value_at(frame: FrameType, path: Path) -> Any:
+    """MISSING unless each attribute on the way is a plain one of its instance."""
+    code = frame.f_code
+    is_local = path[0] in (*code.co_varnames, *code.co_cellvars, *code.co_freevars)
+    value = (frame.f_locals if is_local else frame.f_globals).get(path[0], MISSING)
+    for name in path[1:]:
+        members, kind = attributes_of(value), type(value)
+        is_plain = member_of(kind, name) is MISSING and not overrides(kind, "__getattribute__")
+        value = members.get(name, MISSING) if is_plain and type(members) is dict else MISSING
+    return value
 
 
 def _absolute(statement: Import, scope: dict[str, Any]) -> str:
@@ -79,14 +101,16 @@ class Watch:
         self.stranger: Unreplayable | None = None
 
     def __call__(self, frame: FrameType, event: str, argument: Any) -> None:
+        if self._snapshot.is_stopped:
+            return
         if self._unwatched is not None:
             if event == "return" and frame is self._unwatched:
                 self._unwatched = None
-                if frame.f_code is _IMPORT_MODULE and _is_on_behalf_of_user(frame):
+                if frame.f_code is _IMPORT_MODULE and _caller_of(frame, _PYTHONS) is Origin.USER:
                     self._imported(argument)
         elif event == "call":
             self._enter(frame)
-        elif event == "c_call" and _is_on_behalf_of_user(frame) and not is_pure(argument):
+        elif event == "c_call" and _is_impure_call(frame, argument):
             what = f"the function calls `{argument.__qualname__}`, which a replay would leave out"
             remedy = "move that outside, and pass in what it returns as a tensor"
             self._refuse(Unreplayable(what, remedy, user_line(frame)))
@@ -116,7 +140,7 @@ class Watch:
                 self._owners.note_grad(**frame.f_locals, is_unseen=not self._may_see_grads)
             elif code.co_name in _WATCHED_NAMES:
                 self._check_engine_call(frame)
-        elif origin is Origin.USER or (origin is Origin.STANDARD and _is_on_behalf_of_user(frame)):
+        elif _caller_of(frame, (Origin.STANDARD,)) is Origin.USER:
             self._enter_as_users(frame)
         elif origin is Origin.LAYERS and code.co_filename != tree.__file__:
             # That file searches only for members, which are followed anyway.
@@ -150,12 +174,13 @@ class Watch:
             snapshot.note_global(sys.modules, name.partition(".")[0])
         self._search(frame, names.searched)
 
-    def _search(self, frame: FrameType, variables: Any) -> None:
-        for name in variables:
-            if name in frame.f_locals:
-                self._snapshot.search(frame.f_locals[name])
-            else:
+    def _search(self, frame: FrameType, paths: Iterable[Path | None]) -> None:
+        for path in paths:
+            found = MISSING if path is None else _value_at(frame, path)
+            if found is MISSING:
                 self._snapshot.cues.give(ANY_NAME)
+            else:
+                self._snapshot.search(found)
 
     def _read_layers(self, names: Names, scope: dict[str, Any]) -> None:
         snapshot = self._snapshot
@@ -196,13 +221,9 @@ class Watch:
         elif code in _RESEEDS:
             what = "the function makes a random generator, or sets or reads the state of one"
             self._refuse(Unreplayable(what, "seed it outside"))
-        elif code.co_name in _UNGUARDED_QUERIES and _is_asked_by_user(frame):
+        elif (
+            code.co_name in _UNGUARDED_QUERIES
+            and _caller_of(frame.f_back or frame, _PYTHONS) is Origin.USER
+        ):
             what = f"the function asks for a tensor's `{code.co_name}`"
             self._refuse(Unreplayable(what, "do that outside"))
-
-
-def _is_asked_by_user(frame: FrameType) -> bool:
-    caller = frame.f_back or frame
-    return (
-        _is_on_behalf_of_user(caller) and origin_of(caller.f_code.co_filename) is not Origin.LAYERS
-    )

@@ -57,10 +57,14 @@ class ReduceLROnPlateau(LRScheduler):
     def step(self, metrics: SupportsFloat, epoch: int | None = None) -> None:  # type: ignore[override]
         """Take this epoch's value of the metric, and cut the rates if that is due."""
         if isinstance(metrics, Tensor) and metrics.numel() == 1 and not metrics.is_complex():
-            on_every_call(lambda x: self._observe(float(x), epoch), metrics.detach())
+            on_every_call(
+                lambda x: self._observe(float(x), epoch),
+                metrics.detach(),
+                steps_left=self._steps_left,
+            )
         else:
             value = float(metrics)
-            on_every_call(lambda: self._observe(value, epoch))
+            on_every_call(lambda: self._observe(value, epoch), steps_left=self._steps_left)
 
     def _observe(self, value: float, epoch: int | None) -> None:
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch

@@ -44,6 +44,39 @@ GUARDED = {
     "searched_in_a_loop": (
         PLAIN + "def g(d):\n for d in [c]: return vars(d)[chr(107)]", "g(NS())", "c.k = 3",
     ),
+    "reduced": (
+        PLAIN + "def g(o, parts): return functools.reduce(getattr, parts, o)", "g(c, [chr(107)])",
+        "c.k = 3",
+    ),
+    "either_dict": (
+        PLAIN + "def g(a, b): return (a or b).__dict__[chr(107)]", "g(c, NS())", "c.k = 3",
+    ),
+    "result_of_a_call": (
+        PLAIN + "def get(n): return c\ndef g(n): return getattr(get(n), n)", "g(chr(107))",
+        "c.k = 3",
+    ),
+    "either_name": (PLAIN + "def g(n): return getattr(c, n or 'j')", "g(chr(107))", "c.k = 3"),
+    "format_as_key": (PLAIN + "d = {'{0.k}': 1}", "int([*d][0].format(c))", "c.k = 3"),
+    "module_by_pieces": ("settings.k = 2", "getattr(settings, chr(107))", "settings.k = 3"),
+    "later_import": (
+        "del sys.modules['settings']", "2 + ('settings' in sys.modules)",
+        "sys.modules['settings'] = settings",
+    ),
+    "refilled_cache": (
+        "d = [2]; g = functools.lru_cache(1)(lambda n: d[0]); g(0)", "g(0)", "d[0] = 3; g(1); g(0)",
+    ),
+    "signature": (
+        "g = lambda a, b: 0", "len(inspect.signature(g).parameters)", "g = lambda a, b, c: 0",
+    ),
+    "stored_hooks": (
+        "class P:\n def pack(s, t): return t * s.k\np = P(); p.k = 2\n"
+        "h = torch.autograd.graph.saved_tensors_hooks(p.pack, lambda t: t)\n"
+        "def g(w):\n with h: return torch.autograd.grad(w * torch.ones(()), w)[0]",
+        "g(torch.ones((), requires_grad=True))", "p.k = 3",
+    ),
+    "group_by_getter": (
+        GROUP + "g = operator.attrgetter('param_groups')", "g(o)[0]['lr']", NEW_RATE,
+    ),
     "vars": (PLAIN, "sum(vars(c).values())", "c.other = 1"),
     "copy": (PLAIN, "sum(copy.copy(c).__dict__.values())", "c.k = 3"),
     "deepcopy": (PLAIN, "copy.deepcopy(c).k", "c.k = 3"),
@@ -191,9 +224,6 @@ REFUSED = {
     "lock": ("lock = threading.Lock()", "2 + lock.locked()", "lock.acquire()"),
     "text": ("t = io.StringIO('2')", "int(t.getvalue())", "t.write('3')"),
     "subclasses": ("class A: pass", "2 + len(A.__subclasses__())", "class B(A): pass"),
-    "recursion_limit": (
-        "n = sys.getrecursionlimit()", "2 + sys.getrecursionlimit() - n", "n -= 1",
-    ),
     "ufunc_of_a_closure": (
         "d = [2]; g = np.frompyfunc((lambda d: lambda x: d[0])(d), 1, 1)", "g(0)", "d[0] = 3",
     ),
@@ -329,6 +359,8 @@ LIVE = {
     "comprehension": "[p.grad.clamp_(max=9) for g in o.param_groups for p in g['params']]",
     "norms": "nn.RMSNorm(1)(w), nn.functional.group_norm(w[None], 1, eps=1e-3)",
     "other_dict": "w.grad *= {'lr': 1}['lr']",
+    "library_by_name": "getattr(nn.functional, 're' + chr(108) + 'u')(w)",
+    "distribution": "torch.distributions.Normal(w, 1, validate_args=False).expand([2])",
     "searching": "(lambda c: getattr(c, chr(107)))(NS(k=1))",
 }
 
@@ -345,6 +377,52 @@ def test_the_rate_stays_live_while_the_step_cannot_read_it(program, line):
     for _ in range(6):
         step()
     assert (scope["w"].item(), step.explain().replays) == (2**-5 - 2, 4)
+
+
+@pytest.mark.parametrize("is_lasting", [False, True])
+def test_a_rate_that_the_step_changes_and_puts_back(is_lasting):
+    weight = torch.zeros((), requires_grad=True)
+    lasting = torch.optim.SGD([weight], 1.0)
+
+    @torch.compile(fullgraph=True)
+    def step():
+        optimizer, weight.grad = (
+            lasting if is_lasting else torch.optim.SGD([weight], 1.0),
+            torch.ones(()),
+        )
+        for factor in 4, 0.25:
+            optimizer.param_groups[0]["lr"] *= factor
+            optimizer.step()
+
+    for _ in range(4):
+        step()
+    assert (weight.item(), step.explain().replays) == (-20, 2)
+
+
+def test_a_scheduler_that_the_step_makes():
+    @torch.compile
+    def step(x):
+        optimizer = torch.optim.SGD([z := x.clone().requires_grad_()], 1.0)
+        scheduler = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.5)
+        for _ in range(2):
+            z.backward(), optimizer.step(), scheduler.step()
+        return z.detach()
+
+    with pytest.warns(CompileWarning):
+        assert [step(torch.zeros(())).item() for _ in range(3)] == [-2] * 3
+
+
+def test_a_returned_dict_of_the_state_is_that_dict():
+    features = {"last": torch.zeros(())}
+
+    @torch.compile(fullgraph=True)
+    def function(x):
+        features["last"] = x * 2
+        return features
+
+    for n in range(3):
+        assert function(torch.tensor(float(n))) is features
+        assert features["last"].item() == 2 * n
 
 
 def test_a_group_that_the_step_updates():

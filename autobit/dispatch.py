@@ -29,7 +29,7 @@ from autobit.core.bits import BitPolicy
 from autobit.core.device import CPU, device
 from autobit.core.layout import Array, Layout, allocator, elsewhere, refuse_if_too_large
 from autobit.core.levels import Batch, Level
-from autobit.core.listeners import heard
+from autobit.core.listeners import with_listeners
 from autobit.core.modes import call_switched, current, intercepted
 from autobit.core.quiet import quiet
 from autobit.fallbacks import math_bits, meta
@@ -367,7 +367,9 @@ class FusedOp(Op):
 def mutate(op: Op, target: Tensor, operands: Operands, params: Params) -> None:
     """Write an op's result into `target` and move its version. The tape is the caller's concern."""
     if intercepted:
-        heard("write", partial(below_tape, op, operands, params, target), op, target, operands)
+        with_listeners(
+            "write", partial(below_tape, op, operands, params, target), op, target, operands
+        )
     else:
         op.execute_into(target, operands, params)
     target._storage.version += 1
@@ -395,14 +397,14 @@ def read(tensor: Tensor, reason: str) -> Array:
             )
         for interceptor in current.interceptors:
             interceptor.observe(tensor, reason)
-        return heard("read", lambda: math_bits.plain_values([tensor])[0], tensor)
+        return with_listeners("read", lambda: math_bits.plain_values([tensor])[0], tensor)
     return resolved(array, tensor._bits) if tensor._bits else array
 
 
 def call_in_modes(op: Op, operands: Operands, params: Params) -> Any:
     """The path of a call while any thread has a mode switched on."""
     if current.listeners:
-        return heard("op", partial(_call, op, operands, params), op, operands, params)
+        return with_listeners("op", partial(_call, op, operands, params), op, operands, params)
     return _call(op, operands, params)
 
 

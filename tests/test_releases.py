@@ -2,10 +2,12 @@
 
 import functools
 import inspect
+import io
 import json
 import pickle
 import pkgutil
 import runpy
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -74,6 +76,22 @@ def test_whole_models_compute_what_they_did(release, name, count):
         output.sum().backward()
         assert all(parameter.grad is not None for parameter in model.parameters())
         model.load_state_dict(model.state_dict())
+
+
+def test_a_pickle_finds_each_function_and_class_where_it_was(release):
+    for line in (release / "homes.txt").read_text().splitlines():
+        module, name = line.split()
+        found = pickle.loads(f"\x80\x04c{module}\n{name}\n.".encode("latin-1"))
+        assert found.__name__ == name.rpartition(".")[2]
+
+
+def test_load_finds_a_class_that_has_moved(release):
+    data = b"\x80\x02cautobit.ops.extrema\nPicked\n(K\x01K\x02t\x81."
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("a/data.pkl", data)
+        archive.writestr("a/version", "3\n")
+    file.seek(0)
+    assert ab.load(file).indices == 2
 
 
 def calls(released):

@@ -5,9 +5,9 @@ from __future__ import annotations
 import warnings
 from typing import Any
 
+from autobit.core import trees
 from autobit.tape import backward
 from autobit.tensor import Tensor
-from autobit.transforms import trees
 from autobit.transforms.vmap import vmap
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from autobit.core.base import alias
 from autobit.core.grad_mode import no_grad
-from autobit.core.listeners import heard
+from autobit.core.listeners import with_listeners
 from autobit.core.modes import call_switched, current
 from autobit.tape.custom import FunctionCtx, FunctionNode
 from autobit.tape.nodes import RefusingNode
@@ -83,7 +83,9 @@ class Function:
         takes_ctx = cls.setup_context is Function.setup_context
         if kwargs or not takes_ctx:
             args, kwargs = _by_position(cls.forward, args, kwargs, takes_ctx)
-        return heard("function", functools.partial(cls._apply, args, kwargs, takes_ctx), cls, args)
+        return with_listeners(
+            "function", functools.partial(cls._apply, args, kwargs, takes_ctx), cls, args
+        )
 
     @classmethod
     def _apply(cls, args: tuple[Any, ...], kwargs: dict[str, Any], takes_ctx: bool) -> Any:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from autobit.core.base import layout_of
+from autobit.core.events import announce
 from autobit.core.modes import current, intercepted
 from autobit.tape.packing import Hooks
 from autobit.tensor import Tensor
@@ -84,6 +85,7 @@ def disable_saved_tensors_hooks(error_message: str) -> Iterator[None]:
 
 def increment_version(tensor: Tensor | Iterable[Tensor]) -> None:
     """Tell the tape of a write that it could not see, such as one through NumPy."""
+    announce("unrepeatable", "calls `increment_version`", "call it outside")
     tensors = [tensor] if isinstance(tensor, Tensor) else list(tensor)
     for x in tensors:
         layout_of("increment_version", x)

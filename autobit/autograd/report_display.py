@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from autobit.core.layout import Array
-from autobit.tensor.heat_maps import MOST_CELLS, NO_MATPLOTLIB, can_draw, heat_map, small_print
-from autobit.tensor.html import side_by_side
+from autobit.display.heat_maps import MOST_CELLS, NO_MATPLOTLIB, can_draw, heat_map, small_print
+from autobit.display.tensors import side_by_side
 
 
 def as_html(report: Any) -> str:

@@ -2,3 +2,5 @@
 
 Each name here answers truthfully, and refuses clearly what autobit cannot do.
 """
+
+__capture__ = "attributes"  # see Note [What a package reads]

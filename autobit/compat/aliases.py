@@ -9,6 +9,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 from autobit.core.loading import load_module
+from autobit.core.moved import MOVED
 
 # The modules of this package that are also `autobit.NAME`, where PyTorch has them.
 SUBMODULES = (
@@ -41,7 +42,9 @@ class AliasFinder:
         package, _, rest = name.partition(".")
         if package == "autobit" and rest.partition(".")[0] in SUBMODULES:
             return load_module(f"autobit.compat.{rest}")
-        return None
+        # Where a package has taken the name, that answers for the module.
+        is_moved = name in MOVED and not MOVED[name].startswith(f"{name}.")
+        return load_module(MOVED[name]) if is_moved else None
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         """The import system's question to a finder."""

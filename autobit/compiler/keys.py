@@ -6,10 +6,11 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from autobit.compiler.trees import flatten
+from autobit.compiler.constants import essence_of, is_plain_container
 from autobit.core import dtypes, threads
 from autobit.core.base import is_writable
 from autobit.core.modes import current
+from autobit.core.trees import flatten
 from autobit.tape.nodes import Leaf
 from autobit.tape.views import is_sealed, node_of
 from autobit.tensor import Tensor
@@ -41,8 +42,14 @@ def key_of(
     args: tuple[Any, ...], kwargs: dict[str, Any], leaves: list[Any], tensors: list[Tensor]
 ) -> Key:
     """The key of a call. It fills `leaves`, and `tensors` with the tensors among those."""
-    outline = [flatten(x, leaves) for x in args]
-    outline.append(flatten(kwargs, leaves) if kwargs else ())
+    outline: list[Any] = []
+    for x in args:
+        if type(x) is Tensor:
+            leaves.append(x)
+            outline.append(None)
+        else:
+            outline.append(flatten(x, leaves, is_plain_container))
+    outline.append(flatten(kwargs, leaves, is_plain_container) if kwargs else ())
     kinds: list[Any] = []
     first: dict[int, int] = {}
     sharing: list[int] = []
@@ -52,7 +59,8 @@ def key_of(
             kinds.append((id(leaf), signature(leaf)) if leaf.__dict__ else signature(leaf))
             sharing += first.setdefault(id(leaf), n), first.setdefault(id(leaf._array), n)
         else:
-            kinds.append(id(leaf))
+            essence = essence_of(leaf)
+            kinds.append(id(leaf) if essence is None else (type(leaf), essence))
     modes = (
         current.grad_enabled,
         current.inference,
@@ -77,10 +85,12 @@ def difference(
     holders: list[str] = []
     for name, argument in zip(names, (*args, kwargs)):
         leaves: list[Any] = []
-        flatten(argument, leaves)
+        flatten(argument, leaves, is_plain_container)
         holders += [name] * len(leaves)
     for name, new, old in zip(holders, kinds, other[1]):
         if new != old:
+            if type(new) is tuple and len(new) == 2 and type(new[0]) is not int:
+                return f"the value of {name}"
             is_object = type(new) is int or type(new[0]) is int
             return f"the {'identity' if is_object else 'shape, strides, dtype or bits'} of {name}"
     if sharing != other[2]:

@@ -20,7 +20,7 @@ from autobit.compiler.capture.kinds import (
     slot_value,
     slots_of,
 )
-from autobit.compiler.trees import is_constant
+from autobit.compiler.constants import is_constant
 from autobit.core.base import TensorBase, wrap
 from autobit.core.layout import Layout
 from autobit.core.storage import memory_of
@@ -112,7 +112,11 @@ class Stencil:
             fill(shell, held, made)
 
         def expected(x: Any) -> int:
-            return 0 if x is None else versions.get(id(x), versions.get(id(x._storage), x._version))
+            return (
+                0
+                if x is None
+                else versions.get(id(x), versions.get(id(x._storage), x._storage.version))
+            )
 
         nodes = [made[n] for n in self._nodes]
         for node in nodes:

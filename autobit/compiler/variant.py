@@ -7,21 +7,28 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import repeat
 from operator import attrgetter, is_
-from typing import Any
+from typing import Any, NamedTuple
 
 from autobit.compiler.capture.facts import Facts
 from autobit.compiler.gradients import Tape
 from autobit.compiler.keys import signature
 from autobit.compiler.launch import Launch
 from autobit.compiler.program import Aliased
-from autobit.compiler.trees import unflatten
 from autobit.compiler.undo import Journal, Stopped
 from autobit.core.storage import Storage
+from autobit.core.trees import Outline, unflatten
 from autobit.library.calls import UndeclaredShape
 from autobit.tape.views import link_view, seal
 from autobit.tensor import Tensor
 
 _grad_of = attrgetter("_grad")
+
+
+class Shell(NamedTuple):
+    """A result without its tensors."""
+
+    outline: Outline
+    constants: dict[int, Any]  # by their position among the leaves
 
 
 @dataclass(eq=False)
@@ -41,7 +48,7 @@ class Variant:
     read_grads: list[tuple[int, tuple[Any, ...]]]  # an owner, and the signature of its gradient
     pinned: dict[int, Tensor]  # inputs that the function also reached as state
     launch: Launch
-    outline: Any
+    shell: Shell
     returned: list[int]  # the places of the results, and then of what is stored
     new_grads: list[tuple[int, int | None]]  # an owner, and the place of its new gradient
     new_flags: list[tuple[int, bool]]  # an argument, and its new `requires_grad`
@@ -130,8 +137,10 @@ class Variant:
             link_view(view := tensors[place], tensors[source], recording=True)
             if is_sealed:
                 seal(view, view._base)  # type: ignore[arg-type]
-        results = map(tensors.__getitem__, self.returned)
-        result = unflatten(self.outline, results)
+        leaves, (outline, constants) = [tensors[n] for n in self.returned], self.shell
+        for position, constant in constants.items():
+            leaves.insert(position, constant)
+        result = unflatten(outline, results := iter(leaves))
         for holder, key in self.stores:
             holder[key] = next(results)
         return result

@@ -48,7 +48,7 @@ class Listener:
         return run()
 
 
-def heard(event: str, run: Run, *details: Any) -> Any:
+def with_listeners(event: str, run: Run, *details: Any) -> Any:
     """Run an event inside this thread's listeners."""
     for listener in current.listeners:
         run = functools.partial(getattr(listener, event), *details, run)
@@ -68,7 +68,7 @@ def listening(listener: Listener) -> Iterator[None]:
 
 
 @contextmanager
-def unheard() -> Iterator[None]:
+def without_listeners() -> Iterator[None]:
     """A block for a listener's own use of ops."""
     before = current.listeners
     try:

@@ -17,6 +17,7 @@ class ThreadModes(threading.local):
     recording = True
     interceptors: tuple[Any, ...] = ()
     listeners: tuple[Any, ...] = ()
+    observer: Any = None  # see `core/events.py`
     # The open levels of `vmap` and of forward mode, oldest first.
     vmaps: tuple[Any, ...] = ()
     duals: tuple[Any, ...] = ()

@@ -25,3 +25,5 @@ from autobit.distributions.transformed_distribution import (
 )
 from autobit.distributions.transforms import *
 from autobit.distributions.uniform import Uniform as Uniform
+
+__capture__ = "attributes"  # see Note [What a package reads]

@@ -13,7 +13,7 @@ import numpy as np
 
 from autobit.core.base import TensorBase
 from autobit.core.layout import Array
-from autobit.core.listeners import heard
+from autobit.core.listeners import with_listeners
 from autobit.targets.numpy.pointwise import copy, resolved
 
 
@@ -29,7 +29,7 @@ def plain_values(operands: Sequence[Any]) -> list[Any]:
         else:
             if id(operand) not in made:
                 resolve = partial(resolved, operand._array, operand._bits)
-                made[id(operand)] = heard("materialise", resolve, operand)
+                made[id(operand)] = with_listeners("materialise", resolve, operand)
             values.append(made[id(operand)])
     return values
 

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from autobit.core import trees
 from autobit.core.base import alias
 from autobit.core.modes import current, switched
 from autobit.fallbacks.transposed_jvp import is_inexact
@@ -14,7 +15,6 @@ from autobit.tape import engine
 from autobit.tape.nodes import Leaf, Node, next_turn
 from autobit.tape.views import node_of
 from autobit.tensor import Tensor
-from autobit.transforms import trees
 from autobit.transforms.tangents import (
     checked_dual,
     dual_level,
@@ -69,8 +69,8 @@ def _like(op: str, what: str, given: Any, tree: Any) -> list[Tensor]:
     leaves = trees.matched(given, tree)
     if leaves is None:
         raise RuntimeError(
-            f"{op}: the {what} are nested like {trees.outline(given)}; "
-            f"pass them like {trees.outline(tree)}"
+            f"{op}: the {what} are nested like {trees.describe(given)}; "
+            f"pass them like {trees.describe(tree)}"
         )
     return leaves
 
@@ -165,7 +165,7 @@ def _scalar_call(op: str, func: Function, primals: Any, has_aux: bool) -> tuple[
     call = Recording(op, func, primals, has_aux)
     value = call.output
     if not isinstance(value, Tensor) or value.ndim or value.is_complex():
-        what = trees.outline(value)
+        what = trees.describe(value)
         if isinstance(value, Tensor):
             what = f"{value.dtype} of shape {list(value.shape)}"
         raise RuntimeError(

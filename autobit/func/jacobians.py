@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from autobit.core import trees
 from autobit.func.derivatives import (
     Argnums,
     Function,
@@ -17,7 +18,6 @@ from autobit.func.derivatives import (
 )
 from autobit.ops.copies.joining import stack
 from autobit.tensor import Tensor
-from autobit.transforms import trees
 from autobit.transforms.basis import unit_vectors, unstacked
 from autobit.transforms.vmap import vmap
 

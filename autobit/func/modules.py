@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, MutableMapping, Sequence
 from typing import Any
 
+from autobit.core.events import announce
 from autobit.nn.modules.module import Module
 from autobit.ops.copies.joining import stack
 from autobit.tensor import Tensor
@@ -76,6 +77,7 @@ def functional_call(
             f"{sorted(given.keys() - own.keys())}; pass the module's own names, or strict=False"
         )
     places = [_table_for(module, name) for name in given]
+    announce("members_replaced", [key for _, key in places])
     before = [{key: table[key]} if key in table else {} for table, key in places]
     try:
         for (table, key), tensor in zip(places, given.values()):

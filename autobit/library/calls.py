@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from autobit.core import trees
 from autobit.core.layout import Array, Shape
 from autobit.tensor import Tensor
-from autobit.transforms import trees
 
 Forms = tuple[tuple[Shape, np.dtype[Any]], ...]
 

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from autobit.core import modes
+from autobit.core import modes, trees
 from autobit.core.base import alias
 from autobit.core.dtypes import FROM_NUMPY
 from autobit.core.layout import Array
@@ -16,7 +16,6 @@ from autobit.tape.nodes import Node, RefusingNode, private_copy
 from autobit.tape.rules import Rule
 from autobit.tape.views import node_of
 from autobit.tensor import Tensor
-from autobit.transforms import trees
 
 _Parameter = inspect.Parameter
 _POSITIONAL = (_Parameter.POSITIONAL_ONLY, _Parameter.POSITIONAL_OR_KEYWORD)
@@ -231,8 +230,8 @@ def _picked(call: Call, slot: Slot, returned: Mapping[str, Any]) -> Tensor | Non
     if grad is not None and argument is not slot:
         if (leaves := trees.matched(grad, argument)) is None:
             raise RuntimeError(
-                f"{call.op}: the backward rule returned {trees.outline(grad)} for `{place}`; "
-                f"return gradients nested like {trees.outline(argument)}"
+                f"{call.op}: the backward rule returned {trees.describe(grad)} for `{place}`; "
+                f"return gradients nested like {trees.describe(argument)}"
             )
         grad = leaves[slot.leaf]
     if grad is None:

@@ -27,3 +27,5 @@ from autobit.nn.modules.transformer import *
 from autobit.nn.modules.upsampling import *
 from autobit.nn.parallel import DataParallel as DataParallel
 from autobit.nn.parameter import *
+
+__capture__ = "attributes"  # see Note [What a package reads]

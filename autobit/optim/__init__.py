@@ -22,3 +22,5 @@ __all__ = [
     "RMSprop",
     "lr_scheduler",
 ]
+
+__capture__ = "options"  # see Note [What a package reads]

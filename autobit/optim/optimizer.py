@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, TypeAlias
 
 from autobit.core import dtypes
+from autobit.core.events import announce
 from autobit.core.grad_mode import enable_grad, no_grad
 from autobit.ops.creation.from_data import tensor
 from autobit.optim.updates import count_step
-from autobit.tape.nodes import set_grad
+from autobit.tape.nodes import set_grad, zero_grad_of
 from autobit.tensor import Tensor
 from autobit.tensor.history import RemovableHandle
 
@@ -90,6 +91,7 @@ class Optimizer:
             self.add_param_group(group)
 
     def __getstate__(self) -> dict[str, Any]:
+        announce("options_shown")
         return {"defaults": self.defaults, "state": self.state, "param_groups": self.param_groups}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -140,8 +142,8 @@ class Optimizer:
             for param in group["params"]:
                 if set_to_none:
                     set_grad(param, None)
-                elif param._grad is not None:
-                    param._grad.detach_().zero_()
+                else:
+                    zero_grad_of(param)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update the parameters once. `closure` recomputes the loss, which is then returned."""
@@ -167,6 +169,7 @@ class Optimizer:
 
     def state_dict(self) -> StateDict:
         """The state and the options, with each parameter replaced by its position."""
+        announce("options_shown")
         for hook in self._hooks("before_saving"):
             hook(self)
         params = [param for group in self.param_groups for param in group["params"]]
@@ -182,6 +185,7 @@ class Optimizer:
 
     def load_state_dict(self, state_dict: StateDict) -> None:
         """Take over a copy of what `state_dict` returned, for the parameters in the same order."""
+        announce("options_shown")
         state_dict = self._filtered("before_loading", dict(state_dict))
         saved = copy.deepcopy(state_dict["param_groups"])
         sizes = [
@@ -270,6 +274,7 @@ class Optimizer:
         return self._add_hook("after_loading", hook, prepend)
 
     def __repr__(self) -> str:
+        announce("options_shown")
         lines = [f"{type(self).__name__} ("]
         for number, group in enumerate(self.param_groups):
             lines.append(f"Parameter Group {number}")

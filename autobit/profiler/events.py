@@ -15,7 +15,14 @@ from typing import Any, Self
 import numpy as np
 
 from autobit.core.base import TensorBase, wrap
-from autobit.core.listeners import Listener, Run, listening, tensors_in, unheard, users_line
+from autobit.core.listeners import (
+    Listener,
+    Run,
+    listening,
+    tensors_in,
+    users_line,
+    without_listeners,
+)
 from autobit.core.modes import current
 from autobit.dispatch import FusedOp, ViewOp, read
 from autobit.tape import engine
@@ -172,7 +179,7 @@ class Observer(Listener):
             materialisations=copies,
             args=span.args,
         )
-        with unheard():
+        with without_listeners():
             self._callback(event)
 
     def _remember_line(self, line: str, result: Any) -> None:

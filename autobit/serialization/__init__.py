@@ -18,3 +18,5 @@ __all__ = [
     "safe_globals",
     "save",
 ]
+
+__capture__ = "outside"  # see Note [What a package reads]

@@ -19,6 +19,7 @@ import numpy as np
 from autobit.core.absent_dtypes import bfloat16, complex32
 from autobit.core.device import device, layout, memory_format
 from autobit.core.loading import load_module
+from autobit.core.moved import MOVED
 from autobit.core.shapes import Size
 from autobit.nn import Module, Parameter, functional
 from autobit.ops.random.generator import Generator
@@ -97,6 +98,7 @@ _PLAIN_MAKERS = {
 }
 # Protocols below 3 use the names of Python 2. Python 3.13 alone has its paths in a submodule.
 _MOVED_MODULES = _compat_pickle.IMPORT_MAPPING | {
+    **MOVED,
     "_functools": "functools",
     "numpy.core.multiarray": "numpy._core.multiarray",
     "numpy.core.numeric": "numpy._core.numeric",
@@ -235,7 +237,7 @@ def imported(module: str, name: str) -> Any:
         return None
     if (package := ".".join(module.split(".")[:2])) in _LOADED_ON_NEED:
         load_module(package)  # a program that loads its classes may not have used it yet
-    found: Any = sys.modules.get(module)
+    found: Any = sys.modules.get(MOVED.get(module, module))
     for part in name.split("."):
         found = getattr(found, "__dict__", {}).get(part)
     return found

@@ -18,7 +18,8 @@ from typing import TYPE_CHECKING, Any
 
 from autobit.core import modes
 from autobit.core.base import TensorBase, is_writable
-from autobit.core.listeners import heard
+from autobit.core.events import announce
+from autobit.core.listeners import with_listeners
 from autobit.core.modes import intercepted
 from autobit.tape.nodes import Leaf, Node, Output, Parents, Watchers, private_copy, set_grad
 from autobit.tape.shortcuts import run_or_cut_short
@@ -48,6 +49,8 @@ def gradients(
 
     A node on the way that retains its gradient is included.
     """
+    if intercepted:
+        announce("backward_starts", [node for node, _ in seeds])
     switch = modes.grad_modes(create_graph, modes.current.inference and not create_graph)
     return modes.call_switched(switch, _walk, seeds, targets, retain_graph)
 
@@ -105,7 +108,7 @@ def _walk(seeds: Seeds, targets: Collection[Node] | None, retain_graph: bool) ->
         else:
             if intercepted:
                 run = partial(node.backward, grad, needs)
-                arrivals = zip(needs, heard("node", run, node, grad, needs))
+                arrivals = zip(needs, with_listeners("node", run, node, grad, needs))
             else:
                 arrivals = zip(needs, node.backward(grad, needs))
             if not retain_graph:

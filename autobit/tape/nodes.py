@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from autobit.core.base import TensorBase
 from autobit.core.dtypes import dtype
+from autobit.core.events import announce
 from autobit.core.layout import Shape
+from autobit.core.modes import intercepted
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -156,8 +158,17 @@ def set_history(tensor: TensorBase, node: Node | None) -> None:
 
 
 def set_grad(tensor: TensorBase, grad: Tensor | None) -> None:
-    """The one way to rebind `.grad`. A capture watches it, to tell its own thread's changes."""
+    """The one way to rebind `.grad`."""
+    if intercepted:
+        announce("grad_set", tensor, grad)
     tensor._grad = grad
+
+
+def zero_grad_of(tensor: TensorBase) -> None:
+    if intercepted:
+        announce("grad_read")
+    if tensor._grad is not None:
+        tensor._grad.detach_().zero_()
 
 
 def private_copy(grad: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from autobit.core import device, dtypes
 from autobit.core.base import TensorBase, layout_of, offset_of
+from autobit.core.events import announce_question
 from autobit.core.layout import address
 from autobit.core.shapes import Size, wrap_dim
 
@@ -124,6 +125,7 @@ class Methods(TensorBase):
 
     @property
     def _version(self) -> int:
+        announce_question("_version")
         return self._storage.version
 
     def dim(self) -> int:
@@ -146,6 +148,7 @@ class Methods(TensorBase):
 
     def is_set_to(self, tensor: Tensor) -> bool:
         """Whether both show the same memory in the same way."""
+        announce_question("is_set_to")
         layout_of("is_set_to", tensor)
         forms = [(x.data_ptr(), x.shape, x.stride(), x._dtype, x._bits) for x in (self, tensor)]
         # Every storage on the meta device starts at address 0.
@@ -184,10 +187,12 @@ class Methods(TensorBase):
 
     def storage_offset(self) -> int:
         """Where the first element lies in the storage, counted in elements."""
+        announce_question("storage_offset")
         return offset_of(self) // self._layout.itemsize
 
     def data_ptr(self) -> int:
         """The address of the first element. A storage on the meta device starts at 0."""
+        announce_question("data_ptr")
         return address(self._array) if self._layout.device is device.CPU else offset_of(self)
 
     def __len__(self) -> int:

@@ -13,8 +13,8 @@ from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array
 from autobit.core.shapes import as_int
 from autobit.dispatch import read
+from autobit.display.tensors import stored_values, tensor_html
 from autobit.targets.numpy.pointwise import resolved
-from autobit.tensor.html import stored_values, tensor_html
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor

@@ -10,6 +10,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import layout_of
 from autobit.core.device import CPU, device
+from autobit.core.events import announce_question
 from autobit.core.layout import Array, address, check_room
 from autobit.core.modes import current
 from autobit.core.quiet import quiet
@@ -118,6 +119,7 @@ class UntypedStorage:
 
 def untyped_storage(input: Tensor) -> UntypedStorage:
     """The memory that the tensor shares with its views."""
+    announce_question("untyped_storage")
     return UntypedStorage(input._storage)
 
 

@@ -19,3 +19,6 @@ def __getattr__(name: str) -> _typing.Any:
     if name == "strategies":
         return _load_module(f"{__name__}.strategies")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+__capture__ = "user"  # see Note [What a package reads]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import alias, wrap
 from autobit.core.layout import Array
+from autobit.core.trees import leaves_of, mapped
 from autobit.tensor import Tensor
 from autobit.testing.creation import random_array
 
@@ -99,7 +100,7 @@ class Sample:
     @property
     def tensors(self) -> list[Tensor]:
         """Each tensor once, in order."""
-        found = leaves((self.args, self.kwargs))
+        found = leaves_of((self.args, self.kwargs))
         return list({id(x): x for x in found if isinstance(x, Tensor)}.values())
 
     def map(self, function: Callable[[Tensor], Any]) -> Sample:
@@ -109,13 +110,13 @@ class Sample:
     def replacing(self, old: list[Tensor], new: Any) -> Sample:
         """The sample with each tensor of `old` swapped for its partner in `new`."""
         partners = {id(x): partner for x, partner in zip(old, new)}
-        args, kwargs = map_leaves(lambda x: partners.get(id(x), x), (self.args, self.kwargs))
+        args, kwargs = mapped(lambda x: partners.get(id(x), x), (self.args, self.kwargs))
         sample = Sample(*args, **kwargs)
         sample.is_smooth = self.is_smooth
         return sample
 
     def __repr__(self) -> str:
-        args, kwargs = map_leaves(_summary, (self.args, self.kwargs))
+        args, kwargs = mapped(_summary, (self.args, self.kwargs))
         listed = [*map(str, args), *(f"{name}={value}" for name, value in kwargs.items())]
         return f"Sample({', '.join(listed)})"
 
@@ -141,24 +142,6 @@ class ErrorInput(NamedTuple):
     sample: Sample
     type: type[Exception] = RuntimeError
     match: str = ""
-
-
-def leaves(nested: Any) -> Iterator[Any]:
-    """All that lies in nested lists, tuples and dicts."""
-    if isinstance(nested, (list, tuple, dict)):
-        for item in nested.values() if isinstance(nested, dict) else nested:
-            yield from leaves(item)
-    else:
-        yield nested
-
-
-def map_leaves(function: Callable[[Any], Any], nested: Any) -> Any:
-    """The same nesting around other leaves."""
-    if type(nested) is dict:
-        return {key: map_leaves(function, item) for key, item in nested.items()}
-    if type(nested) in (list, tuple):
-        return type(nested)(map_leaves(function, item) for item in nested)
-    return function(nested)
 
 
 def shown(tensor: Tensor) -> Array:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from autobit.core import trees
 from autobit.core.modes import current, switched
 from autobit.fallbacks.transposed_jvp import is_inexact
 from autobit.tape.custom import FunctionNode, among
 from autobit.tensor import Tensor
-from autobit.transforms import trees
 from autobit.transforms.samples import ENTER, LEAVE
 from autobit.transforms.tangents import Dual, DualLevel, replace_tangents
 from autobit.transforms.vmap import VmapLevel, dims_for

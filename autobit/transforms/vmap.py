@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from autobit.core import trees
 from autobit.core.modes import current, switched
 from autobit.core.shapes import wrap_dim
 from autobit.dispatch import FusedOp, Op, Operands, Params, ViewOp, below_tape
@@ -17,7 +18,6 @@ from autobit.ops.copies.writes import COPY, assign
 from autobit.ops.random.generator import get_rng_state, set_rng_state
 from autobit.tape.views import base_of, link_view
 from autobit.tensor import Tensor
-from autobit.transforms import trees
 from autobit.transforms.arguments import Argument, record_writes
 from autobit.transforms.batching import run_on_batch
 from autobit.transforms.samples import LEAVE, Crossing, Samples
@@ -107,7 +107,7 @@ def dims_for(name: str, given: Any, tree: Any) -> list[int | None]:
     if dims is None or not all(dim is None or type(dim) is int for dim in dims):
         raise ValueError(
             f"vmap: {name} is {given!r}; pass an integer, None, or such nested like "
-            f"{trees.outline(tree)}"
+            f"{trees.describe(tree)}"
         )
     return dims
 

@@ -8,12 +8,13 @@ repetition answer for it. So hooks, `autograd.grad` and higher derivatives need 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from autobit.core.grad_mode import enable_grad
 from autobit.core.modes import call_switched, current, switched
+from autobit.core.trees import leaves_of
 from autobit.ops.random.generator import default_generator
 from autobit.tape.nodes import Grads, Leaf, Node, Parents, next_turn
 from autobit.tape.op_nodes import OpNode
@@ -31,12 +32,8 @@ class CheckpointError(RuntimeError):
     """The repetition of a checkpointed call ran other ops than the call itself."""
 
 
-def _tensors_in(nested: Any) -> Iterator[Tensor]:
-    if isinstance(nested, Tensor):
-        yield nested
-    elif isinstance(nested, (tuple, list, Mapping)):
-        for item in nested.values() if isinstance(nested, Mapping) else nested:
-            yield from _tensors_in(item)
+def _tensors_in(nested: Any) -> list[Tensor]:
+    return [x for x in leaves_of(nested) if isinstance(x, Tensor)]
 
 
 def _trace(call: Callable[[], Any]) -> tuple[Any, list[OpNode], list[Tensor]]:

@@ -7,3 +7,5 @@ from autobit.viz.tape_picture import tape
 from autobit.viz.view_picture import views
 
 __all__ = ["Picture", "Recording", "kernels", "tape", "views"]
+
+__capture__ = "outside"  # see Note [What a package reads]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from autobit.core.shapes import as_int
-from autobit.tensor.html import Badge, bit_badges
+from autobit.display.tensors import Badge, bit_badges
 from autobit.viz import labels
 from autobit.viz.labels import counted, dot_badges, dot_table, dot_text, printable
 from autobit.viz.picture import Picture

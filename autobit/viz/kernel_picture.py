@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 from autobit.compiler.explanation import Explanation, StepOutline
-from autobit.tensor.html import bit_badges
+from autobit.display.tensors import bit_badges
 from autobit.viz import labels
 from autobit.viz.diagram import FOLDED, Arrow, Box, Frame, checked_limit, picture_of
 from autobit.viz.picture import Picture

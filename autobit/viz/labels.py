@@ -11,7 +11,7 @@ from html import escape
 from typing import Any
 
 from autobit.core.dtypes import dtype
-from autobit.tensor.html import Badge
+from autobit.display.tensors import Badge
 
 INK, FAINT_INK, LINE, ALARM = "#1f2328", "#4b535d", "#848d97", "#cf222e"
 PLAIN, BLUE, GREEN, AMBER, GREY = "#f6f8fa", "#d7e9ff", "#d5f3dd", "#ffedbd", "#dde1e6"

@@ -18,9 +18,9 @@ from scipy.linalg import norm
 from autobit.core.base import TensorBase
 from autobit.core.bits import BitPolicy
 from autobit.core.listeners import Listener, Run, listening
+from autobit.display.tensors import Badge
 from autobit.nn import Module
 from autobit.tape.nodes import Node, Output, next_turn
-from autobit.tensor.html import Badge
 from autobit.viz.diagram import COPIED, FOLDED
 from autobit.viz.labels import form_of
 

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 
 from autobit.core.bits import BitPolicy
 from autobit.dispatch import OPS, ViewOp
+from autobit.display.tensors import bit_badges
 from autobit.nn import Module
 from autobit.tape.custom import FunctionNode
 from autobit.tape.nodes import Leaf, Node, Output
 from autobit.tape.op_nodes import OpNode
 from autobit.tape.views import ViewNode, ViewWriteNode, WriteNode
-from autobit.tensor.html import bit_badges
 from autobit.viz import labels
 from autobit.viz.diagram import FOLDED, Arrow, Box, Frame
 from autobit.viz.labels import counted, form_of

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from autobit.core.base import wrap
 from autobit.core.layout import Array, Layout, Shape
 from autobit.core.shapes import as_int
+from autobit.display.tensors import bit_badges, stored_values
 from autobit.targets.numpy.pointwise import resolved
 from autobit.tensor import Tensor
-from autobit.tensor.html import bit_badges, stored_values
 from autobit.viz import labels
 from autobit.viz.labels import dot_badges, dot_table, dot_text, form_of, printable
 from autobit.viz.names import named_things

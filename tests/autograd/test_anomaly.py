@@ -14,9 +14,9 @@ import autobit as ab
 from autobit import nn
 from autobit.autograd import Function, detect_anomaly, set_detect_anomaly
 from autobit.core.modes import current
+from autobit.core.trees import leaves_of
 from autobit.nn import functional as F
 from autobit.testing.registry import opinfos
-from autobit.testing.samples import leaves
 from autobit.utils.checkpoint import checkpoint
 
 WORKLOADS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "workloads.py"))
@@ -374,9 +374,9 @@ def test_no_alarm_in_a_masked_transformer(name):
 
 def _is_healthy(info):
     (sample,) = info.samples_in(ab.float32, 1)
-    given = [x for x in leaves([sample.args, sample.kwargs]) if isinstance(x, ab.Tensor)]
+    given = [x for x in leaves_of([sample.args, sample.kwargs]) if isinstance(x, ab.Tensor)]
     results = info.op(*sample.args, **sample.kwargs)
-    made = [x for x in leaves(results) if isinstance(x, ab.Tensor)]
+    made = [x for x in leaves_of(results) if isinstance(x, ab.Tensor)]
     return all(np.isfinite(x._array).all() for x in given + made)
 
 

@@ -11,10 +11,11 @@ import numpy as np
 
 from autobit.autograd.gradcheck.causes import KINK
 from autobit.autograd.gradcheck.checks import Finding
-from autobit.autograd.gradcheck.linearization import Linearization, flattened, requiring_grad
+from autobit.autograd.gradcheck.linearization import Linearization, requiring_grad
 from autobit.autograd.gradcheck.report import GradcheckReport
 from autobit.autograd.gradcheck.stand_ins import recoded
-from autobit.core.listeners import Line, Listener, Run, listening, unheard, users_line
+from autobit.core.listeners import Line, Listener, Run, listening, users_line, without_listeners
+from autobit.core.trees import leaves_of
 from autobit.tape.nodes import next_turn, private_copy
 from autobit.tape.views import node_of
 from autobit.tensor import Tensor
@@ -58,9 +59,9 @@ class _Recorder(Listener):
             return run()
         copies = [_copy(x) if isinstance(x, Tensor) else x for x in args]
         first = next_turn()
-        with unheard():
+        with without_listeners():
             result = run()
-        results = requiring_grad(enumerate(flattened(result))).values()
+        results = requiring_grad(enumerate(leaves_of(result))).values()
         if node := next(map(node_of, results), None):
             turns = range(first, next_turn(), -1)
             self.steps.append(_Step(call, copies, turns, node.name() + note, users_line()))

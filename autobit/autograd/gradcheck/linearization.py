@@ -20,6 +20,7 @@ from autobit.core.base import wrap
 from autobit.core.bits import CONJ, NEG
 from autobit.core.dtypes import is_inexact
 from autobit.core.layout import Array
+from autobit.core.trees import leaves_of
 from autobit.tape import engine
 from autobit.tape.backward import grad
 from autobit.tape.views import node_of
@@ -38,14 +39,6 @@ class Derivative(Protocol):
 
 
 Derive: TypeAlias = Callable[["Linearization"], Derivative]
-
-
-def flattened(result: Any) -> Iterator[Any]:
-    if isinstance(result, (tuple, list, dict)):
-        for item in result.values() if isinstance(result, dict) else result:
-            yield from flattened(item)
-    else:
-        yield result
 
 
 def inexact(values: Iterable[tuple[Key, Any]]) -> dict[Key, Tensor]:
@@ -107,7 +100,7 @@ class Linearization:
                     f"gradcheck: the function returned {type(result).__name__}, which has no "
                     "gradient; return a tensor, or a tuple of them"
                 )
-            return dict(enumerate(flattened(result)))
+            return dict(enumerate(leaves_of(result)))
 
         return cls(results, named)
 

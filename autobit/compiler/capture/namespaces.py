@@ -31,8 +31,6 @@ from autobit.compiler.capture.origins import (
 )
 from autobit.compiler.capture.snapshot import ANY_NAME, MODULES, NEVER_CALLED, PROBES, Snapshot
 from autobit.dispatch import Op
-from autobit.func import functional_call
-from autobit.nn import Module
 from autobit.optim.lr_scheduler import LRScheduler
 from autobit.optim.optimizer import Optimizer
 from autobit.tensor import Tensor
@@ -53,14 +51,14 @@ def visit_function(snapshot: Snapshot, function: types.FunctionType, path: str) 
                 snapshot.note("{owner}." + field, function, None, path)
 
     snapshot.functions.add(function.__code__)
-    snapshot.cues.on_first([function.__code__], follow)
+    snapshot.triggers.on_first([function.__code__], follow)
     if not _is_part_of_a_library(function):
         # Decorators and `getattr` put attributes on functions, to count or to remember.
         snapshot.note_keys(vars(function), path, at_once=False)
         _follow_named(snapshot, function, vars(function), path)
         _follow_fields(snapshot, function, path)
         what, remedy = f"`{path}.__globals__`", "name the variable itself"
-        snapshot.cues.on_first(
+        snapshot.triggers.on_first(
             [("word", "__globals__")], lambda: snapshot.give_up(what, remedy, path)
         )
 
@@ -68,7 +66,9 @@ def visit_function(snapshot: Snapshot, function: types.FunctionType, path: str) 
 def _follow_fields(snapshot: Snapshot, owner: Any, path: str) -> None:
     for field in _FIELDS[: 3 if is_a(owner, type) else None]:
         note = functools.partial(snapshot.note, "{owner}." + field, owner, None, f"{path}.{field}")
-        snapshot.cues.on_first([("attribute" if field == "__defaults__" else "word", field)], note)
+        snapshot.triggers.on_first(
+            [("attribute" if field == "__defaults__" else "word", field)], note
+        )
 
 
 def visit_module(snapshot: Snapshot, module: types.ModuleType, path: str) -> None:
@@ -87,12 +87,12 @@ def visit_module(snapshot: Snapshot, module: types.ModuleType, path: str) -> Non
 
 def visit_all_modules(snapshot: Snapshot) -> None:
     """A module counts once a string has been heard that is its name, or the last part of that."""
-    snapshot.cues.give(MODULES)
+    snapshot.triggers.fire(MODULES)
     for name in [x for x in [*sys.modules] if "." in x]:
         note = functools.partial(snapshot.note_global, sys.modules, name)
         members = attributes_of(sys.modules.get(name))
         if type(members) is dict and _is_of_the_project(members):
-            snapshot.cues.on_first([("string", name.rpartition(".")[2])], note)
+            snapshot.triggers.on_first([("string", name.rpartition(".")[2])], note)
 
 
 def _is_of_the_project(members: dict[str, Any]) -> bool:
@@ -120,12 +120,12 @@ def visit_class(snapshot: Snapshot, kind: type, path: str) -> None:
     special = [name for name, x in members.items() if str(name)[:2] == "__" and callable(x)]
     if origin is Origin.USER:
         snapshot.facts.add("{owner}.__mro__", kind, None, path)
-        snapshot.cues.give_words("method", special)
+        snapshot.triggers.fire_words("method", special)
         _follow_named(snapshot, kind, members, path)
         _follow_fields(snapshot, kind, path)
     else:
         others = {name: x for name, x in members.items() if _function_in(x) is None}
-        snapshot.cues.give_words("method", others.keys() & special)
+        snapshot.triggers.fire_words("method", others.keys() & special)
         _follow_named(snapshot, None, members, path, others)
         _follow_in_library(snapshot, members, path, members.keys() - others.keys())
 
@@ -140,21 +140,21 @@ def visit_attributes(snapshot: Snapshot, value: Any, path: str) -> None:
         if members is not None:
             snapshot.queue.append((members.get("__wrapped__"), path))
             _follow_in_library(snapshot, members, path)
-            snapshot.cues.on_first([PROBES], lambda: snapshot.facts.add_keys(members, path))
+            snapshot.triggers.on_first([PROBES], lambda: snapshot.facts.add_keys(members, path))
     else:
         snapshot.queue.append((kind, kind.__name__))
         if not is_sealed_type(kind) and (members is not None or origin is Origin.USER):
             snapshot.facts.add("type({owner})", value, None, path)
         if kind is OrderedDict and not members:  # each layer has several
-            snapshot.cues.on_first([PROBES], lambda: snapshot.facts.add_keys(members, path))  # type: ignore[arg-type]
+            snapshot.triggers.on_first([PROBES], lambda: snapshot.facts.add_keys(members, path))  # type: ignore[arg-type]
         elif members is not None:
             _visit_own_dict(snapshot, value, members, path)
         for slot in slots_of(kind) if not is_a(value, Tensor) or origin is Origin.USER else ():
             name = slot.__name__
-            cues = [("attribute", name), ("method", name), ANY_NAME, ("all of", id(value))]
+            triggers = [("attribute", name), ("method", name), ANY_NAME, ("all of", id(value))]
             if origin_of_class(slot.__objclass__) is not Origin.ENGINE:
                 note = functools.partial(snapshot.note, SLOT, value, slot, f"{path}.{name}")
-                snapshot.cues.on_first(cues, note)
+                snapshot.triggers.on_first(triggers, note)
 
 
 def _visit_own_dict(snapshot: Snapshot, value: Any, members: dict[str, Any], path: str) -> None:
@@ -164,15 +164,10 @@ def _visit_own_dict(snapshot: Snapshot, value: Any, members: dict[str, Any], pat
     snapshot.facts.add(
         "{owner}.__dict__" if is_direct else "attributes_of({owner})", value, 0, path
     )
-    if is_a(value, Module):
-        # Its members are noted before others stand in for them.
-        tables = [name for x in ("_parameters", "_buffers") for name in members.get(x, ())]
-        cue = functools.partial(snapshot.cues.give_words, "attribute", tables)
-        snapshot.cues.on_first([functional_call.__code__], cue)
-    elif is_a(value, LRScheduler):
+    if is_a(value, LRScheduler):
         for name in _SCHEDULE_POSITION & names:
             reads = functools.partial(setattr, snapshot, "read_of_schedule", f"{path}.{name}")
-            snapshot.cues.on_first([("attribute", name), ("all of", id(value))], reads)
+            snapshot.triggers.on_first([("attribute", name), ("all of", id(value))], reads)
     elif is_a(value, Optimizer) and _is_list_of_dicts(members.get(GROUPS)):
         visit_groups(snapshot, value, members, f"{path}.{GROUPS}")
         names -= {GROUPS}  # type: ignore[assignment]
@@ -196,16 +191,16 @@ def _follow_named(
         snapshot.queue.append((_member(snapshot, members, name, path), f"{path}.{name}"))
 
     for name, member in _items(members, names):
-        cues: list[Any] = [("attribute", name)]
+        triggers: list[Any] = [("attribute", name)]
         # So `optimizer.step()` does not name a counter called `step`.
         if type(member) not in NEVER_CALLED:
-            cues.append(("method", name))
+            triggers.append(("method", name))
         # The engine may call it, and it may have been defined under another name.
         if function := _function_in(member):
-            cues.append(function.__code__)
+            triggers.append(function.__code__)
         if owner is not None and not name.startswith("__"):
-            cues += ANY_NAME, ("all of", id(owner))
-        snapshot.cues.on_first(cues, functools.partial(follow, name))
+            triggers += ANY_NAME, ("all of", id(owner))
+        snapshot.triggers.on_first(triggers, functools.partial(follow, name))
 
 
 def _follow_in_library(
@@ -224,12 +219,12 @@ def _follow_in_library(
     is_engines = "__file__" in members and origin_of_module(members) is Origin.ENGINE  # type: ignore[arg-type]
     is_engines = is_engines and "__path__" not in members
     for name, member in _items(members, names):
-        cues: list[Any] = [("word", name)]
+        triggers: list[Any] = [("word", name)]
         if type(member) not in NEVER_CALLED:
-            cues.append(("call", name))
+            triggers.append(("call", name))
         if is_class and (function := _function_in(member)):
-            cues.append(function.__code__)
-        snapshot.cues.on_first(cues, functools.partial(follow, name))
+            triggers.append(function.__code__)
+        snapshot.triggers.on_first(triggers, functools.partial(follow, name))
 
 
 def _items(members: Any, names: Iterable[str] | None) -> list[tuple[str, Any]]:

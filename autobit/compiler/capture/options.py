@@ -19,10 +19,6 @@ from autobit.optim.optimizer import LIVE_OPTIONS, SWITCHES, Group, Optimizer
 from autobit.tensor import Tensor
 
 GROUPS = "param_groups"
-_SHOWS_GROUPS = [
-    getattr(Optimizer, name).__code__
-    for name in ("state_dict", "load_state_dict", "__getstate__", "__repr__")
-]
 _SUBSCRIPTS = ("BINARY_SUBSCR", "STORE_SUBSCR", "DELETE_SUBSCR", "COPY")  # the last is for `+=`
 _BEFORE_A_LOOP = (
     "BUILD_LIST", "BUILD_MAP", "BUILD_SET", "GET_ITER", "LABEL", "LOAD_FAST_AND_CLEAR", "SWAP",
@@ -38,8 +34,8 @@ def visit_groups(
     for n, group in enumerate(snapshot.facts.add_items(groups, list, path)):
         snapshot.groups[id(group)] = f"{path}[{n}]"
         _visit_options(snapshot, group, f"{path}[{n}]")
-    cues = [WHOLE_GROUPS, ("string", GROUPS), ("all of", id(optimizer)), *_SHOWS_GROUPS]
-    snapshot.cues.on_first(cues, lambda: snapshot.queue.append((groups, path)))
+    triggers = [WHOLE_GROUPS, ("string", GROUPS), ("all of", id(optimizer))]
+    snapshot.triggers.on_first(triggers, lambda: snapshot.queue.append((groups, path)))
 
 
 def _visit_options(snapshot: Snapshot, group: Group, path: str) -> None:
@@ -51,7 +47,7 @@ def _visit_options(snapshot: Snapshot, group: Group, path: str) -> None:
     snapshot.note_keys(group, path, at_once=False)
     for key, value in group.items():
         if key in LIVE_OPTIONS and not is_a(value, Tensor):
-            snapshot.cues.on_first([("option", key)], functools.partial(follow, key))
+            snapshot.triggers.on_first([("option", key)], functools.partial(follow, key))
         elif key in LIVE_OPTIONS:
             snapshot.tensor_options.append(value)
             snapshot.note(ITEM, group, key, f"{path}[{key!r}]")

@@ -31,10 +31,13 @@ class Origin(Enum):
     USER = auto()
 
 
-_FOLDERS = {
-    **dict.fromkeys(("nn", "optim", "utils", "distributions", "compat"), Origin.LAYERS),
-    **dict.fromkeys(("serialization", "viz"), Origin.OUTSIDE),
-    **dict.fromkeys(("demo", "testing"), Origin.USER),
+_DECLARED: dict[str | None, Origin] = {
+    "attributes": Origin.LAYERS,
+    "members": Origin.LAYERS,
+    "options": Origin.LAYERS,
+    "outside": Origin.OUTSIDE,
+    "user": Origin.USER,
+    None: Origin.ENGINE,
 }
 _STATELESS = {
     "_collections_abc", "_weakrefset", "abc", "annotationlib", "collections", "contextlib",
@@ -54,9 +57,17 @@ def _is_installed(filename: str) -> bool:
 
 
 @functools.cache
+def declared_by(filename: str) -> str | None:
+    """For a file of autobit's: see Note [What a package reads]."""
+    parts = ["autobit", *filename[len(_PACKAGE) :].removesuffix(".py").split(os.sep)]
+    modules = (sys.modules.get(".".join(parts[:n])) for n in range(len(parts), 1, -1))
+    return next(filter(None, (vars(x).get("__capture__") for x in modules if x)), None)
+
+
+@functools.cache
 def origin_of(filename: str) -> Origin:
     if filename.startswith(_PACKAGE):
-        return _FOLDERS.get(filename[len(_PACKAGE) :].partition(os.sep)[0], Origin.ENGINE)
+        return _DECLARED[declared_by(filename)]
     if filename.startswith("<frozen "):
         return _origin_in_python(filename[len("<frozen ") : -1])
     if filename.startswith(_PYTHON) and not _is_installed(filename):

@@ -67,6 +67,7 @@ def profiled(hook: Any, function: Callable[[], Any]) -> tuple[Any, bool]:
     It is no context manager, since Ctrl-C can keep an `__exit__` from starting.
     """
     place, thread = _place_of_profiler(), threading.get_ident()
+    is_nested = thread in _pausing
     kept, (profiler, _, its_object) = sys.getprofile(), _thread_words()[place : place + 3]
     try:
         try:
@@ -80,7 +81,7 @@ def profiled(hook: Any, function: Callable[[], Any]) -> tuple[Any, bool]:
             _set_profiler(profiler, its_object)
             del kept
     finally:
-        if thread in _pausing:
+        if thread in _pausing and not is_nested:
             del _pausing[thread]
             if not _pausing:
                 gc.enable()

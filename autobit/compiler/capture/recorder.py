@@ -124,10 +124,11 @@ class Recorder:
         self.refuse(Unreplayable(what, remedy))
 
     def execute(self, op: Op, operands: Operands, params: Params, target: Tensor | None) -> Any:
-        hook, below = sys.getprofile(), current.interceptors
+        hook, below, observer = sys.getprofile(), current.interceptors, current.observer
         try:
             # Kernels read no state, and may import or compile at length.
             sys.setprofile(None)
+            current.observer = None
             if isinstance(op, FusedOp):
                 current.interceptors = (self,)
                 return op.execute(operands, params)
@@ -139,7 +140,7 @@ class Recorder:
             self.caught = Unreplayable(what, "catch it outside")
             raise
         finally:
-            current.interceptors = below
+            current.interceptors, current.observer = below, observer
             sys.setprofile(hook)
 
     def _view(self, op: Op, operands: Operands, params: Params) -> Any:

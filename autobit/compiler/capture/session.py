@@ -12,7 +12,7 @@ from typing import Any
 
 from autobit.compiler.capture.backward import TapeBorder
 from autobit.compiler.capture.changes import holds_its_like, recurs, swaps_tensors, switch_for
-from autobit.compiler.capture.facts import Fact
+from autobit.compiler.capture.facts import Fact, equivalent
 from autobit.compiler.capture.kinds import attribute_of, is_a
 from autobit.compiler.capture.memory import check_memory
 from autobit.compiler.capture.origins import Unreplayable
@@ -23,18 +23,30 @@ from autobit.compiler.capture.snapshot import WHOLE_GROUPS, Snapshot
 from autobit.compiler.capture.views import sources_of_views
 from autobit.compiler.capture.walk import visit
 from autobit.compiler.capture.watch import Watch
+from autobit.compiler.constants import is_constant, is_plain_container
 from autobit.compiler.keys import is_plain, key_of
 from autobit.compiler.launch import Launch
-from autobit.compiler.trees import containers_in, flatten, parts_of
 from autobit.compiler.undo import Journal
-from autobit.compiler.variant import Variant
+from autobit.compiler.variant import Shell, Variant
 from autobit.core import modes
+from autobit.core.trees import branches_of, flatten, leaves_of
 from autobit.ir.statements import Call
 from autobit.ops.callbacks import HOST
+from autobit.tape.custom import among
 from autobit.tape.nodes import Node
 from autobit.tape.views import is_sealed, node_of
 from autobit.targets.numpy.plans import without_compiling
 from autobit.tensor import Tensor
+
+
+class _Unprofiled:
+    """An observer whose own work the profile hook does not take for the function's."""
+
+    def __init__(self, watch: Watch) -> None:
+        self._watch = watch
+
+    def __getattr__(self, event: str) -> Callable[..., None]:
+        return lambda *details: profiled(None, lambda: getattr(self._watch, event)(*details))[0]
 
 
 class Capture:
@@ -55,12 +67,13 @@ class Capture:
         self.set_up: Unreplayable | None = None
         self._function, self._args, self._kwargs, self._strict = function, args, kwargs, strict
         self._leaves: list[Any] = []
-        self._passed: set[int] = set()
+        self._passed: set[int] = set()  # the containers among the arguments and the results
+        flatten((args, kwargs), [], self._notes_container)
         arguments: list[Tensor] = []
         self._key = key_of(args, kwargs, self._leaves, arguments)
-        self._objects = [x for x in self._leaves if not is_plain(x)]
+        self._objects = [x for x in self._leaves if not (is_plain(x) or is_constant(x))]
         # Tensors that ops were given although no named state leads to them.
-        self._strays: dict[int, tuple[weakref.ref[Tensor], Node | None]] = {}
+        self._unnamed: dict[int, tuple[weakref.ref[Tensor], Node | None]] = {}
         self._recorder = Recorder(self._on_fixed, self.refuse)
         self._owners = Owners(arguments, self._recorder)
         self._snapshot = Snapshot(visit, self._owners.add, self.refuse)
@@ -77,7 +90,9 @@ class Capture:
     def run(self) -> Any:
         """Make the call."""
         self._snapshot.reach(self._function, attribute_of(self._function, "__name__", "self"))
-        for part in (x for outline in self._key[0] for x in parts_of(outline)):
+        branches = [x for outline in self._key[0] for x in branches_of(outline or None)]
+        parts = [y for x in branches for y in (x.make, *[key for key, _ in x.keys or ()])]
+        for part in (*parts, *filter(is_constant, self._leaves)):
             self._snapshot.reach(part, "an argument")
         for kind in {Tensor, *map(type, self._leaves)}:
             self._snapshot.reach(kind, kind.__name__)
@@ -93,27 +108,27 @@ class Capture:
         try:
             if self.refusal is None:
                 self._check_arguments()
-                outline, returned = self._flattened(result)
-                self._adopt_strays()
+                shell, returned = self._flattened(result)
+                self._adopt_unnamed()
                 self._check_grads()
                 self._check_options()
                 changes = self._check_state()
-                self._passed = {*map(id, containers_in((self._args, self._kwargs, result)))}
-                return None if self.set_up else self._assemble(outline, returned, *changes)
+                return None if self.set_up else self._assemble(shell, returned, *changes)
         except Unreplayable as refusal:
             self.refuse(refusal)
         return None
 
     def close(self) -> None:
         """Drop the observers, whose cycles would keep the state alive until a collection."""
-        for part in (self._snapshot.cues, self._snapshot, self._recorder, self):
+        for part in (self._snapshot.triggers, self._snapshot, self._recorder, self):
             vars(part).clear()
 
     def _observed(self, function: Callable[[], Any]) -> Any:
         before = {x: getattr(modes.current, x) for x in vars(modes.ThreadModes) if x[0] != "_"}
         try:
             with modes.interceptors((self._recorder,)), without_compiling():
-                result, saw_all = profiled(self._watch, function)
+                observed = {"observer": _Unprofiled(self._watch)}
+                result, saw_all = modes.call_switched(observed, profiled, self._watch, function)
         except BaseException:
             # Ctrl-C may arrive in the profile hook, and so stop any clean-up before it starts.
             vars(modes.current).update(before)
@@ -121,17 +136,17 @@ class Capture:
         if not saw_all:
             what = "the function sets a profiler, or goes on after an interrupt"
             self.set_up = Unreplayable(what, "do that outside", self._snapshot.line("setprofile"))
-        self.set_up = self.set_up or self._watch.stranger
+        self.set_up = self.set_up or self._watch.unreached
         return result
 
     def _on_fixed(self, tensor: Tensor) -> None:
-        known = self._strays.get(id(tensor))
+        known = self._unnamed.get(id(tensor))
         if tensor not in self._owners and not (known and known[0]() is tensor):
-            self._strays[id(tensor)] = weakref.ref(tensor), node_of(tensor)
+            self._unnamed[id(tensor)] = weakref.ref(tensor), node_of(tensor)
 
-    def _adopt_strays(self) -> None:
+    def _adopt_unnamed(self) -> None:
         """One that is still alive, and has a part in gradients, is state after all."""
-        for reference, node in list(self._strays.values()):
+        for reference, node in list(self._unnamed.values()):
             tensor = reference()
             if tensor is not None and node and self._border.is_outside(node):
                 self._snapshot.reach(tensor, "a tensor that no name leads to")
@@ -139,9 +154,9 @@ class Capture:
     def _check_arguments(self) -> None:
         leaves: list[Any] = []
         outline, _, _, modes_now = key_of(self._args, self._kwargs, leaves, [])
-        before = [id(x) for x in self._leaves + self._objects]
-        after = [id(x) for x in leaves] + [id(x) for x in leaves if not is_plain(x)]
-        if outline != self._key[0] or after != before:
+        objects = [x for x in leaves if not (is_plain(x) or is_constant(x))]
+        is_same = equivalent((*self._leaves, *self._objects), (*leaves, *objects))
+        if outline != self._key[0] or not is_same:
             what = "the function changes a list, a dict or an attribute among its arguments"
             line = self._snapshot.line("append")
             raise Unreplayable(what, "return the new value, and store it outside", line)
@@ -162,7 +177,7 @@ class Capture:
     def _check_options(self) -> None:
         self._recorder.settle_options()
         if self._recorder.has_fixed_options:
-            self._snapshot.cues.give(WHOLE_GROUPS)
+            self._snapshot.triggers.fire(WHOLE_GROUPS)
             self._snapshot.drain()
         if not all(self._snapshot.has_reached(x.__self__) for x in self._schedules()):
             what = "the function steps a scheduler that it has made"
@@ -210,7 +225,7 @@ class Capture:
 
     def _assemble(
         self,
-        outline: Any,
+        shell: Shell,
         returned: list[Tensor],
         switches: list[Callable[[], object]],
         stores: list[Fact],
@@ -258,7 +273,7 @@ class Capture:
             read_grads=[(n, x.signature) for n, x in read.items()],
             pinned=self._pinned(inputs),
             launch=launch,
-            outline=outline,
+            shell=shell,
             returned=[places[id(x)] for x in returned],
             new_grads=[(n, None if x is None else places[id(x)]) for n, x in new_grads.items()],
             new_flags=[(n, x.node is None) for n, x in arguments if x.is_toggled()],
@@ -293,19 +308,32 @@ class Capture:
         hosts = (x.params for x in self._recorder.calls if x.op is HOST)
         return [x["steps_left"] for x in hosts if not x["pure"]]
 
-    def _flattened(self, result: Any) -> tuple[Any, list[Tensor]]:
-        returned: list[Any] = []
-        outline = flatten(result, returned, self._snapshot.has_reached)
-        given = {id(x) for x in containers_in((self._args, self._kwargs)) if not is_a(x, tuple)}
-        if not given.isdisjoint(map(id, containers_in(result))):
-            what = "the function returns a list or a dict that it was given"
-            raise Unreplayable(what, "return a copy of it", self._snapshot.line())
-        for value in returned:
-            if not is_a(value, Tensor):
+    def _flattened(self, result: Any) -> tuple[Shell, list[Tensor]]:
+        """A list or a dict of the state stays the very object."""
+        reached, leaves, given = self._snapshot.has_reached, list[Any](), set(self._passed)
+
+        def enters(x: Any) -> bool:
+            if is_a(x, (list, dict)) and id(x) in given:
+                what = "the function returns a list or a dict that it was given"
+                raise Unreplayable(what, "return a copy of it", self._snapshot.line())
+            return self._notes_container(x) and (is_a(x, tuple) or not reached(x))
+
+        outline = flatten(result, leaves, enters)
+        keys = [key for branch in branches_of(outline) for key, _ in branch.keys or ()]
+        fixed = [x for x in leaves if not is_a(x, Tensor)]
+        for value in [*fixed, *leaves_of(keys)]:
+            is_state = reached(value) and (is_plain_container(value) or not among(value, fixed))
+            if not (is_constant(value) or is_state):
                 what = f"the function returns a {type(value).__name__}"
                 remedy = "return tensors and numbers, in tuples, lists and dicts"
                 raise Unreplayable(what, remedy, self._snapshot.line(type(value).__name__))
-        return outline, returned
+        constants = {n: x for n, x in enumerate(leaves) if not is_a(x, Tensor)}
+        return Shell(outline, constants), [x for x in leaves if is_a(x, Tensor)]
+
+    def _notes_container(self, value: Any) -> bool:
+        if is_container := is_plain_container(value):
+            self._passed.add(id(value))
+        return is_container
 
     def _pinned(self, inputs: list[Input]) -> dict[int, Tensor]:
         """The inputs that must be the same tensors again, since other ways lead to them.

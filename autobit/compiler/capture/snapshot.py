@@ -17,17 +17,17 @@ from typing import Any
 import numpy as np
 
 from autobit.compiler.capture import known
-from autobit.compiler.capture.cues import Cues
 from autobit.compiler.capture.facts import ITEM, ITEM_OR_MISSING, LENGTH, VALUE_TYPES, Facts
 from autobit.compiler.capture.kinds import is_a, native_base
 from autobit.compiler.capture.names import line_that_changes, words_of
 from autobit.compiler.capture.origins import Line, Origin, Unreplayable, origin_of, user_line
 from autobit.compiler.capture.streams import Streams
+from autobit.compiler.capture.triggers import Triggers
 from autobit.tensor import Tensor
 
 MOST_FACTS = 200_000
 
-# Besides these and the code that runs, a cue is a word in a role: any code's "attribute" or
+# Besides these and the code that runs, a trigger is a word in a role: any code's "attribute" or
 # "method", a "word", "call" or "string" of the user's, an "option" of optimizers. Or it is
 # ("all of", id(value)).
 ANY_NAME = "code that computes the names of attributes"
@@ -51,7 +51,7 @@ class Snapshot:
         on_tensor: Callable[[Tensor], None],
         refuse: Callable[[Unreplayable], None],
     ) -> None:
-        self.facts, self.cues, self.streams = Facts(), Cues(), Streams()
+        self.facts, self.triggers, self.streams = Facts(), Triggers(), Streams()
         self.tensors: dict[int, Tensor] = {}
         self.codes: dict[types.CodeType, None] = {}
         self.functions: set[types.CodeType] = set()  # the code of those that have been reached
@@ -65,13 +65,15 @@ class Snapshot:
         self.read_of_schedule: str | None = None
         self.queue: list[tuple[Any, str]] = []
         self._globals: set[tuple[int, str]] = set()
-        self.cues.give_words("attribute", _ALWAYS_FOLLOWED)
-        self.cues.give_words("method", _ALWAYS_CALLED)
+        self.triggers.fire_words("attribute", _ALWAYS_FOLLOWED)
+        self.triggers.fire_words("method", _ALWAYS_CALLED)
         for role in "attribute", "word":
-            self.cues.give_words(role, ("pack_hook", "unpack_hook"))
+            self.triggers.fire_words(role, ("pack_hook", "unpack_hook"))
         restarts = [("call", name) for name in ("get_state", "seed", "set_state")]
-        self.cues.on_first(restarts, self.streams.expect_a_restart)
-        self.cues.on_first([("attribute", "random"), ANY_NAME], self.streams.watch_the_global_one)
+        self.triggers.on_first(restarts, self.streams.expect_a_restart)
+        self.triggers.on_first(
+            [("attribute", "random"), ANY_NAME], self.streams.watch_the_global_one
+        )
 
     def reach(self, value: Any, path: str) -> None:
         self.queue.append((value, path))
@@ -105,18 +107,18 @@ class Snapshot:
     def hear(self, text: str) -> None:
         """Take a string of the user's for the name of any attribute."""
         for role in "attribute", "word", "string":
-            self.cues.give_words(role, {text, *words_of(text)})
+            self.triggers.fire_words(role, {text, *words_of(text)})
         if text.replace(".", "_").isidentifier():  # or of a module, perhaps one that is yet to load
-            self.cues.on_first([MODULES], lambda: self.note_global(sys.modules, text))
+            self.triggers.on_first([MODULES], lambda: self.note_global(sys.modules, text))
 
     def search(self, value: Any) -> None:
         """Hear that some code takes attributes of this value by names that it computes."""
         if not is_a(value, (type, types.ModuleType, Tensor)):
             base = native_base(type(value))
             if not (known.holds_nothing(value, base) or issubclass(base, NEVER_CALLED)):
-                self.cues.give(ANY_NAME)  # it may pass them on to another
+                self.triggers.fire(ANY_NAME)  # it may pass them on to another
         classes = (*(value.__mro__ if is_a(value, type) else ()), *type(value).__mro__)
-        self.cues.give_words("all of", map(id, (value, *classes)))
+        self.triggers.fire_words("all of", map(id, (value, *classes)))
 
     def drain(self) -> None:
         while self.queue and not self.is_stopped:
@@ -142,4 +144,4 @@ class Snapshot:
             self.facts.add_keys(members, path)
         else:
             self.facts.add(LENGTH, members, None, path)
-            self.cues.on_first([PROBES], lambda: self.facts.add_keys(members, path))
+            self.triggers.on_first([PROBES], lambda: self.facts.add_keys(members, path))

@@ -99,7 +99,7 @@ def _visit_dict(snapshot: Snapshot, value: Any, base: type, path: str) -> None:
     for key in snapshot.facts.add_items(value, base, path):
         shown = repr(key) if type(key) in VALUE_TYPES else "..."
         if type(key) is str and "{" not in key:
-            snapshot.cues.give(("word", key))
+            snapshot.triggers.fire(("word", key))
         else:
             snapshot.queue.append((key, f"a key of {path}"))
         snapshot.note(expression, value, key, f"{path}[{shown}]")
@@ -125,7 +125,7 @@ def _visit_data(snapshot: Snapshot, data: Any, path: str) -> None:
 def _visit_holder(snapshot: Snapshot, value: Any, path: str) -> None:
     if is_a(value, types.BuiltinMethodType):
         if value.__name__ in COMPUTES_NAMES and not path.endswith(value.__name__):
-            snapshot.cues.give(ANY_NAME)  # under its own name, the code that uses it tells more
+            snapshot.triggers.fire(ANY_NAME)  # under its own name, the code that uses it tells more
         elif value.__name__ == "__import__":
             snapshot.queue.append((sys.modules, "sys.modules"))
         if not is_a(value.__self__, types.ModuleType):

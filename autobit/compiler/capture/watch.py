@@ -9,37 +9,17 @@ from collections.abc import Callable, Container, Iterable
 from types import CodeType, FrameType
 from typing import Any
 
-from autobit.autograd.graph import increment_version
 from autobit.compiler.capture.backward import TapeBorder
 from autobit.compiler.capture.kinds import MISSING, attributes_of, is_a, member_of, overrides
 from autobit.compiler.capture.known import is_pure
 from autobit.compiler.capture.names import Import, Names, Path, names_in
 from autobit.compiler.capture.options import keys_named
-from autobit.compiler.capture.origins import Origin, Unreplayable, origin_of, user_line
+from autobit.compiler.capture.origins import Origin, Unreplayable, declared_by, origin_of, user_line
 from autobit.compiler.capture.owners import Owners
 from autobit.compiler.capture.snapshot import ANY_NAME, PROBES, WHOLE_GROUPS, Snapshot
 from autobit.core import modes
-from autobit.nn.modules import tree
-from autobit.ops.random.generator import Generator
 from autobit.optim.optimizer import SWITCHES
-from autobit.tape import engine
-from autobit.tape.nodes import set_grad
 
-_RESEEDS = {
-    Generator.__init__.__code__,
-    Generator.initial_seed.__code__,
-    Generator.manual_seed.__code__,
-    Generator.__setstate__.__code__,
-    Generator.__getstate__.__code__,
-}
-# What these say of a tensor may differ between calls that are otherwise alike.
-_UNGUARDED_QUERIES = {"_is_view", "_version", "data_ptr", "storage_offset", "untyped_storage"}
-_WATCHED_NAMES = {
-    "gradients",
-    "increment_version",
-    *_UNGUARDED_QUERIES,
-    *(x.co_name for x in _RESEEDS),
-}
 _IMPORT_MODULE = importlib.import_module.__code__
 _MODES = vars(modes).keys()  # which the key of a call has
 # With these a library names a class after its caller's module, or stops a `repr` from recursing.
@@ -84,7 +64,7 @@ def _absolute(statement: Import, scope: dict[str, Any]) -> str:
 
 
 class Watch:
-    """`stranger` is set if some code runs whose closure no name led to, and may be a one-off."""
+    """`unreached` is set if some code runs whose closure no name led to, and may be a one-off."""
 
     def __init__(
         self,
@@ -98,7 +78,7 @@ class Watch:
         self._read: set[CodeType] = set()  # as the user's
         self._nested: set[CodeType] = set()  # in code that ran, which may have made the function
         self._may_see_grads = False
-        self.stranger: Unreplayable | None = None
+        self.unreached: Unreplayable | None = None
 
     def __call__(self, frame: FrameType, event: str, argument: Any) -> None:
         if self._snapshot.is_stopped:
@@ -123,27 +103,20 @@ class Watch:
             return
         if code not in snapshot.codes:
             snapshot.codes[code] = None
-            snapshot.cues.give(code)
+            snapshot.triggers.fire(code)
             self._nested.update(x for x in code.co_consts if type(x) is CodeType)
             if origin is not Origin.ENGINE:
                 names = names_in(code)
-                snapshot.cues.give_words("attribute", names.attributes)
+                snapshot.triggers.fire_words("attribute", names.attributes)
                 # Whatever called this code, the engine perhaps, may have found it by its own name.
-                snapshot.cues.give_words("method", {code.co_name, *names.methods})
+                snapshot.triggers.fire_words("method", {code.co_name, *names.methods})
                 if origin is Origin.LAYERS:
                     self._read_layers(names, frame.f_globals)
-                if origin is Origin.USER or code.co_name != "zero_grad":
-                    words = names.attributes | names.strings
-                    self._may_see_grads |= bool(None in names.searched or {"grad", "_grad"} & words)
-        if origin is Origin.ENGINE:
-            if code is set_grad.__code__:
-                self._owners.note_grad(**frame.f_locals, is_unseen=not self._may_see_grads)
-            elif code.co_name in _WATCHED_NAMES:
-                self._check_engine_call(frame)
-        elif _caller_of(frame, (Origin.STANDARD,)) is Origin.USER:
+                words = names.attributes | names.strings
+                self._may_see_grads |= bool(None in names.searched or {"grad", "_grad"} & words)
+        if _caller_of(frame, (Origin.STANDARD,)) is Origin.USER:
             self._enter_as_users(frame)
-        elif origin is Origin.LAYERS and code.co_filename != tree.__file__:
-            # That file searches only for members, which are followed anyway.
+        elif origin is Origin.LAYERS and declared_by(code.co_filename) != "members":
             self._search(frame, [name for name in names_in(code).searched if name])
         elif origin is Origin.OUTSIDE:
             what = f"the function calls `{code.co_name}`, which a replay would leave out"
@@ -157,14 +130,14 @@ class Watch:
         names = names_in(code)
         if code not in self._read:
             self._read.add(code)
-            snapshot.cues.give_words("word", names.attributes)
-            snapshot.cues.give_words("call", names.methods)
+            snapshot.triggers.fire_words("word", names.attributes)
+            snapshot.triggers.fire_words("call", names.methods)
             for text in names.strings:
                 snapshot.hear(text)
             for key in keys_named(code):
-                snapshot.cues.give(WHOLE_GROUPS if key is None else ("option", key))
+                snapshot.triggers.fire(WHOLE_GROUPS if key is None else ("option", key))
             if names.probes:
-                snapshot.cues.give(PROBES)
+                snapshot.triggers.fire(PROBES)
         for name in names.globals:
             snapshot.note_global(scope, name)
             if name not in scope:
@@ -178,17 +151,17 @@ class Watch:
         for path in paths:
             found = MISSING if path is None else _value_at(frame, path)
             if found is MISSING:
-                self._snapshot.cues.give(ANY_NAME)
+                self._snapshot.triggers.fire(ANY_NAME)
             else:
                 self._snapshot.search(found)
 
     def _read_layers(self, names: Names, scope: dict[str, Any]) -> None:
         snapshot = self._snapshot
         if names.probes:
-            snapshot.cues.give_words("attribute", names.strings)
-        if scope["__name__"].startswith("autobit.optim"):
+            snapshot.triggers.fire_words("attribute", names.strings)
+        if declared_by(scope["__file__"]) == "options":
             # An option that an optimizer reads outside `live_numbers` is not live after all.
-            snapshot.cues.give_words("option", names.strings.difference(SWITCHES))
+            snapshot.triggers.fire_words("option", names.strings.difference(SWITCHES))
         for name in (names.globals & scope.keys()) - _MODES:
             value = scope[name]
             if is_a(value, types.ModuleType):
@@ -207,23 +180,32 @@ class Watch:
         code = frame.f_code
         if code.co_freevars and code not in self._snapshot.functions and code not in self._nested:
             what = f"the function runs `{code.co_qualname}`, which no name leads to"
-            self.stranger = Unreplayable(what, "call it by a name, or outside", user_line(frame))
+            self.unreached = Unreplayable(what, "call it by a name, or outside", user_line(frame))
 
-    def _check_engine_call(self, frame: FrameType) -> None:
-        code = frame.f_code
-        if code is engine.gradients.__code__:
-            self._may_see_grads = True
-            if refusal := self._border.check_pass(node for node, _ in frame.f_locals["seeds"]):
-                self._refuse(refusal)
-        elif code is increment_version.__code__:
-            what = "the function calls `increment_version`, which a replay would leave out"
-            self._refuse(Unreplayable(what, "call it outside"))
-        elif code in _RESEEDS:
-            what = "the function makes a random generator, or sets or reads the state of one"
-            self._refuse(Unreplayable(what, "seed it outside"))
-        elif (
-            code.co_name in _UNGUARDED_QUERIES
-            and _caller_of(frame.f_back or frame, _PYTHONS) is Origin.USER
-        ):
-            what = f"the function asks for a tensor's `{code.co_name}`"
-            self._refuse(Unreplayable(what, "do that outside"))
+    # The rest makes it the `Observer` of `core/events.py`.
+
+    def grad_set(self, tensor: Any, grad: Any) -> None:
+        self._owners.note_grad(tensor, grad, is_unseen=not self._may_see_grads)
+
+    def grad_read(self) -> None:
+        self._may_see_grads = True
+
+    def backward_starts(self, roots: Iterable[Any]) -> None:
+        self._may_see_grads = True
+        if refusal := self._border.check_pass(roots):
+            self._refuse(refusal)
+
+    def members_replaced(self, names: Iterable[str]) -> None:
+        self._snapshot.triggers.fire_words("attribute", names)
+        self._snapshot.drain()
+
+    def options_shown(self) -> None:
+        self._snapshot.triggers.fire(WHOLE_GROUPS)
+        self._snapshot.drain()
+
+    def unrepeatable(self, what: str, remedy: str) -> None:
+        self._refuse(Unreplayable(f"the function {what}", remedy))
+
+    def tensor_asked(self, name: str, asker: FrameType) -> None:
+        if _caller_of(asker, _PYTHONS) is Origin.USER:
+            self.unrepeatable(f"asks for a tensor's `{name}`", "do that outside")

@@ -10,6 +10,7 @@ from autobit.core import dtypes
 from autobit.core.loading import load_module
 from autobit.nn.modules import casting, hooks, state
 from autobit.nn.modules.tree import ModuleTree
+from autobit.tape.nodes import set_grad, zero_grad_of
 
 __all__ = ["Module"]
 
@@ -102,9 +103,9 @@ class Module(ModuleTree):
         """Drop the parameters' gradients, or fill them with zeros."""
         for parameter in self.parameters():
             if set_to_none:
-                parameter.grad = None
-            elif parameter.grad is not None:
-                parameter.grad.detach_().zero_()
+                set_grad(parameter, None)
+            else:
+                zero_grad_of(parameter)
 
     def apply(self, fn: Callable[[Module], object]) -> Self:
         """Call `fn` on every submodule, children first, and then on this module."""

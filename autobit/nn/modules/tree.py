@@ -18,6 +18,7 @@ from autobit.tensor import Tensor
 if TYPE_CHECKING:
     from autobit.nn.modules.module import Module
 
+__capture__ = "members"  # see Note [What a package reads]
 _TABLES = ("_parameters", "_buffers", "_modules")
 
 

@@ -1,1 +1,5 @@
 """Ops that read and write where an index says."""
+
+from autobit.core.moved import names_of_the_file
+
+__getattr__ = names_of_the_file(__name__)

@@ -1,1 +1,5 @@
 """Random numbers, and their generators."""
+
+from autobit.core.moved import names_of_the_file
+
+__getattr__ = names_of_the_file(__name__)

@@ -13,6 +13,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import layout_of
 from autobit.core.device import CPU, DeviceLike, check_cpu
+from autobit.core.events import announce
 from autobit.core.forking import hold_across_forks
 from autobit.dispatch import read
 from autobit.ops.creation.from_data import CONSTANT
@@ -33,6 +34,8 @@ __all__ = [
 # The seed; PCG64's state and increment; whether half of a 64-bit draw is left over, and that half.
 _STATE = struct.Struct("<Q16s16s?I")
 
+_RESEEDING = "makes a random generator, or sets or reads the state of one", "seed it outside"
+
 Result = TypeVar("Result")
 
 
@@ -46,6 +49,7 @@ class Generator:
     device = CPU
 
     def __init__(self, device: DeviceLike = "cpu") -> None:
+        announce("unrepeatable", *_RESEEDING)
         check_cpu("Generator", device)
         self._seed = 0
         # The stream that threads share is under None, and one of `_aside` under its thread.
@@ -79,6 +83,7 @@ class Generator:
 
     def manual_seed(self, seed: int) -> Generator:
         """Restart the stream from `seed`. A negative one counts back from 2**64."""
+        announce("unrepeatable", *_RESEEDING)
         try:
             seed = int(seed)
         except (TypeError, ValueError, OverflowError):
@@ -98,6 +103,7 @@ class Generator:
 
     def initial_seed(self) -> int:
         """The seed from which the stream started."""
+        announce("unrepeatable", *_RESEEDING)
         return self._seed
 
     def get_state(self) -> Tensor:
@@ -116,11 +122,13 @@ class Generator:
         return self
 
     def __getstate__(self) -> bytes:
+        announce("unrepeatable", *_RESEEDING)
         whole: Any = self._stream.bit_generator.state
         words = (whole["state"][name].to_bytes(16, "little") for name in ("state", "inc"))
         return _STATE.pack(self._seed, *words, whole["has_uint32"], whole["uinteger"])
 
     def __setstate__(self, packed: bytes) -> None:
+        announce("unrepeatable", *_RESEEDING)
         streams = vars(self).setdefault("_streams", {})  # unpickling leaves `__init__` out
         self._seed, streams[get_ident() if get_ident() in streams else None] = _unpacked(packed)
 

@@ -10,7 +10,7 @@ from autobit.core import dtypes
 from autobit.core.base import layout_of
 from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array, Layout, Window
-from autobit.core.listeners import heard
+from autobit.core.listeners import with_listeners
 from autobit.dispatch import ViewOp
 from autobit.ir.scalar.expression import identity, make_complex
 from autobit.ops.copies.conversion import clone, converted
@@ -140,7 +140,7 @@ _neg_view = neg_view
 
 
 def _resolved(input: Tensor) -> Tensor:
-    return heard("materialise", lambda: clone(input), input)
+    return with_listeners("materialise", lambda: clone(input), input)
 
 
 def resolve_conj(input: Tensor) -> Tensor:

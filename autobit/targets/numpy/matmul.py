@@ -16,7 +16,7 @@ import numpy as np
 from autobit.core.base import wrap
 from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array, Layout, Shape, allocator, broadcast_strides, dense_strides
-from autobit.core.listeners import heard
+from autobit.core.listeners import with_listeners
 from autobit.core.loading import on_first_need
 from autobit.core.modes import intercepted
 from autobit.core.shapes import broadcast
@@ -115,7 +115,7 @@ def _multiply(a: Array, b: Array, out: Array) -> None:
 
 def _copy_of(array: Array, bits: int) -> Array:
     if bits and intercepted:
-        return heard("materialise", lambda: shown(array, bits), wrap(array, bits))
+        return with_listeners("materialise", lambda: shown(array, bits), wrap(array, bits))
     return shown(array, bits)
 
 

@@ -11,10 +11,11 @@ import numpy as np
 import autobit
 from autobit.core import dtypes
 from autobit.core.layout import Array, Layout
+from autobit.core.trees import leaves_of
 from autobit.tensor import Tensor
 from autobit.testing.comparison import difference
 from autobit.testing.opinfo import Function, OpInfo
-from autobit.testing.samples import Sample, leaves, shown
+from autobit.testing.samples import Sample, shown
 
 # (rtol, atol) by the dtype of one component.
 _TOLERANCES = {
@@ -78,12 +79,12 @@ def written(info: OpInfo, sample: Sample) -> list[Tensor]:
 
 
 def tensors_in(nested: Any) -> list[Tensor]:
-    return [x for x in leaves(nested) if isinstance(x, Tensor)]
+    return [x for x in leaves_of(nested) if isinstance(x, Tensor)]
 
 
 def arrays_in(nested: Any) -> list[Array]:
     """A copy of each tensor and number."""
-    found = (x for x in leaves(nested) if x is not None)
+    found = (x for x in leaves_of(nested) if x is not None)
     return [shown(x) if isinstance(x, Tensor) else np.array(x) for x in found]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.layout import Array
+from autobit.core.trees import leaves_of, mapped
 from autobit.tensor import Tensor
 from autobit.testing.checks.calls import (
     arrays_in,
@@ -29,7 +30,7 @@ from autobit.testing.checks.disguises import (
     with_gaps,
 )
 from autobit.testing.opinfo import OpInfo
-from autobit.testing.samples import Maker, Sample, leaves, map_leaves, shown
+from autobit.testing.samples import Maker, Sample, shown
 
 _KINDS = {"b": "bool", "u": "integer", "i": "integer", "f": "float", "c": "complex"}
 
@@ -63,7 +64,7 @@ def _reference(info: OpInfo, sample: Sample) -> Any:
                 return array.astype(wide) if array.dtype.kind in widened_kinds else array
             return value._numpy if isinstance(value, dtypes.dtype) else value
 
-        args, kwargs = map_leaves(to_numpy, (sample.args, sample.kwargs))
+        args, kwargs = mapped(to_numpy, (sample.args, sample.kwargs))
         assert info.reference is not None
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             return info.reference(*args, **kwargs)
@@ -78,7 +79,7 @@ def _reference(info: OpInfo, sample: Sample) -> Any:
 
 
 def _dtype_arguments(sample: Sample) -> list[dtypes.dtype]:
-    return [x for x in leaves((sample.args, sample.kwargs)) if isinstance(x, dtypes.dtype)]
+    return [x for x in leaves_of((sample.args, sample.kwargs)) if isinstance(x, dtypes.dtype)]
 
 
 def _check_dtype(sample: Sample, got: np.dtype[Any], reference: np.dtype[Any]) -> None:

@@ -9,8 +9,8 @@ from autobit.core.base import wrap
 from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array
 from autobit.dispatch import read
+from autobit.display.heat_maps import MOST_CELLS, NO_MATPLOTLIB, can_draw, heat_map, small_print
 from autobit.targets.numpy.pointwise import resolved
-from autobit.tensor.heat_maps import MOST_CELLS, NO_MATPLOTLIB, can_draw, heat_map, small_print
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor

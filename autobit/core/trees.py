@@ -1,0 +1,98 @@
+"""Nested tuples, lists and dicts, taken apart into their leaves and an outline of the nesting."""
+
+from __future__ import annotations
+
+import functools
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeAlias
+
+
+class Branch(NamedTuple):
+    """A container without its leaves. It can be hashed, if it is of a built-in or named kind."""
+
+    make: Callable[..., Any]  # usually its class
+    keys: tuple[tuple[Any, type], ...] | None  # with their types, since 1 and True are equal
+    children: tuple[Outline, ...]
+
+
+Outline: TypeAlias = Branch | None  # None is a leaf
+
+
+def _is_container(tree: Any) -> bool:
+    return isinstance(tree, (tuple, list, dict))
+
+
+def _dict_like(model: Any, items: Iterable[tuple[Any, Any]]) -> Any:
+    rebuilt = model.copy()
+    rebuilt.update(items)
+    return rebuilt
+
+
+def flatten(tree: Any, leaves: list[Any], enters: Callable[[Any], bool] = _is_container) -> Outline:
+    """Add the leaves to a list. A container is a leaf too, unless `enters` says otherwise."""
+    if not enters(tree):
+        leaves.append(tree)
+        return None
+    kind = type(tree)
+    if not issubclass(kind, dict):
+        return Branch(kind, None, tuple([flatten(x, leaves, enters) for x in tree]))
+    make = kind if kind in (dict, OrderedDict) else functools.partial(_dict_like, tree)
+    children = tuple([flatten(x, leaves, enters) for x in tree.values()])
+    return Branch(make, tuple([(key, type(key)) for key in tree]), children)
+
+
+def unflatten(outline: Outline, leaves: Iterator[Any]) -> Any:
+    if outline is None:
+        return next(leaves)
+    make, keys, children = outline
+    items = [unflatten(child, leaves) for child in children]
+    if keys is not None:
+        return make(zip([key for key, _ in keys], items))
+    return getattr(make, "_make", make)(items)
+
+
+def branches_of(outline: Outline) -> Iterator[Branch]:
+    if outline is not None:
+        yield outline
+        for child in outline.children:
+            yield from branches_of(child)
+
+
+def leaves_of(tree: Any) -> list[Any]:
+    leaves: list[Any] = []
+    flatten(tree, leaves)
+    return leaves
+
+
+def mapped(function: Callable[[Any], Any], tree: Any) -> Any:
+    """The same nesting, with `function` of each leaf."""
+    leaves: list[Any] = []
+    return unflatten(flatten(tree, leaves), iter([function(x) for x in leaves]))
+
+
+def refilled(tree: Any, leaves: Iterable[Any]) -> Any:
+    """The same nesting, with these leaves."""
+    return unflatten(flatten(tree, []), iter(leaves))
+
+
+def matched(given: Any, tree: Any, *, spread: bool = False) -> list[Any] | None:
+    """The leaf of `given` for each leaf of `tree`, or None if the two are not nested alike.
+
+    With `spread`, a leaf of `given` may stand for a whole branch.
+    """
+    if not _is_container(given):
+        return [given] * len(leaves_of(tree)) if spread or not _is_container(tree) else None
+    if not _is_container(tree) or len(given) != len(tree):
+        return None
+    if isinstance(given, dict) or isinstance(tree, dict):
+        if not (isinstance(given, dict) and isinstance(tree, dict) and given.keys() == tree.keys()):
+            return None
+        given, tree = [given[key] for key in tree], tree.values()
+    found = [matched(child, branch, spread=spread) for child, branch in zip(given, tree)]
+    return None if any(x is None for x in found) else [x for part in found for x in part or ()]
+
+
+def describe(tree: Any) -> str:
+    """The nesting, for an error message."""
+    return repr(mapped(lambda _: "*", tree)).replace("'*'", "*")

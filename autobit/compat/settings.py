@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+# Pickles of release 0.1.0 look for these two here.
+from autobit.core.device import get_default_device, set_default_device  # noqa: F401
 from autobit.core.dtypes import set_default_dtype
 from autobit.tensor import constructors
 

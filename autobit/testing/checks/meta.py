@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from autobit.core.base import offset_of, window_on, without_values
 from autobit.core.device import CPU, META, device
 from autobit.core.layout import Shape
+from autobit.core.trees import leaves_of
 from autobit.tape.backward import grad
 from autobit.tensor import Tensor
 from autobit.testing.checks.backward import as_function, gradient_dtypes, leaf, variables_of
@@ -17,7 +18,7 @@ from autobit.testing.checks.calls import blaming, call, require, typical_dtypes,
 from autobit.testing.checks.disguises import bit_patterns, column_major, twin, with_bits, with_gaps
 from autobit.testing.checks.forms import fits, in_place_samples
 from autobit.testing.opinfo import Function, OpInfo
-from autobit.testing.samples import Sample, leaves
+from autobit.testing.samples import Sample
 
 _MOST_IN_PLACE = 2
 
@@ -72,7 +73,7 @@ def _runs(info: OpInfo) -> Iterator[tuple[Sample, Run, str]]:
 
 
 def _names_no_device(sample: Sample) -> bool:
-    given = leaves((sample.args, sample.kwargs))
+    given = leaves_of((sample.args, sample.kwargs))
     return not any(isinstance(x, (str, device)) and str(x).startswith("cpu") for x in given)
 
 
@@ -135,4 +136,4 @@ def _outlines(sample: Sample, run: Run, where: device) -> list[Any]:
             offset_of(x) if layout.size else 0,
         )
 
-    return [outline(x) if isinstance(x, Tensor) else x for x in leaves(run(sample))]
+    return [outline(x) if isinstance(x, Tensor) else x for x in leaves_of(run(sample))]

@@ -70,7 +70,7 @@ class Traits(TypedDict, total=False):
     shape: Callable[..., Any]
     repeatable: bool  # it draws no random numbers
     static_shape: bool  # the shape of its result does not depend on values
-    takes_host_indices: bool  # integer operands may be on the CPU, wherever the others are
+    takes_host_indices: bool  # its `*indices` may be on the CPU, wherever the others are
     can_fail: bool  # some values make its kernel raise, as a bad index does
     elementwise: bool  # each element of the result comes from those at its place
     selects: bool  # its result is some of the elements of its first operand

@@ -156,6 +156,7 @@ def _frequencies(
     if n < 0 or not dtypes.is_inexact(dtype):
         raise RuntimeError(f"{op}: got n={n} and {dtype}; pass n >= 0 and a floating-point dtype")
     count = n if op == "fftfreq" else n // 2 + 1
+    device = out.device if device is None and out is not None else device
     bins = arange(count, dtype=dtypes.float64, layout=layout, device=device)
     if op == "fftfreq":
         bins[(n + 1) // 2 :].sub_(n)

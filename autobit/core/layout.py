@@ -22,6 +22,7 @@ CACHE_LINE = 64
 # NumPy aligns to 16 bytes, so half of all vector stores would straddle two lines.
 _ALIGNED_FROM = 1 << 16
 _BYTE = np.dtype(np.uint8)
+_ANCHOR = np.empty(1, _BYTE)
 _address_of, _first_byte = ctypes.addressof, ctypes.c_char.from_buffer
 
 # glibc returns freed memory to the system, to fault it in again page by page, unless it has seen a
@@ -194,6 +195,11 @@ def restrided(array: Array, shape: Shape, strides: Shape) -> Array:
     if array.flags.forc and array.size:
         return np.ndarray(shape, array.dtype, array, 0, strides)
     return as_strided(array, shape, strides)
+
+
+def addresses(offset: int, shape: Shape, strides: Shape) -> Array:
+    """An array of bytes on no memory, for `np.shares_memory` alone: it must never be read."""
+    return as_strided(_ANCHOR, (2, *shape), (offset, *strides))[1]
 
 
 def dense_strides(shape: Shape, itemsize: int, order: Sequence[int] | None = None) -> Shape:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from autobit.core.device import CPU
 from autobit.distributed.collectives import rank_in
 from autobit.distributed.job import group_for
 from autobit.distributed.process_group import Intent, ProcessGroup
@@ -20,8 +21,8 @@ __all__ = ["all_gather_object", "broadcast_object_list"]
 def _padded_pickle(value: Any, group: ProcessGroup, intent: Intent) -> Tensor:
     """As long as the longest among the ranks. A pickle marks its own end."""
     data = pickle.dumps(value)
-    longest = int(ALL_GATHER(tensor(len(data)), group=group, intent=intent).max())
-    return tensor(np.frombuffer(data.ljust(longest), np.uint8))
+    longest = int(ALL_GATHER(tensor(len(data), device=CPU), group=group, intent=intent).max())
+    return tensor(np.frombuffer(data.ljust(longest), np.uint8), device=CPU)
 
 
 def _check_list(op: str, object_list: list[Any]) -> None:

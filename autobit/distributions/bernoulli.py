@@ -87,7 +87,7 @@ class Bernoulli(Parametric):
         return self._cross_entropy(self.probs)
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
-        return self._over_batch(arange(2, dtype=self.probs.dtype), expand)
+        return self._over_batch(arange(2, dtype=self.probs.dtype, device=self.probs.device), expand)
 
     def _cross_entropy(self, target: Tensor) -> Tensor:
         logits, target = broadcast_all(self.logits, target)

@@ -99,4 +99,4 @@ class Categorical(Parametric):
         return -(self.probs * self.logits.where(self.probs != 0, 0)).sum(-1)
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
-        return self._over_batch(arange(self._num_events), expand)
+        return self._over_batch(arange(self._num_events, device=self.probs.device), expand)

@@ -33,7 +33,7 @@ class Dirichlet(Parametric):
     @property
     def mode(self) -> Tensor:
         a = self.concentration
-        corner = arange(a.shape[-1]) == a.argmax(-1, keepdim=True)
+        corner = arange(a.shape[-1], device=a.device) == a.argmax(-1, keepdim=True)
         return shares_of((a - 1).clamp_min(0).where(~(a < 1).all(-1, keepdim=True), corner))
 
     @property
@@ -44,7 +44,7 @@ class Dirichlet(Parametric):
         a = self.concentration.expand(self._extended_shape(sample_shape))
         # A gamma sample of `a` is one of `a + 1` times `u ** (1 / a)`. Logarithms cannot underflow.
         logs = standard_gamma(a + 1).log()
-        logs = logs + (-rand(a.shape, dtype=logs.dtype)).log1p() / a
+        logs = logs + (-rand(a.shape, dtype=logs.dtype, device=a.device)).log1p() / a
         return strictly_inside(logs.softmax(-1))
 
     def log_prob(self, value: Tensor) -> Tensor:

@@ -41,7 +41,9 @@ class Exponential(Parametric):
         return self.mean.square()
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return self.icdf(rand(self._extended_shape(sample_shape), dtype=self.rate.dtype))
+        return self.icdf(
+            rand(self._extended_shape(sample_shape), dtype=self.rate.dtype, device=self.rate.device)
+        )
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)

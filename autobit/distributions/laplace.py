@@ -23,7 +23,9 @@ class Laplace(LocationScale):
         return 2 * self.scale.square()
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        uniform = rand(self._extended_shape(sample_shape), dtype=self.loc.dtype)
+        uniform = rand(
+            self._extended_shape(sample_shape), dtype=self.loc.dtype, device=self.loc.device
+        )
         return self.icdf(uniform.clamp_min(dtypes.finfo(uniform.dtype).eps / 4))
 
     def log_prob(self, value: Tensor) -> Tensor:

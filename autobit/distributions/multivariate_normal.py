@@ -72,7 +72,8 @@ class MultivariateNormal(Parametric):
     @lazy_property
     def precision_matrix(self) -> Tensor:
         """The inverse of the covariance."""
-        inverse = self._whitened(eye(self.event_shape[0], dtype=self._factor.dtype))
+        identity = eye(self.event_shape[0], dtype=self._factor.dtype, device=self._factor.device)
+        inverse = self._whitened(identity)
         return (inverse.mT @ inverse).expand(*self.batch_shape, -1, -1)
 
     @property
@@ -90,7 +91,9 @@ class MultivariateNormal(Parametric):
         return self._factor.square().sum(-1).expand(self._extended_shape())
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        noise = randn(self._extended_shape(sample_shape), dtype=self.loc.dtype)
+        noise = randn(
+            self._extended_shape(sample_shape), dtype=self.loc.dtype, device=self.loc.device
+        )
         return self.loc + (noise.unsqueeze(-2) @ self._factor.mT).squeeze(-2)
 
     def log_prob(self, value: Tensor) -> Tensor:

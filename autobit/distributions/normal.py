@@ -24,9 +24,8 @@ class Normal(LocationScale):
         return self.scale.square()
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return self.loc + self.scale * randn(
-            self._extended_shape(sample_shape), dtype=self.loc.dtype
-        )
+        shape = self._extended_shape(sample_shape)
+        return self.loc + self.scale * randn(shape, dtype=self.loc.dtype, device=self.loc.device)
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)

@@ -68,7 +68,9 @@ class OneHotCategorical(Distribution):
         return self._categorical.entropy()
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
-        return self._over_batch(eye(self.event_shape[0], dtype=self.probs.dtype), expand)
+        return self._over_batch(
+            eye(self.event_shape[0], dtype=self.probs.dtype, device=self.probs.device), expand
+        )
 
     def expand(self, batch_shape: Sequence[int], _instance: Any = None) -> Self:
         new = self._copy_for(batch_shape, _instance)
@@ -79,7 +81,8 @@ class OneHotCategorical(Distribution):
         return repr(self._categorical).replace("Categorical", type(self).__name__, 1)
 
     def _one_hot(self, index: Tensor) -> Tensor:
-        return (index.unsqueeze(-1) == arange(self.event_shape[0])).to(self.probs.dtype)
+        classes = arange(self.event_shape[0], device=index.device)
+        return (index.unsqueeze(-1) == classes).to(self.probs.dtype)
 
 
 class OneHotCategoricalStraightThrough(OneHotCategorical):

@@ -51,7 +51,9 @@ class Uniform(Parametric):
         return self.stddev.square()
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return self.icdf(rand(self._extended_shape(sample_shape), dtype=self.low.dtype))
+        return self.icdf(
+            rand(self._extended_shape(sample_shape), dtype=self.low.dtype, device=self.low.device)
+        )
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)

@@ -42,8 +42,12 @@ def broadcast_all(*values: Tensor | float) -> tuple[Tensor, ...]:
             )
     floats = (x.dtype for x in values if isinstance(x, Tensor) and dtypes.is_inexact(x.dtype))
     dtype = next(floats, None)
+    device = next((x.device for x in values if isinstance(x, Tensor)), None)
     return broadcast_tensors(
-        *[x if isinstance(x, Tensor) else scalar_tensor(x, dtype=dtype) for x in values]
+        *[
+            x if isinstance(x, Tensor) else scalar_tensor(x, dtype=dtype, device=device)
+            for x in values
+        ]
     )
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from autobit.core import dtypes
 from autobit.core.base import TensorBase, offset_of, window_on, without_values
 from autobit.core.device import CPU, META
 from autobit.core.layout import Layout, Window, too_large
@@ -22,10 +22,8 @@ def applies(operands: Iterable[Any]) -> bool:
 
 def check_same_device(op: Op, operands: Iterable[Any]) -> None:
     """A 0-dim tensor on the CPU counts as a number."""
-    for x in operands:
+    for x in islice(operands, op.operands.index("*indices") if op.takes_host_indices else None):
         if isinstance(x, TensorBase) and x._layout.device is CPU and x._layout.ndim:
-            if op.takes_host_indices and not dtypes.is_inexact(x._dtype):
-                continue
             raise RuntimeError(
                 f"{op.name}: expected all tensors to be on the same device, but found meta and cpu "
                 f"(a tensor of shape {list(x._layout.shape)}); move one with .to(device)"

@@ -31,7 +31,7 @@ def _check_weights(name: str, weights: Tensor, count: int, category: int) -> Non
     if weights._dtype._category != category:
         kind = "integers" if category == dtypes.INTEGER else "floats"
         raise RuntimeError(f"cov: {name} is {weights._dtype}; pass {kind}")
-    if (weights < 0).any():
+    if not weights.is_meta and (weights < 0).any():
         raise RuntimeError(f"cov: {name} has negative values; pass weights of 0 or more")
 
 
@@ -61,13 +61,13 @@ def _covariance(
             aweights = widened(aweights) if is_double else doubled(aweights)
             weights = weights * aweights
         total = weights.sum()
-        if count and total == 0:
+        if count and not total.is_meta and total == 0:
             raise RuntimeError("cov: the weights sum to zero; give some observation a weight")
         centered = x - (x * weights).sum(1, keepdim=True) / total
         weighted = centered * weights
         spent = correction if aweights is None else correction * (weights * aweights).sum() / total
         freedom = (total - spent).clamp_min(0)
-    if freedom == 0:
+    if (isinstance(freedom, int) or not freedom.is_meta) and freedom == 0:
         message = f"{op}: {count} observations leave no degrees of freedom; pass more of them"
         warnings.warn(message, stacklevel=3)
     return weighted @ centered.mH / freedom
@@ -134,7 +134,9 @@ def svd_lowrank(
     a = A if M is None else A - M
     if wide := a.shape[-2] < a.shape[-1]:
         a = a.mH
-    basis = _basis_of(a @ randn(a.shape[-1], 6 if q is None else q, dtype=a._dtype))
+    basis = _basis_of(
+        a @ randn(a.shape[-1], 6 if q is None else q, dtype=a._dtype, device=a.device)
+    )
     for _ in range(2 if niter is None else niter):
         basis = _basis_of(a @ _basis_of(a.mH @ basis))
     u, s, vh = svd(basis.mH @ a, full_matrices=False)

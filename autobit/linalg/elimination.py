@@ -86,7 +86,7 @@ def _cholesky_rule(grads: Sequence[Tensor], out: Sequence[Tensor], blame: str | 
 
 def _triangles(packed: Tensor) -> tuple[Tensor, Tensor]:
     rows, rank = packed.shape[-2], min(packed.shape[-2:])
-    lower = packed[..., :rank].tril(-1) + eye(rows, rank, dtype=packed._dtype)
+    lower = packed[..., :rank].tril(-1) + eye(rows, rank, dtype=packed._dtype, device=packed.device)
     return lower, packed[..., :rank, :].triu()
 
 
@@ -192,7 +192,8 @@ def lu_unpack(
         _check_pivots(op, LU_data, LU_pivots)
         rows = LU_data.shape[-2]
         order = ROW_ORDER(LU_pivots, size=rows, blame=op)
-        permutation = (arange(rows).unsqueeze(-1) == order.unsqueeze(-2)).to(LU_data._dtype)
+        places = arange(rows, device=order.device)
+        permutation = (places.unsqueeze(-1) == order.unsqueeze(-2)).to(LU_data._dtype)
     if unpack_data:
         lower, upper = _triangles(LU_data)
     return PLU(*deliver_all(op, (permutation, lower, upper), out))

@@ -75,7 +75,7 @@ def is_tracked(a: Tensor) -> bool:
 
 def identity_like(a: Tensor) -> Tensor:
     """One identity matrix, with as many columns as `a`."""
-    return eye(a.shape[-1], dtype=a._dtype)
+    return eye(a.shape[-1], dtype=a._dtype, device=a.device)
 
 
 def main_diagonal(a: Tensor) -> Tensor:

@@ -93,7 +93,8 @@ def _reflected(op: str, packed: Tensor, tau: Tensor, x: Tensor, *, adjoint: bool
         )
     count, dtype = tau.shape[-1], x._dtype
     packed, tau, x = doubled(packed), doubled(tau), doubled(x)
-    vectors = packed[..., :count].tril(-1) + eye(packed.shape[-2], count, dtype=packed._dtype)
+    ones = eye(packed.shape[-2], count, dtype=packed._dtype, device=packed.device)
+    vectors = packed[..., :count].tril(-1) + ones
     # All at once: Q = 1 - V @ inv(1 + triu(tau * V.mH @ V, 1)) @ (tau * V.mH).
     scaled = tau.unsqueeze(-1) * vectors.mH
     weights = substituted(scaled @ vectors, scaled, upper=True, unit=True)
@@ -108,7 +109,8 @@ def householder_product(input: Tensor, tau: Tensor, *, out: Out = None) -> Tenso
     rows, columns = input.shape[-2:]
     if rows < columns:
         raise RuntimeError(f"{op}: got shape {list(input.shape)}; pass no more columns than rows")
-    return deliver(op, _reflected(op, input, tau, eye(rows, columns, dtype=input._dtype)), out)
+    leading = eye(rows, columns, dtype=input._dtype, device=input.device)
+    return deliver(op, _reflected(op, input, tau, leading), out)
 
 
 def ormqr(

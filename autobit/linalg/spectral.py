@@ -121,7 +121,7 @@ def _svd_rule(grads: Grads, out: Sequence[Tensor], blame: str) -> Tensor:
     if u.is_complex():
         # The longer side takes all of a change of phase, so the other's null vector has a tangent.
         phases = 2 * u_skew if u.shape[-2] >= v.shape[-2] else -2 * v_skew
-        apart = WHERE(eye(rank, dtype=dtypes.bool), phases, apart)
+        apart = WHERE(eye(rank, dtype=dtypes.bool, device=u.device), phases, apart)
     inner = _with_diagonal(spectrum.over_gaps(alike) + spectrum.over_sums(apart), s_grad)
     if u.is_complex():
         inner = PHASE_CHECKED(inner, u_turns + v_turns, blame=blame)

@@ -89,7 +89,7 @@ class Spectrum:
         self._sizes = self._halves.detach().abs()
         self._eps = dtypes.finfo(values._dtype).eps
         self._used = used if grad is None else used | (grad != 0)
-        self._diagonal = eye(values.shape[-1], dtype=dtypes.bool)
+        self._diagonal = eye(values.shape[-1], dtype=dtypes.bool, device=values.device)
         self._blur = blur_of(self._sizes)
         self._terms = None
         if grad is None and turns:

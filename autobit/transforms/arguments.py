@@ -11,9 +11,16 @@ from typing import Any
 
 import numpy as np
 
+from autobit.core.base import offset_of
+from autobit.core.layout import Array, addresses
 from autobit.tensor import Tensor
 from autobit.transforms.samples import ENTER, LEAVE, Samples
 from autobit.transforms.tangents import history_of
+
+
+def _bytes_of(x: Tensor) -> Array:
+    layout = x._layout
+    return addresses(offset_of(x), (*layout.shape, layout.itemsize), (*layout.strides, 1))
 
 
 class Argument:
@@ -31,7 +38,11 @@ class Argument:
     def check_unused(self, operands: Sequence[Any]) -> None:
         for x in operands:
             is_related = isinstance(x, Tensor) and x._storage is self.batch._storage
-            if is_related and self.is_ahead and np.shares_memory(x._array, self.batch._array):
+            if (
+                is_related
+                and self.is_ahead
+                and np.shares_memory(_bytes_of(x), _bytes_of(self.batch))
+            ):
                 raise self._out_of_step()
 
     def check_unwritten(self) -> None:

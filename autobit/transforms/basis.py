@@ -11,9 +11,9 @@ from autobit.tensor import Tensor
 def unit_vectors(tensors: Sequence[Tensor]) -> list[Tensor]:
     """For each tensor, its part of every unit vector, along a new first dimension."""
     count, start, parts = sum(x.numel() for x in tensors), 0, []
-    rows = arange(count)[:, None]
     for x in tensors:
-        part = rows == arange(start, start + x.numel())
+        rows = arange(count, device=x.device)[:, None]
+        part = rows == arange(start, start + x.numel(), device=x.device)
         parts.append(part.to(x.dtype).view(count, *x.shape))
         start += x.numel()
     return parts

@@ -6,9 +6,8 @@ import functools
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
-from autobit.core.layout import Array, Shape
+from autobit.core.layout import Shape, addresses
 from autobit.ir.statements import Ref
 
 # An offset, and the shape and strides of the bytes from there.
@@ -27,14 +26,8 @@ def are_apart(first: Ref, second: Ref) -> bool:
 
 @functools.lru_cache(maxsize=4096)
 def _are_apart(*regions: _Region) -> bool:
-    anchor = np.empty(1, np.uint8)
-
-    def view(offset: int, shape: Shape, strides: Shape) -> Array:
-        # Only its addresses are looked at.
-        return as_strided(anchor, (2, *shape), (offset, *strides))[1]
-
     try:
-        return not np.shares_memory(view(*regions[0]), view(*regions[1]), _MOST_WORK)  # type: ignore[arg-type]
+        return not np.shares_memory(addresses(*regions[0]), addresses(*regions[1]), _MOST_WORK)  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return False
 

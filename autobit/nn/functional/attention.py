@@ -10,7 +10,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import layout_of
 from autobit.core.shapes import broadcast
-from autobit.dispatch import FusedOp, Op
+from autobit.dispatch import Factory, FusedOp
 from autobit.nn.functional.dropping import dropout
 from autobit.ops.pointwise.kind import ANY, Pointwise, Typing
 from autobit.ops.reductions.extrema import AMAX
@@ -106,11 +106,11 @@ def _checked_mask(mask: Tensor, scores: Tensor, dtype: dtypes.dtype) -> Tensor:
     return mask if mask._dtype is dtypes.bool else mask.to(scores._dtype)
 
 
-_PAST = Op("causal_mask", lambda *, shape: np.tri(*shape, dtype=bool), (), shape=mask_of)
+_PAST = Factory("causal_mask", lambda *, shape: np.tri(*shape, dtype=bool), (), shape=mask_of)
 
 
 def _causal(mask: Tensor | None, scores: Tensor) -> Tensor:
-    past = _PAST(shape=scores._layout.shape[-2:])
+    past = _PAST(shape=scores._layout.shape[-2:], device=scores._layout.device)
     if mask is None:
         return past
     return mask & past if mask._dtype is dtypes.bool else mask.where(past, -math.inf)

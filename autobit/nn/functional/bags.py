@@ -33,7 +33,8 @@ def _bag_of_each(input: Tensor, offsets: Tensor | None, closed: bool) -> tuple[T
     """The bag of each index, and the number of bags. An index after the last gets that number."""
     shape, size = layout_of(_OP, input).shape, input.numel()
     if len(shape) == 2 and offsets is None:
-        return arange(shape[0]).unsqueeze(1).expand(shape).flatten(), shape[0]
+        rows = arange(shape[0], device=input.device)
+        return rows.unsqueeze(1).expand(shape).flatten(), shape[0]
     if len(shape) != 1 or offsets is None or layout_of(_OP, offsets).ndim != 1:
         raise ValueError(
             f"{_OP}: input has shape {list(shape)}; pass a matrix without offsets, "
@@ -52,7 +53,7 @@ def _first_maxima(rows: Tensor, bags: Tensor, count: int) -> Tensor:
         0, index, values, "amax", include_self=False
     )
     is_peak = (values == peaks.gather(0, index)) | values.isnan()
-    places = arange(size).unsqueeze(1).where(is_peak, size)
+    places = arange(size, device=rows.device).unsqueeze(1).where(is_peak, size)
     first = places.new_full((count, width), size).scatter_reduce(0, index, places, "amin")
     return cat([rows, rows.new_zeros(1, width)]).gather(0, first)
 

@@ -113,7 +113,8 @@ def fold(
             f"is a multiple of the kernel's {window.taps} elements"
         )
     padded = [size + 2 * margin for size, margin in zip(image, window.padding)]
-    places = _patches(arange(math.prod(padded)).view(padded), window).flatten()
+    numbered = arange(math.prod(padded), device=x.device).view(padded)
+    places = _patches(numbered, window).flatten()
     planes = x.reshape(samples, height // window.taps, window.taps * count)
     sums = x.new_zeros(*planes.shape[:2], math.prod(padded)).index_add(2, places, planes)
     rows, columns = window.padding

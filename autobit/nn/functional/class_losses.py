@@ -61,8 +61,9 @@ def _along(dim: int, vector: Tensor, shape: Shape) -> Tensor:
     return with_ndim(vector, len(shape) - dim)
 
 
-def _positions(dim: int, shape: Shape) -> Tensor:
-    return _along(dim, ARANGE(0, 1, count=shape[dim], dtype=dtypes.int64), shape)
+def _positions(dim: int, shape: Shape, labels: Tensor) -> Tensor:
+    places = ARANGE(0, 1, count=shape[dim], dtype=dtypes.int64, device=labels._layout.device)
+    return _along(dim, places, shape)
 
 
 def _total(x: Tensor, dtype: dtypes.dtype) -> Tensor:
@@ -75,7 +76,9 @@ def _label_loss(
     """Each kept label's negative log-probability; or, given a divisor, their total over it."""
     shape = log_probs._layout.shape
     classes = _class_dim(shape)
-    places = [labels if dim == classes else _positions(dim, shape) for dim in range(len(shape))]
+    places = [
+        labels if dim == classes else _positions(dim, shape, labels) for dim in range(len(shape))
+    ]
     chosen = INDEX(log_probs, *places, blame=blame, wraps=False)
     if divisor is None:
         return _LABEL_TERM(kept, chosen, 1)
@@ -84,7 +87,7 @@ def _label_loss(
 
 
 def _hits(labels: Tensor, shape: Shape) -> Tensor:
-    return labels == _positions(_class_dim(shape), shape)
+    return labels == _positions(_class_dim(shape), shape, labels)
 
 
 def _log_probs_grad(

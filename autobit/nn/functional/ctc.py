@@ -29,17 +29,11 @@ def _alignment_layouts(log_probs: Layout, *others: Layout, **params: Any) -> tup
     return Layout.dense(log_probs.dtype, log_probs.shape[1:2]), row_major(log_probs)
 
 
-ALIGN = Op(
-    "ctc_loss",
-    alignments.align,
-    joint=_alignment_rule,
-    shape=_alignment_layouts,
-    takes_host_indices=True,
-)
+ALIGN = Op("ctc_loss", alignments.align, joint=_alignment_rule, shape=_alignment_layouts)
 
 
-def _lengths(name: str, given: Tensor | Sequence[int], samples: int) -> Tensor:
-    lengths = as_tensor(given)
+def _lengths(name: str, given: Tensor | Sequence[int], x: Tensor) -> Tensor:
+    lengths, samples = as_tensor(given, device=x.device), x._layout.shape[1]
     if lengths._dtype._category != dtypes.INTEGER or lengths._layout.size != samples:
         raise RuntimeError(
             f"ctc_loss: {name} is {lengths._dtype} of shape {list(lengths.shape)}; pass one "
@@ -81,10 +75,15 @@ def ctc_loss(
         )
     if len(shape) == 2:
         targets = targets.view(1, labels[-1])
-    times = _lengths("input_lengths", input_lengths, samples)
-    counts = _lengths("target_lengths", target_lengths, samples)
+    times = _lengths("input_lengths", input_lengths, x)
+    counts = _lengths("target_lengths", target_lengths, x)
     losses, _ = ALIGN.results(
-        x, targets.long(), times, counts, blank=blank, zero_infinity=bool(zero_infinity)
+        x,
+        targets.to(x.device).long(),
+        times,
+        counts,
+        blank=blank,
+        zero_infinity=bool(zero_infinity),
     )
     # The op saves its result, so the caller gets other memory, which it may change.
     losses = losses / counts.clamp_min(1) if reduction == "mean" else losses.clone()

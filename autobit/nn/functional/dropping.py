@@ -51,7 +51,7 @@ def _draw_mask(op: str, input: Tensor, p: float, training: bool, dims: int | Non
         if len(shape) < dims:
             raise RuntimeError(f"{op}: got shape {list(shape)}; pass a batch (N, C, ...)")
         shape = shape[:dims] + (1,) * (len(shape) - dims)
-    return rand(shape, dtype=dtypes.float32) >= float(p)
+    return rand(shape, dtype=dtypes.float32, device=input._layout.device) >= float(p)
 
 
 def _destination(op: str, input: Tensor, inplace: bool) -> Out:

@@ -7,7 +7,6 @@ import operator
 import warnings
 from collections.abc import Sequence
 
-from autobit.core import dtypes
 from autobit.core.base import layout_of
 from autobit.core.layout import check_room
 from autobit.core.shapes import as_ints
@@ -118,7 +117,7 @@ def grid_sample(
         indices.append(places.where(inside, 0).long().view(shape))
         weights.append(weight.to(widened(grid)._dtype).view(shape))
         insides.append(inside.view(shape))
-    samples = with_ndim(arange(len(input)), rank + 1)
+    samples = with_ndim(arange(len(input), device=input.device), rank + 1)
     values = INDEX(
         widened(input).movedim(1, -1), samples, *indices, blame="grid_sample", wraps=False
     )
@@ -127,8 +126,8 @@ def grid_sample(
     return as_result(blended.movedim(-1, 1)).to(input._dtype)
 
 
-def _centres(count: int, align_corners: bool, dtype: dtypes.dtype) -> Tensor:
-    doubled = arange(1 - count, count, 2, dtype=dtype)
+def _centres(count: int, align_corners: bool, like: Tensor) -> Tensor:
+    doubled = arange(1 - count, count, 2, dtype=like._dtype, device=like.device)
     return doubled / (max(count - 1, 1) if align_corners else count)
 
 
@@ -147,9 +146,9 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
             f"{op}: got theta of {theta._dtype} and shape {list(shape)} for size {list(sizes)}; "
             f"pass positive sizes, and floating-point matrices [{sizes[0]}, {rank}, {rank + 1}]"
         )
-    check_room(op, (sizes[0], *sizes[2:], rank), theta._layout.itemsize)
+    check_room(op, (sizes[0], *sizes[2:], rank), theta._layout.itemsize, theta.device)
     aligned = _aligns(op, align_corners)
     *columns, grid = doubled(theta).view(len(theta), *(1,) * rank, rank, rank + 1).unbind(-1)
     for axis, (column, count) in enumerate(zip(columns, reversed(sizes))):
-        grid = grid + column * with_ndim(_centres(count, aligned, column._dtype), axis + 2)
+        grid = grid + column * with_ndim(_centres(count, aligned, column), axis + 2)
     return grid.to(theta._dtype)

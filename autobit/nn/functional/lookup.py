@@ -103,6 +103,6 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
         raise RuntimeError(
             f"one_hot: num_classes is {count} for {size} indices; pass a positive number"
         )
-    classes = arange(count)
+    classes = arange(count, device=tensor.device)
     checked = INDEX(classes, tensor, blame="one_hot", wraps=False)
     return (checked.contiguous().unsqueeze(-1) == classes).long()

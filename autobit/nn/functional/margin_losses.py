@@ -228,7 +228,8 @@ def multi_margin_loss(
         raise RuntimeError(f"{op}: weight has shape {list(weight.shape)}; pass [{classes}]")
     labels = target.view(samples, 1)
     shortfalls = (margin - scores.gather(1, labels) + scores).relu()
-    losses = (shortfalls**p).masked_fill(labels == arange(classes), 0).mean(1)
+    is_label = labels == arange(classes, device=labels.device)
+    losses = (shortfalls**p).masked_fill(is_label, 0).mean(1)
     if weight is not None:
         losses = losses * weight.view(classes)[labels[:, 0]]
     loss = reduced(losses.view(target.shape if input._layout.ndim < 2 else samples), reduction)
@@ -259,7 +260,8 @@ def multilabel_margin_loss(
         target.view(scores.shape), low=-1, high=classes - 1, error=RuntimeError, message=message
     )
     listed = ((labels < 0).cumsum(1) == 0)[..., None]
-    others = ~((labels[..., None] == arange(classes)) & listed).any(1, keepdim=True)
+    is_label = labels[..., None] == arange(classes, device=labels.device)
+    others = ~(is_label & listed).any(1, keepdim=True)
     shortfalls = (1 - scores.gather(1, labels.clamp_min(0))[..., None] + scores[:, None]).relu()
     losses = shortfalls.where(listed & others, 0).sum((1, 2)) / classes
     return in_precision_of(reduced(losses.view(input.shape[:-1]), reduction), input)

@@ -12,7 +12,7 @@ from autobit.core.base import layout_of
 from autobit.core.device import contiguous_format
 from autobit.core.layout import Layout, Shape, check_room
 from autobit.core.shapes import as_int
-from autobit.dispatch import Op
+from autobit.dispatch import Factory
 from autobit.ops.indexing.primitives import as_result, pick, with_ndim
 from autobit.ops.layers.pooling import adaptive_avg_pool
 from autobit.ops.layers.sliding import Sizes, format_of
@@ -35,14 +35,14 @@ def _taps_rule(antialias: bool) -> Callable[..., tuple[Layout, Layout]]:
     return layouts
 
 
-NEAREST_SOURCES = Op(
+NEAREST_SOURCES = Factory(
     "nearest_sources",
     resampling.nearest_sources,
     (),
     shape=lambda *, count, **params: indices_of((count,)),
 )
-FILTER_TAPS = Op("filter_taps", resampling.filter_taps, (), shape=_taps_rule(antialias=False))
-ANTIALIAS_TAPS = Op(
+FILTER_TAPS = Factory("filter_taps", resampling.filter_taps, (), shape=_taps_rule(antialias=False))
+ANTIALIAS_TAPS = Factory(
     "antialias_taps", resampling.antialias_taps, (), shape=_taps_rule(antialias=True)
 )
 
@@ -122,7 +122,10 @@ def _nearest(x: Tensor, output: Shape, steps: Sequence[float], centred: bool) ->
     if all(count % size == 0 and step == size / count for size, count, step in axes):
         return _repeated(x, output)
     for dim, (size, count, step) in enumerate(axes, 2):
-        x = pick(_OP, x, dim, NEAREST_SOURCES(size=size, count=count, step=step, centred=centred))
+        sources = NEAREST_SOURCES(
+            size=size, count=count, step=step, centred=centred, device=x.device
+        )
+        x = pick(_OP, x, dim, sources)
     return x
 
 
@@ -147,10 +150,10 @@ def _filtered(
             step = (size - 1) / (count - 1) if count > 1 else 0.0
         axis = {"size": size, "count": count, "step": step, "dtype": x._dtype.to_real()}
         if antialias:
-            sources, weights = ANTIALIAS_TAPS.results(**axis, filter=filter)
+            sources, weights = ANTIALIAS_TAPS.results(**axis, filter=filter, device=x.device)
         else:
             sources, weights = FILTER_TAPS.results(
-                **axis, filter=filter, align_corners=align_corners
+                **axis, filter=filter, device=x.device, align_corners=align_corners
             )
         taps = pick(_OP, x, dim, sources.flatten()).unflatten(dim, sources.shape)
         x = (taps * with_ndim(weights, ndim - dim + 1)).sum(dim)
@@ -178,7 +181,7 @@ def interpolate(
     _check_mode(input, mode, align_corners, antialias)
     sizes = input._layout.shape[2:]
     output, steps = _sizes_and_steps(sizes, size, scale_factor, recompute_scale_factor)
-    check_room(_OP, input._layout.shape[:2] + output, input._layout.itemsize)
+    check_room(_OP, input._layout.shape[:2] + output, input._layout.itemsize, input.device)
     if mode == "area":
         return adaptive_avg_pool(len(sizes), input, output)
     if mode in _UNFILTERED:

@@ -65,7 +65,8 @@ def pdist(input: Tensor, p: float = 2.0) -> Tensor:
     if rows < 2 or not input._layout.size:
         return input.abs().sum().expand(rows * (rows - 1) // 2).clone()
     # Row i starts its pairs after those of the rows above; `later` counts on from i + 1.
-    pairs, above = arange(rows * (rows - 1) // 2), arange(rows - 1)
+    pairs = arange(rows * (rows - 1) // 2, device=input.device)
+    above = arange(rows - 1, device=input.device)
     starts = above * (2 * rows - 1 - above) // 2
     earlier = pairs.new_zeros(pairs.shape).index_fill(0, starts, 1).cumsum(0) - 1
     later = pairs - starts[earlier] + earlier + 1

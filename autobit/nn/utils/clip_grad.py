@@ -37,9 +37,9 @@ def _total_norm(tensors: list[Tensor], order: float, error_if_nonfinite: bool) -
     """In single precision at least, since that of float16 gradients seldom fits their dtype."""
     norms = [widened(tensor).norm(order) for tensor in tensors if tensor.numel()]
     if not norms:
-        return zeros(())
+        return zeros((), device=tensors[0].device if tensors else None)
     total = stack(norms).norm(order)
-    if error_if_nonfinite and not math.isfinite(value := total.item()):
+    if error_if_nonfinite and not total.is_meta and not math.isfinite(value := total.item()):
         raise RuntimeError(
             f"the total norm of order {order} is {value}, which is non-finite and cannot be "
             "clipped; pass error_if_nonfinite=False to scale the gradients by it anyway"

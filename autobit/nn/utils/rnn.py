@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
+from autobit.core.device import CPU
 from autobit.ops.copies.joining import cat, stack
 from autobit.ops.creation.from_data import tensor
 from autobit.tensor import Tensor
@@ -51,8 +52,8 @@ class PackedSequence(_Packed):
         return self._replace(data=self.data.to(*args, **kwargs))
 
     def cpu(self) -> Self:
-        """The sequence itself, since every tensor is on the CPU."""
-        return self
+        """The sequence with its data on the CPU: itself, if that is there already."""
+        return self if self.data.device is CPU else self.to(CPU)
 
     def float(self) -> Self:
         """`to(float32)`."""
@@ -61,6 +62,11 @@ class PackedSequence(_Packed):
     def double(self) -> Self:
         """`to(float64)`."""
         return self.to(dtypes.float64)
+
+
+def _on_host(numbers: list[int]) -> Tensor:
+    """Counts and orders decide shapes, so they keep their values wherever the data is."""
+    return tensor(numbers, device=CPU)
 
 
 def _counts_above(counts: list[int]) -> list[int]:
@@ -131,8 +137,8 @@ def pack_padded_sequence(
         )
     batch_sizes = _counts_above(sizes)
     rows = [step * len(sizes) + n for step, size in enumerate(batch_sizes) for n in order[:size]]
-    data = input.flatten(0, 1).index_select(0, tensor(rows))
-    return PackedSequence(data, tensor(batch_sizes), None if enforce_sorted else tensor(order))
+    data = input.flatten(0, 1).index_select(0, _on_host(rows))
+    return PackedSequence(data, _on_host(batch_sizes), None if enforce_sorted else _on_host(order))
 
 
 def pad_packed_sequence(
@@ -148,7 +154,7 @@ def pad_packed_sequence(
         raise ValueError(f"{op}: total_length is {total_length}; pass at least {len(batch_sizes)}")
     steps = _padded(op, sequence.data.split(batch_sizes + [0] * spare), padding_value)
     batch_dim = 0 if batch_first else 1
-    padded, lengths = stack(steps, 1 - batch_dim), tensor(_counts_above(batch_sizes))
+    padded, lengths = stack(steps, 1 - batch_dim), _on_host(_counts_above(batch_sizes))
     if (order := sequence.unsorted_indices) is None:
         return padded, lengths
     return padded.index_select(batch_dim, order), lengths[order]

@@ -13,12 +13,12 @@ from autobit.core import dtypes
 from autobit.core.base import layout_of
 from autobit.core.layout import Array, Shape, allocate
 from autobit.core.shapes import as_int, as_ints, as_shape
-from autobit.dispatch import Op
+from autobit.dispatch import Factory
 from autobit.ops.copies.joining import meshgrid, stack
 from autobit.ops.copies.writes import Out, check_fits, deliver
 from autobit.ops.creation.options import Creation, Options
 from autobit.ops.indexing.primitives import INDEX, as_int64, as_result
-from autobit.ops.indexing.subscripts import NONZERO
+from autobit.ops.indexing.subscripts import FIRST_NONZERO
 from autobit.ops.shape_rules import indices_of
 
 if TYPE_CHECKING:
@@ -74,23 +74,11 @@ def _choices(*, size: int, r: int, repeats: bool) -> Array:
     return result
 
 
-def _first_nonzero(x: Array, *, size: int, fill_value: int) -> Array:
-    found = NONZERO.kernel(x)[:size]
-    result = allocate((size, x.ndim), np.dtype(np.int64))
-    result[: len(found)], result[len(found) :] = found, fill_value
-    return result
-
-
-TRIANGLE_INDICES = Op(
+TRIANGLE_INDICES = Factory(
     "triangle_indices", _triangle, (), shape=lambda **sizes: indices_of(_triangle_shape(**sizes))
 )
-CHOICES = Op("choices", _choices, (), shape=lambda **sizes: indices_of(_choices_shape(**sizes)))
-FIRST_NONZERO = Op(
-    "nonzero_static",
-    _first_nonzero,
-    (),
-    shape=lambda x, *, size, fill_value: indices_of((size, x.ndim)),
-    can_fail=False,
+CHOICES = Factory(
+    "choices", _choices, (), shape=lambda **sizes: indices_of(_choices_shape(**sizes))
 )
 
 
@@ -99,7 +87,9 @@ def _triangle_indices(op: str, row: int, col: int, offset: int, options: Options
     if new.dtype not in (dtypes.int32, dtypes.int64):
         raise NotImplementedError(f"{op}: dtype is {new.dtype}; pass int32 or int64")
     offset = min(max(as_int(op, "offset", offset), -height), width)
-    found = TRIANGLE_INDICES(height=height, width=width, offset=offset, lower=op == "tril_indices")
+    found = TRIANGLE_INDICES(
+        height=height, width=width, offset=offset, lower=op == "tril_indices", device=new.device
+    )
     return new.finish(found.to(new.dtype))
 
 
@@ -159,7 +149,7 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
     (r,) = as_shape(op, (r,))
     if not r:
         return input.new_zeros(0)
-    choices = CHOICES(size=len(input), r=r, repeats=bool(with_replacement))
+    choices = CHOICES(size=len(input), r=r, repeats=bool(with_replacement), device=input.device)
     return INDEX(input, choices, blame=op, wraps=False)
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import Number, TensorBase
+from autobit.core.base import Number, TensorBase, device_of
 from autobit.core.layout import Shape
 from autobit.core.levels import Batch
 from autobit.core.shapes import broadcast
@@ -68,7 +68,7 @@ def _without_overwritten(
     places = broadcast(checks["blame"], [index._layout.shape for index in indices])
     if math.prod(places) < 2:
         return written
-    turns = VIEW(arange(math.prod(places)), shape=places)
+    turns = VIEW(arange(math.prod(places), device=written.device), shape=places)
     last = INDEX_PUT(
         turns.new_zeros(shape[: len(indices)]), turns, *indices, accumulate=None, **checks
     )
@@ -79,7 +79,8 @@ def _without_overwritten(
 def _batch_indices(level: Batch, indices: Indices) -> list[Tensor]:
     """Indices of a batch, led by one that gives each sample its own slice."""
     ndim = max([index._layout.ndim for index in indices])
-    return [with_ndim(arange(level.size), ndim + 1), *[level.aligned(x, ndim) for x in indices]]
+    samples = arange(level.size, device=device_of(indices))
+    return [with_ndim(samples, ndim + 1), *[level.aligned(x, ndim) for x in indices]]
 
 
 def _batch_index(level: Batch, op: Op, operands: Operands, params: Params) -> Tensor:

@@ -94,8 +94,9 @@ def _updated(
 
 def _grid(index: Tensor, dim: int, shape: Shape) -> list[Tensor]:
     """An index for each dimension of `shape`: `index` at `dim`, and every position elsewhere."""
+    device = index._layout.device
     grid = [
-        with_ndim(ARANGE(0, 1, count=size, dtype=dtypes.int64), len(shape) - other)
+        with_ndim(ARANGE(0, 1, count=size, dtype=dtypes.int64, device=device), len(shape) - other)
         for other, size in enumerate(shape)
         if other != dim
     ]
@@ -298,7 +299,7 @@ def masked_scatter(input: Tensor, mask: Tensor, source: Tensor, *, out: Out = No
                 f"{list(input.shape)}; use the out-of-place op"
             )
         input = EXPAND(input, shape=shape)
-    indices = coordinates(EXPAND(mask, shape=shape))
+    indices = coordinates(EXPAND(mask, shape=shape), assumed=source._layout.size)
     count = indices[0]._layout.size
     if source._layout.size < count:
         raise RuntimeError(

@@ -9,7 +9,8 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, layout_of
-from autobit.core.layout import Array, Shape, broadcast_strides, memory_order
+from autobit.core.device import META
+from autobit.core.layout import Array, Shape, allocate, broadcast_strides, memory_order
 from autobit.core.promotion import NUMBER_TYPES
 from autobit.core.shapes import broadcast
 from autobit.dispatch import Op
@@ -25,6 +26,7 @@ from autobit.ops.indexing.primitives import (
     to_front,
     with_ndim,
 )
+from autobit.ops.shape_rules import indices_of
 from autobit.ops.views.dimensions import EXPAND, SLICE
 from autobit.ops.views.reshaping import VIEW
 from autobit.ops.views.splitting import UNBIND
@@ -42,7 +44,21 @@ def _nonzero(x: Array) -> Array:
     return np.array(np.unravel_index(places, x.shape) if x.ndim > 1 else [places], np.int64).T
 
 
+def _first_nonzero(x: Array, *, size: int, fill_value: int) -> Array:
+    found = _nonzero(x)[:size]
+    result = allocate((size, x.ndim), np.dtype(np.int64))
+    result[: len(found)], result[len(found) :] = found, fill_value
+    return result
+
+
 NONZERO = Op("nonzero", _nonzero, (), static_shape=False)
+FIRST_NONZERO = Op(
+    "nonzero_static",
+    _first_nonzero,
+    (),
+    shape=lambda x, *, size, fill_value: indices_of((size, x.ndim)),
+    can_fail=False,
+)
 
 
 class _Selection(NamedTuple):
@@ -54,11 +70,14 @@ class _Selection(NamedTuple):
     position: int  # where the user sees those dimensions
 
     @classmethod
-    def of(cls, op: str, view: Tensor, tensors: dict[int, Tensor]) -> _Selection:
+    def of(
+        cls, op: str, view: Tensor, tensors: dict[int, Tensor], assumed: int | None = None
+    ) -> _Selection:
         by_dim: dict[int, Tensor] = {}
         for dim, index in tensors.items():
             is_mask = index._dtype is dtypes.bool
-            by_dim.update(enumerate(coordinates(index) if is_mask else [as_int64(index)], dim))
+            found = coordinates(index, assumed) if is_mask else [as_int64(index)]
+            by_dim.update(enumerate(found, dim))
         dims, indices = tuple(by_dim), list(by_dim.values())
         shapes = [index._layout.shape for index in indices]
         try:
@@ -139,13 +158,26 @@ def _setitem(input: Tensor, key: Any, value: Tensor | Number) -> None:
         assign(op, view, value)
 
 
+def _write_at(
+    op: str, view: Tensor, tensors: dict[int, Tensor], values: Tensor, accumulate: bool = False
+) -> None:
+    selection = _Selection.of(op, view, tensors, assumed=1)
+    if view._layout.device is META and selection.places[-1:] == (1,):
+        # A mask without values is taken to select as many places as there are values for.
+        after = selection.source.ndim - len(selection.indices) - selection.position
+        count = values.shape[-after - 1] if values.ndim > after else 1
+        selection = _Selection.of(op, view, tensors, count)
+    selection.write(op, values, accumulate)
+
+
 def _assign_at(op: str, view: Tensor, tensors: dict[int, Tensor], values: Tensor) -> None:
     (dim, mask), *others = tensors.items()
-    if mask._dtype is dtypes.bool and not others and not values._layout.ndim:
+    is_fill = mask._dtype is dtypes.bool and not others and not values._layout.ndim
+    if is_fill and mask._layout.device is view._layout.device:
         # No shape depends on the mask's values this way, so a compiled step can replay it.
         view.masked_fill_(with_ndim(mask, view._layout.ndim - dim), values)
     else:
-        _Selection.of(op, view, tensors).write(op, values)
+        _write_at(op, view, tensors, values)
 
 
 def check_same_dtype(op: str, input: Tensor, values: Tensor) -> None:
@@ -177,7 +209,7 @@ def _index_put(
             "pass at least one index, and at most one for each dimension"
         )
     if accumulate:
-        _Selection.of(op, input, tensors).write(op, values, accumulate=True)
+        _write_at(op, input, tensors, values, accumulate=True)
     else:
         _assign_at(op, input, tensors, values)
     return input
@@ -199,8 +231,14 @@ def index_put(
     return _index_put("index_put", input.clone(), indices, values, accumulate)
 
 
-def coordinates(input: Tensor) -> tuple[Tensor, ...]:
-    """For each dimension, the indices of the nonzero elements. A 0-dim tensor counts as 1-dim."""
+def coordinates(input: Tensor, assumed: int | None = None) -> tuple[Tensor, ...]:
+    """For each dimension, the indices of the nonzero elements. A 0-dim tensor counts as 1-dim.
+
+    On the meta device they number `assumed`, for a caller whose result has a shape either way.
+    """
+    if assumed is not None and input._layout.device is META:
+        size = min(assumed, input._layout.size)
+        return UNBIND.results(FIRST_NONZERO(with_ndim(input, 1), size=size, fill_value=0), dim=1)
     return UNBIND.results(NONZERO(with_ndim(input, 1)), dim=1)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from autobit.core import dtypes
+from autobit.core.device import device as Device
 from autobit.core.layout import Shape, check_room
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
@@ -176,13 +177,13 @@ def _output_shape(op: str, output_size: OutputSize, x: Tensor) -> Shape:
         )
     filled = [have if want is None else want for want, have in zip(sizes, input)]
     output = per_dim(op, "output_size", filled, len(input), 0)
-    check_room(op, leading + output, x._layout.itemsize)
+    check_room(op, leading + output, x._layout.itemsize, x._layout.device)
     return output
 
 
-def _bin_ends(size: int, bins: int) -> tuple[Tensor, Tensor]:
+def _bin_ends(size: int, bins: int, device: Device) -> tuple[Tensor, Tensor]:
     """Where each of `bins` ranges starts and stops, as columns."""
-    edges = arange(bins).view(bins, 1) * size
+    edges = arange(bins, device=device).view(bins, 1) * size
     return edges // bins, (edges + size + bins - 1) // bins
 
 
@@ -193,8 +194,8 @@ def _bin_means(x: Tensor, dim: int, bins: int) -> Tensor:
         return x.narrow(dim, 0, 0).clone()
     if size % bins == 0:
         return x.unflatten(dim, (bins, size // bins)).mean(dim + 1)
-    starts, stops = _bin_ends(size, bins)
-    places = starts + arange(size // bins + 2)
+    starts, stops = _bin_ends(size, bins, x.device)
+    places = starts + arange(size // bins + 2, device=x.device)
     taken = x.movedim(dim, -1)[..., places.clamp(max=size - 1)]
     share = _share_of(places._layout.shape[1])
     sums = (taken.masked_fill(places >= stops, 0) * share).sum(-1)
@@ -216,12 +217,12 @@ def adaptive_avg_pool(rank: int, input: Tensor, output_size: OutputSize) -> Tens
     return like_input(x.to(input._dtype), input)
 
 
-def _bin_members(input: Shape, output: Shape) -> Tensor:
+def _bin_members(input: Shape, output: Shape, device: Device) -> Tensor:
     """(bin, member): the flat indices in each bin. A short bin repeats some."""
-    members = arange(1).view(1, 1)
+    members = arange(1, device=device).view(1, 1)
     for size, bins in zip(input, output):
-        starts, stops = _bin_ends(size, bins)
-        along = (starts + arange(size // bins + 2)).minimum(stops - 1)
+        starts, stops = _bin_ends(size, bins, device)
+        along = (starts + arange(size // bins + 2, device=device)).minimum(stops - 1)
         members = (members[:, None, :, None] * size + along[:, None]).flatten(2).flatten(0, 1)
     return members
 
@@ -239,8 +240,8 @@ def adaptive_max_pool(
         return max_pool(rank, input, kernel, None, 0, 1, False, return_indices)
     planes, indices = x.flatten(2), x.new_zeros(*leading, 0, dtype=dtypes.int64)
     if 0 not in output:
-        members = _bin_members(sizes, output)
+        members = _bin_members(sizes, output, x.device)
         winners = _ranked(op, planes.detach())[..., members].argmax(-1)
-        indices = members[arange(len(members)), winners]
+        indices = members[arange(len(members), device=x.device), winners]
     values = like_input(planes.gather(2, indices).view(leading + output), input)
     return (values, like_input(indices.view(leading + output), input)) if return_indices else values

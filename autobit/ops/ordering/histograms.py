@@ -192,7 +192,8 @@ def _binned(
                 f"{input._dtype} of shape {batch}"
             )
         weight = weight.reshape(-1)
-    check_room(op, [_bin_count(op, n) for n in bins if not isinstance(n, TensorBase)], 8)
+    counts = [_bin_count(op, n) for n in bins if not isinstance(n, TensorBase)]
+    check_room(op, counts, 8, input.device)
     points = input.reshape(math.prod(batch), rank)
     edges = tuple(
         _edges(op, points[:, n], along, None if spans is None else spans[2 * n : 2 * n + 2])

@@ -124,7 +124,7 @@ def stft(
 def _overlap_add(frames: Tensor, hop: int) -> Tensor:
     """The sum of (..., frame, sample), with each frame `hop` later than the one before."""
     *batch, count, n_fft = frames.shape
-    places = arange(n_fft + hop * (count - 1))
+    places = arange(n_fft + hop * (count - 1), device=frames.device)
     total = frames.new_zeros((*batch, len(places)))
     return total.index_add(-1, places.unfold(0, n_fft, hop).flatten(), frames.flatten(-2))
 

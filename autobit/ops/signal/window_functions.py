@@ -27,7 +27,7 @@ BLACKMAN = (0.42, 0.5, 0.08)
 def sampled(new: Creation, length: int, periodic: bool, profile: Profile) -> Tensor:
     """A window, rounded from double precision. A periodic one lacks the last sample of a longer."""
     half_width = (length if periodic else length - 1) / 2
-    offsets = arange(length, dtype=dtypes.float64) - half_width
+    offsets = arange(length, dtype=dtypes.float64, device=new.device) - half_width
     heights = offsets.new_ones(1) if length == 1 else profile(offsets, half_width)
     return new.finish(heights.to(new.dtype))
 

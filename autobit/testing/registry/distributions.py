@@ -72,7 +72,7 @@ OPINFOS = [
     _info(
         "MultivariateNormal",
         lambda loc, root, x: d.MultivariateNormal(
-            loc, _covariance(root, autobit.eye(2, dtype=root.dtype))
+            loc, _covariance(root, autobit.eye(2, dtype=root.dtype, device=root.device))
         ).log_prob(x),
         _vectors,
         lambda loc, root, x: stats.multivariate_normal(loc, _covariance(root, np.eye(2))).logpdf(x),

@@ -64,6 +64,7 @@ OPINFOS = [
         errors=_bincount_errors,
         differentiable=False,
         breaks_capture=True,
+        needs_values=True,
     ),
     OpInfo(
         "histc",

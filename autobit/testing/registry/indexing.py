@@ -125,6 +125,7 @@ OPINFOS = [
         lambda x, key: x[key],
         variant="advanced",
         breaks_capture=True,
+        needs_values=True,
     ),
     OpInfo(
         "__setitem__",
@@ -143,6 +144,7 @@ OPINFOS = [
         aliases=("argwhere",),
         differentiable=False,
         breaks_capture=True,
+        needs_values=True,
     ),
     OpInfo(
         "nonzero",
@@ -152,6 +154,7 @@ OPINFOS = [
         without=("out",),
         differentiable=False,
         breaks_capture=True,
+        needs_values=True,
     ),
     OpInfo(
         "masked_select",
@@ -159,5 +162,6 @@ OPINFOS = [
         _selected,
         errors=lambda make: [ErrorInput(Sample(make(2), make(2)), RuntimeError, "bool")],
         breaks_capture=True,
+        needs_values=True,
     ),
 ]

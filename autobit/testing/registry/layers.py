@@ -164,7 +164,12 @@ OPINFOS = [
         errors=_embedding_errors,
     ),
     OpInfo(
-        "nn.functional.one_hot", _one_hot_samples, _one_hot, (dtypes.int64,), errors=_one_hot_errors
+        "nn.functional.one_hot",
+        _one_hot_samples,
+        _one_hot,
+        (dtypes.int64,),
+        errors=_one_hot_errors,
+        needs_values=True,
     ),
     OpInfo(
         "nn.functional.dropout",

@@ -85,6 +85,12 @@ OPINFOS = [
         errors=refusals(([(2,), (2, 2)], RuntimeError, "vector"), tensors=2),
     ),
     OpInfo("isin", _isin_samples, np.isin, eager_in=ALL),
-    OpInfo("unique", _unique_samples, _unique, REAL, breaks_capture=True),
-    OpInfo("unique_consecutive", _unique_samples, _unique_consecutive, breaks_capture=True),
+    OpInfo("unique", _unique_samples, _unique, REAL, breaks_capture=True, needs_values=True),
+    OpInfo(
+        "unique_consecutive",
+        _unique_samples,
+        _unique_consecutive,
+        breaks_capture=True,
+        needs_values=True,
+    ),
 ]

@@ -161,10 +161,11 @@ class Facts:
         names: dict[int, str] = {}
 
         def name(value: Any) -> str:
-            if type(value) is _LAZY_IMPORT:  # which would be carried out if it were a global
-                return f"{name((value,))}[0]"
-            scope[found := names.setdefault(id(value), f"x{len(names)}")] = value
-            return found
+            is_lazy = type(value) is _LAZY_IMPORT  # which would be carried out if it were a global
+            scope[found := names.setdefault(id(value), f"x{len(names)}")] = (
+                (value,) if is_lazy else value
+            )
+            return found + "[0]" * is_lazy
 
         # The lengths, and then the items, of all containers are each compared in one loop in C.
         sized, listed = ([x for x in self._facts if x.expression is e] for e in (LENGTH, ITEMS))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import sys
 import types
 from collections.abc import Callable, Container, Iterable
@@ -20,7 +19,6 @@ from autobit.compiler.capture.snapshot import ANY_NAME, PROBES, WHOLE_GROUPS, Sn
 from autobit.core import modes
 from autobit.optim.optimizer import SWITCHES
 
-_IMPORT_MODULE = importlib.import_module.__code__
 _MODES = vars(modes).keys()  # which the key of a call has
 # With these a library names a class after its caller's module, or stops a `repr` from recursing.
 _HOUSEKEEPING = ("_getframe", "_getframemodulename", "get_ident")
@@ -86,7 +84,8 @@ class Watch:
         if self._unwatched is not None:
             if event == "return" and frame is self._unwatched:
                 self._unwatched = None
-                if frame.f_code is _IMPORT_MODULE and _caller_of(frame, _PYTHONS) is Origin.USER:
+                caller = _caller_of(frame.f_back or frame, _PYTHONS)
+                if is_a(argument, types.ModuleType) and caller is Origin.USER:
                     self._imported(argument)
         elif event == "call":
             self._enter(frame)
@@ -98,7 +97,7 @@ class Watch:
     def _enter(self, frame: FrameType) -> None:
         code, snapshot = frame.f_code, self._snapshot
         origin = origin_of(code.co_filename)
-        if origin is Origin.UNWATCHED or code is _IMPORT_MODULE:
+        if origin is Origin.UNWATCHED:
             self._unwatched = frame
             return
         if code not in snapshot.codes:

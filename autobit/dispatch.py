@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, Unpack
 
 import numpy as np
 
+from autobit.bits import BitPolicy
 from autobit.core import dtypes
 from autobit.core.base import (
     TensorBase,
@@ -25,7 +26,6 @@ from autobit.core.base import (
     stored_values,
     wrap,
 )
-from autobit.core.bits import BitPolicy
 from autobit.core.device import CPU, device
 from autobit.core.layout import Array, Layout, allocator, elsewhere, refuse_if_too_large
 from autobit.core.levels import Batch, Level

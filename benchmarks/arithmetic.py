@@ -35,7 +35,7 @@ def count(T, job, **scales):
     step = T.compile(step, fullgraph=True)
     while not step._latest:
         loss = step(*batch)
-    return sum(map(_operations, step._latest.launch.calls)), loss.element_size()
+    return sum(map(_operations, step._latest.program.calls)), loss.element_size()
 
 
 def peak(T):

@@ -199,6 +199,6 @@ class CompiledFunction:
             status = f"runs eagerly. {self._refusal}" if self._refusal else waiting
             return explain(name, [], 0, status)
         stretches = variant.tape.stretches if variant.tape else []
-        launches = [variant.launch, *(x.launch for x in stretches if x.launch)]
+        programs = [variant.program, *(x.program for x in stretches if x.program)]
         but = f", but some calls run eagerly. {self._refusal}" if self._refusal else ""
-        return explain(name, [x.program for x in launches], variant.replays, "compiled" + but)
+        return explain(name, [x.compiled for x in programs], variant.replays, "compiled" + but)

@@ -15,8 +15,8 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from autobit.compiler.launch import Launch
 from autobit.compiler.stencil import Stencil
+from autobit.compiler.tensor_program import TensorProgram
 from autobit.compiler.undo import Stopped
 from autobit.core import modes
 from autobit.core.base import alias, wrap
@@ -30,7 +30,7 @@ from autobit.tape.saved import freed_error
 from autobit.tape.views import node_of
 from autobit.tensor import Tensor
 
-# A place among the forward launch's tensors, and whether only that tensor's memory is wanted.
+# A place among the forward program's tensors, and whether only that tensor's memory is wanted.
 Held = Sequence[tuple[int, bool]]
 
 
@@ -85,8 +85,8 @@ class Stretch(NamedTuple):
     held: Held = ()
     state: Sequence[Tensor] = ()  # what it reads besides
     stencil: Stencil | None = None
-    launch: Launch | None = None
-    saved: Sequence[int] = ()  # the launch's inputs, among those held
+    program: TensorProgram | None = None
+    saved: Sequence[int] = ()  # the program's inputs, among those held
     grads: Sequence[int | None] = ()
     is_freed: bool = True  # by a backward pass, because it has saved tensors
     # What eager mode's backward raises, if it does: the function may have freed the tape itself.
@@ -149,15 +149,15 @@ class ReplayNode(Node):
     def _replayed(self, held: list[Tensor], grad: Tensor) -> Grads | None:
         """None if there is no program, or it fails: perhaps on a gradient that is not needed."""
         stretch = self.stretch
-        if stretch.launch is None:
+        if stretch.program is None:
             return None
-        seed = stretch.launch.buffers[len(stretch.saved)]
+        seed = stretch.program.buffers[len(stretch.saved)]
         assert isinstance(seed, Buffer)
         if grad._layout != seed.layout:
             grad = grad._converted(grad._dtype, None)
         tensors = [*map(held.__getitem__, stretch.saved), grad]
         try:
-            stretch.launch.run(tensors)
+            stretch.program.run(tensors)
         except Stopped:
             return None
         return [None if n is None else tensors[n] for n in stretch.grads]

@@ -10,10 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from autobit.bits import apply_bits
 from autobit.compiler.lowering import lower
-from autobit.compiler.pacing import Pacing
-from autobit.compiler.recipes import FAILED
-from autobit.compiler.steps import Step, make_steps
 from autobit.compiler.undo import Backup, Stopped
 from autobit.core.base import wrap
 from autobit.core.layout import CACHE_LINE, Array, address
@@ -27,7 +25,9 @@ from autobit.ir.passes.repeats import remove_repeats
 from autobit.ir.statements import Buffer, Call, Check, Eager, Ref, fixed_address
 from autobit.ops.callbacks import HOST
 from autobit.targets.llvm import driver, machine, pool
-from autobit.targets.numpy.pointwise import shown
+from autobit.targets.llvm.autotuning import ThreadTuner
+from autobit.targets.llvm.kernel_specs import FAILED
+from autobit.targets.llvm.scheduling import Step, make_steps
 
 Arrays = tuple[Array, ...]
 Part = Callable[[Arrays, bool], None]
@@ -99,7 +99,9 @@ class _Instance:
     def __init__(self, program: Program) -> None:
         self._steps, self._offsets = program.steps, program.offsets
         self._workers = program.threads - 1
-        self._pacing = Pacing() if any(step.chunk < step.extent for step in self._steps) else None
+        self._tuner = (
+            ThreadTuner() if any(step.chunk < step.extent for step in self._steps) else None
+        )
         memory = np.zeros(program.arena_bytes + 2 * CACHE_LINE, np.uint8)
         memory = memory[-address(memory) % CACHE_LINE :]
         self._failed, self._arena = memory[:1], memory[CACHE_LINE:]
@@ -161,8 +163,8 @@ class _Instance:
         self._bind(arrays, self._failed_address)
         if self._failed[0]:
             raise Aliased
-        pacing, start = self._pacing, time.perf_counter()
-        threaded = pacing is not None and pacing.threaded
+        tuner, start = self._tuner, time.perf_counter()
+        threaded = tuner is not None and tuner.threaded
         undo = self._back_up(arrays) if self._spares or self._backup.generators else None
         try:
             for part in self._parts:
@@ -173,8 +175,8 @@ class _Instance:
                 undo()
             is_last = part is self._parts[-1] and not self._steps[-1].code
             raise Stopped(error, is_undone, is_last) from None
-        if pacing is not None:
-            pacing.report(time.perf_counter() - start)
+        if tuner is not None:
+            tuner.report(time.perf_counter() - start)
 
     def _back_up(self, arrays: Arrays) -> Callable[[], None]:
         """Keep what the program is about to change, and return how to put it back."""
@@ -205,7 +207,7 @@ class _Instance:
                 stopped = run(pool.ADDRESS, tables[threaded], failed, start, end)
                 if stopped < 0:
                     return
-                _complain(steps[stopped], views, arrays)
+                _handle_failure(steps[stopped], views, arrays)
                 flag[0], start = 0, stopped + 1
 
         return run_kernels
@@ -246,9 +248,9 @@ def _view(
     return ref.layout.over(memory_of(owner), ref.offset)
 
 
-def _complain(step: Step, views: Callable[[Ref, Arrays], Array], arrays: Arrays) -> None:
+def _handle_failure(step: Step, views: Callable[[Ref, Arrays], Array], arrays: Arrays) -> None:
     check, inputs, _ = step.statement
     assert type(check) is Check
     buffers = [x.buffer for x in inputs[len(check.dtypes) :] if type(x) is Ref]
-    refs = [x._replace(buffer=buffer) for x, buffer in zip(check.shown, buffers)]
-    check.complain(*(shown(views(x, arrays), x.bits) for x in refs))
+    refs = [x._replace(buffer=buffer) for x, buffer in zip(check.arguments, buffers)]
+    check.on_failure(*(apply_bits(views(x, arrays), x.bits) for x in refs))

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from autobit.compiler.capture.facts import Facts
 from autobit.compiler.gradients import Tape
 from autobit.compiler.keys import signature
-from autobit.compiler.launch import Launch
 from autobit.compiler.program import Aliased
+from autobit.compiler.tensor_program import TensorProgram
 from autobit.compiler.undo import Journal, Stopped
 from autobit.core.storage import Storage
 from autobit.core.trees import Outline, unflatten
@@ -36,7 +36,7 @@ class Variant:
     """Its inputs are the tensor arguments, and then the old gradients that the function reads.
 
     An owner is an argument or a tensor of the state, by its position in `arguments + state`. A
-    place is a position among the tensors of the launch.
+    place is a position among the tensors of the program.
     """
 
     function: Callable[..., Any]
@@ -47,7 +47,7 @@ class Variant:
     had_no_grad: list[tuple[Tensor, bool]]
     read_grads: list[tuple[int, tuple[Any, ...]]]  # an owner, and the signature of its gradient
     pinned: dict[int, Tensor]  # inputs that the function also reached as state
-    launch: Launch
+    program: TensorProgram
     shell: Shell
     returned: list[int]  # the places of the results, and then of what is stored
     new_grads: list[tuple[int, int | None]]  # an owner, and the place of its new gradient
@@ -101,7 +101,7 @@ class Variant:
                 return self.function(*args, **kwargs)
             self.journal.entries = []
         try:
-            self.launch.run(tensors)
+            self.program.run(tensors)
         except Aliased:
             raise
         except Stopped as stopped:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from autobit.bits import bit_names
 from autobit.core.base import wrap
-from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array
 from autobit.dispatch import read
 from autobit.display.heat_maps import MOST_CELLS, NO_MATPLOTLIB, can_draw, heat_map, small_print
@@ -23,12 +23,12 @@ class Badge(NamedTuple):
     colour: str
 
 
-_BIT_BADGES = {NEG: Badge("neg", "#0b7f75"), CONJ: Badge("conj", "#8250df")}
+_BIT_COLOURS = {"neg": "#0b7f75", "conj": "#8250df"}
 _TAPE_COLOUR = "#2f6fc4"
 
 
 def bit_badges(bits: int) -> list[Badge]:
-    return [badge for bit, badge in _BIT_BADGES.items() if bits & bit]
+    return [Badge(name, _BIT_COLOURS[name]) for name in bit_names(bits)]
 
 
 def stored_values(tensor: Tensor) -> Array:

@@ -196,16 +196,16 @@ class Move(NamedTuple):
 
 @dataclass(eq=False)
 class Check:
-    """Stops the program if `formula` is true anywhere; `complain` gets the arrays `shown`.
+    """Stops the program if `formula` is true anywhere; `on_failure` gets `arguments` as arrays.
 
     Those are views of the buffers of the last inputs, which the formula does not get. If
-    `complain` does not raise, the program goes on; what it may write is named as the output.
+    `on_failure` does not raise, the program goes on; what it may write is named as the output.
     """
 
     formula: Callable[..., Any]
     dtypes: tuple[np.dtype[Any], ...]
-    complain: Callable[..., None]
-    shown: tuple[Ref, ...] = ()
+    on_failure: Callable[..., None]
+    arguments: tuple[Ref, ...] = ()
 
 
 @dataclass(eq=False)

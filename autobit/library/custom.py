@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from autobit.autograd.function import Function
+from autobit.bits import BitPolicy
 from autobit.core import modes
 from autobit.core.base import wrap
-from autobit.core.bits import BitPolicy
 from autobit.core.grad_mode import no_grad
 from autobit.dispatch import read
 from autobit.library import names

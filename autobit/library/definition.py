@@ -6,8 +6,8 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeVar, overload
 
+from autobit.bits import BitPolicy
 from autobit.core import dtypes as dt, modes
-from autobit.core.bits import BitPolicy
 from autobit.core.layout import Array
 from autobit.dispatch import OPS, Op, ViewOp
 from autobit.library import derivatives, kernels, names

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autobit.bits import is_conjugated, is_negated
 from autobit.core import dtypes
-from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array, Layout, address
 from autobit.core.promotion import promote_types
 from autobit.core.storage import memory_of
@@ -62,7 +62,7 @@ class Kernel:
         bound = call.with_values([self.prepare(array) for array in arrays])
         more = {}
         if bits is not None:
-            more["bits"] = tuple([Bits(bool(x & NEG), bool(x & CONJ)) for x in bits])
+            more["bits"] = tuple([Bits(is_negated(x), is_conjugated(x)) for x in bits])
         try:
             return self.function(*bound.args, **bound.kwargs, **more)
         except Exception as error:

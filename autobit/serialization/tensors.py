@@ -6,9 +6,9 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from autobit.bits import BIT_NAMED, bit_names, bits_carried_by
 from autobit.core import dtypes
 from autobit.core.base import alias, wrap
-from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array, Layout
 from autobit.core.shapes import MAX_DIMS
 from autobit.dispatch import read
@@ -20,7 +20,6 @@ from autobit.tensor.pickling import set_state
 
 Call = tuple[Callable[..., Any], tuple[Any, ...]]
 
-_BITS = {"conj": CONJ, "neg": NEG}
 # Each tensor gets a copy, since PyTorch makes it that tensor's table of hooks.
 _NO_HOOKS: OrderedDict[int, object] = OrderedDict()
 
@@ -57,12 +56,12 @@ def rebuild_as(
         )
     bits = 0
     for name, is_set in dict.items(expect(metadata or {}, dict, "the bits of a tensor")):
-        if expect(name, str, "the name of a bit") not in _BITS or (
+        if expect(name, str, "the name of a bit") not in BIT_NAMED or (
             name == "neg" and dtype is dtypes.bool
         ):
             raise CheckpointError(f"a {dtype} tensor has the mark {name!r}, which it cannot carry")
-        bits |= _BITS[name] if is_set else 0
-    bits &= NEG | CONJ if dtype.is_complex else NEG
+        bits |= BIT_NAMED[name] if is_set else 0
+    bits &= bits_carried_by(layout.dtype)
     tensor = wrap(layout.over(memory, offset * step), bits, storage._storage)
     return tensor.requires_grad_(expect(requires_grad, bool, "requires_grad"))
 
@@ -143,7 +142,7 @@ def _plain_call(tensor: Tensor, requires_grad: bool) -> Call:
     block = Block(memory.view(storage.root.dtype))
     strides = tuple(n // step for n in array.strides)
     args = block, offset // step, array.shape, strides, requires_grad, _NO_HOOKS.copy()
-    marks = {name: True for name, bit in _BITS.items() if tensor._bits & bit}
+    marks = dict.fromkeys(sorted(bit_names(tensor._bits)), True)
     metadata = (marks,) if marks else ()
     if array.dtype == storage.root.dtype:
         return rebuild, (*args, *metadata)

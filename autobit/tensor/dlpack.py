@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from autobit.bits import BIT_NAMED, bit_names
 from autobit.core.base import layout_of
-from autobit.core.bits import CONJ, NEG
 from autobit.core.device import DeviceLike, check_cpu
 from autobit.core.layout import Array, address
 from autobit.dispatch import read
@@ -94,7 +94,7 @@ def from_dlpack(ext_tensor: Any, *, device: DeviceLike = None, copy: bool | None
 def to_dlpack(tensor: Tensor) -> Any:
     """A DLPack capsule of the tensor's memory, without its history. A bit view is refused."""
     layout_of("to_dlpack", tensor)
-    for bit, name in (NEG, "neg"), (CONJ, "conj"):
+    for name, bit in BIT_NAMED.items():
         if tensor._bits & bit:
             raise BufferError(
                 f"to_dlpack: DLPack cannot carry the {name} bit; call resolve_{name}() first"
@@ -120,10 +120,8 @@ class Methods:
         """A DLPack capsule of the tensor's memory. A bit view needs `copy=True`."""
         if self.requires_grad:
             raise BufferError("__dlpack__: the tensor requires gradient; use tensor.detach()")
-        if self._bits & NEG and not copy:
-            raise _bit_error("__dlpack__", "neg")
-        if self._bits & CONJ and not copy:
-            raise _bit_error("__dlpack__", "conj")
+        if self._bits and not copy:
+            raise _bit_error("__dlpack__", bit_names(self._bits)[0])
         if stream not in (None, -1):
             raise BufferError(f"__dlpack__: the CPU has no stream {stream}; leave it out")
         array = read(self, "__dlpack__()")

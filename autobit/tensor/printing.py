@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from autobit.bits import bit_names
 from autobit.core import dtypes
-from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array
 from autobit.core.shapes import as_int
 from autobit.dispatch import read
@@ -158,8 +158,7 @@ def _remarks(tensor: Tensor) -> list[str]:
         remarks.append(f"grad_fn=<{tensor.grad_fn.name()}>")
     elif tensor.requires_grad:
         remarks.append("requires_grad=True")
-    bits = {"neg=True": NEG, "conj=True": CONJ}
-    return remarks + [remark for remark, bit in bits.items() if tensor._bits & bit]
+    return remarks + [f"{name}=True" for name in bit_names(tensor._bits)]
 
 
 class Methods:

@@ -20,12 +20,12 @@ try:
 except ImportError as error:
     raise ImportError("autobit.testing.strategies needs `pip install hypothesis`") from error
 
+from autobit.bits import BOTH, bits_carried_by
 from autobit.core import dtypes
 from autobit.core.base import layout_of, wrap
-from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array
 from autobit.tensor import Tensor
-from autobit.testing.checks.disguises import possible_bits, twin
+from autobit.testing.checks.disguises import twin
 from autobit.testing.samples import shown
 
 __all__ = ["layouts_of", "tensors"]
@@ -120,5 +120,5 @@ def _laid_out(draw: st.DrawFn, array: Array, bits: bool, strides: bool) -> Tenso
     view = view[key]
     view[...] = array
     tensor = wrap(view, 0, memory._storage)
-    choices = [x for x in (0, NEG, CONJ, NEG | CONJ) if x & possible_bits(tensor) == x]
+    choices = [x for x in range(BOTH + 1) if x & bits_carried_by(view.dtype) == x]
     return twin(tensor, draw(st.sampled_from(choices))) if bits else tensor

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.linalg import norm
 
+from autobit.bits import BitPolicy
 from autobit.core.base import TensorBase
-from autobit.core.bits import BitPolicy
 from autobit.core.listeners import Listener, Run, listening
 from autobit.display.tensors import Badge
 from autobit.nn import Module

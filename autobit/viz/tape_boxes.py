@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from autobit.core.bits import BitPolicy
+from autobit.bits import BitPolicy
 from autobit.dispatch import OPS, ViewOp
 from autobit.display.tensors import bit_badges
 from autobit.nn import Module

@@ -3,7 +3,7 @@
 import pytest
 
 import autobit as torch
-from autobit.compiler.pacing import Pacing
+from autobit.targets.llvm.autotuning import ThreadTuner
 
 from .training_jobs import MODES, Complex, Convolutions, Wide, digest
 
@@ -30,7 +30,7 @@ def test_whether_a_program_uses_its_threads_changes_no_bit(kind, monkeypatch):
     found, asked = set(), []
     for threaded in True, False:
         answer = property(lambda self, x=threaded: asked.append(x) or x, lambda self, value: None)
-        monkeypatch.setattr(Pacing, "threaded", answer, raising=False)
+        monkeypatch.setattr(ThreadTuner, "threaded", answer, raising=False)
         found.add(digest(kind, "whole step"))
     assert len(found) == 1
     assert set(asked) == {True, False}

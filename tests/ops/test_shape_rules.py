@@ -11,12 +11,13 @@ import numpy as np
 import pytest
 
 import autobit
+from autobit.bits import BOTH
 from autobit.core.base import wrap
 from autobit.dispatch import ViewOp
 from autobit.ops.indexing.primitives import INDEX
 from autobit.ops.pointwise.kind import Pointwise
 from autobit.testing.checks.backward import variables_of
-from autobit.testing.checks.disguises import BOTH, column_major, twin, with_gaps
+from autobit.testing.checks.disguises import column_major, twin, with_gaps
 from autobit.testing.recording import Record, recording
 from autobit.testing.registry import opinfos
 from autobit.testing.samples import leaves, shown

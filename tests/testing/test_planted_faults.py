@@ -4,15 +4,14 @@ import numpy as np
 import pytest
 
 import autobit
+from autobit.bits import CONJ, NEG, BitPolicy, apply_bits
 from autobit.compiler.lowering import elementwise
-from autobit.compiler.lowering.pieces import apply
 from autobit.core.base import wrap
-from autobit.core.bits import CONJ, NEG, BitPolicy
 from autobit.dispatch import OPS, Op, ViewOp
+from autobit.ir.builders import apply
 from autobit.ir.scalar.expression import Symbol
 from autobit.ops.copies.writes import deliver, in_place
 from autobit.ops.pointwise.kind import ANY, Pointwise
-from autobit.targets.numpy.pointwise import shown
 from autobit.testing.checks import checks_for
 from autobit.testing.coverage import undescribed_functions, unreached_primitives
 from autobit.testing.opinfo import ALL, COMPLEX, FLOATS, INEXACT, ErrorInput, OpInfo, Sample
@@ -121,7 +120,7 @@ def test_native_kernel_that_ignores_a_bit(ignored):
     # With a neg bit on both operands the two errors would cancel.
     op = Op(
         "planted",
-        lambda x, y, *, bits: shown(x, bits[0] & ~ignored) * shown(y, bits[1] & ~ignored),
+        lambda x, y, *, bits: apply_bits(x, bits[0] & ~ignored) * apply_bits(y, bits[1] & ~ignored),
         [lambda grad, y: grad * y.conj(), lambda grad, x: grad * x.conj()],
         bits=BitPolicy.NATIVE,
     )
@@ -132,7 +131,7 @@ def test_native_kernel_that_ignores_a_bit(ignored):
 
 def test_values_that_a_replay_would_freeze():
     def square(x):
-        return x * autobit.tensor(shown(x._array, x._bits))
+        return x * autobit.tensor(apply_bits(x._array, x._bits))
 
     info = unary("planted", np.square, (autobit.int8,), function=square, special=False)
     assert failures(info) == {"compiled", "vmap"}

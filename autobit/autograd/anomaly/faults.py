@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autobit.autograd.anomaly.sites import Call, Site
+from autobit.bits import apply_bits
 from autobit.core.base import TensorBase
 from autobit.core.layout import Array, Shape
 from autobit.core.listeners import tensors_in
@@ -17,7 +18,6 @@ from autobit.dispatch import OPS, Op
 from autobit.tape.custom import FunctionNode
 from autobit.tape.nodes import Node
 from autobit.tape.op_nodes import OpNode
-from autobit.targets.numpy.pointwise import shown
 
 Inputs = Sequence[tuple[str, Any]]
 _MOST_INPUTS = 6
@@ -76,11 +76,11 @@ def all_like(given: Any, result: TensorBase) -> bool:
 
 
 def element_of(tensor: TensorBase, shape: Shape, index: Shape) -> Any:
-    return shown(np.broadcast_to(tensor._array, shape)[index], tensor._bits)
+    return apply_bits(np.broadcast_to(tensor._array, shape)[index], tensor._bits)
 
 
 def _summary(tensor: TensorBase) -> str:
-    values = np.asarray(shown(tensor._array, tensor._bits))
+    values = np.asarray(apply_bits(tensor._array, tensor._bits))
     text = f"of shape {list(values.shape)}"
     if is_bad(tensor):
         index = first(~np.isfinite(values))

@@ -17,7 +17,7 @@ from autobit.autograd.gradcheck.linearization import Linearization, dot, input_n
 from autobit.autograd.gradcheck.referee import Referee
 from autobit.autograd.gradcheck.report import GradcheckReport
 from autobit.autograd.gradcheck.stand_ins import bit_view
-from autobit.core.bits import CONJ, NEG
+from autobit.bits import BIT_NAMED, is_negated
 from autobit.core.layout import Array
 from autobit.core.listeners import Listener, Run, listening
 from autobit.tape.views import node_of
@@ -26,7 +26,7 @@ from autobit.tensor import Tensor
 Finding: TypeAlias = GradcheckReport | None
 Check: TypeAlias = Callable[["Trial"], Finding]
 
-_VIEWS = {NEG: "neg view", CONJ: "conj view"}
+_VIEWS = {bit: f"{name} view" for name, bit in BIT_NAMED.items()}
 
 
 class Trial:
@@ -48,7 +48,8 @@ class Trial:
         Halving is exact, so this one pass clears a right backward of several faults.
         """
         with contextlib.suppress(Exception):
-            halved = self.at.with_seed_bits(NEG * self.with_bits).backward(self.seed * -0.5)
+            at = self.at.with_seed_bits(BIT_NAMED["neg"] * self.with_bits)
+            halved = at.backward(self.seed * -0.5)
             return bool((-2 * halved == self.gradient).all())
         return False
 
@@ -174,12 +175,12 @@ class _Witness(Listener):
 
 
 def _can_have(bit: int, tensors: Sequence[Tensor]) -> list[Tensor]:
-    return [x for x in tensors if bit == NEG or x.is_complex()]
+    return [x for x in tensors if is_negated(bit) or x.is_complex()]
 
 
 def bit_view_seeds(trial: Trial) -> Finding:
     for bit, view in _VIEWS.items():
-        is_cleared = bit == NEG and trial.is_homogeneous
+        is_cleared = is_negated(bit) and trial.is_homogeneous
         if not is_cleared and _can_have(bit, list(trial.at.outputs.tensors.values())):
             derive = partial(Linearization.with_seed_bits, bits=bit)
             if report := _with_bit(trial, derive, bit, f" when grad_out is a {view}"):

@@ -14,11 +14,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from autobit.bits import apply_bits, bits_of_real_part
 from autobit.core.base import wrap
-from autobit.core.bits import CONJ
 from autobit.core.layout import Array
 from autobit.dispatch import read
-from autobit.targets.numpy.pointwise import shown
 from autobit.tensor import Tensor
 
 Key: TypeAlias = int | str
@@ -39,8 +38,10 @@ def from_coordinates(vector: Array, like: Tensor, bits: int = 0) -> Tensor:
     if like._dtype.is_complex:
         vector = vector.view(complex)
     else:
-        bits &= ~CONJ
-    return wrap(shown(vector, bits).reshape(like._layout.shape).astype(like._layout.dtype), bits)
+        bits = bits_of_real_part(bits)
+    return wrap(
+        apply_bits(vector, bits).reshape(like._layout.shape).astype(like._layout.dtype), bits
+    )
 
 
 def _drawn(stream: int, count: int) -> Array:

@@ -16,8 +16,8 @@ from autobit.autograd.gradcheck.coordinates import (
     random_weights,
 )
 from autobit.autograd.gradcheck.stand_ins import StandIns
+from autobit.bits import is_conjugated, is_negated
 from autobit.core.base import wrap
-from autobit.core.bits import CONJ, NEG
 from autobit.core.dtypes import is_inexact
 from autobit.core.layout import Array
 from autobit.core.trees import leaves_of
@@ -174,11 +174,11 @@ class Linearization:
         key = self.inputs.key_of(column)
         tensor, index = self.inputs.tensors[key], column - self.inputs.spans[key].start
         with self.scope:
-            stored, step = tensor._array, -step if tensor._bits & NEG else step
+            stored, step = tensor._array, -step if is_negated(tensor._bits) else step
             if tensor._dtype.is_complex:
                 index, is_imaginary = divmod(index, 2)
                 stored = stored.imag if is_imaginary else stored.real
-                step = -step if is_imaginary and tensor._bits & CONJ else step
+                step = -step if is_imaginary and is_conjugated(tensor._bits) else step
             elements = stored.flat
             original = elements[index]
             try:

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from autobit.bits import apply_bits
 from autobit.core.base import TensorBase, wrap
 from autobit.core.layout import Array
 from autobit.core.listeners import Listener, Run, listening
 from autobit.tape.views import node_of
-from autobit.targets.numpy.pointwise import shown
 from autobit.tensor import Tensor
 
 _FIELDS = [name for name in TensorBase.__slots__ if not name.startswith("__")]
@@ -63,7 +63,7 @@ def recoded(tensor: Tensor, recode: Callable[[Array], Array], bits: int) -> Tens
 
 def bit_view(tensor: Tensor, bit: int) -> Tensor:
     """The same values and history, with `bit` toggled."""
-    view = recoded(tensor, lambda stored: shown(stored, bit), tensor._bits ^ bit)
+    view = recoded(tensor, lambda stored: apply_bits(stored, bit), tensor._bits ^ bit)
     view._node = node_of(tensor)
     return view
 

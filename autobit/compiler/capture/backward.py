@@ -15,8 +15,8 @@ from autobit.compiler.capture.owners import Owners
 from autobit.compiler.capture.recorder import Recorder
 from autobit.compiler.capture.snapshot import Snapshot
 from autobit.compiler.gradients import Stretch, Tape, gradients_at, stretch_of_tape
-from autobit.compiler.launch import Launch
 from autobit.compiler.stencil import Maker, NeedsNode, NoStencil, Stencil
+from autobit.compiler.tensor_program import TensorProgram
 from autobit.core.base import wrap
 from autobit.core.storage import memory_of
 from autobit.ir.statements import Buffer
@@ -63,7 +63,9 @@ class TapeBorder:
             what = "the function returns a leaf that it made, or a tensor with a .grad"
             raise Unreplayable(what, "return it detached", self._line("requires_grad_"))
 
-    def tape_of(self, made: dict[int, Tensor], forward: Launch, passed: set[int]) -> Tape | None:
+    def tape_of(
+        self, made: dict[int, Tensor], forward: TensorProgram, passed: set[int]
+    ) -> Tape | None:
         """How to give the results, which are listed by their places, their history.
 
         `passed` has the `id` of each container among the arguments and the results.
@@ -164,7 +166,7 @@ class _Planner:
         owners: Owners,
         recorder: Recorder,
         snapshot: Snapshot,
-        forward: Launch,
+        forward: TensorProgram,
         passed: set[int],
         is_outside: Callable[[Node], bool],
     ) -> None:
@@ -232,7 +234,7 @@ class _Planner:
         return plan._replace(held=[*self._held], state=self._state)
 
     def _compiled(self, plan: Stretch, members: list[Node], edge: list[Node]) -> Stretch:
-        """With a launch, unless its backward pass raises, or does what a replay cannot."""
+        """With a program, unless its backward pass raises, or does what a replay cannot."""
         recorder, seed = self._recorder, ones(plan.shape, dtype=plan.dtype)
         seed_buffer = recorder.declare_input(seed)
         grads = recorder.rehearse(lambda: gradients_at(edge, members, seed, create_graph=False))
@@ -240,10 +242,10 @@ class _Planner:
             return plan
         found = [x for x in grads if x is not None]
         saved = [x for x in recorder.buffers_used(found) if x.fixed is None and x in self._buffers]
-        launch = Launch(recorder.calls, [*saved, seed_buffer])
-        places = iter(launch.place_all(found, recorder, {}))
+        program = TensorProgram(recorder.calls, [*saved, seed_buffer])
+        places = iter(program.place_all(found, recorder, {}))
         return plan._replace(
-            launch=launch,
+            program=program,
             saved=[*map(self._hold_buffer, saved)],
             grads=[None if grad is None else next(places) for grad in grads],
         )

@@ -25,7 +25,7 @@ from autobit.compiler.capture.walk import visit
 from autobit.compiler.capture.watch import Watch
 from autobit.compiler.constants import is_constant, is_plain_container
 from autobit.compiler.keys import is_plain, key_of
-from autobit.compiler.launch import Launch
+from autobit.compiler.tensor_program import TensorProgram
 from autobit.compiler.undo import Journal
 from autobit.compiler.variant import Shell, Variant
 from autobit.core import modes
@@ -240,7 +240,7 @@ class Capture:
         writes, schedules = recorder.writes, self._schedules()
         journal = Journal() if schedules else None
 
-        launch = Launch(self._calls(journal), [x.buffer for x in inputs])
+        program = TensorProgram(self._calls(journal), [x.buffer for x in inputs])
         places = {id(x.tensor): n for n, x in reversed(list(enumerate(inputs)))}
         known = places.keys() | snapshot.tensors.keys()
         made = {id(x): x for x in returned if id(x) not in known}
@@ -248,12 +248,12 @@ class Capture:
         made |= {id(source): source for _, source in views if id(source) not in known}
         for tensor in (*returned, *grads, *(source for _, source in views)):
             if id(tensor) in snapshot.tensors and id(tensor) not in places:
-                places[id(tensor)] = launch.place_of_object(tensor)
-        launch.place_all([*made.values(), *grads], recorder, places)
+                places[id(tensor)] = program.place_of_object(tensor)
+        program.place_all([*made.values(), *grads], recorder, places)
         self._border.check_results([x for x in returned if id(x) in made], grads)
         check_memory(recorder, snapshot, returned + grads)
         tape = self._border.tape_of(
-            {places[key]: x for key, x in made.items()}, launch, self._passed
+            {places[key]: x for key, x in made.items()}, program, self._passed
         )
         if stores:
             self._check_state()  # a result or the tape may have had a use for an old tensor
@@ -272,7 +272,7 @@ class Capture:
             had_no_grad=owners.had_no_grad(),
             read_grads=[(n, x.signature) for n, x in read.items()],
             pinned=self._pinned(inputs),
-            launch=launch,
+            program=program,
             shell=shell,
             returned=[places[id(x)] for x in returned],
             new_grads=[(n, None if x is None else places[id(x)]) for n, x in new_grads.items()],

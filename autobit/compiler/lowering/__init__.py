@@ -11,17 +11,17 @@ from collections.abc import Callable, Sequence
 
 from autobit.compiler.lowering import (
     checks,
-    draws,
     elementwise,
     fourier,
     indexed,
     ordering,
     pooling,
     products,
+    random,
     reductions,
     scans,
 )
-from autobit.compiler.lowering.pieces import Statements
+from autobit.ir.builders import Statements
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import Call, Eager, Ref, Statement
 from autobit.ops.callbacks import HOST

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from autobit.compiler.lowering.pieces import Statements, check, copy, fill
 from autobit.core.layout import Array
+from autobit.ir.builders import Statements, check, copy, fill
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import Call, Number, Ref
 
@@ -19,10 +19,10 @@ def _raises_if(
     if any(type(x) is not Ref for x in call.operands):
         raise NotLowered("an operand that is no tensor")
 
-    def complain(*operands: Array) -> None:
+    def on_failure(*operands: Array) -> None:
         call.op.kernel(*operands, **call.params)
 
-    return check(formula, inputs, complain, call.operands)
+    return check(formula, inputs, on_failure, call.operands)
 
 
 def _passed_on_unless(call: Call, formula: Callable[..., Any], *limits: float) -> Statements:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from autobit.compiler.lowering.pieces import Statements, apply, copy, fill
 from autobit.core.base import wrap
 from autobit.core.dtypes import FROM_NUMPY
+from autobit.ir.builders import Statements, apply, copy, fill
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import Call, Number, Ref
 from autobit.ops.copies.joining import STACK

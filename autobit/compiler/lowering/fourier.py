@@ -14,12 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from autobit.compiler.lowering.pieces import Statements, apply, copy, fill, like
-from autobit.compiler.lowering.planning import contract
-from autobit.core.bits import CONJ, NEG
+from autobit.bits import bits_of_real_part, is_conjugated
 from autobit.core.layout import CACHE_LINE, Array, Shape, dense_strides
+from autobit.ir.builders import Statements, apply, copy, fill, like
 from autobit.ir.scalar.expression import Complex, NotLowered, fma
 from autobit.ir.statements import Apply, Call, Ref, Statement, constant_table, temporary
+from autobit.targets.llvm.products.planning import contract
 
 _LARGEST_RADIX = 16
 _FEWEST_SIGNALS = 8
@@ -130,7 +130,8 @@ def _multiplicities(length: int) -> Array:
 def _as_pairs(x: Ref, dim: int) -> Ref:
     """The stored parts of complex numbers, as (other dimensions..., `dim`, 2)."""
     x, real = _last(x, dim), np.finfo(x.dtype).dtype
-    return Ref(x.buffer, x.offset, real, (*x.shape, 2), (*x.strides, real.itemsize), x.bits & NEG)
+    shape, strides = (*x.shape, 2), (*x.strides, real.itemsize)
+    return Ref(x.buffer, x.offset, real, shape, strides, bits_of_real_part(x.bits))
 
 
 def _last(x: Ref, dim: int) -> Ref:
@@ -209,7 +210,7 @@ def complex_to_real(call: Call) -> Statements:
         yield from copy(half, given)
     if length <= _LONGEST_BY_MATRIX:
         # The real part is the same if the spectrum and the turns are both conjugated.
-        sign = -1 if half.bits & CONJ else 1
+        sign = -1 if is_conjugated(half.bits) else 1
         matrix = _matrix(length, sign, length ** (-shrink / 2), out.dtype, "output")
         yield from _times_matrix(_last(out, dim), _as_pairs(half, dim), matrix, 2)
         return

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from autobit.compiler.lowering.pieces import Statements, apply, check, copy, fill, like
 from autobit.core.layout import Shape
+from autobit.ir.builders import Statements, apply, check, copy, fill, like
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import (
     Call,
@@ -60,8 +60,8 @@ def _checked_indices(call: Call, x: Ref, given: Sequence[Ref]) -> Statements:
     blame, wraps = call.params["blame"], call.params.get("wraps", False)
     for index, size in zip(given, x.shape):
         limits = [Number.of(n, _INT64) for n in (-size if wraps else 0, size)]
-        complain = functools.partial(check_bounds, size=size, blame=blame, wraps=wraps)
-        yield from check(_outside, [index, *limits], complain, [index])
+        on_failure = functools.partial(check_bounds, size=size, blame=blame, wraps=wraps)
+        yield from check(_outside, [index, *limits], on_failure, [index])
         index = yield from _private(index, copied=bool(index.bits) or index.buffer is x.buffer)
         indices.append(index.arranged([*range(len(index.shape)), *tail]))
     return indices

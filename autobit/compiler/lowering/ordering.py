@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from autobit.compiler.lowering.indexed import move
-from autobit.compiler.lowering.pieces import Statements, copy, eager_if, fold, positions
+from autobit.ir.builders import Statements, copy, eager_if, fold, positions
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import Call, Number, temporary
 from autobit.targets.numpy.ordering import are_tied, is_stable

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from autobit.compiler.lowering.indexed import move
-from autobit.compiler.lowering.pieces import Statements, apply, copy, fill, fold
 from autobit.compiler.lowering.products import windows_of
+from autobit.ir.builders import Statements, apply, copy, fill, fold
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import Apply, Call, Ref, Statement, constant_table, temporary
 from autobit.targets.numpy.sliding import Window

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from autobit.compiler.lowering.pieces import (
+from autobit.core.layout import Shape
+from autobit.ir.builders import (
     Statements,
     apply,
     copy,
@@ -14,11 +15,10 @@ from autobit.compiler.lowering.pieces import (
     fold,
     positions,
 )
-from autobit.core.layout import Shape
 from autobit.ir.scalar.expression import NotLowered, identity
 from autobit.ir.statements import Call, Number, Ref, temporary
 from autobit.ops.reductions.sums import Reduction, WideReduction
-from autobit.targets.numpy.totals import is_suspect
+from autobit.targets.numpy.wide_folds import is_suspect
 
 # The positions among which an extreme is sought are a table in memory.
 _MOST_POSITIONS = 1 << 22

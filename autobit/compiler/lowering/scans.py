@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from autobit.compiler.lowering.pieces import Statements, apply, copy, fill, like, positions
+from autobit.ir.builders import Statements, apply, copy, fill, like, positions
+from autobit.ir.folds import identity_of
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import Call, Ref, Scan, Statement
 from autobit.ops.pointwise.elementary import log_of_sum
 from autobit.ops.reductions.scans import CUMPROD, CUMSUM
-from autobit.targets.numpy.reduce import identity_of
 
 
 @functools.cache

@@ -13,7 +13,7 @@ from autobit.dispatch import Op
 from autobit.nn.functional.loss_reduction import chosen_reduction, reduced
 from autobit.ops.creation.from_data import as_tensor
 from autobit.ops.shape_rules import row_major
-from autobit.targets.numpy import alignments
+from autobit.targets.numpy import ctc
 from autobit.tensor import Tensor
 
 __all__ = ["ctc_loss"]
@@ -29,7 +29,7 @@ def _alignment_layouts(log_probs: Layout, *others: Layout, **params: Any) -> tup
     return Layout.dense(log_probs.dtype, log_probs.shape[1:2]), row_major(log_probs)
 
 
-ALIGN = Op("ctc_loss", alignments.align, joint=_alignment_rule, shape=_alignment_layouts)
+ALIGN = Op("ctc_loss", ctc.align, joint=_alignment_rule, shape=_alignment_layouts)
 
 
 def _lengths(name: str, given: Tensor | Sequence[int], x: Tensor) -> Tensor:

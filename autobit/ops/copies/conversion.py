@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from autobit.bits import BitPolicy
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, layout_of, wrap
-from autobit.core.bits import BitPolicy
 from autobit.core.device import (
     CPU,
     DeviceLike,

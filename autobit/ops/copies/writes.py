@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from autobit.bits import BitPolicy
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, layout_of, rebind, window_on
-from autobit.core.bits import BitPolicy
 from autobit.core.layout import Array, elsewhere
 from autobit.core.modes import current, intercepted
 from autobit.core.promotion import can_cast, category_of_number

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, Unpack, ca
 
 import numpy as np
 
+from autobit.bits import BitPolicy
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, layout_of, wrap
-from autobit.core.bits import BitPolicy
 from autobit.core.layout import (
     Layout,
     Shape,
@@ -34,7 +34,7 @@ from autobit.ops.copies.writes import Out, compute
 from autobit.ops.pointwise.double_precision import DOUBLE_OF, InDouble, doubled
 from autobit.tape.rules import Rule, parameters_of
 from autobit.targets.numpy.plans import PLANS, remember
-from autobit.targets.numpy.pointwise import Formula, Map
+from autobit.targets.numpy.pointwise import Formula, PointwisePlan
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -259,12 +259,12 @@ class Pointwise(Op):
         order = memory_order(shape, [broadcast_strides(x, shape) for x in layouts])
         return Layout.dense(dtype._numpy, shape, order)
 
-    def _plan(self, operands: Operands, target: Tensor | None) -> Map:
+    def _plan(self, operands: Operands, target: Tensor | None) -> PointwisePlan:
         given = _layouts(operands)
         working, _ = self.typing.apply(self.name, given)
         output = self.shape(*given) if target is None else target._layout
         layouts = [x if type(x) is Layout else None for x in given]
-        return Map(self.kernel, layouts, working, output, output.order, self.repeats)
+        return PointwisePlan(self.kernel, layouts, working, output, output.order, self.repeats)
 
 
 def _layouts(operands: Operands) -> list[Any]:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from autobit.bits import BitPolicy
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, layout_of, wrap
-from autobit.core.bits import BitPolicy
 from autobit.core.layout import Shape, elsewhere, refuse_if_too_large
 from autobit.core.levels import Batch
 from autobit.core.promotion import category_of_number

@@ -135,7 +135,7 @@ UNIFORM = Factory(
     repeatable=False,
     can_fail=False,
     batching=_batch_draw,
-    lowering="draws.uniform",
+    lowering="random.uniform",
 )
 NORMAL = Factory(
     "normal",

@@ -35,7 +35,7 @@ from autobit.ops.reductions.sums import (
 )
 from autobit.ops.shape_rules import indices_of, row_major
 from autobit.ops.views.dimensions import along
-from autobit.targets.numpy import totals
+from autobit.targets.numpy import wide_folds
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -86,10 +86,10 @@ _TIMES: Pointwise = Pointwise(
     lambda grad, y: _TIMES(grad, y.conj()),
     lambda grad, x: _TIMES(grad, x.conj()),
 )
-_LOG_SIZE = Pointwise("log_size", totals.log_size, Typing("fc", result="real"))
+_LOG_SIZE = Pointwise("log_size", wide_folds.log_size, Typing("fc", result="real"))
 _SCALED: Pointwise = Pointwise(
     "times_power_of_two",
-    totals.times_power_of_two,
+    wide_folds.times_power_of_two,
     FLOATING,
     lambda grad, power: _SCALED(grad, power),
     None,
@@ -189,7 +189,7 @@ ARG_RUNNING_EXTREME = Op(
     dim_params=("dim",),
     lowering="scans.arg_running_extreme",
 )
-PROD = WideReduction("prod", totals.PRODUCT, _prod_rule)
+PROD = WideReduction("prod", wide_folds.PRODUCT, _prod_rule)
 INTEGER_PROD = Reduction("integer_prod", np.multiply)
 
 

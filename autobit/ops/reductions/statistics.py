@@ -30,7 +30,7 @@ from autobit.ops.reductions.sums import (
     with_kept_dims,
 )
 from autobit.ops.views.dimensions import SLICE
-from autobit.targets.numpy import totals
+from autobit.targets.numpy import wide_folds
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -52,7 +52,7 @@ def total(x: Tensor, dims: Shape, keepdim: bool) -> Tensor:
 
 MEAN = WideReduction(
     "mean",
-    totals.MEAN,
+    wide_folds.MEAN,
     lambda grad, x_shape, dims, divisor: spread(grad / divisor, x_shape, dims),
     linear="first",
 )
@@ -123,8 +123,8 @@ def _square_rule(grad: Tensor, x: Tensor, dims: Shape, divisor: float) -> Tensor
 
 
 # The sum of the squared magnitudes over `divisor`, and the root of that.
-MEAN_SQUARE = WideReduction("mean_square", totals.MEAN_SQUARE, _square_rule)
-ROOT_MEAN_SQUARE = WideReduction("root_mean_square", totals.ROOT_MEAN_SQUARE, _root_rule)
+MEAN_SQUARE = WideReduction("mean_square", wide_folds.MEAN_SQUARE, _square_rule)
+ROOT_MEAN_SQUARE = WideReduction("root_mean_square", wide_folds.ROOT_MEAN_SQUARE, _root_rule)
 
 
 def _half_gap(x: Any, y: Any) -> Any:

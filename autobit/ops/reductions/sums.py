@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
+from autobit.bits import BitPolicy
 from autobit.core import dtypes
 from autobit.core.base import layout_of
-from autobit.core.bits import BitPolicy
 from autobit.core.layout import Array, Layout, Shape
 from autobit.core.shapes import Dims, as_shape, reduced_shape, wrap_dims
 from autobit.dispatch import Op, Operands, Params, Traits
@@ -22,7 +22,7 @@ from autobit.ops.reductions.numpy_keywords import numpy_keywords
 from autobit.ops.views.dimensions import EXPAND
 from autobit.ops.views.reshaping import VIEW, reshaped
 from autobit.targets.numpy.reduce import fold_of
-from autobit.targets.numpy.totals import Total
+from autobit.targets.numpy.wide_folds import WideFold
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -55,12 +55,12 @@ class Reduction(Op):
 
 
 class WideReduction(Op):
-    """A `Total` over `dims` of an inexact operand `x`, which no step on the way overflows."""
+    """A `WideFold` over `dims` of an inexact operand `x`, which no step on the way overflows."""
 
     dim_params, can_fail, lowering = ("dims",), False, "reductions.wide_reduction"
 
     def __init__(
-        self, name: str, total: Total, *rule: Callable[..., Any], **traits: Unpack[Traits]
+        self, name: str, total: WideFold, *rule: Callable[..., Any], **traits: Unpack[Traits]
     ) -> None:
         def kernel(
             x: Array, *, dims: Shape, keepdim: bool, divisor: float, bits: Sequence[int] = (0,)

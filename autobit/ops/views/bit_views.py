@@ -6,9 +6,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from autobit.bits import (
+    bits_of_conjugate,
+    bits_of_imaginary_part,
+    bits_of_negation,
+    bits_of_real_part,
+    is_conjugated,
+    is_negated,
+)
 from autobit.core import dtypes
 from autobit.core.base import layout_of
-from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array, Layout, Window
 from autobit.core.listeners import with_listeners
 from autobit.dispatch import ViewOp
@@ -61,28 +68,20 @@ def _paired(x: Layout) -> Window:
     return Window(x.replace(dtype=dtype, shape=x.shape[:-1], strides=x.strides[:-1]))
 
 
-def _imag_bits(bits: int) -> int:
-    return NEG if bits in (NEG, CONJ) else 0
-
-
-CONJ_VIEW = ViewOp(
-    "conj", identity, lambda grad: grad.conj(), lambda bits: bits ^ CONJ, shape=Window
-)
-NEG_VIEW = ViewOp(
-    "neg_view", identity, lambda grad: neg_view(grad), lambda bits: bits ^ NEG, shape=Window
-)
+CONJ_VIEW = ViewOp("conj", identity, lambda grad: grad.conj(), bits_of_conjugate, shape=Window)
+NEG_VIEW = ViewOp("neg_view", identity, lambda grad: neg_view(grad), bits_of_negation, shape=Window)
 REAL = ViewOp(
     "real",
     lambda x: x.real,
     lambda grad: grad,
-    lambda bits: bits & NEG,
+    bits_of_real_part,
     shape=lambda x: _part(x, 0),
 )
 IMAG = ViewOp(
     "imag",
     lambda x: x.imag,
     lambda grad: COMPLEX(0.0, grad),
-    _imag_bits,
+    bits_of_imaginary_part,
     shape=lambda x: _part(x, 1),
 )
 AS_REAL = ViewOp(
@@ -114,13 +113,13 @@ COMPLEX: Pointwise = Pointwise(
 def is_neg(input: Tensor) -> bool:
     """Whether the tensor reads as the negation of what it stores."""
     layout_of("is_neg", input)
-    return bool(input._bits & NEG)
+    return is_negated(input._bits)
 
 
 def is_conj(input: Tensor) -> bool:
     """Whether the tensor reads as the conjugate of what it stores."""
     layout_of("is_conj", input)
-    return bool(input._bits & CONJ)
+    return is_conjugated(input._bits)
 
 
 def conj(input: Tensor) -> Tensor:
@@ -189,7 +188,7 @@ def view_as_real(input: Tensor) -> Tensor:
     """A real view of a complex tensor, with a last dimension for the two parts."""
     if layout_of("view_as_real", input).kind != "c":
         raise RuntimeError(f"view_as_real: got {input._dtype}; pass a complex tensor")
-    if input._bits & CONJ:
+    if is_conjugated(input._bits):
         raise RuntimeError(
             "view_as_real: one bit cannot negate only the imaginary parts of an unresolved "
             "conjugated tensor; call resolve_conj() first"

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from autobit.bits import bits_of_conjugate
 from autobit.core.base import layout_of, rebind
-from autobit.core.bits import CONJ
 from autobit.core.layout import Array, Layout, Shape, Window, broadcast_strides, restrided
 from autobit.core.modes import call_switched, current, grad_modes
 from autobit.core.shapes import MAX_DIMS, Dims, as_int, as_ints, wrap_dim, wrap_dims
@@ -119,7 +119,7 @@ ADJOINT: ViewOp = ViewOp(
     "adjoint",
     lambda x: x.mT,
     lambda grad: ADJOINT(grad),
-    lambda bits: bits ^ CONJ,
+    bits_of_conjugate,
     shape=_last_swapped,
 )
 SWAP_LAST: ViewOp = ViewOp(

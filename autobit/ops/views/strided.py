@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from autobit.bits import apply_bits
 from autobit.core.base import layout_of, offset_of, window_on
 from autobit.core.dtypes import FROM_NUMPY
 from autobit.core.layout import Array, Layout, Shape, Window, dense_strides, restrided
@@ -17,7 +18,6 @@ from autobit.dispatch import Op, Operands, Params, ViewOp
 from autobit.ir.scalar.expression import identity
 from autobit.ops.views.dimensions import in_place_view
 from autobit.tape.views import base_of, check_window, is_sealed
-from autobit.targets.numpy.pointwise import shown
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -40,7 +40,7 @@ class WindowOp(ViewOp):
 
 
 def _scatter_window(x: Array, *, window: Layout, offset: int, whole: Layout) -> Array:
-    memory, stored = np.zeros(whole.span, np.uint8), shown(x, window.bits)
+    memory, stored = np.zeros(whole.span, np.uint8), apply_bits(x, window.bits)
     if window.overlaps_itself():
         # Steps of one component, since a complex window may start on an odd one.
         step = x.real.itemsize
@@ -49,7 +49,7 @@ def _scatter_window(x: Array, *, window: Layout, offset: int, whole: Layout) -> 
     else:
         window.over(memory, offset)[...] = stored
     # The sum is dense, and has no negative zero where the window did not reach.
-    return shown(whole.over(memory), whole.bits) + 0.0
+    return apply_bits(whole.over(memory), whole.bits) + 0.0
 
 
 def from_window(grad: Tensor, window: Layout, offset: int, whole: Layout) -> Tensor:

@@ -11,7 +11,7 @@ from typing import Any
 
 from autobit.targets.llvm import machine, pool
 from autobit.targets.llvm.builder import Function, Index
-from autobit.targets.llvm.launch import ARRAY_DATA, TUPLE_ITEMS
+from autobit.targets.llvm.eager import ARRAY_DATA, TUPLE_ITEMS
 
 # A step is four words: the kernel, its pointers, its outermost extent, and the length of a chunk.
 _RUN = """

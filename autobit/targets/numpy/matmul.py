@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from autobit.bits import BIT_NAMED, apply_bits, apply_bits_to_sums, bits_of_product
 from autobit.core.base import wrap
-from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array, Layout, Shape, allocator, broadcast_strides, dense_strides
 from autobit.core.listeners import with_listeners
 from autobit.core.loading import on_first_need
@@ -22,7 +22,6 @@ from autobit.core.modes import intercepted
 from autobit.core.shapes import broadcast
 from autobit.targets.numpy import blas
 from autobit.targets.numpy.plans import PLANS, generated, remember
-from autobit.targets.numpy.pointwise import apply_bits_to_sums, shown
 
 # An operand of up to this many elements may be conjugated whole.
 _SMALL = 1 << 14
@@ -89,7 +88,7 @@ def _as_matrix(x: Layout, rows: int) -> Layout:
 
 @on_first_need
 def _product_class() -> Any:
-    from autobit.targets.llvm.products import Product  # loads LLVM
+    from autobit.targets.llvm.products.eager import Product  # loads LLVM
 
     return Product
 
@@ -115,8 +114,8 @@ def _multiply(a: Array, b: Array, out: Array) -> None:
 
 def _copy_of(array: Array, bits: int) -> Array:
     if bits and intercepted:
-        return with_listeners("materialise", lambda: shown(array, bits), wrap(array, bits))
-    return shown(array, bits)
+        return with_listeners("materialise", lambda: apply_bits(array, bits), wrap(array, bits))
+    return apply_bits(array, bits)
 
 
 def _through_bits(a: Array, a_bits: int, b: Array, b_bits: int, out: Array) -> None:
@@ -125,13 +124,14 @@ def _through_bits(a: Array, a_bits: int, b: Array, b_bits: int, out: Array) -> N
     if a.size <= _SMALL:
         _multiply(_copy_of(a, a_bits), _copy_of(b, b_bits), out)
         return
-    # The larger operand gives its bits away, since conj(a) @ b is conj(a @ conj(b)).
-    b_bits, out_bits = b_bits ^ a_bits, a_bits & CONJ
+    sign, a_bits, b_bits = bits_of_product(a_bits, b_bits)
+    # The larger operand gives its bit away, since conj(a) @ b is conj(a @ conj(b)).
+    b_bits, out_bits = b_bits ^ a_bits, a_bits
     if b.size <= _SMALL:
-        _multiply(a, _copy_of(b, b_bits), out)
+        _multiply(a, _copy_of(b, b_bits ^ sign), out)
     else:
-        out_bits |= b_bits & NEG
-        (_by_conjugated_panels if b_bits & CONJ else _multiply)(a, b, out)
+        out_bits ^= sign
+        (_by_conjugated_panels if b_bits else _multiply)(a, b, out)
     apply_bits_to_sums(out, out_bits)
 
 
@@ -148,7 +148,7 @@ def _by_conjugated_panels(a: Array, b: Array, out: Array) -> None:
     for start in range(0, b.shape[axis], step):
         cut = slice(start, start + step)
         key = (..., cut) + (slice(None),) * (-axis - 1)
-        panel = _copy_of(b[key], CONJ)
+        panel = _copy_of(b[key], BIT_NAMED["conj"])
         if axis == -2:
             product = blas.product(a[..., cut], panel)
             np.add(out if start else 0, product, out)

@@ -22,23 +22,23 @@ _MOST_PLANS = 8192
 _large = 4096
 
 
-class _Haste(threading.local):
-    on = False
-    # Whether the plan that is being made is for a large op, which is planned otherwise in haste.
+class _Planning(threading.local):
+    numpy_only = False
+    # Whether the plan that is being made is for a large op, which NumPy alone does otherwise.
     is_large = False
 
 
-_haste = _Haste()
-_in_haste: list[None] = []  # an entry for each such thread
-os.register_at_fork(after_in_child=_in_haste.clear)
+_planning = _Planning()
+_numpy_only_threads: list[None] = []  # an entry for each such thread
+os.register_at_fork(after_in_child=_numpy_only_threads.clear)
 
 
 def remember(key: Any, plan: Plan) -> Plan:
     if len(PLANS) >= _MOST_PLANS:
         PLANS.clear()
-    if not (_haste.is_large and _in_haste):
+    if not (_planning.is_large and _numpy_only_threads):
         PLANS[key] = plan
-    _haste.is_large = False
+    _planning.is_large = False
     return plan
 
 
@@ -47,7 +47,7 @@ def is_large(shape: Shape) -> bool:
 
 
 def repays_compiling(shape: Shape) -> bool:
-    return is_large(shape) and not _haste.on
+    return is_large(shape) and not _planning.numpy_only
 
 
 @contextmanager
@@ -56,19 +56,19 @@ def without_compiling() -> Iterator[None]:
 
     It does so even where a loop exists, or its rounding would depend on what has run before.
     """
-    before, _haste.on = _haste.on, True
-    _in_haste.append(None)
+    before, _planning.numpy_only = _planning.numpy_only, True
+    _numpy_only_threads.append(None)
     try:
         PLANS.clear()
         yield
     finally:
-        _haste.on = before
-        del _in_haste[-1:]
+        _planning.numpy_only = before
+        del _numpy_only_threads[-1:]
 
 
 def generated(shape: Shape, make: Callable[[], Plan]) -> Plan | None:
     """What `make` generates for an op of this size, or None where NumPy should do the work."""
-    _haste.is_large = is_large(shape)
+    _planning.is_large = is_large(shape)
     try:
         return make() if repays_compiling(shape) else None
     except NotLowered:
@@ -77,13 +77,13 @@ def generated(shape: Shape, make: Callable[[], Plan]) -> Plan | None:
 
 @on_first_need
 def _loop_class() -> Any:
-    from autobit.targets.llvm.launch import Loop  # loads LLVM
+    from autobit.targets.llvm.eager import Loop  # loads LLVM
 
     return Loop
 
 
 def generated_loop(shape: Shape, *description: Any, repeats: int = 1) -> Any:
-    """A `codegen.launch.Loop` or None. An op that `repeats` repays compiling when smaller."""
+    """A `llvm.eager.Loop` or None. An op that `repeats` repays compiling when smaller."""
     return generated((repeats, *shape), lambda: _loop_class()(shape, *description))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from autobit.core.bits import CONJ, NEG
+from autobit.bits import apply_bits, bits_of_real_part, ufuncs_of_bits
 from autobit.core.layout import (
     Array,
     Layout,
@@ -37,23 +37,6 @@ _OPERATORS: dict[Formula, Formula] = {
 }
 
 
-def shown(array: Any, bits: int) -> Any:
-    """What a small array reads as through `bits`."""
-    if bits & NEG:
-        array = np.negative(array)
-    return np.conjugate(array) if bits & CONJ else array
-
-
-def apply_bits_to_sums(sums: Array, bits: int) -> Array:
-    """Make sums of stored values, in place, what the sums of the shown values would be."""
-    # Subtracted from zero, so that a sum that cancels is +0, as it is without the bits.
-    if bits & NEG:
-        np.subtract(0, sums, sums)
-    if bits & CONJ:
-        np.subtract(0, sums.imag, sums.imag)
-    return sums
-
-
 def _converted(
     source: Source, operands: Sequence[Layout | None], dtypes: Sequence[Any]
 ) -> list[str]:
@@ -61,8 +44,8 @@ def _converted(
     values = []
     for n, (x, dtype) in enumerate(zip(operands, dtypes)):
         value = f"a{n}"
-        for bit, function in (NEG, np.negative), (CONJ, np.conjugate):
-            value = source.call(function, value) if x and x.bits & bit else value
+        for ufunc in ufuncs_of_bits(x.bits) if x and x.bits else ():
+            value = source.call(ufunc, value)
         # A ufunc returns a scalar for a 0-dim array.
         if x is None or x.dtype != dtype or (x.bits and not x.shape):
             value = source.call(np.asarray, value, source.name(dtype))
@@ -92,7 +75,7 @@ def _listed(*values: Any) -> tuple[Any, ...]:
     return values
 
 
-class Map:
+class PointwisePlan:
     """A formula bound to the layouts of its operands and of its output.
 
     Each operand is converted to its entry of `dtypes` first. An operand whose layout is None is a
@@ -176,7 +159,7 @@ class Map:
         if self._writes_itself:
             self.formula(*operands, out=out)
         elif self.output.bits:
-            out[...] = shown(np.asarray(self.formula(*operands), out.dtype), self.output.bits)
+            out[...] = apply_bits(np.asarray(self.formula(*operands), out.dtype), self.output.bits)
         else:
             result = self.formula(*operands)
             # NumPy misjudges the overlap of 1-D arrays with unequal strides.
@@ -206,10 +189,10 @@ def copy(target: Array, target_bits: int, source: Array, source_bits: int) -> Ar
         target[...] = source.copy() if np.may_share_memory(source, target) else source
         return target
     if source.dtype.kind == "c" and target.dtype.kind not in "bc":
-        source, source_bits = source.real, source_bits & NEG
+        source, source_bits = source.real, bits_of_real_part(source_bits)
     key = Layout.of(target, target_bits), Layout.of(source, source_bits)
     plan = PLANS.get(key) or remember(
-        key, Map(identity, key[1:], [source.dtype], key[0], order_of(target))
+        key, PointwisePlan(identity, key[1:], [source.dtype], key[0], order_of(target))
     )
     quiet().run(plan.into, source, target)
     return target
@@ -222,10 +205,12 @@ class Copier:
         self.output = output = Layout.dense(dtype, array.shape, order)
         self.fresh: Formula = np.ndarray.copy
         if array.dtype.kind == "c" and dtype.kind not in "bc":
-            of_real_part = Copier(array.real, bits & NEG, dtype, order).fresh
+            of_real_part = Copier(array.real, bits_of_real_part(bits), dtype, order).fresh
             self.fresh = lambda x: of_real_part(x.real)
         elif bits or order or dtype != array.dtype or is_large(array.shape) or not array.size:
-            self.fresh = Map(identity, [Layout.of(array, bits)], [array.dtype], output, order).fresh
+            self.fresh = PointwisePlan(
+                identity, [Layout.of(array, bits)], [array.dtype], output, order
+            ).fresh
 
 
 def resolved(array: Array, bits: int) -> Array:

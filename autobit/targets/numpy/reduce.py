@@ -7,30 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from autobit.bits import apply_bits, apply_bits_to_sums
 from autobit.core.layout import Array, Layout, Shape, dense_strides, order_of
 from autobit.core.shapes import reduced_shape
+from autobit.ir.folds import accumulator_of, identity_of
 from autobit.ir.scalar.expression import identity
 from autobit.targets.numpy.plans import PLANS, generated_loop, remember
-from autobit.targets.numpy.pointwise import Formula, apply_bits_to_sums, shown
-
-# Single precision drifts, and at 2**24 terms stops growing, when it sums a long run in order.
-_MOST_SINGLE_TERMS = 512
-
-
-def identity_of(ufunc: np.ufunc, dtype: np.dtype[Any]) -> Any:
-    if ufunc not in (np.maximum, np.minimum):
-        return ufunc.identity
-    if dtype.kind in "iu":
-        limits: tuple[Any, Any] = np.iinfo(dtype).min, np.iinfo(dtype).max
-    else:
-        limits = (False, True) if dtype.kind == "b" else (-np.inf, np.inf)
-    return limits[ufunc is np.minimum]
-
-
-def accumulator_of(ufunc: np.ufunc, dtype: np.dtype[Any], terms: int) -> np.dtype[Any]:
-    if ufunc is np.add and dtype.kind in "fc":
-        return np.promote_types(dtype, np.float64 if terms > _MOST_SINGLE_TERMS else np.float32)
-    return dtype
+from autobit.targets.numpy.pointwise import Formula
 
 
 class Fold:
@@ -73,7 +56,7 @@ class Fold:
             total.fill(self._identity)
             self._loop.run((array, total))
         else:
-            values = shown(array, self._bits) if self._bits else array
+            values = apply_bits(array, self._bits) if self._bits else array
             if self._term:
                 values = self._term(values)
             self._reduce(values, self._dims, self._wide, total, self._keepdim, self._identity)

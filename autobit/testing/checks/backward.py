@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterator, Sequence
 
+from autobit.bits import is_conjugated, is_negated
 from autobit.core import dtypes
-from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Array
 from autobit.tape.backward import grad
 from autobit.tensor import Tensor
@@ -49,8 +49,8 @@ def leaf(tensor: Tensor, bits: int = 0) -> Tensor:
 
 
 def _viewed(tensor: Tensor, bits: int) -> Tensor:
-    tensor = tensor.neg_view() if bits & NEG else tensor
-    return tensor.conj() if bits & CONJ else tensor
+    tensor = tensor.neg_view() if is_negated(bits) else tensor
+    return tensor.conj() if is_conjugated(bits) else tensor
 
 
 def _writable(tensor: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from autobit.core.bits import BitPolicy
+from autobit.bits import BitPolicy
 from autobit.tensor import Tensor
 from autobit.testing.checks.calls import (
     blaming,

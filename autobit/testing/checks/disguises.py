@@ -6,18 +6,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from autobit.core import dtypes
+from autobit.bits import BIT_NAMED, BOTH, bit_names, bits_carried_by
 from autobit.core.base import wrap
-from autobit.core.bits import CONJ, NEG
 from autobit.core.layout import Layout
 from autobit.tensor import Tensor
 from autobit.testing.creation import spread_out
 from autobit.testing.opinfo import OpInfo
 from autobit.testing.samples import Sample, shown
 
-BOTH = NEG | CONJ
-_CYCLE = (NEG, CONJ, BOTH, 0)
-_WORDS = {0: "none", NEG: "neg view", CONJ: "conj view", BOTH: "neg view and conj view"}
+_CYCLE = (*BIT_NAMED.values(), BOTH, 0)
+_WORDS = {x: " and ".join(f"{name} view" for name in bit_names(x)) or "none" for x in _CYCLE}
 
 
 class Pattern(tuple[int, ...]):
@@ -27,14 +25,10 @@ class Pattern(tuple[int, ...]):
         return f"({', '.join(_WORDS[bits] for bits in self)})"
 
 
-def possible_bits(tensor: Tensor) -> int:
-    return 0 if tensor.dtype is dtypes.bool else BOTH if tensor.is_complex() else NEG
-
-
 def twin(tensor: Tensor, bits: int = 0) -> Tensor:
     """The same values and layout on a copy of the storage, with those of `bits` it can have."""
     array, storage = tensor._array, tensor._storage
-    bits &= possible_bits(tensor)
+    bits &= bits_carried_by(tensor._layout.dtype)
     flipped = bits ^ tensor._bits
     if array is storage.root and array.flags.forc:
         return wrap(shown(wrap(array, flipped)), bits)
@@ -62,8 +56,8 @@ def bit_patterns(info: OpInfo, tensors: Sequence[Tensor]) -> list[tuple[int, ...
 
     Neighbours get different bits, since two signs that are both ignored may cancel.
     """
-    refused = NEG * ("neg" in info.refuses_bits) | CONJ * ("conj" in info.refuses_bits)
-    masks = [possible_bits(x) & ~refused for x in tensors]
+    refused = sum(bit for name, bit in BIT_NAMED.items() if name in info.refuses_bits)
+    masks = [bits_carried_by(x._layout.dtype) & ~refused for x in tensors]
     patterns = [
         tuple(_CYCLE[(n + shift) % 4] & mask for n, mask in enumerate(masks)) for shift in range(4)
     ]

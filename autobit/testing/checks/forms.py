@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from autobit.bits import BOTH
 from autobit.core.base import wrap
 from autobit.core.promotion import can_cast
 from autobit.tensor import Tensor
@@ -24,7 +25,7 @@ from autobit.testing.checks.calls import (
     typical_samples,
     unchanged,
 )
-from autobit.testing.checks.disguises import BOTH, plain_and_bit_views, twin, with_gaps
+from autobit.testing.checks.disguises import plain_and_bit_views, twin, with_gaps
 from autobit.testing.opinfo import Function, OpInfo, look_up
 from autobit.testing.samples import Sample, shown
 

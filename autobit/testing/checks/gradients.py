@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from autobit.autograd.gradcheck import gradcheck, gradgradcheck
+from autobit.bits import BIT_NAMED, BOTH
 from autobit.core import dtypes
 from autobit.core.base import wrap
-from autobit.core.bits import CONJ, NEG
 from autobit.tensor import Tensor
 from autobit.testing.checks.backward import (
     DOUBLES,
@@ -23,7 +23,6 @@ from autobit.testing.checks.backward import (
 )
 from autobit.testing.checks.calls import blaming, compare, require, typical_dtypes
 from autobit.testing.checks.disguises import (
-    BOTH,
     Pattern,
     bit_patterns,
     column_major,
@@ -70,7 +69,7 @@ def _disguises(info: OpInfo, sample: Sample) -> Iterator[tuple[tuple[int, ...], 
     """Bits for the tensors and for the seeds: each side alone, and then both."""
     patterns = bit_patterns(info, sample.tensors)
     is_complex = any(x.is_complex() for x in sample.tensors)
-    yield from (((), bits) for bits in ((NEG, CONJ, BOTH) if is_complex else (NEG, CONJ)))
+    yield from (((), bits) for bits in (*BIT_NAMED.values(), *[BOTH] * is_complex))
     yield from ((pattern, 0) for pattern in patterns[:-1])
     yield from ((pattern, BOTH) for pattern in patterns[-1:])
 

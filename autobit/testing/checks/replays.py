@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import autobit
+from autobit.bits import BOTH
 from autobit.compiler import CompileWarning, compile
 from autobit.core import dtypes
 from autobit.core.layout import Array
@@ -25,7 +26,7 @@ from autobit.testing.checks.calls import (
     require,
     tensors_in,
 )
-from autobit.testing.checks.disguises import BOTH, bit_patterns, twin
+from autobit.testing.checks.disguises import bit_patterns, twin
 from autobit.testing.checks.forms import fits, in_place_samples
 from autobit.testing.opinfo import Function, OpInfo
 from autobit.testing.recording import recording

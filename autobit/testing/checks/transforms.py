@@ -11,6 +11,7 @@ from unittest import SkipTest
 import numpy as np
 
 from autobit import func
+from autobit.bits import BOTH
 from autobit.core import dtypes
 from autobit.core.base import wrap
 from autobit.core.layout import Array, Layout, allocator
@@ -34,7 +35,7 @@ from autobit.testing.checks.calls import (
     typical_dtypes,
     written,
 )
-from autobit.testing.checks.disguises import BOTH, bit_patterns, column_major, twin
+from autobit.testing.checks.disguises import bit_patterns, column_major, twin
 from autobit.testing.checks.forms import fits, in_place_samples
 from autobit.testing.comparison import difference
 from autobit.testing.opinfo import Function, OpInfo

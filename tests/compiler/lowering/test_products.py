@@ -8,9 +8,9 @@ import pytest
 
 import autobit
 import autobit.nn.functional as F
-from autobit.compiler.lowering import planning
-from autobit.compiler.lowering.contracting import Product
 from autobit.ir.statements import Buffer, Contract
+from autobit.targets.llvm.products import planning
+from autobit.targets.llvm.products.blocking import Product
 from autobit.testing.checks.disguises import column_major, twin, with_gaps
 from autobit.testing.samples import shown
 
@@ -170,7 +170,7 @@ def test_small_images_fill_most_lanes(monkeypatch, channels, groups, size):
         autobit.ones(channels, channels // groups, 3, 3),
     )
     convolve(*operands)
-    (step,) = (x for x in convolve._latest.launch.program.steps if x.group.kind is Contract)
+    (step,) = (x for x in convolve._latest.program.compiled.steps if x.group.kind is Contract)
     lanes = step.refs[0].shape[step.statement.action.axes.columns]
     computed = step.refs[0].size / lanes * 16 * -(-lanes // 16)
     assert 8 * size**2 * operands[1].numel() / computed >= 0.75

@@ -14,7 +14,7 @@ from autobit.core.quiet import quiet
 from autobit.ir.scalar import special
 from autobit.ir.scalar.tracing import load, trace
 from autobit.targets.numpy.plans import large_from
-from autobit.targets.numpy.pointwise import Map
+from autobit.targets.numpy.pointwise import PointwisePlan
 
 MOST_ULPS = 4
 COUNT = int(os.environ.get("AUTOBIT_ULP_SAMPLES", 8000))  # of each kind; raise it for a deep check
@@ -43,7 +43,7 @@ def generated(formula, *arrays):
     result = trace(formula, [load(n, dtype) for n, dtype in enumerate(dtypes)], dtypes)
     out = np.empty(arrays[0].shape, result.dtype)
     with large_from(1):
-        plan = Map(formula, [Layout.of(x) for x in arrays], dtypes, Layout.of(out), None)
+        plan = PointwisePlan(formula, [Layout.of(x) for x in arrays], dtypes, Layout.of(out), None)
     quiet().run(plan.into, *arrays, out)
     return out
 

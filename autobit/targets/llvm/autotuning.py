@@ -13,7 +13,7 @@ _FIRST_INTERVAL, _LONGEST_INTERVAL = 8, 256
 _MARGIN = 1.2
 
 
-class Pacing:
+class ThreadTuner:
     """Ask `threaded` before a run, and report its time afterwards."""
 
     def __init__(self) -> None:

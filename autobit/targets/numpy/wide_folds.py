@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autobit.bits import apply_bits
 from autobit.core.layout import Array, Shape
 from autobit.ir.scalar.expression import identity, make_complex
-from autobit.targets.numpy.pointwise import Formula, shown
+from autobit.targets.numpy.pointwise import Formula
 from autobit.targets.numpy.reduce import fold_of
 
 # Below this a total may have lost digits to terms that were subnormal.
@@ -69,7 +70,7 @@ def _rescaled_product(x: Array, dims: Shape) -> tuple[Array, Array]:
     return times_power_of_two(rows, -powers).prod(-1), powers.sum(-1)
 
 
-class Total(NamedTuple):
+class WideFold(NamedTuple):
     """`finish(fold of term(x), divisor)`.
 
     `rescaled(x, dims)` is the fold of operands that are scaled into range, and the power of two
@@ -101,7 +102,7 @@ class Total(NamedTuple):
         if self.rescaled and self.may_leave_range(x.dtype, x.size // (total.size or 1)):
             suspect = is_suspect(total)
             if suspect.any():
-                scaled, power = self.rescaled(_in_double(shown(x, bits)), dims)
+                scaled, power = self.rescaled(_in_double(apply_bits(x, bits)), dims)
                 again = times_power_of_two(self.finish(scaled, divisor), self.degree * power)
                 result = np.where(suspect, again.reshape(total.shape), result)
         return np.asarray(result, dtype)
@@ -117,7 +118,7 @@ def _root_of_quotient(total: Any, divisor: Any) -> Any:
     return np.sqrt(total / divisor)
 
 
-MEAN = Total(np.add, identity, _quotient)
-MEAN_SQUARE = Total(np.add, _double_square, _quotient, _rescaled_squares, degree=2)
-ROOT_MEAN_SQUARE = Total(np.add, _double_square, _root_of_quotient, _rescaled_squares)
-PRODUCT = Total(np.multiply, identity, _quotient, _rescaled_product)
+MEAN = WideFold(np.add, identity, _quotient)
+MEAN_SQUARE = WideFold(np.add, _double_square, _quotient, _rescaled_squares, degree=2)
+ROOT_MEAN_SQUARE = WideFold(np.add, _double_square, _root_of_quotient, _rescaled_squares)
+PRODUCT = WideFold(np.multiply, identity, _quotient, _rescaled_product)

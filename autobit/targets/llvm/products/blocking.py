@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from autobit.compiler.lowering.pieces import Statements, copy, fold
 from autobit.core.layout import memory_order
+from autobit.ir.builders import Statements, copy, fold
 from autobit.ir.loops import Axes, merge_dims
 from autobit.ir.scalar.expression import identity
 from autobit.ir.statements import Contract, Ref, Statement, temporary
 from autobit.targets.llvm import machine
-from autobit.targets.llvm.tiling import MOST_ROWS, choose_tile, pieces
+from autobit.targets.llvm.products.tiling import MOST_ROWS, choose_tile, pieces
 
 # More bytes than this leave the cache between one row of tiles and the next.
 CACHED_BYTES = 1 << 18

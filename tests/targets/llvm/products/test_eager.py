@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import autobit
+from autobit.bits import apply_bits
 from autobit.core import threads
 from autobit.core.layout import Layout, address
-from autobit.targets.llvm import products
-from autobit.targets.numpy.pointwise import shown
+from autobit.targets.llvm.products import eager
 
 mprotect = ctypes.CDLL(None).mprotect
 mprotect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
@@ -38,16 +38,16 @@ def operand(rng, shape, dtype):
 @pytest.mark.parametrize("dtype", [*map(np.dtype, "fdFD")], ids=str)
 def test_any_size_layout_bits_and_thread_count(monkeypatch, dtype, vector_bytes):
     monkeypatch.setenv("AUTOBIT_VECTOR_BYTES", vector_bytes)
-    monkeypatch.setattr(products, "_WORK_PER_THREAD", 1)
+    monkeypatch.setattr(eager, "_WORK_PER_THREAD", 1)
     rng, batches = np.random.default_rng(0), [(), (3,), (2, 1), (5, 3)]
     for _ in range(120):
         monkeypatch.setattr(threads, "_count", int(rng.integers(1, 5)))
         rows, depth, columns = rng.integers(1, rng.choice([9, 40, 200]), 3)
         a = operand(rng, (*batches[rng.integers(4)], rows, depth), dtype)
         b = operand(rng, (*batches[rng.integers(2)], depth, columns), dtype)
-        expected = shown(*a) @ shown(*b)
+        expected = apply_bits(*a) @ apply_bits(*b)
         out, fence = fenced(np.full_like(expected, np.nan))
-        assert products.Product(Layout.of(*a), Layout.of(*b), Layout.of(out)).run((a[0], b[0], out))
+        assert eager.Product(Layout.of(*a), Layout.of(*b), Layout.of(out)).run((a[0], b[0], out))
         np.testing.assert_array_equal(out, expected)
         assert (fence == 0xFF).all()
 

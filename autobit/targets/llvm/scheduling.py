@@ -6,13 +6,14 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from autobit.compiler.lowering.pieces import fill
-from autobit.compiler.recipes import Recipe, contraction_of, kernel_of, wire
+from autobit.ir.builders import fill
+from autobit.ir.folds import identity_of
 from autobit.ir.passes.fusion import Group, as_transposition, fuse
 from autobit.ir.statements import Buffer, Contract, Eager, Fold, Move, Ref, Scan, Statement
-from autobit.targets.llvm import contraction, machine, transposition
+from autobit.targets.llvm import machine, transposition
+from autobit.targets.llvm.kernel_specs import KernelSpec, contraction_of, emit_kernel, spec_of
 from autobit.targets.llvm.loops import Access
-from autobit.targets.numpy.reduce import identity_of
+from autobit.targets.llvm.products import contraction
 
 # Rough costs, in bytes moved, for deciding what is worth a second thread.
 _WORK_PER_THREAD = 120_000
@@ -68,9 +69,9 @@ def _steps_of(group: Group, live: set[Buffer], threads: int) -> Iterator[Step]:
     if sides := as_transposition(first):
         yield _transposition_step(group, *sides, threads)
         return
-    refs, recipe = wire(group, live)
+    refs, spec = spec_of(group, live)
     build = _contraction_step if group.kind is Contract else _nest_step
-    yield build(group, refs, recipe, threads)
+    yield build(group, refs, spec, threads)
 
 
 def _chunk(extent: int, work: float, threads: int, multiple: int = 1) -> int:
@@ -78,7 +79,7 @@ def _chunk(extent: int, work: float, threads: int, multiple: int = 1) -> int:
     return -(-extent // (count * multiple)) * multiple
 
 
-def _nest_step(group: Group, refs: list[Ref], recipe: Recipe, threads: int) -> Step:
+def _nest_step(group: Group, refs: list[Ref], spec: KernelSpec, threads: int) -> Step:
     action, extents = group.statements[0].action, group.extents
     strides = [x.strides for x in refs]
     # An index is looked up, and a running value passed on, once for each row.
@@ -88,15 +89,15 @@ def _nest_step(group: Group, refs: list[Ref], recipe: Recipe, threads: int) -> S
         extents += (1,)
         strides = [(*x.strides, x.dtype.itemsize) for x in refs]
     traffic = sum(x.dtype.itemsize for x in refs if x.strides[-1])
-    work = math.prod(extents) * (traffic + _WORK_OF_STATEMENT * len(recipe.lines))
+    work = math.prod(extents) * (traffic + _WORK_OF_STATEMENT * len(spec.instructions))
     # Threads share an outer loop along which no two iterations write to the same element.
     outer = range(max(len(extents) - 1, 1))
-    free = [dim for dim in outer if all(strides[n][dim] for n in recipe.stored)]
+    free = [dim for dim in outer if all(strides[n][dim] for n in spec.stored)]
     dim = next((dim for dim in free if extents[dim] >= _MANY_TURNS), free[0] if free else 0)
     multiple = _CHUNK_MULTIPLE if len(extents) == 1 else 1
     chunk = _chunk(extents[dim], work, threads if free else 1, multiple)
     # A fold of rows takes this order on any number of threads, so that it always rounds alike.
-    folds = free and len(extents) > 2 and not all(strides[n][-1] for n in recipe.stored)
+    folds = free and len(extents) > 2 and not all(strides[n][-1] for n in spec.stored)
     if chunk < extents[dim] or folds:
         order = [dim, *(other for other in range(len(extents)) if other != dim)]
         sizes = (None, *(extents[other] for other in order[1:]))
@@ -105,7 +106,7 @@ def _nest_step(group: Group, refs: list[Ref], recipe: Recipe, threads: int) -> S
         # One call runs it all, so that every extent is known.
         sizes, strides, extent = (None, *extents), [(0, *steps) for steps in strides], 1
     accesses = tuple([Access(x.dtype, steps) for x, steps in zip(refs, strides)])
-    code = kernel_of(recipe._replace(extents=sizes, accesses=accesses), machine.vector_bytes())
+    code = emit_kernel(spec._replace(extents=sizes, accesses=accesses), machine.vector_bytes())
     return Step(group, tuple(refs), code, extent, chunk)
 
 
@@ -121,13 +122,15 @@ def _transposition_step(group: Group, source: Ref, out: Ref, threads: int) -> St
     )
 
 
-def _contraction_step(group: Group, refs: list[Ref], recipe: Recipe, threads: int) -> Step:
+def _contraction_step(group: Group, refs: list[Ref], spec: KernelSpec, threads: int) -> Step:
     depth, vector_bytes = refs[0].shape[len(group.extents) :], machine.vector_bytes()
     accesses = tuple([Access(x.dtype, x.strides) for x in refs])
-    recipe = recipe._replace(extents=group.extents, accesses=accesses, depth=depth)
-    code, dtype = kernel_of(recipe, vector_bytes), refs[0].dtype
-    extent = contraction.outer_extent(contraction_of(recipe, []), vector_bytes)
+    spec = spec._replace(extents=group.extents, accesses=accesses, depth=depth)
+    code, dtype = emit_kernel(spec, vector_bytes), refs[0].dtype
+    extent = contraction.outer_extent(contraction_of(spec, []), vector_bytes)
     products = refs[0].size * dtype.itemsize / 4 * (2 if dtype.kind == "c" else 1)
-    epilogue = math.prod(group.extents) * (dtype.itemsize + _WORK_OF_STATEMENT) * len(recipe.lines)
+    epilogue = (
+        math.prod(group.extents) * (dtype.itemsize + _WORK_OF_STATEMENT) * len(spec.instructions)
+    )
     chunk = _chunk(extent, products * _WORK_OF_MULTIPLY_ADD + epilogue, threads)
     return Step(group, tuple(refs), code, extent, chunk)

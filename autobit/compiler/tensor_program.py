@@ -13,7 +13,7 @@ from autobit.ir.statements import Buffer, Call, Ref
 from autobit.tensor import Tensor
 
 
-class Launch:
+class TensorProgram:
     """Each run gives a list of tensors: the inputs, then whatever has been asked for, by `place`.
 
     All that a run returns lies on new memory, or on the memory that it does in eager mode.
@@ -77,7 +77,7 @@ class Launch:
         return {*self._places, *(ref.buffer for call in self.calls for ref in call.results)}
 
     @property
-    def program(self) -> Program:
+    def compiled(self) -> Program:
         """Compiled on first use, since many a variant is never replayed."""
         # Not a `cached_property`, whose lock in Python 3.11 a forked child may find shut.
         if self._program is None:
@@ -88,7 +88,7 @@ class Launch:
 
     def run(self, tensors: list[Tensor]) -> None:
         """Extend the inputs by the results."""
-        program = self._program or self.program
+        program = self._program or self.compiled
         for maker in self._makers:
             tensors.append(maker(tensors))
         program(tuple([tensors[n]._array for n in self._places.values()]))

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from autobit.compiler.lowering.pieces import Statements, apply
+from autobit.ir.builders import Statements, apply
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import (
     Apply,

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autobit.bits import apply_bits
 from autobit.core.layout import Layout, Shape
+from autobit.ir.folds import identity_of
 from autobit.ir.passes.fusion import Group
 from autobit.ir.scalar.expression import BOOL, constant, convert
-from autobit.ir.scalar.tracing import load, through_bits, trace
+from autobit.ir.scalar.tracing import load, trace
 from autobit.ir.statements import Apply, Buffer, Check, Contract, Fold, Move, Number, Ref, Scan
-from autobit.targets.llvm import contraction
 from autobit.targets.llvm.loops import Access, Lookup, Nest, Store, emit_nest
-from autobit.targets.numpy.reduce import identity_of
+from autobit.targets.llvm.products import contraction
 
 # The byte that a failed check sets.
 FAILED = Buffer(Layout(BOOL, (), ()))
@@ -27,17 +28,17 @@ class Use(NamedTuple):
     bits: int
 
 
-class Line(NamedTuple):
+class Instruction(NamedTuple):
     kind: type
     action: Any
     inputs: tuple[Any, ...]  # each a Use or a Number
     outputs: tuple[Use, ...]
 
 
-class Recipe(NamedTuple):
-    """All that a kernel's code depends on. Equal recipes share one kernel."""
+class KernelSpec(NamedTuple):
+    """All that a kernel's code depends on. Equal specs share one kernel."""
 
-    lines: tuple[Line, ...]
+    instructions: tuple[Instruction, ...]
     # The accesses that are written to memory. The other results live only in registers.
     stored: frozenset[int]
     extents: tuple[Any, ...] = ()
@@ -45,8 +46,8 @@ class Recipe(NamedTuple):
     depth: Shape = ()
 
 
-def wire(group: Group, live: set[Buffer]) -> tuple[list[Ref], Recipe]:
-    """The distinct views that a group touches, and a recipe in terms of them, as yet without loops.
+def spec_of(group: Group, live: set[Buffer]) -> tuple[list[Ref], KernelSpec]:
+    """The distinct views that a group touches, and a spec in terms of them, as yet without loops.
 
     Results go to memory only if their buffer is `live`.
     """
@@ -60,7 +61,7 @@ def wire(group: Group, live: set[Buffer]) -> tuple[list[Ref], Recipe]:
             refs.append(ref)
         return Use(places[ref[:5]], ref.bits)
 
-    lines: list[Line] = []
+    instructions: list[Instruction] = []
     written: set[int] = set()
     loaded: set[int] = set()
     for action, inputs, outputs in group.statements:
@@ -70,55 +71,55 @@ def wire(group: Group, live: set[Buffer]) -> tuple[list[Ref], Recipe]:
         if isinstance(action, Check):
             action, outputs = Fold(action.formula, action.dtypes, np.logical_or), (nowhere,)
         writes = tuple([use(x, shared=shared) for x in outputs])
-        lines.append(Line(type(action), action, reads, writes))
+        instructions.append(Instruction(type(action), action, reads, writes))
         loaded |= {x.access for x in reads if type(x) is Use} - written
         written |= {x.access for x in writes}
     stored = frozenset(n for n in written if refs[n].buffer in live or refs[n].buffer is FAILED)
     # What never touches memory needs no buffer, and its strides must not tell kernels apart.
     touched = stored | loaded
     refs = [x if n in touched else nowhere._replace(dtype=x.dtype) for n, x in enumerate(refs)]
-    return refs, Recipe(tuple(lines), stored)
+    return refs, KernelSpec(tuple(instructions), stored)
 
 
-def _stores(recipe: Recipe) -> list[Store]:
+def _stores(spec: KernelSpec) -> list[Store]:
     written: dict[int, Store] = {}
 
     def value_of(x: Use | Number) -> Any:
         if isinstance(x, Number):
             return constant(x.value, x.dtype)
         if x.access in written:
-            return through_bits(written[x.access].value, x.bits)
-        return load(x.access, recipe.accesses[x.access].dtype, x.bits)
+            return apply_bits(written[x.access].value, x.bits)
+        return load(x.access, spec.accesses[x.access].dtype, x.bits)
 
-    for kind, action, inputs, outputs in recipe.lines:
+    for kind, action, inputs, outputs in spec.instructions:
         combine = None
         if kind is Contract:
-            values = contraction.product(recipe.accesses[0].dtype, *(x.bits for x in inputs))
+            values = contraction.product(spec.accesses[0].dtype, *(x.bits for x in inputs))
         elif kind is Move:
             values, combine = value_of(inputs[0]), action.combine
         else:
             values = trace(action.formula, [value_of(x) for x in inputs], action.dtypes)
             combine = action.ufunc if kind is Fold else None
         for (access, bits), value in zip(outputs, values if type(values) is tuple else [values]):
-            dtype = recipe.accesses[access].dtype
+            dtype = spec.accesses[access].dtype
             identity = combine and identity_of(combine, dtype)
             written[access] = Store(
-                access, through_bits(convert(value, dtype), bits), combine, identity
+                access, apply_bits(convert(value, dtype), bits), combine, identity
             )
-    return [store for access, store in written.items() if access in recipe.stored]
+    return [store for access, store in written.items() if access in spec.stored]
 
 
-def contraction_of(recipe: Recipe, stores: list[Store]) -> contraction.Contraction:
-    axes = recipe.lines[0].action.axes
-    return contraction.Contraction(recipe.extents, recipe.depth, axes, recipe.accesses, stores)
+def contraction_of(spec: KernelSpec, stores: list[Store]) -> contraction.Contraction:
+    axes = spec.instructions[0].action.axes
+    return contraction.Contraction(spec.extents, spec.depth, axes, spec.accesses, stores)
 
 
 @functools.lru_cache(maxsize=1024)
-def kernel_of(recipe: Recipe, vector_bytes: int) -> str:
+def emit_kernel(spec: KernelSpec, vector_bytes: int) -> str:
     """The kernel's IR."""
-    (kind, action, _, outputs), stores = recipe.lines[0], _stores(recipe)
+    (kind, action, _, outputs), stores = spec.instructions[0], _stores(spec)
     if kind is Contract:
-        return contraction.emit_contraction(contraction_of(recipe, stores), vector_bytes)
+        return contraction.emit_contraction(contraction_of(spec, stores), vector_bytes)
     lookups = []
     if kind is Move:
         moved, steps = (
@@ -126,5 +127,5 @@ def kernel_of(recipe: Recipe, vector_bytes: int) -> str:
             zip(action.strides, action.sizes),
         )
         lookups = [Lookup(index, moved, *step) for index, step in enumerate(steps, 1)]
-    nest = Nest(recipe.extents, recipe.accesses, stores, lookups)
+    nest = Nest(spec.extents, spec.accesses, stores, lookups)
     return emit_nest(nest, vector_bytes)

@@ -9,11 +9,12 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from autobit.bits import apply_bits
 from autobit.core import threads
 from autobit.core.layout import Array, Layout, Shape, broadcast_strides
 from autobit.ir.loops import merge_dims
 from autobit.ir.scalar.expression import convert
-from autobit.ir.scalar.tracing import load, through_bits, trace
+from autobit.ir.scalar.tracing import load, trace
 from autobit.targets.llvm import machine, pool
 from autobit.targets.llvm.loops import Access, Nest, Store, emit_nest
 
@@ -90,7 +91,7 @@ def _launcher() -> Any:
     return signature(machine.address_of(pool.SHARE + _LAUNCH, "launch"))
 
 
-class Bound:
+class BoundKernel:
     """A kernel bound to the layouts of its operands, the last of which is written."""
 
     def __init__(self, code: int, layouts: Sequence[Layout], useful_threads: int) -> None:
@@ -136,12 +137,12 @@ def _kernel(
 ) -> int:
     *inputs, output = accesses
     operands = [load(n, access.dtype, bits[n]) for n, access in enumerate(inputs)]
-    value = through_bits(convert(trace(formula, operands, dtypes), output.dtype), bits[-1])
+    value = apply_bits(convert(trace(formula, operands, dtypes), output.dtype), bits[-1])
     nest = Nest((None,) * len(output.strides), accesses, [Store(len(inputs), value, *fold)])
     return machine.address_of(emit_nest(nest, vector_bytes))
 
 
-class Loop(Bound):
+class Loop(BoundKernel):
     """Writes `formula` of the inputs, each converted to its entry of `dtypes`.
 
     A reduction gives its ufunc and identity as `fold`. Making a loop may raise `NotLowered`.

@@ -1,4 +1,4 @@
-"""The pieces that lowerings are built from."""
+"""The pieces that lowerings and targets build statements from."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from autobit.core.layout import Array, Shape, broadcast_strides, memory_order
 from autobit.core.quiet import quiet
+from autobit.ir.folds import accumulator_of
 from autobit.ir.scalar.expression import NotLowered, convert, identity
 from autobit.ir.scalar.tracing import load, trace
 from autobit.ir.statements import (
@@ -24,7 +25,6 @@ from autobit.ir.statements import (
     constant_table,
     temporary,
 )
-from autobit.targets.numpy.reduce import accumulator_of
 
 # Some also return the Ref of what they have prepared.
 Statements = Generator[Statement, None, Any]
@@ -80,18 +80,18 @@ def positions(shape: Shape, dims: Shape) -> Ref:
 def check(
     formula: Callable[..., Any],
     inputs: Sequence[Ref | Number],
-    complain: Callable[..., None],
-    shown: Sequence[Ref],
+    on_failure: Callable[..., None],
+    arguments: Sequence[Ref],
 ) -> Statements:
-    """If `formula(*inputs)` is true anywhere, stop, and call `complain` on the arrays `shown`."""
+    """If `formula(*inputs)` is true anywhere, stop, and call `on_failure` on the `arguments`."""
     dtypes = tuple([x.dtype for x in inputs])
     _check_traces(formula, dtypes, dtypes, np.dtype(bool))
     shape = np.broadcast_shapes(*(x.shape for x in inputs if type(x) is Ref))
     if 0 not in shape:
-        # What is shown is an input too, so that it is still there to be shown.
-        given = [*inputs, *(x.arranged([]) for x in shown)]
+        # The arguments are inputs too, so that their memory is not reused before then.
+        given = [*inputs, *(x.arranged([]) for x in arguments)]
         spread = tuple([x.broadcast_to(shape) if type(x) is Ref else x for x in given])
-        yield Statement(Check(formula, dtypes, complain, tuple(shown)), spread, ())
+        yield Statement(Check(formula, dtypes, on_failure, tuple(arguments)), spread, ())
 
 
 def eager_if(formula: Callable[..., Any], inputs: Sequence[Ref], call: Call) -> Statements:

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autobit.core.bits import CONJ, NEG
+from autobit.bits import bits_of_product
 from autobit.core.layout import Shape
 from autobit.ir.loops import Axes
 from autobit.ir.scalar.expression import Complex
@@ -25,7 +25,7 @@ from autobit.ir.scalar.tracing import load
 from autobit.targets.llvm.builder import Index, Typed
 from autobit.targets.llvm.loops import Access, Elements, Store, kernel_function
 from autobit.targets.llvm.memory import Memory
-from autobit.targets.llvm.tiling import Tile, choose_tile, pieces
+from autobit.targets.llvm.products.tiling import Tile, choose_tile, pieces
 from autobit.targets.llvm.vectors import element_type
 
 # Single precision drifts when it sums a long run in order, so a longer one is summed in blocks.
@@ -48,10 +48,9 @@ class Contraction(NamedTuple):
 
 def product(dtype: np.dtype[Any], left_bits: int, right_bits: int) -> Any:
     """The finished sum. To the epilogue, accesses 0 and 1 are the two tiles of sums."""
-    total = load(0, dtype)
+    total, (sign, left, right) = load(0, dtype), bits_of_product(left_bits, right_bits).signs
     if dtype.kind == "c":
         by_real, by_imag = total, load(1, dtype)
-        left, right = (-1 if bits & CONJ else 1 for bits in (left_bits, right_bits))
 
         def signed_sum(x: Any, x_sign: int, y: Any, y_sign: int) -> Any:
             x = x if x_sign > 0 else 0 - x
@@ -61,7 +60,7 @@ def product(dtype: np.dtype[Any], left_bits: int, right_bits: int) -> Any:
             signed_sum(by_real.real, 1, by_imag.imag, -left * right),
             signed_sum(by_real.imag, right, by_imag.real, left),
         )
-    return 0 - total if (left_bits ^ right_bits) & NEG else total
+    return total if sign > 0 else 0 - total
 
 
 def _tile_of(contraction: Contraction, vector_bytes: int) -> Tile:

@@ -12,15 +12,15 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from autobit.compiler.lowering import contracting
-from autobit.compiler.lowering.contracting import CACHED_BYTES, Product, footprint, packed
-from autobit.compiler.lowering.pieces import Statements, copy
 from autobit.core.layout import Layout, Shape
+from autobit.ir.builders import Statements, copy
 from autobit.ir.loops import merge_dims
 from autobit.ir.passes.fusion import as_transposition
 from autobit.ir.statements import Buffer, Contract, Fold, Ref, Statement
 from autobit.targets.llvm import machine
-from autobit.targets.llvm.tiling import choose_tile
+from autobit.targets.llvm.products import blocking
+from autobit.targets.llvm.products.blocking import CACHED_BYTES, Product, footprint, packed
+from autobit.targets.llvm.products.tiling import choose_tile
 
 # Cycles for four bytes of a copy that keeps its order, of one by tiles, and of any other.
 _COPY, _TRANSPOSE, _GATHER = 0.25, 0.4, 1.3
@@ -125,19 +125,19 @@ def _carry_out(product: Product, plan: Plan) -> Statements:
     if left.strides[lanes] and not right.strides[lanes]:
         left, right = right, left
     if plan.over is not None:
-        yield from contracting.over_gaps(Product(out, left, right), lanes, plan.over)
+        yield from blocking.over_gaps(Product(out, left, right), lanes, plan.over)
         return
-    by_panels = contracting.needs_panels(Product(out, left, right), lanes)
+    by_panels = blocking.needs_panels(Product(out, left, right), lanes)
     if plan.packs and left.strides[lanes] not in (0, size):
         left = yield from packed(left, lanes)
     if plan.packs and right.strides[lanes] != size and not by_panels:
         right = yield from packed(right, lanes)
     product = Product(out, left, right)
-    multiply = contracting.by_panels if by_panels else contracting.by_blocks
+    multiply = blocking.by_panels if by_panels else blocking.by_blocks
     if lanes in product.summed:
-        yield from contracting.by_partial_sums(product, lanes)
+        yield from blocking.by_partial_sums(product, lanes)
     elif out.strides[lanes] > 2 * size:
-        result = contracting.with_innermost(out.distinct, lanes)
+        result = blocking.with_innermost(out.distinct, lanes)
         yield from multiply(product.into(result), lanes)
         yield from copy(out.distinct, result)
     else:

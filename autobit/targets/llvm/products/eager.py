@@ -5,18 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from autobit.core.bits import CONJ, NEG
+from autobit.bits import bits_of_product
 from autobit.core.layout import Layout, broadcast_strides
 from autobit.ir.loops import merge_dims
 from autobit.ir.scalar.expression import NotLowered
-from autobit.targets.llvm import gemm, machine
-from autobit.targets.llvm.launch import Bound
+from autobit.targets.llvm import machine
+from autobit.targets.llvm.eager import BoundKernel
+from autobit.targets.llvm.products import gemm
 
 # In multiply-adds of single precision. With fewer, a second core costs more than it gives.
 _WORK_PER_THREAD = 1 << 18
 
 
-class Product(Bound):
+class Product(BoundKernel):
     """Writes `a @ b` to `out`, which is dense within a row. No size may be 0.
 
     Making one may raise `NotLowered`.
@@ -31,11 +32,10 @@ class Product(Bound):
             raise NotLowered("a layout or a processor that BLAS serves better")
         is_transposed = b.strides[-1] != size
         self._matrices, self._width = math.prod(counts), gemm.panel_columns(a.dtype, vector_bytes)
-        signs = (a.bits ^ b.bits) & NEG, a.bits & CONJ, b.bits & CONJ
         sizes = [rows, columns, depth, *a.strides[-2:], b.strides[is_transposed - 2]]
         sizes += out.strides[-2], 1, rows, columns, 1, counts[-1]
         sizes += [step for own in steps for step in (0, *own)[-2:]]
-        self._sizes = gemm.Sizes(*sizes, *[-1 if bit else 1 for bit in signs])
+        self._sizes = gemm.Sizes(*sizes, *bits_of_product(a.bits, b.bits).signs)
         work = math.prod(out.shape) * depth * size // (2 if a.dtype.kind == "c" else 4)
         code = machine.address_of(gemm.emit_gemm(a.dtype, is_transposed, vector_bytes))
         super().__init__(code, (a, b, out), work // _WORK_PER_THREAD)

@@ -1,0 +1,1 @@
+"""Sums of products: their plans, their tiles and their kernels."""

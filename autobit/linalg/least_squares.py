@@ -147,6 +147,11 @@ def lstsq(
     inverse, rank, values = PINV.results(a, *tolerances, hermitian=False, blame=op)
     x, (rows, columns) = inverse @ b, a.shape[-2:]
     residuals = values.new_empty(0)
+    if rows > columns and driver in ("gelsd", "gelss") and rank.is_meta:
+        raise NotImplementedError(
+            f"{op}: with driver={driver!r} the shape of the residuals depends on values, and a "
+            "tensor on the meta device has none; pass 'gels' or 'gelsy'"
+        )
     if rows > columns and driver != "gelsy" and (driver == "gels" or (rank == columns).all()):
         errors = a @ x - b
         residuals = (errors.conj() * errors).real.sum(-2)

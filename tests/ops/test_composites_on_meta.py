@@ -118,6 +118,11 @@ def test_a_write_through_a_mask_needs_no_count():
         (lambda: meta(0, 2).index_add(0, labels(1), meta(1, 2)), IndexError, "size 0"),
         (lambda: meta(3).histc(4, 2, 1), RuntimeError, "in order"),
         (lambda: meta(3)[mask(3)], NotImplementedError, "depends on values"),
+        (
+            lambda: linalg.lstsq(meta(3, 2), meta(3), driver="gelsd"),
+            NotImplementedError,
+            "residuals",
+        ),
         (lambda: meta(3)[labels()], NotImplementedError, "needs the values"),
     ],
 )

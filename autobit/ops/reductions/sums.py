@@ -46,7 +46,8 @@ class Reduction(Op):
         def shape(x: Layout, *, dims: Shape, keepdim: bool, dtype: dtypes.dtype) -> Layout:
             return Layout.dense(dtype._numpy, reduced_shape(x.shape, dims, keepdim))
 
-        super().__init__(name, kernel, rule, bits=BitPolicy.NATIVE, **traits, shape=shape)
+        traits["shape"] = shape
+        super().__init__(name, kernel, rule, bits=BitPolicy.NATIVE, **traits)
         self.ufunc = ufunc
 
     def bound(self, operands: Operands, params: Params, target: Tensor | None, result: Any) -> Any:
@@ -70,7 +71,8 @@ class WideReduction(Op):
         def shape(x: Layout, *, dims: Shape, keepdim: bool, divisor: float) -> Layout:
             return Layout.dense(total.dtypes(x.dtype)[1], reduced_shape(x.shape, dims, keepdim))
 
-        super().__init__(name, kernel, rule, bits=BitPolicy.NATIVE, **traits, shape=shape)
+        traits["shape"] = shape
+        super().__init__(name, kernel, rule, bits=BitPolicy.NATIVE, **traits)
         self.total = total
 
     def bound(self, operands: Operands, params: Params, target: Tensor | None, result: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -40,13 +41,19 @@ def check_bounds(index: Array, *, size: int, blame: str, wraps: bool) -> None:
             )
 
 
-def _order_of_taken(x: Layout, *indices: Array | Layout) -> Shape | None:
-    """That of a dense `x` at one vector; else the indices' dimensions, then the rest as in `x`."""
-    order, count, ndim = x.order, len(indices), max([index.ndim for index in indices])
+@functools.lru_cache(maxsize=1024)
+def _order_of_taken(x: Layout, *ndims: int) -> tuple[Shape | None, bool]:
+    """The memory order of `x` at indices with these dimensions, and whether that is its own.
+
+    A dense `x` keeps its own at one vector. Otherwise the indices' dimensions are outermost.
+    """
+    order, count, ndim = x.order, len(ndims), max(ndims)
+    if order is None:
+        return None, False
     # An operand with bits reaches the kernel as a dense copy.
-    if order is None or (count == ndim == 1 and (x.bits or x.is_dense_in(order))):
-        return order
-    return (*range(ndim), *[dim - count + ndim for dim in order if dim >= count])
+    if count == ndim == 1 and (x.bits or x.is_dense_in(order)):
+        return order, True
+    return (*range(ndim), *[dim - count + ndim for dim in order if dim >= count]), False
 
 
 def _places(x: Layout, indices: Sequence[Layout], blame: str) -> Shape:
@@ -59,7 +66,8 @@ def _places(x: Layout, indices: Sequence[Layout], blame: str) -> Shape:
 
 
 def take_layout(x: Layout, *indices: Layout, blame: str, wraps: bool) -> Layout:
-    return Layout.dense(x.dtype, _places(x, indices, blame), _order_of_taken(x, *indices))
+    order, _ = _order_of_taken(x, *[index.ndim for index in indices])
+    return Layout.dense(x.dtype, _places(x, indices, blame), order)
 
 
 def put_layout(x: Layout, values: Layout, *indices: Layout, blame: str, **params: Any) -> Layout:
@@ -75,15 +83,15 @@ def take(x: Array, *indices: Array, blame: str, wraps: bool) -> Array:
         taken = x[indices]
         if taken.flags.c_contiguous and (x.ndim - len(indices) < 2 or x.flags.c_contiguous):
             return taken
-        return _in_order(taken, _order_of_taken(Layout.of(x), *indices))
+        order, _ = _order_of_taken(Layout.of(x), *[index.ndim for index in indices])
+        return _in_order(taken, order)
     # `ndarray.take` is the quickest, but it would first copy an array that is not row-major.
     (index,) = indices
     if x.flags.c_contiguous:
         return x.take(index, 0)
-    layout = Layout.of(x)
-    order = layout.order
-    if order is None or index.ndim != 1 or not layout.is_dense_in(order):
-        return _in_order(x[index], _order_of_taken(layout, index))
+    order, is_own = _order_of_taken(Layout.of(x), index.ndim)
+    if order is None or not is_own:
+        return _in_order(x[index], order)
     return x.transpose(order).take(index, order.index(0)).transpose(np.argsort(order))
 
 

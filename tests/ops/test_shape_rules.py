@@ -13,6 +13,7 @@ import pytest
 import autobit
 from autobit.bits import BOTH
 from autobit.core.base import wrap
+from autobit.core.trees import leaves_of
 from autobit.dispatch import ViewOp
 from autobit.ops.indexing.primitives import INDEX
 from autobit.ops.pointwise.kind import Pointwise
@@ -20,7 +21,7 @@ from autobit.testing.checks.backward import variables_of
 from autobit.testing.checks.disguises import column_major, twin, with_gaps
 from autobit.testing.recording import Record, recording
 from autobit.testing.registry import opinfos
-from autobit.testing.samples import leaves, shown
+from autobit.testing.samples import shown
 
 FAMILIES = """calculus convolution distributions extrema fft histograms index_sets indexing layers
     linalg losses margin_losses matmul normalization pooling quantiles reductions resampling scans
@@ -40,8 +41,8 @@ class Audit(Record):
         if target is None and not is_exempt:
             layouts = [getattr(x, "_layout", x) for x in operands]
             stated = op.shape(*layouts, **{k: v for k, v in params.items() if k != "device"})
-            found = [telling(x._layout) for x in leaves(result)]
-            assert found == list(map(telling, leaves(stated))), (op, layouts, params)
+            found = [telling(x._layout) for x in leaves_of(result)]
+            assert found == list(map(telling, leaves_of(stated))), (op, layouts, params)
         return result
 
 
@@ -69,7 +70,7 @@ DISGUISES = [twin, column_major, channels_last, expanded_in_front, reversed_with
 def run_both_ways(info, sample):
     variables = [x for x in sample.tensors if x.requires_grad]
     results = info.op(*sample.args, **sample.kwargs)
-    for result in leaves(results):
+    for result in leaves_of(results):
         if getattr(result, "requires_grad", False) and sample.is_smooth:
             grad = column_major(autobit.zeros_like(result))
             autobit.autograd.grad(result, variables, grad, retain_graph=True, allow_unused=True)

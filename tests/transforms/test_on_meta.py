@@ -4,15 +4,15 @@ import pytest
 
 import autobit
 from autobit import func
+from autobit.core.trees import leaves_of
 from autobit.testing.checks.backward import as_function, gradient_dtypes, variables_of
 from autobit.testing.checks.calls import blaming
 from autobit.testing.checks.meta import on_meta
 from autobit.testing.registry import opinfos
-from autobit.testing.samples import leaves
 
 
 def outlines(results, device):
-    assert {x.device.type for x in leaves(results)} <= {device}
+    assert {x.device.type for x in leaves_of(results)} <= {device}
     return [
         (
             x.dtype,
@@ -20,7 +20,7 @@ def outlines(results, device):
             x.is_conj(),
             [s for n, s in zip(x.shape, x.stride()) if n > 1 <= x.numel()],
         )
-        for x in leaves(results)
+        for x in leaves_of(results)
     ]
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from autobit.compiler.capture.facts import Facts
 from autobit.compiler.capture.kinds import attribute_of
-from autobit.compiler.capture.origins import Unreplayable
+from autobit.compiler.capture.origins import OnMeta, Unreplayable
 from autobit.compiler.capture.profiling import can_profile
 from autobit.compiler.capture.session import Capture
 from autobit.compiler.explanation import Explanation, explain
@@ -21,6 +21,7 @@ from autobit.compiler.keys import Key, difference, key_of
 from autobit.compiler.program import Aliased
 from autobit.compiler.variant import Variant
 from autobit.core.modes import current
+from autobit.fallbacks import meta
 from autobit.tensor import Tensor
 
 # Capturing stops while this many captures have not repaid themselves.
@@ -104,7 +105,7 @@ class CompiledFunction:
                 self._give_up(Unreplayable(what, "pass a clone"))
                 return self._function(*args, **kwargs)
         refused = self._refused.get(key)
-        if refused is None or not refused.hold():
+        if (refused is None or not refused.hold()) and not meta.applies(tensors):
             if self._wasted_captures() < RECOMPILE_LIMIT:
                 return self._capture_if_free(key, args, kwargs)
             if self._fullgraph or self._refusal is None:
@@ -161,6 +162,9 @@ class CompiledFunction:
             for _ in range(min(set_ups, self._fruitless.count(key))):
                 self._fruitless.remove(key)  # the variant stands for those that led up to it
             self._keep(key, variant)
+            return
+        if isinstance(capture.refusal, OnMeta):
+            self._refused[key] = capture.facts
             return
         if capture.set_up and not capture.refusal:
             self._set_ups[key] = min(set_ups + 1, _MOST_SET_UPS)

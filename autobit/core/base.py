@@ -130,6 +130,14 @@ def alias(tensor: TensorBase) -> Tensor:
     return twin
 
 
+def check_on_device(op: str, name: str, tensor: TensorBase, wanted: device) -> None:
+    if tensor._layout.device is not wanted:
+        raise RuntimeError(
+            f"{op}: {name} is on {tensor._layout.device}, but should be on {wanted}; "
+            "keep all tensors on the same device"
+        )
+
+
 def rebind(tensor: TensorBase, source: TensorBase) -> None:
     """Make `tensor` read what `source` reads. Its history is the caller's concern."""
     tensor._array = source._array

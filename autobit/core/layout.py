@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from autobit.core.device import CPU, device as Device
+from autobit.core.device import CPU, as_device, device as Device
 from autobit.core.dtypes import is_narrow, kind_of
 
 Array: TypeAlias = "np.ndarray[Any, Any]"
@@ -115,7 +115,7 @@ class Layout:
         return Layout(**{name: getattr(self, name) for name in names} | fields)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Layout, (self.dtype, self.shape, self.strides, self.bits, self.device)
+        return _layout_on, (str(self.device), self.dtype, self.shape, self.strides, self.bits)
 
     def __repr__(self) -> str:
         where = "" if self.device is CPU else f", {self.device}"
@@ -168,6 +168,11 @@ class Layout:
                 return bool((np.diff(starts) < self.dtype.itemsize).any())
             reach += (size - 1) * stride
         return False
+
+
+def _layout_on(where: str, dtype: np.dtype[Any], shape: Shape, strides: Shape, bits: int) -> Layout:
+    """For copies and pickles, which would not keep the identity of a device."""
+    return Layout(dtype, shape, strides, bits, as_device("Layout", where))
 
 
 class Window(NamedTuple):

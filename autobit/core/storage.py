@@ -16,8 +16,10 @@ def memory_of(array: Array) -> Array:
     return restrided(array, (count,), (array.itemsize,)).view(np.uint8)
 
 
-def no_values_error(what: str, where: device) -> RuntimeError:
-    return NotImplementedError(
+def no_values_error(
+    what: str, where: device, kind: type[Exception] = NotImplementedError
+) -> Exception:
+    return kind(
         f"{what} needs the values of a tensor, but one on the {where} device has none; make it on "
         'the CPU, or give a module memory with to_empty(device="cpu") and load its weights'
     )

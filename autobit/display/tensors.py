@@ -50,9 +50,10 @@ def tensor_html(tensor: Tensor, values: str) -> str:
         badges.append(Badge("requires_grad", _TAPE_COLOUR))
     facts = [f"<b>{escape(type(tensor).__name__)}</b>", tensor._layout.dtype.name]
     facts += [f"shape {list(tensor.shape)}", f"strides {list(tensor.stride())}"]
+    facts += ["on meta, with no values"] * tensor.is_meta
     header = " &middot; ".join(facts) + "".join(map(_badge_html, badges))
     panels = [f'<pre style="margin:0;max-height:220px;overflow:auto">{escape(values)}</pre>']
-    if tensor._layout.size > 1:
+    if tensor._layout.size > 1 and tensor.is_cpu:
         panels.insert(0, _picture(tensor) if can_draw() else small_print(escape(NO_MATPLOTLIB)))
     return f'<div><div style="font-size:13px">{header}</div>{side_by_side(*panels)}</div>'
 

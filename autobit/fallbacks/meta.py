@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from autobit.core.base import TensorBase, offset_of, window_on, without_values
+from autobit.core.base import TensorBase, device_of, offset_of, window_on, without_values
 from autobit.core.device import CPU, META
 from autobit.core.layout import Layout, Window, too_large
 from autobit.core.storage import no_values_error
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def applies(operands: Iterable[Any]) -> bool:
-    return any(isinstance(x, TensorBase) and x._layout.device is META for x in operands)
+    return device_of(operands) is META
 
 
 def check_same_device(op: Op, operands: Iterable[Any]) -> None:
@@ -45,7 +45,8 @@ def _layouts(op: Op, operands: Sequence[Any], params: Mapping[str, Any]) -> Any:
         )
     if op.shape is None:
         raise NotImplementedError(
-            f"{op.name} has no shape rule, so it cannot run on the meta device; run it on the CPU"
+            f"{op.name} has no shape rule, so it cannot run on the meta device; "
+            "describe its results with register_fake, or run it on the CPU"
         )
     return op.shape(*[x._layout if isinstance(x, TensorBase) else x for x in operands], **params)
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core import trees
-from autobit.core.layout import Array, Shape
+from autobit.core.layout import Array, Layout, Shape
 from autobit.tensor import Tensor
 
 Forms = tuple[tuple[Shape, np.dtype[Any]], ...]
@@ -80,7 +80,9 @@ class Call:
         )
         return inspect.BoundArguments(self.signature, filled)
 
-    def note_results(self, operands: Sequence[Array], results: Sequence[Array]) -> bool:
+    def note_results(
+        self, operands: Sequence[Array | Layout], results: Sequence[Array | Layout]
+    ) -> bool:
         """Whether the results' shapes and dtypes are those of this call's earlier runs.
 
         A call runs again in each replay of `compile`, and for each example under `vmap`.

@@ -49,12 +49,13 @@ class CustomOpDef(UserOp):
     _kernel_class = _TensorKernel
 
     def register_fake(self, fn: Given, /) -> Given:
-        """Accept a function that describes the results. It is not run: shapes come from real calls.
+        """Set the function that stands for the kernel on the meta device, and return it.
 
         If it names `new_dynamic_size`, the results' shapes are taken to depend on values.
         """
-        self._static_shape = "new_dynamic_size" not in inspect.unwrap(fn).__code__.co_names  # type: ignore[arg-type]
-        self._primitives.clear()
+        super().register_fake(fn)
+        code = getattr(inspect.unwrap(fn), "__code__", None)  # type: ignore[arg-type]
+        self._static_shape = code is None or "new_dynamic_size" not in code.co_names
         return fn
 
     def register_autograd(
@@ -140,9 +141,12 @@ def _found(op: str | CustomOpDef) -> CustomOpDef:
     return found
 
 
-def register_fake(op: str | CustomOpDef, func: Callback | None = None, /) -> Any:
+def register_fake(op: str | UserOp, func: Callback | None = None, /) -> Any:
     """`op.register_fake`, for an op or its name. Without `func` it is a decorator."""
-    return _found(op).register_fake if func is None else _found(op).register_fake(func)
+    found = names.look_up(op) if isinstance(op, str) else op
+    if not isinstance(found, UserOp):
+        raise TypeError(f"register_fake: got {found!r}; pass a registered op or its name")
+    return found.register_fake if func is None else found.register_fake(func)
 
 
 def register_autograd(

@@ -10,7 +10,7 @@ from autobit.bits import BitPolicy
 from autobit.core import dtypes as dt, modes
 from autobit.core.layout import Array
 from autobit.dispatch import OPS, Op, ViewOp
-from autobit.library import derivatives, kernels, names
+from autobit.library import derivatives, fakes, kernels, names
 from autobit.library.calls import Call, UndeclaredShape
 from autobit.library.kernels import Kernel
 
@@ -42,6 +42,7 @@ class UserOp:
         keys: Iterable[dt.dtype | None] = [None] if dtypes is None else _as_dtypes(name, dtypes)
         self._kernels = dict.fromkeys(keys, first)
         self._rules: derivatives.Rules = {}
+        self._fake: Function | None = None
         # A primitive for each way in which tensors have been spread over the parameters.
         self._primitives: dict[tuple[str, ...], Op] = {}
         # `compile` follows `__wrapped__` to guard what the rules read, and to see them replaced.
@@ -99,6 +100,18 @@ class UserOp:
         self._primitives.clear()
         return backward
 
+    def register_fake(self, fn: Given, /) -> Given:
+        """Set the function that stands for the kernel on the meta device. It may be a decorator.
+
+        It takes the kernel's arguments, with meta tensors for arrays, and returns meta tensors with
+        the results' shapes and dtypes, such as `autobit.empty_like(x)`.
+        """
+        if not callable(fn):
+            raise TypeError(f"{self.__name__}: the fake is a {type(fn).__name__}; pass a function")
+        self._fake = fn
+        self._primitives.clear()
+        return fn
+
     def _call(self, guarded: dict[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         call = Call(self.__name__, self.__signature__)
         tensors = call.bind(args, kwargs)
@@ -106,7 +119,11 @@ class UserOp:
         primitive = self._primitives.get(owners)
         if primitive is None:
             primitive = self._primitives[owners] = self._primitive(owners)
-        if self._bits is BitPolicy.FALL_THROUGH and modes.current.interceptors:
+        if (
+            self._bits is BitPolicy.FALL_THROUGH
+            and modes.current.interceptors
+            and tensors[0].is_cpu
+        ):
             # A replay keeps the captured view, so `compile` must see what the kernel reads.
             self._view(tensors[0]._array, call)
         return primitive(*tensors, call=call)
@@ -140,6 +157,10 @@ class UserOp:
         # The table is of autobit's own ops, and users' have names of their own.
         del OPS[unique]
         op.name = self.__name__
+        if self._fake is not None:
+            op.shape = functools.partial(
+                fakes.window if type(op) is ViewOp else fakes.layouts, self._fake
+            )
         if op.derivative is not None:
             op.derivative.op, op.derivative.is_users = op.name, True
         return op

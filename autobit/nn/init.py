@@ -151,7 +151,8 @@ def sparse_(
         raise ValueError(f"sparse_: the tensor has shape {list(tensor.shape)}; pass a matrix")
     rows = len(normal_(tensor, 0, std, generator))
     for column in tensor.unbind(1):
-        column[randperm(rows, generator=generator)[: math.ceil(sparsity * rows)]] = 0
+        order = randperm(rows, generator=generator, device=tensor.device)
+        column[order[: math.ceil(sparsity * rows)]] = 0
     return tensor
 
 

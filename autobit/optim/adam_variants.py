@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core import dtypes
+from autobit.core.device import CPU
 from autobit.ops.callbacks import live_numbers
 from autobit.ops.pointwise.kind import FLOATING, Pointwise
 from autobit.optim.adam import adam_step, coefficients
@@ -106,7 +107,7 @@ class NAdam(Optimizer):
         for param in params:
             state = self._stepped_state(param, "exp_avg", "exp_avg_sq")
             if "mu_product" not in state:
-                state["mu_product"] = param.new_ones((), dtype=dtypes.float64)
+                state["mu_product"] = param.new_ones((), dtype=dtypes.float64, device=CPU)
             grad, step, pace = gradient(param, group, decay), state["step"], group["momentum_decay"]
             now, ahead = _MOMENTUM(beta1, step * pace), _MOMENTUM(beta1, (step + 1) * pace)
             product = state["mu_product"].mul_(now)

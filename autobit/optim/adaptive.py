@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core import dtypes
+from autobit.core.device import CPU
 from autobit.ops.callbacks import live_numbers
 from autobit.optim.optimizer import Group, Optimizer, ParamsT, checked
 from autobit.optim.updates import blend, blend_square, gradient, update
@@ -109,7 +110,7 @@ class Adagrad(Optimizer):
             if not self.state[param]:
                 value = group["initial_accumulator_value"] * (1 + 1j if param.is_complex() else 1)
                 self.state[param] = {
-                    "step": param.new_zeros((), dtype=dtypes.float64),
+                    "step": param.new_zeros((), dtype=dtypes.float64, device=CPU),
                     "sum": param.detach().clone().fill_(value),
                 }
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, TypeAlias
 
 from autobit.core import dtypes
+from autobit.core.device import CPU
 from autobit.core.events import announce
 from autobit.core.grad_mode import enable_grad, no_grad
 from autobit.ops.creation.from_data import tensor
@@ -73,8 +74,8 @@ class Optimizer:
     in PyTorch; here there is one.
     """
 
-    # The scalars in a parameter's state. They are 0-dim tensors, so that a compiled step advances
-    # them, in double precision, since 1 - 0.999 ** step loses four digits in single.
+    # The scalars in a parameter's state. They are 0-dim CPU tensors, so that a compiled step
+    # advances them, in double precision: 1 - 0.999 ** step loses four digits in single.
     _SCALARS: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
@@ -160,7 +161,7 @@ class Optimizer:
         """A parameter's state, with one more step counted. New buffers start at zero."""
         state = self.state[param]
         if "step" not in state:
-            state["step"] = param.new_zeros((), dtype=dtypes.float64)
+            state["step"] = param.new_zeros((), dtype=dtypes.float64, device=CPU)
         for name in buffers:
             if name not in state:
                 state[name] = param.detach().clone().zero_()
@@ -215,7 +216,7 @@ class Optimizer:
     def _restored(self, value: Any, param: Tensor, name: str | None = None) -> Any:
         """A copy of some of a parameter's state, in the parameter's precision."""
         if name in self._SCALARS:
-            return tensor(float(value), dtype=dtypes.float64)
+            return tensor(float(value), dtype=dtypes.float64, device=CPU)
         if isinstance(value, dict):
             return {key: self._restored(item, param, key) for key, item in value.items()}
         if type(value) in (list, tuple):
@@ -225,7 +226,7 @@ class Optimizer:
         dtype = value.dtype
         if name != "step" and dtypes.is_inexact(dtype) and dtypes.is_inexact(param.dtype):
             dtype = param.dtype.to_complex() if dtype.is_complex else param.dtype.to_real()
-        return value.detach().to(dtype, copy=True)
+        return value.detach().to(value.device if name == "step" else param.device, dtype, copy=True)
 
     def _hooks(self, event: str) -> list[Hook]:
         return list(getattr(self, "_hook_tables", {}).get(event, {}).values())

@@ -39,6 +39,7 @@ def _full_name(obj: Any) -> str:
 TORCH_NAMES: dict[str, Any] = {
     "torch._utils._rebuild_tensor_v2": tensors.rebuild,
     "torch._utils._rebuild_tensor_v3": tensors.rebuild_as,
+    "torch._utils._rebuild_meta_tensor_no_storage": tensors.rebuild_on_meta,
     "torch._utils._rebuild_parameter": tensors.rebuild_parameter,
     "torch._utils._rebuild_parameter_with_state": tensors.rebuild_parameter_with_state,
     "torch._tensor._rebuild_from_type_v2": tensors.rebuild_subclass,

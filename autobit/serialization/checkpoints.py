@@ -11,7 +11,7 @@ from contextlib import nullcontext
 from types import ModuleType
 from typing import IO, Any
 
-from autobit.core.device import check_cpu
+from autobit.core.device import as_device
 from autobit.serialization import archive, legacy, pickles, safetensors
 from autobit.serialization.allowed import AllowList
 from autobit.serialization.errors import CheckpointError
@@ -77,10 +77,13 @@ def load(
     tensor comes to the CPU, and bfloat16 widens to float32. With `mmap`, the storages of a zip file
     are read on first use. A file object is left just after the checkpoint, where another may
     follow. A file that cannot be loaded raises `serialization.CheckpointError`.
+
+    With `map_location="meta"` the tensors have no values, and a zip file's storages are not read.
+    A tensor that was saved on the meta device stays there.
     """
     _check_arguments("load", f, "read", pickle_module)
-    if not (callable(map_location) or isinstance(map_location, Mapping)):
-        check_cpu("load", map_location)
+    if not (map_location is None or callable(map_location) or isinstance(map_location, Mapping)):
+        as_device("load", map_location)
     if unknown := pickle_load_args.keys() - {"encoding", "errors", "fix_imports"}:
         raise TypeError(f"load: got the unexpected keyword arguments {sorted(unknown)}")
     is_path = isinstance(f, str | os.PathLike)
@@ -107,7 +110,7 @@ def _head(source: Source, count: int) -> bytes:
 
 def _read(source: Source, reading: Reading, mmap: bool) -> Any:
     if safetensors.is_start(_head(source, _SHORT_HEAD)):
-        return safetensors.read(source)
+        return safetensors.moved(safetensors.read(source), reading.device_for("cpu"))
     head = _head(source, _HEAD)
     if archive.is_start(head):
         return archive.read(source, reading, mmap)

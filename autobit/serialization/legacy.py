@@ -65,7 +65,7 @@ def read(source: Source, reading: Reading) -> Any:
     _, version, _ = (reading.unpickle(file, reserve) for _ in range(3))
     if expect(version, int, "its version") != _VERSION:
         raise CheckpointError(f"it is in the unknown version {version!r} of PyTorch's old format")
-    obj = reading.unpickle(file, reserve)
+    obj = reading.unpickle(file, reserve, can_skip=False)
     keys = expect(reading.unpickle(file, reserve), list, "its list of storages")
     if sorted(expect(key, str, "the key of a storage") for key in keys) != sorted(blanks):
         raise CheckpointError("its list of storages is not that which its tensors use")

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from autobit.core.base import wrap
-from autobit.core.device import DeviceLike, check_cpu
+from autobit.core.device import CPU, META, DeviceLike, as_device, device
 from autobit.core.layout import Array
+from autobit.ops.creation.filled import empty
 from autobit.serialization.allowed import AllowList
 from autobit.serialization.errors import CheckpointError, expect
 from autobit.serialization.storages import StorageType
@@ -27,9 +28,19 @@ class Reading:
     map_location: MapLocation
     pickle_options: dict[str, Any]
 
-    def unpickle(self, file: IO[bytes], fetch: Fetch) -> Any:
-        """The next pickle in a file. `fetch(key, kind, count)` is asked once for each storage."""
+    def unpickle(self, file: IO[bytes], fetch: Fetch, *, can_skip: bool = True) -> Any:
+        """The next pickle in a file. `fetch(key, kind, count)` is asked once for each storage.
+
+        With `can_skip`, it is not asked for one that goes to the meta device.
+        """
         opened: dict[str, tuple[StorageType, Tensor]] = {}
+
+        def placed(key: str, kind: StorageType, count: int, location: str) -> Tensor:
+            if self.device_for(location) is CPU:
+                return wrap(fetch(key, kind, count))
+            if not can_skip:
+                fetch(key, kind, count)
+            return empty(count, dtype=kind.loaded, device=META)
 
         def storage(pid: tuple[Any, ...]) -> Tensor:
             tag, kind, key, location, count, *view = expect(pid, tuple, "a storage's id")
@@ -38,19 +49,25 @@ class Reading:
                 raise CheckpointError(f"it refers to {pid!r}, which is no storage")
             if not count:
                 # PyTorch lets empty storages of different dtypes share a key.
-                return wrap(fetch(key, kind, 0))
+                return placed(key, kind, 0, location)
             if key not in opened:
-                opened[key] = kind, self._placed(wrap(fetch(key, kind, count)), location)
+                opened[key] = kind, self._shown(placed(key, kind, count, location), location)
             if opened[key][0] is not kind:
                 raise CheckpointError(f"it gives two dtypes to the storage {key!r}")
             return opened[key][1]
 
         return Unpickler(file, self.allowed, storage, **self.pickle_options).load()
 
-    def _placed(self, storage: Tensor, location: str) -> Tensor:
-        if isinstance(self.map_location, Mapping):
-            check_cpu("load", self.map_location.get(location))
-        elif callable(self.map_location):
+    def device_for(self, location: str) -> device:
+        """Where a storage goes that was saved on `location`."""
+        chosen = self.map_location
+        if isinstance(chosen, Mapping):
+            chosen = chosen.get(location)
+        return CPU if chosen is None or callable(chosen) else as_device("load", chosen)
+
+    def _shown(self, storage: Tensor, location: str) -> Tensor:
+        """The storage, once a `map_location` that is a function has seen it."""
+        if callable(self.map_location):
             placed = self.map_location(storage, location)
             if placed is not None and placed is not storage:
                 raise TypeError("map_location must return the storage that it is given, or None")

@@ -14,7 +14,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import wrap
-from autobit.core.device import DeviceLike, check_cpu
+from autobit.core.device import CPU, DeviceLike, as_device
 from autobit.core.layout import Array
 from autobit.core.loading import load_module
 from autobit.dispatch import read as read_values
@@ -111,10 +111,14 @@ def load(data: bytes) -> dict[str, Tensor]:
     return tensors
 
 
+def moved(tensors: dict[str, Tensor], device: DeviceLike) -> dict[str, Tensor]:
+    return {name: tensor.to(device) for name, tensor in tensors.items()}
+
+
 def load_file(
     filename: Path, device: DeviceLike = "cpu", *, backend: str = "mmap"
 ) -> dict[str, Tensor]:
     """The tensors in a file. They are read into memory, whichever `backend` is named."""
-    check_cpu("load_file", device)
+    where = as_device("load_file", device or CPU)
     with open(filename, "rb") as file:
-        return load(file.read())
+        return moved(load(file.read()), where)

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from autobit.bits import BIT_NAMED, bit_names, bits_carried_by
 from autobit.core import dtypes
-from autobit.core.base import alias, wrap
-from autobit.core.layout import Array, Layout
+from autobit.core.base import alias, window_on, without_values
+from autobit.core.device import META
+from autobit.core.layout import Array, Layout, Shape
 from autobit.core.shapes import MAX_DIMS
 from autobit.dispatch import read
 from autobit.nn.parameter import Buffer, Parameter
@@ -30,6 +31,27 @@ class Block(NamedTuple):
     elements: Array
 
 
+def _described(dtype: dtypes.dtype, size: Shape, stride: Shape, offset: int) -> tuple[Layout, str]:
+    """The layout that a file asks for, and the words for it."""
+    if max(len(expect(x, (tuple, list), "a tensor's shape")) for x in (size, stride)) > MAX_DIMS:
+        raise CheckpointError(f"it describes a tensor of over {MAX_DIMS} dimensions")
+    numbers = [expect(n, int, "a size, stride or offset") for n in (offset, *size, *stride)]
+    what = f"a tensor of shape {list(size)}, strides {list(stride)} and offset {offset}"
+    if len(size) != len(stride) or not 0 <= min(numbers) <= max(numbers) < 2**63:
+        raise CheckpointError(f"it describes {what}, which is impossible")
+    step = expect(dtype, dtypes.dtype, "a dtype").itemsize
+    return Layout(dtype._numpy, tuple(size), tuple(n * step for n in stride)), what
+
+
+def rebuild_on_meta(dtype: dtypes.dtype, size: Shape, stride: Shape, requires_grad: bool) -> Tensor:
+    """A leaf on the meta device. The format keeps neither its bits nor what storage it shared."""
+    layout, what = _described(dtype, size, stride, 0)
+    if max(layout.span, layout.size) >= 2**63:
+        raise CheckpointError(f"it describes {what}, which is impossible")
+    tensor = without_values(layout.replace(device=META))
+    return tensor.requires_grad_(expect(requires_grad, bool, "requires_grad"))
+
+
 def rebuild_as(
     storage: Tensor,
     offset: int,
@@ -41,19 +63,10 @@ def rebuild_as(
     metadata: dict[str, bool] | None = None,
 ) -> Tensor:
     """A leaf that reads a storage as `dtype`, once it is known to stay inside."""
-    if max(len(expect(x, (tuple, list), "a tensor's shape")) for x in (size, stride)) > MAX_DIMS:
-        raise CheckpointError(f"it describes a tensor of over {MAX_DIMS} dimensions")
-    numbers = [expect(n, int, "a size, stride or offset") for n in (offset, *size, *stride)]
-    what = f"a tensor of shape {list(size)}, strides {list(stride)} and offset {offset}"
-    if len(size) != len(stride) or min(numbers) < 0:
-        raise CheckpointError(f"it describes {what}, which is impossible")
-    memory = expect(storage, Tensor, "a storage")._storage.memory()
-    step = expect(dtype, dtypes.dtype, "a dtype").itemsize
-    layout = Layout(dtype._numpy, tuple(size), tuple(n * step for n in stride))
-    if layout.span and offset * step + layout.span > memory.nbytes:
-        raise CheckpointError(
-            f"{what} reaches outside its storage of {memory.nbytes // step} elements"
-        )
+    layout, what = _described(dtype, size, stride, offset)
+    step, available = layout.itemsize, expect(storage, Tensor, "a storage")._storage.layout.span
+    if layout.span and offset * step + layout.span > available:
+        raise CheckpointError(f"{what} reaches outside its storage of {available // step} elements")
     bits = 0
     for name, is_set in dict.items(expect(metadata or {}, dict, "the bits of a tensor")):
         if expect(name, str, "the name of a bit") not in BIT_NAMED or (
@@ -62,7 +75,7 @@ def rebuild_as(
             raise CheckpointError(f"a {dtype} tensor has the mark {name!r}, which it cannot carry")
         bits |= BIT_NAMED[name] if is_set else 0
     bits &= bits_carried_by(layout.dtype)
-    tensor = wrap(layout.over(memory, offset * step), bits, storage._storage)
+    tensor = window_on(storage._storage, layout.replace(bits=bits), offset * step)
     return tensor.requires_grad_(expect(requires_grad, bool, "requires_grad"))
 
 
@@ -105,7 +118,7 @@ def rebuild_parameter_with_state(
 
 def rebuild_subclass(build: Callable[..., Tensor], cls: type, args: Any, state: Any) -> Tensor:
     """A tensor that has attributes, or a class of the user's."""
-    if build is not rebuild and build is not rebuild_as:
+    if not any(build is known for known in (rebuild, rebuild_as, rebuild_on_meta)):
         raise CheckpointError("it asks to build a tensor by a call that is not allowed")
     tensor = build(*expect(args, tuple, "the fields of a tensor"))
     return with_attributes(with_class(tensor, expect(cls, type, "a tensor's class")), state)
@@ -132,6 +145,13 @@ def take_apart(tensor: Tensor, state: Any) -> Call:
 
 
 def _plain_call(tensor: Tensor, requires_grad: bool) -> Call:
+    if tensor.is_meta:
+        return rebuild_on_meta, (
+            tensor._dtype,
+            tensor._layout.shape,
+            tensor.stride(),
+            requires_grad,
+        )
     read(tensor, "save()")
     array, storage, step = tensor._array, tensor._storage, tensor._dtype.itemsize
     offset = storage.offset_of(array) if array.size else 0

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from autobit.core.base import TensorBase, layout_of
+from autobit.core.base import TensorBase, check_on_device, layout_of
+from autobit.core.layout import elsewhere
+from autobit.core.storage import no_values_error
 from autobit.tape import engine
 from autobit.tape.nodes import Node
 from autobit.tape.views import node_of
@@ -62,6 +64,8 @@ def _seed(op: str, output: Tensor, given: Tensor | None) -> Tensor:
             f"{op}: mismatch between a {given.dtype} gradient of shape {list(shape)} and its "
             f"{output.dtype} output of shape {list(output.shape)}; pass a gradient like the output"
         )
+    if elsewhere:
+        check_on_device(op, "a gradient", given, output._layout.device)
     return given
 
 
@@ -79,6 +83,13 @@ def _seeds(op: str, outputs: Tensors, grads: OptionalTensors) -> engine.Seeds:
     return [(node, _seed(op, x, grad)) for node, x, grad in zip(nodes, tensors, given)]
 
 
+def _check_devices(op: str, grads: Iterable[tuple[Tensor, Tensor | None]]) -> None:
+    for tensor, grad in grads:
+        if grad is not None and grad.is_meta and not tensor.is_meta:
+            what = f"{op}: the gradient of a CPU tensor of shape {list(tensor.shape)}"
+            raise no_values_error(what, grad.device)
+
+
 def _fill_grads(
     found: dict[Node, Tensor],
     owner_of: Callable[[Node], Tensor | None],
@@ -86,6 +97,8 @@ def _fill_grads(
     create_graph: bool,
 ) -> None:
     owned = [(x, grad) for node, grad in found.items() if (x := owner_of(node)) is not None]
+    if elsewhere:
+        _check_devices("backward", owned)
     if owned:
         engine.accumulate(owned, seeds, create_graph)
 
@@ -142,5 +155,7 @@ def grad(
                 "set allow_unused=True to get None for it"
             )
         grads.append(result)
+    if elsewhere:
+        _check_devices("grad", zip([x for _, x in targets], grads))
     _fill_grads(found, engine.retainer_of, seeds, create_graph)
     return dict(zip(inputs, grads)) if isinstance(inputs, Mapping) else tuple(grads)

@@ -11,8 +11,9 @@ from autobit.bits import BIT_NAMED, bit_names
 from autobit.core.base import layout_of
 from autobit.core.device import DeviceLike, check_cpu
 from autobit.core.layout import Array, address
+from autobit.core.storage import no_values_error
 from autobit.dispatch import read
-from autobit.ops.creation.from_data import as_tensor, obstacle_to_sharing
+from autobit.ops.creation.from_data import obstacle_to_sharing, on_host
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -88,7 +89,7 @@ def from_dlpack(ext_tensor: Any, *, device: DeviceLike = None, copy: bool | None
     array = _consume(capsule)
     if copy is False and (obstacle := obstacle_to_sharing(array)):
         raise BufferError(f"from_dlpack: the array has {obstacle}; leave copy=False out")
-    return as_tensor(array.copy(order="K") if copy and not knows_of_copy else array)
+    return on_host(array.copy(order="K") if copy and not knows_of_copy else array)
 
 
 def to_dlpack(tensor: Tensor) -> Any:
@@ -118,6 +119,8 @@ class Methods:
         copy: bool | None = None,
     ) -> Any:
         """A DLPack capsule of the tensor's memory. A bit view needs `copy=True`."""
+        if not self.is_cpu:
+            raise no_values_error("__dlpack__()", self.device, BufferError)
         if self.requires_grad:
             raise BufferError("__dlpack__: the tensor requires gradient; use tensor.detach()")
         if self._bits and not copy:

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
-from autobit.core.base import TensorBase, layout_of, rebind, wrap
-from autobit.core.layout import dense_strides
+from autobit.core.base import TensorBase, check_on_device, layout_of, rebind, wrap
+from autobit.core.layout import dense_strides, elsewhere
 from autobit.core.modes import current
 from autobit.core.shapes import as_shape
 from autobit.core.storage import Storage
@@ -112,6 +112,7 @@ def reset_leaf(input: Tensor) -> None:
 
 
 def _replace_memory(op: str, input: Tensor, source: Tensor) -> None:
+    check_on_device(op, "the source", source, input.device)
     node, changed = node_of(input), (input.shape, input._dtype) != (source.shape, source._dtype)
     if node and changed and not (isinstance(node, Leaf) and dtypes.is_inexact(source._dtype)):
         raise RuntimeError(
@@ -164,6 +165,8 @@ class Methods(TensorBase):
                     f"{self._dtype} tensor of shape {list(self._layout.shape)}; "
                     "assign another tensor of the same dtype and shape, or None"
                 )
+            if elsewhere:
+                check_on_device("grad", "the gradient", grad, self._layout.device)
         set_grad(self, grad)
 
     @grad.deleter
@@ -184,7 +187,9 @@ class Methods(TensorBase):
         if source._storage.root is not self._storage.root:
             _replace_memory("data", self, _on_own_counter(source, self._storage.version))
         elif source._array is not self._array or source._bits != self._bits:
-            _replace_memory("data", self, wrap(source._array, source._bits, self._storage))
+            _replace_memory(
+                "data", self, wrap(source._array, source._bits, self._storage, source._layout)
+            )
         # Otherwise this is the end of `x.data -= step`, and the tensor keeps its ties to its views.
         self._storage.version += reshaped
         self._dual = dual

@@ -14,7 +14,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase
-from autobit.ops.creation.from_data import as_tensor
+from autobit.ops.creation.from_data import on_host
 
 _EXTREMES = {np.amax, np.amin, np.max, np.min}
 _SPREADS = {np.std, np.var}
@@ -60,13 +60,13 @@ class Methods:
         ):
             return NotImplemented
         if function is np.size:
-            return _with_arrays(function, args, kwargs, lambda tensor: tensor._array)
+            return _with_arrays(function, args, kwargs, lambda x: np.broadcast_to(False, x.shape))
         if function in _NEED_ARRAYS:
             return _with_arrays(function, args, kwargs, np.asarray)
         input = args[0] if args else kwargs.get("a")
         if function in _CALL_A_METHOD and isinstance(input, TensorBase):
             axis = args[1] if len(args) > 1 else kwargs.get("axis")
             if not _method_agrees(function, input, axis if function in _ALONG_AN_AXIS else None):
-                return as_tensor(np.asarray(_with_arrays(function, args, kwargs, np.asarray)))
+                return on_host(np.asarray(_with_arrays(function, args, kwargs, np.asarray)))
         # What NumPy does for an object that has no `__array_function__`.
         return function._implementation(*args, **kwargs)

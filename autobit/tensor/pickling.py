@@ -4,7 +4,8 @@ Note [The pickle format]
 A pickle calls `autobit._rebuild_tensor(version, *fields)`, and old pickles must open for ever. So
 that name never moves, the fields are plain data, and a change to them takes a new version. Those of
 version 1 are the dtype's name, the shape, the memory order (None for row-major), the shown values
-as little-endian bytes in row-major order, `requires_grad`, and the class.
+as little-endian bytes in row-major order, `requires_grad`, and the class. Version 2 is for a
+tensor on the meta device, and has None for the values.
 """
 
 from __future__ import annotations
@@ -15,8 +16,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from autobit.core.layout import allocate, order_of
+from autobit.core import dtypes
+from autobit.core.device import META
+from autobit.core.layout import allocate
 from autobit.dispatch import read
+from autobit.ops.creation.filled import FULL
 from autobit.ops.creation.from_data import CONSTANT
 from autobit.tensor.constructors import with_class
 
@@ -25,17 +29,20 @@ if TYPE_CHECKING:
 
 __all__ = ["_rebuild_tensor"]
 
-_VERSION = 1
+_WITH_VALUES, _ON_META = 1, 2
 
 
 def _rebuild_tensor(version: int, *fields: Any) -> Tensor:
     """Open a pickled tensor. See Note [The pickle format]."""
-    if version != _VERSION:
+    if version not in (_WITH_VALUES, _ON_META):
         raise pickle.UnpicklingError(
-            f"this tensor was pickled in format {version}, but this autobit knows only format "
-            f"{_VERSION}; upgrade autobit"
+            f"this tensor was pickled in format {version}, but this autobit knows only those "
+            f"up to {_ON_META}; upgrade autobit"
         )
     name, shape, order, data, requires_grad, cls = fields
+    if version == _ON_META:
+        blank = FULL(0, shape=shape, dtype=getattr(dtypes, name), order=order, device=META)
+        return with_class(blank, cls).requires_grad_(requires_grad)
     array = allocate(shape, np.dtype(name), order)
     array[...] = np.frombuffer(data, array.dtype.newbyteorder("<")).reshape(shape)
     return with_class(CONSTANT(array=array), cls).requires_grad_(requires_grad)
@@ -61,10 +68,12 @@ class Methods:
         return {name: x for name, x in self.__dict__.items() if name != "_idle_watchers"} or None
 
     def __reduce_ex__(self: Any, protocol: Any) -> tuple[Any, ...]:
-        array = read(self, "pickling")
-        data = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
-        fields = array.dtype.name, array.shape, order_of(array), data, self.requires_grad
-        return _rebuild_tensor, (_VERSION, *fields, type(self)), self.__getstate__()
+        layout, version, data = self._layout, _ON_META, None
+        if self.is_cpu:
+            array, version = read(self, "pickling"), _WITH_VALUES
+            data = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
+        fields = layout.dtype.name, layout.shape, layout.order, data, self.requires_grad
+        return _rebuild_tensor, (version, *fields, type(self)), self.__getstate__()
 
     def __copy__(self: Any) -> Tensor:
         """A new leaf on the same memory."""

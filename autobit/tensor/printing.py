@@ -118,24 +118,26 @@ def _corners(tensor: Tensor) -> Array | None:
 
 
 def _body(tensor: Tensor) -> str:
-    array = tensor._array
+    layout = tensor._layout
+    if tensor.is_meta:
+        return "..."
     if tensor._storage.levels:
-        return f"<each of {tensor._storage.levels[-1].size} samples>, size={array.shape}"
-    if not array.size:
+        return f"<each of {tensor._storage.levels[-1].size} samples>, size={layout.shape}"
+    if not layout.size:
         return "[]"
-    summarised = array.ndim > 0 and array.size > _options.threshold
+    summarised = layout.ndim > 0 and layout.size > _options.threshold
     values = _corners(tensor) if summarised else read(tensor, "repr()")
     if values is None:
-        return f"[...], size={array.shape}"
+        return f"[...], size={layout.shape}"
     column = (_ComplexColumn if tensor._dtype.is_complex else _Column)(values)
-    if not array.ndim:
+    if not layout.ndim:
         return column(values)
-    indent, cell = len(_PREFIX) + array.ndim, column.width + len(", ")
+    indent, cell = len(_PREFIX) + layout.ndim, column.width + len(", ")
     per_line = max((_options.linewidth - indent + 1) // cell, 1)
     text = np.array2string(
         values,
         # NumPy counts the closing brackets, but not the last separator.
-        max_line_width=indent + per_line * cell - len(", ") + array.ndim,
+        max_line_width=indent + per_line * cell - len(", ") + layout.ndim,
         separator=", ",
         prefix=_PREFIX,
         formatter={"all": column},
@@ -148,10 +150,12 @@ def _body(tensor: Tensor) -> str:
 
 def _remarks(tensor: Tensor) -> list[str]:
     """What the values alone do not tell."""
-    array, remarks = tensor._array, []
-    if not array.size and array.ndim > 1:
-        remarks.append(f"size={array.shape}")
-    category = tensor._dtype._category if array.size else dtypes.FLOATING
+    layout, remarks = tensor._layout, []
+    if tensor.is_meta:
+        remarks += ["device='meta'", f"size={layout.shape}"]
+    elif not layout.size and layout.ndim > 1:
+        remarks.append(f"size={layout.shape}")
+    category = tensor._dtype._category if layout.size and tensor.is_cpu else dtypes.FLOATING
     if tensor._dtype is not dtypes.default_of(category):
         remarks.append(f"dtype={tensor._dtype}")
     if tensor.grad_fn is not None:

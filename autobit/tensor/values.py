@@ -14,7 +14,7 @@ from autobit.core.events import announce_question
 from autobit.core.layout import Array, address, check_room
 from autobit.core.modes import current
 from autobit.core.quiet import quiet
-from autobit.core.storage import Storage
+from autobit.core.storage import Storage, no_values_error
 from autobit.dispatch import read
 from autobit.ops.creation.from_data import on_host
 
@@ -63,6 +63,8 @@ def numpy(input: Tensor, *, force: bool = False) -> Array:
 
     A tensor that requires gradients is refused, unless `force` is set or grad mode is off.
     """
+    if input._layout.device is not CPU:
+        raise no_values_error("numpy()", input.device, TypeError)
     if not force and current.recording and input.requires_grad:
         raise RuntimeError(
             "numpy: can't call numpy() on a tensor that requires grad; use tensor.detach().numpy()"

@@ -66,7 +66,7 @@ def assert_close(
     """Raise AssertionError unless `|actual - expected| <= atol + rtol * |expected|` everywhere.
 
     It compares tensors, arrays, numbers, and sequences and mappings of them, by the values that
-    they show. The default tolerances follow the dtype. Devices and layouts always agree.
+    they show. Those on the meta device show none. The default tolerances follow the dtype.
     """
     if (rtol is None) != (atol is None):
         raise ValueError(f"assert_close: got rtol={rtol} and atol={atol}; pass both or neither")
@@ -78,10 +78,14 @@ def assert_close(
         problem: str | None
         if got.shape != wanted.shape:
             problem = f"the shape is {list(got.shape)} and should be {list(wanted.shape)}"
+        elif check_device and got.device is not wanted.device:
+            problem = f"the device is {got.device} and should be {wanted.device}"
         elif check_dtype and got.dtype is not wanted.dtype:
             problem = f"the dtype is {got.dtype} and should be {wanted.dtype}"
         elif check_stride and got.stride() != wanted.stride():
             problem = f"the strides are {got.stride()} and should be {wanted.stride()}"
+        elif got.is_meta and wanted.is_meta:
+            problem = None
         else:
             loosest = max(TOLERANCES.get(x.dtype, (0, 0)) for x in (got, wanted))
             tolerance = loosest if rtol is None or atol is None else (rtol, atol)

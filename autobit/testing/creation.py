@@ -10,7 +10,7 @@ import numpy as np
 
 import autobit
 from autobit.core import dtypes
-from autobit.core.device import DeviceLike, check_cpu, memory_format
+from autobit.core.device import CPU, DeviceLike, as_device, memory_format
 from autobit.core.layout import Array
 from autobit.core.shapes import as_shape
 from autobit.tensor import Tensor
@@ -60,7 +60,7 @@ def make_tensor(
     memory_format: memory_format | None = None,
 ) -> Tensor:
     """A tensor of uniform values in [low, high), by default [-9, 9). `manual_seed` repeats it."""
-    check_cpu("make_tensor", device)
+    where = as_device("make_tensor", device or CPU)
     dtype = dtypes.as_dtype("make_tensor", dtype)
     low = (-9 if dtype.is_signed else 0) if low is None else low
     high = (9 if dtypes.is_inexact(dtype) else 10) if high is None else high
@@ -70,9 +70,9 @@ def make_tensor(
         raise ValueError(f"make_tensor: {dtype} cannot require grad; use a floating-point dtype")
     if noncontiguous and memory_format is not None:
         raise ValueError("make_tensor: noncontiguous contradicts memory_format; pass only one")
-    rng = np.random.default_rng(int(autobit.randint(2**62, ())))
+    rng = np.random.default_rng(int(autobit.randint(2**62, (), device=CPU)))
     array = random_array(rng, as_shape("make_tensor", shape), dtype, low, high, exclude_zero)
     tensor = autobit.from_numpy(spread_out(array) if noncontiguous else array)
     if memory_format is not None:
         tensor = tensor.clone(memory_format=memory_format)
-    return tensor.requires_grad_(requires_grad)
+    return tensor.to(where).requires_grad_(requires_grad)

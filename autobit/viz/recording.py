@@ -129,7 +129,8 @@ class Notes(Listener):
     def node(self, node: Any, grad: Any, needs: Sequence[Any], run: Run) -> Any:
         grads = [grad] if isinstance(grad, TensorBase) else [x for x in grad if x is not None]
         # Inside vmap, an array holds one sample and not the whole gradient.
-        call, size = Call(), None if any(x._storage.levels for x in grads) else size_of(*grads)
+        is_unknown = any(x._storage.levels or x.is_meta for x in grads)
+        call, size = Call(), None if is_unknown else size_of(*grads)
         try:
             return self._inside(call, run)
         finally:

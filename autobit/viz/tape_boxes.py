@@ -146,7 +146,7 @@ class TapeBoxes:
         tensor, name = leaf.variable, self._names.of_nodes.get(leaf, "leaf")
         box = self._of[leaf] = Box(name, [form_of(leaf.shape, leaf.dtype)], labels.BLUE)
         self._bits[leaf] = None if tensor is None else tensor._bits
-        if tensor is not None and tensor._grad is not None:
+        if tensor is not None and tensor._grad is not None and tensor.is_cpu:
             _gradient(box, size_of(tensor._grad))
         is_parameter = leaf in self._names.owners
         box.counts["parameter" if is_parameter else "input"] = 1

@@ -7,8 +7,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from autobit.core.base import wrap
+from autobit.core.device import CPU
 from autobit.core.layout import Array, Layout, Shape
 from autobit.core.shapes import as_int
+from autobit.core.storage import no_values_error
 from autobit.display.tensors import bit_badges, stored_values
 from autobit.targets.numpy.pointwise import resolved
 from autobit.tensor import Tensor
@@ -52,6 +54,8 @@ def views(tensors: Mapping[str, Tensor], *, limit: int = 12) -> Picture:
                 f"views: {name!r} does not share its storage with {named[0][0]!r}, so one is a "
                 "copy and not a view; draw them in two pictures"
             )
+    if storage.device is not CPU:
+        raise no_values_error("views", storage.device)
     memory = wrap(storage.memory().view(storage.root.dtype), 0, storage)
     size = storage.root.itemsize
     first = min((storage.offset_of(x._array) for _, x in named if x._layout.size), default=0)

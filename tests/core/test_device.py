@@ -1,10 +1,11 @@
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import autobit as ab
-from autobit.core.device import check_cpu, order_for
+from autobit.core.device import CPU, META, as_device, order_for
 from autobit.core.layout import Layout
 
 
@@ -23,12 +24,39 @@ def test_bad_names(name):
         ab.device(name)
 
 
-def test_only_the_cpu_can_be_used():
-    for given in None, "cpu", "cpu:0", ab.device("cpu"):
-        check_cpu("op", given)
-    for given in "cuda", "mps", 0, ab.device("meta"):
+def test_only_the_cpu_and_meta_can_be_used():
+    assert all(as_device("op", x) is CPU for x in ("cpu", "cpu:0", ab.device("cpu")))
+    assert all(as_device("op", x) is META for x in ("meta", "meta:0", ab.device("meta")))
+    for given in "cuda", "mps", 0:
         with pytest.raises(RuntimeError, match=r"^op: .*CPU only"):
-            check_cpu("op", given)
+            as_device("op", given)
+    with pytest.raises(RuntimeError, match=r"^Generator: the meta device holds no values"):
+        ab.Generator("meta")
+
+
+def test_a_block_goes_before_the_default_device():
+    with ab.device("meta") as entered:
+        assert entered == ab.get_default_device() == ab.ones(1).device == META
+        assert ab.ones(1, device="cpu").is_cpu
+        with ab.device("cpu"):
+            assert ab.ones(1).is_cpu
+        ab.set_default_device("cpu")
+        assert ab.ones(1).is_meta
+    try:
+        ab.set_default_device("meta")
+        with pytest.raises(KeyError), ab.device("cpu"):
+            raise KeyError
+        assert ab.arange(3).is_meta
+    finally:
+        ab.set_default_device(None)
+    assert ab.get_default_device() == CPU
+    with pytest.raises(RuntimeError, match="CPU only"), ab.device("cuda"):
+        pass
+
+
+def test_each_thread_has_its_own_default_device():
+    with ab.device("meta"), ThreadPoolExecutor(1) as pool:
+        assert pool.submit(ab.ones, 1).result().is_cpu
 
 
 def test_memory_formats():

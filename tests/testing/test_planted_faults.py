@@ -30,7 +30,9 @@ def forget_planted_ops():
 
 def failures(info):
     failed = set()
-    for name, check in checks_for(info).items():
+    checks = checks_for(info)
+    del checks["meta"]  # these ops have no shape rule; see test_meta_check.py
+    for name, check in checks.items():
         try:
             check(info)
         except (AssertionError, autobit.autograd.GradcheckError):

@@ -11,6 +11,7 @@ import numpy as np
 from autobit.autograd.anomaly.sites import Call, Site
 from autobit.bits import apply_bits
 from autobit.core.base import TensorBase
+from autobit.core.device import CPU
 from autobit.core.layout import Array, Shape
 from autobit.core.listeners import tensors_in
 from autobit.core.shapes import broadcasts_to
@@ -24,7 +25,10 @@ _MOST_INPUTS = 6
 
 
 def is_inexact(value: Any) -> bool:
-    return isinstance(value, TensorBase) and value._layout.kind in "fc"
+    """Whether it is a tensor that can hold a NaN. One on the meta device holds nothing."""
+    return (
+        isinstance(value, TensorBase) and value._layout.kind in "fc" and value._layout.device is CPU
+    )
 
 
 def is_bad(value: Any) -> bool:

@@ -18,6 +18,7 @@ from autobit.compiler.gradients import Stretch, Tape, gradients_at, stretch_of_t
 from autobit.compiler.stencil import Maker, NeedsNode, NoStencil, Stencil
 from autobit.compiler.tensor_program import TensorProgram
 from autobit.core.base import wrap
+from autobit.core.device import CPU
 from autobit.core.storage import memory_of
 from autobit.ir.statements import Buffer
 from autobit.ops.creation.filled import ones
@@ -235,7 +236,7 @@ class _Planner:
 
     def _compiled(self, plan: Stretch, members: list[Node], edge: list[Node]) -> Stretch:
         """With a program, unless its backward pass raises, or does what a replay cannot."""
-        recorder, seed = self._recorder, ones(plan.shape, dtype=plan.dtype)
+        recorder, seed = self._recorder, ones(plan.shape, dtype=plan.dtype, device=CPU)
         seed_buffer = recorder.declare_input(seed)
         grads = recorder.rehearse(lambda: gradients_at(edge, members, seed, create_graph=False))
         if grads is None:

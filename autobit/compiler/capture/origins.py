@@ -121,3 +121,10 @@ class Unreplayable(RuntimeError):
     def __init__(self, what: str, remedy: str, line: Line | None = None) -> None:
         self.line = line or user_line()
         super().__init__(f"compile: {what}, at {self.line}; {remedy}")
+
+
+class OnMeta(Unreplayable):
+    """There is no arithmetic to speed up, so the function runs eagerly, and that is no failure."""
+
+    def __init__(self) -> None:
+        super().__init__("the function meets a tensor on the meta device", "nothing needs doing")

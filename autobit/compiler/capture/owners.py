@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from autobit.compiler.capture.origins import OnMeta
 from autobit.compiler.capture.recorder import Recorder
 from autobit.compiler.keys import signature
 from autobit.core.layout import Array
@@ -71,7 +72,9 @@ class Owners:
         return None if tensor._grad is None else Input.declare(tensor._grad, self._recorder)
 
     def add(self, tensor: Tensor) -> None:
-        if tensor not in self:
+        if tensor.is_meta:
+            self._recorder.refuse(OnMeta())
+        elif tensor not in self:
             self.state.append(tensor)
             self._old_grads[id(tensor)] = self._declare_grad(tensor)
 

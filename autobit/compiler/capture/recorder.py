@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from autobit.compiler.capture.hosts import HostWatch
-from autobit.compiler.capture.origins import Unreplayable
-from autobit.core.layout import Array, Layout, address
+from autobit.compiler.capture.origins import OnMeta, Unreplayable
+from autobit.core.layout import Array, Layout, address, elsewhere
 from autobit.core.modes import current, interceptors
 from autobit.core.storage import Storage
 from autobit.dispatch import FusedOp, Op, Operands, Params, ViewOp
+from autobit.fallbacks import meta
 from autobit.ir.statements import Buffer, Call, Ref, constant_table
 from autobit.ops.callbacks import HOST
 from autobit.ops.copies.writes import COPY
@@ -129,6 +130,11 @@ class Recorder:
             # Kernels read no state, and may import or compile at length.
             sys.setprofile(None)
             current.observer = None
+            if (elsewhere and meta.applies((*operands, target))) or "device" in params:
+                self.refuse(OnMeta())
+                if target is None:
+                    return op.execute(operands, params)
+                return op.execute_into(target, operands, params)
             if isinstance(op, FusedOp):
                 current.interceptors = (self,)
                 return op.execute(operands, params)

@@ -15,7 +15,7 @@ from autobit.compiler.capture.changes import holds_its_like, recurs, swaps_tenso
 from autobit.compiler.capture.facts import Fact, equivalent
 from autobit.compiler.capture.kinds import attribute_of, is_a
 from autobit.compiler.capture.memory import check_memory
-from autobit.compiler.capture.origins import Unreplayable
+from autobit.compiler.capture.origins import OnMeta, Unreplayable
 from autobit.compiler.capture.owners import Input, Owners
 from autobit.compiler.capture.profiling import profiled
 from autobit.compiler.capture.recorder import Recorder
@@ -84,7 +84,7 @@ class Capture:
     def refuse(self, refusal: Unreplayable) -> None:
         self.refusal = self.refusal or refusal
         self._snapshot.is_stopped = True
-        if self._strict:
+        if self._strict and not isinstance(self.refusal, OnMeta):
             raise refusal
 
     def run(self) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
-from autobit.core.device import DeviceLike
+from autobit.core.device import CPU, DeviceLike
 from autobit.nn.modules.normalization import Affine
 from autobit.ops.creation.filled import empty
 from autobit.ops.layers.normalization import batch_norm
@@ -46,9 +46,9 @@ class _NormBase(Affine):
     def _allocate(self, bias: bool, device: DeviceLike, dtype: dtypes.dtype | None) -> None:
         self._register_affine((self.num_features,), self.affine, bias, device, dtype)
         for name, buffer in [
-            ("running_mean", empty(self.num_features, dtype=dtype)),
-            ("running_var", empty(self.num_features, dtype=dtype)),
-            ("num_batches_tracked", empty((), dtype=dtypes.int64)),
+            ("running_mean", empty(self.num_features, dtype=dtype, device=device)),
+            ("running_var", empty(self.num_features, dtype=dtype, device=device)),
+            ("num_batches_tracked", empty((), dtype=dtypes.int64, device=device)),
         ]:
             self.register_buffer(name, buffer if self.track_running_stats else None)
 
@@ -73,7 +73,9 @@ class _NormBase(Affine):
         **kwargs: Any,
     ) -> None:
         if (local_metadata.get("version") or 1) < 2 and self.num_batches_tracked is not None:
-            state_dict.setdefault(f"{prefix}num_batches_tracked", self.num_batches_tracked)
+            count = self.num_batches_tracked
+            kept = count.new_zeros((), device=CPU) if count.is_meta else count
+            state_dict.setdefault(f"{prefix}num_batches_tracked", kept)
         super()._load_from_state_dict(state_dict, prefix, local_metadata, *args, **kwargs)
 
     def _check_input_dim(self, input: Tensor) -> None:

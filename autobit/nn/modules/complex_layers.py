@@ -101,9 +101,9 @@ class _WhiteningBatchNorm(_BatchNorm):
         real = empty(0, dtype=dtype).dtype.to_real()
         super()._allocate(bias, device, real.to_complex())
         if self.affine:
-            self.weight = Parameter(empty(self.num_features, 2, 2, dtype=real))
+            self.weight = Parameter(empty(self.num_features, 2, 2, dtype=real, device=device))
         if self.track_running_stats:
-            self.running_var = empty(self.num_features, 2, 2, dtype=real)
+            self.running_var = empty(self.num_features, 2, 2, dtype=real, device=device)
 
     def reset_running_stats(self) -> None:
         """Forget the batches seen so far, and assume a mean of 0 and a mean square of 1."""

@@ -154,6 +154,7 @@ class Module(ModuleTree):
     cpu = casting.cpu
     cuda = casting.cuda
     to = casting.to
+    to_empty = casting.to_empty
     type = casting.to_type
     bfloat16 = casting.float_cast(dtypes.bfloat16)
     half = casting.float_cast(dtypes.float16)

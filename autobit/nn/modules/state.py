@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -96,6 +97,8 @@ def _mismatch(key: str, target: Tensor, source: object, assign: bool) -> str | N
     if assign:
         if target.requires_grad and not dtypes.is_inexact(source.dtype):
             return f"{key} is {source.dtype}, which cannot require gradients; leave out assign=True"
+    elif source.is_meta and not target.is_meta:
+        return f"{key} is on the meta device, and has no values to copy; load a real checkpoint"
     elif source.is_complex() and not target.is_complex():
         return f"{key} would lose its imaginary part in {target.dtype}; make the module complex"
     else:
@@ -153,6 +156,12 @@ def load_own(
         elif assign:
             writes.append(functools.partial(_adopt, module, name, source))
         else:
+            if target.is_meta and not source.is_meta:
+                warnings.warn(
+                    f"load_state_dict: {key} is on the meta device, so copying into it is a no-op; "
+                    "pass assign=True, or call to_empty first",
+                    stacklevel=2,
+                )
             writes.append(functools.partial(target.copy_, source))
     for key in state_dict if strict else ():
         name, dot, _ = key.removeprefix(prefix).partition(".")

@@ -68,7 +68,9 @@ def _means_of_all_ranks(named: Named, group: ProcessGroup) -> list[tuple[Tensor,
 def _means_of_any_rank(named: Named, group: ProcessGroup) -> list[tuple[Tensor, Tensor]]:
     """The means of the gradients that some rank has. A missing one counts as zero."""
     grads = [zeros_like(x) if x.grad is None else x.grad for _, x in named]
-    flags = cat([full((1,), x.grad is not None, dtype=dtypes.float32) for _, x in named])
+    flags = cat(
+        [full((1,), x.grad is not None, dtype=dtypes.float32, device=x.device) for _, x in named]
+    )
     intent = (f"{NAME}'s backward", *_described(named))
     *means, users = _averaged([*grads, flags], group, intent)
     # Values are read only if they must be, since that rules out `compile`.

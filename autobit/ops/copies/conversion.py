@@ -10,6 +10,7 @@ from autobit.core import dtypes
 from autobit.core.base import TensorBase, layout_of, wrap
 from autobit.core.device import (
     CPU,
+    META,
     DeviceLike,
     as_device,
     channels_last,
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 
 __all__ = ["clone"]
 
+_TYPE_MODULES = {CPU: "torch", META: "torch.meta"}
 _TYPE_NAMES = {
     dtypes.bool: "BoolTensor",
     dtypes.uint8: "ByteTensor",
@@ -168,13 +170,23 @@ def type_as(input: Tensor, other: Tensor) -> Tensor:
 def _type(input: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
     """The name of the tensor's type; or, given a dtype or such a name, the tensor in that type."""
     if dtype is None:
-        return f"torch.{_TYPE_NAMES[input._dtype]}"
+        return f"{_TYPE_MODULES[input.device]}.{_TYPE_NAMES[input._dtype]}"
     if isinstance(dtype, str):
-        named = [d for d, name in _TYPE_NAMES.items() if dtype == f"torch.{name}"]
+        named = [
+            (d, where)
+            for d, name in _TYPE_NAMES.items()
+            for where, module in _TYPE_MODULES.items()
+            if dtype == f"{module}.{name}"
+        ]
         if not named:
             raise ValueError(f"type: {dtype!r} is not a CPU tensor type; pass a dtype")
-        (dtype,) = named
-    return to(input, dtype=getattr(dtype, "dtype", dtype))
+        return to(input, *named[0])
+    # A class such as `FloatTensor` names the CPU too.
+    return to(
+        input,
+        dtype=getattr(dtype, "dtype", dtype),
+        device=CPU if isinstance(dtype, type) and hasattr(dtype, "dtype") else None,
+    )
 
 
 def _cast_method(dtype: dtypes.dtype) -> Callable[..., Tensor]:

@@ -16,7 +16,7 @@ import numpy as np
 
 from autobit.bits import BitPolicy
 from autobit.core import dtypes
-from autobit.core.base import Number, TensorBase, layout_of, rebind, window_on
+from autobit.core.base import Number, TensorBase, check_on_device, layout_of, rebind, window_on
 from autobit.core.layout import Array, elsewhere
 from autobit.core.modes import current, intercepted
 from autobit.core.promotion import can_cast, category_of_number
@@ -160,6 +160,8 @@ def deliver_all(
 
 def _check_destination(op: str, result: Tensor, target: Tensor, *, in_place: bool) -> None:
     check_writable(op, target)
+    if elsewhere:
+        check_on_device(op, "the written-to tensor", target, result._layout.device)
     if not can_cast(result._dtype, target._dtype):
         raise RuntimeError(
             f"{op}: result type {result._dtype} can't be cast to the desired output type "

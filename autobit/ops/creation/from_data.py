@@ -71,7 +71,9 @@ def _copied(
             op, options, dtype or data._dtype, device or current.devices[-1] or data._layout.device
         )
         return new.finish(source.detach().to(new.device, new.dtype, copy=True))
-    array = array_from(op, data, dtype)
+    if (named := options.get("device")) is not None:
+        device = as_device(op, named)
+    array = array_from(op, data, dtype, device or current.devices[-1] or CPU)
     new = Creation(op, options, dtypes.FROM_NUMPY[array.dtype], device)
     return new.finish(CONSTANT(array=array, device=new.device))
 

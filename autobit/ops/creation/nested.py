@@ -11,6 +11,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase
+from autobit.core.device import META, device
 from autobit.core.layout import Array, Shape
 from autobit.core.promotion import NUMBER_TYPES, category_of_number, promote_types
 from autobit.core.quiet import quiet
@@ -22,7 +23,7 @@ from autobit.ops.copies.writes import check_fits, warn_of_lost_imaginary_part
 WIDENED = {np.dtype("u2"): dtypes.int32, np.dtype("u4"): dtypes.int64, np.dtype("u8"): dtypes.int64}
 
 
-def array_from(op: str, data: Any, dtype: dtypes.dtype | None) -> Array:
+def array_from(op: str, data: Any, dtype: dtypes.dtype | None, where: device) -> Array:
     """`data` in this dtype, or in the one that it suggests. It may be `data` itself."""
     if hasattr(data, "__array__"):
         return _cast_array(op, np.asarray(data), dtype)
@@ -33,7 +34,7 @@ def array_from(op: str, data: Any, dtype: dtypes.dtype | None) -> Array:
         if kinds == {np.ndarray} and len({(x.shape, x.dtype) for x in level}) == 1:
             return _cast_array(op, np.array(level), dtype).reshape(shape + level[0].shape)
         if not kinds <= {list, tuple}:
-            level = [_opened(op, x) for x in level]
+            level = [_opened(op, x, where) for x in level]
         lengths = {len(x) if isinstance(x, (list, tuple)) else None for x in level}
         if len(lengths) > 1:
             raise _ragged_error(op, lengths, len(shape))
@@ -56,7 +57,7 @@ def _check_depth(op: str, data: Any) -> None:
     raise ValueError(f"{op}: the data has too many dimensions; nest it at most {MAX_DIMS} deep")
 
 
-def _opened(op: str, item: Any) -> Any:
+def _opened(op: str, item: Any, where: device) -> Any:
     """An item as a number or a list. A tensor counts as a number, as in PyTorch."""
     if isinstance(item, NUMBER_TYPES):
         return item
@@ -66,6 +67,8 @@ def _opened(op: str, item: Any) -> Any:
                 f"{op}: only one element tensors can be converted to Python scalars, but the data "
                 f"holds one of shape {list(item._layout.shape)}; use autobit.stack"
             )
+        if where is META:
+            return item._layout.dtype.type(0)  # only its dtype matters
         return read(item, f"{op}()").flat[0]  # type: ignore[arg-type]
     if hasattr(item, "__array__") and dtypes.kind_of((array := np.asarray(item)).dtype) in "buifc":
         return list(array) if array.ndim else array[()]

@@ -109,7 +109,7 @@ def _agrees(info: OpInfo, sample: Sample, run: Run) -> bool:
     try:
         with META if follows or not sample.tensors else CPU:
             actual = _outlines(twins, run, META if follows or sample.tensors else CPU)
-    except NotImplementedError as error:
+    except (NotImplementedError, TypeError) as error:
         if info.needs_values and "meta device has none" in str(error):
             return False
         raise

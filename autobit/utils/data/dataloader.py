@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, repeat
 from typing import Any, Generic, TypeVar
 
+from autobit.core.device import CPU
 from autobit.ops.random.from_shapes import randint
 from autobit.ops.random.generator import Generator
 from autobit.utils.data._utils.collate import default_collate, default_convert
@@ -143,7 +144,7 @@ class DataLoader(Generic[T_co]):
 
     def __iter__(self) -> Iterator[Any]:
         # Drawn with or without workers, so that their number does not change the shuffle.
-        seed = randint(2**62, (), generator=self.generator).item()
+        seed = randint(2**62, (), generator=self.generator, device=CPU).item()
         batched = self.batch_sampler is not None
         fetcher = Fetcher(self.dataset, self.collate_fn, batched, self.batch_size, self.drop_last)
         if not self.num_workers:

@@ -10,6 +10,7 @@ from itertools import accumulate, chain
 from typing import Any, Generic, TypeVar
 
 from autobit.core.base import layout_of
+from autobit.core.device import CPU
 from autobit.ops.random.from_shapes import randperm
 from autobit.ops.random.generator import Generator
 from autobit.tensor import Tensor
@@ -183,6 +184,6 @@ def random_split(
             f"random_split: got lengths {list(lengths)}; pass counts that sum to the {total} "
             "samples, or fractions that sum to 1"
         )
-    order = randperm(total, generator=generator).tolist()
+    order = randperm(total, generator=generator, device=CPU).tolist()
     ends = accumulate(lengths)
     return [Subset(dataset, order[end - length : end]) for end, length in zip(ends, lengths)]

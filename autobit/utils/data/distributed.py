@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sized
 from itertools import cycle, islice
 
+from autobit.core.device import CPU
 from autobit.distributed.job import group_for
 from autobit.ops.random.from_shapes import randperm
 from autobit.ops.random.generator import Generator
@@ -46,7 +47,11 @@ class DistributedSampler(Sampler[int]):
 
     def __iter__(self) -> Iterator[int]:
         size, generator = len(self.dataset), Generator().manual_seed(self.seed + self.epoch)
-        order = randperm(size, generator=generator).tolist() if self.shuffle else range(size)
+        order = (
+            randperm(size, generator=generator, device=CPU).tolist()
+            if self.shuffle
+            else range(size)
+        )
         return islice(cycle(order), self.rank, self.total_size, self.num_replicas)
 
     def __len__(self) -> int:

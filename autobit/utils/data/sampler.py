@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from autobit.core import dtypes
+from autobit.core.device import CPU
 from autobit.ops.creation.from_data import as_tensor
 from autobit.ops.random.from_shapes import randint, randperm
 from autobit.ops.random.from_tensors import multinomial
@@ -96,12 +97,12 @@ class RandomSampler(Sampler[int]):
         if left and not size:
             raise ValueError("RandomSampler: the dataset is empty; give it samples")
         # A stream of its own keeps the order independent of what is drawn between batches.
-        generator = self.generator or Generator().manual_seed(randint(2**62, ()).item())
+        generator = self.generator or Generator().manual_seed(randint(2**62, (), device=CPU).item())
         while left > 0:
             if self.replacement:
-                drawn = randint(size, (min(left, _DRAWN_AT_ONCE),), generator=generator)
+                drawn = randint(size, (min(left, _DRAWN_AT_ONCE),), generator=generator, device=CPU)
             else:
-                drawn = randperm(size, generator=generator)[:left]
+                drawn = randperm(size, generator=generator, device=CPU)[:left]
             left -= len(drawn)
             yield from drawn.tolist()
 
@@ -116,7 +117,7 @@ class SubsetRandomSampler(Sampler[int]):
         self.indices, self.generator = indices, generator
 
     def __iter__(self) -> Iterator[int]:
-        for position in randperm(len(self.indices), generator=self.generator).tolist():
+        for position in randperm(len(self.indices), generator=self.generator, device=CPU).tolist():
             yield self.indices[position]
 
     def __len__(self) -> int:
@@ -136,7 +137,7 @@ class WeightedRandomSampler(Sampler[int]):
         op = "WeightedRandomSampler"
         _check_count(op, "num_samples", num_samples)
         _check_flag(op, "replacement", replacement)
-        self.weights = as_tensor(weights, dtype=dtypes.float64)
+        self.weights = as_tensor(weights, dtype=dtypes.float64, device=CPU)
         if self.weights.ndim != 1:
             raise ValueError(f"{op}: weights has shape {list(self.weights.shape)}; pass a vector")
         self.num_samples, self.replacement, self.generator = num_samples, replacement, generator

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from autobit.core import dtypes
+from autobit.core.device import CPU
 from autobit.ops.copies.joining import stack
-from autobit.ops.creation.from_data import as_tensor, tensor
+from autobit.ops.creation.from_data import on_host, tensor
 from autobit.tensor import Tensor
 
 __all__ = ["default_collate", "default_convert"]
@@ -41,7 +42,7 @@ def _sequence_like(model: Any, items: list[Any]) -> Any:
 def default_convert(data: Any) -> Any:
     """One sample, with a tensor for each NumPy array or scalar in it."""
     if isinstance(data, (np.ndarray, np.generic)):
-        return data if data.dtype.kind in _NOT_NUMBERS else as_tensor(data)
+        return data if data.dtype.kind in _NOT_NUMBERS else on_host(data)
     if isinstance(data, Mapping):
         return _mapping_like(data, {key: default_convert(data[key]) for key in data})
     if isinstance(data, Sequence) and not isinstance(data, (str, bytes)):
@@ -58,12 +59,14 @@ def default_collate(batch: Sequence[Any]) -> Any:
     if isinstance(first, Tensor):
         return stack(list(batch))
     if isinstance(first, np.ndarray) and first.dtype.kind not in _NOT_NUMBERS:
-        return stack([as_tensor(array) for array in batch])
+        return stack([on_host(array) for array in batch])
     if isinstance(first, (np.number, np.bool_, int)):
-        return tensor(batch)
+        return tensor(batch, device=CPU)
     if isinstance(first, (float, complex)):
         return tensor(
-            batch, dtype=dtypes.float64 if isinstance(first, float) else dtypes.complex128
+            batch,
+            device=CPU,
+            dtype=dtypes.float64 if isinstance(first, float) else dtypes.complex128,
         )
     if isinstance(first, (str, bytes)):
         return batch

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from autobit.core import dtypes
+from autobit.core.device import CPU
 from autobit.ops.creation.from_data import tensor
 from autobit.tensor import Tensor
 from autobit.utils.data._utils.collate import default_collate
@@ -40,7 +41,7 @@ def _gathered(dataset: Any, indices: Any) -> list[Tensor] | None:
         return None
     for chosen in choices:
         rows = chosen[rows].tolist() if isinstance(chosen, Tensor) else [chosen[n] for n in rows]
-    index = tensor(rows, dtype=dtypes.int64)
+    index = tensor(rows, dtype=dtypes.int64, device=CPU)
     return [x[index].contiguous() for x in dataset.tensors]
 
 

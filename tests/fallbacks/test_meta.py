@@ -143,6 +143,11 @@ def test_draws_leave_the_generator_where_it_was():
         assert ab.equal(ab.get_rng_state(), before)
 
 
+def test_a_draw_checks_the_numbers_that_it_is_given():
+    with pytest.raises(RuntimeError, match="std holds -1"):
+        meta(2).normal_(0, -1)
+
+
 def test_assert_close():
     ab.testing.assert_close(meta(2), ab.testing.make_tensor(2, dtype=ab.float32, device="meta"))
     with pytest.raises(AssertionError, match="the device is meta"):
@@ -202,9 +207,9 @@ def test_anomaly_mode_the_profiler_and_pictures():
     with ab.profiler.profile(record_shapes=True, profile_memory=True) as profile:
         small_step()
     assert "log" in profile.key_averages().table()
-    with ab.viz.record():
+    with ab.viz.Recording() as recording:
         loss = small_step()
-    assert "log" in str(ab.viz.tape(loss)).lower()
+    assert "log" in str(ab.viz.tape(loss, recording=recording)).lower()
 
 
 def transformer():

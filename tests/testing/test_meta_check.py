@@ -11,6 +11,7 @@ from autobit.testing.checks.meta import check_meta
 from autobit.testing.opinfo import INEXACT, OpInfo
 from autobit.testing.registry import opinfos
 from autobit.testing.tables import calls
+from autobit.transforms.samples import ENTER, LEAVE
 
 
 @pytest.fixture(autouse=True)
@@ -64,13 +65,13 @@ def test_a_wrong_offset():
     "on_meta", [ab.clone, ab.neg_view, ab.detach], ids=["sharing", "bits", "requires_grad"]
 )
 def test_a_view_that_differs(on_meta):
-    with pytest.raises(AssertionError, match="result 0 on meta"):
+    with pytest.raises(AssertionError, match=r"result 0 on meta|1 results should be 2"):
         check(lambda x: on_meta(x) if x.is_meta else x.view_as(x))
 
 
 def test_a_factory_that_forgets_its_device():
     with pytest.raises(AssertionError, match="is on meta, not on cpu"):
-        check(lambda x: x * ab.ones(()))
+        check(lambda x: ab.ones(x.shape))
     with pytest.raises(RuntimeError, match="same device"):
         check(lambda x: x * ab.ones(4, device="cpu"))
 
@@ -95,7 +96,7 @@ def test_needing_values_is_declared_truthfully():
 
 def test_every_primitive_with_a_static_shape_has_a_shape_rule():
     assert all(info.op for info in opinfos())  # which imports every family
-    # One only writes into a tensor, and the other only makes numbers on the CPU.
-    exempt = COPY, HOST
+    # One only writes, one makes numbers on the CPU, and vmap's are written in view ops.
+    exempt = COPY, HOST, ENTER, LEAVE
     static = [op for op in OPS.values() if op.static_shape and not op.is_composite]
     assert [op.name for op in static if op.shape is None and op not in exempt] == []

@@ -50,6 +50,17 @@ def _uniform(
     return result
 
 
+def _check_std(std: Any) -> None:
+    if not np.all(std >= 0):
+        raise RuntimeError(f"normal: std holds {np.min(std)}; pass values that are at least 0")
+
+
+def _normal_shape(mean: Any, std: Any, **params: Any) -> Layout:
+    if type(std) is not Layout:
+        _check_std(std)
+    return as_asked(**params)
+
+
 def _normal(
     mean: Any,
     std: Any,
@@ -60,8 +71,8 @@ def _normal(
     generator: Generator,
 ) -> Array:
     standard = type(mean) is type(std) is int and (mean, std) == (0, 1)
-    if not (standard or np.all(std >= 0)):
-        raise RuntimeError(f"normal: std holds {np.min(std)}; pass values that are at least 0")
+    if not standard:
+        _check_std(std)
     result = allocate(shape, np.promote_types(dtype._numpy, np.float32), order)
     values = _components(result)
     generator._stream.standard_normal(dtype=values.dtype, out=values)
@@ -141,7 +152,7 @@ NORMAL = Factory(
     "normal",
     _normal,
     [_zero_gradient, _zero_gradient],
-    shape=as_asked,
+    shape=_normal_shape,
     repeatable=False,
     batching=_batch_draw,
 )

@@ -31,6 +31,10 @@ class WindowOp(ViewOp):
     `whole` is the source's own layout.
     """
 
+    @staticmethod
+    def shape(x: Layout, *, window: Layout, offset: int, **params: Any) -> Window:
+        return Window(window, offset)
+
     def execute(self, operands: Operands, params: Params) -> Any:
         (source,) = operands
         return window_on(source._storage, params["window"], offset_of(source) + params["offset"])
@@ -72,7 +76,6 @@ WINDOW = WindowOp(
     "as_strided",
     identity,
     from_window,
-    shape=lambda x, *, window, offset, whole: Window(window, offset),
     of_any_layout=lambda x, *, window, offset, whole: take_window(
         laid_out(x, whole), window, offset
     ),

@@ -37,7 +37,7 @@ def _described(dtype: dtypes.dtype, size: Shape, stride: Shape, offset: int) -> 
         raise CheckpointError(f"it describes a tensor of over {MAX_DIMS} dimensions")
     numbers = [expect(n, int, "a size, stride or offset") for n in (offset, *size, *stride)]
     what = f"a tensor of shape {list(size)}, strides {list(stride)} and offset {offset}"
-    if len(size) != len(stride) or not 0 <= min(numbers) <= max(numbers) < 2**63:
+    if len(size) != len(stride) or min(numbers) < 0:
         raise CheckpointError(f"it describes {what}, which is impossible")
     step = expect(dtype, dtypes.dtype, "a dtype").itemsize
     return Layout(dtype._numpy, tuple(size), tuple(n * step for n in stride)), what
@@ -46,7 +46,7 @@ def _described(dtype: dtypes.dtype, size: Shape, stride: Shape, offset: int) -> 
 def rebuild_on_meta(dtype: dtypes.dtype, size: Shape, stride: Shape, requires_grad: bool) -> Tensor:
     """A leaf on the meta device. The format keeps neither its bits nor what storage it shared."""
     layout, what = _described(dtype, size, stride, 0)
-    if max(layout.span, layout.size) >= 2**63:
+    if max(layout.span, layout.size, *size, *stride) >= 2**63:
         raise CheckpointError(f"it describes {what}, which is impossible")
     tensor = without_values(layout.replace(device=META))
     return tensor.requires_grad_(expect(requires_grad, bool, "requires_grad"))

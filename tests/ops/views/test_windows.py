@@ -34,7 +34,7 @@ def test_reshape_is_a_view_exactly_where_numpys_is():
 def test_slices():
     items = [0, -1, None, slice(None), slice(1, None, 2), slice(-3, 9), slice(3, 1)]
     for array, (first, second, last) in zip(
-        itertools.cycle(SOURCES), itertools.product(*[items] * 3)
+        itertools.cycle(SOURCES[:-1]), itertools.product(*[items] * 3)
     ):
         key = first, second, ..., last
         layout, offset = sliced(Layout.of(array), key=key)

@@ -41,8 +41,9 @@ def count(T, job, **scales):
 def peak(T):
     """Single-precision operations a second, from nothing but multiply-adds on every thread."""
     from autobit.targets.llvm import builder as ir, machine
+    from autobit.targets.llvm.processor import current_processor
 
-    lanes, function = machine.vector_bytes() // 4, ir.Function("kernel", "ptr %memory")
+    lanes, function = current_processor().vector_bytes // 4, ir.Function("kernel", "ptr %memory")
     vector = f"<{lanes} x float>"
     places = [function.advance("%memory", n, 4 * lanes) for n in range(SUMS + 1)]
     factor, *starts = [(vector, function.let(f"load {vector}, ptr {x}, align 1")) for x in places]

@@ -32,15 +32,16 @@ def seconds_of_steps(program, arrays, rounds):
     """The steps run in their order, so that each finds the caches as it does in a replay."""
     instance = _Instance(program)
     instance.run(arrays)
+    kernels = instance._executable.kernels
     parts = [
-        instance._native(n, n + 1) if step.code else instance._callback(step)
+        kernels(n, n + 1, instance._on_failure) if step.code else instance._callback(step)
         for n, step in enumerate(program.steps)
     ]
     clock = np.empty((rounds, len(parts) + 1))
     for row in clock:
         for n, part in enumerate(parts):
             row[n] = time.perf_counter()
-            part(arrays, False)
+            part(arrays)
         row[-1] = time.perf_counter()
     seconds = np.diff(clock).min(0)
     # The quickest step, if it is all but empty, shows what timing one costs.

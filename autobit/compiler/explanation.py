@@ -50,7 +50,7 @@ def explain(name: str, programs: Sequence[Program], replays: int, status: str) -
         "kernels": len(codes),
         "distinct_kernels": len(set(codes)),
         "bits_folded": sum(program.bits_folded for program in programs),
-        "arena_bytes": sum(program.arena_bytes for program in programs),
+        "arena_bytes": sum(program.memory.arena_bytes for program in programs),
         "replays": replays,
     }
     lines = [f"{name}: {status}"]

@@ -17,9 +17,9 @@ from autobit.core.base import wrap
 from autobit.core.modes import interceptors
 from autobit.dispatch import Op, Operands, Params, below_tape
 from autobit.ir.statements import Buffer, Call, Check, Eager, Ref
+from autobit.ir.steps import Step
 from autobit.ops.callbacks import HOST
 from autobit.ops.random.generator import Generator
-from autobit.targets.llvm.scheduling import Step
 from autobit.tensor import Tensor
 
 

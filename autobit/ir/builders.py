@@ -18,6 +18,7 @@ from autobit.ir.statements import (
     Apply,
     Call,
     Check,
+    Contract,
     Fold,
     Number,
     Ref,
@@ -125,3 +126,9 @@ def fold(
     yield Statement(Fold(formula, given, ufunc), spread, (total.broadcast_to(shape),))
     if total is not out:
         yield from copy(out, total)
+
+
+def contract(out: Ref, left: Ref, right: Ref, uses: Shape = (1, 1)) -> Statements:
+    """`out` is the product summed over the operands' further dimensions. Sizes of 1 broadcast."""
+    shape = tuple(map(max, left.shape, right.shape))
+    yield Statement(Contract(uses), (left.broadcast_to(shape), right.broadcast_to(shape)), (out,))

@@ -177,9 +177,14 @@ class Scan(NamedTuple):
 
 
 class Contract(NamedTuple):
-    """The output is the product of two inputs, summed over their further dimensions."""
+    """The output is the product of two inputs, summed over their further dimensions.
 
-    axes: Axes
+    The program uses each input in this way `uses` times, so they may share a packed copy of it.
+    A lowering leaves `axes` open, and the target chooses them.
+    """
+
+    uses: Shape = (1, 1)
+    axes: Axes | None = None
 
 
 class Move(NamedTuple):

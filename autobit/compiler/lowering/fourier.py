@@ -16,10 +16,9 @@ import numpy as np
 
 from autobit.bits import bits_of_real_part, is_conjugated
 from autobit.core.layout import CACHE_LINE, Array, Shape, dense_strides
-from autobit.ir.builders import Statements, apply, copy, fill, like
+from autobit.ir.builders import Statements, apply, contract, copy, fill, like
 from autobit.ir.scalar.expression import Complex, NotLowered, fma
 from autobit.ir.statements import Apply, Call, Ref, Statement, constant_table, temporary
-from autobit.targets.llvm.products.planning import contract
 
 _LARGEST_RADIX = 16
 _FEWEST_SIGNALS = 8

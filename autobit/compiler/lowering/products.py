@@ -7,10 +7,9 @@ import math
 import numpy as np
 
 from autobit.core.layout import Shape
-from autobit.ir.builders import Statements, copy, fill, fold
+from autobit.ir.builders import Statements, contract, copy, fill, fold
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import Call, Ref, temporary
-from autobit.targets.llvm.products.planning import contract
 from autobit.targets.numpy.sliding import Window
 
 # From this size in every dimension, BLAS's blocking in several levels wins.

@@ -14,14 +14,16 @@ Typed: TypeAlias = tuple[str, str]  # a type, and a register or literal of that 
 
 
 class Function:
-    """One function under construction. It returns nothing.
+    """One function under construction. If it `returns` an integer type, it ends by returning 0.
 
-    It `has_masks` if the host loads and stores some lanes of a vector as quickly as all.
+    It `has_masks` if the processor loads and stores some lanes of a vector as quickly as all.
     """
 
-    def __init__(self, name: str, parameters: str, *, has_masks: bool = False) -> None:
-        self.has_masks = has_masks
-        self.lines = [f"define void @{name}({parameters}) nounwind {{", "entry:"]
+    def __init__(
+        self, name: str, parameters: str, *, returns: str = "void", has_masks: bool = False
+    ) -> None:
+        self.returns, self.has_masks = returns, has_masks
+        self.lines = [f"define {returns} @{name}({parameters}) nounwind {{", "entry:"]
         self.declarations: set[str] = set()
         self.block = "entry"
         self._numbers = count()
@@ -108,6 +110,14 @@ class Function:
         type, skipped = otherwise
         return self.let(f"phi {type} [{result}, %{last}], [{skipped}, %{before}]")
 
+    def return_if(self, condition: str, result: Index) -> None:
+        early, after = self.fresh("early"), self.fresh("on")
+        self.do(f"br i1 {condition}, label %{early}, label %{after}")
+        self.begin(early)
+        self.do(f"ret {self.returns} {result}")
+        self.begin(after)
+
     def module(self) -> str:
         """The finished function with its declarations."""
-        return "\n".join([*sorted(self.declarations), *self.lines, "ret void", "}", ""])
+        last = "ret void" if self.returns == "void" else f"ret {self.returns} 0"
+        return "\n".join([*sorted(self.declarations), *self.lines, last, "}", ""])

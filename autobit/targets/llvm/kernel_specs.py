@@ -1,4 +1,4 @@
-"""A group of statements with its buffers left out, and the kernel that is generated from that."""
+"""A group of statements with its buffers left out, and the kernel that is emitted for that."""
 
 from __future__ import annotations
 
@@ -8,17 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autobit.bits import apply_bits
-from autobit.core.layout import Layout, Shape
+from autobit.core.layout import Shape
 from autobit.ir.folds import identity_of
 from autobit.ir.passes.fusion import Group
-from autobit.ir.scalar.expression import BOOL, constant, convert
+from autobit.ir.scalar.expression import constant, convert
 from autobit.ir.scalar.tracing import load, trace
 from autobit.ir.statements import Apply, Buffer, Check, Contract, Fold, Move, Number, Ref, Scan
+from autobit.ir.steps import FAILED
 from autobit.targets.llvm.loops import Access, Lookup, Nest, Store, emit_nest
+from autobit.targets.llvm.processor import Processor
 from autobit.targets.llvm.products import contraction
-
-# The byte that a failed check sets.
-FAILED = Buffer(Layout(BOOL, (), ()))
 
 
 class Use(NamedTuple):
@@ -115,11 +114,11 @@ def contraction_of(spec: KernelSpec, stores: list[Store]) -> contraction.Contrac
 
 
 @functools.lru_cache(maxsize=1024)
-def emit_kernel(spec: KernelSpec, vector_bytes: int) -> str:
+def emit_kernel(spec: KernelSpec, processor: Processor) -> str:
     """The kernel's IR."""
     (kind, action, _, outputs), stores = spec.instructions[0], _stores(spec)
     if kind is Contract:
-        return contraction.emit_contraction(contraction_of(spec, stores), vector_bytes)
+        return contraction.emit_contraction(contraction_of(spec, stores), processor)
     lookups = []
     if kind is Move:
         moved, steps = (
@@ -128,4 +127,4 @@ def emit_kernel(spec: KernelSpec, vector_bytes: int) -> str:
         )
         lookups = [Lookup(index, moved, *step) for index, step in enumerate(steps, 1)]
     nest = Nest(spec.extents, spec.accesses, stores, lookups)
-    return emit_nest(nest, vector_bytes)
+    return emit_nest(nest, processor)

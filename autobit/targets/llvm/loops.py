@@ -16,6 +16,7 @@ from autobit.ir.scalar.expression import Value, constant, from_parts, parts
 from autobit.ir.scalar.tracing import load
 from autobit.targets.llvm.builder import Function, Index
 from autobit.targets.llvm.memory import Memory
+from autobit.targets.llvm.processor import Processor
 from autobit.targets.llvm.vectors import Vectors, register
 
 KERNEL_PARAMETERS = "ptr %pointers, ptr %sizes, i64 %start, i64 %stop"
@@ -57,13 +58,12 @@ class Nest(NamedTuple):
     lookups: Sequence[Lookup] = ()
 
 
-def kernel_function(vector_bytes: int) -> Function:
-    return Function("kernel", KERNEL_PARAMETERS, has_masks=vector_bytes == 64)
+def kernel_function(processor: Processor) -> Function:
+    return Function("kernel", KERNEL_PARAMETERS, has_masks=processor.has_masks)
 
 
-def emit_nest(nest: Nest, vector_bytes: int) -> str:
-    """The IR of a nest, for vector registers of this size."""
-    return _NestWriter(nest, vector_bytes).function.module()
+def emit_nest(nest: Nest, processor: Processor) -> str:
+    return _NestWriter(nest, processor).function.module()
 
 
 class Elements(Memory):
@@ -102,9 +102,9 @@ class Elements(Memory):
 
 
 class _NestWriter:
-    def __init__(self, nest: Nest, vector_bytes: int) -> None:
+    def __init__(self, nest: Nest, processor: Processor) -> None:
         self.nest = nest
-        self.function = function = kernel_function(vector_bytes)
+        self.function = function = kernel_function(processor)
         position = count()
 
         def given(size: int | None) -> Index:
@@ -114,7 +114,7 @@ class _NestWriter:
         self.strides = [[given(stride) for stride in access.strides] for access in nest.accesses]
         narrowest = min(a.dtype.itemsize // (1 + (a.dtype.kind == "c")) for a in nest.accesses)
         mixed = any(access.dtype.itemsize > narrowest for access in nest.accesses)
-        self.width = vector_bytes // (max(narrowest, 4) if mixed else narrowest)
+        self.width = processor.vector_bytes // (max(narrowest, 4) if mixed else narrowest)
         # A reduction along the innermost loop stays in registers until it steps on.
         self.rowwise = [s for s in nest.stores if s.combine and self.strides[s.access][-1] == 0]
         self.held_from = len(self.extents) - 1

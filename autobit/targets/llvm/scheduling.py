@@ -4,40 +4,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from autobit.ir.builders import fill
 from autobit.ir.folds import identity_of
 from autobit.ir.passes.fusion import Group, as_transposition, fuse
-from autobit.ir.statements import Buffer, Contract, Eager, Fold, Move, Ref, Scan, Statement
-from autobit.targets.llvm import machine, transposition
+from autobit.ir.statements import Buffer, Contract, Eager, Fold, Move, Ref, Scan
+from autobit.ir.steps import Step
+from autobit.targets.llvm import transposition
 from autobit.targets.llvm.kernel_specs import KernelSpec, contraction_of, emit_kernel, spec_of
 from autobit.targets.llvm.loops import Access
+from autobit.targets.llvm.processor import Processor
 from autobit.targets.llvm.products import contraction
 
 # Rough costs, in bytes moved, for deciding what is worth a second thread.
-_WORK_PER_THREAD = 120_000
 _WORK_OF_MULTIPLY_ADD = 0.25
 _WORK_OF_STATEMENT = 4
 _CHUNK_MULTIPLE = 64
 _MANY_TURNS = 8
 
 
-class Step(NamedTuple):
-    """The IR `code` runs `extent` outermost iterations, in chunks. Without code, Python runs."""
-
-    group: Group
-    refs: tuple[Ref, ...]
-    code: str = ""
-    extent: int = 1
-    chunk: int = 1
-
-    @property
-    def statement(self) -> Statement:
-        return self.group.statements[0]
-
-
-def make_steps(groups: Sequence[Group], threads: int) -> list[Step]:
+def schedule(groups: Sequence[Group], processor: Processor, threads: int) -> list[Step]:
     last_read = {
         buffer: n
         for n, group in enumerate(groups)
@@ -48,11 +34,13 @@ def make_steps(groups: Sequence[Group], threads: int) -> list[Step]:
     for n, group in enumerate(groups):
         written = [buffer for statement in group.statements for buffer in statement.writes]
         live = {x for x in written if not x.is_temporary or last_read.get(x, -1) > n}
-        steps += _steps_of(group, live, threads)
+        steps += _steps_of(group, live, processor, threads)
     return steps
 
 
-def _steps_of(group: Group, live: set[Buffer], threads: int) -> Iterator[Step]:
+def _steps_of(
+    group: Group, live: set[Buffer], processor: Processor, threads: int
+) -> Iterator[Step]:
     first = group.statements[0]
     if type(first.action) is Eager:
         yield Step(group, (*first.inputs, *first.outputs))  # type: ignore[arg-type]
@@ -64,22 +52,24 @@ def _steps_of(group: Group, live: set[Buffer], threads: int) -> Iterator[Step]:
             (total,) = statement.outputs
             distinct = total.arranged([dim for dim, step in enumerate(total.strides) if step])
             (start,) = fuse(list(fill(distinct, identity_of(statement.action.ufunc, total.dtype))))
-            yield from _steps_of(start, {total.buffer}, threads)
+            yield from _steps_of(start, {total.buffer}, processor, threads)
             live = live | {total.buffer}
     if sides := as_transposition(first):
-        yield _transposition_step(group, *sides, threads)
+        yield _transposition_step(group, *sides, processor, threads)
         return
     refs, spec = spec_of(group, live)
     build = _contraction_step if group.kind is Contract else _nest_step
-    yield build(group, refs, spec, threads)
+    yield build(group, refs, spec, processor, threads)
 
 
-def _chunk(extent: int, work: float, threads: int, multiple: int = 1) -> int:
-    count = max(1, min(threads, int(work // _WORK_PER_THREAD)))
+def _chunk(extent: int, work: float, processor: Processor, threads: int, multiple: int = 1) -> int:
+    count = max(1, min(threads, int(work // processor.costs.bytes_per_thread)))
     return -(-extent // (count * multiple)) * multiple
 
 
-def _nest_step(group: Group, refs: list[Ref], spec: KernelSpec, threads: int) -> Step:
+def _nest_step(
+    group: Group, refs: list[Ref], spec: KernelSpec, processor: Processor, threads: int
+) -> Step:
     action, extents = group.statements[0].action, group.extents
     strides = [x.strides for x in refs]
     # An index is looked up, and a running value passed on, once for each row.
@@ -95,7 +85,7 @@ def _nest_step(group: Group, refs: list[Ref], spec: KernelSpec, threads: int) ->
     free = [dim for dim in outer if all(strides[n][dim] for n in spec.stored)]
     dim = next((dim for dim in free if extents[dim] >= _MANY_TURNS), free[0] if free else 0)
     multiple = _CHUNK_MULTIPLE if len(extents) == 1 else 1
-    chunk = _chunk(extents[dim], work, threads if free else 1, multiple)
+    chunk = _chunk(extents[dim], work, processor, threads if free else 1, multiple)
     # A fold of rows takes this order on any number of threads, so that it always rounds alike.
     folds = free and len(extents) > 2 and not all(strides[n][-1] for n in spec.stored)
     if chunk < extents[dim] or folds:
@@ -106,31 +96,39 @@ def _nest_step(group: Group, refs: list[Ref], spec: KernelSpec, threads: int) ->
         # One call runs it all, so that every extent is known.
         sizes, strides, extent = (None, *extents), [(0, *steps) for steps in strides], 1
     accesses = tuple([Access(x.dtype, steps) for x, steps in zip(refs, strides)])
-    code = emit_kernel(spec._replace(extents=sizes, accesses=accesses), machine.vector_bytes())
+    code = emit_kernel(spec._replace(extents=sizes, accesses=accesses), processor)
     return Step(group, tuple(refs), code, extent, chunk)
 
 
-def _transposition_step(group: Group, source: Ref, out: Ref, threads: int) -> Step:
+def _transposition_step(
+    group: Group, source: Ref, out: Ref, processor: Processor, threads: int
+) -> Step:
     size = source.dtype.itemsize
-    side = transposition.tile_size(min(out.shape[-2:]), size, machine.vector_bytes())
+    side = transposition.tile_size(min(out.shape[-2:]), size, processor)
     counts = (*out.shape[:-2], *(-(-n // side) for n in out.shape[-2:]))
     code = transposition.emit_transposition(
         counts, out.shape, (source.strides, out.strides), size, side
     )
     return Step(
-        group, (source, out), code, counts[0], _chunk(counts[0], 3 * out.size * size, threads)
+        group,
+        (source, out),
+        code,
+        counts[0],
+        _chunk(counts[0], 3 * out.size * size, processor, threads),
     )
 
 
-def _contraction_step(group: Group, refs: list[Ref], spec: KernelSpec, threads: int) -> Step:
-    depth, vector_bytes = refs[0].shape[len(group.extents) :], machine.vector_bytes()
+def _contraction_step(
+    group: Group, refs: list[Ref], spec: KernelSpec, processor: Processor, threads: int
+) -> Step:
+    depth = refs[0].shape[len(group.extents) :]
     accesses = tuple([Access(x.dtype, x.strides) for x in refs])
     spec = spec._replace(extents=group.extents, accesses=accesses, depth=depth)
-    code, dtype = emit_kernel(spec, vector_bytes), refs[0].dtype
-    extent = contraction.outer_extent(contraction_of(spec, []), vector_bytes)
+    code, dtype = emit_kernel(spec, processor), refs[0].dtype
+    extent = contraction.outer_extent(contraction_of(spec, []), processor)
     products = refs[0].size * dtype.itemsize / 4 * (2 if dtype.kind == "c" else 1)
     epilogue = (
         math.prod(group.extents) * (dtype.itemsize + _WORK_OF_STATEMENT) * len(spec.instructions)
     )
-    chunk = _chunk(extent, products * _WORK_OF_MULTIPLY_ADD + epilogue, threads)
+    chunk = _chunk(extent, products * _WORK_OF_MULTIPLY_ADD + epilogue, processor, threads)
     return Step(group, tuple(refs), code, extent, chunk)

@@ -7,12 +7,13 @@ import functools
 from autobit.core.layout import Shape
 from autobit.targets.llvm.builder import Function, Index
 from autobit.targets.llvm.loops import KERNEL_PARAMETERS
+from autobit.targets.llvm.processor import Processor
 from autobit.targets.llvm.vectors import Vectors
 
 
-def tile_size(shortest: int, itemsize: int, vector_bytes: int) -> int:
+def tile_size(shortest: int, itemsize: int, processor: Processor) -> int:
     """The side of the largest tile that fits the vectors, the registers and both dimensions."""
-    return min(vector_bytes // itemsize, 8, 1 << shortest.bit_length() - 1)
+    return min(processor.vector_bytes // itemsize, 8, 1 << shortest.bit_length() - 1)
 
 
 def transposed(vectors: Vectors, type: str, rows: list[str], group: int = 1) -> list[str]:

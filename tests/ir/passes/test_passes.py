@@ -6,14 +6,13 @@ import numpy as np
 from hypothesis import given, strategies as st
 
 from autobit.core.layout import CACHE_LINE
-from autobit.ir.builders import apply, copy, fill, fold
+from autobit.ir.builders import apply, contract, copy, fill, fold
 from autobit.ir.passes.arena import plan_arena
 from autobit.ir.passes.dead_code import remove_dead_code
 from autobit.ir.passes.fusion import fuse
 from autobit.ir.passes.repeats import remove_repeats
 from autobit.ir.scalar.expression import identity
 from autobit.ir.statements import Buffer, Check, Number, Statement, temporary
-from autobit.targets.llvm.products.planning import contract
 
 FLOAT = np.dtype("float32")
 

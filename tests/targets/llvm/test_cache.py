@@ -14,8 +14,8 @@ SCRIPT = """
 import ctypes
 from autobit.targets.llvm import machine
 
-compiled, object_code = [], machine._object_code
-machine._object_code = lambda modules: compiled.append(1) or object_code(modules)
+compiled, object_code = [], machine.object_code
+machine.object_code = lambda *given: compiled.append(1) or object_code(*given)
 address = machine.address_of("define i32 @kernel() {\\nret i32 42\\n}")
 print(ctypes.CFUNCTYPE(ctypes.c_int)(address)(), "compiled" if compiled else "fetched")
 """

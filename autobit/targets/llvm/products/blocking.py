@@ -14,12 +14,10 @@ from autobit.ir.builders import Statements, copy, fold
 from autobit.ir.loops import Axes, merge_dims
 from autobit.ir.scalar.expression import identity
 from autobit.ir.statements import Contract, Ref, Statement, temporary
-from autobit.targets.llvm import machine
-from autobit.targets.llvm.products.tiling import MOST_ROWS, choose_tile, pieces
+from autobit.targets.llvm.processor import Processor
+from autobit.targets.llvm.products.tiling import MOST_ROWS, choose_tile, panel_columns, pieces
 
-# More bytes than this leave the cache between one row of tiles and the next.
-CACHED_BYTES = 1 << 18
-_BLOCK_BYTES, _FEWEST_TERMS = 1 << 15, 256
+_FEWEST_TERMS = 256
 _MOST_PARTIAL_SUMS = 128
 _MOST_LAYERS = 5
 
@@ -75,7 +73,7 @@ def packed(x: Ref, dim: int) -> Statements:
     return target._replace(shape=x.shape, strides=tuple(strides))
 
 
-def at_once(product: Product, lanes: int) -> Statements:
+def at_once(product: Product, lanes: int, processor: Processor) -> Statements:
     """One contraction, on the axes that make the best tile."""
     summed, (shape, dtype) = product.summed, (product.out.shape, product.out.dtype)
     kept = [dim for dim in range(len(shape)) if dim not in summed]
@@ -87,7 +85,7 @@ def at_once(product: Product, lanes: int) -> Statements:
     pairs += [x for x in itertools.permutations(others, 2) if out.shape[x[1]] <= _MOST_LAYERS]
 
     def cycles(axes: Axes) -> float:
-        tile = choose_tile(out.shape, strides, axes, dtype, machine.vector_bytes())
+        tile = choose_tile(out.shape, strides, axes, dtype, processor)
         return tile.cycles / (out.shape[axes.rows] * out.shape[axes.layers])
 
     axes = min((Axes(*pair, columns) for pair in pairs), key=cycles)
@@ -96,24 +94,24 @@ def at_once(product: Product, lanes: int) -> Statements:
         x._replace(shape=x.shape + depth, strides=x.strides + more)
         for x, more in zip(operands, steps)
     ]
-    yield Statement(Contract(axes), tuple(inputs), (out,))
+    yield Statement(Contract(axes=axes), tuple(inputs), (out,))
 
 
-def by_blocks(product: Product, lanes: int) -> Statements:
+def by_blocks(product: Product, lanes: int, processor: Processor) -> Statements:
     """Long sums over operands that exceed the cache are taken in blocks, and those added up."""
     total, size = product.out.distinct, sum(map(footprint, product[1:]))
     terms = product.out.size // total.size
-    if size < CACHED_BYTES or terms < 4 * _FEWEST_TERMS:
-        yield from at_once(product, lanes)
+    if size < processor.l2_bytes or terms < 4 * _FEWEST_TERMS:
+        yield from at_once(product, lanes, processor)
         return
     # The partial sums take no more room than a quarter of the operands.
-    most = min(terms // _FEWEST_TERMS, size // max(_BLOCK_BYTES, 4 * footprint(total)))
+    most = min(terms // _FEWEST_TERMS, size // max(processor.l1_bytes, 4 * footprint(total)))
     dim = product.summed[0]
     extent = product.out.shape[dim]
     least = -(-extent // max(most, 1))
     length = next((n for n in range(least, 2 * least) if extent % n == 0), least)
     if length == extent:
-        yield from at_once(product, lanes)
+        yield from at_once(product, lanes, processor)
         return
     order = [dim, *(n for n in range(len(total.shape) + 1) if n != dim)]
     total = total.split(dim, 1).arranged(order)
@@ -129,29 +127,28 @@ def by_blocks(product: Product, lanes: int) -> Statements:
                 for x in product
             )
         )
-        yield from at_once(part.into(partial.sliced(0, first, count)), lanes)
+        yield from at_once(part.into(partial.sliced(0, first, count)), lanes, processor)
         first += count
     yield from fold(total, np.add, identity, [partial], partial.shape)
 
 
-def _panel_width(x: Ref) -> int:
-    vector_bytes = machine.vector_bytes()
-    return (4 if vector_bytes == 64 else 2) * vector_bytes // x.dtype.itemsize
-
-
-def needs_panels(product: Product, lanes: int) -> bool:
+def needs_panels(product: Product, lanes: int, processor: Processor) -> bool:
     """Whether one row of tiles after another would read more of `right` than the cache holds."""
     out, left, right = product
-    if left.strides[lanes] or not out.strides[lanes] or out.shape[lanes] <= _panel_width(out):
+    is_narrow = out.shape[lanes] <= panel_columns(out.dtype, processor)
+    if left.strides[lanes] or not out.strides[lanes] or is_narrow:
         return False
     rows = math.prod(n for n, s, t in zip(out.shape, out.strides, right.strides) if s and not t)
-    return rows > MOST_ROWS and footprint(right.arranged([lanes, *product.summed])) > CACHED_BYTES
+    read = footprint(right.arranged([lanes, *product.summed]))
+    return rows > MOST_ROWS and read > processor.l2_bytes
 
 
-def by_panels(product: Product, lanes: int) -> Statements:
+def by_panels(product: Product, lanes: int, processor: Processor) -> Statements:
     """Cut the lanes into panels of one tile's width, each of which is packed to stay in cache."""
     start = 0
-    for width, count in pieces(product.out.shape[lanes], _panel_width(product.out)):
+    for width, count in pieces(
+        product.out.shape[lanes], panel_columns(product.out.dtype, processor)
+    ):
         part = Product(
             *(x.sliced(lanes, start, count * width).split(lanes, count) for x in product)
         )
@@ -159,28 +156,29 @@ def by_panels(product: Product, lanes: int) -> Statements:
         inner = [dim for dim in range(len(source.shape)) if dim not in (lanes, lanes + 1)]
         panels = temporary(source.shape, source.dtype, [lanes, *inner, lanes + 1])
         yield from copy(panels := panels._replace(bits=source.bits), source)
-        yield from by_blocks(part._replace(right=panels.broadcast_to(part.out.shape)), lanes + 1)
+        part = part._replace(right=panels.broadcast_to(part.out.shape))
+        yield from by_blocks(part, lanes + 1, processor)
         start += count * width
 
 
-def by_partial_sums(product: Product, lanes: int) -> Statements:
+def by_partial_sums(product: Product, lanes: int, processor: Processor) -> Statements:
     """The lanes lie along a summed dimension: each keeps a sum, and a fold adds those up."""
-    count, fit = product.out.shape[lanes], machine.vector_bytes() // product.out.dtype.itemsize
+    count, fit = product.out.shape[lanes], processor.lanes(product.out.dtype)
     widths = [n for n in range(2, _MOST_PARTIAL_SUMS + 1) if count % n == 0] or [count]
     width = max(widths, key=lambda n: (n / -(-n // fit), n == count, -n))
     product = product.each(lambda x: x.split(lanes, count // width))
     total = product.out.distinct
     partial = with_innermost(total.with_size(lanes + 1, width), lanes + 1)
-    yield from by_blocks(product.into(partial), lanes + 1)
+    yield from by_blocks(product.into(partial), lanes + 1, processor)
     yield from fold(total, np.add, identity, [partial], partial.shape)
 
 
-def over_gaps(product: Product, lanes: int, over: int) -> Statements:
+def over_gaps(product: Product, lanes: int, over: int, processor: Processor) -> Statements:
     """Short rows fill the lanes badly, so they run on as one. The sums in the gaps are dropped."""
     out, pitch = product.out.distinct, product.right.strides[over]
     length = (out.shape[over] - 1) * pitch // out.dtype.itemsize + out.shape[lanes]
     product = product.each(lambda x: x.with_size(over, 1).with_size(lanes, length))
     wide = with_innermost(product.out.distinct, lanes)
-    yield from at_once(product.into(wide), lanes)
+    yield from at_once(product.into(wide), lanes, processor)
     strides = tuple(pitch if dim == over else step for dim, step in enumerate(wide.strides))
     yield from copy(out, wide._replace(shape=out.shape, strides=strides))

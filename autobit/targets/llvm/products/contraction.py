@@ -25,6 +25,7 @@ from autobit.ir.scalar.tracing import load
 from autobit.targets.llvm.builder import Index, Typed
 from autobit.targets.llvm.loops import Access, Elements, Store, kernel_function
 from autobit.targets.llvm.memory import Memory
+from autobit.targets.llvm.processor import Processor
 from autobit.targets.llvm.products.tiling import Tile, choose_tile, pieces
 from autobit.targets.llvm.vectors import element_type
 
@@ -63,57 +64,57 @@ def product(dtype: np.dtype[Any], left_bits: int, right_bits: int) -> Any:
     return total if sign > 0 else 0 - total
 
 
-def _tile_of(contraction: Contraction, vector_bytes: int) -> Tile:
+def _tile_of(contraction: Contraction, processor: Processor) -> Tile:
     extents, _, axes, (left, right, *_), _ = contraction
-    return choose_tile(extents, (left.strides, right.strides), axes, left.dtype, vector_bytes)
+    return choose_tile(extents, (left.strides, right.strides), axes, left.dtype, processor)
 
 
-def _untiled(contraction: Contraction, vector_bytes: int) -> tuple[list[int], bool]:
+def _untiled(contraction: Contraction, processor: Processor) -> tuple[list[int], bool]:
     """The outer loops, and whether threads share the first of them, and not the tiles of rows."""
     extents, _, axes, *_ = contraction
     dims = [dim for dim, n in enumerate(extents) if dim not in axes and n > 1]
-    counts = [*(extents[dim] for dim in dims), _row_tiles(contraction, vector_bytes)]
+    counts = [*(extents[dim] for dim in dims), _row_tiles(contraction, processor)]
     # The first that two threads share about evenly, or else the one that comes nearest.
     unevenness = [count % 2 / count * (count < 8) for count in counts]
     shared = dims[unevenness.index(min(unevenness)) :][:1]
     return shared + [dim for dim in dims if dim not in shared], bool(shared)
 
 
-def _row_tiles(contraction: Contraction, vector_bytes: int) -> int:
+def _row_tiles(contraction: Contraction, processor: Processor) -> int:
     rows = contraction.extents[contraction.axes.rows]
-    return -(-rows // _tile_of(contraction, vector_bytes).height)
+    return -(-rows // _tile_of(contraction, processor).height)
 
 
-def outer_extent(contraction: Contraction, vector_bytes: int) -> int:
+def outer_extent(contraction: Contraction, processor: Processor) -> int:
     """The range that `start` and `stop` cut."""
-    dims, is_shared = _untiled(contraction, vector_bytes)
-    return contraction.extents[dims[0]] if is_shared else _row_tiles(contraction, vector_bytes)
+    dims, is_shared = _untiled(contraction, processor)
+    return contraction.extents[dims[0]] if is_shared else _row_tiles(contraction, processor)
 
 
-def emit_contraction(contraction: Contraction, vector_bytes: int) -> str:
-    return _ContractionWriter(contraction, vector_bytes).function.module()
+def emit_contraction(contraction: Contraction, processor: Processor) -> str:
+    return _ContractionWriter(contraction, processor).function.module()
 
 
 class _ContractionWriter:
-    def __init__(self, contraction: Contraction, vector_bytes: int) -> None:
+    def __init__(self, contraction: Contraction, processor: Processor) -> None:
         self.spec = contraction
-        self.function = function = kernel_function(vector_bytes)
+        self.function = function = kernel_function(processor)
         accesses = contraction.accesses
         self.strides: list[Any] = [access.strides for access in accesses]
         self.dtype = accesses[0].dtype
         self.real = np.finfo(self.dtype).dtype
         self.sums = 2 if self.dtype.kind == "c" else 1
-        _, self.height, self.width = _tile_of(contraction, vector_bytes)
+        _, self.height, self.width = _tile_of(contraction, processor)
         self.layers = contraction.extents[contraction.axes.layers]
-        self.lanes = vector_bytes // self.real.itemsize
+        self.lanes = processor.lanes(self.real)
         self.type = f"<{self.lanes} x {element_type(self.real)}>"
-        self.row_bytes = max(self.width * self.dtype.itemsize, vector_bytes)
+        self.row_bytes = max(self.width * self.dtype.itemsize, processor.vector_bytes)
         self.tiles = [
             function.let(f"alloca i8, i64 {self.height * self.layers * self.row_bytes}, align 64")
             for _ in range(self.sums)
         ]
         pointers = [function.field("%pointers", n, "ptr") for n in range(len(accesses))]
-        untiled, self.cuts_batches = _untiled(contraction, vector_bytes)
+        untiled, self.cuts_batches = _untiled(contraction, processor)
         self.batches(untiled, pointers, ("%start", "%stop"))
 
     def step(self, pointers: Sequence[str], dim: int, index: Index, scale: int = 1) -> list[str]:

@@ -15,6 +15,8 @@ import numpy as np
 
 from autobit.targets.llvm.builder import Index
 from autobit.targets.llvm.loops import kernel_function
+from autobit.targets.llvm.processor import Processor
+from autobit.targets.llvm.products.tiling import panel_columns
 from autobit.targets.llvm.transposition import transposed
 from autobit.targets.llvm.vectors import Vectors, element_type
 
@@ -51,28 +53,21 @@ class Sizes(NamedTuple):
     b_conj: Any
 
 
-def panel_columns(dtype: np.dtype[Any], vector_bytes: int) -> int:
-    return (4 if vector_bytes == 64 else 2) * vector_bytes // dtype.itemsize
-
-
 @functools.cache
-def emit_gemm(dtype: np.dtype[Any], b_is_transposed: bool, vector_bytes: int) -> str:
-    return _Writer(dtype, b_is_transposed, vector_bytes).function.module()
+def emit_gemm(dtype: np.dtype[Any], b_is_transposed: bool, processor: Processor) -> str:
+    return _Writer(dtype, b_is_transposed, processor).function.module()
 
 
 class _Writer:
-    def __init__(self, dtype: np.dtype[Any], b_is_transposed: bool, vector_bytes: int) -> None:
-        self.function = function = kernel_function(vector_bytes)
+    def __init__(self, dtype: np.dtype[Any], b_is_transposed: bool, processor: Processor) -> None:
+        self.function = function = kernel_function(processor)
         real = np.finfo(dtype).dtype
-        self.size, self.vector_bytes, self.b_is_transposed = (
-            dtype.itemsize,
-            vector_bytes,
-            b_is_transposed,
-        )
+        self.size, self.vector_bytes = dtype.itemsize, processor.vector_bytes
+        self.b_is_transposed = b_is_transposed
         self.reals = dtype.itemsize // real.itemsize  # in an element
-        self.side = vector_bytes // dtype.itemsize  # elements in a vector
-        self.width = panel_columns(dtype, vector_bytes)
-        self.lanes, self.scalar = vector_bytes // real.itemsize, element_type(real)
+        self.side = processor.lanes(dtype)  # elements in a vector
+        self.width = panel_columns(dtype, processor)
+        self.lanes, self.scalar = processor.lanes(real), element_type(real)
         self.type = f"<{self.lanes} x {self.scalar}>"
         self.suffix = f"v{self.lanes}f{8 * real.itemsize}"
         self.row_bytes = self.width * self.size

@@ -17,15 +17,12 @@ from autobit.ir.builders import Statements, copy
 from autobit.ir.loops import merge_dims
 from autobit.ir.passes.fusion import as_transposition
 from autobit.ir.statements import Buffer, Contract, Fold, Ref, Statement
-from autobit.targets.llvm import machine
+from autobit.targets.llvm.processor import Processor
 from autobit.targets.llvm.products import blocking
-from autobit.targets.llvm.products.blocking import CACHED_BYTES, Product, footprint, packed
+from autobit.targets.llvm.products.blocking import Product, footprint, packed
 from autobit.targets.llvm.products.tiling import choose_tile
 
-# Cycles for four bytes of a copy that keeps its order, of one by tiles, and of any other.
-_COPY, _TRANSPOSE, _GATHER = 0.25, 0.4, 1.3
-_CYCLES_TO_STORE_A_VECTOR, _CYCLES_TO_END_A_SUM, _CYCLES_TO_START = 3, 12, 60
-_FAR, _CYCLES_FROM_AFAR = 1024, 20
+_FAR = 1024  # bytes between terms, from which the prefetcher no longer keeps up
 
 
 class Plan(NamedTuple):
@@ -36,16 +33,14 @@ class Plan(NamedTuple):
     over: int | None = None
 
 
-def contract(out: Ref, left: Ref, right: Ref, uses: Shape = (1, 1)) -> Statements:
-    """`out` is the product summed over the operands' further dimensions. Sizes of 1 broadcast.
-
-    The program uses each operand in this way `uses` times, and they share a packed copy.
-    """
-    shape = tuple(map(max, left.shape, right.shape))
-    out = out.arranged([*range(len(out.shape)), *[None] * (len(shape) - len(out.shape))])
-    product = _merged(Product(*(x.broadcast_to(shape) for x in (out, left, right))))
+def plan_contraction(statement: Statement, processor: Processor) -> Statements:
+    """What stands for a contraction that has no axes yet: copies, folds and ones that have."""
+    action, (left, right), (out,) = statement
+    assert type(action) is Contract and type(left) is Ref and type(right) is Ref
+    out = out.arranged([*range(len(out.shape)), *[None] * (len(left.shape) - len(out.shape))])
+    product = _merged(Product(out.broadcast_to(left.shape), left, right))
     layouts = tuple(x.layout for x in product)
-    return _carry_out(product, _best_plan(layouts, uses, machine.vector_bytes()))
+    return _carry_out(product, _best_plan(layouts, action.uses, processor), processor)
 
 
 def _merged(product: Product) -> Product:
@@ -77,57 +72,59 @@ def _plans(product: Product) -> Iterator[Plan]:
 
 
 @functools.lru_cache(maxsize=1024)
-def _best_plan(layouts: tuple[Layout, ...], uses: Shape, vector_bytes: int) -> Plan:
+def _best_plan(layouts: tuple[Layout, ...], uses: Shape, processor: Processor) -> Plan:
     product = Product(*(Buffer(layout).whole for layout in layouts))
     shares = {x.buffer: count for x, count in zip(product[1:], uses)}
 
     def cycles(plan: Plan) -> float:
         total = 0.0
-        for statement in _carry_out(product, plan):
+        for statement in _carry_out(product, plan, processor):
             share = (
                 1 if type(statement.action) is Contract else shares.get(next(statement.reads), 1)
             )
-            total += _cycles(statement, vector_bytes) / share
+            total += _cycles(statement, processor) / share
             if product.out.buffer in statement.writes and as_transposition(statement):
                 # The pointwise work that follows can no longer be an epilogue.
-                total += product.out.distinct.size * _COPY
+                total += product.out.distinct.size * processor.costs.copy
         return total
 
     return min(_plans(product), key=cycles)
 
 
-def _cycles(statement: Statement, vector_bytes: int) -> float:
+def _cycles(statement: Statement, processor: Processor) -> float:
     action, inputs, (out,) = statement
+    costs, cached = processor.costs, processor.l2_bytes
     operands, size = [x for x in inputs if type(x) is Ref], out.dtype.itemsize
     if type(action) is Contract:
+        assert action.axes is not None
         axes, strides = action.axes, [x.strides for x in operands]
         rows, layers, columns = (out.shape[dim] for dim in axes)
         terms = operands[0].size // (rows * layers * columns)
-        vectors = out.size // columns * -(-columns * size // vector_bytes)
-        tile = choose_tile(out.shape, strides, axes, out.dtype, vector_bytes)
+        vectors = out.size // columns * -(-columns * size // processor.vector_bytes)
+        tile = choose_tile(out.shape, strides, axes, out.dtype, processor)
         cycles = tile.cycles
         # A tile waits for memory if each term lies on another page of a large operand.
-        if any(abs(x.strides[-1]) >= _FAR and footprint(x) > 4 * CACHED_BYTES for x in operands):
-            cycles = max(
-                cycles, -(-rows // tile.height) * -(-columns // tile.width) * _CYCLES_FROM_AFAR
-            )
-        return cycles * terms + vectors * _CYCLES_TO_STORE_A_VECTOR
+        if any(abs(x.strides[-1]) >= _FAR and footprint(x) > 4 * cached for x in operands):
+            tiles = -(-rows // tile.height) * -(-columns // tile.width)
+            cycles = max(cycles, tiles * costs.cache_miss)
+        return cycles * terms + vectors * costs.vector_store
     if type(action) is Fold:
         sums = out.distinct.size * ((size, 0) in zip(operands[0].strides, out.strides))
-        return 2 * _CYCLES_TO_START + out.size * _COPY + sums * _CYCLES_TO_END_A_SUM
+        return 2 * costs.kernel_start + out.size * costs.copy + sums * costs.horizontal_sum
     in_order = (size, size) in zip(operands[0].strides, out.strides)
-    each = _COPY if in_order else _TRANSPOSE if as_transposition(statement) else _GATHER
-    return _CYCLES_TO_START + out.size * size / 4 * each * (1 + (out.size * size > CACHED_BYTES))
+    out_of_order = costs.transpose if as_transposition(statement) else costs.gather
+    each = costs.copy if in_order else out_of_order
+    return costs.kernel_start + out.size * size / 4 * each * (1 + (out.size * size > cached))
 
 
-def _carry_out(product: Product, plan: Plan) -> Statements:
+def _carry_out(product: Product, plan: Plan, processor: Processor) -> Statements:
     (out, left, right), lanes, size = product, plan.lanes, product.out.dtype.itemsize
     if left.strides[lanes] and not right.strides[lanes]:
         left, right = right, left
     if plan.over is not None:
-        yield from blocking.over_gaps(Product(out, left, right), lanes, plan.over)
+        yield from blocking.over_gaps(Product(out, left, right), lanes, plan.over, processor)
         return
-    by_panels = blocking.needs_panels(Product(out, left, right), lanes)
+    by_panels = blocking.needs_panels(Product(out, left, right), lanes, processor)
     if plan.packs and left.strides[lanes] not in (0, size):
         left = yield from packed(left, lanes)
     if plan.packs and right.strides[lanes] != size and not by_panels:
@@ -135,10 +132,10 @@ def _carry_out(product: Product, plan: Plan) -> Statements:
     product = Product(out, left, right)
     multiply = blocking.by_panels if by_panels else blocking.by_blocks
     if lanes in product.summed:
-        yield from blocking.by_partial_sums(product, lanes)
+        yield from blocking.by_partial_sums(product, lanes, processor)
     elif out.strides[lanes] > 2 * size:
         result = blocking.with_innermost(out.distinct, lanes)
-        yield from multiply(product.into(result), lanes)
+        yield from multiply(product.into(result), lanes, processor)
         yield from copy(out.distinct, result)
     else:
-        yield from multiply(product, lanes)
+        yield from multiply(product, lanes, processor)

@@ -10,6 +10,7 @@ import numpy as np
 
 from autobit.core.layout import Shape
 from autobit.ir.loops import Axes
+from autobit.targets.llvm.processor import Processor
 
 MOST_ROWS = 12
 
@@ -32,14 +33,19 @@ def pieces(total: int, size: int) -> list[tuple[int, int]]:
     return [(size, total // size)] + [(total % size, 1)] * bool(total % size)
 
 
+def panel_columns(dtype: np.dtype[Any], processor: Processor) -> int:
+    """The width of a tile whose six rows of sums leave a quarter of the registers free."""
+    return processor.vector_registers // 8 * processor.lanes(dtype)
+
+
 def choose_tile(
-    extents: Shape, strides: Sequence[Any], axes: Axes, dtype: np.dtype[Any], vector_bytes: int
+    extents: Shape, strides: Sequence[Any], axes: Axes, dtype: np.dtype[Any], processor: Processor
 ) -> Tile:
     """The quickest tile that fits the registers, for two operands with these strides."""
     near = [0, dtype.itemsize, 2 * dtype.itemsize]
     steps = ([operand[dim] for dim in axes] for operand in strides)
     factors = [_Factor(r != 0, s != 0, near.index(c) if c in near else 3) for r, s, c in steps]
-    return _best_tile(*(extents[dim] for dim in axes), tuple(factors), dtype, vector_bytes)
+    return _best_tile(*(extents[dim] for dim in axes), tuple(factors), dtype, processor)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -49,10 +55,11 @@ def _best_tile(
     columns: int,
     factors: tuple[_Factor, ...],
     dtype: np.dtype[Any],
-    vector_bytes: int,
+    processor: Processor,
 ) -> Tile:
-    registers, lanes = 32 if vector_bytes == 64 else 16, vector_bytes // dtype.itemsize
-    sums = 2 if dtype.kind == "c" else 1
+    registers, lanes = processor.vector_registers, processor.lanes(dtype)
+    sums, costs = 2 if dtype.kind == "c" else 1, processor.costs
+    rate = costs.multiply_adds_per_cycle / (1 if processor.has_fma else 2)
 
     # When both operands are vectors, memory holds the tile back more than its loads suggest.
     slowness = 1.7 if all(factor.lane_stride for factor in factors) else 1
@@ -62,12 +69,12 @@ def _best_tile(
         for (steps_by_row, steps_by_layer, stride), parts in zip(factors, (sums, 1)):
             count = (height if steps_by_row else 1) * (layers if steps_by_layer else 1)
             # Without masks, a short vector is read in pieces. A long one straddles cache lines.
-            whole = 1.5 if width >= lanes or vector_bytes == 64 else 2 * width.bit_count()
+            whole = 1.5 if width >= lanes or processor.has_masks else 2 * width.bit_count()
             # Many streams of vectors are more than the nearest cache holds.
             whole *= 2 if count > layers else 1
             loads += parts * count * (1, whole * vectors, 3 * whole * vectors, 2.5 * width)[stride]
-        # Two multiply-adds or loads a cycle, and four cycles until a sum can be added to again.
-        return max(sums * height * layers * vectors / 2, loads / 2 + 0.5, 4) + loads / 16
+        arithmetic, memory = sums * height * layers * vectors / rate, loads / costs.loads_per_cycle
+        return max(arithmetic, memory + 0.5, costs.multiply_add_latency) + loads / 16
 
     def tile(height: int, width: int) -> Tile:
         heights, widths = pieces(rows, height), pieces(columns, width)

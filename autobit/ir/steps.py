@@ -1,0 +1,41 @@
+"""A scheduled program: its steps in order, and where its buffers lie."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from autobit.core.layout import Layout
+from autobit.ir.passes.fusion import Group
+from autobit.ir.scalar.expression import BOOL
+from autobit.ir.statements import Buffer, Ref, Statement
+
+# The byte that a failed check sets.
+FAILED = Buffer(Layout(BOOL, (), ()))
+
+
+class Step(NamedTuple):
+    """A kernel, which runs `extent` outermost iterations in chunks; or, without `code`, Python."""
+
+    group: Group
+    refs: tuple[Ref, ...]
+    code: str = ""
+    extent: int = 1
+    chunk: int = 1
+
+    @property
+    def statement(self) -> Statement:
+        return self.group.statements[0]
+
+
+class MemoryPlan(NamedTuple):
+    """Each run is given an array for each of `inputs`, and then a new one for each of `results`."""
+
+    inputs: Sequence[Buffer]
+    results: Sequence[Buffer]
+    offsets: Mapping[Buffer, int]  # of the temporaries, in an arena
+    arena_bytes: int
+
+    @property
+    def given(self) -> list[Buffer]:
+        return [*self.inputs, *self.results]

@@ -1,0 +1,43 @@
+"""All that the compiler asks of a target."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from autobit.core.layout import Array
+from autobit.ir.passes.fusion import Group
+from autobit.ir.statements import Statement
+from autobit.ir.steps import MemoryPlan, Step
+
+Arrays = tuple[Array, ...]
+Part = Callable[[Arrays], None]
+
+
+class Executable(Protocol):
+    """A program's kernels, loaded, with an arena of their own. One thread runs it at a time."""
+
+    arena: Array
+    # Begins a run on these arrays. It gives 0, unless written memory overlaps other memory.
+    bind: Callable[[Arrays], int]
+    # Is told the seconds that each run took, if the executable tunes itself.
+    report_time: Callable[[float], None] | None
+
+    def kernels(self, first: int, end: int, on_failure: Callable[[int, Arrays], None]) -> Part:
+        """What runs a range of steps, which all have code.
+
+        `on_failure` gets the number of a step whose check fails. If it returns, the rest run.
+        """
+
+
+class Target(Protocol):
+    """Its methods are called in this order, with the passes of the IR between them."""
+
+    def plan(self, statements: Sequence[Statement]) -> list[Statement]:
+        """The same program, with each contraction in a form that the target has a kernel for."""
+
+    def schedule(self, groups: Sequence[Group]) -> list[Step]:
+        """Steps that do what the groups do. Only those of `Eager` statements have no code."""
+
+    def load(self, steps: Sequence[Step], memory: MemoryPlan) -> Executable:
+        """Compile the steps' code, and allocate an arena."""

@@ -1,0 +1,99 @@
+"""A program's kernels on this host: an arena, the pointers into it, and jobs for the launcher."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from autobit.core.layout import CACHE_LINE, address
+from autobit.ir.statements import Buffer, fixed_address
+from autobit.ir.steps import FAILED, MemoryPlan, Step
+from autobit.targets.interface import Arrays, Part
+from autobit.targets.llvm import machine, pool
+from autobit.targets.llvm.autotuning import ThreadTuner
+from autobit.targets.llvm.launcher import ABSOLUTE, Disjoint, KernelCall, Patch, launcher, make_job
+
+
+class CpuExecutable:
+    """See `targets.interface.Executable`."""
+
+    def __init__(self, steps: Sequence[Step], memory: MemoryPlan, threads: int) -> None:
+        room = np.zeros(memory.arena_bytes + 2 * CACHE_LINE, np.uint8)
+        room = room[-address(room) % CACHE_LINE :]
+        self._failed, self.arena = room[:1], room[CACHE_LINE:]
+        refs = [ref for step in steps for ref in step.refs]
+        fixed = {x: fixed_address(x) for x in {ref.buffer for ref in refs} if x.fixed is not None}
+        arena = address(self.arena)
+        starts = {x: arena + offset for x, offset in memory.offsets.items()}
+        starts |= fixed | {FAILED: address(self._failed)}
+        # Jobs hold the address of this table, which has a stretch for each step.
+        self._pointers = np.array([starts.get(x.buffer, 0) + x.offset for x in refs], np.int64)
+        table, position = address(self._pointers), {x: n for n, x in enumerate(memory.given)}
+        patches = [
+            Patch(table + 8 * n, position[ref.buffer], ref.offset)
+            for n, ref in enumerate(refs)
+            if ref.buffer not in starts
+        ]
+        disjoint = _must_be_disjoint(steps, memory.inputs, position, fixed)
+        binding = make_job(len(memory.given), disjoint=disjoint, patches=patches)
+        self.bind: Callable[[Arrays], int] = functools.partial(launcher(keeps_gil=True), binding)
+
+        modules = [step.code for step in steps if step.code]
+        code = dict(zip(modules, machine.addresses_of(modules)))
+        slots = itertools.accumulate([len(step.refs) for step in steps], initial=0)
+        self._calls = [
+            KernelCall(code.get(step.code, 0), step.extent, step.chunk, table + 8 * slot)
+            for step, slot in zip(steps, slots)
+        ]
+        self._workers = threads - 1
+        self._tuner = ThreadTuner() if any(step.chunk < step.extent for step in steps) else None
+        self.report_time: Callable[[float], None] | None = (
+            self._tuner.report if self._tuner else None
+        )
+
+    def kernels(self, first: int, end: int, on_failure: Callable[[int, Arrays], None]) -> Part:
+        launch, calls, failed = launcher(), self._calls, self._failed
+        tuner, workers = self._tuner, self._workers
+
+        @functools.lru_cache(maxsize=16)
+        def jobs_from(start: int) -> list[bytes]:
+            """For one thread, and for all."""
+            shared = calls[start:end]
+            alone = [call._replace(chunk=call.extent) for call in shared]
+            return [make_job(calls=x, failed=address(failed)) for x in (alone, shared)]
+
+        jobs = jobs_from(first)
+
+        def run_kernels(arrays: Arrays) -> None:
+            threaded = tuner is not None and tuner.threaded
+            if threaded:
+                pool.wake(workers)
+            start, job = first, jobs[threaded]
+            while ran := launch(job, arrays):
+                start += ran
+                on_failure(start - 1, arrays)
+                job = jobs_from(start)[threaded]
+
+        return run_kernels
+
+
+def _must_be_disjoint(
+    steps: Sequence[Step],
+    inputs: Sequence[Buffer],
+    position: Mapping[Buffer, int],
+    fixed: Mapping[Buffer, int],
+) -> list[Disjoint]:
+    """Each input against the others and the fixed memory, where either is written."""
+    used = {ref.buffer for step in steps for ref in step.refs}
+    written = {x for step in steps for statement in step.group.statements for x in statement.writes}
+    inputs = [x for x in inputs if x in used]
+    places = {x: (position[x], 0) for x in inputs} | {x: (ABSOLUTE, at) for x, at in fixed.items()}
+    return [
+        Disjoint(position[x], x.layout.span, *places[other], other.layout.span)
+        for n, x in enumerate(inputs)
+        for other in (*inputs[:n], *fixed)
+        if x in written or other in written
+    ]

@@ -1,0 +1,92 @@
+"""What the code generator knows about a processor. It need not be the host's."""
+
+from __future__ import annotations
+
+import functools
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import binding as llvm
+
+
+class Costs(NamedTuple):
+    """In cycles, where no other unit is named. They were measured on a Xeon."""
+
+    # For four bytes of a copy that keeps its order, of one by tiles, and of any other.
+    copy: float = 0.25
+    transpose: float = 0.4
+    gather: float = 1.3
+    vector_store: float = 3
+    horizontal_sum: float = 12
+    kernel_start: float = 60
+    cache_miss: float = 20
+    multiply_add_latency: float = 4
+    multiply_adds_per_cycle: float = 2
+    loads_per_cycle: float = 2
+    # The least work, as bytes moved, that repays another thread in a compiled program.
+    bytes_per_thread: int = 120_000
+
+
+class _VectorUnit(NamedTuple):
+    vector_bytes: int
+    vector_registers: int
+    has_masks: bool
+
+
+_PLAINEST = _VectorUnit(16, 16, False)
+# By LLVM's name for the feature, the best first.
+_VECTOR_UNITS = {
+    "+avx512f": _VectorUnit(64, 32, True),
+    "+avx": _VectorUnit(32, 16, False),
+    "+sse2": _PLAINEST,
+    "+neon": _VectorUnit(16, 32, False),
+}
+_FMA_FEATURES = {"+fma", "+neon"}
+
+
+class Processor(NamedTuple):
+    """The first three fields are as LLVM spells them."""
+
+    triple: str
+    cpu: str
+    features: str
+    vector_bytes: int
+    vector_registers: int
+    has_masks: bool  # some lanes of a vector are loaded and stored as quickly as all
+    has_fma: bool
+    # What a kernel may count on, not what was detected: blocks decide how a sum is rounded.
+    l1_bytes: int = 1 << 15
+    l2_bytes: int = 1 << 18
+    costs: Costs = Costs()
+
+    @classmethod
+    def of(cls, triple: str, cpu: str, features: str) -> Processor:
+        """With the best vector unit that `features` names."""
+        named = set(features.split(","))
+        unit = next((x for name, x in _VECTOR_UNITS.items() if name in named), _PLAINEST)
+        return cls(triple, cpu, features, *unit, has_fma=not named.isdisjoint(_FMA_FEATURES))
+
+    def lanes(self, dtype: np.dtype[Any]) -> int:
+        return self.vector_bytes // dtype.itemsize
+
+
+HOST = Processor.of(
+    llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+)
+
+
+def current_processor() -> Processor:
+    """The host, with vectors of `AUTOBIT_VECTOR_BYTES` (16, 32 or 64) if that is set."""
+    return _host_with(os.environ.get("AUTOBIT_VECTOR_BYTES"))
+
+
+@functools.cache
+def _host_with(vector_bytes: str | None) -> Processor:
+    if vector_bytes in (None, str(HOST.vector_bytes)):
+        return HOST
+    # LLVM splits the vectors that the host lacks, so code for any unit runs.
+    for unit in _VECTOR_UNITS.values():
+        if str(unit.vector_bytes) == vector_bytes:
+            return HOST._replace(**unit._asdict())
+    raise ValueError(f"AUTOBIT_VECTOR_BYTES is {vector_bytes!r}; set it to 16, 32 or 64")

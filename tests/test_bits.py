@@ -1,14 +1,17 @@
 """The contract of the two bits, row by row."""
 
+import ast
 import contextlib
 import copy
 import itertools
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import autobit
+from autobit import bits as algebra
 from autobit.core import modes
 from autobit.dispatch import ViewOp
 from autobit.targets.numpy.plans import large_from
@@ -339,3 +342,31 @@ def test_optimizer_accepts_an_assigned_grad_with_bits(bits):
     p.grad = showing([3 - 4j], bits)
     autobit.optim.Adam([p], lr=0.5).step()
     assert p.item() == pytest.approx(0.5 + 1.5j)
+
+
+@pytest.mark.parametrize("bits", range(4))
+def test_the_algebra_agrees_with_complex_numbers(bits):
+    apply, z, w = algebra.apply_bits, 2 + 3j, 5 - 7j
+    read = apply(z, bits)
+    assert read == through(np.array(z), (algebra.is_negated(bits), algebra.is_conjugated(bits)))
+    assert apply(z, algebra.bits_of_negation(bits)) == -read
+    assert apply(z, algebra.bits_of_conjugate(bits)) == read.conjugate()
+    assert apply(z.real, algebra.bits_of_real_part(bits)) == read.real
+    assert apply(z.imag, algebra.bits_of_imaginary_part(bits)) == read.imag
+    for other in range(4):
+        assert apply(read, other) == apply(z, bits ^ other)
+        result, left, right = product = algebra.bits_of_product(bits, other)
+        assert apply(apply(z, left) * apply(w, right), result) == read * apply(w, other)
+        sign, first, second = product.signs
+        assert sign * (2 + 3j * first) * (5 - 7j * second) == read * apply(w, other)
+
+
+def test_only_their_home_names_the_bits():
+    def names_one(source):
+        # Parsing every file would take seconds.
+        nodes = ast.walk(ast.parse(source)) if "NEG" in source or "CONJ" in source else ()
+        names = (getattr(node, key, "") for node in nodes for key in ("id", "attr", "name"))
+        return not {"NEG", "CONJ"}.isdisjoint(names)
+
+    files = Path(autobit.__file__).parent.rglob("*.py")
+    assert [x for x in files if names_one(x.read_text("utf-8"))] == [Path(algebra.__file__)]

@@ -11,7 +11,7 @@ import numpy as np
 from autobit.compiler.program import Program
 from autobit.dispatch import OPS
 from autobit.ir.scalar.expression import identity
-from autobit.ir.statements import Buffer, Contract, Eager, Fold, Move, Ref, Statement
+from autobit.ir.statements import Buffer, Contract, Eager, Fold, IndexedCopy, Ref, Statement
 from autobit.ops.pointwise.kind import Pointwise
 
 _FOLDS = {np.add: "sum", np.multiply: "prod", np.maximum: "max", np.minimum: "min"}
@@ -94,7 +94,7 @@ def _work(statement: Statement, names: dict[Any, str]) -> str:
         return action.call.op.name
     if isinstance(action, Fold):
         return _FOLDS.get(action.ufunc, action.ufunc.__name__)  # type: ignore[call-overload]
-    if isinstance(action, Move):
+    if isinstance(action, IndexedCopy):
         return "scatter" if action.scatters else "gather"
     if isinstance(action, Contract):
         return "matmul"

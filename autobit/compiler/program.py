@@ -18,9 +18,9 @@ from autobit.core.layout import Array
 from autobit.core.storage import memory_of
 from autobit.fallbacks import eager_kernel
 from autobit.ir.passes.arena import plan_arena
+from autobit.ir.passes.common_subexpressions import remove_common_subexpressions
 from autobit.ir.passes.dead_code import remove_dead_code
 from autobit.ir.passes.fusion import fuse
-from autobit.ir.passes.repeats import remove_repeats
 from autobit.ir.statements import Buffer, Call, Check, Eager, Ref
 from autobit.ir.steps import FAILED, MemoryPlan, Step
 from autobit.ops.callbacks import HOST
@@ -38,7 +38,8 @@ class Program:
     def __init__(self, calls: Sequence[Call], inputs: Sequence[Buffer], results: Sequence[Buffer]):
         statements, self.not_lowered = lower(calls)
         self.target: Target = host_target()
-        groups = fuse(remove_dead_code(remove_repeats(self.target.plan(statements))))
+        statements = remove_common_subexpressions(self.target.plan(statements))
+        groups = fuse(remove_dead_code(statements))
         self.steps = _with_pure_hosts_first(self.target.schedule(groups))
         uses = [[x.buffer for x in step.refs if x.buffer is not FAILED] for step in self.steps]
         self.memory = MemoryPlan(inputs, results, *plan_arena(uses))

@@ -187,7 +187,7 @@ class Contract(NamedTuple):
     axes: Axes | None = None
 
 
-class Move(NamedTuple):
+class IndexedCopy(NamedTuple):
     """A copy of the first input, where the others are indices that step one side by `strides`.
 
     That side is the output if it `scatters`, and otherwise the input.
@@ -221,7 +221,7 @@ class Eager:
 
 
 class Statement(NamedTuple):
-    action: Apply | Fold | Scan | Contract | Move | Check | Eager
+    action: Apply | Fold | Scan | Contract | IndexedCopy | Check | Eager
     inputs: tuple[Ref | Number, ...]
     outputs: tuple[Ref, ...]
 
@@ -240,7 +240,7 @@ class Statement(NamedTuple):
     @property
     def overwrites(self) -> bool:
         """Whether the old contents of the first output's buffer have no effect after it."""
-        scatters = type(self.action) is Move and self.action.scatters
+        scatters = type(self.action) is IndexedCopy and self.action.scatters
         if self.may_fail or scatters or len(self.outputs) > 1:
             return False
         (output,) = self.outputs

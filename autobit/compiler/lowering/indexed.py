@@ -14,7 +14,7 @@ from autobit.ir.builders import Statements, apply, check, copy, fill, like
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import (
     Call,
-    Move,
+    IndexedCopy,
     Number,
     Ref,
     Statement,
@@ -46,7 +46,7 @@ def move(indexed: Ref, indices: Sequence[Ref], other: Ref, shape: Shape, **how: 
     if indexed.dtype == np.float16 or not math.prod(shape) or not indexed.size:
         raise NotLowered("an empty tensor" if indexed.dtype != np.float16 else "float16")
     count = len(indices)
-    action = Move(indexed.shape[:count], indexed.strides[:count], **how)
+    action = IndexedCopy(indexed.shape[:count], indexed.strides[:count], **how)
     rest = indexed.arranged(range(count, len(indexed.shape))).broadcast_to(shape)
     source, target = other.broadcast_to(shape), rest
     if not action.scatters:

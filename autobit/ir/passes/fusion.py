@@ -17,7 +17,17 @@ from autobit.core.layout import Shape, memory_order
 from autobit.ir.loops import merge_dims
 from autobit.ir.passes.regions import are_apart
 from autobit.ir.scalar.expression import identity
-from autobit.ir.statements import Apply, Buffer, Check, Contract, Eager, Fold, Move, Ref, Statement
+from autobit.ir.statements import (
+    Apply,
+    Buffer,
+    Check,
+    Contract,
+    Eager,
+    Fold,
+    IndexedCopy,
+    Ref,
+    Statement,
+)
 
 # Larger groups run out of registers, and are seldom alike enough to share a kernel.
 _MOST_STATEMENTS = 20
@@ -96,7 +106,7 @@ def _alone(statement: Statement) -> Group:
     strides = [x.strides for x in refs]
     # A fold follows the memory of its input. A scatter keeps the order of its indices.
     order = memory_order(refs[0].shape, strides[1:] + strides[:1] if kind is Fold else strides)
-    extents, *merged = merge_dims(refs[0].shape, strides, None if kind is Move else order)
+    extents, *merged = merge_dims(refs[0].shape, strides, None if kind is IndexedCopy else order)
     return Group(extents, [_reshaped(statement, extents, merged)])
 
 
@@ -148,7 +158,7 @@ def _split(statement: Statement, extents: Shape) -> Statement:
 def _join(group: Group, newcomer: Group) -> bool:
     """Add a lone statement to a group, if that is sound."""
     takes = (Apply,) if group.kind is Contract else (Apply, Fold)
-    if group.kind in (Move, Check, Eager) or newcomer.kind not in takes:
+    if group.kind in (IndexedCopy, Check, Eager) or newcomer.kind not in takes:
         return False
     if len(group.statements[0].outputs) > 1 or len(newcomer.statements[0].outputs) > 1:
         return False

@@ -90,9 +90,9 @@ def _must_be_disjoint(
     used = {ref.buffer for step in steps for ref in step.refs}
     written = {x for step in steps for statement in step.group.statements for x in statement.writes}
     inputs = [x for x in inputs if x in used]
-    places = {x: (position[x], 0) for x in inputs} | {x: (ABSOLUTE, at) for x, at in fixed.items()}
+    array = {**position, **dict.fromkeys(fixed, ABSOLUTE)}
     return [
-        Disjoint(position[x], x.layout.span, *places[other], other.layout.span)
+        Disjoint(array[x], x.layout.span, array[other], fixed.get(other, 0), other.layout.span)
         for n, x in enumerate(inputs)
         for other in (*inputs[:n], *fixed)
         if x in written or other in written

@@ -13,7 +13,17 @@ from autobit.ir.folds import identity_of
 from autobit.ir.passes.fusion import Group
 from autobit.ir.scalar.expression import constant, convert
 from autobit.ir.scalar.tracing import load, trace
-from autobit.ir.statements import Apply, Buffer, Check, Contract, Fold, Move, Number, Ref, Scan
+from autobit.ir.statements import (
+    Apply,
+    Buffer,
+    Check,
+    Contract,
+    Fold,
+    IndexedCopy,
+    Number,
+    Ref,
+    Scan,
+)
 from autobit.ir.steps import FAILED
 from autobit.targets.llvm.loops import Access, Lookup, Nest, Store, emit_nest
 from autobit.targets.llvm.processor import Processor
@@ -94,7 +104,7 @@ def _stores(spec: KernelSpec) -> list[Store]:
         combine = None
         if kind is Contract:
             values = contraction.product(spec.accesses[0].dtype, *(x.bits for x in inputs))
-        elif kind is Move:
+        elif kind is IndexedCopy:
             values, combine = value_of(inputs[0]), action.combine
         else:
             values = trace(action.formula, [value_of(x) for x in inputs], action.dtypes)
@@ -120,7 +130,7 @@ def emit_kernel(spec: KernelSpec, processor: Processor) -> str:
     if kind is Contract:
         return contraction.emit_contraction(contraction_of(spec, stores), processor)
     lookups = []
-    if kind is Move:
+    if kind is IndexedCopy:
         moved, steps = (
             outputs[0].access if action.scatters else 0,
             zip(action.strides, action.sizes),

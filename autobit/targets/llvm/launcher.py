@@ -67,7 +67,7 @@ def make_job(
     sizes: Sequence[int] = (),
     failed: int = ctypes.addressof(_NEVER_SET),
 ) -> bytes:
-    """Each kernel gets `sizes`. If one sets the byte at `failed`, that is cleared and the job ends."""
+    """Each kernel gets `sizes`. If one sets the byte at `failed`, the job clears it and ends."""
     head = pool.ADDRESS, failed, array_count, len(disjoint), len(patches), len(calls)
     return array.array("q", itertools.chain(head, *disjoint, *patches, *calls, sizes)).tobytes()
 

@@ -143,14 +143,14 @@ _WORDS = 9
 _state = (ctypes.c_int64 * _WORDS)()
 ADDRESS = ctypes.addressof(_state)
 # Each worker sleeps on its own lock, which is held except to wake it.
-_alarms: list[threading.Lock] = []
-_hiring = threading.Lock()
+_wakeups: list[threading.Lock] = []
+_starting = threading.Lock()
 
 
 def _forget_workers() -> None:
-    global _hiring
-    _alarms.clear()
-    _hiring = threading.Lock()
+    global _starting
+    _wakeups.clear()
+    _starting = threading.Lock()
     ctypes.memset(_state, 0, ctypes.sizeof(_state))
 
 
@@ -162,28 +162,28 @@ def _serve() -> ctypes._CFunctionType:
     return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(machine.address_of(_CLAIM + _SERVE, "serve"))
 
 
-def _work(alarm: threading.Lock, serve: ctypes._CFunctionType, state: object) -> None:
+def _work(wakeup: threading.Lock, serve: ctypes._CFunctionType, state: object) -> None:
     # Holding `state` keeps it alive while the interpreter shuts down around this thread.
-    while alarm.acquire():
+    while wakeup.acquire():
         serve(state)
 
 
 def wake(workers: int) -> None:
     """Have this many workers polling, starting them on first need."""
-    if len(_alarms) < workers:
-        _hire(workers)
-    for alarm in _alarms[:workers]:
-        if alarm.locked():
+    if len(_wakeups) < workers:
+        _start_workers(workers)
+    for wakeup in _wakeups[:workers]:
+        if wakeup.locked():
             with contextlib.suppress(RuntimeError):  # another caller was quicker
-                alarm.release()
+                wakeup.release()
 
 
-def _hire(workers: int) -> None:
+def _start_workers(workers: int) -> None:
     serve = _serve()
     # Where no more threads may start, the caller takes their chunks.
-    with _hiring, contextlib.suppress(RuntimeError):
-        while len(_alarms) < workers:
-            alarm = threading.Lock()
-            arguments = alarm, serve, _state
+    with _starting, contextlib.suppress(RuntimeError):
+        while len(_wakeups) < workers:
+            wakeup = threading.Lock()
+            arguments = wakeup, serve, _state
             threading.Thread(target=_work, args=arguments, name="autobit", daemon=True).start()
-            _alarms.append(alarm)
+            _wakeups.append(wakeup)

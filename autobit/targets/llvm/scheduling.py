@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from autobit.ir.builders import fill
 from autobit.ir.folds import identity_of
 from autobit.ir.passes.fusion import Group, as_transposition, fuse
-from autobit.ir.statements import Buffer, Contract, Eager, Fold, Move, Ref, Scan
+from autobit.ir.statements import Buffer, Contract, Eager, Fold, IndexedCopy, Ref, Scan
 from autobit.ir.steps import Step
 from autobit.targets.llvm import transposition
 from autobit.targets.llvm.kernel_specs import KernelSpec, contraction_of, emit_kernel, spec_of
@@ -73,7 +73,7 @@ def _nest_step(
     action, extents = group.statements[0].action, group.extents
     strides = [x.strides for x in refs]
     # An index is looked up, and a running value passed on, once for each row.
-    index_varies = type(action) is Move and any(steps[-1] for steps in strides[1:-1])
+    index_varies = type(action) is IndexedCopy and any(steps[-1] for steps in strides[1:-1])
     if index_varies or (type(action) is Scan and not strides[0][-1]):
         # So each element becomes a row.
         extents += (1,)

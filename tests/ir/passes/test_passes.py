@@ -8,9 +8,9 @@ from hypothesis import given, strategies as st
 from autobit.core.layout import CACHE_LINE
 from autobit.ir.builders import apply, contract, copy, fill, fold
 from autobit.ir.passes.arena import plan_arena
+from autobit.ir.passes.common_subexpressions import remove_common_subexpressions
 from autobit.ir.passes.dead_code import remove_dead_code
 from autobit.ir.passes.fusion import fuse
-from autobit.ir.passes.repeats import remove_repeats
 from autobit.ir.scalar.expression import identity
 from autobit.ir.statements import Buffer, Check, Number, Statement, temporary
 
@@ -68,22 +68,22 @@ class TestDeadCode:
         assert remove_dead_code(statements) == statements
 
 
-class TestRepeats:
+class TestCommonSubexpressions:
     def test_a_repeated_chain_is_computed_once(self):
         x, (a, b, c, d) = outside(), (scratch() for _ in range(4))
         chains = [apply(y, np.exp, [z]) for y, z in ((a, x), (b, a), (c, x), (d, c))]
-        *kept, last = remove_repeats([*itertools.chain(*chains), *copy(outside(), d)])
+        *kept, last = remove_common_subexpressions([*itertools.chain(*chains), *copy(outside(), d)])
         assert (len(kept), last.inputs) == (2, (b,))
 
     def test_not_across_a_write_to_the_operand(self):
         x = outside()
         statements = [*copy(scratch(), x), *fill(x, 0), *copy(scratch(), x)]
-        assert remove_repeats(statements) == statements
+        assert remove_common_subexpressions(statements) == statements
 
     def test_not_if_a_result_is_written_again(self):
         x, a = outside(), scratch()
         statements = [*copy(a, x), *copy(scratch(), x), *fill(a, 0)]
-        assert remove_repeats(statements) == statements
+        assert remove_common_subexpressions(statements) == statements
 
     def test_bits_strides_and_the_sign_of_zero_tell_statements_apart(self):
         x, zero = outside(), Number.of(0.0, FLOAT)
@@ -94,7 +94,7 @@ class TestRepeats:
             (x.arranged([1, 0]), zero),
         ]
         statements = [s for pair in pairs for s in apply(scratch(), np.add, pair)]
-        assert remove_repeats(statements) == statements
+        assert remove_common_subexpressions(statements) == statements
 
 
 class TestFusion:

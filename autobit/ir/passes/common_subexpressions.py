@@ -9,7 +9,7 @@ from typing import Any
 from autobit.ir.statements import Buffer, Ref, Statement
 
 
-def remove_repeats(statements: Sequence[Statement]) -> list[Statement]:
+def remove_common_subexpressions(statements: Sequence[Statement]) -> list[Statement]:
     """A temporary that is written once, just as an earlier one was, is replaced by that one."""
     total_writes = Counter(buffer for statement in statements for buffer in statement.writes)
     version: Counter[Buffer] = Counter()

@@ -52,7 +52,7 @@ def test_a_loop_runs_where_no_thread_may_start(monkeypatch):
     def refuse(thread):
         raise RuntimeError("can't start new thread")
 
-    monkeypatch.setattr(pool, "_alarms", [])
+    monkeypatch.setattr(pool, "_wakeups", [])
     monkeypatch.setattr(threads, "_count", 2)
     monkeypatch.setattr(threading.Thread, "start", refuse)
     assert (autobit.ones(1 << 21) + 1).sum().item() == 1 << 22

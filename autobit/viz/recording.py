@@ -17,6 +17,7 @@ from scipy.linalg import norm
 
 from autobit.bits import BitPolicy
 from autobit.core.base import TensorBase
+from autobit.core.device import META
 from autobit.core.listeners import Listener, Run, listening
 from autobit.display.tensors import Badge
 from autobit.nn import Module
@@ -129,7 +130,7 @@ class Notes(Listener):
     def node(self, node: Any, grad: Any, needs: Sequence[Any], run: Run) -> Any:
         grads = [grad] if isinstance(grad, TensorBase) else [x for x in grad if x is not None]
         # Inside vmap, an array holds one sample and not the whole gradient.
-        is_unknown = any(x._storage.levels or x.is_meta for x in grads)
+        is_unknown = any(x._storage.levels or x._layout.device is META for x in grads)
         call, size = Call(), None if is_unknown else size_of(*grads)
         try:
             return self._inside(call, run)

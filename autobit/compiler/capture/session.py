@@ -161,7 +161,9 @@ class Capture:
             line = self._snapshot.line("append")
             raise Unreplayable(what, "return the new value, and store it outside", line)
         if modes_now != self._key[-1]:
-            what = "the function leaves the grad mode, default dtype or device, or thread count changed"
+            what = (
+                "the function leaves the grad mode, default dtype, device or thread count changed"
+            )
             raise Unreplayable(what, "set that outside", self._snapshot.line("set_grad_enabled"))
         if any(x and x.is_altered() for x in self._owners.arguments + self._owners.old_grads()):
             what = "the function changes the memory, history or hooks of an argument or a .grad"

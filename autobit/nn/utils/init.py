@@ -25,5 +25,5 @@ def skip_init(module_cls: type[M], *args: Any, **kwargs: Any) -> M:
             f"skip_init: {module_cls.__name__} has no 'device' parameter; add one, or build it "
             'inside `with autobit.device("meta")` and call to_empty'
         )
-    device = kwargs.pop("device", None) or CPU
-    return module_cls(*args, **kwargs, device=META).to_empty(device=device)
+    device = kwargs.get("device") or CPU
+    return module_cls(*args, **kwargs | {"device": META}).to_empty(device=device)

@@ -151,9 +151,9 @@ def to(
         elif argument is not None:
             device = argument
     target = input._dtype if dtype is None else dtypes.as_dtype("to", dtype)
-    if device is not None and (device := as_device("to", device)) is not input._layout.device:
+    if device is not None and (where := as_device("to", device)) is not input._layout.device:
         warn_of_lost_imaginary_part("to", input._dtype, target)
-        return _moved(input, device, target, order_for("to", input._layout, memory_format))
+        return _moved(input, where, target, order_for("to", input._layout, memory_format))
     in_format = memory_format is preserve_format or is_contiguous(input, memory_format)
     if target is input._dtype and in_format and not (copy or any(flags[1:])):
         return input

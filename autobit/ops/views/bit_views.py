@@ -84,14 +84,14 @@ IMAG = ViewOp(
     bits_of_imaginary_part,
     shape=lambda x: _part(x, 1),
 )
-AS_REAL = ViewOp(
+AS_REAL: ViewOp = ViewOp(
     "view_as_real",
     _as_pairs,
     lambda grad: COMPLEX(grad[..., 0], grad[..., 1]),
     shape=_pairs,
     of_any_layout=lambda x: AS_REAL(converted(x, x._dtype, None)),
 )
-AS_COMPLEX = ViewOp(
+AS_COMPLEX: ViewOp = ViewOp(
     "view_as_complex",
     _from_pairs,
     lambda grad: AS_REAL(resolve_conj(grad)),

@@ -49,6 +49,7 @@ Rules = Sequence[Callable[..., Any] | Rule | None]
 BatchRule = Callable[[Batch, "Op", Operands, Params], Any]
 
 OPS: dict[str, Op] = {}
+_are_numbers = frozenset([int, float]).issuperset
 _NATIVE = BitPolicy.NATIVE  # looking a member up is slow
 
 
@@ -239,7 +240,7 @@ class Factory(Op):
     def __call__(self, *operands: Any, device: device = CPU, **params: Any) -> Tensor:
         if device is not CPU:
             params["device"] = device
-        elif not intercepted and self.derivative is None:
+        elif not intercepted and (self.derivative is None or _are_numbers(map(type, operands))):
             result: Tensor = Op.execute(self, operands, params)
             return result
         return Op.__call__(self, *operands, **params)

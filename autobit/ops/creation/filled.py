@@ -62,6 +62,8 @@ def _filled(new: Creation, value: Number, shape: Shape, order: Shape | None = No
 
 
 def _fill_value(new: Creation, given: Number | Tensor) -> Number:
+    if type(given) is int and 0 <= given <= 1:
+        return given  # every dtype holds these
     value = as_number(new.op, "the value", given)
     check_fits(new.op, value, new.dtype)
     return value

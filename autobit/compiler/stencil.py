@@ -21,9 +21,8 @@ from autobit.compiler.capture.kinds import (
     slots_of,
 )
 from autobit.compiler.constants import is_constant
-from autobit.core.base import TensorBase, wrap
+from autobit.core.base import TensorBase, alias, offset_of, window_on
 from autobit.core.layout import Layout
-from autobit.core.storage import memory_of
 from autobit.tape.custom import FunctionNode
 from autobit.tape.nodes import Node
 from autobit.tape.op_nodes import OpNode
@@ -202,14 +201,13 @@ class Stencil:
     def _sample(self, tensor: Tensor) -> Maker:
         """See Note [A sample is a storage]."""
         layout, storage = tensor._layout, tensor._storage
-        offset = storage.offset_of(tensor._array) if tensor._layout.size else 0
+        offset = offset_of(tensor) if tensor._layout.size else 0
 
         def view(level: VmapLevel, batch: Tensor) -> Tensor:
-            own = level.sample_of(batch)._storage
-            return wrap(layout.over(memory_of(own.root), offset), layout.bits, own)
+            return window_on(level.sample_of(batch)._storage, layout, offset)
 
         level, batch = storage.batch
-        return self._calling(view, [level, wrap(batch._array, batch._bits, batch._storage)])
+        return self._calling(view, [level, alias(batch)])
 
     def _filler(self, value: Any) -> Filler:
         if is_a(value, OpNode):

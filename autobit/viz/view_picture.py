@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from autobit.core.base import wrap
+from autobit.core.base import offset_of, wrap
 from autobit.core.device import CPU
 from autobit.core.layout import Array, Layout, Shape
 from autobit.core.shapes import as_int
@@ -58,7 +58,7 @@ def views(tensors: Mapping[str, Tensor], *, limit: int = 12) -> Picture:
         raise no_values_error("views", storage.device)
     memory = wrap(storage.memory().view(storage.root.dtype), 0, storage)
     size = storage.root.itemsize
-    first = min((storage.offset_of(x._array) for _, x in named if x._layout.size), default=0)
+    first = min((offset_of(x) for _, x in named if x._layout.size), default=0)
     start = first - first % size
     end = min(start + limit * size, memory._layout.nbytes)
     stored = _row("stored", memory[start // size :], end, start // size)

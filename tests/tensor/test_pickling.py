@@ -74,6 +74,12 @@ def test_format_1_still_opens():
     assert (mask.shape, mask.dtype) == ((0, 2), ab.bool)
 
 
+def test_format_2_still_opens():
+    weight, view = pickle.loads((FIXTURES / "tensors_format_2.pickle").read_bytes())
+    assert (weight.is_meta, weight.shape, weight.requires_grad) == (True, (2, 3), True)
+    assert (view.is_meta, view.shape, view.is_complex()) == (True, (4,), True)
+
+
 def test_a_later_format_is_refused():
     with pytest.raises(pickle.UnpicklingError, match="upgrade autobit"):
         ab._rebuild_tensor(3, "whatever it holds")

@@ -190,7 +190,7 @@ class Recorder:
             result = op.execute(operands, params)
         tensors = result if type(result) is tuple else (result,)
         for tensor in tensors:
-            self._roots[tensor._array] = Buffer(Layout.of(tensor._array)), address(tensor._array)
+            self._roots[tensor._array] = Buffer(tensor._layout), address(tensor._array)
         results = tuple(map(self.ref_of, tensors))
         if op.repeatable and op is not FULL and Ref not in map(type, given):
             for tensor, ref in zip(tensors, results):

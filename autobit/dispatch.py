@@ -27,12 +27,19 @@ from autobit.core.base import (
     wrap,
 )
 from autobit.core.device import CPU, device
-from autobit.core.layout import Array, Layout, allocator, elsewhere, refuse_if_too_large
+from autobit.core.layout import (
+    Array,
+    Layout,
+    allocator,
+    elsewhere,
+    narrow_in_use,
+    refuse_if_too_large,
+)
 from autobit.core.levels import Batch, Level
 from autobit.core.listeners import with_listeners
 from autobit.core.modes import call_switched, current, intercepted
 from autobit.core.quiet import quiet
-from autobit.fallbacks import math_bits, meta
+from autobit.fallbacks import math_bits, meta, narrow_floats
 from autobit.tape.rules import Derivative, Rule, parameters_of
 from autobit.tape.shortcuts import describe, run_or_cut_short
 from autobit.tape.views import link_view
@@ -72,6 +79,8 @@ class Traits(TypedDict, total=False):
     repeatable: bool  # it draws no random numbers
     static_shape: bool  # the shape of its result does not depend on values
     takes_host_indices: bool  # its `*indices` may be on the CPU, wherever the others are
+    # Its kernel gets float16 and bfloat16 as they are stored, like one that gets the bits.
+    takes_narrow_floats: bool
     can_fail: bool  # some values make its kernel raise, as a bad index does
     elementwise: bool  # each element of the result comes from those at its place
     selects: bool  # its result is some of the elements of its first operand
@@ -102,7 +111,7 @@ class Op:
     is_composite = False
     shape: Callable[..., Any] | None = None
     repeatable = static_shape = True
-    takes_host_indices = False
+    takes_host_indices = takes_narrow_floats = False
     can_fail = True
     elementwise = selects = samples_first = False
     linear: str | None = None
@@ -126,6 +135,8 @@ class Op:
         if name in OPS:
             raise ValueError(f"an op named {name!r} is already registered; choose another name")
         self.name, self.kernel, self.bits = name, kernel, bits
+        if bits is not BitPolicy.FALLBACK:
+            self.takes_narrow_floats = True
         vars(self).update(traits)
         self.operands = _operands_of(kernel) if operands is None else tuple(operands)
         if backward is None and joint is None:
@@ -176,6 +187,9 @@ class Op:
                     arrays.append(x._array)
                     bits.append(x._bits)
                 result = quiet().run(self.kernel, *arrays, bits=bits, **params)
+            elif narrow_in_use and not self.takes_narrow_floats:
+                values = math_bits.plain_values(operands)
+                result = quiet().run(narrow_floats.run, self.kernel, values, params)
             else:
                 result = quiet().run(self.kernel, *math_bits.plain_values(operands), **params)
         except (MemoryError, ValueError) as error:
@@ -312,6 +326,8 @@ class UpdateOp(Op):
 
     Called, it works on a copy; in place, the fallback hands it the target itself.
     """
+
+    takes_narrow_floats = True  # or a write to one element would convert them all
 
     @staticmethod
     def shape(target: Layout, *others: Any, **params: Any) -> Layout:

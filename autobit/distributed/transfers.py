@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from autobit.core.dtypes import compute_type
 from autobit.core.layout import Array
 from autobit.dispatch import Op
 from autobit.distributed.process_group import Intent, ProcessGroup, ReduceOp
@@ -32,9 +33,8 @@ def _agreed(x: Array, group: ProcessGroup, intent: Intent) -> Array:
 
 def _all_reduce(x: Array, *, group: ProcessGroup, intent: Intent, op: ReduceOp) -> Array:
     values, ufunc = _agreed(x, group, (*intent, str(op))), _UFUNCS[op]
-    if x.dtype == np.float16:
-        values = values.astype(np.float32)
-    if ufunc is np.add and x.dtype.kind in "fc":
+    values = values.astype(compute_type(x.dtype), copy=False)
+    if ufunc is np.add and values.dtype.kind in "fc":
         total = group._sum(values)
     else:
         # MPI leaves NaN in a maximum, a sum of bools and integer overflow to each library.
@@ -58,13 +58,23 @@ def _barrier(*, group: ProcessGroup, intent: Intent) -> tuple[()]:
     return ()
 
 
-ALL_REDUCE = Op("all_reduce", _all_reduce, (), repeatable=False, shape=row_major)
-BROADCAST = Op("broadcast_from_rank", _broadcast, (), repeatable=False, shape=row_major)
+ALL_REDUCE = Op(
+    "all_reduce", _all_reduce, (), repeatable=False, shape=row_major, takes_narrow_floats=True
+)
+BROADCAST = Op(
+    "broadcast_from_rank",
+    _broadcast,
+    (),
+    repeatable=False,
+    shape=row_major,
+    takes_narrow_floats=True,
+)
 ALL_GATHER = Op(
     "all_gather",
     _all_gather,
     (),
     repeatable=False,
     shape=row_major_of(lambda x, *, group, intent: (group.size(), *x.shape)),
+    takes_narrow_floats=True,
 )
 BARRIER = Op("barrier", _barrier, (), repeatable=False, shape=lambda **params: ())

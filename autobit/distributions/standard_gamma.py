@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from autobit.core import libraries
+from autobit.core.dtypes import limits_of
 from autobit.core.layout import Array
 from autobit.dispatch import Op
 from autobit.ops.random.generator import Generator, default_generator
@@ -21,7 +22,7 @@ def _draw(concentration: Array, *, generator: Generator) -> Array:
         valid, generator._stream.standard_gamma(np.where(valid, concentration, 1)), np.nan
     )
     return np.array(
-        np.maximum(drawn, np.finfo(concentration.dtype).tiny), concentration.dtype, order="C"
+        np.maximum(drawn, limits_of(concentration.dtype).tiny), concentration.dtype, order="C"
     )
 
 
@@ -45,6 +46,7 @@ STANDARD_GAMMA = Op(
     "standard_gamma",
     _draw,
     [lambda grad, concentration, out: grad * GAMMA_SLOPE(concentration, out)],
+    takes_narrow_floats=True,
     repeatable=False,
     shape=row_major,
     can_fail=False,

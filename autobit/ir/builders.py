@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from autobit.core.dtypes import compute_type, is_narrow
 from autobit.core.layout import Array, Shape, broadcast_strides, memory_order
 from autobit.core.quiet import quiet
 from autobit.ir.folds import accumulator_of
@@ -66,10 +67,29 @@ def fill(out: Ref, number: Any) -> Statements:
     return apply(out, identity, [Number.of(number, out.dtype)])
 
 
-def like(ref: Ref) -> Ref:
-    """A temporary of the same shape, dtype and memory order."""
+def like(ref: Ref, dtype: np.dtype[Any] | None = None) -> Ref:
+    """A temporary of the same shape and memory order, and by default of the same dtype."""
     order = memory_order(ref.shape, [broadcast_strides(ref.layout, ref.shape)])
-    return temporary(ref.shape, ref.dtype, order)
+    return temporary(ref.shape, ref.dtype if dtype is None else dtype, order)
+
+
+def in_compute_type(lowering: Callable[[Call], Statements], call: Call) -> Statements:
+    """Lower a call as the fallback for narrow floats runs it: in float32, with one rounding."""
+
+    def wide(x: Any) -> Any:
+        is_stored_narrow = type(x) is Ref and is_narrow(x.dtype)
+        return like(x, compute_type(x.dtype)) if is_stored_narrow else x
+
+    operands, results = tuple(map(wide, call.operands)), tuple(map(wide, call.results))
+    if all(new is old for new, old in zip(operands, call.operands)):
+        return (yield from lowering(call))
+    for new, old in zip(operands, call.operands):
+        if new is not old:
+            yield from copy(new, old)
+    yield from lowering(call._replace(operands=operands, results=results, in_place=False))
+    for new, old in zip(results, call.results):
+        if new is not old:
+            yield from copy(old, new)
 
 
 def positions(shape: Shape, dims: Shape) -> Ref:

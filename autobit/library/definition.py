@@ -149,6 +149,7 @@ class UserOp:
                 unique,
                 self._compute,
                 each if self._differentiable and not joint else (),
+                takes_narrow_floats=True,
                 joint=joint,
                 bits=self._bits,
                 operands=operands,

@@ -127,7 +127,7 @@ def _copy(op: str, returned: Any, dtype: dtypes.dtype) -> Array:
             "return a plain NumPy array or a number, or a tuple of them"
         )
     wanted = array.dtype.newbyteorder("=")
-    if wanted not in dtypes.FROM_NUMPY:
+    if dtypes.of_numpy(wanted) is None:
         raise TypeError(
             f"{op}: the kernel returned {array.dtype}, which autobit lacks; convert it with astype"
         )

@@ -43,7 +43,7 @@ def _rebuild_tensor(version: int, *fields: Any) -> Tensor:
     if version == _ON_META:
         blank = FULL(0, shape=shape, dtype=getattr(dtypes, name), order=order, device=META)
         return with_class(blank, cls).requires_grad_(requires_grad)
-    array = allocate(shape, np.dtype(name), order)
+    array = allocate(shape, getattr(dtypes, name)._numpy, order)
     array[...] = np.frombuffer(data, array.dtype.newbyteorder("<")).reshape(shape)
     return with_class(CONSTANT(array=array), cls).requires_grad_(requires_grad)
 

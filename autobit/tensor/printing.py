@@ -129,6 +129,7 @@ def _body(tensor: Tensor) -> str:
     values = _corners(tensor) if summarised else read(tensor, "repr()")
     if values is None:
         return f"[...], size={layout.shape}"
+    values = values.astype(tensor._dtype._compute._numpy, copy=False)
     column = (_ComplexColumn if tensor._dtype.is_complex else _Column)(values)
     if not layout.ndim:
         return column(values)

@@ -16,6 +16,7 @@ from autobit.tensor import Tensor
 # (rtol, atol). Other dtypes must be equal.
 TOLERANCES = {
     dtypes.float16: (1e-3, 1e-5),
+    dtypes.bfloat16: (1.6e-2, 1e-5),
     dtypes.float32: (1.3e-6, 1e-5),
     dtypes.float64: (1e-7, 1e-7),
     dtypes.complex64: (1.3e-6, 1e-5),
@@ -129,6 +130,6 @@ def _as_tensor(value: Any) -> Tensor:
     if isinstance(value, Tensor):
         return value
     array = np.asarray(value)
-    if array.dtype not in dtypes.FROM_NUMPY:
+    if dtypes.of_numpy(array.dtype) is None:
         raise TypeError(f"assert_close: autobit has no dtype {array.dtype}; convert the values")
     return wrap(array)

@@ -42,8 +42,9 @@ Dtypes = tuple[dt.dtype, ...]
 Function = Callable[..., Any]
 
 BOOL: Dtypes = (dt.bool,)
-INTEGERS: Dtypes = (dt.uint8, dt.int8, dt.int16, dt.int32, dt.int64)
-FLOATS: Dtypes = (dt.float16, dt.float32, dt.float64)
+SIGNED: Dtypes = (dt.int8, dt.int16, dt.int32, dt.int64)
+INTEGERS: Dtypes = (dt.uint8, dt.uint16, dt.uint32, dt.uint64, *SIGNED)
+FLOATS: Dtypes = (dt.float16, dt.bfloat16, dt.float32, dt.float64)
 COMPLEX: Dtypes = (dt.complex64, dt.complex128)
 INEXACT = FLOATS + COMPLEX
 REAL = BOOL + INTEGERS + FLOATS
@@ -55,6 +56,7 @@ _USERS_TOLERANCES = {
     **dict.fromkeys((dt.float32, dt.complex64), (1e-4, 1e-5)),
     **dict.fromkeys((dt.float64, dt.complex128), (1e-8, 1e-10)),
     dt.float16: (1e-2, 1e-2),
+    dt.bfloat16: (8e-2, 8e-2),
 }
 
 

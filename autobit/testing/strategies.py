@@ -23,6 +23,7 @@ except ImportError as error:
 from autobit.bits import BOTH, bits_carried_by
 from autobit.core import dtypes
 from autobit.core.base import layout_of, wrap
+from autobit.core.dtypes import kind_of
 from autobit.core.layout import Array
 from autobit.tensor import Tensor
 from autobit.testing.checks.disguises import twin
@@ -113,7 +114,7 @@ def _laid_out(draw: st.DrawFn, array: Array, bits: bool, strides: bool) -> Tenso
         steps = [draw(st.integers(1, 3)) for _ in dims]
     padded = [array.shape[dim] * steps[dim] for dim in order]
     # Code that reads the gaps meets values that no example holds.
-    filler = np.nan if array.dtype.kind in "fc" else 77
+    filler = np.nan if kind_of(array.dtype) in "fc" else 77
     memory = wrap(np.full(offset + int(np.prod(padded)), filler, array.dtype))
     view = memory._array[offset:].reshape(padded).transpose(np.argsort(order))
     key: Any = (*(slice(None, None, step) for step in steps), ...)

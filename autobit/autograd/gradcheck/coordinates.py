@@ -16,6 +16,7 @@ import numpy as np
 
 from autobit.bits import apply_bits, bits_of_real_part
 from autobit.core.base import wrap
+from autobit.core.dtypes import limits_of
 from autobit.core.layout import Array
 from autobit.dispatch import read
 from autobit.tensor import Tensor
@@ -30,7 +31,7 @@ def parts_of(tensor: Tensor) -> int:
 
 
 def rounding_of(tensor: Tensor) -> float:
-    return float(np.finfo(tensor._layout.dtype).eps)
+    return float(limits_of(tensor._layout.dtype).eps)
 
 
 def from_coordinates(vector: Array, like: Tensor, bits: int = 0) -> Tensor:

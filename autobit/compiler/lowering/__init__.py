@@ -21,7 +21,7 @@ from autobit.compiler.lowering import (
     reductions,
     scans,
 )
-from autobit.ir.builders import Statements
+from autobit.ir.builders import Statements, in_compute_type
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import Call, Eager, Ref, Statement
 from autobit.ops.callbacks import HOST
@@ -44,7 +44,8 @@ def lower(calls: Sequence[Call]) -> tuple[list[Statement], Counter[str]]:
         try:
             if call.op.lowering is None:
                 raise NotLowered("it has no lowering")
-            statements += list(lowering_named(call.op.lowering)(call))
+            lowering, as_stored = lowering_named(call.op.lowering), call.op.takes_narrow_floats
+            statements += list(lowering(call) if as_stored else in_compute_type(lowering, call))
         except NotLowered as reason:
             if call.op is not HOST:
                 missed[f"{call.op.name} ({reason})"] += 1

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from autobit.core.dtypes import is_narrow
 from autobit.core.layout import Shape
-from autobit.ir.builders import Statements, apply, check, copy, fill, like
+from autobit.ir.builders import Statements, apply, check, copy, fill, in_compute_type, like
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import (
     Call,
@@ -43,8 +44,8 @@ def _private(ref: Ref, *, copied: bool) -> Statements:
 
 def move(indexed: Ref, indices: Sequence[Ref], other: Ref, shape: Shape, **how: Any) -> Statements:
     """Copy between `indexed[indices]` and `other`. The indices broadcast to `shape`."""
-    if indexed.dtype == np.float16 or not math.prod(shape) or not indexed.size:
-        raise NotLowered("an empty tensor" if indexed.dtype != np.float16 else "float16")
+    if not math.prod(shape) or not indexed.size:
+        raise NotLowered("an empty tensor")
     count = len(indices)
     action = IndexedCopy(indexed.shape[:count], indexed.strides[:count], **how)
     rest = indexed.arranged(range(count, len(indexed.shape))).broadcast_to(shape)
@@ -76,6 +77,8 @@ def index(call: Call) -> Statements:
 def index_put(call: Call) -> Statements:
     (x, values, *given), (out,), params = call.operands, call.results, call.params
     ufunc = params["fold" if call.op is INDEX_EXTREME else "accumulate"]
+    if ufunc and is_narrow(x.dtype):
+        return (yield from in_compute_type(index_put, call))
     if out.bits:
         raise NotLowered("a target with bits")
     indices = yield from _checked_indices(call, x, given)
@@ -92,8 +95,8 @@ def from_window(call: Call) -> Statements:
     (x,), (out,) = call.operands, call.results
     window, offset, whole = (call.params[name] for name in ("window", "offset", "whole"))
     size = x.dtype.itemsize
-    if whole.dtype != x.dtype or offset % size or x.dtype == np.float16 or not x.size:
-        raise NotLowered("float16, no elements, or a window of another dtype")
+    if whole.dtype != x.dtype or offset % size or not x.size:
+        raise NotLowered("no elements, or a window of another dtype")
     memory = temporary((whole.span // size,), x.dtype)
     target = Ref(memory.buffer, offset, window.dtype, window.shape, window.strides)
     x = x._replace(bits=x.bits ^ window.bits)

@@ -21,7 +21,7 @@ _MOST_GROWTH, _SMALL_PLANE = 64, 1 << 16
 
 def _check_generated(call: Call) -> None:
     refs = (*call.operands, *call.results)
-    if refs[0].dtype.kind not in "fc" or refs[0].dtype == np.float16:
+    if refs[0].dtype.kind not in "fc":
         raise NotLowered(str(refs[0].dtype))
     if not all(ref.size for ref in refs):
         raise NotLowered("an empty operand")

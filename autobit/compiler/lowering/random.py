@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from autobit.core.dtypes import is_narrow, limits_of
 from autobit.ir.builders import Statements, apply
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import (
@@ -122,9 +123,9 @@ def _stretched(x: Any, first: Any, span: Any, last: Any) -> Any:
 
 
 def uniform(call: Call) -> Statements:
-    (result,), real = call.results, np.finfo(call.results[0].dtype).dtype
-    if real == np.float16 or not result.size:
-        raise NotLowered("float16" if result.size else "an empty tensor")
+    (result,), real = call.results, limits_of(call.results[0].dtype).dtype
+    if is_narrow(real) or not result.size:
+        raise NotLowered(str(real) if result.size else "an empty tensor")
     count, by_halves = result.layout.span // real.itemsize, real == np.float32
     out = Ref(result.buffer, result.offset, real, (count,), (real.itemsize,))
     *quarters, has_spare, spare = noted = tuple(temporary((), np.dtype(float)) for _ in range(10))

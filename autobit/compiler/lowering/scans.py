@@ -27,8 +27,8 @@ def _advancing(combine: Callable[[Any, Any], Any]) -> Callable[[Any, Any], tuple
 
 def _scan(out: Ref, combine: Callable[[Any, Any], Any], start: Any, x: Ref, dim: int) -> Statements:
     """`start` has the dtype of the running value, and leaves the first term as it is."""
-    if not x.size or x.dtype == np.float16:
-        raise NotLowered("float16" if x.size else "an empty tensor")
+    if not x.size:
+        raise NotLowered("an empty tensor")
     total = like(x.with_size(dim, 1)._replace(dtype=start.dtype))
     yield from fill(total, start)
     total, x, out = (ref.broadcast_to(x.shape) for ref in (total, x, out))

@@ -13,6 +13,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from autobit.core.dtypes import compute_type, is_narrow, kind_of
+
 BOOL = np.dtype(bool)
 LOWERINGS: dict[tuple[str, str], Callable[..., Any]] = {}
 
@@ -47,10 +49,15 @@ class Symbol(NDArrayOperatorsMixin):
             raise NotLowered(f"{ufunc.__name__}.{method} with {sorted(options)}")
         given = tuple(BOOL if type(x) is bool else getattr(x, "dtype", type(x)) for x in operands)
         loop = ufunc.resolve_dtypes(given + (None,) * ufunc.nout)
-        build = LOWERINGS.get((ufunc.__name__, loop[0].kind))
+        build = LOWERINGS.get((ufunc.__name__, kind_of(loop[0])))
         if build is None:
             raise NotLowered(f"{ufunc.__name__} of {loop[0]}")
-        return build(*map(convert, operands, loop))
+        values = [*map(convert, operands, loop)]
+        if not is_narrow(loop[0]):
+            return build(*values)
+        if ufunc is np.negative:  # a neg bit, which must keep even the payload of a NaN
+            return (values[0].view(np.uint16) ^ 0x8000).view(loop[0])
+        return convert(build(*[convert(x, compute_type(x.dtype)) for x in values]), loop[-1])
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function is not np.where:
@@ -67,13 +74,14 @@ class Symbol(NDArrayOperatorsMixin):
 
 
 class Value(Symbol):
-    """A bool, integer or real: the result of `opcode` on `operands`. `vectors.py` lists them."""
+    """A bool, integer or real: the result of `opcode` on `operands`. `vectors.py` lists them.
+
+    A narrow float is only moved, chosen and cast.
+    """
 
     def __init__(
         self, opcode: str, dtype: np.dtype[Any], *operands: Value, detail: Any = None
     ) -> None:
-        if dtype == np.float16:
-            raise NotLowered("float16")
         self.opcode, self.dtype, self.operands, self.detail = opcode, dtype, operands, detail
 
     @property
@@ -159,7 +167,7 @@ def libm(name: str, *operands: Value) -> Value:
 def make_complex(real: Any, imag: Any) -> Any:
     """`real + 1j * imag` without the arithmetic, for symbols and arrays alike."""
     if isinstance(real, Symbol) or isinstance(imag, Symbol):
-        dtype = np.result_type(*(getattr(x, "dtype", x) for x in (real, imag)))
+        dtype = compute_type(np.result_type(*(getattr(x, "dtype", x) for x in (real, imag))))
         return Complex(convert(real, dtype), convert(imag, dtype))
     joined = np.empty(np.broadcast(real, imag).shape, np.result_type(real, imag, np.complex64))
     joined.real, joined.imag = real, imag

@@ -84,6 +84,7 @@ CAT = Op(
     linear="jointly",
     dim_params=("dim", "order"),
     lowering="elementwise.join",
+    takes_narrow_floats=True,
 )
 STACK = Op(
     "stack",
@@ -94,6 +95,7 @@ STACK = Op(
     linear="jointly",
     batching=_batch_stack,
     lowering="elementwise.join",
+    takes_narrow_floats=True,
 )
 
 

@@ -107,6 +107,7 @@ INDEX = Op(
     linear="first",
     batching=_batch_index,
     lowering="indexed.index",
+    takes_narrow_floats=True,
 )
 INDEX_PUT = UpdateOp(
     "index_put",

@@ -59,7 +59,7 @@ isreal = unary("isreal", "Where the imaginary part is zero.", lambda x: x.imag =
 signbit = unary(
     "signbit",
     "Where the sign bit is set, as it is in -0.0.",
-    lambda x: np.signbit(x) if x.dtype.kind == "f" else x < 0,
+    lambda x: np.signbit(x) if dtypes.kind_of(x.dtype) == "f" else x < 0,
     _ORDER,
 )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -17,7 +18,7 @@ from autobit.core.promotion import category_of_number
 from autobit.core.quiet import quiet
 from autobit.core.shapes import broadcast
 from autobit.dispatch import FusedOp, Op, Operands, Params
-from autobit.fallbacks import meta
+from autobit.fallbacks import meta, narrow_floats
 from autobit.ops.copies.writes import Out, compute, deliver, in_place
 from autobit.ops.pointwise.arithmetic import ADD
 from autobit.ops.pointwise.kind import ANY, Pointwise, operator
@@ -60,7 +61,14 @@ def _right_adjoint(grad: Tensor, a: Tensor, b_shape: Shape) -> Tensor:
 class _Matmul(Op):
     def _plan(self, a: Tensor, b: Tensor) -> kernels.Product:
         key = self, a._layout, b._layout
-        return PLANS.get(key) or remember(key, kernels.Product(a._layout, b._layout))
+        return PLANS.get(key) or remember(key, self._new_plan(a, b))
+
+    def _new_plan(self, a: Tensor, b: Tensor) -> kernels.Product:
+        plan = kernels.Product(a._layout, b._layout)
+        if a._dtype._is_narrow:
+            kernel = functools.partial(self.kernel, bits=(a._bits, b._bits))
+            plan.fresh = lambda *arrays: narrow_floats.run(kernel, arrays, {})  # type: ignore[method-assign]
+        return plan
 
     def execute(self, operands: Operands, params: Params) -> Any:
         a, b = operands
@@ -98,6 +106,7 @@ MATMUL: Op = _Matmul(
     linear="each",
     batching=_batch_product,
     lowering="products.matmul",
+    takes_narrow_floats=False,
 )
 
 # Where beta is zero the addend is left out, so that its NaNs do not spread.

@@ -106,7 +106,8 @@ def in_dtype(op: str, input: Tensor, dtype: dtypes.dtype | None) -> Tensor:
 
 def total_dtype(input: Tensor, dtype: dtypes.dtype | None) -> dtypes.dtype:
     """The dtype of a sum or product, after `in_dtype`. Integers widen unless a dtype was given."""
-    return input._dtype if dtype or dtypes.is_inexact(input._dtype) else dtypes.int64
+    stays = dtype or dtypes.is_inexact(input._dtype) or input._dtype is dtypes.uint64
+    return input._dtype if stays else dtypes.int64
 
 
 def reduced_count(shape: Shape, dims: Shape) -> int:

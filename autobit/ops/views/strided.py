@@ -88,6 +88,7 @@ FROM_WINDOW = Op(
     can_fail=False,
     linear="first",
     lowering="indexed.from_window",
+    takes_narrow_floats=True,
 )
 
 

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from autobit.core.dtypes import is_narrow
+from autobit.ir.scalar import narrow_floats
 from autobit.ir.scalar.expression import Value
 from autobit.targets.llvm.builder import Function
 
@@ -30,7 +32,8 @@ _INTRINSICS = ("fabs", "sqrt", "floor", "ceil", "trunc", "rint", "copysign", "fm
 
 
 def element_type(dtype: np.dtype[Any], *, in_memory: bool = False) -> str:
-    if dtype.kind == "f":
+    # A narrow float is its bits: LLVM's `half` calls a runtime library where there is no F16C.
+    if dtype.kind == "f" and not is_narrow(dtype):
         return "float" if dtype.itemsize == 4 else "double"
     return "i1" if dtype.kind == "b" and not in_memory else f"i{8 * dtype.itemsize}"
 
@@ -108,12 +111,16 @@ class Vectors:
             return self.let(f"select {', '.join(typed)}")
         if opcode == "bitcast":
             return self.let(f"bitcast {typed[0]} to {type}")
+        if opcode == "cast" and (is_narrow(source) or is_narrow(value.dtype)):
+            return self(narrow_floats.converted(value.operands[0], value.dtype))
         if opcode == "cast":
             return self._cast(names[0], source, value.dtype)
         assert opcode == "libm", opcode
         return self._libm(value.detail, value.dtype, names)
 
     def literal(self, number: Any, dtype: np.dtype[Any]) -> str:
+        if is_narrow(dtype):
+            number, dtype = np.array(number, dtype).view(np.uint16), np.dtype(np.uint16)
         # LLVM spells both float types as the bits of a double.
         text = "0x" + struct.pack(">d", number).hex() if dtype.kind == "f" else str(int(number))
         return f"splat ({element_type(dtype)} {text})"
@@ -121,8 +128,14 @@ class Vectors:
     def _cast(self, name: str, source: np.dtype[Any], target: np.dtype[Any]) -> str:
         if source.kind == "f" and target.kind != "f":
             # Through 32 bits at least, as C does; `freeze` pins down what is out of range.
-            wide = np.dtype(f"i{max(target.itemsize, 4)}")
-            whole = self.let(f"fptosi {self.type(source)} {name} to {self.type(wide)}")
+            wide = np.dtype(np.int64 if target.itemsize == 8 or target == np.uint32 else np.int32)
+            floats, integers = f"{self.type(source)} {name}", self.type(wide)
+            whole = self.let(f"fptosi {floats} to {integers}")
+            if target == np.uint64:
+                is_small = self.let(f"fcmp olt {floats}, {self.literal(2.0**63, source)}")
+                large = self.let(f"fptoui {floats} to {integers}")
+                choices = f"{integers} {whole}, {integers} {large}"
+                whole = self.let(f"select <{self.width} x i1> {is_small}, {choices}")
             return self._cast(self.let(f"freeze {self.type(wide)} {whole}"), wide, target)
         if self.type(source) == self.type(target):
             return name

@@ -64,7 +64,7 @@ class Product:
         if self._flat:
             a, out = a.reshape(self._flat[0]), out.reshape(self._flat[1])
         if self._bits == (0, 0):
-            _multiply(a, b, out)
+            blas.product(a, b, out)
         else:
             _through_bits(a, self._bits[0], b, self._bits[1], out)
         return result
@@ -105,13 +105,6 @@ def _generated(a: Layout, b: Layout, out: Layout) -> Any:
     return generated((*out.shape[:-2], work // _WORK_OF_ELEMENT), make)
 
 
-def _multiply(a: Array, b: Array, out: Array) -> None:
-    if a.dtype == np.float16:
-        out[...] = np.matmul(a, b, dtype=np.float32)
-    else:
-        blas.product(a, b, out)
-
-
 def _copy_of(array: Array, bits: int) -> Array:
     if bits and intercepted:
         return with_listeners("materialise", lambda: apply_bits(array, bits), wrap(array, bits))
@@ -122,16 +115,16 @@ def _through_bits(a: Array, a_bits: int, b: Array, b_bits: int, out: Array) -> N
     if a.size < b.size:
         a, a_bits, b, b_bits, out = b.mT, b_bits, a.mT, a_bits, out.mT
     if a.size <= _SMALL:
-        _multiply(_copy_of(a, a_bits), _copy_of(b, b_bits), out)
+        blas.product(_copy_of(a, a_bits), _copy_of(b, b_bits), out)
         return
     sign, a_bits, b_bits = bits_of_product(a_bits, b_bits)
     # The larger operand gives its bit away, since conj(a) @ b is conj(a @ conj(b)).
     b_bits, out_bits = b_bits ^ a_bits, a_bits
     if b.size <= _SMALL:
-        _multiply(a, _copy_of(b, b_bits ^ sign), out)
+        blas.product(a, _copy_of(b, b_bits ^ sign), out)
     else:
         out_bits ^= sign
-        (_by_conjugated_panels if b_bits else _multiply)(a, b, out)
+        (_by_conjugated_panels if b_bits else blas.product)(a, b, out)
     apply_bits_to_sums(out, out_bits)
 
 

@@ -15,9 +15,8 @@ _TABLE_ENTRIES = 32 * 1024
 
 
 def _planes(array: Array, count: int, plane: Shape) -> Array:
-    """(plane, index), in a dtype that Numba has."""
-    widened = array.astype(np.float32) if array.dtype == np.float16 else array
-    return planes_of(widened, (count,), plane)
+    """(plane, index)."""
+    return planes_of(array, (count,), plane)
 
 
 def locate_maxima(x: Array, *, window: Window) -> Array:
@@ -38,7 +37,7 @@ def pick(x: Array, indices: Array, *, window: Window, missing: float) -> Array:
     planes, places = _planes(x, count, window.input), _planes(indices, count, window.output)
     picked = allocate(indices.shape, planes.dtype)
     loops().pick(planes, places, planes.dtype.type(missing), picked.reshape(places.shape))
-    return picked.astype(x.dtype, copy=False)
+    return picked
 
 
 def spread(y: Array, indices: Array, *, window: Window) -> Array:
@@ -46,4 +45,4 @@ def spread(y: Array, indices: Array, *, window: Window) -> Array:
     values, places = _planes(y, count, window.output), _planes(indices, count, window.output)
     x = np.zeros(y.shape[:2] + window.input, values.dtype)
     loops().spread(values, places, _planes(x, count, window.input))
-    return x.astype(y.dtype, copy=False)
+    return x

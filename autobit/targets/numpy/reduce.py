@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from autobit.bits import apply_bits, apply_bits_to_sums
+from autobit.core.dtypes import kind_of
 from autobit.core.layout import Array, Layout, Shape, dense_strides, order_of
 from autobit.core.shapes import reduced_shape
 from autobit.ir.folds import accumulator_of, identity_of
@@ -33,7 +34,7 @@ class Fold:
         term: Formula,
     ) -> None:
         # A sum takes its bits at the end.
-        is_sum = ufunc is np.add and term is identity and array.dtype.kind in "fc"
+        is_sum = ufunc is np.add and term is identity and kind_of(array.dtype) in "fc"
         self._last_bits = bits if is_sum else 0
         self._term = None if term is identity else term
         self._reduce: Any = ufunc.reduce

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from autobit.core.dtypes import compute_type
 from autobit.core.layout import Array, Layout, Shape, allocate
 from autobit.core.loading import on_first_need
 from autobit.core.shapes import broadcast
@@ -135,7 +136,7 @@ def put(
 
 def _accumulate(ufunc: np.ufunc, x: Array, indices: tuple[Array, ...], values: Array) -> None:
     # A float16 total would stop growing at 2048 times its terms.
-    dtype = np.dtype(np.float32) if x.dtype == np.float16 else x.dtype
+    dtype = compute_type(x.dtype)
     total, width = np.ascontiguousarray(x, dtype), math.prod(values.shape[1:])
     rows = np.ravel_multi_index(indices, x.shape[: len(indices)], mode="wrap")
     values = np.require(values, dtype, ("C", "W")).reshape(-1, width)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autobit.bits import apply_bits
+from autobit.core.dtypes import limits_of
 from autobit.core.layout import Array, Shape
 from autobit.ir.scalar.expression import identity, make_complex
 from autobit.targets.numpy.pointwise import Formula
@@ -93,7 +94,7 @@ class WideFold(NamedTuple):
         if self.rescaled is None or not terms:
             return False
         factors = terms if self.ufunc is np.multiply else 2
-        return np.finfo(given).bits == 64 or factors > 6
+        return limits_of(given).bits == 64 or factors > 6
 
     def compute(self, x: Array, bits: int, dims: Shape, keepdim: bool, divisor: float) -> Array:
         wide, dtype = self.dtypes(x.dtype)

@@ -20,6 +20,7 @@ from autobit.testing.samples import Sample, shown
 # (rtol, atol) by the dtype of one component.
 _TOLERANCES = {
     dtypes.float16: (2e-3, 2e-3),
+    dtypes.bfloat16: (1.6e-2, 1.6e-2),
     dtypes.float32: (4e-6, 1e-5),
     dtypes.float64: (1e-10, 1e-11),
 }

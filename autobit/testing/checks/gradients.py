@@ -38,7 +38,12 @@ from autobit.testing.samples import Sample, shown
 _SETTINGS: dict[str, Any] = {"fast_mode": True, "atol": 1e-7, "rtol": 1e-5, "nondet_tol": 1e-12}
 _SETTINGS["check_bit_views"] = False  # they have a test of their own
 # The error of a narrow gradient, as a share of its largest element.
-_ROUNDING = {dtypes.float16: 2e-2, dtypes.float32: 2e-5, dtypes.complex64: 2e-5}
+_ROUNDING = {
+    dtypes.float16: 2e-2,
+    dtypes.bfloat16: 1.6e-1,
+    dtypes.float32: 2e-5,
+    dtypes.complex64: 2e-5,
+}
 
 
 def _check_numerically(info: OpInfo, check: Callable[..., bool]) -> None:

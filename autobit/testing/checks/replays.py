@@ -76,11 +76,11 @@ def _demand(info: OpInfo, dtype: dtypes.dtype, case: _Case) -> _Demand:
         return _Demand.AGREES
     if dtype in info.eager_in or (case.in_place and "in_place" in info.eager_in):
         return _Demand.REPLAYS
-    # No code is generated for float16, and none need be for a tensor without elements.
+    # No code need be generated for a tensor without elements.
     arguments = case.arguments(case.sample)
     with blaming(case.sample, case.what):
         tensors = tensors_in([arguments, case.function(*arguments)])
-    is_exempt = any(x.dtype is dtypes.float16 or not x.numel() for x in tensors)
+    is_exempt = any(not x.numel() for x in tensors)
     return _Demand.REPLAYS if is_exempt else _Demand.IS_LOWERED
 
 

@@ -43,7 +43,12 @@ from autobit.testing.recording import recording
 from autobit.testing.samples import Maker, Sample, shown
 
 # The error of a sum, as a share of its terms' magnitudes.
-_ROUNDING = {dtypes.float16: 2e-2, dtypes.float32: 1e-4, dtypes.float64: 1e-9}
+_ROUNDING = {
+    dtypes.float16: 2e-2,
+    dtypes.bfloat16: 1.6e-1,
+    dtypes.float32: 1e-4,
+    dtypes.float64: 1e-9,
+}
 _EXAMPLES = 3
 
 

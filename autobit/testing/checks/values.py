@@ -61,7 +61,7 @@ def _reference(info: OpInfo, sample: Sample) -> Any:
             if isinstance(value, Tensor):
                 array = shown(value)
                 wide = complex if value.is_complex() else float
-                return array.astype(wide) if array.dtype.kind in widened_kinds else array
+                return array.astype(wide) if dtypes.kind_of(array.dtype) in widened_kinds else array
             return value._numpy if isinstance(value, dtypes.dtype) else value
 
         args, kwargs = mapped(to_numpy, (sample.args, sample.kwargs))
@@ -83,8 +83,11 @@ def _dtype_arguments(sample: Sample) -> list[dtypes.dtype]:
 
 
 def _check_dtype(sample: Sample, got: np.dtype[Any], reference: np.dtype[Any]) -> None:
-    kind = _KINDS[reference.kind]
-    require(_KINDS[got.kind] == kind, f"the result is {got}, and the reference's is {reference}")
+    kind = _KINDS[dtypes.kind_of(reference)]
+    require(
+        _KINDS[dtypes.kind_of(got)] == kind,
+        f"the result is {got}, and the reference's is {reference}",
+    )
     given = _dtype_arguments(sample) or [x.dtype for x in sample.tensors]
     if kind == "integer" and len(set(given)) == 1 and reference in dtypes.FROM_NUMPY:
         require(got == reference, f"the result is {got}, and the reference's is {reference}")
@@ -98,10 +101,13 @@ def _check_dtype(sample: Sample, got: np.dtype[Any], reference: np.dtype[Any]) -
 
 def _rounded_like(got: Array, wanted: Array) -> Array:
     """`wanted` in the dtype of `got`, unless that would drop a fraction or an imaginary part."""
-    if _KINDS[got.dtype.kind] == _KINDS[wanted.dtype.kind] or got.dtype.kind == "c":
+    if (
+        _KINDS[dtypes.kind_of(got.dtype)] == _KINDS[dtypes.kind_of(wanted.dtype)]
+        or dtypes.kind_of(got.dtype) == "c"
+    ):
         return cast(wanted, got.dtype)
     converted = cast(wanted.real, got.dtype)
-    is_real_to_float = got.dtype.kind == "f" and not np.any(wanted.imag)
+    is_real_to_float = dtypes.kind_of(got.dtype) == "f" and not np.any(wanted.imag)
     return converted if is_real_to_float or np.array_equal(converted, wanted) else wanted
 
 

@@ -14,6 +14,7 @@ from autobit.testing.opinfo import (
     FLOATS,
     INEXACT,
     INTEGERS,
+    SIGNED,
     ErrorInput,
     Maker,
     OpInfo,
@@ -121,7 +122,7 @@ OPINFOS = [
     _activation(
         "hardtanh",
         _hardtanh,
-        INTEGERS[1:] + FLOATS,
+        SIGNED + FLOATS,
         kwargs=({}, {"min_val": -1.5, "max_val": 0.5}),
         errors=_hardtanh_errors,
     ),

@@ -22,6 +22,7 @@ _CASTS = {
     "short": dtypes.int16,
     "int": dtypes.int32,
     "long": dtypes.int64,
+    "bfloat16": dtypes.bfloat16,
     "half": dtypes.float16,
     "float": dtypes.float32,
     "double": dtypes.float64,

@@ -11,7 +11,7 @@ from autobit.core import dtypes
 from autobit.core.layout import Array
 from autobit.testing.opinfo import COMPLEX, REAL, ErrorInput, Maker, OpInfo, Sample
 
-_REAL = tuple(dtype for dtype in REAL if dtype is not dtypes.float16)
+_REAL = tuple(dtype for dtype in REAL if not dtype._is_narrow)
 _FLOATS = (dtypes.float32, dtypes.float64)
 PARTIAL_SUMS_MUST_FIT = {"largest": "the sums of each stage must fit, before they are normalized"}
 

@@ -13,7 +13,7 @@ from autobit.testing.opinfo import NUMERIC, ErrorInput, Maker, OpInfo, Sample
 from autobit.testing.tables import calls, refusals
 
 # The product is rounded to float16 before it is added.
-_ADDED = {dtypes.float16: (2e-3, 1e-2)}
+_ADDED = {dtypes.float16: (2e-3, 1e-2), dtypes.bfloat16: (1.6e-2, 8e-2)}
 
 
 def _product_errors(left: Shape, right: Shape, misfit: Shape) -> Callable[..., Iterator[Any]]:

@@ -12,9 +12,9 @@ from autobit.core import dtypes
 from autobit.core.layout import Array
 from autobit.testing.opinfo import (
     INEXACT,
-    INTEGERS,
     NUMERIC,
     REAL,
+    SIGNED,
     Dtypes,
     ErrorInput,
     Maker,
@@ -73,7 +73,7 @@ def _errors(reduce: str, make: Maker) -> Iterator[ErrorInput]:
 
 
 def _dtypes_of(reduce: str) -> Dtypes:
-    return {"mean": INEXACT + INTEGERS[3:], "amax": REAL, "amin": REAL}.get(reduce, NUMERIC)
+    return {"mean": INEXACT + SIGNED[2:], "amax": REAL, "amin": REAL}.get(reduce, NUMERIC)
 
 
 def _put(x: Array, index: Array, source: Array, accumulate: bool = False) -> Array:

@@ -17,7 +17,7 @@ from autobit.core.dtypes import BOOL, COMPLEX, FLOATING, INTEGER, dtype
 from autobit.core.layout import Layout
 
 NUMBER_TYPES = (bool, int, float, complex, np.bool_, np.number)
-_WIDE_UNSIGNED = dtypes.uint16, dtypes.uint32, dtypes.uint64
+WIDE_UNSIGNED = dtypes.uint16, dtypes.uint32, dtypes.uint64
 
 
 def promote_types(type1: dtype, type2: dtype) -> dtype:
@@ -25,7 +25,7 @@ def promote_types(type1: dtype, type2: dtype) -> dtype:
     low, high = sorted((type1, type2), key=lambda d: d._category)
     if low is high:
         return high
-    if not high.is_floating_point and (low in _WIDE_UNSIGNED or high in _WIDE_UNSIGNED):
+    if not high.is_floating_point and (low in WIDE_UNSIGNED or high in WIDE_UNSIGNED):
         raise RuntimeError(
             f"promotion of {type1} with {type2} is not supported: uint16, uint32 and uint64 meet "
             "only floats and themselves; convert one operand with .to(dtype)"

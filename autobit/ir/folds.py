@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from autobit.core.dtypes import compute_type
+
 # Single precision drifts, and at 2**24 terms stops growing, when it sums a long run in order.
 _MOST_SINGLE_TERMS = 512
 
@@ -21,6 +23,7 @@ def identity_of(ufunc: np.ufunc, dtype: np.dtype[Any]) -> Any:
 
 
 def accumulator_of(ufunc: np.ufunc, dtype: np.dtype[Any], terms: int) -> np.dtype[Any]:
+    dtype = compute_type(dtype)
     if ufunc is np.add and dtype.kind in "fc":
         return np.promote_types(dtype, np.float64 if terms > _MOST_SINGLE_TERMS else np.float32)
     return dtype

@@ -16,16 +16,18 @@ from typing import Any
 
 import numpy as np
 
-from autobit.core.absent_dtypes import bfloat16, complex32
+from autobit.core.absent_dtypes import complex32
 from autobit.core.device import device, layout, memory_format
+from autobit.core.dtypes import bfloat16
 from autobit.core.loading import load_module
 from autobit.core.moved import MOVED
+from autobit.core.promotion import WIDE_UNSIGNED
 from autobit.core.shapes import Size
 from autobit.nn import Module, Parameter, functional
 from autobit.ops.random.generator import Generator
 from autobit.serialization import plain_data, tensors
 from autobit.serialization.errors import CheckpointError, expect
-from autobit.serialization.storages import BFLOAT16, STORAGE_TYPES, UNTYPED
+from autobit.serialization.storages import STORAGE_TYPES, UNTYPED
 from autobit.tensor import Tensor
 from autobit.tensor.history import RemovableHandle
 from autobit.version import Version
@@ -50,8 +52,8 @@ TORCH_NAMES: dict[str, Any] = {
     "torch.device": device,
     "torch.serialization._get_layout": plain_data.layout_named,
     **{f"torch.{order.name}": order for order in memory_format},
-    **{f"torch.{dtype._name}": dtype for dtype in (*STORAGE_TYPES, bfloat16, complex32)},
-    **{kind.name: kind for kind in (*STORAGE_TYPES.values(), BFLOAT16, UNTYPED)},
+    **{f"torch.{dtype._name}": dtype for dtype in (*STORAGE_TYPES, *WIDE_UNSIGNED, complex32)},
+    **{kind.name: kind for kind in (*STORAGE_TYPES.values(), UNTYPED)},
 }
 
 # Classes whose instances take attributes from the file.

@@ -75,15 +75,15 @@ def _read_archive(file: Any, start: int, reading: Reading, mmap: bool) -> Any:
         byteorder = _read(archive, records["byteorder"]) if "byteorder" in records else b"little"
 
         def fetch(key: str, kind: StorageType, count: int) -> Array:
-            record, size = records.get(f"data/{key}"), count * kind.stored.itemsize
+            record, size = records.get(f"data/{key}"), count * kind.dtype.itemsize
             if record is None or record.file_size != size:
                 found = "is missing" if record is None else f"has {record.file_size}"
                 raise CheckpointError(f"the storage {key!r} should have {size} bytes, but {found}")
-            data = None if mapped is None else _in_place(mapped, record, kind.stored.itemsize)
+            data = None if mapped is None else _in_place(mapped, record, kind.dtype.itemsize)
             if data is None:
                 with archive.open(record) as source:
                     data = read_bytes(source, size)
-            return decode(kind, data, byteorder.decode())
+            return decode(kind.dtype, data, byteorder.decode())
 
         return reading.unpickle(io.BytesIO(_read(archive, records["data.pkl"])), fetch)
 

@@ -74,7 +74,7 @@ def load(
 
     Only tensors, plain data and what `serialization.add_safe_globals` admits are built;
     `weights_only=False` adds whole modules, optimizers and schedulers of imported classes. Every
-    tensor comes to the CPU, and bfloat16 widens to float32. With `mmap`, the storages of a zip file
+    tensor comes to the CPU in its own dtype. With `mmap`, the storages of a zip file
     are read on first use. A file object is left just after the checkpoint, where another may
     follow. A file that cannot be loaded raises `serialization.CheckpointError`.
 

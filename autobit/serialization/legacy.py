@@ -56,10 +56,10 @@ def read(source: Source, reading: Reading) -> Any:
         nonlocal least_end
         if key in blanks and (count or blanks[key][1].size):
             raise CheckpointError(f"it describes the storage {key!r} in two ways")
-        least_end += count * kind.stored.itemsize
+        least_end += count * kind.dtype.itemsize
         if not source.reaches(least_end):
             raise CheckpointError("its storages claim more bytes than it has, so it is truncated")
-        blanks[key] = kind, np.zeros(count, kind.loaded._numpy)
+        blanks[key] = kind, np.zeros(count, kind.dtype._numpy)
         return blanks[key][1]
 
     _, version, _ = (reading.unpickle(file, reserve) for _ in range(3))
@@ -73,5 +73,5 @@ def read(source: Source, reading: Reading) -> Any:
         kind, blank = blanks[key]
         if int.from_bytes(file.read(8), "little") != blank.size:
             raise CheckpointError(f"the storage {key!r} does not have its {blank.size} elements")
-        blank[:] = decode(kind, read_bytes(file, blank.size * kind.stored.itemsize))
+        blank[:] = decode(kind.dtype, read_bytes(file, blank.size * kind.dtype.itemsize))
     return obj

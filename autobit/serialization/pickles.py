@@ -15,7 +15,7 @@ from autobit.core.dtypes import FROM_NUMPY
 from autobit.core.layout import Array, address
 from autobit.serialization.allowed import TORCH_NAMES
 from autobit.serialization.plain_data import layout_named
-from autobit.serialization.storages import STORAGE_TYPES
+from autobit.serialization.storages import STORAGE_TYPES, UNTYPED
 from autobit.serialization.tensors import Block, take_apart, take_apart_in_a_cycle
 from autobit.tensor import Tensor
 from autobit.version import Version
@@ -47,9 +47,9 @@ class _Pickler(pickle._Pickler):
         elements = obj.elements
         place = address(elements), elements.size, elements.dtype
         key = self._keys.setdefault(place, str(len(self._keys)))
-        self.blocks.setdefault(key, elements)
-        kind = STORAGE_TYPES[FROM_NUMPY[elements.dtype]]
-        return "storage", kind, key, "cpu", elements.size, *self._id_suffix
+        kind = STORAGE_TYPES.get(FROM_NUMPY[elements.dtype], UNTYPED)
+        self.blocks.setdefault(key, elements.view(kind.dtype._numpy))
+        return "storage", kind, key, "cpu", self.blocks[key].size, *self._id_suffix
 
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, Tensor):

@@ -20,25 +20,26 @@ from autobit.core.loading import load_module
 from autobit.dispatch import read as read_values
 from autobit.serialization.errors import CheckpointError
 from autobit.serialization.files import Path, replacing
-from autobit.serialization.storages import BFLOAT16, STORAGE_TYPES, decode
+from autobit.serialization.storages import decode
 from autobit.serialization.streams import Source
 from autobit.tensor import Tensor
 
 _METADATA = "__metadata__"
-_KINDS = {"BF16": BFLOAT16} | {
-    code: STORAGE_TYPES[dtype]
-    for code, dtype in {
-        "BOOL": dtypes.bool,
-        "U8": dtypes.uint8,
-        "I8": dtypes.int8,
-        "I16": dtypes.int16,
-        "I32": dtypes.int32,
-        "I64": dtypes.int64,
-        "F16": dtypes.float16,
-        "F32": dtypes.float32,
-        "F64": dtypes.float64,
-        "C64": dtypes.complex64,
-    }.items()
+_DTYPES = {
+    "BOOL": dtypes.bool,
+    "U8": dtypes.uint8,
+    "U16": dtypes.uint16,
+    "U32": dtypes.uint32,
+    "U64": dtypes.uint64,
+    "I8": dtypes.int8,
+    "I16": dtypes.int16,
+    "I32": dtypes.int32,
+    "I64": dtypes.int64,
+    "F16": dtypes.float16,
+    "BF16": dtypes.bfloat16,
+    "F32": dtypes.float32,
+    "F64": dtypes.float64,
+    "C64": dtypes.complex64,
 }
 
 
@@ -101,12 +102,12 @@ def read(source: Source) -> dict[str, Tensor]:
 
 
 def load(data: bytes) -> dict[str, Tensor]:
-    """The tensors in the bytes of a file, in order of name. bfloat16 widens to float32."""
+    """The tensors in the bytes of a file, in order of name."""
     tensors = {}
     for name, entry in sorted(_library("safetensors").deserialize(data)):
-        if entry["dtype"] not in _KINDS:
+        if entry["dtype"] not in _DTYPES:
             raise CheckpointError(f"{name!r} has the dtype {entry['dtype']}, which autobit lacks")
-        elements = decode(_KINDS[entry["dtype"]], np.frombuffer(entry["data"], np.uint8))
+        elements = decode(_DTYPES[entry["dtype"]], np.frombuffer(entry["data"], np.uint8))
         tensors[name] = wrap(np.require(elements, requirements=["A", "W"]).reshape(entry["shape"]))
     return tensors
 

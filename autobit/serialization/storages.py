@@ -14,19 +14,15 @@ _CHUNK = 1 << 24
 
 
 class StorageType(NamedTuple):
-    """Stands for one of PyTorch's storage classes: the elements in the file, and in memory."""
+    """Stands for one of PyTorch's storage classes."""
 
     name: str
-    stored: np.dtype[Any]
-    loaded: dtypes.dtype
+    dtype: dtypes.dtype
 
 
-def _plain(name: str, dtype: dtypes.dtype) -> StorageType:
-    return StorageType(name, dtype._numpy, dtype)
-
-
+# The wide unsigned integers have none, and lie on untyped storages.
 STORAGE_TYPES = {
-    dtype: _plain(f"torch.{name}Storage", dtype)
+    dtype: StorageType(f"torch.{name}Storage", dtype)
     for name, dtype in {
         "Bool": dtypes.bool,
         "Byte": dtypes.uint8,
@@ -35,26 +31,24 @@ STORAGE_TYPES = {
         "Int": dtypes.int32,
         "Long": dtypes.int64,
         "Half": dtypes.float16,
+        "BFloat16": dtypes.bfloat16,
         "Float": dtypes.float32,
         "Double": dtypes.float64,
         "ComplexFloat": dtypes.complex64,
         "ComplexDouble": dtypes.complex128,
     }.items()
 }
-BFLOAT16 = StorageType("torch.BFloat16Storage", np.dtype(np.uint16), dtypes.float32)
-UNTYPED = _plain("torch.storage.UntypedStorage", dtypes.uint8)
+UNTYPED = StorageType("torch.storage.UntypedStorage", dtypes.uint8)
 
 
-def decode(kind: StorageType, data: Array, byteorder: Any = "little") -> Array:
+def decode(dtype: dtypes.dtype, data: Array, byteorder: Any = "little") -> Array:
     """The elements that the flat bytes `data` stand for, on that memory where possible."""
-    elements = data.view(kind.stored.newbyteorder(byteorder)).astype(kind.stored, copy=False)
-    if kind is BFLOAT16:
-        # A bfloat16 is the upper half of the float32 of the same value.
-        return np.left_shift(elements, 16, dtype=np.uint32).view(np.float32)
-    if kind.loaded is dtypes.bool:
+    if dtype is dtypes.bool:
         # Generated loops rely on a bool being 0 or 1.
         return data != 0
-    return elements.view(kind.stored)
+    # ml_dtypes takes no notice of a byte order.
+    stored = np.dtype(np.uint16) if dtype is dtypes.bfloat16 else dtype._numpy
+    return data.view(stored.newbyteorder(byteorder)).astype(stored, copy=False).view(dtype._numpy)
 
 
 def encode(elements: Array) -> memoryview:

@@ -15,6 +15,7 @@ from autobit.core.shapes import MAX_DIMS
 from autobit.dispatch import read
 from autobit.nn.parameter import Buffer, Parameter
 from autobit.serialization.errors import CheckpointError, expect
+from autobit.serialization.storages import STORAGE_TYPES
 from autobit.tensor import Tensor
 from autobit.tensor.constructors import with_class
 from autobit.tensor.pickling import set_state
@@ -164,6 +165,6 @@ def _plain_call(tensor: Tensor, requires_grad: bool) -> Call:
     args = block, offset // step, array.shape, strides, requires_grad, _NO_HOOKS.copy()
     marks = dict.fromkeys(sorted(bit_names(tensor._bits)), True)
     metadata = (marks,) if marks else ()
-    if array.dtype == storage.root.dtype:
+    if array.dtype == storage.root.dtype and tensor._dtype in STORAGE_TYPES:
         return rebuild, (*args, *metadata)
     return rebuild_as, (*args, tensor._dtype, *metadata)

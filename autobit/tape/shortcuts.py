@@ -26,7 +26,7 @@ _patience = 8
 _sightings: dict[Any, int] = {}
 _MOST_SIGHTINGS = 2048
 _LONGEST_LIST = 32
-_PLAIN = frozenset([int, bool, str, type(None), type(...), dtypes.dtype])
+_PLAIN = frozenset([int, bool, str, type(None), type(...), dtypes.dtype, type(dtypes.bfloat16)])
 _are_ints = frozenset([int]).issuperset
 
 

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import ctypes
 import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from autobit.bits import BIT_NAMED, bit_names
-from autobit.core.base import layout_of
+from autobit.core import dtypes
+from autobit.core.base import TensorBase, layout_of
 from autobit.core.device import DeviceLike, check_cpu
 from autobit.core.layout import Array, address
 from autobit.core.storage import no_values_error
 from autobit.dispatch import read
-from autobit.ops.creation.from_data import obstacle_to_sharing, on_host
+from autobit.ops.creation.from_data import from_numpy, obstacle_to_sharing, on_host
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -22,6 +24,9 @@ __all__ = ["from_dlpack", "to_dlpack"]
 
 _CPU = 1, 0  # DLPack's device type and number
 _UNVERSIONED, _VERSIONED = "dltensor", "dltensor_versioned"
+# Where the struct in each kind of capsule has its type code, and after that the number of bits.
+_TYPE_CODE_AT = {_UNVERSIONED: 20, _VERSIONED: 52}
+_UNSIGNED, _BFLOAT = 1, 4
 
 
 class _Capsule:
@@ -62,7 +67,7 @@ def _export(source: Any, to_cpu: bool, copy: bool | None) -> tuple[Any, bool]:
         return source.__dlpack__(), False
 
 
-def _consume(capsule: Any) -> Array:
+def _name_of(capsule: Any) -> str:
     # Python shows the name of a capsule nowhere else. Whoever consumes one renames it.
     name = re.search('"(.*)"', repr(capsule))
     if name is None or name[1] not in (_UNVERSIONED, _VERSIONED):
@@ -70,9 +75,25 @@ def _consume(capsule: Any) -> Array:
             f"from_dlpack: got the invalid {capsule!r}; a capsule can be consumed only once, so "
             "export the array again"
         )
+    return name[1]
+
+
+def _type_of(capsule: Any) -> Any:
+    """A capsule's type code and bits, to write to: NumPy can pass bfloat16 only as uint16."""
+    name = _name_of(capsule)
+    signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    start = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name.encode())
+    return (ctypes.c_uint8 * 2).from_address(start + _TYPE_CODE_AT[name])
+
+
+def _consume(capsule: Any) -> Array:
+    is_versioned, element = _name_of(capsule) == _VERSIONED, _type_of(capsule)
+    if is_bfloat16 := element[:] == [_BFLOAT, 16]:
+        element[0] = _UNSIGNED
     array = np.from_dlpack(_Capsule(capsule))
     # Only a versioned capsule can say that it is read-only, and NumPy takes the others to be so.
-    return np.asarray(_Writable(array)) if name[1] == _UNVERSIONED else array
+    array = array if is_versioned else np.asarray(_Writable(array))
+    return array.view(dtypes.bfloat16._numpy) if is_bfloat16 else array
 
 
 def from_dlpack(ext_tensor: Any, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:
@@ -89,7 +110,11 @@ def from_dlpack(ext_tensor: Any, *, device: DeviceLike = None, copy: bool | None
     array = _consume(capsule)
     if copy is False and (obstacle := obstacle_to_sharing(array)):
         raise BufferError(f"from_dlpack: the array has {obstacle}; leave copy=False out")
-    return on_host(array.copy(order="K") if copy and not knows_of_copy else array)
+    array = array.copy(order="K") if copy and not knows_of_copy else array
+    # As in `as_tensor`, a wide unsigned dtype has to be asked for.
+    return (
+        from_numpy(array) if copy is False or isinstance(ext_tensor, TensorBase) else on_host(array)
+    )
 
 
 def to_dlpack(tensor: Tensor) -> Any:
@@ -128,7 +153,12 @@ class Methods:
         if stream not in (None, -1):
             raise BufferError(f"__dlpack__: the CPU has no stream {stream}; leave it out")
         array = read(self, "__dlpack__()")
-        return array.__dlpack__(max_version=max_version, dl_device=dl_device, copy=copy)
+        if is_bfloat16 := self._dtype is dtypes.bfloat16:
+            array = array.view(np.uint16)
+        capsule = array.__dlpack__(max_version=max_version, dl_device=dl_device, copy=copy)
+        if is_bfloat16:
+            _type_of(capsule)[0] = _BFLOAT
+        return capsule
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _CPU

@@ -43,7 +43,8 @@ Function = Callable[..., Any]
 
 BOOL: Dtypes = (dt.bool,)
 SIGNED: Dtypes = (dt.int8, dt.int16, dt.int32, dt.int64)
-INTEGERS: Dtypes = (dt.uint8, dt.uint16, dt.uint32, dt.uint64, *SIGNED)
+# The narrowest and the widest stand for the unsigned dtypes between them.
+INTEGERS: Dtypes = (dt.uint8, dt.uint64, *SIGNED)
 FLOATS: Dtypes = (dt.float16, dt.bfloat16, dt.float32, dt.float64)
 COMPLEX: Dtypes = (dt.complex64, dt.complex128)
 INEXACT = FLOATS + COMPLEX

@@ -11,6 +11,7 @@ import numpy as np
 
 from autobit.core import dtypes as dt
 from autobit.core.layout import Array
+from autobit.core.promotion import WIDE_UNSIGNED
 from autobit.testing.opinfo import ALL, Dtypes, Function, Maker, OpInfo, Sample
 
 Domain = tuple[float | None, float | None]
@@ -97,7 +98,8 @@ def binary(
         yield Sample(left((3, 1)), right((2, 1, 2)), **options)
         if scalars:
             yield Sample(left((5,)), right(()).item(), **options)
-        if mixed and (partner := _PARTNERS[make.dtype._category]) in dtypes:
+        partner = dt.float32 if make.dtype in WIDE_UNSIGNED else _PARTNERS[make.dtype._category]
+        if mixed and partner in dtypes:
             yield Sample(left((2, 3)), right((3,), dtype=partner, constant=True), **options)
         yield Sample(left((4,)), right(()), **options)
         yield Sample(left(()), right(()), **options)

@@ -54,7 +54,7 @@ def test_the_fixtures_open(writer, mmap):
     # Under a constant gradient, each step of Adam is as long as the learning rate.
     np.testing.assert_allclose(layer.weight.tolist(), [[0, 1]], atol=1e-5)
     if writer != "autobit":
-        assert state["bfloat16"].dtype is ab.float32
+        assert state["bfloat16"].dtype is ab.bfloat16
         assert state["bfloat16"].tolist() == [1.5, -226 * 2.0**120]
 
 

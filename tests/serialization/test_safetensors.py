@@ -20,11 +20,11 @@ def test_the_shown_values_are_written(tmp_path):
     assert ab.load(path)["step"].add_(1).item() == 8
 
 
-def test_bfloat16_widens_and_truncation_is_refused():
+def test_bfloat16_is_read_and_truncation_is_refused():
     header = json.dumps({"x": {"dtype": "BF16", "shape": [1], "data_offsets": [0, 2]}}).encode()
     data = len(header).to_bytes(8, "little") + header + b"\xc0\x3f"
     x = ab.load(io.BytesIO(data))["x"]
-    assert (x.dtype, x.tolist()) == (ab.float32, [1.5])
+    assert (x.dtype, x.tolist()) == (ab.bfloat16, [1.5])
     with pytest.raises(CheckpointError, match="truncated"):
         ab.load(io.BytesIO(data[:-1]))
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autobit.core import dtypes
+from autobit.core.device import CPU
 from autobit.core.grad_mode import no_grad
 from autobit.dispatch import check_writable
 from autobit.nn.parameter import Parameter
@@ -107,7 +108,11 @@ def _mismatch(key: str, target: Tensor, source: object, assign: bool) -> str | N
 
 
 def _adopt(owner: Module, name: str, source: Tensor) -> None:
-    if isinstance(old := getattr(owner, name), Parameter):
+    old = getattr(owner, name)
+    # A float32 model that has memory stays one, as for programs whose `load` widened bfloat16.
+    if (source._dtype, old._dtype, old._layout.device) == (dtypes.bfloat16, dtypes.float32, CPU):
+        source = source.detach().float()
+    if isinstance(old, Parameter):
         source = source if isinstance(source, Parameter) else Parameter(source, False)
         source.requires_grad_(old.requires_grad)
     setattr(owner, name, source)

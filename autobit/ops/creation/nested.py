@@ -13,7 +13,7 @@ from autobit.core import dtypes
 from autobit.core.base import TensorBase
 from autobit.core.device import META, device
 from autobit.core.layout import Array, Shape
-from autobit.core.promotion import NUMBER_TYPES, category_of_number, promote_types
+from autobit.core.promotion import NUMBER_TYPES, WIDE_UNSIGNED, category_of_number, promote_types
 from autobit.core.quiet import quiet
 from autobit.core.shapes import MAX_DIMS
 from autobit.dispatch import read
@@ -30,10 +30,11 @@ def array_from(op: str, data: Any, dtype: dtypes.dtype | None, where: device) ->
     _check_depth(op, data)
     shape: Shape = ()
     level, kinds = [data], {type(data)}
-    while level and not all(issubclass(kind, NUMBER_TYPES) for kind in kinds):
+    while level and not all(map(_is_number_type, kinds)):
         if kinds == {np.ndarray} and len({(x.shape, x.dtype) for x in level}) == 1:
             return _cast_array(op, np.array(level), dtype).reshape(shape + level[0].shape)
         if not kinds <= {list, tuple}:
+            dtype = dtype or _unsigned_dtype_of(level)
             level = [_opened(op, x, where) for x in level]
         lengths = {len(x) if isinstance(x, (list, tuple)) else None for x in level}
         if len(lengths) > 1:
@@ -43,6 +44,19 @@ def array_from(op: str, data: Any, dtype: dtypes.dtype | None, where: device) ->
             level = list(chain.from_iterable(level))
         kinds = set(map(type, level))
     return _cast_numbers(op, level, kinds, dtype).reshape(shape)
+
+
+def _is_number_type(kind: type) -> bool:
+    # A bfloat16 scalar is no `np.number`.
+    return issubclass(kind, NUMBER_TYPES) or (
+        issubclass(kind, np.generic) and dtypes.is_narrow(np.dtype(kind))
+    )
+
+
+def _unsigned_dtype_of(items: list[Any]) -> dtypes.dtype | None:
+    """That of tensors which all have one wide unsigned dtype, for they have asked for it."""
+    found = {x._dtype if isinstance(x, TensorBase) else None for x in items}
+    return found.pop() if len(found) == 1 and found.issubset(WIDE_UNSIGNED) else None
 
 
 def _is_sequence(item: object) -> bool:
@@ -121,7 +135,7 @@ def _cast_numbers(
         issubclass(kind, (complex, np.complexfloating)) for kind in kinds
     ):
         raise TypeError(f"{op}: {dtype} cannot hold complex numbers; pass a complex dtype")
-    integral = dtype._category == dtypes.INTEGER
+    integral = dtype._category == dtypes.INTEGER and dtype is not dtypes.uint64
     try:
         array = quiet().run(np.array, numbers, np.int64 if integral else dtype._numpy)
     except (OverflowError, ValueError) as error:

@@ -89,7 +89,9 @@ def _check_dtype(sample: Sample, got: np.dtype[Any], reference: np.dtype[Any]) -
         f"the result is {got}, and the reference's is {reference}",
     )
     given = _dtype_arguments(sample) or [x.dtype for x in sample.tensors]
-    if kind == "integer" and len(set(given)) == 1 and reference in dtypes.FROM_NUMPY:
+    # NumPy totals narrower unsigned integers in uint64, and PyTorch in int64.
+    is_comparable = reference != np.uint64 or dtypes.uint64 in given
+    if kind == "integer" and len(set(given)) == 1 and is_comparable:
         require(got == reference, f"the result is {got}, and the reference's is {reference}")
     elif kind in ("float", "complex") and reference in (np.float64, np.complex128):
         inexact = [d for d in given if dtypes.is_inexact(d)] or [dtypes.get_default_dtype()]

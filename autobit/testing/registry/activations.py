@@ -184,7 +184,7 @@ OPINFOS = [
     _activation(
         "cardioid",
         lambda z: z * (1 + np.cos(np.angle(z))) / 2,
-        INEXACT[1:],
+        INEXACT[2:],
         special=False,
         range_limits=_THROUGH_THE_PHASE,
     ),

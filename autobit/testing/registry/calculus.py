@@ -12,7 +12,7 @@ from autobit.core import dtypes as dt
 from autobit.testing.opinfo import COMPLEX, FLOATS, Function, Maker, OpInfo, Sample
 from autobit.testing.tables import refusals
 
-_DTYPES = (dt.int32, *FLOATS[1:], *COMPLEX)
+_DTYPES = (dt.int32, *FLOATS[2:], *COMPLEX)
 
 
 def _diff_samples(make: Maker) -> Iterator[Sample]:

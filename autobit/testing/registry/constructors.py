@@ -10,7 +10,7 @@ import numpy as np
 
 import autobit
 from autobit.core import dtypes
-from autobit.testing.opinfo import ErrorInput, Maker, OpInfo, Sample
+from autobit.testing.opinfo import ALL, ErrorInput, Maker, OpInfo, Sample
 
 
 def _tensor_samples(make: Maker) -> Iterator[Sample]:
@@ -107,6 +107,7 @@ OPINFOS = [
         "from_dlpack",
         _array_samples,
         np.asarray,
+        tuple(x for x in ALL if x is not dtypes.bfloat16),  # NumPy cannot export it
         follows_default_device=False,
         differentiable=False,
         check_dtype=False,

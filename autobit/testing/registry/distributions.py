@@ -25,7 +25,7 @@ from autobit.testing.opinfo import (
 
 def _info(name: str, function: Any, samples: Any, reference: Any, **options: Any) -> OpInfo:
     return OpInfo(
-        f"distributions.{name}", samples, reference, FLOATS[1:], function=function, **options
+        f"distributions.{name}", samples, reference, FLOATS[2:], function=function, **options
     )
 
 

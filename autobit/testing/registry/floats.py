@@ -12,7 +12,8 @@ from autobit.testing.pointwise import binary, unary
 
 
 def _whole_powers(make: Maker) -> Iterator[Sample]:
-    yield Sample(make(3), make.index(3, 4, low=-3))
+    if make.dtype is not dt.uint64:  # which does not meet int64
+        yield Sample(make(3), make.index(3, 4, low=-3))
     if make.dtype is dt.float32:
         # Neither power of 2 is a float32, though both results are.
         powers = make.of([200, -200, 500], dtype=dt.int32)

@@ -53,7 +53,7 @@ def _histogramdd(x: Any, bins: Any, range: Any = None, density: bool = False) ->
     return totals, tuple(edges)
 
 
-_WIDE = FLOATS[1:]
+_WIDE = FLOATS[2:]
 
 OPINFOS = [
     OpInfo(

@@ -8,14 +8,21 @@ import numpy as np
 import scipy.linalg
 
 from autobit.core.layout import Array
+from autobit.core.promotion import WIDE_UNSIGNED
+from autobit.tensor import Tensor
 from autobit.testing.opinfo import ErrorInput, Maker, OpInfo, Sample
+
+
+def _weakest(make: Maker, shape: tuple[int, ...]) -> Tensor:
+    """Bools, for a dtype that promotion lets them meet."""
+    return make(shape) if make.dtype in WIDE_UNSIGNED else make.mask(shape)
 
 
 def _cat_samples(make: Maker) -> Iterator[Sample]:
     twice = make((2, 1))
     yield Sample([twice, make((2, 3)), make((2, 0)), twice], -1)
     yield Sample((make(2),))
-    yield Sample([make(0), make((2, 2)), make.mask((2, 1))], dim=1)
+    yield Sample([make(0), make((2, 2)), _weakest(make, (2, 1))], dim=1)
 
 
 def _cat(parts: list[Array], dim: int = 0) -> Array:
@@ -34,7 +41,7 @@ def _cat_errors(make: Maker) -> Iterator[ErrorInput]:
 
 def _stack_samples(make: Maker) -> Iterator[Sample]:
     yield Sample([make((2, 3)), make((2, 3))], -2)
-    yield Sample([make(()), make(()), make.mask(())], 0)
+    yield Sample([make(()), make(()), _weakest(make, ())], 0)
     yield Sample([make(0)], 1)
 
 

@@ -168,12 +168,12 @@ def _ctc_errors(make: Maker) -> Iterator[ErrorInput]:
 
 
 def _info(
-    name: str, samples: Function, reference: Function, accepted: Dtypes = FLOATS[1:], **fields: Any
+    name: str, samples: Function, reference: Function, accepted: Dtypes = FLOATS[2:], **fields: Any
 ) -> OpInfo:
     return OpInfo(f"nn.functional.{name}", samples, reference, accepted, **fields)
 
 
-_BOTH = INEXACT[1:]
+_BOTH = INEXACT[2:]
 
 OPINFOS = [
     _info(

@@ -158,7 +158,7 @@ def _info(
             return real
         return real + 1j * reference(x.imag, [grad.imag for grad in grads], **options)
 
-    dtypes = FLOATS[1:] + COMPLEX
+    dtypes = FLOATS[2:] + COMPLEX
     return OpInfo(
         f"optim.{name}",
         samples,

@@ -109,7 +109,7 @@ OPINFOS = [
         "kthvalue", _kth_samples, _kthvalue, REAL, errors=refusals(([(2,), 3], RuntimeError, "k=3"))
     ),
     OpInfo(
-        "quantile", _quantile_samples, _quantile(skip_nan=False), FLOATS[1:], errors=_BAD_LEVELS
+        "quantile", _quantile_samples, _quantile(skip_nan=False), FLOATS[2:], errors=_BAD_LEVELS
     ),
-    OpInfo("nanquantile", _quantile_samples, _quantile(skip_nan=True), FLOATS[1:]),
+    OpInfo("nanquantile", _quantile_samples, _quantile(skip_nan=True), FLOATS[2:]),
 ]

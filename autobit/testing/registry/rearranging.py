@@ -41,7 +41,7 @@ def _diag_embed(x: Array, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Ar
 
 
 def _trace(x: Array) -> Any:
-    return np.trace(x, dtype=np.int64 if x.dtype.kind in "biu" else None)
+    return np.trace(x, dtype=np.int64 if np.can_cast(x.dtype, np.int64) else None)
 
 
 _triangle_samples = _samples(((2, 2, 3), 1), ((3, 2),), ((3, 3), -1), ((2, 2), 9), ((0, 2),))

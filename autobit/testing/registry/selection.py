@@ -67,6 +67,10 @@ def _clamp_errors(make: Maker) -> Iterator[ErrorInput]:
 
 
 def _nan_to_num(x: Any, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    if x.dtype.kind == "V":  # NumPy leaves bfloat16 as it is
+        largest = dt.finfo(dt.bfloat16).max
+        wide = _nan_to_num(x.astype(np.float32), nan, posinf or largest, neginf or -largest)
+        return wide.astype(x.dtype)
     return np.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)
 
 

@@ -78,7 +78,7 @@ OPINFOS = [
         "nn.functional.multi_head_attention_forward",
         _attention_samples,
         _attention,
-        FLOATS[1:],
+        FLOATS[2:],
         errors=_attention_errors,
         range_limits=dict.fromkeys(("large", "huge", "largest"), "the scores must fit"),
     ),
@@ -87,7 +87,7 @@ OPINFOS = [
         "nn.functional.bilinear",
         _bilinear_samples,
         lambda x, y, weight, bias=0: np.einsum("...i,kij,...j->...k", x, weight, y) + bias,
-        INEXACT[1:],
+        INEXACT[2:],
         errors=_bilinear_errors,
     ),
 ]

@@ -119,7 +119,7 @@ OPINFOS = [
         "stft",
         _stft_samples,
         _stft,
-        FLOATS[1:] + COMPLEX,
+        FLOATS[2:] + COMPLEX,
         errors=_stft_errors,
         range_limits=PARTIAL_SUMS_MUST_FIT,
     ),

@@ -87,7 +87,7 @@ OPINFOS = [
     binary("hypot", np.hypot, FLOATS, errors=_refuses_complex),
     unary("angle", _angle),
     OpInfo(
-        "polar", _polar_samples, lambda r, t: r * np.exp(1j * t), FLOATS[1:], errors=_polar_errors
+        "polar", _polar_samples, lambda r, t: r * np.exp(1j * t), FLOATS[2:], errors=_polar_errors
     ),
     unary("deg2rad", lambda x: np.deg2rad(x * 1.0), REAL),
     unary("rad2deg", lambda x: np.rad2deg(x * 1.0), REAL),

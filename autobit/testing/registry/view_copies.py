@@ -76,7 +76,7 @@ OPINFOS = [
     _copy("unfold", 4, (0, 2, 1), lambda x, *_: np.stack([x[:3], x[1:]], 1)),
     _copy("unsqueeze", 3, (1,), np.expand_dims),
     _copy("view", (2, 3), ((3, 2),), np.reshape),
-    _copy("view_as_complex", (3, 2), (), lambda x: x @ [1, 1j], dtypes=FLOATS[1:]),
+    _copy("view_as_complex", (3, 2), (), lambda x: x @ [1, 1j], dtypes=FLOATS[2:]),
     _copy("view_as_real", 3, (), lambda z: np.stack([z.real, z.imag], 1), dtypes=COMPLEX),
     OpInfo(
         "select_scatter",

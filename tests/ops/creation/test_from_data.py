@@ -71,7 +71,6 @@ def test_buffers():
 @pytest.mark.parametrize(
     ("array", "error", "words"),
     [
-        (np.arange(3).astype("m8[s]"), TypeError, "timedelta64"),
         (np.arange(3.0).astype(np.dtype(float).newbyteorder()), ValueError, "byte order"),
         (np.arange(3)[::-1], ValueError, "negative"),
         (np.ones(3, [("a", "f4"), ("b", "i2")])["a"], ValueError, "item size"),

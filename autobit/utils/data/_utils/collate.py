@@ -42,7 +42,7 @@ def _sequence_like(model: Any, items: list[Any]) -> Any:
 def default_convert(data: Any) -> Any:
     """One sample, with a tensor for each NumPy array or scalar in it."""
     if isinstance(data, (np.ndarray, np.generic)):
-        return data if data.dtype.kind in _NOT_NUMBERS else on_host(data)
+        return data if dtypes.kind_of(data.dtype) in _NOT_NUMBERS else on_host(data)
     if isinstance(data, Mapping):
         return _mapping_like(data, {key: default_convert(data[key]) for key in data})
     if isinstance(data, Sequence) and not isinstance(data, (str, bytes)):
@@ -58,7 +58,7 @@ def default_collate(batch: Sequence[Any]) -> Any:
     first = batch[0]
     if isinstance(first, Tensor):
         return stack(list(batch))
-    if isinstance(first, np.ndarray) and first.dtype.kind not in _NOT_NUMBERS:
+    if isinstance(first, np.ndarray) and dtypes.kind_of(first.dtype) not in _NOT_NUMBERS:
         return stack([on_host(array) for array in batch])
     if isinstance(first, (np.number, np.bool_, int)):
         return tensor(batch, device=CPU)

@@ -52,7 +52,7 @@ Operands = Sequence[Any]
 Params = dict[str, Any]
 Kernel = Callable[..., Any]
 Rules = Sequence[Callable[..., Any] | Rule | None]
-# From one sample's call to the results of all, along a first dimension. None asks for the loop.
+# From one sample's call to the results of all, along a first dimension; None declines.
 BatchRule = Callable[[Batch, "Op", Operands, Params], Any]
 
 OPS: dict[str, Op] = {}
@@ -91,13 +91,13 @@ class Traits(TypedDict, total=False):
     # The function that turns a call into statements, by its path in `compiler/lowering`.
     lowering: str
 
-    # How it runs on a batch is one of these four. With none, it runs once for each sample.
+    # Under `vmap` its own rule is asked first, then the next three. Else it runs for each sample.
+    batching: BatchRule
     # The parameters that name dimensions or their memory `order`. It treats all others alike.
     dim_params: tuple[str, ...]
     # How many last dimensions it works on, in all operands or in each. The others are a stack.
     core_dims: int | tuple[int, ...]
     samples_first: bool  # the first dimension of each tensor counts independent samples
-    batching: BatchRule
 
 
 class Op:

@@ -1,16 +1,30 @@
-"""Per-sample gradients of the MLP job through `vmap`, beside PyTorch."""
+"""Per-sample gradients of the MLP job and of a small CNN through `vmap`, beside PyTorch."""
 
 import numpy as np
 from engines import Engine, print_table, race
 from workloads import initialised, normal
 
 
-def gradients(T, compiles):
-    nn, rng = T.nn, np.random.default_rng(0)
+def mlp(nn):
     layers = [nn.Linear(64, 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU(), nn.Linear(128, 10)]
+    return layers, (64,)
+
+
+def cnn(nn):
+    layers = [nn.Conv2d(1, 16, 3, padding=1), nn.GroupNorm(4, 16), nn.ReLU(), nn.MaxPool2d(2)]
+    layers += [nn.Conv2d(16, 32, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)]
+    return [*layers, nn.Flatten(), nn.Linear(32 * 7 * 7, 10)], (1, 28, 28)
+
+
+MODELS = {"MLP": mlp, "CNN": cnn}
+
+
+def gradients(T, name, compiles):
+    nn, rng = T.nn, np.random.default_rng(0)
+    layers, shape = MODELS[name](nn)
     model = initialised(T, rng, nn.Sequential(*layers))
     params = {name: x.detach() for name, x in model.named_parameters()}
-    batch = normal(T, rng, 64, 64), T.from_numpy(rng.integers(0, 10, 64))
+    batch = normal(T, rng, 64, *shape), T.from_numpy(rng.integers(0, 10, 64))
 
     def loss(params, x, label):
         logits = T.func.functional_call(model, params, (x[None],))
@@ -21,14 +35,14 @@ def gradients(T, compiles):
     return lambda: each(params, *batch)["0.weight"][5].abs().sum()
 
 
-def per_sample():
+def rows_of(name):
     with Engine("autobit") as ours, Engine("torch", threads=1) as alone, Engine("torch") as both:
         times, sums = race(
             {
-                "Eager": (ours, gradients, False),
-                "Compiled": (ours, gradients, True),
-                "alone": (alone, gradients, False),
-                "both": (both, gradients, False),
+                "Eager": (ours, gradients, name, False),
+                "Compiled": (ours, gradients, name, True),
+                "alone": (alone, gradients, name, False),
+                "both": (both, gradients, name, False),
             }
         )
     torch = min(times["alone"], times["both"])
@@ -36,8 +50,17 @@ def per_sample():
     for mode in "Eager", "Compiled":
         np.testing.assert_allclose(sums[mode], sums["both"], 1e-4)
         rows.append(
-            [mode, f"{torch * 1e3:.3f}", f"{times[mode] * 1e3:.3f}", f"{times[mode] / torch:.2f}"]
+            [
+                name,
+                mode,
+                f"{torch * 1e3:.3f}",
+                f"{times[mode] * 1e3:.3f}",
+                f"{times[mode] / torch:.2f}",
+            ]
         )
-    print_table(
-        "Per-sample gradients", ["Mode", "PyTorch ms", "autobit ms", "autobit / PyTorch"], rows
-    )
+    return rows
+
+
+def per_sample():
+    heads = ["Model", "Mode", "PyTorch ms", "autobit ms", "autobit / PyTorch"]
+    print_table("Per-sample gradients", heads, [row for name in MODELS for row in rows_of(name)])

@@ -47,6 +47,10 @@ class Listener:
         """A copy of a bit view that is made only for the sake of its bits."""
         return run()
 
+    def loop(self, op: Any, run: Run) -> Any:
+        """An op that `vmap` calls once for each sample, since it has no way to batch it."""
+        return run()
+
 
 def with_listeners(event: str, run: Run, *details: Any) -> Any:
     """Run an event inside this thread's listeners."""

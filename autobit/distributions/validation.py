@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from autobit.core.layout import Array
-from autobit.dispatch import Op
+from autobit.core.levels import Batch
+from autobit.dispatch import Op, Operands, Params
 from autobit.ops.shape_rules import mask_of
 
 
@@ -16,10 +19,17 @@ def _require(valid: Array, value: Array, *, complaint: str, event_dim: int) -> A
     return np.ones((), bool)
 
 
+def _batch_require(level: Batch, op: Op, operands: Operands, params: Params) -> Any:
+    valid, value = operands
+    values = level.aligned(value, valid._layout.ndim + params["event_dim"])
+    return level.batch_of(op(level.batch_of(valid), values, **params)).contiguous()
+
+
 REQUIRE = Op(
     "require",
     _require,
     (),
     shape=lambda valid, value, **params: mask_of(()),
     lowering="checks.require",
+    batching=_batch_require,
 )

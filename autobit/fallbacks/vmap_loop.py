@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from autobit.core.levels import Batch, batch_order
+from autobit.core.listeners import with_listeners
 from autobit.ops.copies.conversion import converted
 from autobit.ops.copies.joining import STACK
 from autobit.ops.views.splitting import UNBIND
@@ -30,6 +32,10 @@ def _stacked(samples: Sequence[Tensor]) -> Tensor:
 
 
 def run(level: Batch, op: Op, operands: Operands, params: Params) -> Any:
+    return with_listeners("loop", partial(_each_in_turn, level, op, operands, params), op)
+
+
+def _each_in_turn(level: Batch, op: Op, operands: Operands, params: Params) -> Any:
     if not level.size:
         raise RuntimeError(f"vmap: {op.name} runs sample by sample; pass at least one sample")
     columns = [

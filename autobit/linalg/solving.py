@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autobit.core.base import layout_of
+from autobit.core.levels import Batch
 from autobit.core.shapes import as_int, wrap_dims
-from autobit.dispatch import Op
+from autobit.dispatch import Op, Operands, Params
 from autobit.linalg import shape_rules
 from autobit.linalg.matrices import (
     Grads,
@@ -67,13 +68,32 @@ def _triangular_rule(
     return a_grad.triu(int(unit)) if upper else a_grad.tril(-int(unit)), b_grad
 
 
-SOLVE = Op("solve", lapack.solve, joint=_solve_rule, shape=shape_rules.solve)
+def _batch_as_columns(level: Batch, op: Op, operands: Operands, params: Params) -> Any:
+    """Samples that share their matrix are more right-hand sides, so it is factored once."""
+    a, b = operands
+    if level.has(a):
+        return None
+    found: Any = op(a, level.batch_of(b).movedim(0, -2).flatten(-2), **params)
+    x, *info = found if type(found) is tuple else (found,)
+    x = x.unflatten(-1, (level.size, b.shape[-1])).movedim(-2, 0)
+    return (x, level.batch_of(info[0]).contiguous()) if info else x
+
+
+SOLVE = Op(
+    "solve",
+    lapack.solve,
+    joint=_solve_rule,
+    shape=shape_rules.solve,
+    core_dims=2,
+    batching=_batch_as_columns,
+)
 SOLVE_TRIANGULAR = Op(
     "solve_triangular",
     lapack.solve_triangular,
     joint=_triangular_rule,
     shape=shape_rules.solve_triangular,
     core_dims=2,
+    batching=_batch_as_columns,
 )
 
 

@@ -56,7 +56,9 @@ def _check_phase(x: Array, turns: Array, *, blame: str) -> Array:
     return x.copy()
 
 
-PHASE_CHECKED = Op("phase_checked", _check_phase, [lambda grad: grad, None], shape=row_major)
+PHASE_CHECKED = Op(
+    "phase_checked", _check_phase, [lambda grad: grad, None], shape=row_major, core_dims=2
+)
 
 
 def _in_basis(basis: Tensor, grad: Tensor, blame: str) -> Tensor:
@@ -135,9 +137,9 @@ def _svd_rule(grads: Grads, out: Sequence[Tensor], blame: str) -> Tensor:
     return left @ v.mH
 
 
-EIGH = Op("eigh", lapack.eigh, [_eigh_rule], shape=shape_rules.eigh)
-EIG = Op("eig", lapack.eig, [_eig_rule], shape=shape_rules.eig)
-SVD = Op("svd", lapack.svd, [_svd_rule], shape=shape_rules.svd)
+EIGH = Op("eigh", lapack.eigh, [_eigh_rule], shape=shape_rules.eigh, core_dims=2)
+EIG = Op("eig", lapack.eig, [_eig_rule], shape=shape_rules.eig, core_dims=2)
+SVD = Op("svd", lapack.svd, [_svd_rule], shape=shape_rules.svd, core_dims=2)
 
 
 def _eigh(op: str, a: Tensor, triangle: str, vectors: bool) -> Sequence[Tensor]:

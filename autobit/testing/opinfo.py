@@ -126,6 +126,8 @@ class OpInfo:
     needs_values: bool = False
     # Whether its result is made on the default device. None is "unless it is given a tensor".
     follows_default_device: bool | None = None
+    # Whether `vmap` may have to call some kernel once for each sample.
+    loops_in_vmap: bool = False
     # Where it cannot pass `check_range`, and why. A key names a dtype, a scale, "values" or
     # "gradients", or several that must all hold, as in "float16 largest". "" is everywhere.
     range_limits: Mapping[str, str] = MappingProxyType({})

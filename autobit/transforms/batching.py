@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase
 from autobit.core.levels import Batch, batch_order, one_further
-from autobit.dispatch import Op, Operands, Params
+from autobit.dispatch import BatchRule, Op, Operands, Params
 from autobit.fallbacks import vmap_loop
 from autobit.ops.copies.conversion import converted
 from autobit.ops.pointwise.kind import Pointwise
 from autobit.tensor import Tensor
 
 
-def _pointwise(level: Batch, op: Pointwise, operands: Operands, params: Params) -> Tensor:
+def _pointwise(level: Batch, op: Op, operands: Operands, params: Params) -> Tensor:
+    assert isinstance(op, Pointwise)
     dtype, shape = op.result_of(operands)
     batches = [level.aligned(x, len(shape)) for x in operands]
     if not any(level.has(x) and not x._layout.ndim for x in operands):
@@ -55,7 +55,12 @@ def _on_stacks(level: Batch, op: Op, operands: Operands, params: Params) -> Any:
     batches = [
         level.batch_of(x)[:, *[None] * (max(stacks) - own)] for x, own in zip(operands, stacks)
     ]
-    return op(*batches, **params)
+    results: Any = op(*batches, **params)
+    if type(results) is not tuple or op.shape is None:
+        return results
+    # One of several may not follow the stack: it was not asked for, or tells of one operand.
+    layouts = op.shape(*[x._layout for x in operands], **params)
+    return tuple([x.view(level.size, *own.shape) for x, own in zip(results, layouts)])
 
 
 def _on_more_samples(level: Batch, op: Op, operands: Operands, params: Params) -> Tensor:
@@ -63,18 +68,17 @@ def _on_more_samples(level: Batch, op: Op, operands: Operands, params: Params) -
     return result.unflatten(0, (level.size, len(operands[0])))
 
 
-def _rule_of(op: Op) -> Callable[..., Any] | None:
+def _generic_rule(op: Op) -> BatchRule:
     if isinstance(op, Pointwise):
         return _pointwise
     if op.dim_params:
         return _on_dims
     if op.core_dims is not None:
         return _on_stacks
-    return _on_more_samples if op.samples_first else op.batching
+    return _on_more_samples if op.samples_first else vmap_loop.run
 
 
 def run_on_batch(level: Batch, op: Op, operands: Operands, params: Params) -> Any:
     """The op's result for every sample, along a first dimension."""
-    rule = _rule_of(op)
-    result = rule(level, op, operands, params) if rule else None
-    return vmap_loop.run(level, op, operands, params) if result is None else result
+    result = op.batching(level, op, operands, params) if op.batching else None
+    return _generic_rule(op)(level, op, operands, params) if result is None else result

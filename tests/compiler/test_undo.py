@@ -6,6 +6,7 @@ import pytest
 
 import autobit as torch
 from autobit import nn
+from autobit.compiler.undo import Backup
 from autobit.optim import lr_scheduler
 
 GOOD, BAD = [0, 2, 1], [0, 9, 1]
@@ -132,3 +133,13 @@ def test_a_scheduler_that_comes_to_change_what_the_step_reads(like_eager):
             yield step(), scheduler.last_epoch
 
     like_eager(script)
+
+
+@pytest.mark.parametrize(("last", "kept"), [(torch.linalg.det, 0), (torch.linalg.cholesky, 1)])
+def test_state_is_backed_up_only_before_an_op_that_can_fail(monkeypatch, last, kept):
+    state, backups, of = torch.eye(2), [], Backup.of
+    monkeypatch.setattr(Backup, "of", lambda *args: backups.append(of(*args)) or backups[-1])
+    step = torch.compile(lambda x: last(state.add_(x)), fullgraph=True)
+    for n in range(2, 6):
+        torch.testing.assert_close(step(torch.eye(2)), last(n * torch.eye(2)))
+    assert {len(backup.refs) for backup in backups} == {kept}

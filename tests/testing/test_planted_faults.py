@@ -8,6 +8,7 @@ from autobit.bits import CONJ, NEG, BitPolicy, apply_bits
 from autobit.compiler.lowering import elementwise
 from autobit.core.base import wrap
 from autobit.dispatch import OPS, Op, ViewOp
+from autobit.fallbacks.vmap_loop import varying_shape
 from autobit.ir.builders import apply
 from autobit.ir.scalar.expression import Symbol
 from autobit.ops.copies.writes import deliver, in_place
@@ -17,7 +18,6 @@ from autobit.testing.coverage import undescribed_functions, unreached_primitives
 from autobit.testing.opinfo import ALL, COMPLEX, FLOATS, INEXACT, ErrorInput, OpInfo, Sample
 from autobit.testing.pointwise import binary, unary
 from autobit.testing.tables import calls
-from autobit.transforms import batching, pushforward
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +41,7 @@ def failures(info):
 
 
 def squaring(kernel=lambda x: x * x, rule=lambda grad, x: grad * 2 * x.conj(), **options):
-    op = Op("planted", kernel, [rule], **options)
+    op = Op("planted", kernel, [rule], **{"core_dims": 0} | options)
     return lambda x, *, out=None: deliver("planted", op(x), out)
 
 
@@ -80,8 +80,8 @@ def test_wrong_sign_of_zero():
 
 
 def test_kernel_that_assumes_row_major_memory():
-    function = squaring(lambda x: (x * x).ravel("K").reshape(x.shape))
-    assert failures(square_info(function)) == {"noncontiguous"}
+    function = squaring(lambda x: (x * x).ravel("K").reshape(x.shape), core_dims=None)
+    assert failures(square_info(function, loops_in_vmap=True)) == {"noncontiguous"}
 
 
 @pytest.mark.parametrize("dropped", [NEG, CONJ])
@@ -124,6 +124,7 @@ def test_native_kernel_that_ignores_a_bit(ignored):
         "planted",
         lambda x, y, *, bits: apply_bits(x, bits[0] & ~ignored) * apply_bits(y, bits[1] & ~ignored),
         [lambda grad, y: grad * y.conj(), lambda grad, x: grad * x.conj()],
+        core_dims=0,
         bits=BitPolicy.NATIVE,
     )
     plain = {"scalars": False, "mixed": False, "special": False, "eager_in": ALL}
@@ -210,7 +211,7 @@ def test_backward_that_is_wrong_in_single_precision():
 
 
 def magnitude_info(kernel=lambda x: np.abs(x), rule=lambda grad, x: grad * x.sign(), **fields):
-    function = Op("planted", kernel, [rule])
+    function = Op("planted", kernel, [rule], core_dims=0)
     return unary(
         "planted", np.abs, FLOATS, function=function, special=False, eager_in=ALL, **fields
     )
@@ -259,7 +260,7 @@ def test_backward_that_is_wrong_for_one_input_alone():
     def joint(grad, x, y, needs):
         return (grad * y.conj(), grad * x.conj()) if needs[0] else (None, grad * y.conj())
 
-    op = Op("planted", lambda x, y: x * y, joint=joint)
+    op = Op("planted", lambda x, y: x * y, joint=joint, core_dims=0)
     info = OpInfo(
         "planted", calls([3, 3], tensors=2), np.multiply, INEXACT, function=op, eager_in=ALL
     )
@@ -268,7 +269,7 @@ def test_backward_that_is_wrong_for_one_input_alone():
 
 def test_tensor_that_is_saved_behind_the_version_counter():
     op = Op("planted", lambda x, *, kept: x * x, [lambda grad, kept: grad * 2 * kept.conj()])
-    assert failures(square_info(lambda x: op(x, kept=x))) == {"saved_tensors"}
+    assert failures(square_info(lambda x: op(x, kept=x), loops_in_vmap=True)) == {"saved_tensors"}
 
 
 def test_result_that_is_cut_off_from_the_tape():
@@ -297,10 +298,34 @@ def test_out_form_that_ignores_the_targets_bit():
     assert failures(square_info(square, eager_in=())) == {"out"}
 
 
-def test_forward_rule_that_takes_an_op_for_linear(monkeypatch):
-    info = square_info(squaring())
-    monkeypatch.setattr(pushforward, "_LINEAR", {OPS["planted"]})
-    assert failures(info) == {"forward_mode"}
+def test_forward_rule_that_takes_an_op_for_linear():
+    assert failures(square_info(squaring(linear="first"))) == {"forward_mode", "linearity"}
+
+
+def test_op_that_falls_into_the_loop_undeclared():
+    info = square_info(squaring(core_dims=None))
+    assert failures(info) == {"vmap", "vmap_gradients"}
+    info.loops_in_vmap = True
+    assert not failures(info)
+
+
+def test_op_that_declares_a_loop_and_has_none():
+    assert failures(square_info(squaring(), loops_in_vmap=True)) == {"vmap"}
+
+
+def test_op_that_fails_on_values_and_denies_it():
+    def kernel(x):
+        if (x == 7).any():
+            raise RuntimeError("seven")
+        return x * x
+
+    def errors(make):
+        return [ErrorInput(Sample(make.of([7])), RuntimeError, "seven")]
+
+    info = square_info(squaring(kernel, can_fail=False, shape=lambda x: x), errors=errors)
+    assert "can_fail" in failures(info)
+    OPS["planted"].can_fail = True
+    assert "can_fail" not in failures(info)
 
 
 def test_batching_rule_that_mixes_the_examples(monkeypatch):
@@ -309,7 +334,7 @@ def test_batching_rule_that_mixes_the_examples(monkeypatch):
     def rule(level, op, operands, params):
         return op(level.batch_of(operands[0])).flip(0)
 
-    monkeypatch.setitem(batching._RULES, OPS["planted"], rule)
+    monkeypatch.setattr(OPS["planted"], "batching", rule)
     assert failures(info) == {"vmap"}
 
 
@@ -317,9 +342,9 @@ def test_refusal_by_vmap_that_has_no_reason(monkeypatch):
     info = square_info(squaring())
 
     def rule(level, op, operands, params):
-        raise batching.varying_shape(op)
+        raise varying_shape(op)
 
-    monkeypatch.setitem(batching._RULES, OPS["planted"], rule)
+    monkeypatch.setattr(OPS["planted"], "batching", rule)
     with pytest.raises(RuntimeError, match="depends on values"):
         checks_for(info)["vmap"](info)
 

@@ -41,7 +41,7 @@ FUNCTIONS = {
     "cat": lambda x: ab.cat([x, ab.ones(1, 3), x.conj()]),
     "writes": written_through_views,
     "fft": lambda x: ab.fft.fft(x).cumsum(-1),
-    "loop": lambda x: ab.linalg.inv(x @ x.mH),
+    "inverse": lambda x: ab.linalg.inv(x @ x.mH),
     "unfold": lambda x: x.unfold(1, 2, 1),
 }
 
@@ -66,7 +66,7 @@ def test_nested_levels_and_gradients_inside(name):
     assert_close(vmap(vmap(grad(loss)))(x), looped(lambda row: looped(grad(loss), row), x))
 
 
-@pytest.mark.parametrize("name", sorted(FUNCTIONS.keys() - {"loop"}))
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_the_common_families_do_not_loop(name):
     counts = []
     for size in 2, 9:

@@ -57,12 +57,13 @@ def nonzero(call: Call) -> Statements:
 
 
 def rising(call: Call) -> Statements:
-    (x,), (count,) = call.operands, call.operands[0].shape
-    yield from _raises_if(
-        call, np.not_equal, [x.with_size(0, min(count, 1)), Number.of(0, x.dtype)]
-    )
+    (x,) = call.operands
+    dim, count = len(x.shape) - 1, x.shape[-1]
+    first = x.with_size(dim, min(count, 1))
+    yield from _raises_if(call, np.not_equal, [first, Number.of(0, x.dtype)])
     if count > 1:
-        yield from _raises_if(call, np.less, [x.sliced(0, 1, count - 1), x.with_size(0, count - 1)])
+        neighbours = [x.sliced(dim, 1, count - 1), x.with_size(dim, count - 1)]
+        yield from _raises_if(call, np.less, neighbours)
     yield from copy(call.results[0], x)
 
 

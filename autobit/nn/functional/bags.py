@@ -21,12 +21,12 @@ _OP = "embedding_bag"
 
 
 def _rising(offsets: Array) -> Array:
-    if offsets.size and (offsets[0] or (np.diff(offsets) < 0).any()):
+    if offsets.size and (offsets[..., 0].any() or (np.diff(offsets) < 0).any()):
         raise RuntimeError(f"{_OP}: got offsets {offsets}; they must start at 0 and never fall")
     return offsets.copy()
 
 
-_RISING = Op("rising_offsets", _rising, (), shape=row_major, lowering="checks.rising")
+_RISING = Op("rising_offsets", _rising, (), shape=row_major, lowering="checks.rising", core_dims=1)
 
 
 def _bag_of_each(input: Tensor, offsets: Tensor | None, closed: bool) -> tuple[Tensor, int]:

@@ -61,12 +61,12 @@ def _arg_median(x: Array, *, dim: int, skip_nan: bool) -> Array:
     return _as_indices(found, x, dim)
 
 
-def _median_of_all(x: Array, *, skip_nan: bool) -> Array:
+def _median_of_rows(x: Array, *, skip_nan: bool) -> Array:
     if not x.size:
-        return np.full((), np.nan if x.dtype.kind == "f" else 0, x.dtype)
-    flat = x.ravel()
-    rank = _median_rank(flat, skip_nan)[0]
-    return np.array(np.partition(flat, rank)[rank])
+        return np.full(x.shape[:-1], np.nan if x.dtype.kind == "f" else 0, x.dtype)
+    ranks = _median_rank(x, skip_nan)
+    parted = np.partition(x, ranks.flat[0]) if len({*ranks.flat}) == 1 else np.sort(x)
+    return np.array(np.take_along_axis(parted, ranks, -1)[..., 0], order="C")
 
 
 def _arg_mode(x: Array, *, dim: int) -> Array:
@@ -93,10 +93,11 @@ ARG_MODE = Op(
 )
 MEDIAN = Op(
     "median",
-    _median_of_all,
+    _median_of_rows,
     [lambda grad, x, out: _share_of_median(grad, x, out)],
-    shape=lambda x, *, skip_nan: Layout.dense(x.dtype, ()),
+    shape=lambda x, *, skip_nan: Layout.dense(x.dtype, x.shape[:-1]),
     can_fail=False,
+    core_dims=1,
 )
 CHECKED_LEVELS = Op(
     "quantile_levels",
@@ -109,8 +110,9 @@ CHECKED_LEVELS = Op(
 
 
 def _share_of_median(grad: Tensor, x: Tensor, out: Tensor) -> Tensor:
+    out = out.unsqueeze(-1)
     winners = (x == out) | (x.isnan() & out.isnan())
-    return WHERE(winners, grad / winners.sum(), 0)
+    return WHERE(winners, (grad / winners.sum(-1)).unsqueeze(-1), 0)
 
 
 def _one_dim(op: str, input: Tensor, dim: int) -> int:
@@ -123,7 +125,7 @@ def _median(op: str, input: Tensor, dim: int | None, keepdim: bool, out: Any) ->
         check_ordered(op, input)
         if keepdim:
             raise TypeError(f"{op}: got keepdim without dim; pass a dim too")
-        return deliver(op, MEDIAN(input, skip_nan=skip_nan), out)
+        return deliver(op, MEDIAN(input.flatten(), skip_nan=skip_nan), out)
     dim = _one_dim(op, input, dim)
     return picked_at(op, input, dim, ARG_MEDIAN(input, dim=dim, skip_nan=skip_nan), keepdim, out)
 

@@ -10,9 +10,10 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, layout_of
 from autobit.core.layout import Array
+from autobit.core.levels import Batch
 from autobit.core.promotion import common_dtype
 from autobit.core.shapes import wrap_dim
-from autobit.dispatch import Op
+from autobit.dispatch import Op, Operands, Params
 from autobit.ops.copies.writes import Out, deliver
 from autobit.ops.indexing.primitives import as_result, as_values, pick
 from autobit.ops.reductions.extrema import check_ordered
@@ -23,12 +24,18 @@ if TYPE_CHECKING:
 
 __all__ = ["bucketize", "isin", "searchsorted", "unique", "unique_consecutive"]
 
+_LONG_ROW = 64  # so many values repay a call of NumPy for each row
+
 
 def _bisect(edges: Array, values: Array, *, right: bool) -> Array:
     if edges.ndim == 1:
         return np.asarray(edges.searchsorted(values, "right" if right else "left"), np.int64)
-    # All rows at once: each round halves the stretch that may hold the answer.
     found, length = np.zeros(values.shape, np.int64), edges.shape[-1]
+    if values.shape[-1] >= _LONG_ROW:
+        for row in np.ndindex(edges.shape[:-1]):
+            found[row] = _bisect(edges[row], values[row], right=right)
+        return found
+    # All rows at once: each round halves the stretch that may hold the answer.
     for power in reversed(range(length.bit_length())):
         further = found + (1 << power)
         edge = np.take_along_axis(edges, np.minimum(further, length) - 1, -1)
@@ -38,6 +45,20 @@ def _bisect(edges: Array, values: Array, *, right: bool) -> Array:
     return found
 
 
+def _batch_bisect(level: Batch, op: Op, operands: Operands, params: Params) -> Tensor:
+    edges, values = operands
+    batch = level.batch_of(values)
+    if edges._layout.ndim > 1:
+        return op(level.batch_of(edges), batch, **params)
+    rows = batch.reshape(level.size, values._layout.size)
+    return op(level.aligned(edges, 1), rows, **params).reshape(batch.shape)
+
+
+def _batch_isin(level: Batch, op: Op, operands: Operands, params: Params) -> Tensor | None:
+    x, y = operands
+    return None if level.has(y) else op(level.batch_of(x), y, **params)
+
+
 BISECT = Op(
     "bisect",
     _bisect,
@@ -45,6 +66,7 @@ BISECT = Op(
     shape=lambda edges, values, *, right: indices_of(values.shape),
     can_fail=False,
     lowering="ordering.bisect",
+    batching=_batch_bisect,
 )
 ISIN = Op(
     "isin",
@@ -52,6 +74,7 @@ ISIN = Op(
     (),
     shape=lambda x, y, *, invert: mask_of(x.shape),
     can_fail=False,
+    batching=_batch_isin,
 )
 
 

@@ -133,7 +133,9 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Op
     _check_integers("randperm", new.dtype, 0, count)
     generator = generator_or_default("randperm", generator)
     return new.finish(
-        PERMUTATION(count=count, dtype=new.dtype, generator=generator, device=new.device)
+        PERMUTATION(
+            shape=(count,), dtype=new.dtype, order=None, generator=generator, device=new.device
+        )
     )
 
 

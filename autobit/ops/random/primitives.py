@@ -13,7 +13,6 @@ from autobit.core.levels import Batch, batch_order
 from autobit.core.shapes import broadcast
 from autobit.dispatch import Factory, Op, Operands, Params
 from autobit.ops.creation.filled import as_asked
-from autobit.ops.creation.ranges import as_counted
 from autobit.ops.random.generator import Generator
 
 if TYPE_CHECKING:
@@ -98,10 +97,13 @@ def _integers(
     return result
 
 
-def _permutation(*, count: int, dtype: dtypes.dtype, generator: Generator) -> Array:
-    result = allocate((count,), dtype._numpy)
-    result[:] = generator._stream.permutation(count)
-    return result
+def _permutation(
+    *, shape: Shape, dtype: dtypes.dtype, order: Shape | None, generator: Generator
+) -> Array:
+    """One in each row."""
+    result = allocate(shape, dtype._numpy, order)
+    result[...] = np.arange(shape[-1])
+    return generator._stream.permuted(result, axis=-1, out=result)
 
 
 def _require(op: str, name: str, values: Array, most: float) -> None:
@@ -168,5 +170,11 @@ INTEGERS = Factory(
 POISSON = Op("poisson", _poisson, [_zero_gradient], shape=_counts, repeatable=False, core_dims=0)
 BINOMIAL = Op("binomial", _binomial, (), shape=_counts, repeatable=False, core_dims=0)
 PERMUTATION = Factory(
-    "permutation", _permutation, (), shape=as_counted, repeatable=False, can_fail=False
+    "permutation",
+    _permutation,
+    (),
+    shape=as_asked,
+    repeatable=False,
+    can_fail=False,
+    batching=_batch_draw,
 )

@@ -30,7 +30,7 @@ _LEAST_OVERLAP = 1e-11
 
 
 def _checked_overlap(envelope: Array) -> Array:
-    if (uncovered := np.flatnonzero(abs(envelope) < _LEAST_OVERLAP)).size:
+    if (uncovered := np.nonzero(abs(envelope) < _LEAST_OVERLAP)[-1]).size:
         raise RuntimeError(
             f"istft: the window overlap add is zero at sample {uncovered[0]}, which cannot be "
             "recovered; use a smaller hop_length, center=True, or a window without zeros"
@@ -38,7 +38,9 @@ def _checked_overlap(envelope: Array) -> Array:
     return envelope.copy()
 
 
-CHECKED_OVERLAP = Op("checked_overlap", _checked_overlap, [lambda grad: grad], shape=row_major)
+CHECKED_OVERLAP = Op(
+    "checked_overlap", _checked_overlap, [lambda grad: grad], shape=row_major, core_dims=1
+)
 
 
 def _sizes(op: str, n_fft: int, hop_length: int | None, win_length: int | None) -> tuple[int, ...]:

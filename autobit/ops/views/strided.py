@@ -12,6 +12,7 @@ from autobit.bits import apply_bits
 from autobit.core.base import layout_of, offset_of, window_on
 from autobit.core.dtypes import FROM_NUMPY
 from autobit.core.layout import Array, Layout, Shape, Window, dense_strides, restrided
+from autobit.core.levels import Batch
 from autobit.core.modes import current
 from autobit.core.shapes import as_int, as_ints, as_shape, wrap_dim
 from autobit.dispatch import Op, Operands, Params, ViewOp
@@ -72,6 +73,16 @@ def laid_out(input: Tensor, layout: Layout) -> Tensor:
     return take_window(memory, layout, 0).detach().copy_(input)
 
 
+def _batch_windows(level: Batch, op: Op, operands: Operands, params: Params) -> Tensor:
+    """The samples' memories lie end to end."""
+    step = params["whole"].span
+    stacked = {
+        name: own.replace(shape=(level.size, *own.shape), strides=(step, *own.strides))
+        for name, own in (("window", params["window"]), ("whole", params["whole"]))
+    }
+    return op(level.batch_of(operands[0]), **params | stacked)
+
+
 WINDOW = WindowOp(
     "as_strided",
     identity,
@@ -89,6 +100,7 @@ FROM_WINDOW = Op(
     linear="first",
     lowering="indexed.from_window",
     takes_narrow_floats=True,
+    batching=_batch_windows,
 )
 
 

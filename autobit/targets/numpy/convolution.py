@@ -104,7 +104,14 @@ def transpose_for_weight(y: Array, x: Array, *, window: Window, groups: int) -> 
     if not x.size:
         return weight
     filters, results = _filters(weight, groups), _by_filter(y)
-    for samples, positions, columns in _gathered(x, window):
-        block = results[:, samples, positions]
-        filters += product(_matrices(block, groups), _matrices(columns, groups).swapaxes(1, 2))
+    # Under `vmap` each sample is a group, and the columns of them all would leave the cache.
+    channels, outputs = x.shape[1] // groups, len(weight) // groups
+    group_bytes = channels * window.taps * window.positions * x.itemsize
+    for first, end in ranges(groups, _BLOCK_BYTES // group_bytes if len(x) == 1 else groups):
+        count, own = end - first, results[first * outputs : end * outputs]
+        for samples, positions, columns in _gathered(
+            x[:, first * channels : end * channels], window
+        ):
+            block, taps = _matrices(own[:, samples, positions], count), _matrices(columns, count)
+            filters[first:end] += product(block, taps.swapaxes(1, 2))
     return weight

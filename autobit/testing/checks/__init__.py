@@ -14,6 +14,7 @@ from autobit.testing.checks import (
     ranges,
     replays,
     shortcuts,
+    traits,
     transforms,
     values,
 )
@@ -56,6 +57,8 @@ def checks_for(info: OpInfo) -> dict[str, Check]:
         (shortcuts.check_shortcuts, has_gradients and info.is_builtin and not info.random),
         (gradients.check_saved_tensors, has_gradients),
         (gradients.check_in_place_gradients, has_gradients and info.in_place),
+        (traits.check_linearity, has_doubles and info.is_builtin),
+        (traits.check_can_fail, info.errors and info.is_builtin),
         (transforms.check_forward_mode, has_gradients),
         (transforms.check_vmap, True),
         (transforms.check_vmap_gradients, has_gradients),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 from unittest import SkipTest
 
@@ -15,6 +16,7 @@ from autobit.bits import BOTH
 from autobit.core import dtypes
 from autobit.core.base import wrap
 from autobit.core.layout import Array, Layout, allocator
+from autobit.core.listeners import Listener, Run, listening
 from autobit.tape.backward import grad
 from autobit.tensor import Tensor
 from autobit.testing.checks.backward import (
@@ -182,6 +184,26 @@ def _batches(info: OpInfo, dtype: dtypes.dtype, most: int | None, smooth: bool) 
             yield _Batch(sample, examples, in_dims, pattern)
 
 
+class _Loops(Listener):
+    def __init__(self) -> None:
+        self.names: set[str] = set()
+
+    def loop(self, op: Any, run: Run) -> Any:
+        self.names.add(op.name)
+        return run()
+
+
+@contextmanager
+def _batched_as_declared(info: OpInfo) -> Iterator[_Loops]:
+    with listening(loops := _Loops()):
+        yield loops
+    require(
+        info.loops_in_vmap or not (info.is_builtin and loops.names),
+        f"{info}: vmap calls {sorted(loops.names)} once for each sample; "
+        "give the op a batching trait, or its OpInfo loops_in_vmap=True",
+    )
+
+
 def _compare_with_loop(info: OpInfo, batch: _Batch, function: Function) -> bool:
     """Whether the op could be batched. If not, it must have a reason, and have said so."""
     by_loop, by_vmap = batch.separate(), batch.stacked()
@@ -216,17 +238,19 @@ def check_vmap(info: OpInfo, most: int | None = 2) -> None:
     def results(sample: Sample, *tensors: Tensor) -> list[Tensor]:
         return tensors_in(call(info, sample.replacing(sample.tensors, tensors)))
 
-    for dtype in typical_dtypes(info)[-2:] if most else info.dtypes:
-        for batch in _batches(info, dtype, most, smooth=False):
-            with blaming(batch.sample, str(batch)):
-                _compare_with_loop(info, batch, functools.partial(results, batch.sample))
+    with _batched_as_declared(info) as loops:
+        for dtype in typical_dtypes(info)[-2:] if most else info.dtypes:
+            for batch in _batches(info, dtype, most, smooth=False):
+                with blaming(batch.sample, str(batch)):
+                    _compare_with_loop(info, batch, functools.partial(results, batch.sample))
+    require(loops.names or not info.loops_in_vmap, f"{info} is batched; drop its loops_in_vmap")
 
 
 def check_vmap_gradients(info: OpInfo, most: int | None = 1) -> None:
     """`vmap` of the gradient, and the gradient of `vmap`, are those of a loop."""
     for dtype in gradient_dtypes(info)[-1 if most else 0 :]:
         for batch in _batches(info, dtype, most, smooth=True):
-            with blaming(batch.sample, f"with gradients {batch}"):
+            with blaming(batch.sample, f"with gradients {batch}"), _batched_as_declared(info):
                 if _compare_with_loop(info, batch, functools.partial(_pulled, info, batch.sample)):
                     _check_backward_outside(info, batch)
 

@@ -69,6 +69,7 @@ def _collective(name: str, samples: Any, reference: Function, *dtypes: Any, **mo
         *dtypes,
         function=function,
         writes_to=(0,),
+        loops_in_vmap=True,
         differentiable=False,
         **more,
         eager_in=ALL,

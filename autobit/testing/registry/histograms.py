@@ -80,9 +80,24 @@ OPINFOS = [
             ([(2,), 0], RuntimeError, "bins is 0"), ([(2,), 2, 1, 0], RuntimeError, "in order")
         ),
         eager_in=ALL,
+        loops_in_vmap=True,
     ),
-    OpInfo("histogram", _histogram_samples, _histogram, _WIDE, differentiable=False, eager_in=ALL),
     OpInfo(
-        "histogramdd", _histogramdd_samples, _histogramdd, _WIDE, differentiable=False, eager_in=ALL
+        "histogram",
+        _histogram_samples,
+        _histogram,
+        _WIDE,
+        differentiable=False,
+        eager_in=ALL,
+        loops_in_vmap=True,
+    ),
+    OpInfo(
+        "histogramdd",
+        _histogramdd_samples,
+        _histogramdd,
+        _WIDE,
+        differentiable=False,
+        eager_in=ALL,
+        loops_in_vmap=True,
     ),
 ]

@@ -52,6 +52,7 @@ OPINFOS = [
         lambda make: [Sample(make.of([[0, 1], [2, 3]]), size=n, fill_value=7) for n in (5, 2, 0)],
         _nonzero_static,
         eager_in=ALL,
+        loops_in_vmap=True,
     ),
     OpInfo(
         "unravel_index",

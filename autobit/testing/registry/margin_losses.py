@@ -194,7 +194,7 @@ OPINFOS = [
     _info("kl_div", _kl_samples, _kl_div),
     _info("poisson_nll_loss", _poisson_samples, _poisson),
     _info("gaussian_nll_loss", _gaussian_samples, _gaussian, errors=_gaussian_errors),
-    _info("ctc_loss", _ctc_samples, _ctc, errors=_ctc_errors, eager_in=ALL),
+    _info("ctc_loss", _ctc_samples, _ctc, errors=_ctc_errors, eager_in=ALL, loops_in_vmap=True),
     _info(
         "hinge_embedding_loss",
         lambda make: [Sample(make((2, 3)), _signs(make), 0.5)],

@@ -84,7 +84,7 @@ OPINFOS = [
         _NUMBERS,
         errors=refusals(([(2,), (2, 2)], RuntimeError, "vector"), tensors=2),
     ),
-    OpInfo("isin", _isin_samples, np.isin, eager_in=ALL),
+    OpInfo("isin", _isin_samples, np.isin, eager_in=ALL, loops_in_vmap=True),
     OpInfo("unique", _unique_samples, _unique, REAL, breaks_capture=True, needs_values=True),
     OpInfo(
         "unique_consecutive",

@@ -1,0 +1,21 @@
+"""The names that ops give their lowerings, against the functions that are there."""
+
+import inspect
+import pkgutil
+
+import autobit.testing.registry  # noqa: F401 - loads every op
+from autobit.compiler import lowering
+from autobit.dispatch import OPS
+
+
+def takes_one_call(function):
+    signature = inspect.signature(function)
+    kinds = [x.annotation for x in signature.parameters.values()]
+    return kinds == ["Call"] and signature.return_annotation == "Statements"
+
+
+def test_each_name_leads_to_a_lowering_and_each_lowering_has_an_op():
+    named = {lowering.lowering_named(op.lowering) for op in OPS.values() if op.lowering}
+    modules = [getattr(lowering, x.name) for x in pkgutil.iter_modules(lowering.__path__)]
+    functions = (f for x in modules for _, f in inspect.getmembers(x, inspect.isfunction))
+    assert named == set(filter(takes_one_call, functions))

@@ -23,7 +23,7 @@ from autobit.ir.passes.dead_code import remove_dead_code
 from autobit.ir.passes.fusion import fuse
 from autobit.ir.statements import Buffer, Call, Check, Eager, Ref
 from autobit.ir.steps import FAILED, MemoryPlan, Step
-from autobit.ops.callbacks import HOST
+from autobit.ops.callbacks import CALLBACK
 from autobit.targets.interface import Arrays, Part, Target
 from autobit.targets.llvm.target import host_target
 
@@ -40,7 +40,7 @@ class Program:
         self.target: Target = host_target()
         statements = remove_common_subexpressions(self.target.plan(statements))
         groups = fuse(remove_dead_code(statements))
-        self.steps = _with_pure_hosts_first(self.target.schedule(groups))
+        self.steps = _with_pure_callbacks_first(self.target.schedule(groups))
         uses = [[x.buffer for x in step.refs if x.buffer is not FAILED] for step in self.steps]
         self.memory = MemoryPlan(inputs, results, *plan_arena(uses))
         kept = [statement for group in groups for statement in group.statements]
@@ -67,17 +67,19 @@ class Program:
             self._idle.append(instance)
 
 
-def _with_pure_hosts_first(steps: list[Step]) -> list[Step]:
+def _with_pure_callbacks_first(steps: list[Step]) -> list[Step]:
     """Read the live numbers before the kernels start, unless Python code might change them."""
 
-    def hosts(step: Step, *, pure: bool) -> bool:
+    def callbacks(step: Step, *, pure: bool) -> bool:
         action = step.statement.action
         return (
-            type(action) is Eager and action.call.op is HOST and action.call.params["pure"] is pure
+            type(action) is Eager
+            and action.call.op is CALLBACK
+            and action.call.params["pure"] is pure
         )
 
-    end = next((n for n, step in enumerate(steps) if hosts(step, pure=False)), len(steps))
-    return sorted(steps[:end], key=lambda step: not hosts(step, pure=True)) + steps[end:]
+    end = next((n for n, step in enumerate(steps) if callbacks(step, pure=False)), len(steps))
+    return sorted(steps[:end], key=lambda step: not callbacks(step, pure=True)) + steps[end:]
 
 
 class _Instance:
@@ -143,7 +145,7 @@ class _Instance:
     def _callback(self, step: Step) -> Part:
         assert type(step.statement.action) is Eager
         call, (_, inputs, outputs), views = step.statement.action.call, step.statement, self._views
-        if call.op is HOST and not inputs and all(ref.buffer.is_temporary for ref in outputs):
+        if call.op is CALLBACK and not inputs and all(ref.buffer.is_temporary for ref in outputs):
             cells, function = [views(ref, ()) for ref in outputs], call.params["function"]
 
             def read_numbers(arrays: Arrays) -> None:

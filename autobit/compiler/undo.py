@@ -18,7 +18,7 @@ from autobit.core.modes import interceptors
 from autobit.dispatch import Op, Operands, Params, below_tape
 from autobit.ir.statements import Buffer, Call, Check, Eager, Ref
 from autobit.ir.steps import Step
-from autobit.ops.callbacks import HOST
+from autobit.ops.callbacks import CALLBACK
 from autobit.ops.random.generator import Generator
 from autobit.tensor import Tensor
 
@@ -41,8 +41,8 @@ class Backup(NamedTuple):
     def of(
         cls, steps: Sequence[Step], calls: Sequence[Call], results: Collection[Buffer]
     ) -> Backup:
-        hosts = {id(call) for call in calls if call.op is HOST}
-        changes = [_changes(step, hosts, results) for step in steps]
+        callbacks = {id(call) for call in calls if call.op is CALLBACK}
+        changes = [_changes(step, callbacks, results) for step in steps]
         end = next((n for n, step in enumerate(steps) if _is_irrevocable(step)), len(steps))
         last = max((n for n, step in enumerate(steps[:end]) if _may_fail(step)), default=0)
         kept = {x for changed in changes[:last] for x in changed}
@@ -57,22 +57,24 @@ def _call_of(step: Step) -> Call | None:
     return action.call if type(action) is Eager else None
 
 
-def _changes(step: Step, hosts: set[int], results: Collection[Buffer]) -> list[Any]:
+def _changes(step: Step, callbacks: set[int], results: Collection[Buffer]) -> list[Any]:
     """The lasting buffers that a step writes. The class `Generator` stands for a draw."""
     call, written = _call_of(step), (x for part in step.group.statements for x in part.writes)
-    draws = call is not None and not call.op.repeatable and id(call) not in hosts
+    draws = call is not None and not call.op.repeatable and id(call) not in callbacks
     return [x for x in written if not (x.is_temporary or x in results)] + [Generator] * draws
 
 
 def _is_irrevocable(step: Step) -> bool:
     """Whether it talks to other processes."""
     call = _call_of(step)
-    return bool(call and not (call.op.repeatable or call.op is HOST or "generator" in call.params))
+    return bool(
+        call and not (call.op.repeatable or call.op is CALLBACK or "generator" in call.params)
+    )
 
 
 def _may_fail(step: Step) -> bool:
     call = _call_of(step)
-    if call is not None and call.op is HOST:
+    if call is not None and call.op is CALLBACK:
         return getattr(call.params["function"], "is_checked", False)
     return type(step.statement.action) is Check or bool(
         call and call.op.can_fail and step.statement.inputs
@@ -89,13 +91,13 @@ class _Entry(NamedTuple):
 
 
 class Journal(threading.local):
-    """What the hosts of this thread's replay gave. A scheduler's step cannot be taken back."""
+    """What the callbacks of this thread's run gave. A scheduler's step cannot be taken back."""
 
     def __init__(self) -> None:
         self.entries: list[_Entry] = []
 
     def kept_for(self, call: Call, facts: Facts | None) -> Call:
-        """The call of a host, noted here. With `facts`, it stops the replay if it breaks one."""
+        """The callback, noted here. With `facts`, it stops the replay if it breaks one."""
         function, is_pure = call.params["function"], call.params["pure"]
 
         def noted(*numbers: float) -> Any:
@@ -113,7 +115,7 @@ class Journal(threading.local):
         return call._replace(params={**call.params, "function": noted})
 
     def run_again(self, call: Callable[[], Any], facts: Facts) -> Any:
-        """Call the function, whose hosts give what they gave until the last that had an effect."""
+        """Call the function. Its callbacks give what they gave, up to the last with an effect."""
         entries, self.entries = self.entries, []
         while entries and entries[-1].is_pure:
             entries.pop()
@@ -134,7 +136,7 @@ class _Repeater(NamedTuple):
     changes: list[Callable[[], object]]
 
     def execute(self, op: Op, operands: Operands, params: Params, target: Tensor | None) -> Any:
-        if op is not HOST or not self.entries:
+        if op is not CALLBACK or not self.entries:
             return below_tape(op, operands, params, target)
         outcome = self.entries.pop().outcome
         for change in () if self.entries else self.changes:

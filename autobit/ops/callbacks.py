@@ -24,12 +24,12 @@ def _evaluate(
     return tuple([np.array(float(number)) for number in numbers or ()])
 
 
-HOST = Op("host", _evaluate, (), repeatable=False)
+CALLBACK = Op("callback", _evaluate, (), repeatable=False)
 
 
 def live_numbers(function: Callable[[], Iterable[float]]) -> tuple[Tensor, ...]:
     """What a function with no side effect returns on each call, as 0-dim float64 tensors."""
-    return HOST.results(function=function, pure=True)
+    return CALLBACK.results(function=function, pure=True)
 
 
 def on_every_call(
@@ -39,4 +39,4 @@ def on_every_call(
 
     `steps_left` tells how often it can still run without an error, which a replay cannot take back.
     """
-    HOST.results(*scalars, function=function, pure=False, steps_left=steps_left)
+    CALLBACK.results(*scalars, function=function, pure=False, steps_left=steps_left)

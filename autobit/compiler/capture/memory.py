@@ -32,7 +32,7 @@ def check_memory(recorder: Recorder, snapshot: Snapshot, results: list[Tensor]) 
         if any(np.may_share_memory(array, memory) for memory in memories):
             what = f"the function uses `{path}`, and writes to a tensor on the same memory"
             raise Unreplayable(what, "use only the tensor", snapshot.line(path))
-    if any(map(recorder.differs_in_a_replay, recorder.read_by_hosts)):
+    if any(map(recorder.differs_in_a_replay, recorder.read_by_callbacks)):
         what = "the function steps a scheduler that looks at a tensor which the function changes"
         raise Unreplayable(what, "step it outside", snapshot.line("step"))
     if _writes_overlap(recorder.fixed, written):

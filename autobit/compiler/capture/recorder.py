@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from autobit.compiler.capture.hosts import HostWatch
+from autobit.compiler.capture.callbacks import CallbackWatch
 from autobit.compiler.capture.origins import OnMeta, Unreplayable
 from autobit.core.layout import Array, Layout, address, elsewhere
 from autobit.core.modes import current, interceptors
@@ -15,7 +15,7 @@ from autobit.core.storage import Storage
 from autobit.dispatch import FusedOp, Op, Operands, Params, ViewOp
 from autobit.fallbacks import meta
 from autobit.ir.statements import Buffer, Call, Ref, constant_table
-from autobit.ops.callbacks import HOST
+from autobit.ops.callbacks import CALLBACK
 from autobit.ops.copies.writes import COPY
 from autobit.ops.creation.filled import FULL
 from autobit.ops.views.strided import WINDOW
@@ -49,8 +49,8 @@ class Recorder:
         self.writes: set[tuple[Buffer, Storage]] = set()
         # Set if an op raises, which matters only if the function returns all the same.
         self.caught: Unreplayable | None = None
-        self.users_hosts: list[Call] = []  # in which the user's code ran
-        self.read_by_hosts: list[Tensor] = []
+        self.users_callbacks: list[Call] = []  # in which the user's code ran
+        self.read_by_callbacks: list[Tensor] = []
         self.has_fixed_options = self._is_rehearsing = False
         self._options_read: list[tuple[Call, list[float]]] = []
         self._on_fixed, self.refuse = on_fixed, refuse
@@ -182,10 +182,10 @@ class Recorder:
                 self.writes.add((written.buffer, target._storage))
             self.calls.append(Call(op, given, dict(params), (written,), True))
             return None
-        host = HostWatch(self.read_by_hosts, self.refuse)
-        if op is HOST and not params["pure"]:
+        callback = CallbackWatch(self.read_by_callbacks, self.refuse)
+        if op is CALLBACK and not params["pure"]:
             self.settle_options()
-            result = host.run(op, operands, params)
+            result = callback.run(op, operands, params)
         else:
             result = op.execute(operands, params)
         tensors = result if type(result) is tuple else (result,)
@@ -198,7 +198,7 @@ class Recorder:
                 self.calls.append(Call(COPY, (table,), {}, (ref,), False))
         else:
             self.calls.append(Call(op, given, dict(params), results, False))
-            if op is HOST and params["pure"]:
+            if op is CALLBACK and params["pure"]:
                 self._options_read.append((self.calls[-1], [x._array.item() for x in tensors]))
-            self.users_hosts += self.calls[-1:] * host.ran_users_code
+            self.users_callbacks += self.calls[-1:] * callback.ran_users_code
         return result

@@ -31,7 +31,7 @@ from autobit.compiler.variant import Shell, Variant
 from autobit.core import modes
 from autobit.core.trees import branches_of, flatten, leaves_of
 from autobit.ir.statements import Call
-from autobit.ops.callbacks import HOST
+from autobit.ops.callbacks import CALLBACK
 from autobit.tape.custom import among
 from autobit.tape.nodes import Node
 from autobit.tape.views import is_sealed, node_of
@@ -294,21 +294,21 @@ class Capture:
 
     def _calls(self, journal: Journal | None) -> list[Call]:
         """The user's code in a scheduler may come to change state that later ops depend on."""
-        calls, users = self._recorder.calls, set(map(id, self._recorder.users_hosts))
+        calls, users = self._recorder.calls, set(map(id, self._recorder.users_callbacks))
         if journal is None:
             return calls
-        last = max((n for n, call in enumerate(calls) if call.op is not HOST), default=-1)
+        last = max((n for n, call in enumerate(calls) if call.op is not CALLBACK), default=-1)
         return [
             journal.kept_for(call, self.facts if id(call) in users and n < last else None)
-            if call.op is HOST
+            if call.op is CALLBACK
             else call
             for n, call in enumerate(calls)
         ]
 
     def _schedules(self) -> list[Any]:
         """For each step of a scheduler, its method that tells how many are left."""
-        hosts = (x.params for x in self._recorder.calls if x.op is HOST)
-        return [x["steps_left"] for x in hosts if not x["pure"]]
+        callbacks = (x.params for x in self._recorder.calls if x.op is CALLBACK)
+        return [x["steps_left"] for x in callbacks if not x["pure"]]
 
     def _flattened(self, result: Any) -> tuple[Shell, list[Tensor]]:
         """A list or a dict of the state stays the very object."""

@@ -24,7 +24,7 @@ from autobit.compiler.lowering import (
 from autobit.ir.builders import Statements, in_compute_type
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import Call, Eager, Ref, Statement
-from autobit.ops.callbacks import HOST
+from autobit.ops.callbacks import CALLBACK
 from autobit.ops.products.matmul import MATMUL
 
 
@@ -47,7 +47,7 @@ def lower(calls: Sequence[Call]) -> tuple[list[Statement], Counter[str]]:
             lowering, as_stored = lowering_named(call.op.lowering), call.op.takes_narrow_floats
             statements += list(lowering(call) if as_stored else in_compute_type(lowering, call))
         except NotLowered as reason:
-            if call.op is not HOST:
+            if call.op is not CALLBACK:
                 missed[f"{call.op.name} ({reason})"] += 1
             inputs = tuple([x for x in call.operands if type(x) is Ref])
             statements.append(Statement(Eager(call), inputs, call.results))

@@ -27,7 +27,7 @@ from autobit.ir.statements import (
     constant_table,
     temporary,
 )
-from autobit.ops.callbacks import HOST
+from autobit.ops.callbacks import CALLBACK
 from autobit.ops.random.generator import Generator
 
 _MULTIPLIER = 0x2360ED051FC65DA44385DF649FCCF645
@@ -130,7 +130,7 @@ def uniform(call: Call) -> Statements:
     out = Ref(result.buffer, result.offset, real, (count,), (real.itemsize,))
     *quarters, has_spare, spare = noted = tuple(temporary((), np.dtype(float)) for _ in range(10))
     params = {"function": _skipping(call.params["generator"], count, by_halves), "pure": False}
-    yield Statement(Eager(Call(HOST, (), params, noted, False)), (), noted)
+    yield Statement(Eager(Call(CALLBACK, (), params, noted, False)), (), noted)
 
     needed = -(-count // 2) if by_halves else count
     rows, width = -(-needed // _ROW), min(needed, _ROW)

@@ -13,7 +13,7 @@ from autobit.dispatch import Op, Operands, Params, below_tape
 from autobit.tensor import Tensor
 
 
-class HostWatch:
+class CallbackWatch:
     """An interceptor and a profile hook. It adds to `read` the tensors that the code uses."""
 
     ran_users_code = False

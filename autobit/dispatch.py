@@ -19,6 +19,7 @@ import numpy as np
 
 from autobit.bits import BitPolicy
 from autobit.core import dtypes
+from autobit.core.autocast import SWITCHED_OFF
 from autobit.core.base import (
     TensorBase,
     is_writable,
@@ -37,7 +38,7 @@ from autobit.core.layout import (
 )
 from autobit.core.levels import Batch, Level
 from autobit.core.listeners import with_listeners
-from autobit.core.modes import call_switched, current, intercepted
+from autobit.core.modes import autocasting, call_switched, current, intercepted
 from autobit.core.quiet import quiet
 from autobit.fallbacks import math_bits, meta, narrow_floats
 from autobit.tape.rules import Derivative, Rule, parameters_of
@@ -363,6 +364,8 @@ class FusedOp(Op):
     is_composite = True
 
     def execute(self, operands: Operands, params: Params) -> Any:
+        if autocasting and current.autocast:
+            return call_switched(SWITCHED_OFF, self.execute, operands, params)
         key: list[Any] = [self, dtypes._default, *params]
         tensors: list[Tensor] = []
         if intercepted or not describe((*operands, *params.values()), key, tensors):
@@ -420,6 +423,8 @@ def read(tensor: Tensor, reason: str) -> Array:
 
 def call_in_modes(op: Op, operands: Operands, params: Params) -> Any:
     """The path of a call while any thread has a mode switched on."""
+    if autocasting and current.autocast:
+        return call_switched(SWITCHED_OFF, call_in_modes, op, operands, params)
     if current.listeners:
         return with_listeners("op", partial(_call, op, operands, params), op, operands, params)
     return _call(op, operands, params)

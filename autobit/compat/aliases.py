@@ -22,7 +22,7 @@ TOP_LEVEL = {
     for module, names in {
         "autograd.anomaly": "is_anomaly_enabled",
         "compat.absent_dtypes": "chalf complex32",
-        "compat.amp": "GradScaler autocast is_autocast_enabled",
+        "compat.amp": "GradScaler autocast get_autocast_dtype is_autocast_enabled",
         "compat.settings": """
             are_deterministic_algorithms_enabled get_float32_matmul_precision
             get_num_interop_threads is_deterministic_algorithms_warn_only_enabled

@@ -65,6 +65,8 @@ def key_of(
         current.grad_enabled,
         current.inference,
         current.devices[-1],
+        current.autocast,
+        current.autocast_dtype,
         dtypes._default,
         threads._count,
     )
@@ -100,7 +102,7 @@ def difference(
     return (
         "the default device"
         if modes[2] is not other[3][2]
-        else "the grad mode, default dtype or thread count"
+        else "the grad mode, autocast, default dtype or thread count"
     )
 
 

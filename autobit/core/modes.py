@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from autobit.core.dtypes import bfloat16
+
 Result = TypeVar("Result")
 
 
@@ -25,6 +27,9 @@ class ThreadModes(threading.local):
     saving: tuple[Any, ...] = ()
     # The default device, and then that of each open `with device(...)` block. None is the CPU.
     devices: tuple[Any, ...] = (None,)
+    # See `core/autocast.py`.
+    autocast = False
+    autocast_dtype = bfloat16
 
 
 current = ThreadModes()
@@ -34,6 +39,8 @@ current = ThreadModes()
 intercepted: list[None] = []
 # Likewise, until some thread first enters inference mode.
 inferring: list[None] = []
+# Likewise, until some thread first switches autocast on.
+autocasting: list[None] = []
 
 
 def grad_modes(grad_enabled: bool, inference: bool) -> dict[str, bool]:

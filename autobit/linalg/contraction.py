@@ -6,7 +6,9 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from autobit.core.autocast import in_lower_precision
 from autobit.core.base import TensorBase, layout_of
+from autobit.core.modes import autocasting
 from autobit.core.shapes import as_int, as_ints, wrap_dims
 from autobit.linalg.equations import Labels, equation_of, plan
 from autobit.linalg.matrices import fresh
@@ -69,6 +71,8 @@ def _contract(op: str, first: Term, second: Term, kept: Labels) -> Term:
         a = _grouped(first, [*batch, *rows, *[""] * len(columns)])
         return a * _grouped(second, [*batch, *[""] * len(rows), *columns]), labels
     a, b = _grouped(first, [*batch, rows, inner]), _grouped(second, [*batch, inner, columns])
+    if autocasting:
+        a, b = in_lower_precision(a, b)
     product = MATMUL(*in_one_dtype(op, a, b))
     sizes = a_sizes | b_sizes
     shape = (*product._layout.shape[:-2], *[sizes[label] for label in rows + columns])

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from autobit.core import dtypes
+from autobit.core.autocast import in_float32, under_autocast
 from autobit.core.base import layout_of
 from autobit.core.shapes import broadcast
 from autobit.dispatch import Op
@@ -130,6 +131,7 @@ def _cholesky(op: str, a: Tensor, upper: bool, check: bool) -> CholeskyWithInfo:
     return CholeskyWithInfo(fresh(lower.mH) if upper else lower, info)
 
 
+@under_autocast(in_float32)
 def cholesky(input: Tensor, *, upper: bool = False, out: Out = None) -> Tensor:
     """The lower triangular `L` with `L @ L.mH = input`, or `L.mH` if `upper`.
 
@@ -138,6 +140,7 @@ def cholesky(input: Tensor, *, upper: bool = False, out: Out = None) -> Tensor:
     return deliver("linalg.cholesky", _cholesky("linalg.cholesky", input, upper, True).L, out)
 
 
+@under_autocast(in_float32)
 def cholesky_ex(
     input: Tensor, *, upper: bool = False, check_errors: bool = False, out: Outs = None
 ) -> CholeskyWithInfo:

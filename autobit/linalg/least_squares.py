@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from autobit.core import dtypes
+from autobit.core.autocast import in_float32, under_autocast
 from autobit.core.base import TensorBase
 from autobit.core.promotion import category_of_number
 from autobit.dispatch import FusedOp
@@ -100,6 +101,7 @@ def pinv(
     return deliver(op, rounded_to(inverse, input._dtype), out)
 
 
+@under_autocast(in_float32)
 def matrix_rank(
     input: Tensor,
     tol: Tolerance = None,
@@ -121,6 +123,7 @@ def matrix_rank(
     return deliver(op, _significant(magnitudes, *_tolerances(op, input, atol, rtol)).sum(-1), out)
 
 
+@under_autocast(in_float32)
 def lstsq(
     input: Tensor,
     b: Tensor,

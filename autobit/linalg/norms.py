@@ -7,6 +7,7 @@ import numbers
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from autobit.core import dtypes
+from autobit.core.autocast import in_float32, under_autocast
 from autobit.core.base import TensorBase, layout_of
 from autobit.core.promotion import promote_types
 from autobit.core.shapes import Dims, broadcast, wrap_dims
@@ -174,6 +175,7 @@ def _condition(op: str, a: Tensor, p: Order) -> Tensor:
     return WHERE(info != 0, math.inf, first * second)
 
 
+@under_autocast(in_float32)
 def cond(input: Tensor, p: Order | None = None, *, out: Out = None) -> Tensor:
     """The norm of each matrix times that of its inverse. By default the norm is of order 2."""
     op, p = "linalg.cond", 2 if p is None else p
@@ -200,6 +202,7 @@ def _euclidean_by_product(x: Tensor, y: Tensor) -> Tensor:
     return WHERE(touching, 0, WHERE(touching, 1, squares).sqrt())
 
 
+@under_autocast(in_float32)
 def cdist(
     x1: Tensor,
     x2: Tensor,

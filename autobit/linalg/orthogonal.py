@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from autobit.core.autocast import in_float32, under_autocast
 from autobit.core.layout import Shape
 from autobit.dispatch import Op
 from autobit.linalg import shape_rules
@@ -63,6 +64,7 @@ QR_FACTOR = Op("qr", lapack.qr, [_qr_rule], shape=shape_rules.qr, core_dims=2)
 REFLECTORS = Op("geqrf", lapack.reflectors, shape=shape_rules.reflectors, core_dims=2)
 
 
+@under_autocast(in_float32)
 def qr(A: Tensor, mode: str = "reduced", *, out: Outs = None) -> QR:
     """The factorization `A = Q @ R`. `Q` is square in mode "complete", and empty in mode "r"."""
     check_matrices("linalg.qr", A)
@@ -73,6 +75,7 @@ def qr(A: Tensor, mode: str = "reduced", *, out: Outs = None) -> QR:
     return QR(*deliver_all("linalg.qr", (A.new_empty(0) if mode == "r" else q, r), out))
 
 
+@under_autocast(in_float32)
 def geqrf(input: Tensor, *, out: Outs = None) -> Reflectors:
     """The QR factorization in the form that `householder_product` takes. It has no derivative."""
     check_matrices("geqrf", input)
@@ -102,6 +105,7 @@ def _reflected(op: str, packed: Tensor, tau: Tensor, x: Tensor, *, adjoint: bool
     return rounded_to(x - change, dtype)
 
 
+@under_autocast(in_float32)
 def householder_product(input: Tensor, tau: Tensor, *, out: Out = None) -> Tensor:
     """The leading columns of the product of the reflections that `geqrf` describes."""
     op = "linalg.householder_product"
@@ -113,6 +117,7 @@ def householder_product(input: Tensor, tau: Tensor, *, out: Out = None) -> Tenso
     return deliver(op, _reflected(op, input, tau, leading), out)
 
 
+@under_autocast(in_float32)
 def ormqr(
     input: Tensor,
     input2: Tensor,

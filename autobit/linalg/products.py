@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from autobit.core import dtypes
+from autobit.core.autocast import in_lower_precision
 from autobit.core.base import Number, layout_of
+from autobit.core.modes import autocasting
 from autobit.core.promotion import category_of_number, promote_types
 from autobit.core.shapes import as_int, broadcast, wrap_dim
 from autobit.linalg.matrices import fresh
@@ -48,6 +50,8 @@ def cross(input: Tensor, other: Tensor, *, dim: int = -1, out: Out = None) -> Te
 
 def vecdot(x: Tensor, y: Tensor, *, dim: int = -1, out: Out = None) -> Tensor:
     """The inner products of the vectors along `dim`, with those of `x` conjugated."""
+    if autocasting and out is None:
+        x, y = in_lower_precision(x, y)
     x, y = in_one_dtype("linalg.vecdot", x, y)
     return deliver("linalg.vecdot", (x.conj() * y).sum(dim, dtype=x._dtype), out)
 
@@ -106,6 +110,8 @@ def addbmm(
     out: Out = None,
 ) -> Tensor:
     """`beta * input + alpha * bmm(batch1, batch2).sum(0)`. With `beta=0`, `input` is ignored."""
+    if autocasting and out is None:
+        input, batch1, batch2 = in_lower_precision(input, batch1, batch2)
     left, right = layout_of("addbmm", batch1).shape, layout_of("addbmm", batch2).shape
     if (len(left), len(right)) != (3, 3) or left[::2] != right[:2]:
         raise RuntimeError(

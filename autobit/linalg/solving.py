@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from autobit.core.autocast import in_float32, under_autocast
 from autobit.core.base import layout_of
 from autobit.core.levels import Batch
 from autobit.core.shapes import as_int, wrap_dims
@@ -122,6 +123,7 @@ def _solve(op: str, a: Tensor, b: Tensor, left: bool, check: bool) -> Solved:
     return Solved(fresh(x.squeeze(-1) if vectors else x if left else x.mT), info)
 
 
+@under_autocast(in_float32)
 def solve(A: Tensor, B: Tensor, *, left: bool = True, out: Out = None) -> Tensor:
     """The `X` with `A @ X = B`, or with `X @ A = B` if not `left`.
 
@@ -155,12 +157,14 @@ def solve_triangular(
     return deliver(op, fresh(x), out)
 
 
+@under_autocast(in_float32)
 def inv(A: Tensor, *, out: Out = None) -> Tensor:
     """The inverse of each matrix. A singular one raises `LinAlgError`."""
     check_matrices("linalg.inv", A, square=True)
     return deliver("linalg.inv", inverted(A, "linalg.inv"), out)
 
 
+@under_autocast(in_float32)
 def inv_ex(A: Tensor, *, check_errors: bool = False, out: Outs = None) -> Inverted:
     """`inv`, which marks a singular matrix in `info` and gives NaN for it."""
     op = "linalg.inv_ex"
@@ -182,6 +186,7 @@ def _as_square(op: str, a: Tensor, ndim: int) -> Tensor:
     return matrix
 
 
+@under_autocast(in_float32)
 def tensorinv(input: Tensor, ind: int = 2, *, out: Out = None) -> Tensor:
     """The inverse under `tensordot` over the first `ind` dimensions."""
     op = "linalg.tensorinv"
@@ -192,6 +197,7 @@ def tensorinv(input: Tensor, ind: int = 2, *, out: Out = None) -> Tensor:
     return deliver(op, fresh(inverse.reshape(shape[ind:] + shape[:ind])), out)
 
 
+@under_autocast(in_float32)
 def tensorsolve(
     input: Tensor, other: Tensor, dims: Sequence[int] | None = None, *, out: Out = None
 ) -> Tensor:

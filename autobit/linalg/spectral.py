@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from autobit.core import dtypes
+from autobit.core.autocast import in_float32, under_autocast
 from autobit.core.layout import Array
 from autobit.dispatch import Op
 from autobit.linalg import shape_rules
@@ -149,6 +150,7 @@ def _eigh(op: str, a: Tensor, triangle: str, vectors: bool) -> Sequence[Tensor]:
     return EIGH.results(a if triangle in "Ll" else a.mH, vectors=vectors or is_tracked(a), blame=op)
 
 
+@under_autocast(in_float32)
 def eigh(input: Tensor, UPLO: str = "L", *, out: Outs = None) -> Eigenpairs:
     """The ascending eigenvalues and orthonormal eigenvectors of a Hermitian matrix.
 
@@ -157,11 +159,13 @@ def eigh(input: Tensor, UPLO: str = "L", *, out: Outs = None) -> Eigenpairs:
     return Eigenpairs(*deliver_all("linalg.eigh", _eigh("linalg.eigh", input, UPLO, True), out))
 
 
+@under_autocast(in_float32)
 def eigvalsh(input: Tensor, UPLO: str = "L", *, out: Out = None) -> Tensor:
     """The eigenvalues of `eigh`. Their gradient is finite even where some are equal."""
     return deliver("linalg.eigvalsh", _eigh("linalg.eigvalsh", input, UPLO, False)[0], out)
 
 
+@under_autocast(in_float32)
 def eig(input: Tensor, *, out: Outs = None) -> Eigenpairs:
     """The complex eigenvalues of any square matrix, in no order, and unit eigenvectors."""
     op = "linalg.eig"
@@ -169,6 +173,7 @@ def eig(input: Tensor, *, out: Outs = None) -> Eigenpairs:
     return Eigenpairs(*deliver_all(op, EIG.results(input, vectors=True, blame=op), out))
 
 
+@under_autocast(in_float32)
 def eigvals(input: Tensor, *, out: Out = None) -> Tensor:
     """The eigenvalues of `eig`."""
     op = "linalg.eigvals"
@@ -181,6 +186,7 @@ def _check_driver(op: str, driver: str | None) -> None:
         raise RuntimeError(f"{op}: driver={driver!r} chooses among CUDA routines; leave it out")
 
 
+@under_autocast(in_float32)
 def svd(
     A: Tensor, full_matrices: bool = True, *, driver: str | None = None, out: Outs = None
 ) -> USVh:
@@ -197,6 +203,7 @@ def singular_values(op: str, a: Tensor) -> Tensor:
     return SVD.results(a, vectors=is_tracked(a), full=False, blame=op)[1]
 
 
+@under_autocast(in_float32)
 def svdvals(A: Tensor, *, driver: str | None = None, out: Out = None) -> Tensor:
     """The singular values, descending. Their gradient is finite even where some are equal."""
     _check_driver("linalg.svdvals", driver)

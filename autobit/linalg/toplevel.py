@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from autobit.core.autocast import in_float32, under_autocast
 from autobit.core.base import layout_of
 from autobit.core.shapes import as_int
 from autobit.linalg import elimination, orthogonal, products, spectral
@@ -95,6 +96,7 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None, *, out: Out = No
     return products.cross(input, other, dim=dim, out=out)
 
 
+@under_autocast(in_float32)
 def cholesky(input: Tensor, upper: bool = False, *, out: Out = None) -> Tensor:
     """`linalg.cholesky`."""
     return elimination.cholesky(input, upper=upper, out=out)
@@ -115,6 +117,7 @@ def _solve_by_factor(factor: Tensor, b: Tensor, upper: bool) -> Tensor:
     return rounded_to(solved(b - (change + change.mH) @ solved(b)), dtype)
 
 
+@under_autocast(in_float32)
 def cholesky_solve(
     input: Tensor, input2: Tensor, upper: bool = False, *, out: Out = None
 ) -> Tensor:
@@ -123,12 +126,14 @@ def cholesky_solve(
     return deliver("cholesky_solve", _solve_by_factor(factor, b, upper), out)
 
 
+@under_autocast(in_float32)
 def cholesky_inverse(input: Tensor, upper: bool = False, *, out: Out = None) -> Tensor:
     """The inverse of the matrix whose Cholesky factor is `input`."""
     check_matrices("cholesky_inverse", input, square=True)
     return deliver("cholesky_inverse", _solve_by_factor(input, identity_like(input), upper), out)
 
 
+@under_autocast(in_float32)
 def triangular_solve(
     input: Tensor,
     A: Tensor,
@@ -146,6 +151,7 @@ def triangular_solve(
     return TriangularSolution(*deliver_all("triangular_solve", (x, copy), out))
 
 
+@under_autocast(in_float32)
 def lu(
     A: Tensor, pivot: bool = True, get_infos: bool = False, out: Outs = None
 ) -> tuple[Tensor, ...]:
@@ -154,21 +160,25 @@ def lu(
     return tuple(deliver_all("lu", results if get_infos else results[:2], out))
 
 
+@under_autocast(in_float32)
 def lu_solve(input: Tensor, LU_data: Tensor, LU_pivots: Tensor, *, out: Out = None) -> Tensor:
     """`linalg.lu_solve` with the right-hand side first."""
     return elimination.lu_solve(LU_data, LU_pivots, input, out=out)
 
 
+@under_autocast(in_float32)
 def pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
     """`linalg.pinv` with another default tolerance."""
     return pinv(input, rcond)
 
 
+@under_autocast(in_float32)
 def qr(input: Tensor, some: bool = True, *, out: Outs = None) -> orthogonal.QR:
     """`linalg.qr`, which is complete unless `some`."""
     return orthogonal.qr(input, "reduced" if some else "complete", out=out)
 
 
+@under_autocast(in_float32)
 def svd(input: Tensor, some: bool = True, compute_uv: bool = True, *, out: Outs = None) -> USV:
     """`linalg.svd` with V for Vh, reduced if `some`. Without `compute_uv`, U and V are zeros."""
     if compute_uv:

@@ -52,6 +52,8 @@ def gradients(
     if intercepted:
         announce("backward_starts", [node for node, _ in seeds])
     switch = modes.grad_modes(create_graph, modes.current.inference and not create_graph)
+    if modes.autocasting:
+        switch["autocast"] = False
     return modes.call_switched(switch, _walk, seeds, targets, retain_graph)
 
 

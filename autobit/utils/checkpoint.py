@@ -79,6 +79,7 @@ class _Segment:
         self.function, self.args, self.kwargs, self.context = function, args, kwargs, context
         # What a random op draws depends on these, and backward may run inside others, or none.
         self.vmaps = current.vmaps
+        self.autocast = {"autocast": current.autocast, "autocast_dtype": current.autocast_dtype}
         self.rng_state = default_generator.__getstate__() if preserve_rng_state else None
         self.versions = [(x, x._version) for x in _tensors_in((args, kwargs))]
         self.twins: dict[int, OpNode] = {}
@@ -118,7 +119,7 @@ class _Segment:
                 if tensor._version != version:
                     raise overwritten_error(node, tensor, version)
             args = [x.unpacked(node) if type(x) is Packed else x for x in self.args]
-            with enable_grad(), switched(vmaps=self.vmaps), self.context:
+            with enable_grad(), switched(vmaps=self.vmaps, **self.autocast), self.context:
                 twins = _trace(lambda: self._draw_and_call(args, advance=False))[1]
             if _outline(twins) != self.outline:
                 raise CheckpointError(

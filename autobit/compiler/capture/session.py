@@ -162,7 +162,7 @@ class Capture:
             raise Unreplayable(what, "return the new value, and store it outside", line)
         if modes_now != self._key[-1]:
             what = (
-                "the function leaves the grad mode, default dtype, device or thread count changed"
+                "the function leaves the grad mode, autocast, a default or the thread count changed"
             )
             raise Unreplayable(what, "set that outside", self._snapshot.line("set_grad_enabled"))
         if any(x and x.is_altered() for x in self._owners.arguments + self._owners.old_grads()):

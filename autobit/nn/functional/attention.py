@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core import dtypes
+from autobit.core.autocast import in_lower_precision, under_autocast
 from autobit.core.base import layout_of
 from autobit.core.shapes import broadcast
 from autobit.dispatch import Factory, FusedOp
@@ -116,6 +117,7 @@ def _causal(mask: Tensor | None, scores: Tensor) -> Tensor:
     return mask & past if mask._dtype is dtypes.bool else mask.where(past, -math.inf)
 
 
+@under_autocast(in_lower_precision)
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from autobit.core import dtypes
+from autobit.core.autocast import in_float32
 from autobit.core.base import layout_of
 from autobit.core.layout import Shape
+from autobit.core.modes import autocasting
 from autobit.core.shapes import as_int
 from autobit.dispatch import FusedOp
 from autobit.nn.functional.loss_reduction import (
@@ -218,6 +220,8 @@ def nll_loss(
     `weight` has a factor for each class. A label equal to `ignore_index` costs nothing. The mean
     divides by the total weight of the other labels.
     """
+    if autocasting:
+        input, target, weight = in_float32(input, target, weight)
     reduction = chosen_reduction("nll_loss", size_average, reduce, reduction)
     _check_scores("nll_loss", input, weight)
     layout_of("nll_loss", target)
@@ -240,6 +244,8 @@ def cross_entropy(
     `target` holds class indices, or else class probabilities in the shape of `input`.
     `label_smoothing` is the share of the target that is spread evenly over all classes.
     """
+    if autocasting:
+        input, target, weight = in_float32(input, target, weight)
     op = "cross_entropy"
     reduction = chosen_reduction(op, size_average, reduce, reduction)
     _check_scores(op, input, weight)

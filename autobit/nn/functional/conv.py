@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from autobit.core.autocast import in_lower_precision
 from autobit.core.base import layout_of
 from autobit.core.layout import Shape
+from autobit.core.modes import autocasting
 from autobit.core.shapes import as_int
 from autobit.ops.indexing.primitives import with_ndim
 from autobit.ops.layers.sliding import Sizes, as_batch, like_input, per_dim
@@ -55,6 +57,8 @@ def convolve_transposed(
     groups: int,
     dilation: Sizes,
 ) -> Tensor:
+    if autocasting:
+        input, weight, bias = in_lower_precision(input, weight, bias)
     op = f"conv_transpose{rank}d"
     x, groups = as_batch(op, input, rank), as_int(op, "groups", groups)
     _check_filters(op, x, weight, groups)

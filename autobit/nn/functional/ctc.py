@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from autobit.core import dtypes
+from autobit.core.autocast import in_float32
 from autobit.core.base import layout_of
 from autobit.core.layout import Layout
+from autobit.core.modes import autocasting
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
 from autobit.nn.functional.loss_reduction import chosen_reduction, reduced
@@ -57,6 +59,8 @@ def ctc_loss(
     once it has passed through that. `targets` is (N, S), or all sequences joined. "mean" first
     divides each loss by its number of labels. `zero_infinity` skips sequences that cannot fit.
     """
+    if autocasting:
+        log_probs, targets = in_float32(log_probs, targets)
     op = "ctc_loss"
     reduction = chosen_reduction(op, None, None, reduction)
     shape, labels = layout_of(op, log_probs).shape, layout_of(op, targets).shape

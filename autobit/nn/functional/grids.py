@@ -7,8 +7,10 @@ import operator
 import warnings
 from collections.abc import Sequence
 
+from autobit.core.autocast import in_float32
 from autobit.core.base import layout_of
 from autobit.core.layout import check_room
+from autobit.core.modes import autocasting
 from autobit.core.shapes import as_ints
 from autobit.ops.copies.joining import stack
 from autobit.ops.creation.ranges import arange
@@ -105,6 +107,8 @@ def grid_sample(
     -1 and 1 are the outer edges of the input, or with `align_corners` the centres of its outer
     elements. `padding_mode` says what lies beyond: "zeros", the "border" or its "reflection".
     """
+    if autocasting:
+        input, grid = in_float32(input, grid)
     _check_grid(input, grid, mode, padding_mode)
     aligned, rank = _aligns("grid_sample", align_corners), input._layout.ndim - 2
     indices, weights, insides = [], [], []

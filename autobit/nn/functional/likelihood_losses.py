@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 import warnings
 
+from autobit.core.autocast import in_float32
 from autobit.core.base import TensorBase
+from autobit.core.modes import autocasting
 from autobit.nn.functional.class_losses import SURPRISE
 from autobit.nn.functional.loss_checks import WITHIN, check_real
 from autobit.nn.functional.loss_reduction import chosen_reduction, in_precision_of, reduced
@@ -29,6 +31,8 @@ def kl_div(
     The reduction "batchmean" gives the Kullback-Leibler divergence of a sample, on average. With
     `log_target` the target holds log-probabilities too.
     """
+    if autocasting:
+        input, target = in_float32(input, target)
     op = "kl_div"
     per_sample = reduction == "batchmean" and size_average is None and reduce is None
     reduction = chosen_reduction(op, size_average, reduce, "sum" if per_sample else reduction)
@@ -61,6 +65,8 @@ def poisson_nll_loss(
 
     `full` adds Stirling's approximation of `log(target!)`.
     """
+    if autocasting:
+        input, target = in_float32(input, target)
     op = "poisson_nll_loss"
     reduction = chosen_reduction(op, size_average, reduce, reduction)
     check_real(op, input, target)

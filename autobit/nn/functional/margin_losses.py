@@ -6,7 +6,9 @@ import functools
 from collections.abc import Callable
 
 from autobit.core import dtypes
+from autobit.core.autocast import in_float32
 from autobit.core.base import layout_of
+from autobit.core.modes import autocasting
 from autobit.nn.functional.loss_checks import WITHIN, check_real, check_sizes
 from autobit.nn.functional.loss_reduction import (
     chosen_reduction,
@@ -49,6 +51,8 @@ def hinge_embedding_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """`input` where the target is 1, and `max(margin - input, 0)` where it is -1."""
+    if autocasting:
+        input, target = in_float32(input, target)
     op = "hinge_embedding_loss"
     reduction = chosen_reduction(op, size_average, reduce, reduction)
     check_real(op, input, target)
@@ -66,6 +70,8 @@ def margin_ranking_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """`max(margin - target * (input1 - input2), 0)`. A target of 1 ranks `input1` higher."""
+    if autocasting:
+        input1, input2, target = in_float32(input1, input2, target)
     op = "margin_ranking_loss"
     reduction = chosen_reduction(op, size_average, reduce, reduction)
     check_real(op, input1, input2, target)
@@ -82,6 +88,8 @@ def soft_margin_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """`log(1 + exp(-target * input))` for targets of 1 or -1, without overflow."""
+    if autocasting:
+        input, target = in_float32(input, target)
     op = "soft_margin_loss"
     reduction = chosen_reduction(op, size_average, reduce, reduction)
     check_real(op, input, target)
@@ -115,6 +123,8 @@ def cosine_embedding_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """`1 - cos` of two vectors where the target is 1, and `max(cos - margin, 0)` where it is -1."""
+    if autocasting:
+        input1, input2, target = in_float32(input1, input2, target)
     op = "cosine_embedding_loss"
     reduction = chosen_reduction(op, size_average, reduce, reduction)
     check_real(op, input1, input2, target)
@@ -173,6 +183,8 @@ def triplet_margin_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """`triplet_margin_with_distance_loss`, with `pairwise_distance` in the p-norm."""
+    if autocasting:
+        anchor, positive, negative = in_float32(anchor, positive, negative)
     loss = triplet_margin_with_distance_loss(
         *map(doubled, (anchor, positive, negative)),
         distance_function=functools.partial(pairwise_distance, p=p, eps=eps),
@@ -214,6 +226,8 @@ def multi_margin_loss(
 
     `weight` scales each sample by that of its label.
     """
+    if autocasting:
+        input, target, weight = in_float32(input, target, weight)
     op = "multi_margin_loss"
     reduction = chosen_reduction(op, size_average, reduce, reduction)
     if p not in (1, 2):
@@ -247,6 +261,8 @@ def multilabel_margin_loss(
 
     Each row of the target lists its labels, up to the first -1.
     """
+    if autocasting:
+        input, target = in_float32(input, target)
     op = "multilabel_margin_loss"
     reduction = chosen_reduction(op, size_average, reduce, reduction)
     scores = _as_rows(op, input, target)

@@ -135,10 +135,11 @@ def multi_head_attention_forward(
     if mask is not None and k.shape[2] > keys:
         mask = pad(mask, (0, k.shape[2] - keys))
 
-    shares = dropout(ATTENTION_WEIGHTS(q @ k.mT, mask, scale=head_width**-0.5), dropout_p, training)
+    scores = widened(q @ k.mT)  # autocast narrows a product
+    shares = dropout(ATTENTION_WEIGHTS(scores, mask, scale=head_width**-0.5), dropout_p, training)
     mixed = narrowed(shares @ v, query).permute(2, 0, 1, 3).reshape(query.shape)
     output = linear(mixed, out_proj_weight, out_proj_bias)
     if not need_weights:
         return output, None
-    shares = narrowed(shares.mean(1) if average_attn_weights else shares, query)
+    shares = narrowed(shares.mean(1) if average_attn_weights else shares, output)
     return output, shares if batched else shares[0]

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from autobit.core.autocast import in_float32
+from autobit.core.modes import autocasting
 from autobit.nn.functional.loss_checks import WITHIN, check_binary, check_sizes
 from autobit.nn.functional.loss_reduction import (
     chosen_reduction,
@@ -68,6 +70,8 @@ def mse_loss(
     weight: Tensor | None = None,
 ) -> Tensor:
     """The mean of `abs(input - target) ** 2`, which is real for complex tensors too."""
+    if autocasting:
+        input, target, weight = in_float32(input, target, weight)
     reduction = chosen_reduction("mse_loss", size_average, reduce, reduction)
     check_sizes("mse_loss", input, target, weight)
     losses = weighted(SQUARED_ERROR(*_operands(input, target, weight)), weight)
@@ -83,6 +87,8 @@ def l1_loss(
     weight: Tensor | None = None,
 ) -> Tensor:
     """The mean of `abs(input - target)`, which is real for complex tensors too."""
+    if autocasting:
+        input, target, weight = in_float32(input, target, weight)
     reduction = chosen_reduction("l1_loss", size_average, reduce, reduction)
     check_sizes("l1_loss", input, target, weight)
     x, y = _operands(input, target, weight)
@@ -120,6 +126,8 @@ def huber_loss(
     weight: Tensor | None = None,
 ) -> Tensor:
     """The mean of `d ** 2 / 2` for `d = abs(input - target)`, continued linearly past `delta`."""
+    if autocasting:
+        input, target, weight = in_float32(input, target, weight)
     reduction = chosen_reduction("huber_loss", None, None, reduction)
     check_sizes("huber_loss", input, target, weight)
     if not delta > 0:
@@ -137,6 +145,8 @@ def smooth_l1_loss(
     beta: float = 1.0,
 ) -> Tensor:
     """`huber_loss` with `delta=beta`, divided by `beta`. For `beta=0` it is `l1_loss`."""
+    if autocasting:
+        input, target = in_float32(input, target)
     op = "smooth_l1_loss"
     reduction = chosen_reduction(op, size_average, reduce, reduction)
     check_sizes(op, input, target)
@@ -176,6 +186,8 @@ def binary_cross_entropy(
     reduction: str = "mean",
 ) -> Tensor:
     """The cross-entropy between two probabilities. Each logarithm is at least -100."""
+    if autocasting:
+        input, target, weight = in_float32(input, target, weight)
     op = "binary_cross_entropy"
     reduction = chosen_reduction(op, size_average, reduce, reduction)
     check_binary(op, input, target, weight=weight)
@@ -218,6 +230,8 @@ def binary_cross_entropy_with_logits(
 
     `weight` scales each loss, and `pos_weight` the part of it that the positive class gives.
     """
+    if autocasting:
+        input, target, weight, pos_weight = in_float32(input, target, weight, pos_weight)
     op = LOGIT_LOSS.name
     reduction = chosen_reduction(op, size_average, reduce, reduction)
     check_binary(op, input, target, weight=weight, pos_weight=pos_weight)

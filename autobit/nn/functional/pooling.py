@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from autobit.core.autocast import in_float32
 from autobit.core.base import layout_of
+from autobit.core.modes import autocasting
 from autobit.ops.layers.pooling import (
     OutputSize,
     adaptive_avg_pool,
@@ -73,6 +75,8 @@ def max_pool3d(
     return_indices: bool = False,
 ) -> Any:
     """The maximum of each window on ([N,] C, D, H, W); with `return_indices`, also where it is."""
+    if autocasting:
+        (input,) = in_float32(input)
     return max_pool(3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
@@ -113,6 +117,8 @@ def avg_pool3d(
     divisor_override: int | None = None,
 ) -> Tensor:
     """The mean of each window on ([N,] C, D, H, W), which is padded with zeros."""
+    if autocasting:
+        (input,) = in_float32(input)
     return avg_pool(
         3, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
     )
@@ -130,6 +136,8 @@ def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
 
 def adaptive_avg_pool3d(input: Tensor, output_size: OutputSize) -> Tensor:
     """Average ([N,] C, D, H, W) down to `output_size`, in which None keeps a size."""
+    if autocasting:
+        (input,) = in_float32(input)
     return adaptive_avg_pool(3, input, output_size)
 
 
@@ -151,6 +159,8 @@ def adaptive_max_pool3d(
     input: Tensor, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
     """Take maxima of ([N,] C, D, H, W) down to `output_size`, in which None keeps a size."""
+    if autocasting:
+        (input,) = in_float32(input)
     return adaptive_max_pool(3, input, output_size, return_indices)
 
 

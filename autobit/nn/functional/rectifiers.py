@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from autobit.core import dtypes
+from autobit.core.autocast import in_lower_precision
 from autobit.core.base import layout_of
+from autobit.core.modes import autocasting
 from autobit.ops.copies.writes import InPlace, check_fits, compute, in_place
 from autobit.ops.pointwise.activations import (
     FLOAT,
@@ -181,6 +183,8 @@ PRELU = Pointwise(
 
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
     """`leaky_relu` with learned slopes: one for all, or one for each channel in dimension 1."""
+    if autocasting:
+        input, weight = in_lower_precision(input, weight)
     shape, slopes = layout_of("prelu", input).shape, layout_of("prelu", weight)
     channels = shape[1] if len(shape) > 1 else 1
     if slopes.ndim > 1 or slopes.size not in (1, channels):

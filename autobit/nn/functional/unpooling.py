@@ -6,7 +6,9 @@ import math
 from collections.abc import Sequence
 
 from autobit.core import dtypes
+from autobit.core.autocast import in_float32
 from autobit.core.base import layout_of
+from autobit.core.modes import autocasting
 from autobit.core.shapes import as_ints
 from autobit.dispatch import FusedOp
 from autobit.nn.functional.conv import covered_shape
@@ -33,6 +35,8 @@ def max_unpool(
     padding: Sizes,
     output_size: Sequence[int] | None,
 ) -> Tensor:
+    if autocasting:
+        (input,) = in_float32(input)
     op = f"max_unpool{rank}d"
     x = as_batch(op, input, rank)
     if layout_of(op, indices).shape != input._layout.shape or indices._dtype is not dtypes.int64:

@@ -6,9 +6,11 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from autobit.core.autocast import in_float32
 from autobit.core.base import Number, layout_of
 from autobit.core.device import device
 from autobit.core.layout import check_room
+from autobit.core.modes import autocasting
 from autobit.core.shapes import as_ints
 from autobit.ops.copies.joining import channels_last_order
 from autobit.ops.copies.writes import assign, check_fits
@@ -105,6 +107,8 @@ def pad(
         # Unlike the other modes, this one fills the margins from what is left after cropping.
         input = _cropped(input, margins)
         margins = {dim: (max(pair[0], 0), max(pair[1], 0)) for dim, pair in margins.items()}
+    elif autocasting and (mode, len(margins)) != ("reflect", 3):  # as PyTorch has it
+        (input,) = in_float32(input)
     shape = [max(n + sum(margins.get(dim, ())), 0) for dim, n in enumerate(input._layout.shape)]
     check_room("pad", shape, input._layout.itemsize, input.device)
     order = channels_last_order([input])

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
+from autobit.core.autocast import in_float32
 from autobit.core.base import TensorBase, layout_of
 from autobit.core.layout import Shape, check_room
+from autobit.core.modes import autocasting
 from autobit.core.shapes import Dims, as_int, as_ints, as_shape, wrap_dim, wrap_dims
 from autobit.dispatch import read
 from autobit.ops.copies.conversion import converted
@@ -244,6 +246,8 @@ def diagflat(input: Tensor, offset: int = 0) -> Tensor:
 
 def trace(input: Tensor) -> Tensor:
     """The sum of a matrix's main diagonal."""
+    if autocasting:
+        (input,) = in_float32(input)
     _check_ndim("trace", input, among=(2,))
     return input.diagonal().sum()
 

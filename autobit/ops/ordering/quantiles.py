@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from autobit.core import dtypes
+from autobit.core.autocast import in_float32
 from autobit.core.base import TensorBase, layout_of
 from autobit.core.layout import Array, Layout
+from autobit.core.modes import autocasting
 from autobit.core.shapes import as_int, reduced_shape, with_size
 from autobit.dispatch import Op
 from autobit.ops.copies.writes import Out, deliver
@@ -250,6 +252,8 @@ def quantile(
     A vector `q` adds a first dimension. Between two elements, `interpolation` chooses "linear",
     "lower", "higher", "midpoint" or "nearest".
     """
+    if autocasting and out is None:
+        (input,) = in_float32(input)
     return deliver("quantile", _quantile("quantile", input, q, dim, keepdim, interpolation), out)
 
 
@@ -264,6 +268,8 @@ def nanquantile(
     out: Out = None,
 ) -> Tensor:
     """The `quantile` of the elements that are not NaN."""
+    if autocasting and out is None:
+        (input,) = in_float32(input)
     result = _quantile("nanquantile", input, q, dim, keepdim, interpolation)
     return deliver("nanquantile", result, out)
 

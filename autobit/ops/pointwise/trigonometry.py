@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core import dtypes
+from autobit.core.autocast import in_float32
 from autobit.core.base import Number, layout_of
+from autobit.core.modes import autocasting
 from autobit.ir.scalar.expression import make_complex
 from autobit.ops.copies.writes import Out, compute, in_place
 from autobit.ops.pointwise.double_precision import InDouble
@@ -209,6 +211,8 @@ POLAR: Pointwise = Pointwise(
 
 def polar(abs: Tensor, angle: Tensor, *, out: Out = None) -> Tensor:
     """The complex numbers `abs * exp(1j * angle)`."""
+    if autocasting and out is None:
+        abs, angle = in_float32(abs, angle)
     kinds = layout_of("polar", abs).dtype, layout_of("polar", angle).dtype
     if kinds[0] != kinds[1] or abs._dtype not in (dtypes.float32, dtypes.float64):
         raise RuntimeError(

@@ -9,9 +9,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from autobit.core import dtypes
+from autobit.core.autocast import in_lower_precision
 from autobit.core.base import layout_of
 from autobit.core.layout import Shape
 from autobit.core.levels import Batch
+from autobit.core.modes import autocasting
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op, Operands, Params
 from autobit.ops.layers.sliding import Sizes, as_batch, like_input, per_dim, slide
@@ -163,6 +165,8 @@ def convolve(
     dilation: Sizes,
     groups: int,
 ) -> Tensor:
+    if autocasting:
+        input, weight, bias = in_lower_precision(input, weight, bias)
     op = f"conv{rank}d"
     x, groups = as_batch(op, input, rank), as_int(op, "groups", groups)
     _check_filters(op, x, weight, groups)

@@ -11,9 +11,11 @@ import numpy as np
 
 from autobit.bits import BitPolicy
 from autobit.core import dtypes
+from autobit.core.autocast import in_lower_precision
 from autobit.core.base import Number, TensorBase, layout_of, wrap
 from autobit.core.layout import Shape, elsewhere, refuse_if_too_large
 from autobit.core.levels import Batch
+from autobit.core.modes import autocasting
 from autobit.core.promotion import category_of_number
 from autobit.core.quiet import quiet
 from autobit.core.shapes import broadcast
@@ -199,17 +201,23 @@ def multiplied(op: str, a: Tensor, b: Tensor, ndims: Shape | None = None) -> Ten
 
 def matmul(input: Tensor, other: Tensor, *, out: Out = None) -> Tensor:
     """The matrix product. A vector counts as a row or column, and batch dimensions broadcast."""
+    if autocasting and out is None:
+        input, other = in_lower_precision(input, other)
     product = multiplied("matmul", input, other)
     return product if out is None else deliver("matmul", product, out)
 
 
 def mm(input: Tensor, mat2: Tensor, *, out: Out = None) -> Tensor:
     """The product of two matrices."""
+    if autocasting and out is None:
+        input, mat2 = in_lower_precision(input, mat2)
     return deliver("mm", multiplied("mm", input, mat2, (2, 2)), out)
 
 
 def bmm(input: Tensor, mat2: Tensor, *, out: Out = None) -> Tensor:
     """The products of two equally long stacks of matrices."""
+    if autocasting and out is None:
+        input, mat2 = in_lower_precision(input, mat2)
     return deliver("bmm", multiplied("bmm", input, mat2, (3, 3)), out)
 
 
@@ -270,6 +278,8 @@ def addmm(
     out: Out = None,
 ) -> Tensor:
     """`beta * input + alpha * (mat1 @ mat2)`. With `beta=0`, NaNs in `input` are ignored."""
+    if autocasting and out is None:
+        input, mat1, mat2 = in_lower_precision(input, mat1, mat2)
     product = multiplied("addmm", mat1, mat2, (2, 2))
     return deliver("addmm", add_product("addmm", input, product, beta, alpha), out)
 
@@ -292,12 +302,16 @@ def baddbmm(
     out: Out = None,
 ) -> Tensor:
     """`beta * input + alpha * bmm(batch1, batch2)`. With `beta=0`, NaNs in `input` are ignored."""
+    if autocasting and out is None:
+        input, batch1, batch2 = in_lower_precision(input, batch1, batch2)
     product = multiplied("baddbmm", batch1, batch2, (3, 3))
     return deliver("baddbmm", add_product("baddbmm", input, product, beta, alpha), out)
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`."""
+    if autocasting:
+        input, weight, bias = in_lower_precision(input, weight, bias)
     if bias is None:
         input, weight = in_one_dtype("linear", input, weight)
     else:

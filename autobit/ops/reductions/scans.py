@@ -13,8 +13,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from autobit.core import dtypes
+from autobit.core.autocast import in_float32
 from autobit.core.base import layout_of
 from autobit.core.layout import Array, Shape
+from autobit.core.modes import autocasting
 from autobit.core.shapes import as_int, wrap_dim
 from autobit.dispatch import Op
 from autobit.ops.copies.writes import Out, deliver, in_place
@@ -259,6 +261,8 @@ def prod(
     out: Out = None,
 ) -> Tensor:
     """The product over one dimension, or all. Bools and integers multiply to int64."""
+    if autocasting and out is None:
+        (input,) = in_float32(input)
     dims = reduced_dims("prod", input, None if dim is None else as_int("prod", "dim", dim))
     input = in_dtype("prod", input, dtype)
     if dtypes.is_inexact(input._dtype):

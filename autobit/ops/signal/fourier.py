@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autobit.core import dtypes
+from autobit.core.autocast import in_float32
 from autobit.core.base import layout_of
 from autobit.core.layout import Layout, Shape
+from autobit.core.modes import autocasting
 from autobit.core.shapes import Dims, as_ints, with_size, wrap_dims
 from autobit.dispatch import Op
 from autobit.ops.views.dimensions import SLICE, embedded, narrow
@@ -148,6 +150,8 @@ class Transform(NamedTuple):
     def _promoted(self, op: str, input: Tensor) -> Tensor:
         if not dtypes.is_inexact(input._dtype):
             input = input.to(dtypes.get_default_dtype())
+        if autocasting:
+            (input,) = in_float32(input)
         if input._dtype._is_narrow:
             raise RuntimeError(f"{op}: {input._dtype} has no complex partner; call .float() first")
         if self.real == "input" and input._dtype.is_complex:

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from autobit.core import dtypes
+from autobit.core.autocast import in_float32
 from autobit.core.base import layout_of
 from autobit.core.layout import Array
+from autobit.core.modes import autocasting
 from autobit.core.promotion import result_type
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
@@ -94,6 +96,8 @@ def stft(
     does. A real signal gives half the spectrum unless `onesided=False`, and needs
     `return_complex`: if that is False, the two parts lie along a last dimension.
     """
+    if autocasting:
+        input, window = in_float32(input, window)
     if layout_of("stft", input).ndim not in (1, 2) or not dtypes.is_inexact(input._dtype):
         raise RuntimeError(
             f"stft: got {input._dtype} of shape {list(input.shape)}; pass a floating-point or "

@@ -15,9 +15,11 @@ from autobit.bits import (
     is_negated,
 )
 from autobit.core import dtypes
+from autobit.core.autocast import in_float32
 from autobit.core.base import layout_of
 from autobit.core.layout import Array, Layout, Window
 from autobit.core.listeners import with_listeners
+from autobit.core.modes import autocasting
 from autobit.dispatch import ViewOp
 from autobit.ir.scalar.expression import identity, make_complex
 from autobit.ops.copies.conversion import clone, converted
@@ -198,6 +200,8 @@ def view_as_real(input: Tensor) -> Tensor:
 
 def view_as_complex(input: Tensor) -> Tensor:
     """A complex view of a real tensor whose last dimension holds the two parts side by side."""
+    if autocasting:
+        (input,) = in_float32(input)
     layout = layout_of("view_as_complex", input)
     if input._dtype not in (dtypes.float32, dtypes.float64) or layout.shape[-1:] != (2,):
         raise RuntimeError(

@@ -1,8 +1,9 @@
 """The one device, for scripts that ask every device the same questions."""
 
+from autobit.compat.cpu import amp
 from autobit.compat.cuda import synchronize
 
-__all__ = ["device_count", "is_available", "synchronize"]
+__all__ = ["amp", "device_count", "is_available", "synchronize"]
 
 
 def is_available() -> bool:

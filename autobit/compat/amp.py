@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import threading
 import warnings
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
@@ -60,7 +59,6 @@ class autocast:
         cache_enabled: bool | None = None,
     ) -> None:
         self._modes: dict[str, Any] = {}
-        self._outer: dict[int, list[dict[str, Any]]] = {}  # by thread
         if not _is_cpu("autocast", device_type):
             if enabled:
                 message = f'autocast: there is no mixed precision on {device_type!r}; pass "cpu"'
@@ -77,15 +75,12 @@ class autocast:
             autocasting.append(None)
 
     def __enter__(self) -> Self:
-        self._outer.setdefault(threading.get_ident(), []).append(_modes())
-        vars(current).update(self._modes)
+        outer = _modes() | {"outer_autocast": current.outer_autocast}
+        vars(current).update(self._modes, outer_autocast=outer)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        outer = self._outer[thread := threading.get_ident()]
-        vars(current).update(outer.pop())
-        if not outer:
-            del self._outer[thread]
+        vars(current).update(current.outer_autocast)
 
     def __call__(self, function: Function) -> Function:
         @functools.wraps(function)

@@ -9,11 +9,13 @@ from typing import Any
 from autobit.compiler.capture.facts import VALUE_TYPES, is_numpy_number
 from autobit.compiler.capture.kinds import MISSING, attributes_of, is_a, member_of
 from autobit.core.device import device
-from autobit.core.dtypes import dtype
+from autobit.core.dtypes import bfloat16, dtype
 from autobit.core.shapes import Size
 
 _CONTAINERS = frozenset([tuple, list, dict, OrderedDict])
-_CONSTANT_TYPES = frozenset([*VALUE_TYPES, type(None), type(...), dtype, device, Size])
+_CONSTANT_TYPES = frozenset(
+    [*VALUE_TYPES, type(None), type(...), dtype, type(bfloat16), device, Size]
+)
 
 
 def essence_of(value: Any) -> Any:

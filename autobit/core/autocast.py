@@ -56,19 +56,24 @@ def as_given(*values: Any) -> tuple[Any, ...]:
 
 
 def under_autocast(
-    policy: Callable[..., tuple[Any, ...]],
+    policy: Callable[..., tuple[Any, ...]], *, only_result: bool = False
 ) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
-    """Have a function's arguments cast by `policy`, unless it is given `out`."""
+    """Have a function's arguments cast by `policy`, unless it is given `out`.
+
+    `only_result` is for one that ends in a product in PyTorch, and has more digits to work in here.
+    """
 
     def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         @functools.wraps(function)
         def following(*args: Any, **kwargs: Any) -> Result:
             if not (autocasting and current.autocast):
                 return function(*args, **kwargs)
-            if kwargs.get("out") is None:
+            casts = kwargs.get("out") is None
+            if casts and not only_result:
                 values = policy(*args, *kwargs.values())
                 args, kwargs = values[: len(args)], dict(zip(kwargs, values[len(args) :]))
-            return call_switched(SWITCHED_OFF, functools.partial(function, *args, **kwargs))
+            result = call_switched(SWITCHED_OFF, functools.partial(function, *args, **kwargs))
+            return policy(result)[0] if casts and only_result else result
 
         return following
 

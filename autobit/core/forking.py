@@ -18,7 +18,7 @@ from typing import Any
 
 from autobit.core import loading
 
-_LOADED_ON_NEED = ("autobit.", "llvmlite", "numba", "numpy.", "scipy", "threadpoolctl")
+_LOADED_ON_NEED = ("autobit.", "llvmlite", "ml_dtypes", "numba", "numpy.", "scipy", "threadpoolctl")
 
 LockFinder = Callable[[], AbstractContextManager[Any] | None]
 

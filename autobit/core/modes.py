@@ -30,6 +30,7 @@ class ThreadModes(threading.local):
     # See `core/autocast.py`.
     autocast = False
     autocast_dtype = bfloat16
+    outer_autocast: Any = None  # these three, as they stood outside the innermost block
 
 
 current = ThreadModes()

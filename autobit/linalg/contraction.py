@@ -123,6 +123,8 @@ def _paired_dims(dims: Any, a_ndim: int, b_ndim: int) -> Sequence[Sequence[int]]
 def _dot_along(
     op: str, a: Tensor, b: Tensor, a_dims: Sequence[int], b_dims: Sequence[int]
 ) -> Tensor:
+    if autocasting:
+        a, b = in_lower_precision(a, b)
     a, b = in_one_dtype(op, a, b)
     a_dims, b_dims = wrap_dims(op, a_dims, a.ndim), wrap_dims(op, b_dims, b.ndim)
     a_sizes, b_sizes = [a.size(dim) for dim in a_dims], [b.size(dim) for dim in b_dims]

@@ -7,6 +7,7 @@ import warnings
 from typing import TYPE_CHECKING
 
 from autobit.core import dtypes
+from autobit.core.autocast import in_lower_precision, under_autocast
 from autobit.core.base import layout_of
 from autobit.core.shapes import as_int
 from autobit.linalg.matrices import check_matrices, fresh, is_tracked, main_diagonal
@@ -78,6 +79,7 @@ def _as_returned(matrix: Tensor, input: Tensor) -> Tensor:
     return rounded_to(fresh(matrix.squeeze()), dtype)
 
 
+@under_autocast(in_lower_precision, only_result=True)
 def cov(
     input: Tensor,
     *,
@@ -93,6 +95,7 @@ def cov(
     return _as_returned(result, input)
 
 
+@under_autocast(in_lower_precision, only_result=True)
 def corrcoef(input: Tensor) -> Tensor:
     """The Pearson correlations of the rows, whose columns are observations."""
     covariance = _covariance("corrcoef", input, 1, None, None)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from autobit.core.autocast import in_lower_precision
+from autobit.core.modes import autocasting
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
 from autobit.linalg.matrices import check_matrices, check_stack, identity_like
@@ -54,6 +56,8 @@ def matrix_power(input: Tensor, n: int, *, out: Out = None) -> Tensor:
     if n < 0:
         check_matrices(op, input)
         n, base = -n, inverted(input, op)
+    if autocasting and n > 1:
+        (base,) = in_lower_precision(base)
     power = base
     for digit in f"{n:b}"[1:]:
         power = multiplied(op, power, power)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from autobit.core import dtypes
-from autobit.core.autocast import in_float32, under_autocast
+from autobit.core.autocast import in_float32, in_lower_precision, under_autocast
 from autobit.core.base import TensorBase
 from autobit.core.promotion import category_of_number
 from autobit.dispatch import FusedOp
@@ -78,6 +78,7 @@ def _pinv_rule(grads: Sequence[Tensor], a: Tensor, out: Sequence[Tensor]) -> Ten
 PINV = FusedOp("pinv", _pinv, [_pinv_rule, None, None])
 
 
+@under_autocast(in_lower_precision, only_result=True)
 def pinv(
     input: Tensor,
     rcond: Tolerance = None,

@@ -124,6 +124,8 @@ def addbmm(
 
 def _cheapest_product(op: str, factors: Sequence[Tensor]) -> Tensor:
     """The product of matrices, of which the first and the last may be vectors."""
+    if autocasting:
+        factors = in_lower_precision(*factors)
     sizes = [factors[0].shape[0] if factors[0].ndim == 2 else 1]
     sizes += [x.shape[-1] for x in factors[:-1]]
     sizes += [factors[-1].shape[1] if factors[-1].ndim == 2 else 1]

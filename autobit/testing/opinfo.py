@@ -45,7 +45,8 @@ BOOL: Dtypes = (dt.bool,)
 SIGNED: Dtypes = (dt.int8, dt.int16, dt.int32, dt.int64)
 # The narrowest and the widest stand for the unsigned dtypes between them.
 INTEGERS: Dtypes = (dt.uint8, dt.uint64, *SIGNED)
-FLOATS: Dtypes = (dt.float16, dt.bfloat16, dt.float32, dt.float64)
+NARROW: Dtypes = (dt.float16, dt.bfloat16)
+FLOATS: Dtypes = (*NARROW, dt.float32, dt.float64)
 COMPLEX: Dtypes = (dt.complex64, dt.complex128)
 INEXACT = FLOATS + COMPLEX
 REAL = BOOL + INTEGERS + FLOATS

@@ -50,11 +50,11 @@ def test_an_absent_dtype_can_be_named_but_not_used(dtype):
             call()
 
 
-def test_a_mixed_precision_loop_runs_in_full_precision():
+def test_a_mixed_precision_loop_for_cuda_runs_in_full_precision():
     x = ab.ones(1, 1, requires_grad=True)
     optimizer = ab.optim.SGD([x], lr=0.25)
     with pytest.warns(UserWarning, match="no mixed precision"):
-        scaler, context = ab.cuda.amp.GradScaler(), ab.autocast("cpu", dtype=ab.bfloat16)
+        scaler, context = ab.cuda.amp.GradScaler(), ab.autocast("cuda", dtype=ab.bfloat16)
     with context:
         loss = x @ x
         assert loss.dtype is ab.float32 and not ab.is_autocast_enabled()

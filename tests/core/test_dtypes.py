@@ -6,6 +6,7 @@ import pytest
 
 import autobit as ab
 from autobit.core import dtypes
+from autobit.testing.opinfo import ALL
 
 
 @pytest.fixture
@@ -14,12 +15,13 @@ def restored_default():
     ab.set_default_dtype(ab.float32)
 
 
-@pytest.mark.parametrize(("numpy_dtype", "dtype"), dtypes.FROM_NUMPY.items(), ids=str)
-def test_a_dtype_is_one_object_that_describes_itself(numpy_dtype, dtype):
+@pytest.mark.parametrize("dtype", [*ALL, ab.uint16, ab.uint32], ids=str)
+def test_a_dtype_is_one_object_that_describes_itself(dtype):
+    numpy_dtype = ab.zeros(1, dtype=dtype).numpy().dtype
     assert pickle.loads(pickle.dumps(dtype)) is copy.deepcopy(dtype) is dtype
     assert getattr(ab, numpy_dtype.name) is dtype and repr(dtype) == f"autobit.{numpy_dtype}"
     assert dtype.itemsize == numpy_dtype.itemsize
-    assert dtype.is_floating_point == np.issubdtype(numpy_dtype, np.floating)
+    assert dtype.is_floating_point == ("float" in numpy_dtype.name)
     assert dtype.is_complex == np.issubdtype(numpy_dtype, np.complexfloating)
     assert dtype.is_signed == (numpy_dtype.kind not in "bu")
 

@@ -7,7 +7,7 @@ import operator
 import warnings
 from collections.abc import Sequence
 
-from autobit.core.autocast import in_float32
+from autobit.core.autocast import in_float32, in_lower_precision, under_autocast
 from autobit.core.base import layout_of
 from autobit.core.layout import check_room
 from autobit.core.modes import autocasting
@@ -135,6 +135,7 @@ def _centres(count: int, align_corners: bool, like: Tensor) -> Tensor:
     return doubled / (max(count - 1, 1) if align_corners else count)
 
 
+@under_autocast(in_lower_precision, only_result=True)
 def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None = None) -> Tensor:
     """The grid that samples an output of shape `size` through the matrices (N, 2, 3) or (N, 3, 4).
 

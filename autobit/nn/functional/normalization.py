@@ -6,7 +6,9 @@ import math
 from collections.abc import Sequence
 
 from autobit.core import dtypes
+from autobit.core.autocast import in_float32
 from autobit.core.base import layout_of
+from autobit.core.modes import autocasting
 from autobit.core.shapes import as_int
 from autobit.dispatch import check_writable
 from autobit.nn.functional.pointwise_losses import SQUARED_ERROR
@@ -147,6 +149,8 @@ def local_response_norm(
         raise RuntimeError(f"{op}: size is {size}; pass a positive number of channels")
     if not input._layout.size:
         return input
+    if autocasting and input._layout.ndim > 3:  # where PyTorch goes through `avg_pool3d`
+        (input,) = in_float32(input)
     x = doubled(input)
     squares = SQUARED_ERROR(x, 0) if x._dtype.is_complex else x * x
     margins = (0, 0) * (x._layout.ndim - 2) + (size // 2, (size - 1) // 2)

@@ -75,7 +75,7 @@ def max_pool3d(
     return_indices: bool = False,
 ) -> Any:
     """The maximum of each window on ([N,] C, D, H, W); with `return_indices`, also where it is."""
-    if autocasting:
+    if autocasting and not return_indices:
         (input,) = in_float32(input)
     return max_pool(3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
@@ -220,4 +220,6 @@ def lp_pool3d(
     ceil_mode: bool = False,
 ) -> Tensor:
     """`sum(x ** norm_type) ** (1 / norm_type)` over each window on ([N,] C, D, H, W)."""
+    if autocasting:
+        (input,) = in_float32(input)
     return lp_pool(3, input, norm_type, kernel_size, stride, ceil_mode)

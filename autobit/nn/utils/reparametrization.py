@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from autobit.core.autocast import as_given, under_autocast
 from autobit.core.grad_mode import no_grad
 from autobit.nn.functional.vectors import normalize
 from autobit.nn.modules.module import Module
@@ -121,6 +122,7 @@ class _SpectralNorm(_Computed):
         raw, u, v = (getattr(module, f"{self.name}_{suffix}") for suffix in ("orig", "u", "v"))
         return raw, raw.movedim(self.dim, 0).reshape(len(u), len(v)), u, v
 
+    @under_autocast(as_given)
     def weight(self, module: Module) -> Tensor:
         raw, matrix, u, v = self._parts(module)
         # Copies, since a second call changes the vectors before this one's backward.
@@ -137,6 +139,7 @@ class _SpectralNorm(_Computed):
         v = raw.movedim(self.dim, 0).reshape(len(u), -1).mH @ u
         state_dict[f"{key}_v"] = v * (raw.norm() / weight.norm() / v.norm().square())
 
+    @under_autocast(as_given)
     def __call__(self, module: Module, args: object) -> None:
         with no_grad():
             _, matrix, u, v = self._parts(module)

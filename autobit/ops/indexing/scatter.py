@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from autobit.core import dtypes
+from autobit.core.autocast import in_float32
 from autobit.core.base import Number, TensorBase, layout_of
 from autobit.core.layout import Shape
+from autobit.core.modes import autocasting
 from autobit.core.shapes import broadcast, wrap_dim
 from autobit.ops.copies.writes import InPlace, Out, deliver, in_place
 from autobit.ops.creation.ranges import ARANGE
@@ -227,6 +229,8 @@ def index_copy(
 ) -> Tensor:
     """`input` with each slice of `source` in place of the slice that `index` names."""
     op = "index_copy"
+    if autocasting and out is None and layout_of(op, input).dtype != layout_of(op, source).dtype:
+        input, source = in_float32(input, source)
     dim, index = wrap_dim(op, dim, layout_of(op, input).ndim), index_vector(op, index)
     return _updated(op, input, dim, [index], source_slices(op, input, dim, index, source), out)
 

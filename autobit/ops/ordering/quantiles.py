@@ -253,7 +253,7 @@ def quantile(
     "lower", "higher", "midpoint" or "nearest".
     """
     if autocasting and out is None:
-        (input,) = in_float32(input)
+        input, q = in_float32(input, q)
     return deliver("quantile", _quantile("quantile", input, q, dim, keepdim, interpolation), out)
 
 
@@ -269,7 +269,7 @@ def nanquantile(
 ) -> Tensor:
     """The `quantile` of the elements that are not NaN."""
     if autocasting and out is None:
-        (input,) = in_float32(input)
+        input, q = in_float32(input, q)
     result = _quantile("nanquantile", input, q, dim, keepdim, interpolation)
     return deliver("nanquantile", result, out)
 

@@ -13,6 +13,7 @@ from autobit.testing.opinfo import (
     ALL,
     FLOATS,
     INEXACT,
+    NARROW,
     NUMERIC,
     REAL,
     ErrorInput,
@@ -94,7 +95,15 @@ def _fill_samples(make: Maker, arguments: tuple[float, ...]) -> Iterator[Sample]
 
 
 OPINFOS = [
-    _factory("rand", shape_samples, np.empty, INEXACT, uninitialized=True, errors=_inexact_errors),
+    _factory(
+        "rand",
+        shape_samples,
+        np.empty,
+        INEXACT,
+        uninitialized=True,
+        errors=_inexact_errors,
+        eager_in=NARROW,
+    ),
     _factory(
         "randn",
         shape_samples,
@@ -104,7 +113,7 @@ OPINFOS = [
         errors=_inexact_errors,
         eager_in=ALL,
     ),
-    _factory("rand_like", like_samples, None, INEXACT),
+    _factory("rand_like", like_samples, None, INEXACT, eager_in=NARROW),
     _factory("randn_like", like_samples, None, INEXACT, eager_in=ALL),
     _factory(
         "randint",
@@ -153,7 +162,12 @@ OPINFOS = [
         eager_in=ALL,
     ),
     _random(
-        "uniform_", partial(_fill_samples, arguments=(-1, 3)), None, INEXACT, errors=_uniform_errors
+        "uniform_",
+        partial(_fill_samples, arguments=(-1, 3)),
+        None,
+        INEXACT,
+        errors=_uniform_errors,
+        eager_in=NARROW,
     ),
     _random(
         "normal_",

@@ -9,6 +9,7 @@ NumPy knows little of bfloat16, whose `kind` is "V", so ask `kind_of`, `Layout.k
 from __future__ import annotations
 
 import builtins
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -133,7 +134,13 @@ def compute_type(stored: np.dtype[Any]) -> np.dtype[Any]:
 
 def limits_of(stored: np.dtype[Any]) -> Any:
     """`np.finfo`, for every inexact storage type."""
-    return _ml_dtypes().finfo(stored) if stored.kind == "V" else np.finfo(stored)
+    if stored.kind != "V":
+        return np.finfo(stored)
+    # Spelt out, since `compile` would take a call of `ml_dtypes.finfo` for the user's own code.
+    largest = (2 - 2.0**-7) * 2.0**127
+    digits = {"bits": 16, "nmant": 7, "precision": 2, "eps": 2.0**-7, "maxexp": 128}
+    least = dict.fromkeys(("tiny", "smallest_normal"), 2.0**-126)
+    return SimpleNamespace(dtype=stored, max=largest, min=-largest, **digits, **least)
 
 
 def get_default_dtype() -> dtype:

@@ -6,8 +6,9 @@ changes the result only when it is of a higher category (bool, integer, floating
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -68,6 +69,19 @@ def common_dtype(op: str, operands: Iterable[object]) -> dtype:
         else:
             ranks[2].append(dtypes.default_of(category_of_number(op, operand)))
     return reduce(_lift, [reduce(promote_types, rank) for rank in ranks if rank])
+
+
+def meet_in_uint64(op: str, values: Sequence[Any]) -> bool:
+    """Whether these layouts and integers must. A Python int outside uint64 is refused later."""
+    if not any(type(x) is Layout and x.dtype == np.uint64 for x in values):
+        return False
+    for x in values:
+        if not isinstance(x, int) and x.dtype.kind == "i":
+            raise RuntimeError(
+                f"{op}: no dtype holds both uint64 and {x.dtype}; convert one with .to(dtype), "
+                "or pass a Python int"
+            )
+    return True
 
 
 def _lift(strong: dtype, weak: dtype) -> dtype:

@@ -36,7 +36,8 @@ def test_conversion_order_and_indexing(dtype):
     assert x.clamp(max=top - 2)[-1].item() == top - 2 and x[x > top // 2].tolist() == values[4:]
     assert ab.cat([x, ab._neg_view(x)]).tolist() == values + [top - n for n in values]
     assert x[:4].sum().item() == (top + 3) % 2**64 and x.double().tolist() == [*map(float, values)]
-    assert ab.arange(top - 3, top - 1, dtype=dtype).tolist() == [top - 3, top - 2]
+    assert ab.searchsorted(x, top - 2).item() == 5 and ab.isin(x, top - 1).sum().item() == 1
+    assert ab.searchsorted(x, x).tolist() == [*range(7)] and ab.isin(top - 1, x).item()
     x[0] = top - 1
     assert x[[0]].item() == top - 1 and str(top - 1) in repr(x)
     for length in 1, 5000:
@@ -60,8 +61,6 @@ def test_they_meet_only_floats_and_themselves(dtype):
     for other in ab.bool, ab.uint8, ab.int64:
         with pytest.raises(RuntimeError, match="promotion"):
             x + ab.ones(2, dtype=other)
-    with pytest.raises((IndexError, RuntimeError), match="uint"):
-        ab.ones(3)[x]
 
 
 def test_uint64_is_never_compared_through_int64():
@@ -71,6 +70,8 @@ def test_uint64_is_never_compared_through_int64():
             ab.eq(*pair)
     with pytest.raises(OverflowError, match="uint64"):
         x.eq(-1)
+    with pytest.raises(IndexError, match="uint64"):
+        ab.ones(3)[x]
 
 
 def test_an_array_keeps_its_dtype_only_where_that_is_asked_for():

@@ -127,7 +127,11 @@ def with_ndim(input: Tensor, ndim: int) -> Tensor:
 
 
 def as_int64(index: Tensor) -> Tensor:
-    return index if index._dtype is dtypes.int64 else converted(index, dtypes.int64, None)
+    if index._dtype is dtypes.int64:
+        return index
+    if index._dtype is dtypes.uint64:
+        raise IndexError("a large uint64 index would read as negative; convert it with .long()")
+    return converted(index, dtypes.int64, None)
 
 
 def as_values(op: str, value: Tensor | Number, dtype: dtypes.dtype) -> Tensor:

@@ -11,7 +11,7 @@ from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, layout_of
 from autobit.core.layout import Array
 from autobit.core.levels import Batch
-from autobit.core.promotion import common_dtype
+from autobit.core.promotion import common_dtype, meet_in_uint64
 from autobit.core.shapes import wrap_dim
 from autobit.dispatch import Op, Operands, Params
 from autobit.ops.copies.writes import Out, deliver
@@ -82,7 +82,9 @@ def _in_common_dtype(op: str, *operands: Tensor | Number) -> list[Tensor]:
     dtype = common_dtype(op, operands)
     has_number = not all(isinstance(x, TensorBase) and x._layout.ndim for x in operands)
     if dtype._category == dtypes.INTEGER and has_number:
-        dtype = dtypes.int64  # a lone number may lie outside a narrow dtype
+        # A lone number may lie outside a narrow dtype.
+        layouts = [x._layout if isinstance(x, TensorBase) else x for x in operands]
+        dtype = dtypes.uint64 if meet_in_uint64(op, layouts) else dtypes.int64
     return [as_values(op, x, dtype) for x in operands]
 
 

@@ -25,7 +25,7 @@ from autobit.core.layout import (
     memory_order,
 )
 from autobit.core.modes import current, intercepted
-from autobit.core.promotion import common_dtype
+from autobit.core.promotion import common_dtype, meet_in_uint64
 from autobit.core.quiet import quiet
 from autobit.core.shapes import broadcast
 from autobit.dispatch import Kernel, Op, Operands, Params, Traits, call_in_modes
@@ -77,7 +77,7 @@ class Typing(NamedTuple):
             working = DOUBLE_OF.get(common, common)
         elif common._is_narrow and self.result != "bool":
             working = common._compute
-        elif common._category == dtypes.INTEGER and _has_uint64(op, values):
+        elif common._category == dtypes.INTEGER and meet_in_uint64(op, values):
             working = dtypes.uint64
         elif common._category == dtypes.INTEGER and any(
             type(x) is not Layout or (not x.ndim and x.dtype != common._numpy) for x in values
@@ -91,19 +91,6 @@ class Typing(NamedTuple):
             "complex": common.to_complex(),
         }[self.result]
         return [np.dtype(bool)] * self.masks + [working._numpy] * len(values), result
-
-
-def _has_uint64(op: str, values: Operands) -> bool:
-    """Whether integers must meet in uint64. NumPy then refuses a Python int that it cannot hold."""
-    if not any(type(x) is Layout and x.dtype == np.uint64 for x in values):
-        return False
-    for x in values:
-        if type(x) not in (int, bool) and x.dtype.kind == "i":
-            raise RuntimeError(
-                f"{op}: no dtype holds both uint64 and {x.dtype}; convert one with .to(dtype), "
-                "or pass a Python int"
-            )
-    return True
 
 
 ANY = Typing()

@@ -93,7 +93,8 @@ def _integers(
     generator: Generator,
 ) -> Array:
     result = allocate(shape, dtype._numpy, order)
-    result[...] = generator._stream.integers(first, last, shape, np.int64, endpoint=True)
+    whole = np.uint64 if dtype is dtypes.uint64 else np.int64
+    result[...] = generator._stream.integers(first, last, shape, whole, endpoint=True)
     return result
 
 

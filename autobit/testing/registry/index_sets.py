@@ -12,7 +12,7 @@ from autobit.core import dtypes
 from autobit.core.layout import Array
 from autobit.testing.opinfo import (
     ALL,
-    INTEGERS,
+    SIGNED,
     ErrorInput,
     Maker,
     OpInfo,
@@ -58,7 +58,7 @@ OPINFOS = [
         "unravel_index",
         lambda make: [Sample(make((2, 2), low=0, high=24), (2, 3, 4))],
         np.unravel_index,
-        INTEGERS,
+        (dtypes.uint8, *SIGNED),
         check_dtype=False,
         errors=lambda make: [ErrorInput(Sample(make(2).float(), (2,)), TypeError, "integer")],
     ),

@@ -93,7 +93,9 @@ def load(
     reading = Reading(allowed, map_location, {"encoding": "utf-8", **pickle_load_args})
     with open(f, "rb") if isinstance(f, str | os.PathLike) else nullcontext(f) as file:
         try:
-            return _read(Source(file), reading, bool(mmap))
+            result = _read(Source(file), reading, bool(mmap))
+            reading.widen_pytorch_model()
+            return result
         except ImportError:
             raise
         except Exception as error:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO, Any
 
 from autobit.core.base import wrap
 from autobit.core.device import CPU, META, DeviceLike, as_device, device
+from autobit.core.dtypes import bfloat16
 from autobit.core.layout import Array
+from autobit.nn import Module
 from autobit.ops.creation.filled import empty
 from autobit.serialization.allowed import AllowList
 from autobit.serialization.errors import CheckpointError, expect
@@ -17,6 +19,7 @@ from autobit.serialization.unpickling import Unpickler
 from autobit.tensor import Tensor
 
 MapLocation = DeviceLike | Mapping[str, DeviceLike] | Callable[[Tensor, str], Tensor | None]
+_PYTORCH_ONLY = "_is_full_backward_hook"
 Fetch = Callable[[str, StorageType, int], Array]
 
 
@@ -27,6 +30,7 @@ class Reading:
     allowed: AllowList
     map_location: MapLocation
     pickle_options: dict[str, Any]
+    built: list[Any] = field(default_factory=list)  # every object in the pickles so far
 
     def unpickle(self, file: IO[bytes], fetch: Fetch, *, can_skip: bool = True) -> Any:
         """The next pickle in a file. `fetch(key, kind, count)` is asked once for each storage.
@@ -40,7 +44,7 @@ class Reading:
                 return wrap(fetch(key, kind, count))
             if not can_skip:
                 fetch(key, kind, count)
-            return empty(count, dtype=kind.loaded, device=META)
+            return empty(count, dtype=kind.dtype, device=META)
 
         def storage(pid: tuple[Any, ...]) -> Tensor:
             tag, kind, key, location, count, *view = expect(pid, tuple, "a storage's id")
@@ -56,7 +60,22 @@ class Reading:
                 raise CheckpointError(f"it gives two dtypes to the storage {key!r}")
             return opened[key][1]
 
-        return Unpickler(file, self.allowed, storage, **self.pickle_options).load()
+        unpickler: Any = Unpickler(file, self.allowed, storage, **self.pickle_options)
+        result = unpickler.load()
+        self.built.extend(unpickler.memo.values())
+        return result
+
+    def widen_pytorch_model(self) -> None:
+        """Make bfloat16 float32 in a file with a whole module of PyTorch's, as release 0.1.0 did.
+
+        Programs feed such a model float32. Call this once the storages are filled.
+        """
+        modules = [vars(x) for x in self.built if isinstance(x, Module)]
+        # Only PyTorch sets it. It goes, so that a model which is saved again counts as ours.
+        if [state.pop(_PYTORCH_ONLY) for state in modules if _PYTORCH_ONLY in state]:
+            for x in self.built:
+                if isinstance(x, Tensor) and x._dtype is bfloat16:
+                    x.data = x.detach().float()
 
     def device_for(self, location: str) -> device:
         """Where a storage goes that was saved on `location`."""

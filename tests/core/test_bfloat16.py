@@ -127,6 +127,15 @@ def test_a_model_without_memory_adopts_bfloat16():
     assert model.weight.dtype is reloaded(model).weight.dtype is ab.bfloat16
 
 
+@pytest.mark.parametrize("is_zip", [False, True])
+def test_a_whole_model_from_pytorch_widens(is_zip):
+    saved = nn.Linear(2, 2).bfloat16()
+    saved._is_full_backward_hook = None  # as in every module of PyTorch's
+    model = reloaded(saved, _use_new_zipfile_serialization=is_zip)
+    ab.testing.assert_close(model.weight, saved.weight.float(), rtol=0, atol=0)
+    assert reloaded(model.bfloat16()).weight.dtype is ab.bfloat16
+
+
 def test_optimizer_state_takes_the_dtype_of_its_parameter():
     narrow, wide = halves().requires_grad_(), ab.ones(3, requires_grad=True)
     source, resumed = ab.optim.Adam([narrow]), ab.optim.Adam([wide])

@@ -57,7 +57,7 @@ def restore_threads():
 def test_every_form_is_right_and_generated(name, dtype):
     source = values(4099, dtype)
     x = torch.tensor(source)
-    assert (OPS[name]._plan([x], None)._loop is None) == (dtype == "float16")
+    assert OPS[name]._plan([x], None)._loop is not None
     result = getattr(torch, name)(x)
     check(name, result, source)
     check(name, getattr(x, name)(), source)

@@ -55,7 +55,7 @@ P_NORM = FusedOp("p_norm", _p_norm, [_p_norm_rule])
 
 
 def vector_norm(x: Tensor, p: float, dims: Shape, keepdim: bool) -> Tensor:
-    """The p-norm of the elements along `dims`, of a tensor that is not float16."""
+    """The p-norm of the elements along `dims`, of a tensor that is no narrow float."""
     if p == 2:
         return ROOT_MEAN_SQUARE(x, dims=dims, keepdim=keepdim, divisor=1)
     if p == 1:

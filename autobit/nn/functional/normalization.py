@@ -127,7 +127,7 @@ def rms_norm(
 ) -> Tensor:
     """`input / sqrt(mean(abs(input) ** 2) + eps) * weight`, over the last dimensions.
 
-    `eps` defaults to the machine epsilon of the input's dtype, or of float32 for float16 and bfloat16.
+    `eps` defaults to the machine epsilon of the input's dtype, or of float32 for a 16-bit one.
     """
     op = "rms_norm"
     dims = trailing_dims(op, input, normalized_shape)

@@ -112,7 +112,7 @@ def _is_partial(rule: PointwiseRule) -> bool:
 
 
 def _widened(x: Any) -> Any:
-    return x.to(x._dtype._compute) if isinstance(x, TensorBase) else x
+    return x.to(x._dtype._compute) if hasattr(x, "_dtype") else x
 
 
 def _as_rule(rule: PointwiseRule | None) -> Rule | None:

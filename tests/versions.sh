@@ -23,5 +23,5 @@ if [ ! -e "$venv/.installed" ]; then
     touch "$venv/.installed"
 fi
 "$venv/bin/python" --version
-"$venv/bin/pip" list 2>/dev/null | grep -E '^(numpy|numba|llvmlite|scipy|threadpoolctl|tqdm) '
+"$venv/bin/pip" list 2>/dev/null | grep -E '^(numpy|numba|llvmlite|ml.dtypes|scipy|threadpoolctl|tqdm) '
 PATH=$PWD/$venv/bin:$PATH exec pytest -q "$@"

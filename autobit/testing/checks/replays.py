@@ -28,7 +28,7 @@ from autobit.testing.checks.calls import (
 )
 from autobit.testing.checks.disguises import bit_patterns, twin
 from autobit.testing.checks.forms import fits, in_place_samples
-from autobit.testing.opinfo import Function, OpInfo
+from autobit.testing.opinfo import NARROW, Function, OpInfo
 from autobit.testing.recording import recording
 from autobit.testing.samples import Sample
 
@@ -67,7 +67,9 @@ def check_compiled(info: OpInfo, everything: bool = False) -> None:
     for dtype, case in _cases(unseeded, everything):
         cases[_demand(info, dtype, case)].append(case)
     missed = [_compare(info, chosen, demand) for demand, chosen in cases.items() if chosen]
-    require(any(missed) or not info.eager_in, f"{info}: all of it is lowered; remove `eager_in`")
+    # The quick run leaves the narrow floats out.
+    is_excused = set(info.eager_in) - set(() if everything else NARROW)
+    require(any(missed) or not is_excused, f"{info}: all of it is lowered; remove `eager_in`")
 
 
 def _demand(info: OpInfo, dtype: dtypes.dtype, case: _Case) -> _Demand:

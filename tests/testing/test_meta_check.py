@@ -5,7 +5,7 @@ import pytest
 import autobit as ab
 from autobit.core.layout import Layout, Window
 from autobit.dispatch import OPS, Op, ViewOp
-from autobit.ops.callbacks import HOST
+from autobit.ops.callbacks import CALLBACK
 from autobit.ops.copies.writes import COPY
 from autobit.testing.checks.meta import check_meta
 from autobit.testing.opinfo import INEXACT, OpInfo
@@ -97,6 +97,6 @@ def test_needing_values_is_declared_truthfully():
 def test_every_primitive_with_a_static_shape_has_a_shape_rule():
     assert all(info.op for info in opinfos())  # which imports every family
     # One only writes, one makes numbers on the CPU, and vmap's are written in view ops.
-    exempt = COPY, HOST, ENTER, LEAVE
+    exempt = COPY, CALLBACK, ENTER, LEAVE
     static = [op for op in OPS.values() if op.static_shape and not op.is_composite]
     assert [op.name for op in static if op.shape is None and op not in exempt] == []

@@ -84,7 +84,6 @@ from autobit.ops.pointwise.powers import *
 from autobit.ops.pointwise.rounding import *
 from autobit.ops.pointwise.selection import *
 from autobit.ops.pointwise.trigonometry import *
-from autobit.ops.products.convolution import *
 from autobit.ops.products.matmul import *
 from autobit.ops.random.from_shapes import *
 from autobit.ops.random.from_tensors import *
@@ -96,7 +95,6 @@ from autobit.ops.reductions.scans import *
 from autobit.ops.reductions.statistics import *
 from autobit.ops.reductions.sums import *
 from autobit.ops.signal.short_time import *
-from autobit.ops.signal.window_functions import *
 from autobit.ops.views.bit_views import *
 from autobit.ops.views.dimensions import *
 from autobit.ops.views.reshaping import *
@@ -144,11 +142,14 @@ _INTERNALS |= {"fallbacks", "ir", "ops", "tape", "targets", "transforms"}
 _FROM_SUBMODULES = {"compile": "compiler", "vmap": "func"}
 _FROM_SUBMODULES |= {"load": "serialization", "save": "serialization", **_aliases.TOP_LEVEL}
 _LAYER_FUNCTIONS = """
-    adaptive_avg_pool1d avg_pool1d celu channel_shuffle conv_transpose1d conv_transpose2d
-    conv_transpose3d cosine_similarity group_norm hardshrink layer_norm max_pool1d max_pool2d
-    max_pool3d pairwise_distance pdist pixel_shuffle pixel_unshuffle prelu rms_norm selu threshold
+    adaptive_avg_pool1d avg_pool1d celu channel_shuffle conv1d conv2d conv3d conv_transpose1d
+    conv_transpose2d conv_transpose3d cosine_similarity group_norm hardshrink layer_norm max_pool1d
+    max_pool2d max_pool3d pairwise_distance pdist pixel_shuffle pixel_unshuffle prelu rms_norm selu
+    threshold
 """
 _FROM_SUBMODULES |= dict.fromkeys(_LAYER_FUNCTIONS.split(), "nn.functional")
+_WINDOWS = "bartlett_window blackman_window hamming_window hann_window kaiser_window"
+_FROM_SUBMODULES |= dict.fromkeys(_WINDOWS.split(), "ops.signal.window_functions")
 _MATRIX_FUNCTIONS = """
     addbmm addr cdist chain_matmul cholesky cholesky_inverse cholesky_solve corrcoef cov cross det
     dist einsum geqrf inner inverse kron logdet lu lu_solve lu_unpack matrix_exp matrix_power orgqr
@@ -181,6 +182,8 @@ if _typing.TYPE_CHECKING:
     from autobit.compiler import compile as compile
     from autobit.func import vmap as vmap
     from autobit.linalg.toplevel import *
+    from autobit.ops.products.convolution import *
+    from autobit.ops.signal.window_functions import *
     from autobit.serialization import load as load, save as save
 
 

@@ -421,6 +421,11 @@ def read(tensor: Tensor, reason: str) -> Array:
     return resolved(array, tensor._bits) if tensor._bits else array
 
 
+def read_unresolved(tensor: Tensor) -> Array:
+    """What the memory holds, for a display. Apply the bits to the part you pick, not to all."""
+    return read(wrap(tensor._array, 0, tensor._storage), "repr()")
+
+
 def call_in_modes(op: Op, operands: Operands, params: Params) -> Any:
     """The path of a call while any thread has a mode switched on."""
     if autocasting and current.autocast:

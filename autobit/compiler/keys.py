@@ -21,14 +21,15 @@ Key: TypeAlias = tuple[tuple[Any, ...], tuple[Any, ...], tuple[int, ...], tuple[
 
 def signature(tensor: Tensor) -> tuple[Any, ...]:
     """All that a replay assumes of a tensor that may be another one on each call."""
-    node = node_of(tensor)
+    is_view = tensor._base is not None
+    node = node_of(tensor) if is_view else tensor._node
     return (
         type(tensor),
         tensor._layout,
         is_writable(tensor),
         node and (type(node) is Leaf, node.watchers),
         tensor._grad is None,
-        tensor._base is not None and is_sealed(tensor),
+        is_view and is_sealed(tensor),
         tensor._storage.inference,
     )
 

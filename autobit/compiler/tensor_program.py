@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from autobit.compiler.capture.recorder import Recorder
 from autobit.compiler.program import Program
 from autobit.core.base import wrap
-from autobit.core.layout import allocator
+from autobit.core.layout import Layout, allocator
 from autobit.core.storage import memory_of
 from autobit.ir.statements import Buffer, Call, Ref
 from autobit.tensor import Tensor
@@ -38,7 +38,8 @@ class TensorProgram:
         """Where a tensor on all of an input or a temporary will be; the latter gets new memory."""
         if buffer not in self._places:
             buffer.given, allocate = True, allocator(buffer.layout)
-            self._places[buffer] = self._append(lambda _: wrap(allocate()), buffer)
+            layout = Layout.of(allocate())  # NumPy chooses the strides of an empty array
+            self._places[buffer] = self._append(lambda _: wrap(allocate(), 0, None, layout), buffer)
         return self._places[buffer]
 
     def place_of_object(self, tensor: Tensor) -> int:
@@ -55,20 +56,18 @@ class TensorProgram:
         return [known[id(x)] for x in tensors]
 
     def _place(self, tensor: Tensor, ref: Ref, taken: Collection[int]) -> int:
-        buffer = ref.buffer
+        buffer, layout, offset = ref.buffer, ref.layout, ref.offset
         if buffer.fixed is not None:
             memory, storage = memory_of(buffer.fixed), tensor._storage
-            return self._append(
-                lambda _: wrap(ref.layout.over(memory, ref.offset), ref.bits, storage)
-            )
+            return self._append(lambda _: wrap(layout.over(memory, offset), ref.bits, storage, layout))
         source = self.place_of_buffer(buffer)
         if ref == buffer.whole and source >= self._input_count and source not in taken:
             return source
 
         def view_of_buffer(tensors: list[Tensor]) -> Tensor:
             whole = tensors[source]
-            array = ref.layout.over(memory_of(whole._array), ref.offset)
-            return wrap(array, ref.bits, whole._storage)
+            array = layout.over(memory_of(whole._array), offset)
+            return wrap(array, ref.bits, whole._storage, layout)
 
         return self._append(view_of_buffer)
 

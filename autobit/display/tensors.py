@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from autobit.bits import bit_names
 from autobit.core.base import wrap
 from autobit.core.layout import Array
-from autobit.dispatch import read
+from autobit.dispatch import read_unresolved
 from autobit.display.heat_maps import MOST_CELLS, NO_MATPLOTLIB, can_draw, heat_map, small_print
 from autobit.targets.numpy.pointwise import resolved
 
@@ -29,11 +29,6 @@ _TAPE_COLOUR = "#2f6fc4"
 
 def bit_badges(bits: int) -> list[Badge]:
     return [Badge(name, _BIT_COLOURS[name]) for name in bit_names(bits)]
-
-
-def stored_values(tensor: Tensor) -> Array:
-    """What the memory holds. Apply the bits to the part you pick, so the rest is never resolved."""
-    return read(wrap(tensor._array, 0, tensor._storage), "repr()")
 
 
 def side_by_side(*panels: str) -> str:
@@ -69,7 +64,7 @@ def _picture(tensor: Tensor) -> str:
     steps = [-(-n // MOST_CELLS) for n in shape[-2:]]
     first = [0] * (len(shape) - 2)
     key: Any = *first, *(slice(None, None, step) for step in steps)
-    part = stored_values(tensor)[key]
+    part = read_unresolved(tensor)[key]
     picture = heat_map(resolved(part, tensor._bits).reshape(-1, part.shape[-1]))
     if part.size == tensor._layout.size:
         return picture

@@ -12,10 +12,9 @@ from typing import TYPE_CHECKING
 from autobit.core import dtypes
 from autobit.core.base import Number, layout_of
 from autobit.core.grad_mode import no_grad
-from autobit.linalg import qr
+from autobit.core.loading import load_module
 from autobit.ops.random.from_shapes import randperm
 from autobit.ops.reductions.sums import widened
-from autobit.special import ndtri
 from autobit.tensor import Tensor
 
 if TYPE_CHECKING:
@@ -136,7 +135,7 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
         return tensor
     drawn = widened(tensor.new_empty(tensor.shape).normal_(generator=generator)).flatten(1)
     wide = drawn.shape[0] < drawn.shape[1]
-    q, r = qr(drawn.T if wide else drawn)
+    q, r = load_module("autobit.linalg").qr(drawn.T if wide else drawn)
     # Without the phases of R's diagonal, Q would not be uniformly distributed.
     q = q * (r.diagonal().sgn() * gain)
     return tensor.copy_((q.T if wide else q).reshape(tensor.shape))
@@ -182,7 +181,8 @@ def trunc_normal_(
         shares = part.new_empty(part.shape, dtype=dtypes.float64).uniform_(
             low, high, generator=generator
         )
-        part.copy_((ndtri(shares) * scale + mean).clamp(a, b))
+        quantiles = load_module("autobit.special").ndtri(shares)
+        part.copy_((quantiles * scale + mean).clamp(a, b))
     return tensor
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from autobit.bits import bit_names
 from autobit.core import dtypes
 from autobit.core.layout import Array
+from autobit.core.loading import load_module
 from autobit.core.shapes import as_int
-from autobit.dispatch import read
-from autobit.display.tensors import stored_values, tensor_html
+from autobit.dispatch import read, read_unresolved
 from autobit.targets.numpy.pointwise import resolved
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ def _corners(tensor: Tensor) -> Array | None:
     ]
     if math.prod(map(len, kept)) > _LONGEST_SUMMARY:
         return None
-    return resolved(stored_values(tensor)[np.ix_(*kept)], tensor._bits)
+    return resolved(read_unresolved(tensor)[np.ix_(*kept)], tensor._bits)
 
 
 def _body(tensor: Tensor) -> str:
@@ -176,4 +176,5 @@ class Methods:
         return text + ")"
 
     def _repr_html_(self: Any) -> str:
-        return tensor_html(self, _body(self).replace("\n" + " " * len(_PREFIX), "\n"))
+        values = _body(self).replace("\n" + " " * len(_PREFIX), "\n")
+        return str(load_module("autobit.display.tensors").tensor_html(self, values))

@@ -11,7 +11,8 @@ from autobit.core.device import CPU
 from autobit.core.layout import Array, Layout, Shape
 from autobit.core.shapes import as_int
 from autobit.core.storage import no_values_error
-from autobit.display.tensors import bit_badges, stored_values
+from autobit.dispatch import read_unresolved
+from autobit.display.tensors import bit_badges
 from autobit.targets.numpy.pointwise import resolved
 from autobit.tensor import Tensor
 from autobit.viz import labels
@@ -82,7 +83,7 @@ def _elements_before(array: Array, end: int) -> dict[int, Shape]:
 
 
 def _row(name: str, tensor: Tensor, end: int, first_index: int = 0) -> _Row:
-    array: Any = stored_values(tensor)
+    array: Any = read_unresolved(tensor)
     start = tensor._storage.offset_of(array)
     cells = [
         _Cell(

@@ -8,10 +8,12 @@ from typing import Any
 
 from autobit.core import trees
 from autobit.core.base import alias
+from autobit.core.layout import elsewhere
 from autobit.core.modes import current, switched
 from autobit.fallbacks.transposed_jvp import is_inexact
 from autobit.ops.views.dimensions import SLICE
 from autobit.tape import engine
+from autobit.tape.backward import beside, delivered
 from autobit.tape.nodes import Leaf, Node, next_turn
 from autobit.tape.views import node_of
 from autobit.tensor import Tensor
@@ -137,6 +139,8 @@ class Recording:
                     f"{self._op}: got a {seed.dtype} cotangent of shape {list(seed.shape)} for a "
                     f"{x.dtype} output of shape {list(x.shape)}; pass one like the output"
                 )
+        if elsewhere:
+            given = [beside(self._op, "a cotangent", *pair) for pair in zip(given, self.outputs)]
         if create_graph is None:
             create_graph = current.recording and (
                 self._leads_out
@@ -149,6 +153,8 @@ class Recording:
             found[end] if end in found else x.new_zeros(x.shape)
             for x, end in zip(self._variables, ends)
         ]
+        if elsewhere:
+            grads = [delivered(self._op, *pair) for pair in zip(grads, self._variables)]
         return trees.refilled(self._primals, grads)
 
 

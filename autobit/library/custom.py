@@ -11,6 +11,7 @@ from autobit.autograd.function import Function
 from autobit.bits import BitPolicy
 from autobit.core import modes
 from autobit.core.base import wrap
+from autobit.core.device import CPU
 from autobit.core.grad_mode import no_grad
 from autobit.dispatch import read
 from autobit.library import names
@@ -33,7 +34,7 @@ class _TensorKernel(Kernel):
 
     def __call__(self, call: Call, arrays: Any, bits: Any) -> Any:
         # The ops inside are the kernel's own business, which a replay runs as a whole.
-        with no_grad(), modes.interceptors(()):
+        with no_grad(), modes.interceptors(()), CPU:
             returned = super().__call__(call, arrays, bits)
             several = isinstance(returned, (tuple, list))
             results = [

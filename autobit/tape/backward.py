@@ -64,9 +64,7 @@ def _seed(op: str, output: Tensor, given: Tensor | None) -> Tensor:
             f"{op}: mismatch between a {given.dtype} gradient of shape {list(shape)} and its "
             f"{output.dtype} output of shape {list(output.shape)}; pass a gradient like the output"
         )
-    if elsewhere:
-        check_on_device(op, "a gradient", given, output._layout.device)
-    return given
+    return beside(op, "a gradient", given, output) if elsewhere else given
 
 
 def _seeds(op: str, outputs: Tensors, grads: OptionalTensors) -> engine.Seeds:
@@ -83,11 +81,20 @@ def _seeds(op: str, outputs: Tensors, grads: OptionalTensors) -> engine.Seeds:
     return [(node, _seed(op, x, grad)) for node, x, grad in zip(nodes, tensors, given)]
 
 
-def _check_devices(op: str, grads: Iterable[tuple[Tensor, Tensor | None]]) -> None:
-    for tensor, grad in grads:
-        if grad is not None and grad.is_meta and not tensor.is_meta:
-            what = f"{op}: the gradient of a CPU tensor of shape {list(tensor.shape)}"
-            raise no_values_error(what, grad.device)
+def beside(op: str, name: str, derivative: Tensor, tensor: Tensor) -> Tensor:
+    """A user's gradient or tangent, on its tensor's device. A 0-dim one may come from the CPU."""
+    if derivative.is_cpu and not tensor.is_cpu and not derivative._layout.ndim:
+        return derivative.to(tensor.device)
+    check_on_device(op, name, derivative, tensor.device)
+    return derivative
+
+
+def delivered(op: str, grad: Tensor, tensor: Tensor) -> Tensor:
+    """What a backward pass found for a tensor. Nodes know no device, so it is checked here."""
+    if tensor.is_cpu and not grad.is_cpu:
+        what = f"{op}: the gradient of a CPU tensor of shape {list(tensor.shape)}"
+        raise no_values_error(what, grad.device)
+    return beside(op, "a gradient that a hook or a custom backward returned", grad, tensor)
 
 
 def _fill_grads(
@@ -98,7 +105,7 @@ def _fill_grads(
 ) -> None:
     owned = [(x, grad) for node, grad in found.items() if (x := owner_of(node)) is not None]
     if elsewhere:
-        _check_devices("backward", owned)
+        owned = [(x, delivered("backward", grad, x)) for x, grad in owned]
     if owned:
         engine.accumulate(owned, seeds, create_graph)
 
@@ -154,8 +161,8 @@ def grad(
                 f"grad: input {position} appears to not have been used in the graph; "
                 "set allow_unused=True to get None for it"
             )
+        elif result is not None and elsewhere:
+            result = delivered("grad", result, tensor)
         grads.append(result)
-    if elsewhere:
-        _check_devices("grad", zip([x for _, x in targets], grads))
     _fill_grads(found, engine.retainer_of, seeds, create_graph)
     return dict(zip(inputs, grads)) if isinstance(inputs, Mapping) else tuple(grads)

@@ -57,7 +57,7 @@ def _construct(op: str, dtype: dtypes.dtype, args: tuple[Any, ...], device: Devi
 
 
 class _OneDtype(type):
-    """Makes a class stand for all tensors of its `dtype`, in calls and in `isinstance`."""
+    """Makes a class stand for all CPU tensors of its `dtype`, in calls and in `isinstance`."""
 
     dtype: dtypes.dtype
 
@@ -65,7 +65,11 @@ class _OneDtype(type):
         return _construct(cls.__name__, cls.dtype, args, device)
 
     def __instancecheck__(cls, instance: object) -> bool:
-        return isinstance(instance, TensorBase) and instance._dtype is cls.dtype
+        return (
+            isinstance(instance, TensorBase)
+            and instance._dtype is cls.dtype
+            and instance._layout.device is CPU
+        )
 
 
 def _class_for(name: str, dtype: dtypes.dtype) -> _OneDtype:

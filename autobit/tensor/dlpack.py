@@ -160,5 +160,7 @@ class Methods:
             _type_of(capsule)[0] = _BFLOAT
         return capsule
 
-    def __dlpack_device__(self) -> tuple[int, int]:
+    def __dlpack_device__(self: Any) -> tuple[int, int]:
+        if not self.is_cpu:
+            raise no_values_error("__dlpack_device__()", self.device, ValueError)
         return _CPU

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from autobit.core import trees
 from autobit.core.modes import current, switched
 from autobit.fallbacks.transposed_jvp import is_inexact
+from autobit.tape.backward import beside
 from autobit.tape.custom import FunctionNode, among
 from autobit.tensor import Tensor
 from autobit.transforms.samples import ENTER, LEAVE
@@ -49,7 +50,12 @@ def _checked(function: str, pushed: Any, results: Sequence[Any]) -> Sequence[Ten
             f"{function}.jvp returned {given} for the results {wanted}; "
             "return a tensor of its shape, or None, for each result of forward"
         )
-    return tangents
+    return [
+        beside(f"{function}.jvp", "a tangent", tangent, x)
+        if tangent is not None and isinstance(x, Tensor)
+        else tangent
+        for tangent, x in zip(tangents, results)
+    ]
 
 
 def connect_with_tangents(

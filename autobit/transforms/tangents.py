@@ -20,6 +20,7 @@ from autobit.dispatch import Op, Operands, Params, ViewOp, below_tape
 from autobit.fallbacks.transposed_jvp import fitted, is_inexact
 from autobit.ops.views.dimensions import SLICE
 from autobit.ops.views.strided import laid_out, take_window
+from autobit.tape.backward import beside
 from autobit.tape.op_nodes import preserve_saved
 from autobit.tape.views import base_of, check_window, node_of
 from autobit.tensor import Tensor
@@ -209,4 +210,4 @@ def checked_dual(op: str, level: DualLevel, primal: Tensor, tangent: Tensor) -> 
             f"{op}: got a {tangent.dtype} tangent for a {primal.dtype} primal; "
             "pass floating point or complex tensors of one dtype"
         )
-    return level.paired(primal, tangent)
+    return level.paired(primal, beside(op, "the tangent", tangent, primal))

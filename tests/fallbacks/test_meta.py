@@ -17,10 +17,39 @@ def meta(*shape, **options):
     return ab.empty(shape, device="meta", **options)
 
 
+class WithCpuDerivatives(ab.autograd.Function):
+    @staticmethod
+    def forward(x):
+        return x.clone()
+
+    @staticmethod
+    def setup_context(ctx, inputs, output):
+        pass
+
+    @staticmethod
+    def backward(ctx, grad):
+        return ab.ones(grad.shape)
+
+    jvp = backward
+
+
+def with_cpu_hook(x):
+    y = x.clone()
+    y.register_hook(lambda grad: ab.ones(grad.shape))
+    return y
+
+
+def with_cpu_module_hook(x):
+    module = nn.Identity()
+    module.register_full_backward_hook(lambda *_: (ab.ones(x.shape),))
+    return module(x)
+
+
 def test_metadata():
     x = meta(4, 6)[1:, 2::2]
     assert (x.device, x.is_meta, x.is_cpu, x.get_device()) == (ab.device("meta"), True, False, -1)
     assert (len(x), np.size(x), x.stride(), x.storage_offset()) == (3, 6, (6, 2), 8)
+    assert not isinstance(x, ab.FloatTensor)
     storage = x.untyped_storage()
     assert (x.data_ptr(), storage.data_ptr(), storage.nbytes()) == (32, 0, 96)
     assert storage.device == x.device
@@ -51,6 +80,7 @@ def test_text():
         (ab.Tensor.numpy, TypeError),
         (np.asarray, TypeError),
         (ab.to_dlpack, BufferError),
+        (ab.Tensor.__dlpack_device__, ValueError),
     ],
 )
 def test_reading_values_is_an_error(reader, error):
@@ -71,6 +101,11 @@ def test_reading_values_is_an_error(reader, error):
         lambda m, c: setattr(c, "data", m),
         lambda m, c: setattr(c, "grad", m),
         lambda m, c: (m.requires_grad_() * 2).backward(c),
+        lambda m, c: ab.func.vjp(ab.neg, m)[1](c),
+        lambda m, c: ab.func.vjp(ab.neg, c)[1](m),
+        lambda m, c: ab.func.jvp(ab.neg, (m,), (c,)),
+        lambda m, c: ab.func.jvp(ab.neg, (c,), (m,)),
+        lambda m, c: ab.func.jvp(WithCpuDerivatives.apply, (m,), (m,)),
     ],
 )
 def test_mixing_devices_is_an_error(mix):
@@ -94,7 +129,33 @@ def test_no_gradient_reaches_the_cpu():
             (moved * other).sum().backward()
         with pytest.raises(NotImplementedError, match="gradient of a CPU tensor"):
             ab.autograd.grad((moved * other).sum(), scale)
+    with pytest.raises(NotImplementedError, match="gradient of a CPU tensor"):
+        ab.func.grad(lambda x: (x * other).sum())(scale)
     assert scale.grad is other.grad is None
+
+
+@pytest.mark.parametrize("step", [WithCpuDerivatives.apply, with_cpu_hook, with_cpu_module_hook])
+@pytest.mark.parametrize(
+    "gradient",
+    [
+        lambda f, x: f(x).backward() or x.grad,
+        lambda f, x: ab.autograd.grad(f(x), x)[0],
+        lambda f, x: ab.func.grad(f)(x),
+    ],
+)
+def test_a_gradient_is_on_the_device_of_its_tensor(step, gradient):
+    x = meta(2, requires_grad=True)
+    with pytest.raises(RuntimeError, match=r"hook or a custom backward.*should be on meta"):
+        gradient(lambda x: step(x).sum(), x)
+    assert x.grad is None
+    assert gradient(step, meta(requires_grad=True)).is_meta
+
+
+def test_a_seed_with_no_dimensions_may_come_from_the_cpu():
+    x, one = meta(requires_grad=True), ab.tensor(1.0)
+    assert ab.autograd.grad(x + 1, x, one)[0].is_meta
+    assert ab.func.vjp(ab.neg, x)[1](one)[0].is_meta
+    assert ab.func.jvp(ab.neg, (x,), (one,))[1].is_meta
 
 
 def test_moving():

@@ -55,3 +55,14 @@ def test_a_view():
     tail.register_fake(lambda x: x[1:].clone())
     with pytest.raises(RuntimeError, match="must return one view"):
         tail(x)
+
+
+def test_a_kernel_takes_no_notice_of_the_default_device():
+    @custom_op("fakes::add_positions", mutates_args=())
+    def add_positions(x: ab.Tensor) -> ab.Tensor:
+        return x + ab.arange(len(x))
+
+    x = ab.ones(3)
+    with ab.device("meta"):
+        assert add_positions(x).tolist() == [1, 2, 3]
+        assert ab.ones(3).is_meta

@@ -59,7 +59,9 @@ class TensorProgram:
         buffer, layout, offset = ref.buffer, ref.layout, ref.offset
         if buffer.fixed is not None:
             memory, storage = memory_of(buffer.fixed), tensor._storage
-            return self._append(lambda _: wrap(layout.over(memory, offset), ref.bits, storage, layout))
+            return self._append(
+                lambda _: wrap(layout.over(memory, offset), ref.bits, storage, layout)
+            )
         source = self.place_of_buffer(buffer)
         if ref == buffer.whole and source >= self._input_count and source not in taken:
             return source

@@ -6,8 +6,6 @@ from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autobit.bits import bit_names
-from autobit.core.base import wrap
-from autobit.core.layout import Array
 from autobit.dispatch import read_unresolved
 from autobit.display.heat_maps import MOST_CELLS, NO_MATPLOTLIB, can_draw, heat_map, small_print
 from autobit.targets.numpy.pointwise import resolved

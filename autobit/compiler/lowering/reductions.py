@@ -27,7 +27,8 @@ _MOST_POSITIONS = 1 << 22
 def reduction(call: Call) -> Statements:
     assert isinstance(call.op, Reduction)
     (x,) = call.operands
-    return fold(_with_kept_dims(call, call.params["dims"]), call.op.ufunc, identity, [x], x.shape)
+    out = _with_kept_dims(call, call.params["dims"])
+    return fold(out, call.op.ufunc, call.op.term, [x], x.shape)
 
 
 def wide_reduction(call: Call) -> Statements:

@@ -23,31 +23,24 @@ from autobit.core.shapes import as_ints
 from autobit.dispatch import FusedOp, check_writable
 from autobit.ops.copies.writes import assign
 from autobit.ops.layers.sliding import format_of
-from autobit.ops.pointwise.kind import FLOATING, Pointwise, Typing, conjugate
-from autobit.ops.reductions.sums import SUM, reduced_count, widened
+from autobit.ops.pointwise.kind import FLOATING, Pointwise, conjugate
+from autobit.ops.reductions.statistics import HALF_GAP
+from autobit.ops.reductions.sums import SUM, Reduction, reduced_count, widened
 from autobit.ops.views.reshaping import VIEW
+from autobit.targets.numpy.wide_folds import double_square
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
-_REAL_RESULT = Typing(to_float=True, result="real")
 
-
-def _fused(
-    name: str, formula: Callable[..., Any], typing: Typing = FLOATING
-) -> Callable[..., Tensor]:
+def _fused(name: str, formula: Callable[..., Any]) -> Callable[..., Tensor]:
     """A formula as one loop; or, where it must be differentiable, as the tensor ops it spells."""
-    op = Pointwise(name, formula, typing)
+    op = Pointwise(name, formula, FLOATING)
     return lambda *operands: (formula if differentiating() else op)(*operands)
 
 
 def _conj(z: Any) -> Any:
     return conjugate(z) if isinstance(z, TensorBase) else np.conjugate(z)
-
-
-def _squared_distance(x: Any, mean: Any) -> Any:
-    deviation = x - mean
-    return (deviation * _conj(deviation)).real
 
 
 def _inverse_root(variance: Any, eps: Any) -> Any:
@@ -62,7 +55,10 @@ def _input_gradient(
     return (grad * weight - (total + (x - mean) * scale * along.real) * share) * scale
 
 
-_squares = _fused("squared_distance", _squared_distance, _REAL_RESULT)
+# Always called with `keepdim`.
+_SQUARES = Reduction(
+    "sum_of_squares", np.add, lambda grad, x: (2 * grad * x).to(x._dtype), term=double_square
+)
 _scale_for = _fused("inverse_root", _inverse_root)
 _affine = _fused("normalize_affine", lambda x, mean, scale, w, b: (x - mean) * scale * w + b)
 _along_result = _fused(
@@ -93,11 +89,12 @@ def _statistics(
     # Summed in double precision, the mean of equal numbers is exact and they standardize to 0.
     wide = dtypes.complex128 if x._dtype.is_complex else dtypes.float64
     if centred:
-        mean = SUM(x, dims=dims, keepdim=True, dtype=wide) / count
+        mean = (SUM(x, dims=dims, keepdim=True, dtype=wide) / count).to(x._dtype)
+        terms, divisor = HALF_GAP(x, mean), count / 4  # a whole distance need not fit
     else:
-        mean = x.new_zeros(1, dtype=wide)
-    variance = _total(_squares(x, mean), dims) / count
-    return mean.to(x._dtype), variance, _scale_for(variance, eps).to(x._dtype.to_real())
+        mean, terms, divisor = x.new_zeros(1), x, count
+    variance = _SQUARES(terms, dims=dims, keepdim=True, dtype=dtypes.float64) / divisor
+    return mean, variance, _scale_for(variance, eps).to(x._dtype.to_real())
 
 
 def _normalize(

@@ -131,14 +131,14 @@ def _half_gap(x: Any, y: Any) -> Any:
     return 0.5 * x - 0.5 * y
 
 
-_HALF_GAP = Pointwise("half_gap", _half_gap, Typing("fc"), lambda: 0.5, lambda: -0.5)
+HALF_GAP = Pointwise("half_gap", _half_gap, Typing("fc"), lambda: 0.5, lambda: -0.5)
 
 
 def _half_deviations(x: Tensor, dims: Shape) -> Tensor:
     """Half the distances from the mean, since the whole ones need not fit the dtype."""
     # Measuring from one of the elements gives equal elements no spread at all, despite rounding.
     first = tuple(slice(1) if dim in dims else slice(None) for dim in range(x._layout.ndim))
-    shifted = _HALF_GAP(x, SLICE(x.detach(), key=(*first, ...)))
+    shifted = HALF_GAP(x, SLICE(x.detach(), key=(*first, ...)))
     return shifted - _mean(shifted, dims, True)
 
 

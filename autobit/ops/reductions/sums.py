@@ -16,11 +16,13 @@ from autobit.core.base import layout_of
 from autobit.core.layout import Array, Layout, Shape
 from autobit.core.shapes import Dims, as_shape, reduced_shape, wrap_dims
 from autobit.dispatch import Op, Operands, Params, Traits
+from autobit.ir.scalar.expression import identity
 from autobit.ops.copies.writes import Out, deliver
 from autobit.ops.pointwise.selection import WHERE
 from autobit.ops.reductions.numpy_keywords import numpy_keywords
 from autobit.ops.views.dimensions import EXPAND
 from autobit.ops.views.reshaping import VIEW, reshaped
+from autobit.targets.numpy.pointwise import Formula
 from autobit.targets.numpy.reduce import fold_of
 from autobit.targets.numpy.wide_folds import WideFold
 
@@ -31,28 +33,35 @@ __all__ = ["all", "any", "count_nonzero", "nansum", "sum"]
 
 
 class Reduction(Op):
-    """Folds `dims` of its operand `x` with a ufunc, into `dtype`, reading through the bits."""
+    """Folds `term(x)` over `dims` with a ufunc, into `dtype`, reading through the bits."""
 
     dim_params, can_fail, lowering = ("dims",), False, "reductions.reduction"
 
     def __init__(
-        self, name: str, ufunc: np.ufunc, *rule: Callable[..., Any], **traits: Unpack[Traits]
+        self,
+        name: str,
+        ufunc: np.ufunc,
+        *rule: Callable[..., Any],
+        term: Formula = identity,
+        **traits: Unpack[Traits],
     ) -> None:
         def kernel(
             x: Array, *, dims: Shape, keepdim: bool, dtype: dtypes.dtype, bits: list[int]
         ) -> Array:
-            return fold_of(ufunc, x, bits[0], dims, keepdim, dtype._numpy).fresh(x)
+            return fold_of(ufunc, x, bits[0], dims, keepdim, dtype._numpy, term).fresh(x)
 
         def shape(x: Layout, *, dims: Shape, keepdim: bool, dtype: dtypes.dtype) -> Layout:
             return Layout.dense(dtype._numpy, reduced_shape(x.shape, dims, keepdim))
 
         traits["shape"] = shape
         super().__init__(name, kernel, rule, bits=BitPolicy.NATIVE, **traits)
-        self.ufunc = ufunc
+        self.ufunc, self.term = ufunc, term
 
     def bound(self, operands: Operands, params: Params, target: Tensor | None, result: Any) -> Any:
         (x,), dims, dtype = operands, params["dims"], params["dtype"]._numpy
-        return fold_of(self.ufunc, x._array, x._bits, dims, params["keepdim"], dtype).fresh
+        return fold_of(
+            self.ufunc, x._array, x._bits, dims, params["keepdim"], dtype, self.term
+        ).fresh
 
 
 class WideReduction(Op):

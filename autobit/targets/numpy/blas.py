@@ -26,9 +26,11 @@ def _numpys_blas() -> threads.Blas | None:
 def _has_blas_to_itself() -> bool:
     """Its count is the process's. A limit that another thread began while we had it lowered would
     be overridden, and would put our count back for good. Daemons, as of a notebook, only serve."""
-    main = threading.main_thread()
-    is_main = threading.get_ident() == main.ident
-    return is_main and all(x is main or x.daemon for x in threading.enumerate())
+    this = threading.get_ident()
+    for thread in threading.enumerate():
+        if not thread.daemon and thread.ident != this:
+            return False
+    return this == threading.main_thread().ident
 
 
 def work_of(a: Array | Layout, b: Array | Layout) -> int:

@@ -6,6 +6,7 @@ shows, the work is done again on operands that are scaled by powers of two.
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -29,7 +30,7 @@ def _in_double(x: Any) -> Any:
     return x.astype(np.promote_types(x.dtype, np.float64))
 
 
-def _double_square(x: Any) -> Any:
+def double_square(x: Any) -> Any:
     x = _in_double(x)
     return x.real * x.real + x.imag * x.imag if x.dtype.kind == "c" else x * x
 
@@ -60,7 +61,7 @@ def times_power_of_two(x: Any, power: Any) -> Any:
 
 def _rescaled_squares(x: Array, dims: Shape) -> tuple[Array, Array]:
     power = np.rint(log_size(np.abs(x).max(dims, keepdims=True, initial=0)))
-    return _double_square(times_power_of_two(x, -power)).sum(dims, keepdims=True), power
+    return double_square(times_power_of_two(x, -power)).sum(dims, keepdims=True), power
 
 
 def _rescaled_product(x: Array, dims: Shape) -> tuple[Array, Array]:
@@ -84,9 +85,10 @@ class WideFold(NamedTuple):
     rescaled: Callable[[Array, Shape], tuple[Array, Array]] | None = None
     degree: int = 1
 
+    @functools.cache  # noqa: B019 - there are four folds, and they last
     def dtypes(self, given: np.dtype[Any]) -> tuple[np.dtype[Any], np.dtype[Any]]:
         """Those of the total and of the result."""
-        is_real = self.term is _double_square and given.kind == "c"
+        is_real = self.term is double_square and given.kind == "c"
         result = np.finfo(given).dtype if is_real else given
         return np.promote_types(result, np.float64), result
 
@@ -99,7 +101,7 @@ class WideFold(NamedTuple):
     def compute(self, x: Array, bits: int, dims: Shape, keepdim: bool, divisor: float) -> Array:
         wide, dtype = self.dtypes(x.dtype)
         total = fold_of(self.ufunc, x, bits, dims, keepdim, wide, self.term).fresh(x)
-        result = self.finish(total, divisor)
+        result = self.finish(total[()], divisor)  # a scalar is quicker than a 0-dim array
         if self.rescaled and self.may_leave_range(x.dtype, x.size // (total.size or 1)):
             suspect = is_suspect(total)
             if suspect.any():
@@ -120,6 +122,6 @@ def _root_of_quotient(total: Any, divisor: Any) -> Any:
 
 
 MEAN = WideFold(np.add, identity, _quotient)
-MEAN_SQUARE = WideFold(np.add, _double_square, _quotient, _rescaled_squares, degree=2)
-ROOT_MEAN_SQUARE = WideFold(np.add, _double_square, _root_of_quotient, _rescaled_squares)
+MEAN_SQUARE = WideFold(np.add, double_square, _quotient, _rescaled_squares, degree=2)
+ROOT_MEAN_SQUARE = WideFold(np.add, double_square, _root_of_quotient, _rescaled_squares)
 PRODUCT = WideFold(np.multiply, identity, _quotient, _rescaled_product)

@@ -80,3 +80,9 @@ def test_an_array_keeps_its_dtype_only_where_that_is_asked_for():
         assert kept.dtype is ab.uint16 and np.shares_memory(kept.numpy(), array)
     for widen in ab.tensor, ab.as_tensor, ab.asarray, ab.from_dlpack:
         assert (widen(array) + 1).tolist() == [65536]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_they_meet_an_array_of_their_own_dtype(dtype):
+    x = ab.tensor([ab.iinfo(dtype).max], dtype=dtype)
+    assert (x - x.numpy()).tolist() == [0] and (x == x.numpy()).all()

@@ -343,7 +343,9 @@ def operator(function: Callable[..., Tensor], *, reflected: bool = False) -> Cal
         if not isinstance(other, _OPERAND_TYPES):
             if not isinstance(other, np.ndarray):
                 return NotImplemented
-            other = self._from_array(other)
+            # Beside a tensor of its own dtype, a wide unsigned array is not widened.
+            is_alike = other.dtype == self._layout.dtype
+            other = self._from_array(other, self._dtype if is_alike else None)
         return function(other, self) if reflected else function(self, other)
 
     return method

@@ -143,3 +143,9 @@ def test_optimizer_state_takes_the_dtype_of_its_parameter():
     source.step()
     resumed.load_state_dict(reloaded(source.state_dict()))
     assert resumed.state[wide]["exp_avg"].dtype is ab.float32
+
+
+@pytest.mark.parametrize("dtype", [ab.bfloat16, ab.float16])
+def test_bincount_totals_narrow_weights_in_float64(dtype):
+    totals = ab.bincount(ab.zeros(4097, dtype=ab.int64), ab.ones(4097, dtype=dtype))
+    assert (totals.dtype, totals.tolist()) == (ab.float64, [4097])

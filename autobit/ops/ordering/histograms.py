@@ -40,7 +40,7 @@ class HistogramDD(NamedTuple):
 
 def _totals(op: str, bins: Array, weights: Array | None, count: int) -> Array:
     check_room(op, (count,), 8)  # NumPy may not
-    return np.bincount(bins, weights, count)
+    return np.bincount(bins, None if weights is None else np.asarray(weights, float), count)
 
 
 def _bincount(x: Array, weights: Array | None, *, minlength: int) -> Array:
@@ -110,7 +110,7 @@ def _histogram_layout(
     return Layout.dense(points.dtype, tuple(along.size - 1 for along in edges))
 
 
-BINCOUNT = Op("bincount", _bincount, (), static_shape=False)
+BINCOUNT = Op("bincount", _bincount, (), static_shape=False, takes_narrow_floats=True)
 HISTC = Op("histc", _histc, (), shape=_histc_layout)
 EVEN_EDGES = Op("even_edges", _even_edges, (), shape=_edges_layout)
 HISTOGRAM = Op("histogram", _histogram, (), shape=_histogram_layout)

@@ -10,6 +10,7 @@ from autobit.core.base import wrap
 from autobit.core.device import CPU, META, DeviceLike, as_device, device
 from autobit.core.dtypes import bfloat16
 from autobit.core.layout import Array
+from autobit.core.loaded_weights import mark_loaded
 from autobit.nn import Module
 from autobit.ops.creation.filled import empty
 from autobit.serialization.allowed import AllowList
@@ -41,7 +42,7 @@ class Reading:
 
         def placed(key: str, kind: StorageType, count: int, location: str) -> Tensor:
             if self.device_for(location) is CPU:
-                return wrap(fetch(key, kind, count))
+                return mark_loaded(wrap(fetch(key, kind, count)))
             if not can_skip:
                 fetch(key, kind, count)
             return empty(count, dtype=kind.dtype, device=META)

@@ -16,6 +16,7 @@ from autobit.core import dtypes
 from autobit.core.base import wrap
 from autobit.core.device import CPU, DeviceLike, as_device
 from autobit.core.layout import Array
+from autobit.core.loaded_weights import mark_loaded
 from autobit.core.loading import load_module
 from autobit.dispatch import read as read_values
 from autobit.serialization.errors import CheckpointError
@@ -108,7 +109,8 @@ def load(data: bytes) -> dict[str, Tensor]:
         if entry["dtype"] not in _DTYPES:
             raise CheckpointError(f"{name!r} has the dtype {entry['dtype']}, which autobit lacks")
         elements = decode(_DTYPES[entry["dtype"]], np.frombuffer(entry["data"], np.uint8))
-        tensors[name] = wrap(np.require(elements, requirements=["A", "W"]).reshape(entry["shape"]))
+        array = np.require(elements, requirements=["A", "W"]).reshape(entry["shape"])
+        tensors[name] = mark_loaded(wrap(array))
     return tensors
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, layout_of
 from autobit.core.device import CPU, DeviceLike, as_device
+from autobit.core.loaded_weights import is_loaded_bfloat16
 from autobit.core.shapes import Size
 from autobit.ops.creation.filled import empty
 from autobit.ops.creation.from_data import as_tensor
@@ -45,6 +46,8 @@ def _construct(op: str, dtype: dtypes.dtype, args: tuple[Any, ...], device: Devi
     if isinstance(data, Size):
         return empty(data, dtype=dtype, device=where)
     if not isinstance(data, TensorBase):
+        return as_tensor(data, dtype, where)
+    if dtype is dtypes.float32 and is_loaded_bfloat16(data):
         return as_tensor(data, dtype, where)
     if data._dtype is not dtype:
         raise TypeError(f"{op}: expected {dtype}, got {data._dtype}; convert it with .to(dtype)")

@@ -5,11 +5,12 @@ from __future__ import annotations
 import itertools
 import weakref
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, check_on_device, layout_of, rebind, wrap
 from autobit.core.layout import dense_strides, elsewhere
+from autobit.core.loaded_weights import widened_for
 from autobit.core.modes import current
 from autobit.core.shapes import as_shape
 from autobit.core.storage import Storage
@@ -159,6 +160,8 @@ class Methods(TensorBase):
     def grad(self, grad: Tensor | None) -> None:
         if grad is not None:
             shape = layout_of("grad", grad).shape
+            if grad._dtype is not self._dtype:
+                grad = cast("Tensor", widened_for(self, grad))
             if grad is self or grad._dtype is not self._dtype or shape != self._layout.shape:
                 raise RuntimeError(
                     f"grad: cannot assign a {grad._dtype} gradient of shape {list(shape)} to a "
@@ -181,6 +184,8 @@ class Methods(TensorBase):
     @data.setter
     def data(self: Any, source: Tensor) -> None:
         layout_of("data", source)
+        if source._dtype is not self._dtype:
+            source = widened_for(self, source)
         # To a node that has saved the tensor, another shape or dtype counts as a write.
         reshaped = (source._layout.shape, source._dtype) != (self._layout.shape, self._dtype)
         dual = None if reshaped else self._dual
@@ -207,6 +212,8 @@ class Methods(TensorBase):
         """
         source = self.new_zeros(0) if source is None else source
         layout_of("set_", source)
+        if size is None:
+            source = widened_for(self, source)
         if size is not None:
             steps = stride or dense_strides(as_shape("set_", (size,)), 1)
             source = source.as_strided(size, steps, source.storage_offset() + storage_offset)

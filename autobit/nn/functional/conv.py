@@ -11,7 +11,7 @@ from autobit.ops.indexing.primitives import with_ndim
 from autobit.ops.layers.sliding import Sizes, as_batch, like_input, per_dim
 from autobit.ops.products.convolution import (
     CONV_INPUT,
-    check_bias_and_dtypes,
+    checked_operands,
     conv1d,
     conv2d,
     conv3d,
@@ -62,7 +62,7 @@ def convolve_transposed(
     op = f"conv_transpose{rank}d"
     x, groups = as_batch(op, input, rank), as_int(op, "groups", groups)
     _check_filters(op, x, weight, groups)
-    check_bias_and_dtypes(op, x, weight, bias, weight._layout.shape[1] * groups)
+    x, weight, bias = checked_operands(op, x, weight, bias, weight._layout.shape[1] * groups)
     steps, gaps = per_dim(op, "stride", stride, rank), per_dim(op, "dilation", dilation, rank)
     extras = per_dim(op, "output_padding", output_padding, rank, 0)
     if any(extra >= max(step, gap) for extra, step, gap in zip(extras, steps, gaps)):

@@ -9,6 +9,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.autocast import in_lower_precision
 from autobit.core.base import layout_of
+from autobit.core.loaded_weights import widened_beside
 from autobit.core.modes import autocasting
 from autobit.ops.copies.writes import InPlace, check_fits, compute, in_place
 from autobit.ops.pointwise.activations import (
@@ -193,6 +194,8 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
             f"one for each of the {channels} channels"
         )
     FLOAT.apply("prelu", (input,))
+    if weight._dtype is not input._dtype:
+        input, weight = widened_beside(input, weight)
     if weight._dtype is not input._dtype:
         raise RuntimeError(
             f"prelu: the input is {input._dtype} and the weight is {weight._dtype}; convert one "

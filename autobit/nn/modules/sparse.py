@@ -7,6 +7,7 @@ from typing import Self
 from autobit.core import dtypes
 from autobit.core.base import layout_of
 from autobit.core.device import DeviceLike
+from autobit.core.loaded_weights import is_loaded_bfloat16
 from autobit.nn import init
 from autobit.nn.functional.bags import embedding_bag
 from autobit.nn.functional.lookup import embedding, padding_row
@@ -87,6 +88,7 @@ class Embedding(_Table):
         """A table on the memory of a matrix, with one row for each index."""
         settings = padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse
         rows, width = _table_shape(embeddings)
+        embeddings = embeddings.float() if is_loaded_bfloat16(embeddings) else embeddings
         return cls(rows, width, *settings, _weight=embeddings, _freeze=freeze)
 
     def forward(self, input: Tensor) -> Tensor:
@@ -139,6 +141,7 @@ class EmbeddingBag(_Table):
         """A table on the memory of a matrix, with one row for each index."""
         settings = max_norm, norm_type, scale_grad_by_freq, mode, sparse
         rows, width = _table_shape(embeddings)
+        embeddings = embeddings.float() if is_loaded_bfloat16(embeddings) else embeddings
         table = cls(rows, width, *settings, embeddings, include_last_offset, padding_idx)
         return table.requires_grad_(not freeze)
 

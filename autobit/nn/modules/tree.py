@@ -12,6 +12,7 @@ import weakref
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
+from autobit.core.loaded_weights import widened_for
 from autobit.nn.parameter import Buffer, Parameter
 from autobit.tensor import Tensor
 
@@ -171,6 +172,9 @@ class ModuleTree:
             # As in PyTorch, an assigned submodule may hide behind a method of its name.
             if not (replaces and table == "_modules") and hasattr(self, name):
                 raise KeyError(f"{owner}: attribute {name!r} already exists; choose another name")
+        elif (wide := widened_for(attributes[table][name], member)) is not member:
+            # In place, since it may be tied, or in an optimizer.
+            member.data = wide  # type: ignore[attr-defined]
         attributes[table][name] = member
         if not hasattr(type(self), name):
             # Code that copies a module's `__dict__` leaves it with tables that are not its own.

@@ -18,6 +18,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, layout_of
 from autobit.core.layout import Shape
+from autobit.core.loaded_weights import is_loaded_bfloat16, widened_beside
 from autobit.core.modes import current, differentiating
 from autobit.core.shapes import as_ints
 from autobit.dispatch import FusedOp, check_writable
@@ -163,6 +164,9 @@ def check_operands(op: str, input: Tensor, shape: Shape, **operands: Tensor | No
                 f"shape {list(input.shape)}; pass one of shape {list(shape)}"
             )
         if operand._dtype not in (dtype, other):
+            # The kernels widen a weight or bias themselves. A statistic would be written rounded.
+            if name in ("weight", "bias") and widened_beside(input, operand)[1]._dtype is dtype:
+                continue
             raise RuntimeError(
                 f"{op}: mixed dtype: the input is {dtype} and {name} is {operand._dtype}; "
                 "convert one with .to(dtype)"
@@ -247,6 +251,8 @@ def batch_norm(
         raise IndexError(
             f"{op}: got an input of shape {list(shape)}; pass one of shape (N, C, ...)"
         )
+    if not training and is_loaded_bfloat16(running_mean):
+        _, running_mean, running_var = widened_beside(input, running_mean, running_var)
     running = {"running_mean": running_mean, "running_var": running_var}
     check_operands(op, input, shape[1:2], **running, weight=weight, bias=bias)
     check_running(op, input, running_mean, running_var)

@@ -9,6 +9,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, layout_of
+from autobit.core.loaded_weights import widened_beside
 from autobit.core.promotion import common_dtype
 from autobit.dispatch import Operands
 from autobit.ir.scalar.expression import unless
@@ -306,9 +307,12 @@ def addcdiv(
 def lerp(input: Tensor, end: Tensor, weight: Tensor | Number, *, out: Out = None) -> Tensor:
     """`input + weight * (end - input)`."""
     if layout_of("lerp", input).dtype != layout_of("lerp", end).dtype:
-        raise RuntimeError(
-            f"lerp: input is {input._dtype} but end is {end._dtype}; convert one with .to(dtype)"
-        )
+        end = widened_beside(input, end)[1]
+        if input._dtype is not end._dtype:
+            raise RuntimeError(
+                f"lerp: input is {input._dtype} but end is {end._dtype}; "
+                "convert one with .to(dtype)"
+            )
     return compute(LERP, out, input, end, weight)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
+from autobit.core.loaded_weights import widened_beside
 from autobit.core.shapes import broadcast
 from autobit.dispatch import read
 from autobit.ops.copies.writes import in_place
@@ -77,6 +78,8 @@ def isclose(
 ) -> Tensor:
     """Where `|input - other| <= atol + rtol * |other|`. An infinity is close only to itself."""
     broadcast("isclose", [layout_of("isclose", x).shape for x in (input, other)])
+    if input._dtype is not other._dtype:
+        input, other = widened_beside(input, other)
     if input._dtype is not other._dtype:
         raise RuntimeError(
             f"isclose: {input._dtype} did not match {other._dtype}; convert one with .to(dtype)"

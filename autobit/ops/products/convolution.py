@@ -13,6 +13,7 @@ from autobit.core.autocast import in_lower_precision
 from autobit.core.base import layout_of
 from autobit.core.layout import Shape
 from autobit.core.levels import Batch
+from autobit.core.loaded_weights import widened_beside
 from autobit.core.modes import autocasting
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op, Operands, Params
@@ -118,13 +119,16 @@ def _check_filters(op: str, x: Tensor, weight: Tensor, groups: int) -> None:
         )
 
 
-def check_bias_and_dtypes(
+def checked_operands(
     op: str, x: Tensor, weight: Tensor, bias: Tensor | None, channels: int
-) -> None:
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    """The operands in their one dtype, with a bias for each of the channels."""
     if bias is not None and layout_of(op, bias).shape != (channels,):
         raise RuntimeError(
             f"{op}: the bias has shape {list(bias.shape)}; pass one of shape [{channels}]"
         )
+    if weight._dtype is not x._dtype or (bias is not None and bias._dtype is not x._dtype):
+        x, weight, bias = widened_beside(x, weight, bias)
     for name, operand in ("weight", weight), ("bias", bias):
         if operand is not None and operand._dtype is not x._dtype:
             raise RuntimeError(
@@ -133,6 +137,7 @@ def check_bias_and_dtypes(
             )
     if x._dtype is dtypes.bool:
         raise NotImplementedError(f"{op}: got {x._dtype}; convert the operands with .float()")
+    return x, weight, bias
 
 
 def _window(
@@ -170,7 +175,7 @@ def convolve(
     op = f"conv{rank}d"
     x, groups = as_batch(op, input, rank), as_int(op, "groups", groups)
     _check_filters(op, x, weight, groups)
-    check_bias_and_dtypes(op, x, weight, bias, weight._layout.shape[0])
+    x, weight, bias = checked_operands(op, x, weight, bias, weight._layout.shape[0])
     window = _window(op, x._layout.shape[2:], weight._layout.shape[2:], stride, padding, dilation)
     result = CONV(widened(x), widened(weight), window=window, groups=groups)
     if bias is not None:

@@ -15,6 +15,7 @@ from autobit.core.autocast import in_lower_precision
 from autobit.core.base import Number, TensorBase, layout_of, wrap
 from autobit.core.layout import Shape, elsewhere, refuse_if_too_large
 from autobit.core.levels import Batch
+from autobit.core.loaded_weights import widened_beside
 from autobit.core.modes import autocasting
 from autobit.core.promotion import category_of_number
 from autobit.core.quiet import quiet
@@ -143,13 +144,13 @@ def in_one_dtype(op: str, *operands: Tensor) -> Sequence[Tensor]:
     """The factors of a product. Real ones join a complex one of their precision."""
     for x in operands:
         if not isinstance(x, TensorBase) or x._dtype is not operands[0]._dtype:
-            return _made_complex(op, operands)
+            return _joined(op, widened_beside(*operands))
     if operands[0]._dtype is dtypes.bool:
         raise RuntimeError(f"{op}: got bool tensors; convert them with .float() or .long()")
     return operands
 
 
-def _made_complex(op: str, operands: Sequence[Tensor]) -> Sequence[Tensor]:
+def _joined(op: str, operands: Sequence[Tensor]) -> Sequence[Tensor]:
     for operand in operands:
         layout_of(op, operand)
     found = list(dict.fromkeys(x._dtype for x in operands))
@@ -158,7 +159,7 @@ def _made_complex(op: str, operands: Sequence[Tensor]) -> Sequence[Tensor]:
             f"{op}: expected operands of the same dtype, got {' and '.join(map(str, found))}; "
             "convert one with .to(dtype)"
         )
-    return [x.to(found[0].to_complex()) for x in operands]
+    return operands if len(found) == 1 else [x.to(found[0].to_complex()) for x in operands]
 
 
 def _mismatch(op: str, a: Tensor, b: Tensor, remedy: str) -> RuntimeError:

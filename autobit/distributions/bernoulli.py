@@ -28,6 +28,7 @@ class Bernoulli(Parametric):
     arg_constraints = {"probs": constraints.unit_interval, "logits": constraints.real}
     support = constraints.boolean
     has_enumerate_support = True
+    _has_logits = True  # for a pickle of release 0.1.0, which always went by the logits
 
     def __init__(
         self,

@@ -237,3 +237,12 @@ def test_a_replayed_step_still_validates():
     assert len({step(autobit.ones(3))[0].item() for _ in range(4)}) == 4
     with pytest.raises(ValueError, match="scale"):
         step(-autobit.ones(3))
+
+
+@pytest.mark.parametrize(("kind", "probs"), [(d.Bernoulli, 0.25), (d.Categorical, [0.75, 0.25])])
+def test_a_pickle_of_the_first_release_does_not_say_which_parameter_was_given(kind, probs):
+    saved = kind(tensor(probs))
+    del saved._has_logits
+    opened = pickle.loads(pickle.dumps(saved))
+    close(opened.entropy(), stats.bernoulli(0.25).entropy())
+    close(d.kl_divergence(opened, opened), 0)

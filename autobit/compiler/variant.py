@@ -10,6 +10,7 @@ from operator import attrgetter, is_
 from typing import Any, NamedTuple
 
 from autobit.compiler.capture.facts import Facts
+from autobit.compiler.capture.given import Route, follow
 from autobit.compiler.gradients import Tape
 from autobit.compiler.keys import signature
 from autobit.compiler.program import Aliased
@@ -29,6 +30,7 @@ class Shell(NamedTuple):
 
     outline: Outline
     constants: dict[int, Any]  # by their position among the leaves
+    given: dict[int, Route]  # the same for the caller's own lists and dicts
 
 
 @dataclass(eq=False)
@@ -111,16 +113,18 @@ class Variant:
             self._count_writes(tensors)
             raise
         else:
-            return self._finish(tensors)
+            return self._finish(tensors, args, kwargs)
         if is_undone and type(error) is not UndeclaredShape:  # which eager mode would hide
             del error
             call = functools.partial(self.function, *args, **kwargs)
             return self.journal.run_again(call, self.facts) if self.journal else call()
-        if not is_undone:
-            (self._finish if is_last else self._count_writes)(tensors)
+        if not is_undone and is_last:
+            self._finish(tensors, args, kwargs)
+        elif not is_undone:
+            self._count_writes(tensors)
         raise error
 
-    def _finish(self, tensors: list[Tensor]) -> Any:
+    def _finish(self, tensors: list[Tensor], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Do what the function does besides its arithmetic."""
         owners = tensors[: self.argument_count] + self.state
         self._count_writes(tensors)
@@ -137,9 +141,12 @@ class Variant:
             link_view(view := tensors[place], tensors[source], recording=True)
             if is_sealed:
                 seal(view, view._base)  # type: ignore[arg-type]
-        leaves, (outline, constants) = [tensors[n] for n in self.returned], self.shell
+        leaves, (outline, constants, given) = [tensors[n] for n in self.returned], self.shell
         for position, constant in constants.items():
             leaves.insert(position, constant)
+        if given:
+            for position, route in given.items():
+                leaves[position] = follow(route, (args, kwargs))
         result = unflatten(outline, results := iter(leaves))
         for holder, key in self.stores:
             holder[key] = next(results)

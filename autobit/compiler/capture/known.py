@@ -45,7 +45,8 @@ MEMOIZED = type(functools.cache(id))
 HOLDERS: tuple[type, ...] = (
     types.MethodType, types.BuiltinMethodType, types.MethodWrapperType, functools.partial, property,
     staticmethod, classmethod, super, MEMOIZED, operator.attrgetter,
-    operator.itemgetter, operator.methodcaller, types.MappingProxyType, type({}.keys()),
+    operator.itemgetter, operator.methodcaller, type(functools.cmp_to_key(max)),
+    types.MappingProxyType, type({}.keys()),
     type({}.values()), type({}.items()), getattr(builtins, "frozendict", super),
 )  # fmt: skip
 DATA = (np.ndarray, np.void, bytearray, array.array, memoryview)

@@ -26,6 +26,7 @@ _GLOBALS = ("_GLOBAL", "_GLOBALS", "LOAD_NAME")
 _VARIABLES = ("LOAD_FAST", "LOAD_DEREF", "LOAD_GLOBAL")
 
 Path = tuple[str, ...]  # a variable, and then attributes
+ITS_TYPE = "type()"  # may end a path
 
 
 class Step(NamedTuple):
@@ -92,6 +93,39 @@ def _is_called(step: Step) -> bool:
     return step.op == "LOAD_GLOBAL" and step.effect == 2
 
 
+def subscript_of(steps: Sequence[Step], n: int) -> int | None:
+    """The step that takes an item or a slice of what step `n` gives, if that is its use."""
+    depth = 0
+    for k in range(n + 1, len(steps)):
+        op, _, effect = steps[k]
+        if effect is None or "JUMP" in op or op in ("COPY", "SWAP"):
+            break
+        if (depth := depth + effect) <= 0:
+            return k if depth == 0 and op in ("BINARY_SUBSCR", "BINARY_SLICE") else None
+    return None
+
+
+def simple_call_around(steps: Sequence[Step], n: int) -> tuple[str, int, int] | None:
+    """If step `n` ends an argument of `name(a.b, c, 1)`: the name, its position, the last step."""
+
+    def is_simple(step: Step) -> bool:
+        return step.op in (*_VARIABLES, "LOAD_ATTR", "LOAD_CONST") and not _is_called(step)
+
+    others = [k for k, step in enumerate(steps) if not is_simple(step)]
+    first, last = max((k for k in others if k < n), default=0), min(k for k in others if k > n)
+    last += steps[last].op == "PRECALL"
+    if not _is_called(steps[first]) or steps[last].op not in ("CALL", "CALL_KW"):
+        return None
+    starts = [k for k in range(first + 1, last) if is_simple(steps[k]) and steps[k].effect]
+    is_whole = len(starts) == steps[last].value + (steps[last].op == "CALL_KW")
+    position = sum(k <= n for k in starts) - 1
+    return (
+        (steps[first].value, position, last)
+        if is_whole and steps[n + 1].op != "LOAD_ATTR"
+        else None
+    )
+
+
 def _has_literal_name(steps: Sequence[Step], n: int) -> bool:
     """Whether step `n` starts a call like `getattr(a.b[0], "name", ...)`."""
     depth = 0
@@ -107,17 +141,25 @@ def _has_literal_name(steps: Sequence[Step], n: int) -> bool:
 def _searched(steps: Sequence[Step], n: int) -> Path | None:
     """The object that step `n` searches, if that can be told before the code starts."""
     others = [k for k, step in enumerate(steps) if step.op != "LOAD_ATTR"]
+    suffix: Path = ()
     if steps[n].value == "__dict__":
         first, end = max(k for k in others if k < n), n
     elif _is_called(steps[n]) and steps[n].value in (*TAKES_A_NAME, "vars"):
         first, end = n + 1, min(k for k in others if k > n + 1)
-        if _is_called(steps[first]) or not is_whole_argument(steps, end - 1):
+        last = end - 1
+        if steps[first].value == "type" and _is_called(steps[first]):
+            first, end = n + 2, min(k for k in others if k > n + 2)
+            last = end + (steps[end].op == "PRECALL")
+            if steps[last][:2] != ("CALL", 1):
+                return None
+            suffix = (ITS_TYPE,)
+        if _is_called(steps[first]) or not is_whole_argument(steps, last):
             return None
     else:
         return None
     path = tuple(step.value for step in steps[first:end])
     is_assigned = any(x.op.startswith("STORE_") and x.value in path for x in steps)
-    return None if is_assigned or steps[first].op not in _VARIABLES else path
+    return None if is_assigned or steps[first].op not in _VARIABLES else path + suffix
 
 
 @functools.lru_cache(maxsize=4096)

@@ -13,7 +13,13 @@ from typing import Any
 
 from autobit.compiler.capture.facts import ITEM
 from autobit.compiler.capture.kinds import is_a
-from autobit.compiler.capture.names import Step, is_whole_argument, steps_of
+from autobit.compiler.capture.names import (
+    Step,
+    is_whole_argument,
+    simple_call_around,
+    steps_of,
+    subscript_of,
+)
 from autobit.compiler.capture.snapshot import WHOLE_GROUPS, Snapshot
 from autobit.optim.optimizer import LIVE_OPTIONS, SWITCHES, Group, Optimizer
 from autobit.tensor import Tensor
@@ -45,6 +51,7 @@ def _visit_options(snapshot: Snapshot, group: Group, path: str) -> None:
             snapshot.read_of_schedule = f"{path}[{key!r}]"
 
     snapshot.note_keys(group, path, at_once=False)
+    snapshot.triggers.on_first([("word", GROUPS)], lambda: snapshot.facts.add_keys(group, path))
     for key, value in group.items():
         if key in LIVE_OPTIONS and not is_a(value, Tensor):
             snapshot.triggers.on_first([("option", key)], functools.partial(follow, key))
@@ -62,37 +69,79 @@ def keys_named(code: CodeType) -> frozenset[str | None]:
     """The keys that this code uses in the groups of optimizers."""
     steps = steps_of(code)
     uses = [n for n, x in enumerate(steps) if x.value == GROUPS and x.op != "STORE_ATTR"]
+    if any(steps[n].op != "LOAD_ATTR" for n in uses):
+        return frozenset([None])
     return frozenset(key for n in uses for key in _of_list(code, steps, n))
 
 
-def _of_list(code: CodeType, steps: Sequence[Step], n: int) -> Keys:
-    ops = [x.op for x in steps[n : n + 3]]
-    if ops[0] != "LOAD_ATTR":
-        yield None
-    elif ops[1:] in (["LOAD_CONST", "BINARY_SUBSCR"], ["LOAD_FAST", "BINARY_SUBSCR"]):
-        yield from _of_group(code, steps, n + 2)
-    elif ops[1] == "GET_ITER" and ops[2] in ("CALL", "PRECALL"):
+def _of_list(code: CodeType, steps: Sequence[Step], n: int, *, is_variable: bool = False) -> Keys:
+    """Step `n` gives the groups, or some of them. They are followed into one variable."""
+    if steps[n + 1].op == "STORE_FAST" and not is_variable:
+        for k in _loads(code, steps, n + 1):
+            yield from _of_list(code, steps, k, is_variable=True) if k is not None else [None]
+    elif steps[n + 1].op == "UNPACK_SEQUENCE":
+        for place in range(steps[n + 1].value):
+            yield from _of_unpacked(code, steps, n, place)
+    elif last := subscript_of(steps, n):
+        is_slice = "SLICE" in steps[last].op + steps[last - 1].op
+        is_slice |= type(steps[last - 1].value) is slice
+        if is_slice:
+            yield from _of_list(code, steps, last, is_variable=is_variable)
+        else:
+            yield from _of_group(code, steps, last)
+    elif call := simple_call_around(steps, n):
+        name, position, last = call
+        if name == "zip" or (name, position) == ("enumerate", 0):
+            yield from _of_iterable(code, steps, last, position if name == "zip" else 1)
+        elif name in ("list", "reversed", "tuple"):
+            yield from _of_list(code, steps, last, is_variable=is_variable)
+        elif name != "len":
+            yield None
+    else:
+        yield from _of_iterable(code, steps, n, None)
+
+
+def _of_iterable(code: CodeType, steps: Sequence[Step], n: int, place: int | None) -> Keys:
+    """Step `n` gives the groups, or else tuples that have a group at `place`."""
+    if [x.op for x in steps[n + 1 : n + 3]] in (["GET_ITER", "CALL"], ["GET_ITER", "PRECALL"]):
         inner = [x for x in code.co_consts if type(x) is CodeType and ".0" in x.co_varnames]
         for comprehension in inner:
             own = steps_of(comprehension)
-            yield from _of_loop(comprehension, own, [x.value for x in own].index(".0"))
+            yield from _of_loop(comprehension, own, [x.value for x in own].index(".0"), place)
     else:
-        yield from _of_loop(code, steps, n)
+        yield from _of_loop(code, steps, n, place)
 
 
-def _of_loop(code: CodeType, steps: Sequence[Step], n: int) -> Keys:
+def _of_loop(code: CodeType, steps: Sequence[Step], n: int, place: int | None) -> Keys:
     start = next(k for k in range(n + 1, len(steps)) if steps[k].op not in _BEFORE_A_LOOP)
-    yield from _of_group(code, steps, start) if steps[start].op == "FOR_ITER" else [None]
+    if steps[start].op != "FOR_ITER":
+        yield None
+    elif place is None:
+        yield from _of_group(code, steps, start)
+    else:
+        yield from _of_unpacked(code, steps, start, place)
+
+
+def _of_unpacked(code: CodeType, steps: Sequence[Step], n: int, place: int) -> Keys:
+    """Step `n` gives a sequence that has a group at `place`."""
+    ops = [x.op for x in steps[n + 1 : n + place + 3]]
+    is_plain = ops == ["UNPACK_SEQUENCE", *["STORE_FAST"] * (place + 1)]
+    yield from _of_group(code, steps, n + 1 + place) if is_plain else [None]
 
 
 def _of_group(code: CodeType, steps: Sequence[Step], n: int) -> Keys:
     """Step `n` gives a group."""
-    first = steps[n + 1]
-    if first.op == "STORE_FAST" and first.value not in code.co_cellvars:
-        loads = [k for k, x in enumerate(steps) if x[:2] == ("LOAD_FAST", first.value)]
-        yield from (_key_after(steps, k) for k in loads)
-    else:
-        yield _key_after(steps, n)
+    for k in _loads(code, steps, n + 1) if steps[n + 1].op == "STORE_FAST" else [n]:
+        if k is None or steps[k + 1].op != "CONTAINS_OP":
+            yield None if k is None else _key_after(steps, k)
+
+
+def _loads(code: CodeType, steps: Sequence[Step], n: int) -> list[int | None]:
+    """The steps that load the variable which step `n` stores. None is for those of inner code."""
+    name = steps[n].value
+    if name in code.co_cellvars:
+        return [None]
+    return [k for k, x in enumerate(steps) if x[:2] == ("LOAD_FAST", name)]
 
 
 def _key_after(steps: Sequence[Step], n: int) -> str | None:

@@ -13,6 +13,7 @@ from typing import Any
 from autobit.compiler.capture.backward import TapeBorder
 from autobit.compiler.capture.changes import holds_its_like, recurs, swaps_tensors, switch_for
 from autobit.compiler.capture.facts import Fact, equivalent
+from autobit.compiler.capture.given import Given, Route
 from autobit.compiler.capture.kinds import attribute_of, is_a
 from autobit.compiler.capture.memory import check_memory
 from autobit.compiler.capture.origins import OnMeta, Unreplayable
@@ -69,6 +70,7 @@ class Capture:
         self._leaves: list[Any] = []
         self._passed: set[int] = set()  # the containers among the arguments and the results
         flatten((args, kwargs), [], self._notes_container)
+        self._given = Given(args, kwargs)
         arguments: list[Tensor] = []
         self._key = key_of(args, kwargs, self._leaves, arguments)
         self._objects = [x for x in self._leaves if not (is_plain(x) or is_constant(x))]
@@ -113,6 +115,7 @@ class Capture:
                 self._check_grads()
                 self._check_options()
                 changes = self._check_state()
+                self._snapshot.streams.guard(self.facts)
                 return None if self.set_up else self._assemble(shell, returned, *changes)
         except Unreplayable as refusal:
             self.refuse(refusal)
@@ -311,18 +314,16 @@ class Capture:
         return [x["steps_left"] for x in callbacks if not x["pure"]]
 
     def _flattened(self, result: Any) -> tuple[Shell, list[Tensor]]:
-        """A list or a dict of the state stays the very object."""
-        reached, leaves, given = self._snapshot.has_reached, list[Any](), set(self._passed)
+        """A list or a dict of the state or of the arguments stays the very object."""
+        reached, leaves, given = self._snapshot.has_reached, list[Any](), self._given
 
         def enters(x: Any) -> bool:
-            if is_a(x, (list, dict)) and id(x) in given:
-                what = "the function returns a list or a dict that it was given"
-                raise Unreplayable(what, "return a copy of it", self._snapshot.line())
-            return self._notes_container(x) and (is_a(x, tuple) or not reached(x))
+            return self._notes_container(x) and (is_a(x, tuple) or not (reached(x) or x in given))
 
         outline = flatten(result, leaves, enters)
         keys = [key for branch in branches_of(outline) for key, _ in branch.keys or ()]
-        fixed = [x for x in leaves if not is_a(x, Tensor)]
+        routes = {n: self._route_to(x) for n, x in enumerate(leaves) if x in given}
+        fixed = [x for x in leaves if not (is_a(x, Tensor) or x in given)]
         for value in [*fixed, *leaves_of(keys)]:
             is_state = reached(value) and (is_plain_container(value) or not among(value, fixed))
             if not (is_constant(value) or is_state):
@@ -330,7 +331,15 @@ class Capture:
                 remedy = "return tensors and numbers, in tuples, lists and dicts"
                 raise Unreplayable(what, remedy, self._snapshot.line(type(value).__name__))
         constants = {n: x for n, x in enumerate(leaves) if not is_a(x, Tensor)}
-        return Shell(outline, constants), [x for x in leaves if is_a(x, Tensor)]
+        constants |= dict.fromkeys(routes)
+        return Shell(outline, constants, routes), [x for x in leaves if is_a(x, Tensor)]
+
+    def _route_to(self, container: Any) -> Route:
+        route = self._given.route_to(container)
+        if route is None or self._snapshot.has_reached(container):
+            what = "the function returns a list or a dict that it was given in two ways"
+            raise Unreplayable(what, "return a copy of it", self._snapshot.line())
+        return route
 
     def _notes_container(self, value: Any) -> bool:
         if is_container := is_plain_container(value):

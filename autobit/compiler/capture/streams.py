@@ -7,10 +7,13 @@ import functools
 import inspect
 import io
 import pickle
+import types
 from collections.abc import Callable
 from typing import Any
 
 from numpy import random
+
+from autobit.compiler.capture.facts import RESULT, Facts
 
 _NUMPY_GENERATORS = (random.Generator, random.RandomState, random.BitGenerator, random.SeedSequence)
 _FILES = (
@@ -19,6 +22,7 @@ _FILES = (
 )  # fmt: skip
 _DRAWS = "draws from the generator `{}`", "draw with autobit, or outside"
 _READS = "reads from the file `{}`", "read it outside, and pass the values as a tensor"
+_ADVANCES = "uses the iterator `{}`", "advance it outside, and pass its item as an argument"
 
 
 @functools.cache
@@ -35,6 +39,10 @@ def _position(base: Any, file: Any) -> object:
         return object()
     except ValueError:  # it is closed
         return None
+
+
+def _is_unstarted(generator: Any) -> bool:
+    return inspect.getgeneratorstate(generator) == inspect.GEN_CREATED
 
 
 class Streams:
@@ -67,11 +75,20 @@ class Streams:
             self._watch(value, _random.Random.getstate, path, _DRAWS)
         elif base in _FILES:
             self._watch(value, functools.partial(_position, base), path, _READS)
+        elif base is types.GeneratorType and _is_unstarted(value):
+            # A `contextmanager` that decorates a function holds one, and never runs it.
+            self._watch(value, _is_unstarted, path, _ADVANCES)
         return id(value) in self._places
 
     def used(self) -> tuple[str, str, str] | None:
         """The path of one that has moved on, what the function does with it, and the remedy."""
         for read, before, path, (use, remedy) in self._places.values():
-            if read() != before or (self._may_restart and (use, remedy) == _DRAWS):
+            if read() != before:
                 return path, use.format(path), remedy
         return None
+
+    def guard(self, facts: Facts) -> None:
+        """A generator that was perhaps put back must start from the same place in a replay."""
+        for read, _, path, use in self._places.values():
+            if self._may_restart and use is _DRAWS:
+                facts.add(RESULT, read, None, path)

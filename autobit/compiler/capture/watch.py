@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import sys
+import threading
 import types
 from collections.abc import Callable, Container, Iterable
 from types import CodeType, FrameType
 from typing import Any
 
 from autobit.compiler.capture.backward import TapeBorder
+from autobit.compiler.capture.facts import RESULT
 from autobit.compiler.capture.kinds import MISSING, attributes_of, is_a, member_of, overrides
 from autobit.compiler.capture.known import is_pure
-from autobit.compiler.capture.names import Import, Names, Path, names_in
+from autobit.compiler.capture.names import ITS_TYPE, Import, Names, Path, names_in
 from autobit.compiler.capture.options import keys_named
 from autobit.compiler.capture.origins import Origin, Unreplayable, declared_by, origin_of, user_line
 from autobit.compiler.capture.owners import Owners
@@ -46,6 +48,8 @@ def _value_at(frame: FrameType, path: Path) -> Any:
     is_local = path[0] in (*code.co_varnames, *code.co_cellvars, *code.co_freevars)
     value = (frame.f_locals if is_local else frame.f_globals).get(path[0], MISSING)
     for name in path[1:]:
+        if name == ITS_TYPE:
+            return value if value is MISSING else type(value)
         members, kind = attributes_of(value), type(value)
         is_plain = member_of(kind, name) is MISSING and not overrides(kind, "__getattribute__")
         value = members.get(name, MISSING) if is_plain and type(members) is dict else MISSING
@@ -90,6 +94,9 @@ class Watch:
         elif event == "call":
             self._enter(frame)
         elif event == "c_call" and _is_impure_call(frame, argument):
+            if argument is threading.get_ident:
+                self._snapshot.facts.add(RESULT, argument, None, "threading.get_ident()")
+                return
             what = f"the function calls `{argument.__qualname__}`, which a replay would leave out"
             remedy = "move that outside, and pass in what it returns as a tensor"
             self._refuse(Unreplayable(what, remedy, user_line(frame)))

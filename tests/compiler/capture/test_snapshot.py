@@ -5,7 +5,9 @@ import importlib
 import math
 import os
 import sys
+import threading
 import types
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -54,6 +56,48 @@ GUARDED = {
     "result_of_a_call": (
         PLAIN + "def get(n): return c\ndef g(n): return getattr(get(n), n)", "g(chr(107))",
         "c.k = 3",
+    ),
+    "searched_type": ("class C: k = 2\nc = C()", "getattr(type(c), chr(107))", "C.k = 3"),
+    "replaced_dataclass": (
+        "C = dataclasses.make_dataclass('C', 'jk'); c = C(1, 2)", "dataclasses.replace(c, j=0).k",
+        "c.k = 3",
+    ),
+    "shown_dataclass": (
+        "c = dataclasses.make_dataclass('C', 'k')(2)", "int(repr(c)[-2])", "c.k = 3",
+    ),
+    "comparison": (
+        "s = [1]; k = functools.cmp_to_key(lambda a, b: s[0] * (a - b))", "min(2, 3, key=k)",
+        "s[0] = -1",
+    ),
+    "decorating_context": (
+        "c = NS(k=2)\n@contextlib.contextmanager\ndef quiet():\n with torch.no_grad(): yield\n"
+        "@quiet()\ndef g(): return c.k",
+        "g()", "c.k = 3",
+    ),
+    "seed_not_called": ("k = 2", "k or np.random.seed(0)", "k = 3"),
+    "draw_put_back": (
+        "np.random.seed(1)\ndef g():\n s = np.random.get_state(); k = np.random.rand()\n"
+        " np.random.set_state(s); return 2 + (k > 0.5)",
+        "int(g())", "np.random.seed(0)",
+    ),
+    "enumerated_group": (GROUP, "[g['lr'] for n, g in enumerate(o.param_groups)][0]", NEW_RATE),
+    "enumerated_pair": (GROUP, "[p[1]['lr'] for p in enumerate(o.param_groups)][0]", NEW_RATE),
+    "zipped_group": (
+        GROUP + "a = [{}]", "[{**g}['lr'] for b, g in zip(a, o.param_groups)][0]", NEW_RATE,
+    ),
+    "zipped_after_an_attribute": (
+        GROUP + "a = NS(b=[{}])", "[{**g}['lr'] for b, g, c in zip(a.b, o.param_groups, a.b)][0]",
+        NEW_RATE,
+    ),
+    "sliced_groups": (GROUP, "o.param_groups[:1][len(o.param_groups) - 1]['lr']", NEW_RATE),
+    "groups_in_variables": (
+        GROUP + "def g():\n a = o.param_groups; a = a[:]; b = a; return b[0]['lr']",
+        "g()", NEW_RATE,
+    ),
+    "unpacked_groups": (GROUP + "def g():\n a, = o.param_groups; return a['lr']", "g()", NEW_RATE),
+    "key_in_a_group": (
+        GROUP + "a = o.param_groups[0]; a['j'] = 0", "2 + ('k' in o.param_groups[0])",
+        "a['k'] = a.pop('j')",
     ),
     "either_name": (PLAIN + "def g(n): return getattr(c, n or 'j')", "g(chr(107))", "c.k = 3"),
     "format_as_key": (PLAIN + "d = {'{0.k}': 1}", "int([*d][0].format(c))", "c.k = 3"),
@@ -246,6 +290,7 @@ MOVING = {
         "t = time.perf_counter_ns(); g = functools.partial(time.perf_counter_ns)", "g() - t",
     ),
     "lines": ("t = io.StringIO('\\n'.join('12345678'))", "int(next(t))"),
+    "generator": ("g = (n for n in range(9))", "next(g)"),
     "bound_next": ("g = itertools.count().__next__", "g()"),
     "python_iterator": (
         "class I:\n n = 0\n def __next__(s):\n  s.n += 1; return s.n\ni = I()", "next(i)",
@@ -357,6 +402,13 @@ LIVE = {
     "loop": "for g in o.param_groups: nn.utils.clip_grad_norm_(g['params'], 9)",
     "index": "nn.utils.clip_grad_norm_(o.param_groups[0]['params'], 9)",
     "comprehension": "[p.grad.clamp_(max=9) for g in o.param_groups for p in g['params']]",
+    "enumerate": "for n, g in enumerate(o.param_groups, 1): g['params'][n - 1]",
+    "zip": "[g['params'] for p, g in zip(w, o.param_groups, strict=True)]",
+    "last": "o.param_groups[len(o.param_groups) - 1]['params']",
+    "variable": "groups = o.param_groups; (g,) = groups; g['params'], groups[0]['params']",
+    "slice": "for g in list(o.param_groups)[:1]: 'name' in g",
+    "reversed": "for g in reversed(o.param_groups): g['params']",
+    "dataclass": "dataclasses.replace(config, k=2)",
     "norms": "nn.RMSNorm(1)(w), nn.functional.group_norm(w[None], 1, eps=1e-3)",
     "other_dict": "w.grad *= {'lr': 1}['lr']",
     "library_by_name": "getattr(nn.functional, 're' + chr(108) + 'u')(w)",
@@ -370,6 +422,7 @@ def test_the_rate_stays_live_while_the_step_cannot_read_it(program, line):
     scope = program(
         "w = torch.zeros(1, requires_grad=True); o = torch.optim.SGD([w], lr=1)\n"
         "s = torch.optim.lr_scheduler.ExponentialLR(o, 0.5)\n"
+        "config = dataclasses.make_dataclass('Config', 'k')(1)\n"
         f"def step():\n o.zero_grad(); w.sum().backward()\n {line}\n o.step(); s.step()",
         "0",
     )
@@ -423,6 +476,21 @@ def test_a_returned_dict_of_the_state_is_that_dict():
     for n in range(3):
         assert function(torch.tensor(float(n))) is features
         assert features["last"].item() == 2 * n
+
+
+def test_each_thread_is_told_which_it_is():
+    @torch.compile(fullgraph=True)
+    def function(x):
+        return x * (2 if threading.current_thread() is first else 3)
+
+    def calls():
+        return [function(torch.ones(())).item() for _ in range(3)]
+
+    first = threading.current_thread()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()
+        assert (calls(), pool.submit(calls).result(), calls()) == ([2] * 3, [3] * 3, [2] * 3)
+    assert function.explain().replays == 5
 
 
 def test_a_group_that_the_step_updates():

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 # For each controller, "" being version 2's: the group that is mounted, and where.
 _USUAL_MOUNTS = (("", "/", "/sys/fs/cgroup"), ("cpu", "/", "/sys/fs/cgroup/cpu"))
-_MOUNT = re.compile(r"^(?:\S+ ){3}(\S+) (\S+) .* - cgroup(2?) \S* (\S+)$", re.MULTILINE)
 
 
 def allowed_cores() -> int:
@@ -29,19 +27,26 @@ def _read(path: Path) -> str:
 
 
 def _unescaped(path: str) -> str:
-    return re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), path)
+    """The kernel writes white space and backslashes as a backslash and three octal digits."""
+    start, *escaped = path.split("\\")
+    return start + "".join(chr(int(x[:3], 8)) + x[3:] for x in escaped)
 
 
 def _mounts(root: Path) -> Iterator[tuple[str, str, str]]:
     yield from _USUAL_MOUNTS
-    for top, place, is_version_2, options in _MOUNT.findall(_read(root / "proc/self/mountinfo")):
-        if is_version_2 or "cpu" in options.split(","):
-            yield "" if is_version_2 else "cpu", _unescaped(top), _unescaped(place)
+    for line in _read(root / "proc/self/mountinfo").split("\n"):
+        mount, _, system = (part.split(" ") for part in line.partition(" - "))
+        if system[0] == "cgroup2" or (system[0] == "cgroup" and "cpu" in system[-1].split(",")):
+            yield (
+                "" if system[0] == "cgroup2" else "cpu",
+                _unescaped(mount[3]),
+                _unescaped(mount[4]),
+            )
 
 
 def _group_folders(root: Path) -> Iterator[Path]:
-    lines = re.findall(r"^\d+:([^:\n]*):(.*)$", _read(root / "proc/self/cgroup"), re.MULTILINE)
-    groups = {name: group for controllers, group in lines for name in controllers.split(",")}
+    lines = [line.split(":", 2) for line in _read(root / "proc/self/cgroup").split("\n")]
+    groups = {name: line[2] for line in lines if len(line) == 3 for name in line[1].split(",")}
     for controller, top, place in set(_mounts(root)):
         group = PurePosixPath(groups.get(controller, top))
         # A container may see its group's full name, but only the groups from its own down.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -16,8 +15,11 @@ _MOST = 1024
 
 def _asked_by(variable: str) -> int | None:
     """A list has a count for each level of nesting, and ours is the outermost."""
-    found = re.fullmatch(r"\+?0*([0-9]{1,4})", os.environ.get(variable, "").split(",")[0].strip())
-    return int(found[1]) if found and 1 <= int(found[1]) <= _MOST else None
+    try:
+        count = int(os.environ.get(variable, "").split(",")[0])
+    except ValueError:
+        return None
+    return count if 1 <= count <= _MOST else None
 
 
 def _initial_count() -> int:

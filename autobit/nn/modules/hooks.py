@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from autobit.nn.modules.backward_hooks import GradientTaps
+from autobit.core.loading import load_module
 from autobit.tensor.history import RemovableHandle
 
 if TYPE_CHECKING:
@@ -133,7 +133,11 @@ def _hooked_arguments(module: Module, args: Any, kwargs: Any) -> tuple[Any, Any]
 
 def call_with_hooks(module: Module, args: Any, kwargs: Any) -> Any:
     output, waiting = None, None
-    taps = GradientTaps(module) if module._backward_hooks or module._backward_pre_hooks else None
+    taps = (
+        load_module("autobit.nn.modules.backward_hooks").GradientTaps(module)
+        if module._backward_hooks or module._backward_pre_hooks
+        else None
+    )
 
     def run(entry: _WithOptions) -> Any:
         inputs = (args, kwargs) if entry.with_kwargs else (args,)

@@ -63,22 +63,15 @@ from autobit.ops.copies.writes import *
 from autobit.ops.creation.filled import *
 from autobit.ops.creation.from_data import *
 from autobit.ops.creation.ranges import *
-from autobit.ops.indexing.index_sets import *
 from autobit.ops.indexing.scatter import *
-from autobit.ops.indexing.scatter_reductions import *
 from autobit.ops.indexing.subscripts import *
 from autobit.ops.layers.softmax import *
-from autobit.ops.ordering.histograms import *
-from autobit.ops.ordering.quantiles import *
-from autobit.ops.ordering.searching import *
 from autobit.ops.ordering.sorting import *
 from autobit.ops.pointwise.activations import *
 from autobit.ops.pointwise.arithmetic import *
-from autobit.ops.pointwise.bessel import *
 from autobit.ops.pointwise.comparison import *
 from autobit.ops.pointwise.elementary import *
 from autobit.ops.pointwise.floats import *
-from autobit.ops.pointwise.gamma import *
 from autobit.ops.pointwise.logic import *
 from autobit.ops.pointwise.powers import *
 from autobit.ops.pointwise.rounding import *
@@ -88,19 +81,18 @@ from autobit.ops.products.matmul import *
 from autobit.ops.random.from_shapes import *
 from autobit.ops.random.from_tensors import *
 from autobit.ops.random.generator import *
-from autobit.ops.reductions.calculus import *
 from autobit.ops.reductions.extrema import *
 from autobit.ops.reductions.norms import *
 from autobit.ops.reductions.scans import *
 from autobit.ops.reductions.statistics import *
 from autobit.ops.reductions.sums import *
-from autobit.ops.signal.short_time import *
 from autobit.ops.views.bit_views import *
 from autobit.ops.views.dimensions import *
 from autobit.ops.views.reshaping import *
 from autobit.ops.views.resizing import *
 from autobit.ops.views.splitting import *
 from autobit.ops.views.strided import *
+from autobit.tensor import rare_ops as _rare_ops
 from autobit.tensor.constructors import *
 from autobit.tensor.dlpack import *
 from autobit.tensor.metadata import *
@@ -148,14 +140,7 @@ _LAYER_FUNCTIONS = """
     threshold
 """
 _FROM_SUBMODULES |= dict.fromkeys(_LAYER_FUNCTIONS.split(), "nn.functional")
-_WINDOWS = "bartlett_window blackman_window hamming_window hann_window kaiser_window"
-_FROM_SUBMODULES |= dict.fromkeys(_WINDOWS.split(), "ops.signal.window_functions")
-_MATRIX_FUNCTIONS = """
-    addbmm addr cdist chain_matmul cholesky cholesky_inverse cholesky_solve corrcoef cov cross det
-    dist einsum geqrf inner inverse kron logdet lu lu_solve lu_unpack matrix_exp matrix_power orgqr
-    ormqr pca_lowrank pinverse qr slogdet svd svd_lowrank tensordot triangular_solve vander
-"""
-_FROM_SUBMODULES |= dict.fromkeys(_MATRIX_FUNCTIONS.split(), "linalg.toplevel")
+_FROM_SUBMODULES |= _rare_ops.FAMILY_OF
 
 if _typing.TYPE_CHECKING:
     from autobit import (
@@ -182,7 +167,16 @@ if _typing.TYPE_CHECKING:
     from autobit.compiler import compile as compile
     from autobit.func import vmap as vmap
     from autobit.linalg.toplevel import *
+    from autobit.ops.indexing.index_sets import *
+    from autobit.ops.indexing.scatter_reductions import *
+    from autobit.ops.ordering.histograms import *
+    from autobit.ops.ordering.quantiles import *
+    from autobit.ops.ordering.searching import *
+    from autobit.ops.pointwise.bessel import *
+    from autobit.ops.pointwise.gamma import *
     from autobit.ops.products.convolution import *
+    from autobit.ops.reductions.calculus import *
+    from autobit.ops.signal.short_time import *
     from autobit.ops.signal.window_functions import *
     from autobit.serialization import load as load, save as save
 

@@ -12,15 +12,18 @@ FAMILIES = [
     importlib.import_module(module.name)
     for package in ("autobit.ops", "autobit.tensor")
     for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}.")
-]
+] + [importlib.import_module("autobit.linalg.toplevel")]
 
 
 @pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.__name__)
 def test_each_family_of_ops_is_wired_in(family):
-    if "Methods" in vars(family):
-        assert issubclass(autobit.Tensor, family.Methods), "add it to the bases of Tensor"
-    absent = [name for name in getattr(family, "__all__", ()) if name not in vars(autobit)]
-    assert not absent, "import the family in autobit/__init__.py"
+    if "Methods" in vars(family) and not issubclass(autobit.Tensor, family.Methods):
+        for name in (x for x in vars(family.Methods) if not x.startswith("_")):
+            found = getattr(autobit.Tensor, name, None)
+            assert found is getattr(family.Methods, name), "add it to the bases of Tensor"
+    for name in getattr(family, "__all__", ()):
+        found = getattr(autobit, name, None)
+        assert found is getattr(family, name), "import the family in autobit/__init__.py"
 
 
 def test_dir_shows_the_api_and_not_the_layers_below_it():

@@ -35,7 +35,7 @@ _OPS = {
     "joining": "ops.copies.joining",
     "logic": "ops.pointwise.logic",
     "matmul": "ops.products.matmul",
-    "matrix_methods": "ops.products.matrix_methods",
+    "matrix_methods": "tensor.rare_ops",
     "metadata": "tensor.metadata",
     "normalization": "ops.layers.normalization",
     "norms": "ops.reductions.norms",

@@ -5,7 +5,8 @@ Those defined here are older than `linalg`, and differ from it in their argument
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autobit.core.autocast import in_float32, under_autocast
 from autobit.core.base import layout_of
@@ -29,7 +30,7 @@ from autobit.linalg.norms import cdist, dist
 from autobit.linalg.orthogonal import geqrf, householder_product as orgqr, ormqr
 from autobit.linalg.products import addbmm, addr, chain_matmul, kron
 from autobit.linalg.solving import inv as inverse, substituted
-from autobit.ops.copies.writes import Out, deliver, deliver_all
+from autobit.ops.copies.writes import Out, deliver, deliver_all, in_place
 from autobit.ops.pointwise.double_precision import doubled, rounded_to
 
 if TYPE_CHECKING:
@@ -200,3 +201,45 @@ def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
         raise RuntimeError(f"vander: N is {count}; pass a non-negative number of columns")
     powers = products.vander(x, N=count) if count else products.vander(x, N=1)[:, :0]
     return powers if increasing else powers.flip(1)
+
+
+def _as_method(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The tensor is `input`, whatever the function calls its first argument."""
+
+    def method(input: Tensor, *args: Any, **kwargs: Any) -> Any:
+        return function(input, *args, **kwargs)
+
+    method.__name__ = method.__qualname__ = function.__name__
+    method.__doc__ = f"`autobit.{function.__name__}`, with this tensor as its first argument."
+    return method
+
+
+class Methods:
+    addbmm = _as_method(addbmm)
+    addbmm_ = in_place(addbmm)
+    addr = _as_method(addr)
+    addr_ = in_place(addr)
+    cholesky = _as_method(cholesky)
+    cholesky_inverse = _as_method(cholesky_inverse)
+    cholesky_solve = _as_method(cholesky_solve)
+    corrcoef = _as_method(corrcoef)
+    cov = _as_method(cov)
+    cross = _as_method(cross)
+    det = _as_method(det)
+    dist = _as_method(dist)
+    geqrf = _as_method(geqrf)
+    inner = _as_method(inner)
+    inverse = _as_method(inverse)
+    kron = _as_method(kron)
+    logdet = _as_method(logdet)
+    lu = _as_method(lu)
+    lu_solve = _as_method(lu_solve)
+    matrix_exp = _as_method(matrix_exp)
+    matrix_power = _as_method(matrix_power)
+    orgqr = _as_method(orgqr)
+    ormqr = _as_method(ormqr)
+    pinverse = _as_method(pinverse)
+    qr = _as_method(qr)
+    slogdet = _as_method(slogdet)
+    svd = _as_method(svd)
+    triangular_solve = _as_method(triangular_solve)

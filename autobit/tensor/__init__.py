@@ -4,27 +4,24 @@ from __future__ import annotations
 
 from autobit.ops.copies import conversion, joining, rearranging, view_copies, writes
 from autobit.ops.creation import filled, from_data
-from autobit.ops.indexing import index_sets, scatter, scatter_reductions, subscripts
+from autobit.ops.indexing import scatter, subscripts
 from autobit.ops.layers import softmax
-from autobit.ops.ordering import histograms, quantiles, searching, sorting
+from autobit.ops.ordering import sorting
 from autobit.ops.pointwise import (
     activations,
     arithmetic,
-    bessel,
     comparison,
     elementary,
     floats,
-    gamma,
     logic,
     powers,
     rounding,
     selection,
     trigonometry,
 )
-from autobit.ops.products import matmul, matrix_methods
+from autobit.ops.products import matmul
 from autobit.ops.random import from_tensors
-from autobit.ops.reductions import calculus, extrema, norms, scans, statistics, sums
-from autobit.ops.signal import short_time
+from autobit.ops.reductions import extrema, norms, scans, statistics, sums
 from autobit.ops.views import bit_views, dimensions, reshaping, resizing, splitting, strided
 from autobit.tensor import (
     constructors,
@@ -34,6 +31,7 @@ from autobit.tensor import (
     numpy_functions,
     pickling,
     printing,
+    rare_ops,
     values,
 )
 
@@ -41,9 +39,7 @@ from autobit.tensor import (
 class Tensor(
     activations.Methods,
     arithmetic.Methods,
-    bessel.Methods,
     bit_views.Methods,
-    calculus.Methods,
     comparison.Methods,
     constructors.Methods,
     conversion.Methods,
@@ -55,31 +51,24 @@ class Tensor(
     floats.Methods,
     from_data.Methods,
     from_tensors.Methods,
-    gamma.Methods,
-    histograms.Methods,
     history.Methods,
-    index_sets.Methods,
     joining.Methods,
     logic.Methods,
     matmul.Methods,
-    matrix_methods.Methods,
     metadata.Methods,
     norms.Methods,
     numpy_functions.Methods,
     pickling.Methods,
     powers.Methods,
     printing.Methods,
-    quantiles.Methods,
+    rare_ops.Methods,
     rearranging.Methods,
     reshaping.Methods,
     resizing.Methods,
     rounding.Methods,
     scans.Methods,
     scatter.Methods,
-    scatter_reductions.Methods,
-    searching.Methods,
     selection.Methods,
-    short_time.Methods,
     softmax.Methods,
     sorting.Methods,
     splitting.Methods,

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, layout_of
 from autobit.core.layout import Shape
+from autobit.core.loading import load_module
 from autobit.core.shapes import Dims, wrap_dim
 from autobit.dispatch import FusedOp
 from autobit.ops.copies.writes import Out, deliver, in_place
 from autobit.ops.creation.options import as_real
 from autobit.ops.pointwise.double_precision import doubled, rounded_to
 from autobit.ops.pointwise.selection import WHERE
-from autobit.ops.products.matrix_methods import from_linalg
 from autobit.ops.reductions.extrema import AMAX, AMIN, amax, amin
 from autobit.ops.reductions.numpy_keywords import numpy_keywords
 from autobit.ops.reductions.statistics import ROOT_MEAN_SQUARE, check_inexact, safe_divisor, total
@@ -82,7 +82,7 @@ def norm(
     sums the singular values over two dimensions.
     """
     if isinstance(p, str) and p == "nuc":
-        matrix_norm = from_linalg("norms", "matrix_norm")
+        matrix_norm = load_module("autobit.linalg.norms").matrix_norm
         dims = reduced_dims("norm", input, dim)
         return matrix_norm(input, p, dims, keepdim, dtype=dtype, out=out)
     dims, order = reduced_dims("norm", input, dim), _norm_order(p)

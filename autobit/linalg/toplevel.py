@@ -203,14 +203,14 @@ def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
     return powers if increasing else powers.flip(1)
 
 
-def _as_method(function: Callable[..., Any]) -> Callable[..., Any]:
+def _as_method(function: Callable[..., Any], name: str = "") -> Callable[..., Any]:
     """The tensor is `input`, whatever the function calls its first argument."""
 
     def method(input: Tensor, *args: Any, **kwargs: Any) -> Any:
         return function(input, *args, **kwargs)
 
-    method.__name__ = method.__qualname__ = function.__name__
-    method.__doc__ = f"`autobit.{function.__name__}`, with this tensor as its first argument."
+    method.__name__ = method.__qualname__ = name = name or function.__name__
+    method.__doc__ = f"`autobit.{name}`, with this tensor as its first argument."
     return method
 
 
@@ -229,14 +229,14 @@ class Methods:
     dist = _as_method(dist)
     geqrf = _as_method(geqrf)
     inner = _as_method(inner)
-    inverse = _as_method(inverse)
+    inverse = _as_method(inverse, "inverse")
     kron = _as_method(kron)
     logdet = _as_method(logdet)
     lu = _as_method(lu)
     lu_solve = _as_method(lu_solve)
     matrix_exp = _as_method(matrix_exp)
     matrix_power = _as_method(matrix_power)
-    orgqr = _as_method(orgqr)
+    orgqr = _as_method(orgqr, "orgqr")
     ormqr = _as_method(ormqr)
     pinverse = _as_method(pinverse)
     qr = _as_method(qr)

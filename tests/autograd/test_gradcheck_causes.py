@@ -198,6 +198,7 @@ WORDS = {cause: cause for cause in FAULTS if cause} | {"sign": "wrong sign"}
     ("cause", "fault"),
     [pytest.param(cause, x[1:], id=f"{cause}-{x[0]}") for cause in FAULTS for x in FAULTS[cause]],
 )
+@pytest.mark.slow
 def test_fault_is_named(cause, fault, precision, mode):
     kind, shapes, forward, backward = fault
     inputs = leaves(kind, *shapes, precision=precision)

@@ -77,6 +77,7 @@ CASES += [pytest.param(f, np.complex64, id=f"{name}-complex") for name, f in ANY
     ids=["full", "fast", "stays_single"],
 )
 @pytest.mark.parametrize(("function", "dtype"), CASES)
+@pytest.mark.slow
 def test_single_precision_passes_and_two_percent_fails(function, dtype, stays_single, fast_mode):
     x = normal(4, 6, dtype=dtype).requires_grad_()
     cast = to_single if stays_single else lambda x: x

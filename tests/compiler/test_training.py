@@ -103,6 +103,7 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+@pytest.mark.slow
 def test_a_change_between_steps_is_followed(like_eager, trainer, change):
     def script(compile):
         # A large eps, since before a batch norm the gradient of a bias is only rounding noise.

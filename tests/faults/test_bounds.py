@@ -293,6 +293,7 @@ def vast():
 
 @pytest.mark.parametrize("width", [9, 1031])
 @pytest.mark.parametrize("dtype", ["int8", "float32"])
+@pytest.mark.slow
 def test_offsets_past_two_to_the_31(mode, vast, dtype, width):
     memory = np.frombuffer(vast, dtype)
     stride, flat = (len(memory) - width) // 4, ab.from_numpy(memory)

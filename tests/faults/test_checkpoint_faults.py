@@ -46,6 +46,7 @@ def run(*arguments):
     ("name", "is_zip"), [("model.pt", True), ("model.pt", False), ("model.safetensors", True)]
 )
 @pytest.mark.parametrize("is_killed", [False, True])
+@pytest.mark.slow
 def test_a_save_that_is_cut_short_leaves_the_old_file(tmp_path, name, is_zip, is_killed):
     path = tmp_path / name
     ab.save({"old": ab.ones(3)}, path)
@@ -59,6 +60,7 @@ def test_a_save_that_is_cut_short_leaves_the_old_file(tmp_path, name, is_zip, is
     assert list(ab.load(path)) == ["new"]
 
 
+@pytest.mark.slow
 def test_damaged_files_give_a_value_or_a_clear_error():
     report = run(Path(__file__).with_name("fuzz_checkpoints.py"), "--cases", 2700, "--seed", 0)
     counts = re.findall(r"(\d+) opened, (\d+) refused", report)

@@ -41,6 +41,7 @@ def in_another_thread(function):
 
 
 @pytest.mark.parametrize("mode", MODES)
+@pytest.mark.slow
 def test_separate_models(mode):
     kinds = [Job, Complex, FunctionsAndViews, Hooks, Wide, Wide]
     jobs = [kind(mode, seed) for seed, kind in enumerate(kinds)]

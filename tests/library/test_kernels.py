@@ -114,6 +114,7 @@ def scale_into(x, k, result):
     ],
     ids=["njit", "typed njit", "vectorize", "typed vectorize", "guvectorize", "np.vectorize"],
 )
+@pytest.mark.slow
 def test_numba_kernels(register, build, is_typed):
     op = register(build(), backward=lambda grad, k: grad * k)
     x = autobit.arange(4, dtype=autobit.float64, requires_grad=True)

@@ -37,6 +37,7 @@ NOT_OPS = {
 PARTS_OF_VMAP = {"vmap_enter", "vmap_leave", "vmap_window"}
 
 
+@pytest.mark.slow
 def test_every_primitive_is_reached_by_an_opinfo():
     missing = " ".join(sorted(unreached_primitives(opinfos(), PARTS_OF_VMAP)))
     assert not missing, f"no sample runs {missing}"

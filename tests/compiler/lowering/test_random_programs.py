@@ -7,6 +7,7 @@ import os
 import warnings
 
 import numpy as np
+import pytest
 from hypothesis import Phase, given, settings, strategies as st
 
 import autobit
@@ -178,6 +179,7 @@ SEEDS = st.integers(0, 2**32)
 
 @settings(max_examples=EXAMPLES, phases=[Phase.generate])
 @given(seed=SEEDS, length=st.integers(8, 24))
+@pytest.mark.slow
 def test_small_tensors(replay, vector_bytes, seed, length):
     check_program(replay, seed + vector_bytes, length, SHAPES)
 

@@ -36,6 +36,7 @@ def operand(rng, shape, dtype):
 
 @pytest.mark.parametrize("vector_bytes", ["32", "64"])
 @pytest.mark.parametrize("dtype", [*map(np.dtype, "fdFD")], ids=str)
+@pytest.mark.slow
 def test_any_size_layout_bits_and_thread_count(monkeypatch, dtype, vector_bytes):
     monkeypatch.setenv("AUTOBIT_VECTOR_BYTES", vector_bytes)
     monkeypatch.setattr(eager, "_WORK_PER_THREAD", 1)

@@ -16,9 +16,9 @@ from autobit.compiler.keys import signature
 from autobit.compiler.program import Aliased
 from autobit.compiler.tensor_program import TensorProgram
 from autobit.compiler.undo import Journal, Stopped
+from autobit.core.shapes import UndeclaredShape
 from autobit.core.storage import Storage
 from autobit.core.trees import Outline, unflatten
-from autobit.library.calls import UndeclaredShape
 from autobit.tape.views import link_view, seal
 from autobit.tensor import Tensor
 

@@ -13,6 +13,10 @@ Dims: TypeAlias = int | Sequence[int]
 MAX_DIMS = 64  # NumPy's limit
 
 
+class UndeclaredShape(RuntimeError):
+    """A kernel's results depend on values in a way that it did not declare."""
+
+
 class Size(tuple[int, ...]):
     """The shape of a tensor."""
 

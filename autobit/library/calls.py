@@ -16,10 +16,6 @@ from autobit.tensor import Tensor
 Forms = tuple[tuple[Shape, np.dtype[Any]], ...]
 
 
-class UndeclaredShape(RuntimeError):
-    """A kernel's results depend on values in a way that it did not declare."""
-
-
 @dataclass(slots=True)
 class Slot:
     """Where the operand at `position` was: in which parameter, and as which of its leaves."""

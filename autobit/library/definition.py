@@ -9,9 +9,10 @@ from typing import Any, Literal, TypeVar, overload
 from autobit.bits import BitPolicy
 from autobit.core import dtypes as dt, modes
 from autobit.core.layout import Array
+from autobit.core.shapes import UndeclaredShape
 from autobit.dispatch import OPS, Op, ViewOp
 from autobit.library import derivatives, fakes, kernels, names
-from autobit.library.calls import Call, UndeclaredShape
+from autobit.library.calls import Call
 from autobit.library.kernels import Kernel
 
 Function = Callable[..., Any]

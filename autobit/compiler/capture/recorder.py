@@ -80,8 +80,9 @@ class Recorder:
         buffer, start = home
         if buffer.fixed is not None and not self._fixed_views.get(array):
             self._on_fixed(tensor)
-        offset = address(array) - start if array.size else 0
-        return Ref(buffer, offset, array.dtype, array.shape, array.strides, tensor._bits)
+        layout, is_whole = tensor._layout, array is root and not buffer.given
+        offset = address(array) - start if layout.size and not is_whole else 0
+        return Ref(buffer, offset, layout.dtype, layout.shape, layout.strides, layout.bits)
 
     def buffers_used(self, results: Iterable[Tensor]) -> dict[Buffer, None]:
         """The buffers of the calls and of these tensors, in order."""

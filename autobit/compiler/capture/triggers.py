@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
@@ -12,12 +11,14 @@ class Triggers:
 
     def __init__(self) -> None:
         self._fired: set[Hashable] = set()
-        self._waiting: defaultdict[Hashable, list[Callable[[], None]]] = defaultdict(list)
+        # Each action is in a box of its own, which its triggers share and the first one empties.
+        self._waiting: defaultdict[Hashable, list[list[Callable[[], None]]]] = defaultdict(list)
 
     def fire(self, trigger: Hashable) -> None:
         self._fired.add(trigger)
-        for action in self._waiting.pop(trigger, ()):
-            action()
+        for box in self._waiting.pop(trigger, ()):
+            if box:
+                box.pop()()
 
     def fire_words(self, role: str, words: Iterable[Hashable]) -> None:
         for word in words:
@@ -28,6 +29,6 @@ class Triggers:
         if not self._fired.isdisjoint(triggers):
             action()
             return
-        once = functools.cache(action)
+        box = [action]
         for trigger in triggers:
-            self._waiting[trigger].append(once)
+            self._waiting[trigger].append(box)

@@ -77,12 +77,18 @@ class Watch:
     ) -> None:
         self._snapshot, self._owners, self._border, self._refuse = snapshot, owners, border, refuse
         self._unwatched: FrameType | None = None
+        # The engine's code that has run before, as in most events. By id, since code hashes slowly.
+        self._engines: dict[int, CodeType] = {}
         self._read: set[CodeType] = set()  # as the user's
         self._nested: set[CodeType] = set()  # in code that ran, which may have made the function
         self._may_see_grads = False
         self.unreached: Unreplayable | None = None
 
     def __call__(self, frame: FrameType, event: str, argument: Any) -> None:
+        if self._unwatched is None and id(frame.f_code) in self._engines:
+            if event == "call" and self._snapshot.queue:
+                self._snapshot.drain()
+            return
         if self._snapshot.is_stopped:
             return
         if self._unwatched is not None:
@@ -107,6 +113,8 @@ class Watch:
         if origin is Origin.UNWATCHED:
             self._unwatched = frame
             return
+        if origin is Origin.ENGINE:
+            self._engines[id(code)] = code
         if code not in snapshot.codes:
             snapshot.codes[code] = None
             snapshot.triggers.fire(code)

@@ -28,7 +28,7 @@ SAMPLES_PER_DTYPE = 12
 LEFT_OUT = {
     "private": ("_", "torch.ops"),
     "a prototype in torch.masked": ("masked.",),
-    "for sparse tensors, a GPU or an absent dtype": (
+    "for sparse tensors, a GPU or a dtype that NumPy lacks": (
         "sparse", "to_sparse", "jiterator", "chalf", "bfloat16",
     ),
     "uninitialised, or dependent on the storage": ("empty", "new_empty", "resize", "as_strided"),

@@ -35,7 +35,11 @@ def traced(function, on_entry):
 
 def sites_in(function):
     sites = []
-    traced(function, sites.append)
+    gc.disable()  # its callbacks and finalizers start at no place that another run would repeat
+    try:
+        traced(function, sites.append)
+    finally:
+        gc.enable()
     return list(dict.fromkeys(sites))
 
 

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 from autobit.compat.grad_scaler import GradScaler
 from autobit.core import dtypes
-from autobit.core.autocast import SWITCHED_OFF, cast
+from autobit.core.autocast import SWITCHED_OFF, cast, present_modes
 from autobit.core.modes import autocasting, call_switched, current
 from autobit.core.trees import mapped
 
@@ -37,10 +37,6 @@ def is_autocast_enabled(device_type: str = "cuda") -> bool:
 def get_autocast_dtype(device_type: str) -> dtypes.dtype:
     """The dtype to which `autocast` lowers products in this thread, when it is on."""
     return current.autocast_dtype if _is_cpu("get_autocast_dtype", device_type) else dtypes.float16
-
-
-def _modes() -> dict[str, Any]:
-    return {"autocast": current.autocast, "autocast_dtype": current.autocast_dtype}
 
 
 class autocast:
@@ -75,7 +71,7 @@ class autocast:
             autocasting.append(None)
 
     def __enter__(self) -> Self:
-        outer = _modes() | {"outer_autocast": current.outer_autocast}
+        outer = present_modes() | {"outer_autocast": current.outer_autocast}
         vars(current).update(self._modes, outer_autocast=outer)
         return self
 
@@ -105,7 +101,7 @@ def custom_fwd(
 
     @functools.wraps(fwd)
     def forward(ctx: Any, *args: Any, **kwargs: Any) -> Any:
-        ctx._autocast = _modes()
+        ctx._autocast = present_modes()
         if dtype is None or not current.autocast:
             return fwd(ctx, *args, **kwargs)
         ctx._autocast |= SWITCHED_OFF

@@ -70,7 +70,7 @@ def gradients_at(
 
 def _gathered(held: Held, tensors: Sequence[Tensor]) -> list[Tensor]:
     return [
-        wrap(x._array, x._bits, x._storage) if only_memory else x
+        wrap(x._array, x._bits, x._storage, x._layout) if only_memory else x
         for n, only_memory in held
         for x in (tensors[n],)
     ]

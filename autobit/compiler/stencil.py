@@ -13,6 +13,8 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from autobit.compiler.capture.kinds import (
+    CELL_CONTENTS,
+    DEFAULT_FACTORY,
     MISSING,
     attributes_of,
     is_a,
@@ -40,8 +42,7 @@ _SHARED = (types.ModuleType, np.dtype, np.ufunc, type(np.sum), operator.itemgett
 _FILLED = (
     object, list, set, deque, dict, OrderedDict, defaultdict, types.CellType, types.SimpleNamespace,
 )  # fmt: skip
-_FACTORY = vars(defaultdict)["default_factory"]
-_CONTENTS, _NODE = vars(types.CellType)["cell_contents"], vars(TensorBase)["_node"]
+_NODE = vars(TensorBase)["_node"]
 
 
 class NoStencil(Exception):
@@ -228,7 +229,7 @@ def _fields(value: Any) -> Iterator[tuple[Callable[[Any, Any], object], Any]]:
     if type(value) in (VmapLevel, np.ndarray):
         return
     if base is types.CellType:
-        yield _CONTENTS.__set__, slot_value(_CONTENTS, value)
+        yield CELL_CONTENTS.__set__, slot_value(CELL_CONTENTS, value)
     elif base is deque:
         yield (lambda shell, parts: deque.__init__(shell, *parts)), (tuple(value), value.maxlen)
     elif base in (list, set):
@@ -236,7 +237,7 @@ def _fields(value: Any) -> Iterator[tuple[Callable[[Any, Any], object], Any]]:
     elif issubclass(base, dict):
         yield functools.partial(_put_items, base), tuple(base.items(value))
     if base is defaultdict:
-        yield _FACTORY.__set__, value.default_factory
+        yield DEFAULT_FACTORY.__set__, value.default_factory
     if is_a(value, Tensor):
         yield _NODE.__set__, node_of(value)
     else:

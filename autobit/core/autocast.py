@@ -27,6 +27,11 @@ SWITCHED_OFF = {"autocast": False}
 _ELIGIBLE = dtypes.float32, dtypes.bfloat16, dtypes.float16
 
 
+def present_modes() -> dict[str, Any]:
+    """How autocast stands in this thread, for `call_switched` to repeat."""
+    return {"autocast": current.autocast, "autocast_dtype": current.autocast_dtype}
+
+
 def cast(value: Any, dtype: dtypes.dtype) -> Any:
     """A tensor that autocast may convert, in `dtype`. Anything else is returned as it is."""
     tensor: Any = value

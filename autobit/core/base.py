@@ -107,6 +107,11 @@ def device_of(operands: Iterable[object]) -> device:
     return CPU
 
 
+def layouts_of(operands: Iterable[object]) -> list[Any]:
+    """An op's operands as its shape rule takes them, with its layout for each tensor."""
+    return [x._layout if isinstance(x, TensorBase) else x for x in operands]
+
+
 def offset_of(tensor: TensorBase) -> int:
     """Where the first element lies in the storage, in bytes."""
     return tensor._storage.offset_of(tensor._array)

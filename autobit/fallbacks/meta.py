@@ -6,7 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from autobit.core.base import TensorBase, device_of, offset_of, window_on, without_values
+from autobit.core.base import (
+    TensorBase,
+    device_of,
+    layouts_of,
+    offset_of,
+    window_on,
+    without_values,
+)
 from autobit.core.device import CPU, META
 from autobit.core.layout import Layout, Window, too_large
 from autobit.core.storage import no_values_error
@@ -48,7 +55,7 @@ def _layouts(op: Op, operands: Sequence[Any], params: Mapping[str, Any]) -> Any:
             f"{op.name} has no shape rule, so it cannot run on the meta device; "
             "describe its results with register_fake, or run it on the CPU"
         )
-    return op.shape(*[x._layout if isinstance(x, TensorBase) else x for x in operands], **params)
+    return op.shape(*layouts_of(operands), **params)
 
 
 def results(op: Op, operands: Sequence[Any], params: Mapping[str, Any]) -> Any:

@@ -11,6 +11,7 @@ from autobit.core.device import META
 from autobit.core.grad_mode import no_grad
 from autobit.core.layout import Layout, Window
 from autobit.library.calls import Call
+from autobit.ops.shape_rules import same_order
 from autobit.tensor import Tensor
 
 
@@ -35,7 +36,7 @@ def layouts(fake: Callable[..., Any], *operands: Layout, call: Call) -> Layout |
                 f"{type(result).__name__}; return a tensor, or a tuple of them"
             )
     # A kernel's results are copied too.
-    found = [Layout.dense(x._layout.dtype, x._layout.shape, x._layout.order) for x in results]
+    found = [same_order(x._layout) for x in results]
     call.note_results(operands, found)
     return tuple(found) if several else found[0]
 

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+from autobit.core.autocast import present_modes
 from autobit.core.grad_mode import enable_grad
 from autobit.core.modes import call_switched, current, switched
 from autobit.core.trees import leaves_of
@@ -79,7 +80,7 @@ class _Segment:
         self.function, self.args, self.kwargs, self.context = function, args, kwargs, context
         # What a random op draws depends on these, and backward may run inside others, or none.
         self.vmaps = current.vmaps
-        self.autocast = {"autocast": current.autocast, "autocast_dtype": current.autocast_dtype}
+        self.autocast = present_modes()
         self.rng_state = default_generator.__getstate__() if preserve_rng_state else None
         self.versions = [(x, x._version) for x in _tensors_in((args, kwargs))]
         self.twins: dict[int, OpNode] = {}

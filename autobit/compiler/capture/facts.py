@@ -12,7 +12,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autobit.compiler.capture.kinds import MISSING, attributes_of, is_a, overrides, slot_value
+from autobit.compiler.capture.kinds import (
+    CELL_CONTENTS,
+    MISSING,
+    attributes_of,
+    is_a,
+    overrides,
+    slot_value,
+)
 
 VALUE_TYPES = (bool, int, float, complex, str, bytes, range, slice)
 _COMPARED = (*VALUE_TYPES, np.generic, tuple)
@@ -59,7 +66,7 @@ class Fact(NamedTuple):
         if self.expression is ITEM and type(self.owner) is dict:
             return functools.partial(setitem, self.owner, self.key, value)
         return (
-            functools.partial(_CONTENTS.__set__, self.owner, value)
+            functools.partial(CELL_CONTENTS.__set__, self.owner, value)
             if self.expression is CELL
             else None
         )
@@ -107,7 +114,6 @@ KEYS = "({key} == {owner})"
 RESULT = "{owner}()"
 CELL = "{owner}.cell_contents"
 NODE = "{owner}._node"
-_CONTENTS = vars(types.CellType)["cell_contents"]
 
 
 class Facts:
@@ -125,7 +131,7 @@ class Facts:
         fact = Fact(expression, owner, key, None, path)
         value = fact.now()
         if value is MISSING and expression is CELL:
-            fact = fact._replace(expression=SLOT, key=_CONTENTS)
+            fact = fact._replace(expression=SLOT, key=CELL_CONTENTS)
         self._facts.append(fact._replace(value=value))
         self._count += 1
         vars(self).pop("hold", None)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import struct
 import threading
 import types
+from collections import defaultdict
 from typing import Any
 
 _WORD = struct.calcsize("P")
@@ -16,6 +17,9 @@ _IN_C = (types.WrapperDescriptorType, types.MethodDescriptorType)
 _DICT_IN_C = (types.GetSetDescriptorType, types.MemberDescriptorType)
 
 MISSING: Any = object()
+# The slots, in C, of what a cell holds and of what fills a `defaultdict`.
+CELL_CONTENTS = vars(types.CellType)["cell_contents"]
+DEFAULT_FACTORY = vars(defaultdict)["default_factory"]
 
 
 def is_a(value: Any, kinds: type | tuple[type, ...]) -> bool:

@@ -21,7 +21,7 @@ from autobit.compiler.capture.facts import ITEM, ITEM_OR_MISSING, LENGTH, VALUE_
 from autobit.compiler.capture.kinds import is_a, native_base
 from autobit.compiler.capture.names import line_that_changes, words_of
 from autobit.compiler.capture.origins import Line, Origin, Unreplayable, origin_of, user_line
-from autobit.compiler.capture.streams import Streams
+from autobit.compiler.capture.streams import RESTARTS, Streams
 from autobit.compiler.capture.triggers import Triggers
 from autobit.tensor import Tensor
 
@@ -69,7 +69,7 @@ class Snapshot:
         self.triggers.fire_words("method", _ALWAYS_CALLED)
         for role in "attribute", "word":
             self.triggers.fire_words(role, ("pack_hook", "unpack_hook"))
-        restarts = [("call", name) for name in ("get_state", "seed", "set_state")]
+        restarts = [("call", name) for name in RESTARTS]
         self.triggers.on_first(restarts, self.streams.expect_a_restart)
         self.triggers.on_first(
             [("attribute", "random"), ANY_NAME], self.streams.watch_the_global_one

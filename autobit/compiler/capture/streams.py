@@ -20,6 +20,7 @@ _FILES = (
     io.TextIOWrapper, io.BufferedReader, io.BufferedWriter, io.BufferedRandom, io.FileIO,
     io.BytesIO, io.StringIO,
 )  # fmt: skip
+RESTARTS = ("get_state", "seed", "set_state")  # with which code may put a generator back
 _DRAWS = "draws from the generator `{}`", "draw with autobit, or outside"
 _READS = "reads from the file `{}`", "read it outside, and pass the values as a tensor"
 _ADVANCES = "uses the iterator `{}`", "advance it outside, and pass its item as an argument"
@@ -68,7 +69,7 @@ class Streams:
         """Hear of a value in the state and its `native_base`, and tell whether it is a stream."""
         if id(value) in _ways_to_the_global_one():
             self.watch_the_global_one(path)
-            self._may_restart |= path in ("get_state", "seed", "set_state")
+            self._may_restart |= path in RESTARTS
         if issubclass(base, _NUMPY_GENERATORS):
             self._watch(value, pickle.dumps, path, _DRAWS)
         elif base is _random.Random:

@@ -23,7 +23,14 @@ from autobit.compiler.capture.facts import (
     SLOT,
     VALUE_TYPES,
 )
-from autobit.compiler.capture.kinds import MISSING, is_a, member_of, native_base, overrides
+from autobit.compiler.capture.kinds import (
+    DEFAULT_FACTORY,
+    MISSING,
+    is_a,
+    member_of,
+    native_base,
+    overrides,
+)
 from autobit.compiler.capture.names import COMPUTES_NAMES
 from autobit.compiler.capture.namespaces import (
     visit_all_modules,
@@ -104,8 +111,8 @@ def _visit_dict(snapshot: Snapshot, value: Any, base: type, path: str) -> None:
             snapshot.queue.append((key, f"a key of {path}"))
         snapshot.note(expression, value, key, f"{path}[{shown}]")
     if base is defaultdict:
-        _check_called_in_c(snapshot, vars(base)["default_factory"].__get__(value), path)
-        snapshot.note(SLOT, value, vars(base)["default_factory"], path)
+        _check_called_in_c(snapshot, DEFAULT_FACTORY.__get__(value), path)
+        snapshot.note(SLOT, value, DEFAULT_FACTORY, path)
 
 
 def _visit_data(snapshot: Snapshot, data: Any, path: str) -> None:

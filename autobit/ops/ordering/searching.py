@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import Number, TensorBase, layout_of
+from autobit.core.base import Number, TensorBase, layout_of, layouts_of
 from autobit.core.layout import Array
 from autobit.core.levels import Batch
 from autobit.core.promotion import common_dtype, meet_in_uint64
@@ -83,8 +83,7 @@ def _in_common_dtype(op: str, *operands: Tensor | Number) -> list[Tensor]:
     has_number = not all(isinstance(x, TensorBase) and x._layout.ndim for x in operands)
     if dtype._category == dtypes.INTEGER and has_number:
         # A lone number may lie outside a narrow dtype.
-        layouts = [x._layout if isinstance(x, TensorBase) else x for x in operands]
-        dtype = dtypes.uint64 if meet_in_uint64(op, layouts) else dtypes.int64
+        dtype = dtypes.uint64 if meet_in_uint64(op, layouts_of(operands)) else dtypes.int64
     return [as_values(op, x, dtype) for x in operands]
 
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from autobit.bits import BitPolicy
 from autobit.core import dtypes
-from autobit.core.base import Number, TensorBase, layout_of, wrap
+from autobit.core.base import Number, TensorBase, layout_of, layouts_of, wrap
 from autobit.core.layout import (
     Layout,
     Shape,
@@ -65,7 +65,7 @@ class Typing(NamedTuple):
 
         A layout may stand for a tensor.
         """
-        values = _layouts(operands[self.masks :])
+        values = layouts_of(operands[self.masks :])
         common = common_dtype(op, values)
         if "bifc"[common._category] not in self.accepts:
             kinds = " or ".join(_KIND_NAMES[kind] for kind in self.accepts)
@@ -250,7 +250,7 @@ class Pointwise(Op):
     def result_of(self, operands: Operands) -> tuple[dtypes.dtype, Shape]:
         key, _ = _described(operands, [self, None, dtypes._default])
         if (found := PLANS.get(key)) is None:
-            layout = self.shape(*_layouts(operands))
+            layout = self.shape(*layouts_of(operands))
             found = remember(key, (dtypes.FROM_NUMPY[layout.dtype], layout.shape))
         return found
 
@@ -262,15 +262,11 @@ class Pointwise(Op):
         return Layout.dense(dtype._numpy, shape, order)
 
     def _plan(self, operands: Operands, target: Tensor | None) -> PointwisePlan:
-        given = _layouts(operands)
+        given = layouts_of(operands)
         working, _ = self.typing.apply(self.name, given)
         output = self.shape(*given) if target is None else target._layout
         layouts = [x if type(x) is Layout else None for x in given]
         return PointwisePlan(self.kernel, layouts, working, output, output.order, self.repeats)
-
-
-def _layouts(operands: Operands) -> list[Any]:
-    return [x._layout if isinstance(x, TensorBase) else x for x in operands]
 
 
 MUL: Pointwise = Pointwise("mul", np.multiply, ANY, lambda y: y, lambda x: x)

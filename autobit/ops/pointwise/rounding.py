@@ -8,7 +8,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, layout_of
-from autobit.core.layout import Array, Layout
+from autobit.core.layout import Array
 from autobit.core.promotion import common_dtype
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
@@ -27,6 +27,7 @@ from autobit.ops.pointwise.kind import (
 )
 from autobit.ops.pointwise.selection import WHERE
 from autobit.ops.pointwise.shared_rules import flat
+from autobit.ops.shape_rules import same_order
 from autobit.ops.views.bit_views import COMPLEX
 from autobit.targets.numpy.pointwise import Formula
 
@@ -199,7 +200,7 @@ _NONZERO_DIVISOR = Op(
     "nonzero_divisor",
     _refuse_zero,
     (),
-    shape=lambda x, *, op: Layout.dense(x.dtype, x.shape, x.order),
+    shape=same_order,
     core_dims=0,
     lowering="checks.nonzero",
 )

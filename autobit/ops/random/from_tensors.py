@@ -19,6 +19,7 @@ from autobit.ops.creation.options import Creation, Options, as_number, as_real
 from autobit.ops.random.from_shapes import draw, exact_integers
 from autobit.ops.random.generator import Generator, generator_or_default
 from autobit.ops.random.primitives import BINOMIAL, INTEGERS, NORMAL, POISSON, UNIFORM
+from autobit.ops.shape_rules import indices_of
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -61,7 +62,7 @@ def _choose(weights: Array, uniform: Array, *, count: int, replacement: bool) ->
 
 
 def _chosen(weights: Layout, uniform: Layout, *, count: int, replacement: bool) -> Layout:
-    return Layout.dense(dtypes.int64._numpy, (*weights.shape[:-1], count))
+    return indices_of((*weights.shape[:-1], count))
 
 
 PROBABILITIES = Op(

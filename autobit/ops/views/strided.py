@@ -17,6 +17,7 @@ from autobit.core.modes import current
 from autobit.core.shapes import as_int, as_ints, as_shape, wrap_dim
 from autobit.dispatch import Op, Operands, Params, ViewOp
 from autobit.ir.scalar.expression import identity
+from autobit.ops.shape_rules import same_order
 from autobit.ops.views.dimensions import in_place_view
 from autobit.tape.views import base_of, check_window, is_sealed
 
@@ -95,7 +96,7 @@ FROM_WINDOW = Op(
     "as_strided_adjoint",
     _scatter_window,
     [lambda grad, window, offset, whole: take_window(laid_out(grad, whole), window, offset)],
-    shape=lambda x, *, window, offset, whole: Layout.dense(whole.dtype, whole.shape, whole.order),
+    shape=lambda x, *, window, offset, whole: same_order(whole),
     can_fail=False,
     linear="first",
     lowering="indexed.from_window",

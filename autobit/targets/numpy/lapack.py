@@ -34,13 +34,17 @@ def _doubled(a: Array) -> Array:
     return a.astype(np.result_type(a, np.float64), copy=False)
 
 
-def _fit_to_divide(a: Array) -> Array:
+def _dtype_to_divide(a: Array) -> np.dtype[Any]:
     """A complex division sums the parts of its divisor, and gives 0 where that overflows."""
-    return _doubled(a) if a.dtype.kind == "c" else a
+    return np.dtype(np.complex128) if a.dtype.kind == "c" else a.dtype
 
 
-def _routine(name: str, like: Array) -> Any:
-    return libraries.scipy_linalg().get_lapack_funcs(name, dtype=like.dtype)
+def _fit_to_divide(a: Array) -> Array:
+    return a.astype(_dtype_to_divide(a), copy=False)
+
+
+def _routine(name: str, dtype: np.dtype[Any]) -> Any:
+    return libraries.scipy_linalg().get_lapack_funcs(name, dtype=dtype)
 
 
 def _no_faults(a: Array) -> Array:
@@ -117,7 +121,7 @@ def cholesky(a: Array, *, upper: bool, blame: str | None) -> tuple[Array, Array]
     try:
         factor = _dense(np.linalg.cholesky(a))
     except np.linalg.LinAlgError:
-        factor, potrf = np.empty(a.shape, a.dtype), _routine("potrf", a)
+        factor, potrf = np.empty(a.shape, a.dtype), _routine("potrf", a.dtype)
         for at in np.ndindex(info.shape):
             factor[at], info[at] = potrf(a[at], lower=True, clean=True)
     # Not every LAPACK stops at a NaN.
@@ -133,7 +137,7 @@ def lu_factor(a: Array, *, blame: str | None) -> tuple[Array, Array, Array]:
     pivots = np.empty((*info.shape, min(a.shape[-2:])), np.int32)
     if a.size:
         a = _fit_to_divide(a)
-        getrf = _routine("getrf", a)
+        getrf = _routine("getrf", a.dtype)
         for at in np.ndindex(info.shape):
             factors[at], pivots[at], info[at] = getrf(a[at])
         pivots += 1
@@ -162,7 +166,7 @@ def ldl_factor(a: Array, *, hermitian: bool, blame: str | None) -> tuple[Array, 
     factors, pivots, info = np.tril(a).copy(), np.empty(a.shape[:-1], np.int32), _no_faults(a)
     if a.size:
         routine = _routine(
-            "hetrf" if hermitian and a.dtype.kind == "c" else "sytrf", _fit_to_divide(a)
+            "hetrf" if hermitian and a.dtype.kind == "c" else "sytrf", _dtype_to_divide(a)
         )
         for at in np.ndindex(info.shape):
             factors[at], pivots[at], info[at] = routine(factors[at], lower=True)
@@ -181,7 +185,7 @@ def ldl_solve(factors: Array, pivots: Array, b: Array, *, hermitian: bool) -> Ar
         raise _bad_pivots("linalg.ldl_solve", size, "ldl_factor")
     if x.size:
         routine = _routine(
-            "hetrs" if hermitian and b.dtype.kind == "c" else "sytrs", _fit_to_divide(b)
+            "hetrs" if hermitian and b.dtype.kind == "c" else "sytrs", _dtype_to_divide(b)
         )
         for at in np.ndindex(b.shape[:-2]):
             x[at] = routine(factors[at], pivots[at].astype(np.int32), b[at], lower=True)[0]

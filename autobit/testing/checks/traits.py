@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import wrap
+from autobit.core.base import layouts_of, wrap
 from autobit.core.layout import Array
 from autobit.dispatch import Op, Operands, Params, ViewOp
 from autobit.tensor import Tensor
@@ -83,8 +83,7 @@ def check_linearity(info: OpInfo, most: int | None = 2) -> None:
 
 def _shape_rule_accepts(op: Op, operands: Operands, params: Params) -> bool:
     with suppress(Exception):
-        layouts = [x._layout if isinstance(x, Tensor) else x for x in operands]
-        return op.shape is not None and op.shape(*layouts, **params) is not None
+        return op.shape is not None and op.shape(*layouts_of(operands), **params) is not None
     return False
 
 

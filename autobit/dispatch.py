@@ -18,7 +18,6 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, Unpack
 import numpy as np
 
 from autobit.bits import BitPolicy
-from autobit.core import dtypes
 from autobit.core.autocast import SWITCHED_OFF
 from autobit.core.base import (
     TensorBase,
@@ -27,11 +26,11 @@ from autobit.core.base import (
     stored_values,
     wrap,
 )
+from autobit.core.deferring import READ_BEATS, awake, before_use, streams
 from autobit.core.device import CPU, device
 from autobit.core.layout import (
     Array,
     Layout,
-    allocator,
     elsewhere,
     narrow_in_use,
     refuse_if_too_large,
@@ -40,11 +39,11 @@ from autobit.core.levels import Batch, Level
 from autobit.core.listeners import with_listeners
 from autobit.core.modes import autocasting, call_switched, current, intercepted
 from autobit.core.quiet import quiet
+from autobit.core.storage import lend
 from autobit.fallbacks import math_bits, meta, narrow_floats
 from autobit.tape.rules import Derivative, Rule, parameters_of
-from autobit.tape.shortcuts import describe, run_or_cut_short
 from autobit.tape.views import link_view
-from autobit.targets.numpy.pointwise import copy, resolved
+from autobit.targets.numpy.pointwise import resolved
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -110,6 +109,7 @@ class Op:
     """
 
     is_composite = False
+    is_users = False  # its kernel may read and change any state
     shape: Callable[..., Any] | None = None
     repeatable = static_shape = True
     takes_host_indices = takes_narrow_floats = False
@@ -214,30 +214,6 @@ class Op:
         """`execute_into` with no checks, if a write with these very layouts has passed them."""
         return False
 
-    def bound(
-        self, operands: Operands, params: Params, target: Tensor | None, result: Any
-    ) -> Kernel | None:
-        """A call that has just been made, as a function of arrays; see Note [Shortcuts].
-
-        That takes the stored array for each tensor, the target's last, and runs inside `quiet()`.
-        """
-        if type(result) is tuple:
-            return None
-        given = [*operands] if target is None else [*operands, target]
-        bits = [x._bits if isinstance(x, TensorBase) else None for x in given]
-        layout = None if result is None else result._layout
-
-        def kernel(*values: Any) -> Any:
-            tensors = [x if own is None else wrap(x, own) for x, own in zip(values, bits)]
-            if layout is None:
-                return self.execute_into(tensors[-1], tensors[:-1], params)
-            array = self.execute(tensors, params)._array
-            # Later kernels count on these strides, which a library might choose by the values.
-            is_alike = array.strides == layout.strides
-            return array if is_alike else copy(allocator(layout)(), 0, array, 0)
-
-        return kernel
-
 
 def _operands_of(kernel: Callable[..., Any]) -> tuple[str, ...]:
     code, names = kernel.__code__, parameters_of(kernel)
@@ -316,11 +292,6 @@ class ViewOp(Op):
             return tuple([wrap(array, bits, source._storage) for array in view])
         return wrap(view, bits, source._storage)
 
-    def bound(
-        self, operands: Operands, params: Params, target: Tensor | None, result: Any
-    ) -> Kernel | None:
-        return partial(self.kernel, **params) if params else self.kernel
-
 
 class UpdateOp(Op):
     """An op whose kernel changes its first operand, after checking all that could fail.
@@ -366,13 +337,6 @@ class FusedOp(Op):
     def execute(self, operands: Operands, params: Params) -> Any:
         if autocasting and current.autocast:
             return call_switched(SWITCHED_OFF, self.execute, operands, params)
-        key: list[Any] = [self, dtypes._default, *params]
-        tensors: list[Tensor] = []
-        if intercepted or not describe((*operands, *params.values()), key, tensors):
-            return self._run(operands, params)
-        return run_or_cut_short(self.name, tuple(key), tensors, self._run, (operands, params))
-
-    def _run(self, operands: Operands, params: Params) -> Any:
         recording = current.recording
         try:
             current.recording = False
@@ -406,9 +370,20 @@ def check_writable(op: str, target: Tensor, *, may_overlap: bool = False) -> Non
         )
 
 
-def read(tensor: Tensor, reason: str) -> Array:
-    """The shown values, for Python's eyes: the tensor's own array unless it has a bit."""
+def read(tensor: Tensor, reason: str, *, lends: bool = False) -> Array:
+    """The shown values, for Python's eyes: the tensor's own array unless it has a bit.
+
+    A caller that lets that array out of its hands `lends` it.
+    """
+    lends = lends and not tensor._bits
+    if (stream := awake(READ_BEATS)) is not None:
+        if (deferred := stream.read(tensor, lends)) is not None:
+            return resolved(deferred, tensor._bits) if tensor._bits else deferred
+    elif lends:
+        before_use((), tensor)
     array = stored_values(tensor, reason)
+    if lends:
+        lend(tensor._storage.root)
     if intercepted:
         if tensor._storage.levels:
             raise RuntimeError(
@@ -427,7 +402,9 @@ def read_unresolved(tensor: Tensor) -> Array:
 
 
 def call_in_modes(op: Op, operands: Operands, params: Params) -> Any:
-    """The path of a call while any thread has a mode switched on."""
+    """The path of a call while any thread has a mode switched on, or the stream is awake."""
+    if (stream := current.pulse.stream) is not None:
+        return stream.call_op(op, operands, params)
     if autocasting and current.autocast:
         return call_switched(SWITCHED_OFF, call_in_modes, op, operands, params)
     if current.listeners:
@@ -457,6 +434,8 @@ def below_tape(op: Op, operands: Operands, params: Params, target: Tensor | None
     if levels:
         return max(levels).execute(op, operands, params, target)
     if not current.interceptors:
+        if streams and not isinstance(op, ViewOp):
+            before_use(operands, target)
         if target is None:
             return op.execute(operands, params)
         return op.execute_into(target, operands, params)

@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 from autobit.core import device as devices, dtypes
 from autobit.core.base import layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.shapes import Dims, as_int, wrap_dims
 from autobit.ops.copies.writes import deliver
 from autobit.ops.creation.ranges import arange
@@ -103,7 +104,7 @@ def _forms(
     for function, suffix, extent in zip(forms, ("", "2", "n"), extents):
         function.__name__ = function.__qualname__ = name + suffix
         function.__doc__ = f"{doc}, along {extent}."
-    return forms
+    return tuple(map(deferrable, forms))  # type: ignore[return-value]
 
 
 fft, fft2, fftn = _forms("fft", Transform(inverse=False), "The Fourier transform")
@@ -130,11 +131,13 @@ def _shifted(op: str, input: Tensor, dim: Dims | None, direction: int) -> Tensor
     return input.roll([direction * (shape[dim] // 2) for dim in dims], dims)
 
 
+@deferrable
 def fftshift(input: Tensor, dim: Dims | None = None) -> Tensor:
     """A spectrum with its zero frequency moved to the centre of `dim`, or of every dimension."""
     return _shifted("fftshift", input, dim, 1)
 
 
+@deferrable
 def ifftshift(input: Tensor, dim: Dims | None = None) -> Tensor:
     """The inverse of `fftshift`."""
     return _shifted("ifftshift", input, dim, -1)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from autobit.core.base import alias
+from autobit.core.deferring import plainly
 from autobit.core.grad_mode import no_grad
 from autobit.core.listeners import with_listeners
 from autobit.core.modes import call_switched, current
@@ -83,9 +84,8 @@ class Function:
         takes_ctx = cls.setup_context is Function.setup_context
         if kwargs or not takes_ctx:
             args, kwargs = _by_position(cls.forward, args, kwargs, takes_ctx)
-        return with_listeners(
-            "function", functools.partial(cls._apply, args, kwargs, takes_ctx), cls, args
-        )
+        run = functools.partial(cls._apply, args, kwargs, takes_ctx)
+        return plainly(with_listeners, "function", run, cls, args)
 
     @classmethod
     def _apply(cls, args: tuple[Any, ...], kwargs: dict[str, Any], takes_ctx: bool) -> Any:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from autobit.core.base import layout_of
+from autobit.core.deferring import before_change
 from autobit.core.events import announce
 from autobit.core.modes import current, intercepted
 from autobit.tape.packing import Hooks
@@ -90,4 +91,5 @@ def increment_version(tensor: Tensor | Iterable[Tensor]) -> None:
     for x in tensors:
         layout_of("increment_version", x)
     for x in tensors:
+        before_change(x)
         x._storage.version += 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 # Pickles of release 0.1.0 look for these two here.
+from autobit.core.deferring import veto
 from autobit.core.device import get_default_device, set_default_device  # noqa: F401
 from autobit.core.dtypes import set_default_dtype
 from autobit.tensor import constructors
@@ -27,11 +28,15 @@ def get_float32_matmul_precision() -> str:
 
 
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
-    """Note the wish. No op has a second, nondeterministic algorithm to switch from."""
+    """Keep every op on its eager kernel, so that a resumed run has the bits of an unbroken one.
+
+    A seeded run repeats bit for bit without it, and much faster.
+    """
     global _deterministic, _warn_only
     if not isinstance(mode, bool):
         raise TypeError(f"use_deterministic_algorithms: mode is {mode!r}; pass True or False")
     _deterministic, _warn_only = mode, warn_only
+    veto("deterministic", mode)
 
 
 def are_deterministic_algorithms_enabled() -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from autobit.compiler.capture.origins import Unreplayable
-from autobit.compiler.capture.recorder import Recorder
+from autobit.compiler.capture.recorder import CaptureRecorder
 from autobit.compiler.compiled import CompiledFunction, CompileWarning, reset
 from autobit.core.modes import current
 from autobit.nn import Module
@@ -43,8 +43,8 @@ def compile(
     return CompiledFunction(model, fullgraph=fullgraph)
 
 
-def _recorders() -> list[Recorder]:
-    return [x for x in current.interceptors if isinstance(x, Recorder)]
+def _recorders() -> list[CaptureRecorder]:
+    return [x for x in current.interceptors if isinstance(x, CaptureRecorder)]
 
 
 def is_compiling() -> bool:
@@ -67,7 +67,7 @@ def disable(
     def never_replayed(*args: Any, **kwargs: Any) -> Any:
         for recorder in _recorders():
             what = f"`{name}` is marked with compiler.disable" + (f" ({reason})" if reason else "")
-            recorder.refuse(Unreplayable(what, "call it outside"))
+            recorder.stop(Unreplayable(what, "call it outside"))
         return fn(*args, **kwargs)
 
     return never_replayed

@@ -20,6 +20,7 @@ from autobit.compiler.explanation import Explanation, explain
 from autobit.compiler.keys import Key, difference, key_of
 from autobit.compiler.program import Aliased
 from autobit.compiler.variant import Variant
+from autobit.core.deferring import catch_up, plainly, streams
 from autobit.core.modes import current
 from autobit.fallbacks import meta
 from autobit.tensor import Tensor
@@ -86,6 +87,11 @@ class CompiledFunction:
         return functools.partial(type(self), fullgraph=self._fullgraph), (self._function,)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if streams and not current.interceptors:
+            catch_up("compile")
+        return plainly(self._call, args, kwargs)
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if current.interceptors or current.listeners or current.vmaps or current.duals:
             return self._function(*args, **kwargs)
         if current.saving and current.recording:

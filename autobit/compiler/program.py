@@ -52,7 +52,7 @@ class Program:
             for x in (*statement.inputs, *statement.outputs)
         )
         self.backup = Backup.of(self.steps, calls, set(results))
-        self._idle = [_Instance(self)]
+        self._idle = [Instance(self)]
 
     def __call__(self, arrays: Arrays) -> None:
         """Run on an array for each given buffer, which must have that buffer's layout."""
@@ -60,11 +60,15 @@ class Program:
             instance = self._idle.pop()
         except IndexError:
             # Another thread is using the arena.
-            instance = _Instance(self)
+            instance = Instance(self)
         try:
-            instance.run(arrays)
+            instance.start(arrays)()
         finally:
             self._idle.append(instance)
+
+    def instance(self) -> Instance:
+        """One for a caller to keep, and to run in one thread at a time."""
+        return self._idle.pop() if self._idle else Instance(self)
 
 
 def _with_pure_callbacks_first(steps: list[Step]) -> list[Step]:
@@ -82,7 +86,7 @@ def _with_pure_callbacks_first(steps: list[Step]) -> list[Step]:
     return sorted(steps[:end], key=lambda step: not callbacks(step, pure=True)) + steps[end:]
 
 
-class _Instance:
+class Instance:
     """A loaded program with an arena of its own, and the Python that runs between its kernels."""
 
     def __init__(self, program: Program) -> None:
@@ -101,26 +105,33 @@ class _Instance:
             else:
                 self._parts += map(self._callback, steps)
             self._first_steps += numbers[:1] if native else numbers
-        self._backup = program.backup
+        self._backup, self.arena_bytes = program.backup, memory.arena_bytes
         # Memory of the state, or the Ref of an argument; and room for its values.
         self._spares: list[tuple[Any, Array]] = [
             (ref if ref.buffer.given else views(ref, ()), np.empty(ref.shape, ref.dtype))
             for ref in self._backup.refs
         ]
 
-    def run(self, arrays: Arrays) -> None:
+    def start(self, arrays: Arrays) -> Callable[[], None]:
+        """Returns what runs the program. After Ctrl-C it can be called again, to run the rest."""
         if self._executable.bind(arrays):
             raise Aliased
-        report_time, start = self._executable.report_time, time.perf_counter()
         undo = self._back_up(arrays) if self._spares or self._backup.generators else None
+        return functools.partial(self._finish, arrays, [], undo)
+
+    def _finish(self, arrays: Arrays, done: list[int], undo: Callable[[], None] | None) -> None:
+        parts, report_time, start = self._parts, self._executable.report_time, time.perf_counter()
+        number = len(done) - 1
         try:
-            for part in self._parts:
-                part(arrays)
+            if done and done[-1]:
+                raise RuntimeError("a program was interrupted just as one of its checks failed")
+            while (number := len(done)) < len(parts):
+                parts[number](arrays, done)
         except Exception as error:
-            is_undone = self._first_steps[self._parts.index(part)] < self._backup.reach
+            is_undone = self._first_steps[number] < self._backup.reach
             if is_undone and undo:
                 undo()
-            is_last = part is self._parts[-1] and not self._steps[-1].code
+            is_last = number == len(parts) - 1 and not self._steps[-1].code
             raise Stopped(error, is_undone, is_last) from None
         if report_time is not None:
             report_time(time.perf_counter() - start)
@@ -148,15 +159,17 @@ class _Instance:
         if call.op is CALLBACK and not inputs and all(ref.buffer.is_temporary for ref in outputs):
             cells, function = [views(ref, ()) for ref in outputs], call.params["function"]
 
-            def read_numbers(arrays: Arrays) -> None:
+            def read_numbers(arrays: Arrays, done: list[int]) -> None:
                 for cell, number in zip(cells, function() or ()):
                     cell[()] = float(number)
+                done.append(0)
 
             return read_numbers
 
-        def run_eagerly(arrays: Arrays) -> None:
+        def run_eagerly(arrays: Arrays, done: list[int]) -> None:
             tensors = {ref: wrap(views(ref, arrays), ref.bits) for ref in step.refs}
             eager_kernel.run(call, inputs, outputs, tensors)
+            done.append(0)
 
         return run_eagerly
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 
-from autobit.compiler.capture.recorder import Recorder
+from autobit.compiler.capture.recorder import CaptureRecorder
 from autobit.compiler.program import Program
 from autobit.core.base import wrap
 from autobit.core.layout import Layout, allocator
@@ -47,7 +47,7 @@ class TensorProgram:
         return self._append(lambda _: tensor)
 
     def place_all(
-        self, tensors: Sequence[Tensor], recorder: Recorder, known: dict[int, int]
+        self, tensors: Sequence[Tensor], recorder: CaptureRecorder, known: dict[int, int]
     ) -> list[int]:
         """Where the likes of these recorded tensors will be. `known` has places by tensor id."""
         for tensor in tensors:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from autobit.core.deferring import before_change, before_use, streams
 from autobit.core.device import CPU, device
 from autobit.core.dtypes import FROM_NUMPY, dtype
 from autobit.core.layout import Array, Layout, recent_layout
@@ -36,7 +37,9 @@ class TensorBase:
         "_grad",
         "_layout",
         "_node",
+        "_place",
         "_storage",
+        "_trace",
     )
 
     _layout: Layout
@@ -51,6 +54,8 @@ class TensorBase:
     _base_node: object  # for a view, the base's node when `_node` was made
     _grad: Tensor | None
     _dual: Any  # its tangents in forward mode, if it has any
+    _trace: Any  # who knows it, and owes it any fields that it lacks; see Note [The stream]
+    _place: int  # what it is known as there
 
     def __init_subclass__(cls, *, result_class: bool = False, **kwargs: Any) -> None:
         global _result_class
@@ -80,7 +85,16 @@ def wrap(
     tensor._dtype = FROM_NUMPY[layout.dtype]
     tensor._layout = layout
     tensor._storage = storage
-    tensor._node = tensor._base = tensor._grad = tensor._dual = None
+    tensor._node = tensor._base = tensor._base_node = None
+    tensor._grad = tensor._dual = tensor._trace = None
+    return tensor
+
+
+def without_fields(layout: Layout) -> Tensor:
+    """A tensor that has yet to be given its memory and its place on the tape."""
+    tensor: Tensor = _new(_result_class)
+    tensor._layout, tensor._dtype, tensor._bits = layout, FROM_NUMPY[layout.dtype], layout.bits
+    tensor._grad = tensor._dual = tensor._trace = None
     return tensor
 
 
@@ -125,6 +139,8 @@ def stored_values(tensor: TensorBase, reason: str) -> Array:
     """The array, before the bits, for a tool that looks at values. Programs use `dispatch.read`."""
     if tensor._layout.device is not CPU:
         raise no_values_error(reason, tensor._layout.device)
+    if streams:
+        before_use((tensor,))
     return tensor._array
 
 
@@ -145,6 +161,7 @@ def check_on_device(op: str, name: str, tensor: TensorBase, wanted: device) -> N
 
 def rebind(tensor: TensorBase, source: TensorBase) -> None:
     """Make `tensor` read what `source` reads. Its history is the caller's concern."""
+    before_change(tensor)
     tensor._array = source._array
     tensor._bits = source._bits
     tensor._dtype = source._dtype

@@ -15,12 +15,16 @@ read no state but tensors.
 
 from __future__ import annotations
 
+import os
 import sys
+import warnings
 from collections.abc import Iterable
 from types import FrameType
 from typing import Any, Protocol
 
 from autobit.core.modes import current
+
+PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 class Observer(Protocol):
@@ -50,6 +54,15 @@ def announce(event: str, *details: Any) -> None:
     """Call the observer's method of this name, if there is an observer."""
     if current.observer is not None:
         getattr(current.observer, event)(*details)
+
+
+def warn(message: str, category: type[Warning] = UserWarning, *, above: int = 0) -> None:
+    """Warn at the user's line. An op's function that does so is never deferred as a whole."""
+    current.pulse.has_warned = True
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level + above)
 
 
 def announce_question(name: str) -> None:

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import functools
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from autobit.core.base import TensorBase
+from autobit.core.events import PACKAGE
 from autobit.core.modes import current, intercepted
 
 Run = Callable[[], Any]
-
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 class Listener:
@@ -99,6 +97,6 @@ class Line(NamedTuple):
 def users_line() -> Line:
     """The innermost line of the call stack that is not autobit's own."""
     frame = sys._getframe()
-    while frame.f_back and frame.f_code.co_filename.startswith((_PACKAGE, "<frozen")):
+    while frame.f_back and frame.f_code.co_filename.startswith((PACKAGE, "<frozen")):
         frame = frame.f_back
     return Line(frame.f_code.co_filename, frame.f_lineno)

@@ -12,7 +12,26 @@ from autobit.core.dtypes import bfloat16
 Result = TypeVar("Result")
 
 
+# The stream sleeps through this many calls first, so that a short script pays nothing for it.
+FIRST_PATIENCE, NEVER = 20_000, 1 << 29
+
+
+class Pulse:
+    """How a thread stands with the stream; see `core/deferring.py`."""
+
+    __slots__ = ("has_warned", "is_held", "patience", "stream")
+
+    def __init__(self) -> None:
+        self.stream: Any = None
+        self.patience = FIRST_PATIENCE  # the calls until the stream wakes
+        self.is_held = False  # inside a call that the stream must keep out of
+        self.has_warned = False
+
+
 class ThreadModes(threading.local):
+    def __init__(self) -> None:
+        self.pulse = Pulse()
+
     grad_enabled = True
     inference = False
     # Grad mode on and inference mode off, kept as one flag for the dispatch path.

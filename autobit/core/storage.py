@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import weakref
 from typing import Any, NoReturn
 
 import numpy as np
@@ -14,6 +16,17 @@ def memory_of(array: Array) -> Array:
     """The flat bytes from an array's first element to the end of its last."""
     count = Layout.of(array).span // array.itemsize
     return restrided(array, (count,), (array.itemsize,)).view(np.uint8)
+
+
+# By id, the roots of the storages that NumPy or another library can reach.
+lent: dict[int, weakref.ref[Array]] = {}
+
+
+def lend(root: Array) -> Array:
+    """Note that this memory may be read and written with no call of ours."""
+    if (key := id(root)) not in lent:
+        lent[key] = weakref.ref(root, functools.partial(lent.pop, key))
+    return root
 
 
 def no_values_error(

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from autobit.core.cores import allowed_cores, quota_in_cores
+from autobit.core.deferring import restart
 from autobit.core.loading import in_turn, load_module
 from autobit.core.shapes import as_int
 
@@ -85,6 +86,8 @@ def set_num_threads(threads: int, /) -> None:
     count = as_int("set_num_threads", "the count", threads)
     if not 1 <= count <= _MOST:
         raise RuntimeError(f"set_num_threads: got {count}; pass a count from 1 to {_MOST}")
+    if count != _count:
+        restart()
     _count, _blas_needs_telling = count, True
     for library in loaded_blas():
         library.set_count(_count)

@@ -29,6 +29,7 @@ class Buffer:
     layout: Layout
     fixed: Array | None = None
     given: bool = False
+    is_apart: bool = False  # known to overlap no other buffer
 
     @property
     def is_temporary(self) -> bool:

@@ -158,7 +158,7 @@ class UserOp:
             )
         # The table is of autobit's own ops, and users' have names of their own.
         del OPS[unique]
-        op.name = self.__name__
+        op.name, op.is_users = self.__name__, True
         if self._fake is not None:
             op.shape = functools.partial(
                 fakes.window if type(op) is ViewOp else fakes.layouts, self._fake

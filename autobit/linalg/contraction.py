@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from autobit.core.autocast import in_lower_precision
 from autobit.core.base import TensorBase, layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.modes import autocasting
 from autobit.core.shapes import as_int, as_ints, wrap_dims
 from autobit.linalg.equations import Labels, equation_of, plan
@@ -16,6 +17,7 @@ from autobit.ops.copies.writes import Out, deliver
 from autobit.ops.products.matmul import MATMUL, in_one_dtype
 from autobit.ops.views.dimensions import PERMUTE
 from autobit.ops.views.reshaping import reshaped
+from autobit.tape.views import as_own
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -79,6 +81,7 @@ def _contract(op: str, first: Term, second: Term, kept: Labels) -> Term:
     return product if shape == product._layout.shape else reshaped(product, shape), labels
 
 
+@deferrable
 def einsum(*args: Any) -> Tensor:
     """Multiply tensors and sum over the indices that an equation such as "bij,bjk->bik" drops.
 
@@ -102,9 +105,7 @@ def einsum(*args: Any) -> Tensor:
             kept = output + "".join([labels for _, labels in terms + factors])
             product = _contract("einsum", product, factor, kept)
         terms.append(product)
-    result = _arranged(terms[0], output)
-    result._base = None
-    return result
+    return as_own(_arranged(terms[0], output))
 
 
 def _paired_dims(dims: Any, a_ndim: int, b_ndim: int) -> Sequence[Sequence[int]]:
@@ -139,6 +140,7 @@ def _dot_along(
     return fresh(_contract(op, (a, left), (b, right), "".join(set(left) ^ set(right)))[0])
 
 
+@deferrable
 def tensordot(a: Tensor, b: Tensor, dims: Any = 2, out: Out = None) -> Tensor:
     """Contract the last `dims` dimensions of `a` with the first of `b`, or two lists of them."""
     paired = _paired_dims(dims, layout_of("tensordot", a).ndim, layout_of("tensordot", b).ndim)

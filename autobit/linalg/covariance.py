@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-import warnings
 from typing import TYPE_CHECKING
 
 from autobit.core import dtypes
 from autobit.core.autocast import in_lower_precision, under_autocast
 from autobit.core.base import layout_of
+from autobit.core.events import warn
 from autobit.core.shapes import as_int
 from autobit.linalg.matrices import check_matrices, fresh, is_tracked, main_diagonal
 from autobit.linalg.orthogonal import qr
@@ -70,7 +70,7 @@ def _covariance(
         freedom = (total - spent).clamp_min(0)
     if (isinstance(freedom, int) or not freedom.is_meta) and freedom == 0:
         message = f"{op}: {count} observations leave no degrees of freedom; pass more of them"
-        warnings.warn(message, stacklevel=3)
+        warn(message)
     return weighted @ centered.mH / freedom
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from autobit.core import dtypes
 from autobit.core.autocast import in_float32, under_autocast
 from autobit.core.base import TensorBase, layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.promotion import promote_types
 from autobit.core.shapes import Dims, broadcast, wrap_dims
 from autobit.linalg.matrices import check_matrices, check_stack, fresh, identity_like
@@ -75,6 +76,7 @@ def _vector_norm(op: str, x: Tensor, order: Any, dim: Dims | None, keepdim: bool
     return narrowed(p_norm(widened(x), p, dims, bool(keepdim)), x)
 
 
+@deferrable
 @numpy_keywords
 def vector_norm(
     x: Tensor,
@@ -135,6 +137,7 @@ def matrix_norm(
     return deliver(op, _matrix_norm(op, _operand(op, input, dtype), ord, dim, keepdim), out)
 
 
+@deferrable
 @numpy_keywords
 def norm(
     input: Tensor,

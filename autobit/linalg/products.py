@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from autobit.core import dtypes
 from autobit.core.autocast import in_lower_precision
 from autobit.core.base import Number, layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.modes import autocasting
 from autobit.core.promotion import category_of_number, promote_types
 from autobit.core.shapes import as_int, broadcast, wrap_dim
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
 
+@deferrable
 def kron(input: Tensor, other: Tensor, *, out: Out = None) -> Tensor:
     """The Kronecker product: a copy of `other` for each element of `input`, scaled by it."""
     shapes = layout_of("kron", input).shape, layout_of("kron", other).shape

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from autobit.ops.callbacks import live_numbers
-from autobit.optim.optimizer import Group, Optimizer, ParamsT, checked
+from autobit.optim.optimizer import Group, Numbers, Optimizer, ParamsT, checked
 from autobit.optim.updates import (
     UNBIASED,
     blend,
@@ -69,8 +68,10 @@ class Adam(Optimizer):
         }
         super().__init__(params, {**options, **flags})
 
-    def _update(self, group: Group, params: list[Any]) -> None:
-        lr, beta1, take1, beta2, take2, eps, decay, keep = live_numbers(lambda: coefficients(group))
+    _coefficients = staticmethod(coefficients)
+
+    def _update(self, group: Group, params: list[Any], numbers: Numbers) -> None:
+        lr, beta1, take1, beta2, take2, eps, decay, keep = numbers
         buffers = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")[: 2 + bool(group["amsgrad"])]
         unbiased = once_for_each_count(lambda t: (UNBIASED(lr, beta1, t), UNBIASED(1.0, beta2, t)))
         for param in params:

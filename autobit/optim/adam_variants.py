@@ -8,10 +8,9 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.device import CPU
-from autobit.ops.callbacks import live_numbers
 from autobit.ops.pointwise.kind import FLOATING, Pointwise
 from autobit.optim.adam import adam_step, coefficients
-from autobit.optim.optimizer import Group, Optimizer, ParamsT, checked
+from autobit.optim.optimizer import Group, Numbers, Optimizer, ParamsT, checked
 from autobit.optim.updates import UNBIASED, blend, blend_square, gradient, update
 
 __all__ = ["Adamax", "NAdam", "RAdam"]
@@ -67,8 +66,10 @@ class Adamax(Optimizer):
         options.update(maximize=maximize, foreach=foreach, capturable=capturable)
         super().__init__(params, options)
 
-    def _update(self, group: Group, params: list[Any]) -> None:
-        lr, beta1, take1, beta2, _, eps, decay, _ = live_numbers(lambda: coefficients(group))
+    _coefficients = staticmethod(coefficients)
+
+    def _update(self, group: Group, params: list[Any], numbers: Numbers) -> None:
+        lr, beta1, take1, beta2, _, eps, decay, _ = numbers
         for param in params:
             state = self._stepped_state(param, "exp_avg", "exp_inf")
             grad = gradient(param, group, decay)
@@ -102,8 +103,10 @@ class NAdam(Optimizer):
         options.update(maximize=maximize, foreach=foreach, capturable=capturable)
         super().__init__(params, {**options, "decoupled_weight_decay": decoupled_weight_decay})
 
-    def _update(self, group: Group, params: list[Any]) -> None:
-        lr, beta1, take1, beta2, take2, eps, decay, keep = live_numbers(lambda: coefficients(group))
+    _coefficients = staticmethod(coefficients)
+
+    def _update(self, group: Group, params: list[Any], numbers: Numbers) -> None:
+        lr, beta1, take1, beta2, take2, eps, decay, keep = numbers
         for param in params:
             state = self._stepped_state(param, "exp_avg", "exp_avg_sq")
             if "mu_product" not in state:
@@ -143,8 +146,10 @@ class RAdam(Optimizer):
         options.update(maximize=maximize, foreach=foreach, capturable=capturable)
         super().__init__(params, {**options, "decoupled_weight_decay": decoupled_weight_decay})
 
-    def _update(self, group: Group, params: list[Any]) -> None:
-        lr, beta1, take1, beta2, take2, eps, decay, keep = live_numbers(lambda: coefficients(group))
+    _coefficients = staticmethod(coefficients)
+
+    def _update(self, group: Group, params: list[Any], numbers: Numbers) -> None:
+        lr, beta1, take1, beta2, take2, eps, decay, keep = numbers
         for param in params:
             state = self._stepped_state(param, "exp_avg", "exp_avg_sq")
             grad, step = gradient(param, group, decay), state["step"]

@@ -8,8 +8,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.device import CPU
-from autobit.ops.callbacks import live_numbers
-from autobit.optim.optimizer import Group, Optimizer, ParamsT, checked
+from autobit.optim.optimizer import Group, Numbers, Optimizer, ParamsT, checked
 from autobit.optim.updates import blend, blend_square, gradient, update
 
 __all__ = ["Adadelta", "Adagrad", "RMSprop"]
@@ -50,10 +49,12 @@ class RMSprop(Optimizer):
         options.update(centered=centered, maximize=maximize, foreach=foreach, capturable=capturable)
         super().__init__(params, options)
 
-    def _update(self, group: Group, params: list[Any]) -> None:
-        descent, momentum, eps, decay = live_numbers(
-            lambda: (-group["lr"], group["momentum"], group["eps"], group["weight_decay"])
-        )
+    @staticmethod
+    def _coefficients(group: Group) -> tuple[float, ...]:
+        return -group["lr"], group["momentum"], group["eps"], group["weight_decay"]
+
+    def _update(self, group: Group, params: list[Any], numbers: Numbers) -> None:
+        descent, momentum, eps, decay = numbers
         alpha, buffers = group["alpha"], ["square_avg"]
         buffers += ["momentum_buffer"] if group["momentum"] else []
         buffers += ["grad_avg"] if group["centered"] else []
@@ -114,10 +115,12 @@ class Adagrad(Optimizer):
                     "sum": param.detach().clone().fill_(value),
                 }
 
-    def _update(self, group: Group, params: list[Any]) -> None:
-        descent, eps, decay = live_numbers(
-            lambda: (-group["lr"], group["eps"], group["weight_decay"])
-        )
+    @staticmethod
+    def _coefficients(group: Group) -> tuple[float, ...]:
+        return -group["lr"], group["eps"], group["weight_decay"]
+
+    def _update(self, group: Group, params: list[Any], numbers: Numbers) -> None:
+        descent, eps, decay = numbers
         self._start(group, params)
         for param in params:
             state, grad = self._stepped_state(param), gradient(param, group, decay)
@@ -150,10 +153,12 @@ class Adadelta(Optimizer):
         options.update(maximize=maximize, foreach=foreach, capturable=capturable)
         super().__init__(params, options)
 
-    def _update(self, group: Group, params: list[Any]) -> None:
-        descent, eps, decay = live_numbers(
-            lambda: (-group["lr"], group["eps"], group["weight_decay"])
-        )
+    @staticmethod
+    def _coefficients(group: Group) -> tuple[float, ...]:
+        return -group["lr"], group["eps"], group["weight_decay"]
+
+    def _update(self, group: Group, params: list[Any], numbers: Numbers) -> None:
+        descent, eps, decay = numbers
         rho = group["rho"]
         for param in params:
             state = self._stepped_state(param, "square_avg", "acc_delta")

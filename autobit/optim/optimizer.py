@@ -9,10 +9,16 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, TypeAlias
 
+import numpy as np
+
 from autobit.core import dtypes
+from autobit.core.base import wrap
+from autobit.core.deferring import Frozen, plainly
 from autobit.core.device import CPU
 from autobit.core.events import announce
-from autobit.core.grad_mode import enable_grad, no_grad
+from autobit.core.grad_mode import enable_grad
+from autobit.core.modes import call_switched, current, grad_modes
+from autobit.ops.callbacks import live_numbers
 from autobit.ops.creation.from_data import tensor
 from autobit.optim.updates import count_step
 from autobit.tape.nodes import set_grad, zero_grad_of
@@ -24,6 +30,7 @@ __all__ = ["Optimizer"]
 ParamsT: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
 Group: TypeAlias = dict[str, Any]
 StateDict: TypeAlias = dict[str, Any]
+Numbers: TypeAlias = tuple[Tensor, ...]
 Hook: TypeAlias = Callable[..., Any]
 
 
@@ -42,6 +49,8 @@ required = _Required()
 # without recompiling. Whether one of the switches is zero also decides which ops run.
 LIVE_OPTIONS = frozenset({"lr", "betas", "eps", "momentum", "dampening", "weight_decay"})
 SWITCHES = ("momentum", "weight_decay")
+_FLAGS = ("decoupled_weight_decay",)  # read by optimizers that have no such default
+_OPTION_TYPES = frozenset([bool, int, float, str, type(None)])
 
 
 def check_option(optimizer: str, name: str, value: Any, below: float | None = None) -> None:
@@ -151,10 +160,45 @@ class Optimizer:
         loss = None if closure is None else enable_grad()._run(closure)
         for group in self.param_groups:
             params = [param for param in group["params"] if param._grad is not None]
-            no_grad()._run(self._update, group, params)
+            call_switched(grad_modes(False, current.inference), self._step_group, group, params)
+        if (stream := current.pulse.stream) is not None:
+            stream.pause_here()
         return loss
 
-    def _update(self, group: Group, params: list[Any]) -> None:
+    def _step_group(self, group: Group, params: list[Any]) -> None:
+        if (stream := current.pulse.stream) is None or not self._offer(stream, group, params):
+            numbers = live_numbers(lambda: self._coefficients(group))
+            plainly(self._update, group, params, numbers)
+
+    def _offer(self, stream: Any, group: Group, params: list[Any]) -> bool:
+        """Give the stream an update as one call, if that shows all that it depends on."""
+        kind, states = type(self), [self.state.get(param) or {} for param in params]
+        names = Frozen(states[0]) if states else None
+        if names is None or any(type(x) is not dict or (*x,) != names for x in states):
+            return False
+        options = Frozen(
+            (name, bool(value) if name in SWITCHES else value)
+            for name, value in group.items()
+            if name in SWITCHES
+            or name in _FLAGS
+            or (name in self.defaults and name not in LIVE_OPTIONS)
+        )
+        if not all(type(value) in _OPTION_TYPES for _, value in options):
+            return False
+        numbers = wrap(np.array([*map(float, self._coefficients(group))]))
+        tensors = [x for p, state in zip(params, states) for x in (p, p._grad, *state.values())]
+        grown = stream.offer(_update_of, (kind, options, names, numbers, *tensors))
+        if grown is not NotImplemented and grown is not None:
+            for param, state in zip(params, grown):
+                self.state[param].update(state)
+        return grown is not NotImplemented
+
+    @staticmethod
+    def _coefficients(group: Group) -> tuple[float, ...]:
+        """The numbers that `_update` takes, from the live options."""
+        return ()
+
+    def _update(self, group: Group, params: list[Any], numbers: Numbers) -> None:
         raise NotImplementedError(f"{type(self).__name__} must override step")
 
     def _stepped_state(self, param: Tensor, *buffers: str) -> dict[str, Tensor]:
@@ -281,6 +325,24 @@ class Optimizer:
             lines.append(f"Parameter Group {number}")
             lines += [f"    {key}: {group[key]}" for key in sorted(group) if key != "params"]
         return "\n".join([*lines, ")"])
+
+
+def _update_of(
+    kind: type[Optimizer], options: Frozen, names: Frozen, numbers: Tensor, *tensors: Any
+) -> list[dict[str, Tensor]] | None:
+    """An update as a function of each parameter, its gradient and its state, in turn.
+
+    It returns the states if they have gained anything.
+    """
+    optimizer, width = object.__new__(kind), 2 + len(names)
+    params, optimizer.state = [*tensors[::width]], defaultdict(dict)
+    for n, param in enumerate(params):
+        param._grad, *state = tensors[n * width + 1 : (n + 1) * width]
+        optimizer.state[param] = dict(zip(names, state))
+    before = [[*map(id, optimizer.state[param].values())] for param in params]
+    optimizer._update(dict(options), params, numbers.unbind())
+    states = [optimizer.state[param] for param in params]
+    return None if before == [[*map(id, state.values())] for state in states] else states
 
 
 def _with_hooks(unhooked: Hook) -> Hook:

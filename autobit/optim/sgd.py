@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from autobit.ops.callbacks import live_numbers
-from autobit.optim.optimizer import Group, Optimizer, ParamsT, checked
+from autobit.optim.optimizer import Group, Numbers, Optimizer, ParamsT, checked
 from autobit.optim.updates import blend, gradient
 
 __all__ = ["SGD"]
@@ -37,10 +36,12 @@ class SGD(Optimizer):
         flags = {"nesterov": nesterov, "maximize": maximize, "foreach": foreach, "fused": fused}
         super().__init__(params, {**options, "dampening": dampening, **flags})
 
-    def _update(self, group: Group, params: list[Any]) -> None:
-        descent, momentum, share, decay = live_numbers(
-            lambda: (-group["lr"], group["momentum"], 1 - group["dampening"], group["weight_decay"])
-        )
+    @staticmethod
+    def _coefficients(group: Group) -> tuple[float, ...]:
+        return -group["lr"], group["momentum"], 1 - group["dampening"], group["weight_decay"]
+
+    def _update(self, group: Group, params: list[Any], numbers: Numbers) -> None:
+        descent, momentum, share, decay = numbers
         for param in params:
             grad = gradient(param, group, decay)
             if group["momentum"]:

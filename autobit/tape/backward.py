@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from autobit.core.base import TensorBase, check_on_device, layout_of
+from autobit.core.deferring import BACKWARD_BEATS, awake, plainly
 from autobit.core.layout import elsewhere
+from autobit.core.modes import call_switched, grad_modes
 from autobit.core.storage import no_values_error
 from autobit.tape import engine
 from autobit.tape.nodes import Node
@@ -123,8 +125,52 @@ def backward(
     A tensor that is not a real scalar needs an entry in `grad_tensors`. The tape is freed on the
     way unless `retain_graph` is set; `create_graph` records the backward pass itself.
     """
-    seeds = _seeds("backward", tensors, grad_tensors)
     retain = create_graph if retain_graph is None else retain_graph
+    if (stream := awake(BACKWARD_BEATS)) is not None and inputs is None:
+        with engine.accumulating():
+            leaves = stream.leaves()
+            olds = [x._grad for x in leaves]
+            new = stream.differentiate(
+                _new_grads, tensors, leaves, olds, grad_tensors, retain, create_graph
+            )
+            for leaf, new_grad in () if new is NotImplemented else zip(leaves, new):
+                if new_grad is not None:
+                    leaf._grad = new_grad
+        if new is not NotImplemented:
+            return stream.after_backward(retain)
+    plainly(_backward, tensors, grad_tensors, retain, create_graph, inputs)
+
+
+def _new_grads(
+    tensors: Tensors,
+    leaves: list[Tensor],
+    olds: list[Tensor | None],
+    grad_tensors: OptionalTensors,
+    retain: bool,
+    create_graph: bool,
+) -> list[Tensor | None]:
+    """`backward` for the stream: the `.grad` that each leaf is to have, if the pass reaches it."""
+    seeds = _seeds("backward", tensors, grad_tensors)
+    found = engine.gradients(seeds, None, retain, create_graph)
+
+    def add_up() -> list[Tensor | None]:
+        grads = [found.pop(x._node, None) for x in leaves]  # type: ignore[arg-type]
+        return [
+            None if grad is None else engine.summed(leaf, old, grad, seeds)
+            for leaf, old, grad in zip(leaves, olds, grads)
+        ]
+
+    return call_switched(grad_modes(create_graph, False), add_up)
+
+
+def _backward(
+    tensors: Tensors,
+    grad_tensors: OptionalTensors,
+    retain: bool,
+    create_graph: bool,
+    inputs: Inputs | None,
+) -> None:
+    seeds = _seeds("backward", tensors, grad_tensors)
     if inputs is None:
         found = engine.gradients(seeds, None, retain, create_graph)
         _fill_grads(found, engine.owner_of, seeds, create_graph)
@@ -147,9 +193,29 @@ def grad(
     """`autograd.grad`, for one gradient of each output."""
     if materialize_grads and allow_unused is False:
         raise ValueError("grad: materialize_grads=True contradicts allow_unused=False; drop one")
+    retain = create_graph if retain_graph is None else retain_graph
+    others = inputs, grad_outputs, retain, create_graph, allow_unused, materialize_grads
+    if (stream := awake(BACKWARD_BEATS)) is not None and not materialize_grads:
+        grads = stream.differentiate(_grad, outputs, stream.leaves(), *others)
+        if grads is not NotImplemented:
+            stream.after_backward(retain)
+            return grads
+    return plainly(_grad, outputs, [], *others)
+
+
+def _grad(
+    outputs: Tensors,
+    leaves: list[Tensor],
+    inputs: Inputs,
+    grad_outputs: OptionalTensors,
+    retain: bool,
+    create_graph: bool,
+    allow_unused: bool | None,
+    materialize_grads: bool,
+) -> Any:
+    """`leaves` tell the stream that none of those within reach has a hook."""
     seeds = _seeds("grad", outputs, grad_outputs)
     targets = _targets("grad", inputs)
-    retain = create_graph if retain_graph is None else retain_graph
     found = engine.gradients(seeds, dict(targets), retain, create_graph)
     grads = []
     for position, (node, tensor) in enumerate(targets):

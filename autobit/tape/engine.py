@@ -22,7 +22,6 @@ from autobit.core.events import announce
 from autobit.core.listeners import with_listeners
 from autobit.core.modes import intercepted
 from autobit.tape.nodes import Leaf, Node, Output, Parents, Watchers, private_copy, set_grad
-from autobit.tape.shortcuts import run_or_cut_short
 from autobit.tape.views import ViewWriteNode
 
 if TYPE_CHECKING:
@@ -163,13 +162,6 @@ def _leading_to(targets: Collection[Node], roots: Iterable[Node]) -> set[Node]:
 
 def _project(grad: Tensor, node: Node) -> Tensor:
     """Undo the broadcasting and the promotion that the forward op applied to its operand."""
-    if intercepted or modes.current.recording:
-        return _projected(grad, node)
-    key = _project, grad._layout, node.shape, node.dtype
-    return run_or_cut_short("backward", key, [grad], _projected, (grad, node))
-
-
-def _projected(grad: Tensor, node: Node) -> Tensor:
     if grad._dtype.is_complex and not node.dtype.is_complex:
         grad = grad.real
     if grad._layout.shape != node.shape:
@@ -229,22 +221,28 @@ def accumulate(grads: Sequence[tuple[Tensor, Tensor]], seeds: Seeds, create_grap
             "backward: inside vmap each sample has a gradient of its own, and .grad holds only "
             "one; use autobit.func.grad, or call backward on what vmap returns"
         )
-    modes.call_switched(
-        modes.grad_modes(create_graph, False), store_grads, grads, seeds, create_graph
-    )
+    modes.call_switched(modes.grad_modes(create_graph, False), store_grads, grads, seeds)
 
 
-def store_grads(grads: Sequence[tuple[Tensor, Tensor]], seeds: Seeds, create_graph: bool) -> None:
+def summed(tensor: Tensor, old: Tensor | None, grad: Tensor, seeds: Seeds) -> Tensor:
+    """The new `.grad` of a tensor, which may be the old one."""
+    if old is not None:
+        if not modes.current.recording and _can_add_to(old, seeds):
+            return old.add_(grad)
+        grad = old + grad
+    # Always a copy: it has the tensor's memory order, no bits, and no other owner.
+    return grad._converted(tensor._dtype, tensor._layout.order)
+
+
+def accumulating() -> threading.Lock:
+    return _accumulating
+
+
+def store_grads(grads: Sequence[tuple[Tensor, Tensor]], seeds: Seeds) -> None:
     with _accumulating:
         for tensor, grad in grads:
-            old = tensor._grad
-            if old is not None:
-                if not create_graph and _can_add_to(old, seeds):
-                    old.add_(grad)
-                    continue
-                grad = old + grad
-            # Always a copy: it has the tensor's memory order, no bits, and no other owner.
-            set_grad(tensor, grad._converted(tensor._dtype, tensor._layout.order))
+            if (new := summed(tensor, tensor._grad, grad, seeds)) is not tensor._grad:
+                set_grad(tensor, new)
     for tensor, _ in grads:
         if tensor._node and tensor._node.watchers:
             for hook in list(tensor._node.watchers.after_accumulation.values()):

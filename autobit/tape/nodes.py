@@ -88,7 +88,12 @@ class Node:
     @property
     def next_functions(self) -> tuple[tuple[Node | None, int], ...]:
         """The parents, each with the position of the output that was used."""
-        return tuple((p, p.position if isinstance(p, Output) else 0) for p in self.parents)
+        parents = [parent and parent.shown() for parent in self.parents]
+        return tuple((p, p.position if isinstance(p, Output) else 0) for p in parents)
+
+    def shown(self) -> Node:
+        """The node that users see in its place."""
+        return self
 
     def __repr__(self) -> str:
         return f"<{self.name()}>"

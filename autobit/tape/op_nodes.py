@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from autobit.core import dtypes
 from autobit.core.base import alias
-from autobit.core.modes import current, intercepted
+from autobit.core.modes import current
 from autobit.core.storage import Storage
 from autobit.tape.nodes import Grads, Node, Parents
 from autobit.tape.packing import Hooks, Packed
 from autobit.tape.saved import Outputs, freed_error, overwritten_error
-from autobit.tape.shortcuts import describe, run_or_cut_short
 from autobit.tape.views import node_of
 
 if TYPE_CHECKING:
@@ -51,28 +49,13 @@ class OpNode(Node):
         return self.tensors or ()
 
     def backward(self, grad: Any, needs: Parents) -> Grads:
-        recipe, tensors = self.recipe, self.tensors
-        key: list[Any] = [recipe, dtypes._default]
-        if tensors:
+        if tensors := self.tensors:
             for tensor, version in zip(tensors, self.versions):
                 if tensor._storage.version != version:
                     raise overwritten_error(self, tensor, version)
-                key.append(tensor._layout)
         elif tensors is None:
             raise freed_error(self)
-        if intercepted or current.recording:
-            return self._apply(grad, needs)
-        if needs is not self.parents:
-            key.append(tuple([need is None for need in needs]))
-        given = [*tensors]
-        if type(grad) is not list:
-            key.append(grad._layout)
-            given.append(grad)
-        elif not describe((grad,), key, given):
-            return self._apply(grad, needs)
-        if recipe.constants and not describe(map(self.params.get, recipe.constants), key, given):
-            return self._apply(grad, needs)
-        return run_or_cut_short("backward", tuple(key), given, OpNode._apply, (self, grad, needs))
+        return self._apply(grad, needs)
 
     def _apply(self, grad: Any, needs: Parents) -> Grads:
         saved = self.saved()

@@ -88,8 +88,6 @@ class Recipe:
                 if is_list or not tensors:
                     self.others.append((name, place, _without_tensors if is_list else _itself))
         self.names += [("out", False)] * self.out
-        whole = {"needs", *(name for name, is_list in self.names if not is_list)}
-        self.constants = sorted(asked - whole)  # the names that the node's `params` answer
 
 
 class Derivative:

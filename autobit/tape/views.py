@@ -13,6 +13,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from autobit.core.base import TensorBase, offset_of
+from autobit.core.deferring import as_one_call
 from autobit.tape.nodes import Grads, Leaf, Node, Parents, RefusingNode, set_history
 
 if TYPE_CHECKING:
@@ -48,6 +49,16 @@ def link_view(view: TensorBase, source: Tensor, recording: bool) -> None:
         return
     view._base = base
     view._base_node = base._node if recording or base._node is None else _UNRECORDED
+
+
+def _forget_base(view: Tensor) -> Tensor:
+    view._base = None
+    return view
+
+
+def as_own(view: Tensor) -> Tensor:
+    """A view of new memory that nothing else holds, as a tensor that is no view."""
+    return _forget_base(view) if view._trace is None else as_one_call(_forget_base, view)
 
 
 def base_of(tensor: TensorBase) -> Tensor | None:

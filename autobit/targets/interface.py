@@ -11,7 +11,8 @@ from autobit.ir.statements import Statement
 from autobit.ir.steps import MemoryPlan, Step
 
 Arrays = tuple[Array, ...]
-Part = Callable[[Arrays], None]
+# Some steps of a run. Once they are done, it adds a 0 to the list.
+Part = Callable[[Arrays, list[int]], None]
 
 
 class Executable(Protocol):

@@ -8,6 +8,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, layout_of
+from autobit.core.deferring import before_change
 from autobit.core.device import CPU, DeviceLike, as_device
 from autobit.core.loaded_weights import is_loaded_bfloat16
 from autobit.core.shapes import Size
@@ -96,6 +97,8 @@ def with_class(fresh: Tensor, cls: type) -> Any:
     """Turn a tensor object that nobody else holds into an instance of a subclass."""
     if not (isinstance(cls, type) and issubclass(cls, TensorBase)):
         raise TypeError(f"{cls!r} is no tensor class; pass a subclass of autobit.Tensor")
+    if fresh._trace is not None:
+        before_change(fresh)
     fresh.__class__ = cls  # type: ignore[assignment]
     return fresh
 

@@ -152,7 +152,7 @@ class Methods:
             raise _bit_error("__dlpack__", bit_names(self._bits)[0])
         if stream not in (None, -1):
             raise BufferError(f"__dlpack__: the CPU has no stream {stream}; leave it out")
-        array = read(self, "__dlpack__()")
+        array = read(self, "__dlpack__()", lends=True)
         if is_bfloat16 := self._dtype is dtypes.bfloat16:
             array = array.view(np.uint16)
         capsule = array.__dlpack__(max_version=max_version, dl_device=dl_device, copy=copy)

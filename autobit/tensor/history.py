@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, check_on_device, layout_of, rebind, wrap
+from autobit.core.deferring import before_change
 from autobit.core.layout import dense_strides, elsewhere
 from autobit.core.loaded_weights import widened_for
 from autobit.core.modes import current
@@ -60,6 +61,8 @@ def _required_node(op: str, tensor: Tensor) -> Node:
 def _on_own_counter(tensor: Tensor, version: int) -> Tensor:
     """An alias whose writes are not counted against `tensor`, nor the other way round."""
     alias, storage = tensor.detach(), Storage()
+    if alias._trace is not None:
+        before_change(alias)
     if tensor._storage.levels:
         return alias
     storage.root, storage.inference = tensor._storage.root, tensor._storage.inference
@@ -73,7 +76,7 @@ def _leaf_for(tensor: Tensor) -> Leaf:
 
     A leaf is no view, so its `_base_node` is free to keep the node in between.
     """
-    leaf, idle = Leaf(tensor), getattr(tensor, "_base_node", None)
+    leaf, idle = Leaf(tensor), tensor._base_node
     if isinstance(idle, Leaf) and idle.variable is tensor:
         if (idle.shape, idle.dtype) == (leaf.shape, leaf.dtype):
             return idle
@@ -81,19 +84,32 @@ def _leaf_for(tensor: Tensor) -> Leaf:
     return leaf
 
 
+def _become_leaf(input: Tensor) -> Tensor:
+    node_of(input)
+    input._base, input._node = None, _leaf_for(input)
+    return input
+
+
 def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
     """Ask for gradients of this leaf, or stop asking."""
-    node = node_of(input)
     if not isinstance(requires_grad, bool):
         raise TypeError(f"requires_grad is {requires_grad!r}; pass True or False")
-    if requires_grad and node is None:
+    if requires_grad == input.requires_grad:
+        return input
+    if requires_grad:
         if not dtypes.is_inexact(input._dtype):
             raise RuntimeError(
                 f"requires_grad: only tensors of floating point and complex dtype can require "
                 f"gradients, got {input._dtype}; convert it with .float()"
             )
-        input._base, input._node = None, _leaf_for(input)
-    elif not requires_grad and node is not None:
+        if (stream := current.pulse.stream) is not None and stream.has_made(input):
+            stream.make_leaf(_become_leaf, input)
+        else:
+            before_change(input)
+            _become_leaf(input)
+    elif node := node_of(input):
+        if input._trace is not None:
+            before_change(input)
         if not isinstance(node, Leaf):
             raise RuntimeError(
                 "requires_grad: you can only change the flag of leaf variables, and this tensor "
@@ -134,6 +150,8 @@ class Methods(TensorBase):
     @property
     def requires_grad(self) -> bool:
         """Whether ops on this tensor are recorded."""
+        if self._trace is not None and (known := self._trace.requires_grad(self)) is not None:
+            return known
         return node_of(self) is not None
 
     @requires_grad.setter
@@ -232,6 +250,8 @@ class Methods(TensorBase):
 
     def detach_(self: Any) -> Tensor:
         """Cut the tensor itself off from the tape."""
+        if self.requires_grad or self._base is not None or self._trace is not None:
+            before_change(self)
         self._base = self._node = self._dual = None
         return self
 

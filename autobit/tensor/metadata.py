@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any, overload
 
 from autobit.core import device, dtypes
 from autobit.core.base import TensorBase, layout_of, offset_of
+from autobit.core.deferring import before_use
 from autobit.core.events import announce_question
 from autobit.core.layout import address
 from autobit.core.shapes import Size, wrap_dim
+from autobit.core.storage import lend
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -193,7 +195,11 @@ class Methods(TensorBase):
     def data_ptr(self) -> int:
         """The address of the first element. A storage on the meta device starts at 0."""
         announce_question("data_ptr")
-        return address(self._array) if self._layout.device is device.CPU else offset_of(self)
+        if self._layout.device is not device.CPU:
+            return offset_of(self)
+        before_use((), self)
+        lend(self._storage.root)
+        return address(self._array)
 
     def __len__(self) -> int:
         if not self._layout.ndim:

@@ -9,12 +9,13 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
+from autobit.core.deferring import catch_up
 from autobit.core.device import CPU, device
 from autobit.core.events import announce_question
 from autobit.core.layout import Array, address, check_room
 from autobit.core.modes import current
 from autobit.core.quiet import quiet
-from autobit.core.storage import Storage, no_values_error
+from autobit.core.storage import Storage, lend, no_values_error
 from autobit.dispatch import read
 from autobit.ops.creation.from_data import on_host
 
@@ -73,7 +74,7 @@ def numpy(input: Tensor, *, force: bool = False) -> Array:
         raise RuntimeError(
             "numpy: the tensor has a tangent, which NumPy would lose; use tensor.detach().numpy()"
         )
-    array = read(input, "numpy()")
+    array = read(input, "numpy()", lends=True)
     if input._bits:
         # A write would be lost, where the caller expects it to reach the tensor.
         array.flags.writeable = False
@@ -107,7 +108,10 @@ class UntypedStorage:
 
     def data_ptr(self) -> int:
         """The address of the first byte. It is 0 on the meta device."""
-        return address(self._storage.root) if self.device is CPU else 0
+        if self.device is not CPU:
+            return 0
+        catch_up("field")
+        return address(lend(self._storage.root))
 
     def nbytes(self) -> int:
         """The number of bytes."""

@@ -9,7 +9,6 @@ import pytest
 
 import autobit as torch
 from autobit.core.modes import current
-from autobit.tape.shortcuts import impatient
 
 from .training_jobs import MODES, FunctionsAndViews, Job
 
@@ -89,7 +88,7 @@ def test_ctrl_c(mode, earlier_steps, every=40):
         job.run(earlier_steps)
         return job
 
-    prepared().run(12)  # so that all plans and shortcuts exist
+    prepared().run(12)  # so that all plans exist
     sites = sites_in(prepared())
     stride = every if len(sites) > 100 else 2
     chosen = {*sites[::stride], *[x for x in sites if switches_modes(x)][:: every // 20 or 1]}
@@ -99,21 +98,6 @@ def test_ctrl_c(mode, earlier_steps, every=40):
         reached += interrupt(job, site)
         assert_goes_on_like_eager(job, site)
     assert reached > 0.8 * len(chosen)
-
-
-@pytest.mark.slow
-def test_ctrl_c_while_a_shortcut_is_noted():
-    job = Job("eager")
-    job.run(1)
-    with impatient():
-        sites = [
-            x for x in sites_in(job) if x[1].co_filename.endswith(("shortcuts.py", "tracer.py"))
-        ]
-    assert sites
-    for site in sites:
-        with impatient():
-            assert interrupt(job, site)
-            assert_goes_on_like_eager(job, site)
 
 
 class Failure(Exception):

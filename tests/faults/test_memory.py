@@ -56,7 +56,7 @@ def test_no_kind_of_step_leaves_anything_behind(mode):
         return settle(), tracemalloc.get_traced_memory()[0]
 
     held_after(4)
-    held_after(12)  # after the last capture, so that all plans and shortcuts exist
+    held_after(12)  # after the last capture, so that all plans exist
     tracemalloc.start()
     try:
         (_, before), (in_cycles, after) = held_after(3), held_after(20)

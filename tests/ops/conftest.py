@@ -5,7 +5,7 @@ from autobit.testing.registry import opinfos
 # Each takes from five seconds to a minute over the whole registry.
 SLOW_CHECKS = {
     *("bit_view_gradients", "compiled", "forward_mode", "generated_loops", "gradgradcheck", "meta"),
-    *("range", "saved_tensors", "shortcuts", "strided_gradients", "vmap", "vmap_gradients"),
+    *("range", "saved_tensors", "strided_gradients", "vmap", "vmap_gradients"),
 }
 
 

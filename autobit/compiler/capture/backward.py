@@ -12,7 +12,7 @@ from typing import Any
 
 from autobit.compiler.capture.origins import Unreplayable
 from autobit.compiler.capture.owners import Owners
-from autobit.compiler.capture.recorder import Recorder
+from autobit.compiler.capture.recorder import CaptureRecorder
 from autobit.compiler.capture.snapshot import Snapshot
 from autobit.compiler.gradients import Stretch, Tape, gradients_at, stretch_of_tape
 from autobit.compiler.stencil import Maker, NeedsNode, NoStencil, Stencil
@@ -31,7 +31,7 @@ from autobit.tensor import Tensor
 
 
 class TapeBorder:
-    def __init__(self, owners: Owners, recorder: Recorder, snapshot: Snapshot) -> None:
+    def __init__(self, owners: Owners, recorder: CaptureRecorder, snapshot: Snapshot) -> None:
         self._owners, self._recorder, self._snapshot = owners, recorder, snapshot
         self._line, self._start = snapshot.line, next_turn()
         self._ran_backward = False
@@ -165,7 +165,7 @@ class _Planner:
     def __init__(
         self,
         owners: Owners,
-        recorder: Recorder,
+        recorder: CaptureRecorder,
         snapshot: Snapshot,
         forward: TensorProgram,
         passed: set[int],

@@ -7,13 +7,13 @@ from collections.abc import Iterable
 import numpy as np
 
 from autobit.compiler.capture.origins import Unreplayable
-from autobit.compiler.capture.recorder import Recorder
+from autobit.compiler.capture.recorder import CaptureRecorder
 from autobit.compiler.capture.snapshot import Snapshot
 from autobit.ir.statements import Buffer, fixed_address
 from autobit.tensor import Tensor
 
 
-def check_memory(recorder: Recorder, snapshot: Snapshot, results: list[Tensor]) -> None:
+def check_memory(recorder: CaptureRecorder, snapshot: Snapshot, results: list[Tensor]) -> None:
     """Raise if a replay would write to, or hand out, memory that it must only read."""
     owned = {id(x._storage.root) for x in snapshot.tensors.values()}
     written = {buffer for buffer, _ in recorder.writes}

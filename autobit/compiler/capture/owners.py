@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from autobit.compiler.capture.origins import OnMeta
-from autobit.compiler.capture.recorder import Recorder
+from autobit.compiler.capture.recorder import CaptureRecorder
 from autobit.compiler.keys import signature
 from autobit.core.layout import Array
 from autobit.ir.statements import Buffer
@@ -36,7 +36,7 @@ class Input(NamedTuple):
     hooks: tuple[Any, ...]
 
     @classmethod
-    def declare(cls, tensor: Tensor, recorder: Recorder) -> Input:
+    def declare(cls, tensor: Tensor, recorder: CaptureRecorder) -> Input:
         buffer, node = recorder.declare_input(tensor), node_of(tensor)
         memory = tensor._array, tensor._bits
         return cls(tensor, buffer, signature(tensor), *memory, node, _hooks_of(node))
@@ -55,7 +55,7 @@ class Input(NamedTuple):
 class Owners:
     """The arguments and the tensors of the state: all whose `.grad` a replay reads and sets."""
 
-    def __init__(self, arguments: list[Tensor], recorder: Recorder) -> None:
+    def __init__(self, arguments: list[Tensor], recorder: CaptureRecorder) -> None:
         self.arguments = [Input.declare(x, recorder) for x in arguments]
         self.state: list[Tensor] = []
         self._recorder = recorder
@@ -73,7 +73,7 @@ class Owners:
 
     def add(self, tensor: Tensor) -> None:
         if tensor.is_meta:
-            self._recorder.refuse(OnMeta())
+            self._recorder.stop(OnMeta())
         elif tensor not in self:
             self.state.append(tensor)
             self._old_grads[id(tensor)] = self._declare_grad(tensor)

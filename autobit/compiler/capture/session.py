@@ -1,6 +1,6 @@
 """One eager run of a function under observation, and the variant that is made from it.
 
-Three observers run beside the function: the `Recorder` notes its ops, the `Watch` sees each piece
+Three observers run beside the function: the `CaptureRecorder` notes its ops, the `Watch` sees each piece
 of code start, and the `Snapshot` notes the state which that code names.
 """
 
@@ -19,7 +19,7 @@ from autobit.compiler.capture.memory import check_memory
 from autobit.compiler.capture.origins import OnMeta, Unreplayable
 from autobit.compiler.capture.owners import Input, Owners
 from autobit.compiler.capture.profiling import profiled
-from autobit.compiler.capture.recorder import Recorder
+from autobit.compiler.capture.recorder import CaptureRecorder
 from autobit.compiler.capture.snapshot import WHOLE_GROUPS, Snapshot
 from autobit.compiler.capture.views import sources_of_views
 from autobit.compiler.capture.walk import visit
@@ -76,7 +76,7 @@ class Capture:
         self._objects = [x for x in self._leaves if not (is_plain(x) or is_constant(x))]
         # Tensors that ops were given although no named state leads to them.
         self._unnamed: dict[int, tuple[weakref.ref[Tensor], Node | None]] = {}
-        self._recorder = Recorder(self._on_fixed, self.refuse)
+        self._recorder = CaptureRecorder(self._on_fixed, self.refuse)
         self._owners = Owners(arguments, self._recorder)
         self._snapshot = Snapshot(visit, self._owners.add, self.refuse)
         self._border = TapeBorder(self._owners, self._recorder, self._snapshot)

@@ -6,13 +6,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from autobit.compiler.capture.owners import Input
-from autobit.compiler.capture.recorder import Recorder
+from autobit.compiler.capture.recorder import CaptureRecorder
 from autobit.tape.views import base_of
 from autobit.tensor import Tensor
 
 
 def sources_of_views(
-    made: Sequence[Tensor], inputs: Sequence[Input], state: Sequence[Tensor], recorder: Recorder
+    made: Sequence[Tensor],
+    inputs: Sequence[Input],
+    state: Sequence[Tensor],
+    recorder: CaptureRecorder,
 ) -> list[tuple[Tensor, Tensor]]:
     """Each view among the results, with its base or another view of that.
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import warnings
-
 from autobit.core import dtypes
 from autobit.core.base import layout_of
+from autobit.core.deferring import deferrable
+from autobit.core.events import warn
 from autobit.core.shapes import wrap_dim
 from autobit.ops.copies.writes import in_place
 from autobit.ops.pointwise import activations
@@ -103,10 +103,11 @@ def _softmax_dim(op: str, input: Tensor, dim: int | None, stacklevel: int) -> in
     if dim is None:
         dim = 0 if ndim in (0, 1, 3) else 1
         message = f"{op}: an implicit dimension is deprecated; pass dim={dim} to keep this result"
-        warnings.warn(message, stacklevel=stacklevel)
+        warn(message, above=max(stacklevel - 3, 0))
     return dim
 
 
+@deferrable
 def softmax(
     input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None
 ) -> Tensor:
@@ -115,6 +116,7 @@ def softmax(
     return input.softmax(dim, dtype=dtype)
 
 
+@deferrable
 def log_softmax(
     input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None
 ) -> Tensor:
@@ -140,7 +142,7 @@ def gumbel_softmax(
     """
     shape = layout_of("gumbel_softmax", logits).shape
     if eps != 1e-10:
-        warnings.warn("gumbel_softmax: eps is deprecated and has no effect", stacklevel=2)
+        warn("gumbel_softmax: eps is deprecated and has no effect")
     noise = logits.new_empty(shape, dtype=dtypes.float64).exponential_().log()
     soft = ((logits - noise.to(logits._dtype)) / tau).softmax(dim)
     if not hard:

@@ -10,6 +10,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.autocast import in_lower_precision, under_autocast
 from autobit.core.base import layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.shapes import broadcast
 from autobit.dispatch import Factory, FusedOp
 from autobit.nn.functional.dropping import dropout
@@ -117,6 +118,7 @@ def _causal(mask: Tensor | None, scores: Tensor) -> Tensor:
     return mask & past if mask._dtype is dtypes.bool else mask.where(past, -math.inf)
 
 
+@deferrable
 @under_autocast(in_lower_precision)
 def scaled_dot_product_attention(
     query: Tensor,

@@ -9,6 +9,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.autocast import in_float32
 from autobit.core.base import layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.layout import Shape
 from autobit.core.modes import autocasting
 from autobit.core.shapes import as_int
@@ -206,6 +207,7 @@ def _loss_of_probabilities(
     return in_precision_of(loss, log_probs, target, weight)
 
 
+@deferrable
 def nll_loss(
     input: Tensor,
     target: Tensor,
@@ -229,6 +231,7 @@ def nll_loss(
     return narrowed(loss, input)
 
 
+@deferrable
 def cross_entropy(
     input: Tensor,
     target: Tensor,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from autobit.core.autocast import in_lower_precision
 from autobit.core.base import layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.layout import Shape
 from autobit.core.modes import autocasting
 from autobit.core.shapes import as_int
@@ -82,6 +83,7 @@ def convolve_transposed(
     return like_input(result.to(x._dtype), input, weight)
 
 
+@deferrable
 def conv_transpose1d(
     input: Tensor,
     weight: Tensor,
@@ -98,6 +100,7 @@ def conv_transpose1d(
     )
 
 
+@deferrable
 def conv_transpose2d(
     input: Tensor,
     weight: Tensor,
@@ -114,6 +117,7 @@ def conv_transpose2d(
     )
 
 
+@deferrable
 def conv_transpose3d(
     input: Tensor,
     weight: Tensor,

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
-
 import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
+from autobit.core.deferring import deferrable
+from autobit.core.events import warn
 from autobit.nn.functional.rectifiers import SELU_ALPHA, SELU_SCALE
 from autobit.ops.copies.writes import InPlace, Out, compute, deliver
 from autobit.ops.pointwise.kind import ANY, Pointwise
@@ -68,6 +68,7 @@ def _drop(
     return compute(DROPOUT, _destination(op, input, inplace), input, keep, scale)
 
 
+@deferrable
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """Zero each element with probability `p`, and scale the others by `1 / (1 - p)`.
 
@@ -88,10 +89,9 @@ def dropout1d(
 
 def _warn_unless(op: str, input: Tensor, ndims: tuple[int, ...], expected: str) -> None:
     if layout_of(op, input).ndim not in ndims:
-        warnings.warn(
+        warn(
             f"{op}: got shape {list(input.shape)}, not {expected}; use the dropout that has the "
-            "input's number of spatial dimensions",
-            stacklevel=3,
+            "input's number of spatial dimensions"
         )
 
 

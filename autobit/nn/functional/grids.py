@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import functools
 import operator
-import warnings
 from collections.abc import Sequence
 
 from autobit.core.autocast import in_float32, in_lower_precision, under_autocast
 from autobit.core.base import layout_of
+from autobit.core.events import warn
 from autobit.core.layout import check_room
 from autobit.core.modes import autocasting
 from autobit.core.shapes import as_ints
@@ -29,7 +29,7 @@ _MODES, _PADDING_MODES = ("bilinear", "nearest", "bicubic"), ("zeros", "border",
 def _aligns(op: str, align_corners: bool | None) -> bool:
     if align_corners is None:
         message = f"{op}: align_corners defaults to False, but once was True; pass it explicitly"
-        warnings.warn(message, stacklevel=3)
+        warn(message)
     return bool(align_corners)
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-import warnings
 
 from autobit.core.autocast import in_float32
 from autobit.core.base import TensorBase
+from autobit.core.deferring import deferrable
+from autobit.core.events import warn
 from autobit.core.modes import autocasting
 from autobit.nn.functional.class_losses import SURPRISE
 from autobit.nn.functional.loss_checks import WITHIN, check_real
@@ -18,6 +19,7 @@ from autobit.tensor import Tensor
 __all__ = ["gaussian_nll_loss", "kl_div", "poisson_nll_loss"]
 
 
+@deferrable
 def kl_div(
     input: Tensor,
     target: Tensor,
@@ -39,7 +41,7 @@ def kl_div(
     check_real(op, input, target)
     if reduction == "mean":
         message = f"{op}: reduction 'mean' divides by the classes too; 'batchmean' does not"
-        warnings.warn(message, stacklevel=2)
+        warn(message)
     x, y = doubled(input), doubled(target)
     if log_target:
         absent = y == -math.inf

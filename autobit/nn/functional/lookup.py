@@ -6,6 +6,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.layout import Shape
 from autobit.core.modes import current
 from autobit.core.shapes import as_int
@@ -60,6 +61,7 @@ def _renormalise(table: Tensor, index: Tensor, max_norm: float, norm_type: float
     put_("embedding", table, (index,), narrowed(shortened, table))
 
 
+@deferrable
 def embedding(
     input: Tensor,
     weight: Tensor,

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import warnings
-
 from autobit.core.base import layout_of
+from autobit.core.events import warn
 from autobit.core.layout import Array
 from autobit.core.shapes import broadcast
 from autobit.dispatch import Op
@@ -35,10 +34,9 @@ def check_sizes(op: str, input: Tensor, target: Tensor, weight: Tensor | None = 
     """Warn if the input and the target differ in shape. A weight must have their common one."""
     shape, wanted = layout_of(op, input).shape, layout_of(op, target).shape
     if shape != wanted:
-        warnings.warn(
+        warn(
             f"{op}: using a target size {list(wanted)} that is different to the input size "
-            f"{list(shape)}; they are broadcast, which is rarely meant, so give them one shape",
-            stacklevel=3,
+            f"{list(shape)}; they are broadcast, which is rarely meant, so give them one shape"
         )
         shape = broadcast(op, (shape, wanted))
     if weight is not None and layout_of(op, weight).shape != shape:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
-
+from autobit.core.events import warn
 from autobit.core.promotion import common_dtype
 from autobit.ops.pointwise.double_precision import doubled, rounded_to
 from autobit.tensor import Tensor
@@ -17,7 +16,7 @@ def chosen_reduction(
         averaged = "mean" if size_average is None or size_average else "sum"
         reduction = averaged if reduce is None or reduce else "none"
         message = f"{op}: size_average and reduce are deprecated; pass reduction={reduction!r}"
-        warnings.warn(message, stacklevel=3)
+        warn(message)
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f"{op}: reduction is {reduction!r}; pass 'mean', 'sum' or 'none'")
     return reduction

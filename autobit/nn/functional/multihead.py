@@ -6,6 +6,7 @@ import math
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
+from autobit.core.deferring import deferrable
 from autobit.nn.functional.attention import ATTENTION_WEIGHTS
 from autobit.nn.functional.dropping import dropout
 from autobit.ops.copies.joining import cat
@@ -67,6 +68,7 @@ def _merged(
     return padding if bias is None else bias + padding
 
 
+@deferrable
 def multi_head_attention_forward(
     query: Tensor,
     key: Tensor,

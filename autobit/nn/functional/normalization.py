@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from autobit.core import dtypes
 from autobit.core.autocast import in_float32
 from autobit.core.base import layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.modes import autocasting
 from autobit.core.shapes import as_int
 from autobit.dispatch import check_writable
@@ -64,6 +65,7 @@ def _channels(op: str, input: Tensor, least_ndim: int, error: type[Exception]) -
     return shape[1]
 
 
+@deferrable
 def group_norm(
     input: Tensor,
     num_groups: int,
@@ -83,6 +85,7 @@ def group_norm(
     return result.contiguous(format_of(input))
 
 
+@deferrable
 def instance_norm(
     input: Tensor,
     running_mean: Tensor | None = None,
@@ -119,6 +122,7 @@ def instance_norm(
     return result
 
 
+@deferrable
 def rms_norm(
     input: Tensor,
     normalized_shape: Sequence[int],

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core.autocast import in_float32
+from autobit.core.deferring import deferrable
 from autobit.core.modes import autocasting
 from autobit.nn.functional.loss_checks import WITHIN, check_binary, check_sizes
 from autobit.nn.functional.loss_reduction import (
@@ -61,6 +62,7 @@ SQUARED_ERROR = Pointwise(
 )
 
 
+@deferrable
 def mse_loss(
     input: Tensor,
     target: Tensor,
@@ -78,6 +80,7 @@ def mse_loss(
     return in_precision_of(reduced(losses, reduction, weight), input, target, weight)
 
 
+@deferrable
 def l1_loss(
     input: Tensor,
     target: Tensor,
@@ -118,6 +121,7 @@ HUBER = Pointwise(
 )
 
 
+@deferrable
 def huber_loss(
     input: Tensor,
     target: Tensor,
@@ -136,6 +140,7 @@ def huber_loss(
     return in_precision_of(reduced(losses, reduction), input, target, weight)
 
 
+@deferrable
 def smooth_l1_loss(
     input: Tensor,
     target: Tensor,
@@ -177,6 +182,7 @@ PROBABILITY_LOSS = Pointwise(
 )
 
 
+@deferrable
 def binary_cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -217,6 +223,7 @@ LOGIT_LOSS = Pointwise(
 )
 
 
+@deferrable
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,

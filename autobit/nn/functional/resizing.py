@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.device import contiguous_format
+from autobit.core.events import warn
 from autobit.core.layout import Layout, Shape, check_room
 from autobit.core.shapes import as_int
 from autobit.dispatch import Factory
@@ -162,6 +163,7 @@ def _filtered(
     return x.clone() if x is input else x.to(input._dtype)
 
 
+@deferrable
 def interpolate(
     input: Tensor,
     size: Sizes | None = None,
@@ -192,7 +194,7 @@ def interpolate(
 
 
 def _warn_deprecated(op: str) -> None:
-    warnings.warn(f"{op} is deprecated; use interpolate", stacklevel=3)
+    warn(f"{op} is deprecated; use interpolate")
 
 
 def upsample(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.promotion import result_type
 from autobit.core.shapes import Dims, broadcast
 from autobit.ops.copies.writes import Out, deliver
@@ -14,6 +15,7 @@ from autobit.tensor import Tensor
 __all__ = ["cosine_similarity", "normalize", "pairwise_distance", "pdist"]
 
 
+@deferrable
 def normalize(
     input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12, out: Out = None
 ) -> Tensor:
@@ -30,6 +32,7 @@ def _directions(vectors: Tensor, dim: int, eps: float) -> Tensor:
     return vectors / (lengths.detach().clamp_min(eps) + (lengths - lengths.detach()))
 
 
+@deferrable
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """The inner product of the vectors along `dim`, each divided by its length or by `eps`.
 

@@ -9,7 +9,6 @@ from autobit.core import dtypes
 from autobit.core.base import layout_of
 from autobit.core.device import DeviceLike
 from autobit.nn import init
-from autobit.nn.functional.dropping import dropout
 from autobit.nn.modules.module import Module
 from autobit.nn.modules.rnn_cells import (
     GRUCell as GRUCell,
@@ -17,12 +16,16 @@ from autobit.nn.modules.rnn_cells import (
     RNNCell as RNNCell,
     RNNCellBase as RNNCellBase,
 )
-from autobit.nn.modules.rnn_steps import KINDS, State, initial_state, mode_of, scan, stepper
+from autobit.nn.modules.rnn_steps import (
+    KINDS,
+    State,
+    initial_state,
+    mode_of,
+    run_layers,
+)
 from autobit.nn.parameter import Parameter
 from autobit.nn.utils.rnn import PackedSequence
-from autobit.ops.copies.joining import cat, stack
 from autobit.ops.creation.filled import empty
-from autobit.ops.products.matmul import linear
 from autobit.tensor import Tensor
 
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
@@ -161,21 +164,10 @@ class RNNBase(Module):
                 f"{self._get_name()}: got {len(batch_sizes)} steps of {rows.shape[-1]} features; "
                 f"pass at least one, of input_size {self.input_size}"
             )
-        runs, ends = zip(self.all_weights, zip(*(x.unbind() for x in start))), []
-        for layer in range(self.num_layers):
-            rows, sides = dropout(rows, self.dropout, self.training) if layer else rows, []
-            for reverse in (False, True)[: 1 + self.bidirectional]:
-                weights, first = next(runs)
-                bias_ih, bias_hh = weights[2:4] if self.bias else (None, None)
-                advance = stepper(
-                    self.mode, weights[1], bias_hh, weights[-1] if self.proj_size else None
-                )
-                steps = linear(rows, weights[0], bias_ih).split(batch_sizes)
-                outputs, last = scan(advance, steps, first, reverse)
-                sides.append(cat(outputs))
-                ends.append(last)
-            rows = cat(sides, 1) if self.bidirectional else sides[0]
-        return rows, tuple(stack(parts) for parts in zip(*ends))
+        dropped = self.dropout if self.training else 0.0
+        return run_layers(
+            self.mode, rows, batch_sizes, start, self.all_weights, self.num_layers, dropped
+        )
 
     def extra_repr(self) -> str:
         changed = [name for name, default in _DEFAULTS.items() if getattr(self, name) != default]

@@ -8,7 +8,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from autobit.ops.copies.joining import cat
+from autobit.core.deferring import deferrable
+from autobit.nn.functional.dropping import dropout
+from autobit.ops.copies.joining import cat, stack
 from autobit.ops.products.matmul import linear
 from autobit.tensor import Tensor
 
@@ -89,3 +91,29 @@ def stepper(
         return state if narrowing is None else (linear(state[0], narrowing), state[1])
 
     return advance
+
+
+@deferrable
+def run_layers(
+    mode: str,
+    rows: Tensor,
+    batch_sizes: list[int],
+    start: State,
+    all_weights: list[list[Tensor]],
+    layers: int,
+    dropped: float,
+) -> tuple[Tensor, State]:
+    """Each layer has a list of weights for each direction: two or three, and perhaps two biases."""
+    runs, ends = zip(all_weights, zip(*(x.unbind() for x in start))), []
+    for layer in range(layers):
+        rows, sides = dropout(rows, dropped) if layer and dropped else rows, []
+        for reverse in (False, True)[: len(all_weights) // layers]:
+            weights, first = next(runs)
+            bias_ih, bias_hh = weights[2:4] if len(weights) > 3 else (None, None)
+            advance = stepper(mode, weights[1], bias_hh, weights[-1] if len(weights) % 2 else None)
+            steps = linear(rows, weights[0], bias_ih).split(batch_sizes)
+            outputs, last = scan(advance, steps, first, reverse)
+            sides.append(cat(outputs))
+            ends.append(last)
+        rows = cat(sides, 1) if len(sides) > 1 else sides[0]
+    return rows, tuple(stack(parts) for parts in zip(*ends))

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterable
 
 from autobit.core.base import layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.grad_mode import no_grad
 from autobit.ops.copies.joining import stack
 from autobit.ops.creation.filled import zeros
@@ -67,9 +68,21 @@ def clip_grads_with_norm_(
     parameters: Tensors, max_norm: float, total_norm: Tensor, foreach: bool | None = None
 ) -> None:
     """Scale the gradients by `max_norm / total_norm`, unless that is more than 1."""
+    _scale(_grads_of("clip_grads_with_norm_", parameters), max_norm, total_norm)
+
+
+def _scale(grads: list[Tensor], max_norm: float, total_norm: Tensor) -> None:
     factor = (max_norm / (widened(total_norm) + 1e-6)).clamp_max(1)
-    for grad in _grads_of("clip_grads_with_norm_", parameters):
+    for grad in grads:
         grad.mul_(factor)
+
+
+@deferrable
+@no_grad()
+def _clip(grads: list[Tensor], max_norm: float, order: float, error_if_nonfinite: bool) -> Tensor:
+    total = _total_norm(grads, order, error_if_nonfinite)
+    _scale(grads, max_norm, total)
+    return _as_returned(total, grads)
 
 
 def clip_grad_norm_(
@@ -80,11 +93,8 @@ def clip_grad_norm_(
     foreach: bool | None = None,
 ) -> Tensor:
     """Scale the gradients so that their joint norm is at most `max_norm`; return the old norm."""
-    parameters = _listed("clip_grad_norm_", parameters)
     grads = _grads_of("clip_grad_norm_", parameters)
-    total = _total_norm(grads, float(norm_type), error_if_nonfinite)
-    clip_grads_with_norm_(parameters, max_norm, total)
-    return _as_returned(total, grads)
+    return _clip(grads, max_norm, float(norm_type), error_if_nonfinite)
 
 
 @no_grad()

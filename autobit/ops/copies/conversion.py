@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from autobit.bits import BitPolicy
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, layout_of, wrap
+from autobit.core.deferring import deferrable_view
 from autobit.core.device import (
     CPU,
     META,
@@ -73,9 +74,6 @@ class _Convert(Op):
         plan = self._plan(x, params)
         return wrap(quiet().run(plan.fresh, x._array), 0, None, plan.output)
 
-    def bound(self, operands: Operands, params: Params, target: Tensor | None, result: Any) -> Any:
-        return self._plan(operands[0], params).fresh
-
 
 CONVERT = _Convert(
     "clone",
@@ -111,6 +109,7 @@ def is_contiguous(input: Tensor, memory_format: memory_format = contiguous_forma
     return layout.is_dense_in(order_for("is_contiguous", layout, memory_format))
 
 
+@deferrable_view
 def contiguous(input: Tensor, memory_format: memory_format = contiguous_format) -> Tensor:
     """The tensor itself, bits and all, if it is contiguous; otherwise a contiguous copy."""
     if is_contiguous(input, memory_format):

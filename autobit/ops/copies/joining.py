@@ -10,6 +10,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import device_of, layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.device import get_default_device
 from autobit.core.layout import Array, Layout, Shape, allocate
 from autobit.core.levels import Batch
@@ -147,6 +148,7 @@ def _joined(op: str, tensors: Sequence[Tensor], dim: int) -> Tensor:
     return CAT(*tensors, dim=dim, dtype=_promoted(tensors), order=channels_last_order(tensors))
 
 
+@deferrable
 @numpy_keywords
 def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Out = None) -> Tensor:
     """The tensors end to end along an existing dimension, in their common dtype."""
@@ -156,6 +158,7 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Out = None) -> Tensor:
 concat = concatenate = cat
 
 
+@deferrable
 @numpy_keywords
 def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Out = None) -> Tensor:
     """Tensors of one shape, side by side along a new dimension."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from autobit.core.autocast import in_float32
 from autobit.core.base import Number, layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.device import device
 from autobit.core.layout import check_room
 from autobit.core.modes import autocasting
@@ -81,6 +82,7 @@ def _source_positions(mode: str, size: int, before: int, after: int, where: devi
     return positions % (size or 1) if mode == "circular" else last - (last - positions.abs()).abs()
 
 
+@deferrable
 def pad(
     input: Tensor, pad: Sequence[int], mode: str = "constant", value: Number | None = None
 ) -> Tensor:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from autobit.core import dtypes
 from autobit.core.autocast import in_float32
 from autobit.core.base import TensorBase, layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.layout import Shape, check_room
 from autobit.core.modes import autocasting
 from autobit.core.shapes import Dims, as_int, as_ints, as_shape, wrap_dim, wrap_dims
@@ -54,6 +55,7 @@ def _tiled(input: Tensor, counts: Shape) -> Tensor:
     return _copy_as(spread, tuple([count * size for count, size in zip(counts, shape)]))
 
 
+@deferrable
 def repeat(input: Tensor, *counts: Any, repeats: Sequence[int] | None = None) -> Tensor:
     """The whole tensor, so many times along each dimension. Extra counts add leading dimensions."""
     times = as_shape("repeat", counts if repeats is None else (*counts, repeats))
@@ -135,6 +137,7 @@ def repeat_interleave(
     return _copy_as(spread, (*before, shape[dim] * times, *after))
 
 
+@deferrable
 def flip(input: Tensor, *axes: Any, dims: Dims | None = None) -> Tensor:
     """A copy with these dimensions reversed. It is no view, since strides are never negative."""
     layout = layout_of("flip", input)
@@ -185,6 +188,7 @@ def _rotated(input: Tensor, shift: int, dim: int) -> Tensor:
     return CAT(tail, head, dim=dim, dtype=input._dtype, order=channels_last_order([input]))
 
 
+@deferrable
 def roll(input: Tensor, shifts: Dims, dims: Dims | None = None) -> Tensor:
     """The elements shifted along dimensions, wrapping round. Without `dims`, as if flattened."""
     layout = layout_of("roll", input)

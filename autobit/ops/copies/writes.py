@@ -6,8 +6,8 @@ from that same function.
 
 from __future__ import annotations
 
+import inspect
 import math
-import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -17,6 +17,8 @@ import numpy as np
 from autobit.bits import BitPolicy
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, check_on_device, layout_of, rebind, window_on
+from autobit.core.deferring import as_one_call, deferrable, plainly
+from autobit.core.events import warn
 from autobit.core.layout import Array, elsewhere
 from autobit.core.modes import current, intercepted
 from autobit.core.promotion import can_cast, category_of_number
@@ -105,7 +107,7 @@ def warn_of_lost_imaginary_part(op: str, source: dtypes.dtype, target: dtypes.dt
         message = (
             f"{op}: casting {source} to {target} discards the imaginary part; take .real first"
         )
-        warnings.warn(message, stacklevel=3)
+        warn(message)
 
 
 def assign(op: str, target: Tensor, source: Tensor | Number, since: int | None = None) -> Tensor:
@@ -113,6 +115,14 @@ def assign(op: str, target: Tensor, source: Tensor | Number, since: int | None =
 
     `since` marks the result of an in-place op, which was computed from the target after that turn.
     """
+    if intercepted and current.pulse.stream is not None:
+        if since is None or _is_unrecorded(target, (source,)):
+            return as_one_call(_assign, target, source, op)
+        return plainly(_assign, target, source, op, since)
+    return _assign(target, source, op, since)
+
+
+def _assign(target: Tensor, source: Tensor | Number, op: str, since: int | None = None) -> Tensor:
     is_tensor = isinstance(source, TensorBase)
     check_writable(op, target, may_overlap=not is_tensor)
     value, recorded = None, False
@@ -181,10 +191,9 @@ def _check_destination(op: str, result: Tensor, target: Tensor, *, in_place: boo
 
 def _resize(op: str, target: Tensor, like: Tensor) -> None:
     if target._layout.size:
-        warnings.warn(
+        warn(
             f"{op}: out had shape {list(target.shape)} and was resized to {list(like.shape)}, on "
-            "new memory; pass a tensor of the right shape, or an empty one",
-            stacklevel=4,
+            "new memory; pass a tensor of the right shape, or an empty one"
         )
     memory = like._converted(target._dtype, like._layout.order)
     rebind(target, window_on(memory._storage, memory._layout.replace(bits=target._bits), 0))
@@ -197,6 +206,16 @@ def _any_on_tape(target: Tensor, operands: Operands) -> bool:
     return is_on_tape(target)
 
 
+def _is_unrecorded(target: Tensor, operands: Operands) -> bool:
+    """For the stream, which can defer a write if nothing before it has to be preserved."""
+    tensors = [x for x in (target, *operands) if isinstance(x, TensorBase)]
+    return not (current.recording and any(x.requires_grad for x in tensors))  # type: ignore[attr-defined]
+
+
+def write_unrecorded(op: Op, name: str, target: Tensor, /, *operands: Any, **params: Any) -> Tensor:
+    return compute(op, InPlace(name, target, next_turn()), *operands, **params)
+
+
 def compute(op: Op, out: Out, *operands: Any, **params: Any) -> Tensor:
     """`deliver(op(...), out)`, without the temporary where the op can write `out` itself."""
     if out is None:
@@ -205,6 +224,10 @@ def compute(op: Op, out: Out, *operands: Any, **params: Any) -> Tensor:
     assert not isinstance(target, InPlace)
     if not isinstance(target, TensorBase):
         layout_of(name, target)
+    if intercepted and current.pulse.stream is not None:
+        if out is not target and _is_unrecorded(target, operands):
+            return as_one_call(write_unrecorded, op, name, target, *operands, **params)
+        return plainly(compute, op, out, *operands, **params)
     recorded = current.recording and _any_on_tape(target, operands)
     if not (recorded or intercepted) and op.write_as_before(target, operands):
         return target
@@ -218,7 +241,7 @@ def compute(op: Op, out: Out, *operands: Any, **params: Any) -> Tensor:
 def in_place(function: Callable[..., Tensor], name: str | None = None) -> Callable[..., Tensor]:
     """The form of `function` that writes its result to its first argument."""
     op = name or f"{function.__name__}_"
-    takes_out = "out" in (function.__kwdefaults__ or ())
+    takes_out = "out" in (inspect.unwrap(function).__kwdefaults__ or ())
 
     def write_to_input(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         out = InPlace(op, input, next_turn())
@@ -229,9 +252,10 @@ def in_place(function: Callable[..., Tensor], name: str | None = None) -> Callab
     write_to_input.__name__ = write_to_input.__qualname__ = op
     write_to_input.__doc__ = f"`{function.__name__}`, written to the tensor itself."
     write_to_input.__wrapped__ = function  # type: ignore[attr-defined]
-    return write_to_input
+    return deferrable(write_to_input)
 
 
+@deferrable
 def copy_(input: Tensor, src: Tensor | Number, non_blocking: bool = False) -> Tensor:
     """Make the tensor read as `src`, which is broadcast and cast. It keeps its own bits."""
     if not isinstance(src, TensorBase):
@@ -258,6 +282,7 @@ def fill_(input: Tensor, value: Tensor | Number) -> Tensor:
     return copy_(input, value)
 
 
+@deferrable
 def zero_(input: Tensor) -> Tensor:
     """Set every element to zero."""
     return assign("zero_", input, 0)

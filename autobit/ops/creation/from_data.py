@@ -12,6 +12,7 @@ from autobit.core.device import CPU, DeviceLike, as_device, device as Device
 from autobit.core.layout import Array, Layout, order_of
 from autobit.core.modes import current
 from autobit.core.shapes import as_int
+from autobit.core.storage import lend
 from autobit.dispatch import Factory
 from autobit.ops.creation.nested import WIDENED, array_from
 from autobit.ops.creation.options import Creation, Options
@@ -57,7 +58,7 @@ def from_numpy(ndarray: Array) -> Tensor:
             f"from_numpy: the array has {obstacle}; copy it with autobit.tensor"
         )
     # An array object of our own, since its owner may assign to the `shape` of theirs.
-    return wrap(np.asarray(ndarray).view())
+    return wrap(lend(np.asarray(ndarray).view()))
 
 
 def _copied(

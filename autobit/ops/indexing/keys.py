@@ -7,7 +7,6 @@ index tensors.
 from __future__ import annotations
 
 import operator
-import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +14,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase
+from autobit.core.events import warn
 from autobit.core.layout import Array, Shape
 from autobit.core.modes import intercepted
 from autobit.dispatch import read
@@ -88,7 +88,7 @@ def _stands_for_tuple(op: str, key: Any) -> bool:
     nested = any(isinstance(item, _NESTED_TYPES) for item in key)
     if nested:
         message = f"{op}: a nested list is read as a tuple of indices; pass a tuple, or a tensor"
-        warnings.warn(message, stacklevel=4)
+        warn(message)
     return nested
 
 
@@ -148,10 +148,7 @@ def as_index(op: str, index: Tensor) -> Tensor:
     if dtypes.is_inexact(index._dtype):
         raise _not_an_index(op, f"a tensor of {index._dtype}")
     if index._dtype is dtypes.uint8:
-        warnings.warn(
-            f"{op}: a uint8 index is read as a mask; convert it with .bool() or .long()",
-            stacklevel=5,
-        )
+        warn(f"{op}: a uint8 index is read as a mask; convert it with .bool() or .long()")
         return index.bool()
     return index
 

@@ -25,6 +25,7 @@ from autobit.ops.creation.ranges import arange
 from autobit.ops.views.dimensions import PERMUTE
 from autobit.ops.views.reshaping import VIEW
 from autobit.tape.nodes import next_turn
+from autobit.tape.views import as_own
 from autobit.targets.numpy import scatter
 
 if TYPE_CHECKING:
@@ -147,8 +148,7 @@ def as_result(fresh: Tensor, order: Shape | None = None) -> Tensor:
     """A view of new memory that nothing else holds, as a tensor of its own in this memory order."""
     if not (fresh._layout.is_contiguous if order is None else fresh._layout.is_dense_in(order)):
         return converted(fresh, fresh._dtype, order)
-    fresh._base = None
-    return fresh
+    return as_own(fresh)
 
 
 def to_front(input: Tensor, dims: Shape) -> Tensor:

@@ -9,6 +9,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.autocast import in_float32
 from autobit.core.base import Number, TensorBase, layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.layout import Shape
 from autobit.core.modes import autocasting
 from autobit.core.shapes import broadcast, wrap_dim
@@ -128,6 +129,7 @@ def _element_indices(op: str, input: Tensor, dim: int, index: Tensor) -> list[Te
     return _grid(index, dim, index._layout.shape or (1,))
 
 
+@deferrable
 @numpy_keywords
 def gather(
     input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False, out: Out = None
@@ -155,6 +157,7 @@ def element_updates(
     return indices, as_values(op, src, input._dtype)
 
 
+@deferrable
 def scatter(
     input: Tensor,
     dim: int,
@@ -178,6 +181,7 @@ def scatter(
     return _updated("scatter", input, 0, *updates, out, accumulate=_REDUCTIONS[reduce])
 
 
+@deferrable
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor, *, out: Out = None) -> Tensor:
     """`scatter`, adding each element of `src` to its place."""
     layout_of("scatter_add", src)
@@ -212,6 +216,7 @@ def source_slices(op: str, input: Tensor, dim: int, index: Tensor, source: Tenso
     return to_front(source, (dim,))
 
 
+@deferrable
 def index_add(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1, out: Out = None
 ) -> Tensor:

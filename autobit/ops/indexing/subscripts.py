@@ -9,6 +9,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, layout_of
+from autobit.core.deferring import deferrable_view
 from autobit.core.device import META
 from autobit.core.layout import Array, Shape, allocate, broadcast_strides, memory_order
 from autobit.core.promotion import NUMBER_TYPES
@@ -132,6 +133,7 @@ def _sliced(input: Tensor, key: tuple[Any, ...]) -> Tensor:
     )
 
 
+@deferrable_view
 def _getitem(input: Tensor, key: Any) -> Tensor:
     """A view for integers, slices, None and `...`; a copy once a tensor, array or list joins in."""
     shape = input._layout.shape

@@ -17,6 +17,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.layout import Shape
 from autobit.core.loaded_weights import is_loaded_bfloat16, widened_beside
 from autobit.core.modes import current, differentiating
@@ -190,6 +191,7 @@ def trailing_dims(op: str, input: Tensor, normalized_shape: Sequence[int]) -> Sh
     return tuple(range(len(shape) - len(last), len(shape)))
 
 
+@deferrable
 def layer_norm(
     input: Tensor,
     normalized_shape: Sequence[int],
@@ -228,6 +230,7 @@ def track(running: Tensor, batch: Tensor, momentum: Tensor | float, correction: 
     assign("batch_norm", running, _BLEND(running, observed, momentum, correction))
 
 
+@deferrable
 def batch_norm(
     input: Tensor,
     running_mean: Tensor | None,

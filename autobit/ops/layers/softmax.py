@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from autobit.core import dtypes
+from autobit.core.deferring import deferrable
 from autobit.core.layout import Shape
 from autobit.core.shapes import Dims, as_int
 from autobit.dispatch import FusedOp
@@ -101,6 +102,7 @@ def _normalise(
     return deliver(op.name, op(input, dims=dims), out)
 
 
+@deferrable
 @numpy_keywords
 def softmax(
     input: Tensor, dim: int, dtype: dtypes.dtype | None = None, *, out: Out = None
@@ -109,6 +111,7 @@ def softmax(
     return _normalise(SOFTMAX, input, dim, dtype, out)
 
 
+@deferrable
 @numpy_keywords
 def log_softmax(
     input: Tensor, dim: int, dtype: dtypes.dtype | None = None, *, out: Out = None
@@ -137,6 +140,7 @@ def _logsumexp_rule(grad: Tensor, x: Tensor, out: Tensor, dims: Shape) -> Tensor
 LOGSUMEXP = FusedOp("logsumexp", _logsumexp, [_logsumexp_rule])
 
 
+@deferrable
 @numpy_keywords
 def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False, *, out: Out = None) -> Tensor:
     """`log(sum(exp(input)))`, without overflow. Terms of -inf get no gradient, even if all are."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, layout_of
+from autobit.core.deferring import deferrable
 from autobit.ir.scalar.special import erf
 from autobit.ops.copies.writes import InPlace, Out, check_fits, compute, in_place
 from autobit.ops.pointwise.elementary import logistic
@@ -205,11 +206,13 @@ def activate(op: Pointwise, inplace: bool, input: Tensor, **settings: Any) -> Te
     return compute(op, InPlace(op.name, input, next_turn()) if inplace else None, input, *operands)
 
 
+@deferrable
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """`input` where it is positive, and `input * negative_slope` elsewhere."""
     return activate(LEAKY_RELU, inplace, input, negative_slope=negative_slope)
 
 
+@deferrable
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """`input` where it is positive, and `alpha * (exp(input) - 1)` elsewhere."""
     return activate(ELU, inplace, input, alpha=alpha)
@@ -238,6 +241,7 @@ def relu6(input: Tensor, inplace: bool = False) -> Tensor:
     return hardtanh(input, 0, 6, inplace)
 
 
+@deferrable
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """`log(1 + exp(beta * input)) / beta`, or `input` where `beta * input` exceeds `threshold`."""
     return activate(SOFTPLUS, False, input, beta=beta, threshold=threshold)
@@ -248,11 +252,13 @@ def logsigmoid(input: Tensor) -> Tensor:
     return activate(LOGSIGMOID, False, input)
 
 
+@deferrable
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """`input * sigmoid(input)`."""
     return activate(SILU, inplace, input)
 
 
+@deferrable
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """`input` times the normal distribution function of `input`, or its "tanh" approximation."""
     if approximate not in ("none", "tanh"):

@@ -18,6 +18,7 @@ import numpy as np
 from autobit.bits import BitPolicy
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, layout_of, layouts_of, wrap
+from autobit.core.deferring import wake
 from autobit.core.layout import (
     Layout,
     Shape,
@@ -28,7 +29,7 @@ from autobit.core.modes import current, intercepted
 from autobit.core.promotion import common_dtype, meet_in_uint64
 from autobit.core.quiet import quiet
 from autobit.core.shapes import broadcast
-from autobit.dispatch import Kernel, Op, Operands, Params, Traits, call_in_modes
+from autobit.dispatch import Op, Operands, Params, Traits, call_in_modes
 from autobit.fallbacks import meta
 from autobit.ops.copies.writes import Out, compute
 from autobit.ops.pointwise.double_precision import DOUBLE_OF, InDouble, doubled
@@ -217,14 +218,6 @@ class Pointwise(Op):
             plan = remember(key, self._plan(operands, None))
         return wrap(quiet().run(plan.fresh, *values), 0, None, plan.output)
 
-    def bound(
-        self, operands: Operands, params: Params, target: Tensor | None, result: Any
-    ) -> Kernel | None:
-        head = [self, dtypes._default] + ([] if target is None else [None, target._layout])
-        if (plan := PLANS.get(_described(operands, head)[0])) is None:
-            return None
-        return plan.fresh if target is None else plan.into
-
     def can_write(self, target: Tensor, operands: Operands) -> bool:
         return self.result_of(operands) == (target._dtype, target._layout.shape)
 
@@ -332,8 +325,9 @@ _OPERAND_TYPES = (TensorBase, float, int, complex, np.number, np.bool_)
 
 def operator(function: Callable[..., Tensor], *, reflected: bool = False) -> Callable[..., Tensor]:
     """A function of two operands as a Python operator. The other side may be a NumPy array."""
-    if isinstance(function, Pointwise) and not reflected:
-        function = function.pair
+    op = function if isinstance(function, Pointwise) else None
+    if op is not None and not reflected:
+        function = op.pair
 
     def method(self: Tensor, other: Any) -> Tensor:
         if not isinstance(other, _OPERAND_TYPES):
@@ -342,6 +336,13 @@ def operator(function: Callable[..., Tensor], *, reflected: bool = False) -> Cal
             # Beside a tensor of its own dtype, a wide unsigned array is not widened.
             is_alike = other.dtype == self._layout.dtype
             other = self._from_array(other, self._dtype if is_alike else None)
+        pulse = current.pulse
+        if pulse.stream is None:
+            pulse.patience -= 1
+            if pulse.patience <= 0:
+                wake()
+        elif op is not None:
+            return pulse.stream.call_op(op, (other, self) if reflected else (self, other), {})
         return function(other, self) if reflected else function(self, other)
 
     return method

@@ -8,6 +8,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.promotion import common_dtype
 from autobit.core.shapes import broadcast
 from autobit.ops.copies.writes import Out, check_fits, compute, deliver, in_place, number_as
@@ -76,6 +77,7 @@ def _where_method(input: Tensor, condition: Tensor, other: Tensor | Number) -> T
     return where(condition, input, other)
 
 
+@deferrable
 def masked_fill(input: Tensor, mask: Tensor, value: Tensor | Number, *, out: Out = None) -> Tensor:
     """A contiguous copy that holds `value`, in the dtype of `input`, where `mask` is true."""
     op = "masked_fill"
@@ -212,6 +214,7 @@ def clamp_max(input: Tensor, max: Tensor | Number, *, out: Out = None) -> Tensor
     return compute(CLAMP_MAX, out, input, max)
 
 
+@deferrable
 def clamp(
     input: Tensor,
     min: Tensor | Number | None = None,

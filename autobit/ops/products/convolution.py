@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from autobit.core import dtypes
 from autobit.core.autocast import in_lower_precision
 from autobit.core.base import layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.layout import Shape
 from autobit.core.levels import Batch
 from autobit.core.loaded_weights import widened_beside
@@ -183,6 +184,7 @@ def convolve(
     return like_input(result.to(x._dtype), input, weight)
 
 
+@deferrable
 def conv1d(
     input: Tensor,
     weight: Tensor,
@@ -196,6 +198,7 @@ def conv1d(
     return convolve(1, input, weight, bias, stride, padding, dilation, groups)
 
 
+@deferrable
 def conv2d(
     input: Tensor,
     weight: Tensor,
@@ -209,6 +212,7 @@ def conv2d(
     return convolve(2, input, weight, bias, stride, padding, dilation, groups)
 
 
+@deferrable
 def conv3d(
     input: Tensor,
     weight: Tensor,

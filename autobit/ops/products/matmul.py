@@ -13,6 +13,7 @@ from autobit.bits import BitPolicy
 from autobit.core import dtypes
 from autobit.core.autocast import in_lower_precision
 from autobit.core.base import Number, TensorBase, layout_of, wrap
+from autobit.core.deferring import deferrable
 from autobit.core.layout import Shape, elsewhere, refuse_if_too_large
 from autobit.core.levels import Batch
 from autobit.core.loaded_weights import widened_beside
@@ -27,6 +28,7 @@ from autobit.ops.pointwise.arithmetic import ADD
 from autobit.ops.pointwise.kind import ANY, Pointwise, operator
 from autobit.ops.views.dimensions import SWAP_LAST, adjoint_of
 from autobit.ops.views.reshaping import VIEW, reshaped
+from autobit.tape.views import as_own
 from autobit.targets.numpy import matmul as kernels
 from autobit.targets.numpy.plans import PLANS, remember
 
@@ -83,9 +85,6 @@ class _Matmul(Op):
         except (MemoryError, ValueError) as error:
             refuse_if_too_large(self.name, error)
             raise
-
-    def bound(self, operands: Operands, params: Params, target: Tensor | None, result: Any) -> Any:
-        return self._plan(*operands).fresh
 
 
 def _batch_product(level: Batch, op: Op, operands: Operands, params: Params) -> Tensor:
@@ -195,11 +194,10 @@ def multiplied(op: str, a: Tensor, b: Tensor, ndims: Shape | None = None) -> Ten
         b if len(right) > 1 else VIEW(b, shape=(inner, 1)),
     )
     shape = product._layout.shape[:-2] + left[-2:-1] + (right[-1:] if len(right) > 1 else ())
-    result = VIEW(product, shape=shape)
-    result._base = None
-    return result
+    return as_own(VIEW(product, shape=shape))
 
 
+@deferrable
 def matmul(input: Tensor, other: Tensor, *, out: Out = None) -> Tensor:
     """The matrix product. A vector counts as a row or column, and batch dimensions broadcast."""
     if autocasting and out is None:
@@ -208,6 +206,7 @@ def matmul(input: Tensor, other: Tensor, *, out: Out = None) -> Tensor:
     return product if out is None else deliver("matmul", product, out)
 
 
+@deferrable
 def mm(input: Tensor, mat2: Tensor, *, out: Out = None) -> Tensor:
     """The product of two matrices."""
     if autocasting and out is None:
@@ -215,6 +214,7 @@ def mm(input: Tensor, mat2: Tensor, *, out: Out = None) -> Tensor:
     return deliver("mm", multiplied("mm", input, mat2, (2, 2)), out)
 
 
+@deferrable
 def bmm(input: Tensor, mat2: Tensor, *, out: Out = None) -> Tensor:
     """The products of two equally long stacks of matrices."""
     if autocasting and out is None:
@@ -222,22 +222,26 @@ def bmm(input: Tensor, mat2: Tensor, *, out: Out = None) -> Tensor:
     return deliver("bmm", multiplied("bmm", input, mat2, (3, 3)), out)
 
 
+@deferrable
 def mv(input: Tensor, vec: Tensor, *, out: Out = None) -> Tensor:
     """The product of a matrix and a vector."""
     return deliver("mv", multiplied("mv", input, vec, (2, 1)), out)
 
 
+@deferrable
 def dot(input: Tensor, tensor: Tensor, *, out: Out = None) -> Tensor:
     """The sum of the products of two vectors' elements. Neither is conjugated."""
     return deliver("dot", multiplied("dot", input, tensor, (1, 1)), out)
 
 
+@deferrable
 def vdot(input: Tensor, other: Tensor, *, out: Out = None) -> Tensor:
     """The inner product of two vectors, with the first one conjugated."""
     layout_of("vdot", input)
     return deliver("vdot", multiplied("vdot", input.conj(), other, (1, 1)), out)
 
 
+@deferrable
 def outer(input: Tensor, vec2: Tensor, *, out: Out = None) -> Tensor:
     """The matrix of all products of two vectors' elements."""
     if (layout_of("outer", input).ndim, layout_of("outer", vec2).ndim) != (1, 1):
@@ -269,6 +273,7 @@ def add_product(op: str, input: Tensor, product: Tensor, beta: Number, alpha: Nu
     return SCALED_SUM(input, product, beta, alpha).contiguous()
 
 
+@deferrable
 def addmm(
     input: Tensor,
     mat1: Tensor,
@@ -293,6 +298,7 @@ def addmv(
     return deliver("addmv", add_product("addmv", input, product, beta, alpha), out)
 
 
+@deferrable
 def baddbmm(
     input: Tensor,
     batch1: Tensor,
@@ -309,6 +315,7 @@ def baddbmm(
     return deliver("baddbmm", add_product("baddbmm", input, product, beta, alpha), out)
 
 
+@deferrable
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`."""
     if autocasting:

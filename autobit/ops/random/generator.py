@@ -12,6 +12,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
+from autobit.core.deferring import restart_in_main_thread
 from autobit.core.device import CPU, DeviceLike, check_cpu
 from autobit.core.events import announce
 from autobit.core.forking import hold_across_forks
@@ -91,6 +92,9 @@ class Generator:
         if not -(2**63) <= seed < 2**64:
             raise ValueError(f"manual_seed: {seed} overflows; pass a seed of at most 64 bits")
         self._seed = seed % 2**64
+        if self is default_generator:
+            # What follows a seed then rounds alike, whatever ran before it.
+            restart_in_main_thread()
         if get_ident() in self._streams:
             self._streams[get_ident()] = _started(self._seed)
         else:

@@ -9,6 +9,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.layout import Array, Layout, Shape
 from autobit.core.levels import Batch
 from autobit.core.shapes import Dims, as_int, reduced_shape
@@ -19,6 +20,7 @@ from autobit.ops.pointwise.selection import WHERE, maximum, minimum
 from autobit.ops.reductions.numpy_keywords import numpy_keywords
 from autobit.ops.reductions.sums import SUM, Reduction, reduced_dims, with_kept_dims
 from autobit.ops.shape_rules import indices_of
+from autobit.tape.views import as_own
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -54,8 +56,7 @@ def picked_at(
     """The result of a reduction that has found one position along `dim`, kept in `indices`."""
     values = input.gather(dim, indices)
     if not keepdim:
-        values, indices = values.squeeze(dim), indices.squeeze(dim)
-        values._base = indices._base = None
+        values, indices = as_own(values.squeeze(dim)), as_own(indices.squeeze(dim))
     return deliver_picked(op, values, indices, out)
 
 
@@ -133,6 +134,7 @@ def _extreme(op: str, fold: Reduction, input: Tensor, dim: Dims | None, keepdim:
     return fold(input, dims=dims, keepdim=bool(keepdim), dtype=input._dtype)
 
 
+@deferrable
 @numpy_keywords
 def amax(
     input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, out: Out = None
@@ -141,6 +143,7 @@ def amax(
     return deliver("amax", _extreme("amax", AMAX, input, dim, keepdim), out)
 
 
+@deferrable
 @numpy_keywords
 def amin(
     input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, out: Out = None
@@ -168,6 +171,7 @@ def _position(op: str, input: Tensor, dim: int | None, keepdim: bool, *, largest
     return ARG_EXTREME(input, dim=along, keepdim=bool(keepdim), largest=largest)
 
 
+@deferrable
 @numpy_keywords
 def argmax(
     input: Tensor, dim: int | None = None, keepdim: bool = False, *, out: Out = None
@@ -177,6 +181,7 @@ def argmax(
     return deliver("argmax", _position("argmax", input, dim, keepdim, largest=True), out)
 
 
+@deferrable
 @numpy_keywords
 def argmin(
     input: Tensor, dim: int | None = None, keepdim: bool = False, *, out: Out = None
@@ -214,6 +219,7 @@ def max(input: Tensor, other: Tensor = ..., *, out: Out = None) -> Tensor: ...
 def max(
     input: Tensor, dim: int, keepdim: bool = False, *, out: Sequence[Tensor] | None = None
 ) -> Picked: ...
+@deferrable
 @numpy_keywords  # type: ignore[misc]
 def max(
     input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None, out: Any = None
@@ -228,6 +234,7 @@ def min(input: Tensor, other: Tensor = ..., *, out: Out = None) -> Tensor: ...
 def min(
     input: Tensor, dim: int, keepdim: bool = False, *, out: Sequence[Tensor] | None = None
 ) -> Picked: ...
+@deferrable
 @numpy_keywords  # type: ignore[misc]
 def min(
     input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None, out: Any = None

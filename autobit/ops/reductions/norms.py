@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.layout import Shape
 from autobit.core.loading import load_module
 from autobit.core.shapes import Dims, wrap_dim
@@ -54,6 +55,7 @@ def _p_norm_rule(grad: Tensor, x: Tensor, out: Tensor, dims: Shape, p: float) ->
 P_NORM = FusedOp("p_norm", _p_norm, [_p_norm_rule])
 
 
+@deferrable
 def vector_norm(x: Tensor, p: float, dims: Shape, keepdim: bool) -> Tensor:
     """The p-norm of the elements along `dims`, of a tensor that is no narrow float."""
     if p == 2:
@@ -67,6 +69,7 @@ def vector_norm(x: Tensor, p: float, dims: Shape, keepdim: bool) -> Tensor:
     return P_NORM(x, dims=dims, keepdim=keepdim, p=p)
 
 
+@deferrable
 @numpy_keywords
 def norm(
     input: Tensor,

@@ -15,6 +15,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.autocast import in_float32
 from autobit.core.base import layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.layout import Array, Shape
 from autobit.core.modes import autocasting
 from autobit.core.shapes import as_int, wrap_dim
@@ -202,6 +203,7 @@ def _scan(op: Op, input: Tensor, dim: int, dtype: dtypes.dtype | None, out: Out)
     return deliver(op.name, op(terms, dim=dim, step=1) if terms.ndim else terms.clone(), out)
 
 
+@deferrable
 @numpy_keywords
 def cumsum(
     input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None, out: Out = None

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from autobit.core import dtypes
+from autobit.core.deferring import deferrable
+from autobit.core.events import warn
 from autobit.core.layout import Shape
 from autobit.core.shapes import Dims
 from autobit.dispatch import FusedOp
@@ -62,6 +63,7 @@ def _mean(x: Tensor, dims: Shape, keepdim: bool) -> Tensor:
     return MEAN(x, dims=dims, keepdim=keepdim, divisor=reduced_count(x._layout.shape, dims))
 
 
+@deferrable
 @numpy_keywords
 def mean(
     input: Tensor,
@@ -189,10 +191,9 @@ def _dispersion(
     check_inexact(op, input)
     count = reduced_count(input._layout.shape, dims)
     if count <= correction:
-        warnings.warn(
+        warn(
             f"{op}: {count} elements with correction={correction} leave no degrees of freedom; "
-            "pass a smaller correction",
-            stacklevel=4,
+            "pass a smaller correction"
         )
     freedom = max(count - correction, 0)
     spread_of = DEVIATION if op.startswith("std") else VARIANCE
@@ -200,6 +201,7 @@ def _dispersion(
     return narrowed(result, input), dims
 
 
+@deferrable
 @numpy_keywords
 def var(
     input: Tensor,
@@ -217,6 +219,7 @@ def var(
     return deliver("var", _dispersion("var", input, dim, unbiased, keepdim, correction)[0], out)
 
 
+@deferrable
 @numpy_keywords
 def std(
     input: Tensor,

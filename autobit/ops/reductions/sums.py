@@ -13,9 +13,10 @@ import numpy as np
 from autobit.bits import BitPolicy
 from autobit.core import dtypes
 from autobit.core.base import layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.layout import Array, Layout, Shape
 from autobit.core.shapes import Dims, as_shape, reduced_shape, wrap_dims
-from autobit.dispatch import Op, Operands, Params, Traits
+from autobit.dispatch import Op, Traits
 from autobit.ir.scalar.expression import identity
 from autobit.ops.copies.writes import Out, deliver
 from autobit.ops.pointwise.selection import WHERE
@@ -57,12 +58,6 @@ class Reduction(Op):
         super().__init__(name, kernel, rule, bits=BitPolicy.NATIVE, **traits)
         self.ufunc, self.term = ufunc, term
 
-    def bound(self, operands: Operands, params: Params, target: Tensor | None, result: Any) -> Any:
-        (x,), dims, dtype = operands, params["dims"], params["dtype"]._numpy
-        return fold_of(
-            self.ufunc, x._array, x._bits, dims, params["keepdim"], dtype, self.term
-        ).fresh
-
 
 class WideReduction(Op):
     """A `WideFold` over `dims` of an inexact operand `x`, which no step on the way overflows."""
@@ -83,9 +78,6 @@ class WideReduction(Op):
         traits["shape"] = shape
         super().__init__(name, kernel, rule, bits=BitPolicy.NATIVE, **traits)
         self.total = total
-
-    def bound(self, operands: Operands, params: Params, target: Tensor | None, result: Any) -> Any:
-        return functools.partial(self.total.compute, bits=operands[0]._bits, **params)
 
 
 def reduced_dims(op: str, input: Tensor, dim: Dims | None) -> Shape:
@@ -141,6 +133,7 @@ ALL = Reduction("all", np.logical_and)
 ANY_TRUE = Reduction("any", np.logical_or)
 
 
+@deferrable
 @numpy_keywords
 def sum(
     input: Tensor,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.autocast import in_float32
 from autobit.core.base import layout_of
+from autobit.core.events import warn
 from autobit.core.layout import Array
 from autobit.core.modes import autocasting
 from autobit.core.promotion import result_type
@@ -190,10 +190,7 @@ def istft(
     envelope = _overlap_add(window.square().expand(input.shape[-1], n_fft), hop)
     signal = as_result((signal / CHECKED_OVERLAP(envelope[start : start + length])).to(dtype))
     if missing := length - signal.shape[-1]:
-        warnings.warn(
-            f"istft: the frames end {missing} samples short of length={length}; the rest is zeros",
-            stacklevel=2,
-        )
+        warn(f"istft: the frames end {missing} samples short of length={length}; the rest is zeros")
         return pad(signal, (0, missing))
     return signal
 

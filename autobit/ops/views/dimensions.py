@@ -11,6 +11,7 @@ import numpy as np
 
 from autobit.bits import bits_of_conjugate
 from autobit.core.base import layout_of, rebind
+from autobit.core.deferring import deferrable_view
 from autobit.core.layout import Array, Layout, Shape, Window, broadcast_strides, restrided
 from autobit.core.modes import call_switched, current, grad_modes
 from autobit.core.shapes import MAX_DIMS, Dims, as_int, as_ints, wrap_dim, wrap_dims
@@ -148,6 +149,7 @@ def detach(input: Tensor) -> Tensor:
     return DETACH(input)
 
 
+@deferrable_view
 def permute(input: Tensor, *order: Any, dims: Sequence[int] | None = None) -> Tensor:
     """A view with the dimensions in this order."""
     ndim = layout_of("permute", input).ndim
@@ -159,6 +161,7 @@ def permute(input: Tensor, *order: Any, dims: Sequence[int] | None = None) -> Te
     return PERMUTE(input, dims=wrap_dims("permute", given, ndim))
 
 
+@deferrable_view
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """A view with two dimensions swapped."""
     ndim = layout_of("transpose", input).ndim
@@ -220,6 +223,7 @@ def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
 moveaxis = movedim
 
 
+@deferrable_view
 def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
     """A view that repeats dimensions of size 1, and adds leading ones. -1 keeps a size."""
     own = layout_of("expand", input).shape
@@ -261,6 +265,7 @@ def _dim_and_size(op: str, input: Tensor, dim: int) -> tuple[int, int]:
     return dim, shape[dim]
 
 
+@deferrable_view
 @numpy_keywords
 def select(input: Tensor, dim: int, index: int) -> Tensor:
     """The view at `index` of one dimension, which disappears."""
@@ -274,6 +279,7 @@ def select(input: Tensor, dim: int, index: int) -> Tensor:
     return SLICE(input, key=along(dim, index))
 
 
+@deferrable_view
 @numpy_keywords
 def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """The view of `length` positions of one dimension, from `start` on."""

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of, offset_of
+from autobit.core.deferring import deferrable_view
 from autobit.core.layout import Layout, Shape, Window, dense_strides
 from autobit.core.shapes import MAX_DIMS, Dims, as_ints, wrap_dim, wrap_dims
 from autobit.dispatch import ViewOp
 from autobit.ops.copies.conversion import converted
 from autobit.ops.reductions.numpy_keywords import numpy_keywords
 from autobit.ops.views.dimensions import in_place_view
+from autobit.tape.views import as_own
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -91,17 +93,17 @@ def reshaped(input: Tensor, shape: Shape) -> Tensor:
     """`reshape`, for a shape that is known to fit."""
     if input._layout.is_contiguous or _strides_under(input._layout, shape) is not None:
         return VIEW(input, shape=shape)
-    result = VIEW(converted(input, input._dtype, None), shape=shape)
-    result._base = None
-    return result
+    return as_own(VIEW(converted(input, input._dtype, None), shape=shape))
 
 
+@deferrable_view
 def reshape(input: Tensor, *sizes: Any, shape: Sequence[int] | None = None) -> Tensor:
     """The elements under another shape: a view where the strides allow it, else a copy."""
     wanted = as_ints("reshape", sizes if shape is None else (*sizes, shape))
     return reshaped(input, _inferred("reshape", wanted, layout_of("reshape", input).size))
 
 
+@deferrable_view
 def view(
     input: Tensor, *sizes: Any, size: Sequence[int] | None = None, dtype: dtypes.dtype | None = None
 ) -> Tensor:
@@ -145,6 +147,7 @@ def reshape_as(input: Tensor, other: Tensor) -> Tensor:
     return reshape(input, layout_of("reshape_as", other).shape)
 
 
+@deferrable_view
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """Merge a range of dimensions into one."""
     shape = layout_of("flatten", input).shape
@@ -177,6 +180,7 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     return view(input, shape[:dim] + _inferred("unflatten", parts, shape[dim]) + shape[dim + 1 :])
 
 
+@deferrable_view
 @numpy_keywords
 def squeeze(input: Tensor, dim: Dims | None = None, *more: int) -> Tensor:
     """A view without the dimensions of size 1: all of them, or those among `dim`."""
@@ -186,6 +190,7 @@ def squeeze(input: Tensor, dim: Dims | None = None, *more: int) -> Tensor:
     return VIEW(input, shape=tuple([n for d, n in enumerate(shape) if n != 1 or d not in dims]))
 
 
+@deferrable_view
 @numpy_keywords
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
     """A view with a new dimension of size 1."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, layout_of
+from autobit.core.deferring import deferrable_view
 from autobit.core.layout import Array, Layout, Shape, Window, check_room
 from autobit.core.shapes import as_int, as_ints, wrap_dim
 from autobit.dispatch import ViewOp, read
@@ -101,6 +102,7 @@ def _dim_and_size(op: str, input: Tensor, dim: int) -> tuple[int, int]:
     return dim, shape[dim]
 
 
+@deferrable_view
 @numpy_keywords
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """The views at each index of a dimension, which disappears."""
@@ -127,6 +129,7 @@ def _steps(op: str, size: int, step: int) -> list[int]:
     return [min(step, size - start) for start in range(0, size, step)]
 
 
+@deferrable_view
 def split(
     tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0
 ) -> tuple[Tensor, ...]:
@@ -156,6 +159,7 @@ def _positive(op: str, name: str, given: Any) -> int:
     return count
 
 
+@deferrable_view
 @numpy_keywords
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """At most `chunks` consecutive views of one size, the last perhaps smaller."""

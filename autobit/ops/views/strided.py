@@ -41,9 +41,6 @@ class WindowOp(ViewOp):
         (source,) = operands
         return window_on(source._storage, params["window"], offset_of(source) + params["offset"])
 
-    def bound(self, operands: Operands, params: Params, target: Tensor | None, result: Any) -> None:
-        """An array alone does not tell its storage."""
-
 
 def _scatter_window(x: Array, *, window: Layout, offset: int, whole: Layout) -> Array:
     memory, stored = np.zeros(whole.span, np.uint8), apply_bits(x, window.bits)

@@ -67,15 +67,17 @@ class CpuExecutable:
 
         jobs = jobs_from(first)
 
-        def run_kernels(arrays: Arrays) -> None:
+        def run_kernels(arrays: Arrays, done: list[int]) -> None:
             threaded = tuner is not None and tuner.threaded
             if threaded:
                 pool.wake(workers)
-            start, job = first, jobs[threaded]
-            while ran := launch(job, arrays):
+            # No Python runs between the kernels and the note, so Ctrl-C cannot part them.
+            done.extend(map(launch, (jobs[threaded],), (arrays,)))
+            start = first
+            while ran := done[-1]:
                 start += ran
                 on_failure(start - 1, arrays)
-                job = jobs_from(start)[threaded]
+                done[-1] = launch(jobs_from(start)[threaded], arrays)
 
         return run_kernels
 
@@ -89,7 +91,7 @@ def _must_be_disjoint(
     """Each input against the others and the fixed memory, where either is written."""
     used = {ref.buffer for step in steps for ref in step.refs}
     written = {x for step in steps for statement in step.group.statements for x in statement.writes}
-    inputs = [x for x in inputs if x in used]
+    inputs = [x for x in inputs if x in used and not x.is_apart]
     array = {**position, **dict.fromkeys(fixed, ABSOLUTE)}
     return [
         Disjoint(array[x], x.layout.span, array[other], fixed.get(other, 0), other.layout.span)

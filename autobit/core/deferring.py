@@ -1,0 +1,165 @@
+"""Where the engine meets the stream, which defers the calls of a loop that repeats.
+
+Note [The stream]
+While the stream is awake, `current.pulse.stream` is set in the main thread and `intercepted` is not
+empty, so every op and every `deferrable` function is offered to it. It may answer with a tensor
+that has only its layout. Such a tensor lacks the fields `_array`, `_storage`, `_node` and `_base`,
+and asking for one has the stream catch up. What is left to declare is the use of an ordinary
+tensor that a deferred call still needs: `before_use` and `before_change`.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterable
+from types import SimpleNamespace
+from typing import Any, ParamSpec, TypeVar
+
+from autobit.core.loading import load_module
+from autobit.core.modes import FIRST_PATIENCE, NEVER, current
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+# What these count for, in calls.
+BACKWARD_BEATS, READ_BEATS = 400, 20
+
+_main = SimpleNamespace(pulse=current.pulse)
+streams: list[Any] = []  # the one stream, once it has been loaded
+
+
+class Frozen(tuple[Any, ...]):
+    """Constants that the stream may take as one value."""
+
+    __slots__ = ()
+
+
+def _setting() -> str:
+    setting = os.environ.get("AUTOBIT_DEFER") or "auto"
+    if setting not in ("auto", "always", "never"):
+        raise ValueError(f"AUTOBIT_DEFER is {setting!r}; set it to auto, always or never")
+    return setting
+
+
+class Settings:
+    defer = _setting()
+    vetoes: frozenset[str] = frozenset()  # the names of the switches that forbid deferring
+
+
+def is_allowed() -> bool:
+    return Settings.defer != "never" and not Settings.vetoes
+
+
+def restart() -> None:
+    """Catch up and forget what was learnt, so that what follows depends on nothing before it."""
+    for stream in streams:
+        stream.restart()
+    _main.pulse.patience = 1 if Settings.defer == "always" else FIRST_PATIENCE
+
+
+def restart_in_main_thread() -> None:
+    if current.pulse is _main.pulse:
+        restart()
+
+
+def veto(switch: str, is_on: bool) -> None:
+    if is_on != (switch in Settings.vetoes):
+        Settings.vetoes ^= {switch}
+        restart()
+
+
+def wake() -> None:
+    """For a thread whose patience has run out. Only the main one is served."""
+    pulse = current.pulse
+    pulse.patience = NEVER
+    if threading.current_thread() is threading.main_thread():
+        _main.pulse = pulse
+        if pulse.is_held:
+            pulse.patience = READ_BEATS
+        elif is_allowed():
+            load_module("autobit.stream.cursor").STREAM.wake(pulse)
+
+
+def awake(beats: int) -> Any:
+    """The stream, if this thread's calls go to it. Otherwise its wait grows shorter."""
+    pulse = current.pulse
+    if pulse.stream is None:
+        pulse.patience -= beats
+        if pulse.patience <= 0:
+            wake()
+    return pulse.stream
+
+
+def _offering(function: Callable[Arguments, Result], is_view: bool) -> Callable[Arguments, Result]:
+    @functools.wraps(function)
+    def offered(*args: Any, **kwargs: Any) -> Result:
+        pulse = current.pulse
+        if (stream := pulse.stream) is not None:
+            if is_view and args and stream.is_apart(args[0]):
+                return function(*args, **kwargs)
+            return stream.call(function, args, kwargs)
+        pulse.patience -= 1
+        if pulse.patience <= 0:
+            wake()
+        return function(*args, **kwargs)
+
+    return offered
+
+
+def deferrable(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Let the stream take a call as a whole, and so skip its checks when they have passed before.
+
+    The function must depend on its arguments and the modes alone, and change only tensors.
+    """
+    return _offering(function, False)
+
+
+def deferrable_view(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """The same for one that picks from its first argument, perhaps at another place each time."""
+    return _offering(function, True)
+
+
+def as_one_call(function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result:
+    """Call a function that works on the fields of tensors, as a whole or after catching up."""
+    stream = current.pulse.stream
+    if stream is None:
+        return function(*args, **kwargs)
+    return stream.call(function, args, kwargs, stream.plainly)
+
+
+def plainly(function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result:
+    """Catch up, and call a function whose ops all run at once."""
+    pulse = current.pulse
+    if pulse.stream is not None:
+        return pulse.stream.plainly(function, args, kwargs)
+    was_held = pulse.is_held
+    try:
+        pulse.is_held = True
+        return function(*args, **kwargs)
+    finally:
+        pulse.is_held = was_held
+
+
+def catch_up(reason: str) -> None:
+    """Run all that has been deferred, in any thread."""
+    for stream in streams:
+        stream.trace.close(reason)
+
+
+def before_use(read: Iterable[Any], written: Any = None) -> None:
+    """For a kernel that runs at once: catch up if the order of the two would matter."""
+    for stream in streams:
+        stream.trace.give_way(read, written)
+
+
+def before_change(tensor: Any) -> None:
+    """For a change to the fields of a tensor, or a handing out of its address."""
+    if tensor._trace is not None:
+        tensor._trace.complete(tensor)
+    for stream in streams:
+        stream.trace.give_way((), tensor)
+
+
+restart()

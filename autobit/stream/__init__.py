@@ -1,0 +1,1 @@
+"""Speed for loops that nobody has compiled. See Note [The stream], and docs/architecture.md."""

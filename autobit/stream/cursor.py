@@ -1,0 +1,481 @@
+"""The stream: it follows each call down the tree, and defers it, records it or merely runs it."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autobit.core import deferring, dtypes
+from autobit.core.base import TensorBase, without_fields, wrap
+from autobit.core.layout import Array
+from autobit.core.loading import load_module
+from autobit.core.modes import NEVER, Pulse, autocasting, current, inferring, intercepted
+from autobit.core.trees import leaves_of
+from autobit.dispatch import Op, ViewOp
+from autobit.ops.copies.writes import write_unrecorded
+from autobit.ops.pointwise.kind import Pointwise
+from autobit.stream import keys
+from autobit.stream.keys import UNKNOWN, describe
+from autobit.stream.links import Link
+from autobit.stream.policy import Policy
+from autobit.stream.trace import CLOSED, CLOSING, DEFERRING, RECORDING, WATCHING, Trace, lock
+from autobit.stream.tree import Key, Step
+from autobit.tape.nodes import Leaf, Node
+from autobit.tape.views import node_of
+from autobit.tensor import Tensor
+
+Function = Callable[..., Any]
+# What to do with a call that the stream does not take.
+Otherwise = Callable[[Function, Any, dict[str, Any]], Any]
+
+_MOST_STEPS, _LONGEST_TRACE = 16_384, 4096
+# A trace with no tape and no read is cut where it seems to start again, once it is this long.
+_SHORTEST_CYCLE = 48
+_MOST_SIZES = 3  # a call that has had other integers more often than this is opened
+_NO_KEYWORDS: dict[str, Any] = {}
+_new, _reference = object.__new__, weakref.ref
+
+
+def _opened(function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
+    """The calls inside it come to the stream one by one."""
+    return function(*args, **kwargs)
+
+
+def _declined(function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
+    return NotImplemented
+
+
+def _look_at(tensor: Tensor, lends: bool) -> None:
+    """Marks a read in the tree."""
+
+
+def _is_in_a_mode() -> bool:
+    return bool(
+        current.listeners
+        or current.interceptors
+        or current.vmaps
+        or current.duals
+        or current.saving
+    )
+
+
+def _tensors_in(*trees: Any) -> list[Tensor]:
+    return [x for x in leaves_of(trees) if isinstance(x, Tensor)]
+
+
+class Stream:
+    def __init__(self) -> None:
+        self.pulse = Pulse()
+        self.is_awake = self._is_flagged = False
+        self._new_debt: Any = None
+        self._forget()
+
+    def _forget(self) -> None:
+        self.root, self.policy, self._step_count = Step(None, ()), Policy(), 0
+        self.trace = Trace(self.root)
+
+    def restart(self) -> None:
+        with lock:
+            self.trace.close("restart")
+            self.is_awake, self.pulse.stream = False, None
+            self._flag(False)
+            self._forget()
+
+    def wake(self, pulse: Pulse) -> None:
+        if not self.is_awake:
+            self.pulse, self.is_awake = pulse, True
+            self._flag(True)
+            pulse.stream = self
+
+    def _flag(self, wanted: bool) -> None:
+        """In this order, Ctrl-C can only leave `intercepted` too long, which is merely slow."""
+        if wanted and not self._is_flagged:
+            intercepted.append(None)
+            self._is_flagged = True
+        elif self._is_flagged and not wanted:
+            self._is_flagged = False
+            intercepted.pop()
+
+    def end_trace(self, reason: str) -> None:
+        trace = self.trace
+        if not trace.step.depth and trace.state == DEFERRING:
+            return
+        trace.close(reason)
+        if self.trace is not trace:
+            return
+        self.trace, policy = Trace(self.root), self.policy
+        if trace.step.depth:
+            turns, deferred = (trace.turn, self.trace.turn), trace.flushed == trace.step.depth
+            policy.note_end(
+                trace.step, turns, deferred=deferred, fused=deferred and trace.was_fused
+            )
+        if self._step_count > _MOST_STEPS:
+            self._step_count = self.root.prune()
+            if self._step_count > _MOST_STEPS // 2 and not policy.is_eager:
+                policy.ripe_ends = NEVER
+            elif self._step_count > _MOST_STEPS // 2:
+                self._forget()
+        if patience := policy.sleep():
+            self.is_awake, self.pulse.stream, self.pulse.patience = False, None, patience
+            self._flag(False)
+
+    def _aside(self, function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
+        """Make a call that the stream does not see. With nothing pending, it runs at full speed."""
+        pulse = self.pulse
+        was_held = pulse.is_held
+        try:
+            pulse.stream, pulse.is_held = None, True
+            if self.trace.debt is None and self.trace.state != RECORDING:
+                self._flag(False)
+            return function(*args, **kwargs)
+        finally:
+            pulse.is_held = was_held
+            if self.is_awake:
+                self._flag(True)
+                pulse.stream = self
+
+    def plainly(self, function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
+        self.end_trace("plain")
+        return self._aside(function, args, kwargs)
+
+    def is_apart(self, x: Any) -> bool:
+        """Whether a view of this has nothing to do with the trace, or with any tape."""
+        if not isinstance(x, TensorBase):
+            return True
+        return x._trace is not self.trace and not (current.recording and x.requires_grad)  # type: ignore[attr-defined]
+
+    def _concerns(self, operands: Sequence[Any]) -> bool:
+        trace = self.trace
+        return any(
+            isinstance(x, TensorBase) and (trace.involves(x) or not self.is_apart(x))
+            for x in operands
+        )
+
+    def _unless_apart(self, op: Function, operands: Any, params: dict[str, Any]) -> Any:
+        if self._concerns(operands):
+            self.end_trace("plain")
+        return self._aside(op, operands, params)
+
+    def call_op(self, op: Op, operands: Any, params: dict[str, Any]) -> Any:
+        """Some ops gain nothing from waiting, and run at once if they can."""
+        if op.elementwise:
+            pass
+        elif isinstance(op, ViewOp):
+            source = operands[0]
+            if source._trace is not self.trace and (op.derivative is None or self.is_apart(source)):
+                if len(intercepted) > 1 or source._dual is not None:
+                    return self._aside(op, operands, params)
+                result = op.execute(operands, params)
+                op.connect(operands, params, result)
+                return result
+        elif op.is_users or not op.static_shape or "device" in params:
+            return self.plainly(op, operands, params)
+        elif not op.is_composite and (op.can_fail or not op.repeatable):
+            if not self._concerns(operands):
+                return self._aside(op, operands, params)
+        elif not self.trace.step.has_tape and not any(isinstance(x, TensorBase) for x in operands):
+            return self._aside(op, operands, params)
+        return self.call(op, operands, params, self._unless_apart)
+
+    def call(
+        self,
+        function: Function,
+        args: Any,
+        kwargs: dict[str, Any],
+        otherwise: Otherwise = _opened,
+        admits: Callable[[], bool] | None = None,
+    ) -> Any:
+        """`admits` is asked before the function really runs."""
+        trace = self.trace
+        if trace.state >= CLOSING or (len(intercepted) > 1 and _is_in_a_mode()):
+            self.end_trace("mode")
+            if _is_in_a_mode() or not self.is_awake:
+                return self._declined(function, args, kwargs, otherwise)
+            trace = self.trace
+        at = trace.step
+        if len(trace.inputs) != at.input_count or len(trace.results) != at.result_count:
+            trace.rewind()
+        key = [function, current.recording, dtypes._default]
+        for x in args:
+            if type(x) is Tensor and x._trace is trace:
+                key.append(x._place)
+            else:
+                describe(x, key, trace)
+        if kwargs:
+            for name, x in kwargs.items():
+                key.append(name)
+                describe(x, key, trace)
+        if (inferring and current.inference) or (autocasting and current.autocast):
+            key.append((current.grad_enabled, current.inference, current.autocast))
+            key.append(current.autocast_dtype)
+        step: Any = at.children.get(tuple(key))
+        if step is None or not step.is_live or trace.state != DEFERRING:
+            return self._off_the_path(tuple(key), step, function, args, kwargs, otherwise, admits)
+
+        if (layout := step.entry.only) is None:
+            return self._defer(step, function, args, kwargs, otherwise, admits)
+        result: Tensor = _new(Tensor)
+        result._layout, result._dtype, result._bits = layout, step.entry.dtype, layout.bits
+        result._grad = result._dual = None
+        result._trace, result._place = trace, at.result_count
+        trace.results.append(_reference(result))
+        # No call comes between the test and the step, so neither can a thread or a signal.
+        if trace.state == DEFERRING and trace.step is at:
+            trace.step = step
+            return result
+        return self.call(function, args, kwargs, otherwise, admits)
+
+    def _declined(
+        self, function: Function, args: Any, kwargs: dict[str, Any], otherwise: Otherwise
+    ) -> Any:
+        """For a call after the trace has ended, which is to be made as a whole."""
+        return (self.plainly if otherwise is _opened else otherwise)(function, args, kwargs)
+
+    def _defer(self, step: Step, function: Function, args: Any, *others: Any) -> Any:
+        trace, entry = self.trace, step.entry
+        assert entry is not None
+        with lock:
+            if trace.state != DEFERRING or trace.step is not step.parent:
+                return self.call(function, args, *others)
+            debt = trace.debt = trace.debt or self._new_debt(trace)
+            if entry.runs_earlier_calls:
+                debt.flush()
+            for feed in entry.feeds:
+                feed(trace)
+            inputs, results, made = trace.inputs, trace.results, []
+            for layout in entry.layouts:
+                made.append(tensor := without_fields(layout))
+                tensor._trace, tensor._place = trace, len(results)
+                results.append(_reference(tensor))
+            result = entry.result.among(inputs, results)
+            if trace.state != DEFERRING or trace.step is not step.parent:
+                return self.call(function, args, *others)
+            trace.step = step
+            if entry.may_fail and not debt.flush():
+                self.end_trace("failure")
+                return self._declined(function, args, *others[:2])
+            for n, count in entry.writes:
+                inputs[n].storage.version += count
+            if entry.gains_history is not None:
+                trace.take_input(entry.gains_history, hides_node=True)
+            if entry.runs_at_once and not entry.may_fail:
+                debt.flush()
+        return result
+
+    def _off_the_path(
+        self,
+        key: Key,
+        step: Step | None,
+        function: Function,
+        args: Any,
+        kwargs: dict[str, Any],
+        otherwise: Otherwise,
+        admits: Callable[[], bool] | None,
+    ) -> Any:
+        trace = self.trace
+        at = trace.step
+        if step is None:
+            if any(x is UNKNOWN for x in key):
+                return otherwise(function, args, kwargs)
+            if at.children and self._has_changing_numbers(at, key, function, otherwise):
+                if otherwise is _opened:
+                    return function(*args, **kwargs)
+                if (live := _with_numbers_as_tensors(function, args)) is not None:
+                    return self.call(function, live, kwargs, otherwise, admits)
+                if isinstance(function, Op) and not _tensors_in(args):
+                    return self._aside(function, args, kwargs)
+            step = self._grow(at, key, _tensors_in(args, kwargs))
+        if step.is_cut:
+            self.end_trace("cut")
+            if not self.is_awake:
+                return self._declined(function, args, kwargs, otherwise)
+            return self.call(function, args, kwargs, otherwise, admits)
+        if step.is_refused:
+            return otherwise(function, args, kwargs)
+
+        records = step.is_ripe and step.entry is None and not step.head.rest
+        if trace.state == DEFERRING:
+            self._catch_up(trace, RECORDING if records else WATCHING)
+        elif not records and trace.state == RECORDING:
+            trace.state, trace.recorder = WATCHING, None
+        if trace.state >= CLOSING or trace.step is not at:
+            return self.call(function, args, kwargs, otherwise, admits)
+        if admits is not None and not admits():
+            return otherwise(function, args, kwargs)
+        return self._run(trace, step, function, args, kwargs)
+
+    def _has_changing_numbers(
+        self, at: Step, key: Key, function: Function, otherwise: Otherwise
+    ) -> bool:
+        blank = keys.without_numbers(key)
+        if blank not in at.changing and blank != key:
+            latest = [x for x, _ in zip(reversed(at.children), range(2 * _MOST_SIZES))]
+            alike = [x for x in latest if x[0] is function and keys.without_numbers(x) == blank]
+            is_patient = otherwise is _opened and len(alike) < _MOST_SIZES
+            if alike and (not is_patient or keys.differ_in_fractions(alike[0], key)):
+                at.changing |= {blank}
+        return blank in at.changing
+
+    def _grow(self, at: Step, key: Key, tensors: list[Tensor]) -> Step:
+        """The tape starts a trace of its own, so that a step is found whatever came before it."""
+        has_tape = at.has_tape or (current.recording and any(x.requires_grad for x in tensors))
+        step = at.children[key] = Step(at, key, has_tape)
+        self._step_count += 1
+        step.is_ripe = step.is_ripe_end = self.policy.is_eager
+        if at.depth >= _LONGEST_TRACE or (at.depth and has_tape and not at.has_tape):
+            step.is_cut = True
+        elif at.depth >= _SHORTEST_CYCLE and not has_tape and key[0] is at.head.key[0]:
+            step.is_cut = not tensors or tensors[0]._layout in at.head.key
+        return step
+
+    def _catch_up(self, trace: Trace, state: int) -> None:
+        """Stop deferring, and go on down the tree with ordinary tensors."""
+        with lock:
+            if trace.state != DEFERRING:
+                return
+            if (debt := trace.debt) is not None:
+                trace.state = CLOSING
+                trace.step.head.misfortune += 1
+                recorder = debt.pay(goes_on=True)
+                if trace.state != CLOSING:
+                    return
+                trace.debt, trace.arrays, trace.flushed = None, {}, 0
+                trace.recorder = recorder if state == RECORDING else None
+            trace.state = state
+
+    def _run(
+        self, trace: Trace, step: Step, function: Function, args: Any, kwargs: dict[str, Any]
+    ) -> Any:
+        input_count, records = len(trace.inputs), trace.state == RECORDING
+        try:
+            if records:
+                self._new_debt = load_module("autobit.stream.debts").Debt
+                record = load_module("autobit.stream.recording").record
+                result = self._aside(record, (trace, step, function, args, kwargs), _NO_KEYWORDS)
+            else:
+                result = self._aside(function, args, kwargs)
+                trace.take_results(result, args)
+        except BaseException:
+            trace.close("error")
+            raise
+        if records and step.entry is None:
+            step.is_refused = True
+            trace.close("refused")
+        elif trace.state != CLOSED:
+            step.input_count, step.result_count = input_count, len(trace.results)
+            trace.step, step.is_live = step, step.is_live or records
+        else:
+            step.entry = None if records else step.entry
+        return result
+
+    def pause_here(self) -> bool:
+        """End the trace, unless its tape has been seen to be needed later. True if it goes on."""
+        step = self.trace.step
+        step.may_go_on = True
+        if not step.goes_on:
+            self.end_trace("read")
+        return step.goes_on
+
+    def read(self, tensor: Tensor, lends: bool) -> Array | None:
+        """Give a tensor its values; or return its array, if it stays without its fields."""
+        if not self.trace.involves(tensor):
+            return None
+        self.call(_look_at, (tensor, lends), _NO_KEYWORDS, self.plainly)
+        trace = self.trace
+        if self.pause_here() and (debt := trace.debt) is not None:
+            with lock:
+                debt.flush()
+                if trace.state == DEFERRING and tensor._trace is trace and tensor._place >= 0:
+                    return debt.values_of(tensor, lends=lends)
+        return None
+
+    def has_made(self, tensor: Tensor) -> bool:
+        return tensor._trace is self.trace and tensor._place >= 0
+
+    def make_leaf(self, function: Function, tensor: Tensor) -> None:
+        """Have `function` make a leaf of a tensor that the trace has made."""
+        if not self.trace.step.has_tape:
+            self.plainly(function, (tensor,), _NO_KEYWORDS)
+            return
+        self.call(function, (tensor,), _NO_KEYWORDS, self.plainly)
+        if tensor._trace is self.trace:
+            self.trace.leaves.append((tensor, None))
+
+    def leaves(self) -> list[Tensor]:
+        """Those that a deferred backward pass may reach: still leaves, and with no hooks."""
+        trace = self.trace
+        if trace.state >= CLOSING:
+            return []
+        trace.rewind()
+        is_deferring = trace.debt is not None
+        return [
+            x
+            for x, node in trace.leaves
+            if (node is None and is_deferring)
+            or (type(own := x._node) is Leaf and node in (own, None) and own.watchers is None)
+        ]
+
+    def offer(self, function: Function, args: Any) -> Any:
+        """The result of a call, or NotImplemented if the stream does not take it."""
+        return self.call(function, args, _NO_KEYWORDS, _declined)
+
+    def differentiate(
+        self, function: Function, roots: Any, leaves: list[Tensor], *others: Any
+    ) -> Any:
+        """`function(roots, leaves, *others)`, a backward pass; or else NotImplemented."""
+        args = roots, leaves, *others
+        return self.call(
+            function, args, _NO_KEYWORDS, _declined, lambda: self._is_own_tape(roots, leaves)
+        )
+
+    def after_backward(self, retains_tape: bool) -> None:
+        if not retains_tape:
+            self.pause_here()
+
+    def _is_own_tape(self, roots: Any, leaves: list[Tensor]) -> bool:
+        """Whether the trace's keys tell all that a backward pass would meet."""
+        trace, oldest = self.trace, self.policy.oldest_turn
+        foreign = {x.node for x in trace.inputs if type(x.node) is not Leaf}
+        known = {x._node for x in leaves}
+        pending: list[Node | None] = [node_of(x) for x in _tensors_in(roots)]
+        seen: set[Node | None] = {None}
+        earlier, is_own = [], True
+        for node in pending:
+            if node is None or node in seen:
+                continue
+            seen.add(node)
+            if type(node) is Leaf:
+                is_own = is_own and node in known
+                continue
+            if node.turn > trace.turn and type(node) is not Link:
+                earlier.append(node.turn)
+            if node.turn > trace.turn or node in foreign or node.watchers is not None:
+                is_own = False
+            if node.turn <= max(oldest, trace.turn) or not oldest:
+                pending += node.parents if oldest or is_own else ()
+        if earlier:
+            self.policy.note_needed(earlier)
+        return is_own
+
+
+def _with_numbers_as_tensors(function: Function, args: Any) -> Any:
+    """The arguments of a pointwise op, with a 0-dim tensor for each number; or None."""
+    start = 3 if function is write_unrecorded else 0
+    if not isinstance(args[0] if start else function, Pointwise):
+        return None
+    op: Any = args[0] if start else function
+    carrier, live = keys.carrier_of([*args[start + op.typing.masks :]]), [*args]
+    for n, x in enumerate(args):
+        if keys.is_number(x):
+            if carrier is None or not (x == 0 or 1e-30 < abs(x) < 1e18):
+                return None
+            is_complex = isinstance(x, (complex, np.complexfloating))
+            live[n] = wrap(np.array(x, (carrier if is_complex else carrier.to_real())._numpy))
+    return None if all(map(lambda x, y: x is y, live, args)) else live
+
+
+STREAM = Stream()
+deferring.streams.append(STREAM)

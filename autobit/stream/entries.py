@@ -1,0 +1,105 @@
+"""What is known of a call once it has been recorded."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from autobit.core.base import TensorBase
+from autobit.core.layout import Layout
+from autobit.core.trees import Outline, flatten, unflatten
+from autobit.ir.statements import Buffer, Call
+
+if TYPE_CHECKING:
+    from autobit.dispatch import Op
+    from autobit.stream.handover import Handover
+    from autobit.stream.pieces import Piece
+    from autobit.stream.trace import Trace
+
+
+class Place(int):
+    """A tensor of a trace: a result from 0 up, or an input from -1 down."""
+
+    __slots__ = ()
+
+
+class Template(NamedTuple):
+    """Nested containers, with a `Place` for each tensor."""
+
+    outline: Outline
+    leaves: list[Any]
+
+    def filled(self, tensor_at: Callable[[int], Any]) -> Any:
+        leaves = [tensor_at(x) if type(x) is Place else x for x in self.leaves]
+        return unflatten(self.outline, iter(leaves))
+
+    def among(self, inputs: list[Any], results: list[Any]) -> Any:
+        """`filled` from a trace's lists."""
+        leaves = [
+            x if type(x) is not Place else results[x]() if x >= 0 else inputs[~x][0]
+            for x in self.leaves
+        ]
+        return leaves[0] if self.outline is None else unflatten(self.outline, iter(leaves))
+
+    def places_in(self, tree: Any) -> list[tuple[int, Any]]:
+        """Each tensor of a tree like this one, after its place."""
+        leaves: list[Any] = []
+        flatten(tree, leaves, holds_tensors)
+        return [pair for pair in zip(self.leaves, leaves) if type(pair[0]) is Place]
+
+
+def holds_tensors(tree: Any) -> bool:
+    """Whether a template takes it apart. A tuple of constants stays whole."""
+    if type(tree) is dict or type(tree) is list:
+        return True
+    return isinstance(tree, tuple) and any(
+        isinstance(x, TensorBase) or holds_tensors(x) for x in tree
+    )
+
+
+class InputForm(NamedTuple):
+    """An `Input` without its memory."""
+
+    layout: Layout
+    kind: int
+    buffer: Buffer
+    first_on_root: int
+    first_on_storage: int
+
+
+@dataclass(eq=False, slots=True)
+class Entry:
+    # How to make the call again, and the buffers that each op in it then returns.
+    function: Callable[..., Any]
+    arguments: Template
+    modes: dict[str, Any]
+    inputs: list[InputForm]
+    made: list[tuple[Op, Any]]
+
+    # What it returns: the layout of each new tensor, and whether that requires a gradient.
+    result: Template
+    layouts: list[Layout]
+    requires_grad: list[bool]
+
+    calls: list[Call]
+    # What cannot wait: draws, and copies of memory that NumPy can reach. Each fills a buffer.
+    feeds: list[Callable[[Trace], None]]
+    writes: list[tuple[int, int]]  # an input, and how far its version moves
+    lent: set[Buffer]  # those of the calls that NumPy can reach
+    gains_history: int | None  # an input that a recorded write gives a new node
+    # Whether this call or one before it has made an older tensor require a gradient.
+    has_changed_flags: bool
+
+    runs_earlier_calls: bool  # first, since they see the same memory through another buffer
+    runs_at_once: bool
+    may_fail: bool
+
+    # The layout of its result, if making that is all there is to do.
+    only: Layout | None = None
+    dtype: Any = None
+
+    # For a trace that stops here. Handovers are found by the results that are still alive.
+    piece: Piece | None = None
+    handovers: dict[tuple[int, ...], Handover] = field(default_factory=dict)
+    flags_here: list[bool] | None = None

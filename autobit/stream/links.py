@@ -1,0 +1,39 @@
+"""An edge from one trace's tape to another's that has not been built."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from autobit.tape.nodes import Grads, Node, Parents, next_turn
+from autobit.tensor import Tensor
+
+
+class Link(Node):
+    """It passes a gradient on. It is never a tensor's own node, so it has no hooks."""
+
+    __slots__ = ("position", "tape")
+
+    def __init__(self, tensor: Tensor, tape: Any, position: int) -> None:
+        self.shape, self.dtype, self.levels = tensor._layout.shape, tensor._dtype, ()
+        self.turn, self.watchers = next_turn(), None
+        self.tape, self.position = tape, position
+
+    @property
+    def target(self) -> Node:
+        return self.tape.node_at(self.position)
+
+    @property
+    def parents(self) -> Parents:  # type: ignore[override]
+        return (self.target,)
+
+    def backward(self, grad: Tensor, needs: Parents) -> Grads:
+        return (grad,)
+
+    def shown(self) -> Node:
+        return self.target
+
+    def stands_for(self, node: Node | None) -> bool:
+        """Without building anything."""
+        if type(node) is Link:
+            return node.tape is self.tape and node.position == self.position
+        return self.tape.built is not None and self.target is node

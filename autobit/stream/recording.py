@@ -1,0 +1,223 @@
+"""Running a call for the last time, to note what it does."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from autobit.compiler.recorder import Recorder
+from autobit.core.dtypes import FROM_NUMPY
+from autobit.core.layout import Array
+from autobit.core.modes import current, interceptors
+from autobit.core.storage import lent, memory_of
+from autobit.core.trees import flatten
+from autobit.dispatch import Op, Operands, Params
+from autobit.ir.statements import Buffer, Call, Ref
+from autobit.stream.entries import Entry, InputForm, Place, Template, holds_tensors
+from autobit.stream.trace import TANGLED, VIEW, Trace
+from autobit.stream.tree import Step
+from autobit.tape.views import node_of
+from autobit.tensor import Tensor
+
+MODES = ("grad_enabled", "inference", "recording", "autocast", "autocast_dtype")
+# A copy of more bytes costs more than running the pending calls at once.
+_LARGEST_COPY = 1 << 18
+_CONSTANTS = (type(None), bool, int, str)
+
+
+class EntryRecorder(Recorder):
+    """It lasts for a whole trace, and its lists for one call."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.inputs: list[InputForm] = []
+        self.made: list[tuple[Op, Any]] = []
+        self.lent: set[Buffer] = set()
+        self.refusal: str | None = None
+
+    def refuse(self, what: str, remedy: str) -> None:
+        self.refusal = self.refusal or what
+
+    def meets_fixed_memory(self, tensor: Tensor) -> None:
+        self.refuse("it uses a tensor that is not among its arguments", "")
+
+    def record(self, op: Op, operands: Operands, params: Params, target: Tensor | None) -> Any:
+        if op.is_users or not (op.repeatable or "generator" in params):
+            self.refuse(f"{op.name} has effects of its own", "")
+        for x in (*operands, target):
+            if isinstance(x, Tensor) and id(x._storage.root) in lent:
+                self.lent.add(self.ref_of(x).buffer)
+        result = super().record(op, operands, params, target)
+        if type(result) is tuple:
+            self.made.append((op, tuple([self.ref_of(x).buffer for x in result])))
+        elif target is None:
+            self.made.append((op, self.ref_of(result).buffer))
+        return result
+
+
+def record(
+    trace: Trace, step: Step, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]
+) -> Any:
+    """Make the call, and give the step its entry, unless the call cannot be deferred."""
+    recorder = trace.recorder = trace.recorder or EntryRecorder()
+    recorder.calls, recorder.made, recorder.lent, recorder.refusal = [], [], set(), None
+    inputs, first_new = trace.inputs, len(recorder.inputs)
+    for x in inputs[first_new:]:
+        if x.first_on_root >= first_new and recorder.knows(x.storage.root):
+            recorder.refuse("an argument shares memory with a result", "")
+        buffer = recorder.declare_input(x.tensor)
+        recorder.inputs.append(InputForm(x.tensor._layout, x.kind, buffer, *x[-2:]))
+
+    tensors: list[Tensor] = []
+    arguments = _template((args, kwargs), trace, tensors)
+    versions = {id(x._storage): x._storage.version for x in tensors}
+    flags = [x.requires_grad for x in tensors]
+    modes = {name: getattr(current, name) for name in MODES}
+    current.pulse.has_warned = False
+    with interceptors((recorder,)):
+        result = function(*args, **kwargs)
+    if current.pulse.has_warned or recorder.refusal or trace.inputs is not inputs:
+        return result
+
+    new = trace.take_results(result, args)
+    returned: list[Tensor] = []
+    outcome = _template(result, trace, returned)
+    known = {id(x) for x in (*tensors, *new)}
+    tangled = {id(x.base) for x in inputs if x.kind & TANGLED}
+    for x in new:
+        recorder.ref_of(x)
+        if x._base is not None and id(x._base) in tangled:
+            return result
+    if recorder.refusal or not known.issuperset(map(id, returned)):
+        return result
+    if not all(type(x) is Place or isinstance(x, _CONSTANTS) for x in outcome.leaves):
+        return result
+
+    written = {ref.buffer for call in recorder.calls if call.in_place for ref in call.results}
+    roots = {x.first_on_root for x in recorder.inputs if x.buffer in written}
+    sharing = [n for n, x in enumerate(inputs) if x.first_on_root in roots] if roots else []
+    gains_history = None
+    for n in sharing:
+        x, kind = inputs[n].tensor, inputs[n].kind
+        if x._trace is trace and x._place == ~n:
+            if sum(inputs[k].first_on_root == inputs[n].first_on_root for k in sharing) > 1:
+                return result
+            gains_history = n
+        elif kind & TANGLED or (kind & VIEW and node_of(x)) or trace.has_new_node(n):
+            return result
+
+    before = step.parent and step.parent.entry
+    calls, feeds, may_fail, at_once = _what_can_wait(recorder, written)
+    step.entry = entry = Entry(
+        function=function,
+        arguments=arguments,
+        modes=modes,
+        inputs=recorder.inputs[first_new:],
+        made=recorder.made,
+        result=outcome,
+        layouts=[x._layout for x in new],
+        requires_grad=[x.requires_grad for x in new],
+        calls=calls,
+        feeds=feeds,
+        writes=[
+            (n, x.storage.version - versions[id(x.storage)])
+            for n in sharing
+            if (x := inputs[n]).first_on_storage == n and id(x.storage) in versions
+        ],
+        lent=recorder.lent if at_once else set(),
+        gains_history=gains_history,
+        has_changed_flags=bool(before and before.has_changed_flags)
+        or flags != [x.requires_grad for x in tensors],
+        runs_earlier_calls=_clashes(step, recorder.inputs, calls),
+        runs_at_once=at_once,
+        may_fail=may_fail,
+    )
+    is_busy = feeds or entry.writes or at_once or entry.runs_earlier_calls
+    if before and len(new) == 1 and result is new[0] and not is_busy:
+        entry.only, entry.dtype = result._layout, FROM_NUMPY[result._layout.dtype]
+    return result
+
+
+def _template(tree: Any, trace: Trace, tensors: list[Tensor]) -> Template:
+    leaves: list[Any] = []
+    outline = flatten(tree, leaves, holds_tensors)
+    for n, x in enumerate(leaves):
+        if isinstance(x, Tensor):
+            tensors.append(x)
+            leaves[n] = Place(x._place if x._trace is trace else ~trace.seen.get(id(x), 0))
+    return Template(outline, leaves)
+
+
+def refs_in(call: Call) -> list[Ref]:
+    return [x for x in (*call.operands, *call.results) if type(x) is Ref]
+
+
+def moved(call: Call, buffers: dict[Buffer, Buffer]) -> Call:
+    """The call on other buffers, where there are any."""
+
+    def move(x: Any) -> Any:
+        return Ref(buffers[x.buffer], *x[1:]) if type(x) is Ref and x.buffer in buffers else x
+
+    return call._replace(
+        operands=tuple(map(move, call.operands)), results=tuple(map(move, call.results))
+    )
+
+
+def _what_can_wait(
+    recorder: EntryRecorder, written: set[Buffer]
+) -> tuple[list[Call], list[Callable[[Trace], None]], bool, bool]:
+    """The calls, the feeds, whether a call may fail, and whether the calls must run at once."""
+    calls = recorder.calls
+    may_fail = any(
+        (x.op.can_fail or not x.op.repeatable) and Ref in map(type, x.operands) for x in calls
+    )
+    if may_fail or any(x in written or x.layout.span > _LARGEST_COPY for x in recorder.lent):
+        return calls, [], may_fail, True
+    feeds = [functools.partial(_draw, x) for x in calls if not x.op.repeatable]
+    copies = {x: Buffer(x.layout) for x in recorder.lent}
+    inputs = {x.buffer: n for n, x in enumerate(recorder.inputs)} if copies else {}
+    feeds += [functools.partial(_copy, inputs.get(x, x), copy) for x, copy in copies.items()]
+    return [moved(x, copies) for x in calls if x.op.repeatable], [*feeds], False, False
+
+
+def _draw(call: Call, trace: Trace) -> None:
+    trace.arrays[call.results[0].buffer] = call.op.execute(call.operands, call.params)._array
+
+
+def _copy(source: Any, copy: Buffer, trace: Trace) -> None:
+    array: Array = trace.inputs[source].array if type(source) is int else trace.arrays[source]
+    if copy.layout.is_contiguous:
+        trace.arrays[copy] = array.copy()
+    else:
+        trace.arrays[copy] = copy.layout.over(memory_of(array).copy())
+
+
+def _clashes(step: Step, inputs: list[InputForm], calls: list[Call]) -> bool:
+    """Whether a buffer is written here or in pending calls, and another on its memory is used."""
+    root_of = {x.buffer: x.first_on_root for x in inputs}
+    if len(root_of) == len({*root_of.values()}):
+        return False
+
+    def uses(calls: Iterable[Call]) -> set[tuple[int, Buffer, bool]]:
+        return {
+            (root_of[x.buffer], x.buffer, call.in_place and x is call.results[0])
+            for call in calls
+            for x in refs_in(call)
+            if x.buffer in root_of
+        }
+
+    pending: list[Call] = []
+    for earlier in step.back_to(0):
+        if (entry := earlier.entry) is not None and earlier is not step:
+            if entry.runs_at_once:
+                break
+            pending += entry.calls
+            if entry.runs_earlier_calls:
+                break
+    before = uses(pending)
+    return any(
+        root == other_root and buffer is not other and (writes or other_writes)
+        for root, buffer, writes in uses(calls)
+        for other_root, other, other_writes in before
+    )

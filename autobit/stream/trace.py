@@ -1,0 +1,223 @@
+"""One pass along a path of the tree: the tensors that it has met, and what it still owes them."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import threading
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from autobit.core.base import TensorBase
+from autobit.core.device import CPU
+from autobit.core.dtypes import bfloat16
+from autobit.core.layout import Array, elsewhere
+from autobit.core.loaded_weights import is_loaded_bfloat16
+from autobit.core.storage import Storage, lent
+from autobit.core.trees import leaves_of
+from autobit.stream.keys import UNKNOWN
+from autobit.stream.links import Link
+from autobit.stream.tree import Step
+from autobit.tape.nodes import Leaf, Node, next_turn
+from autobit.tape.views import is_sealed, node_of
+from autobit.tensor import Tensor
+
+if TYPE_CHECKING:
+    from autobit.ir.statements import Buffer
+    from autobit.stream.debts import Debt
+    from autobit.stream.recording import EntryRecorder
+
+# A trace defers its calls, or runs them and records them, or runs them and follows the tree.
+DEFERRING, RECORDING, WATCHING, CLOSING, CLOSED = range(5)
+
+# The kind of an input is a sum of these.
+LEAF, TAPED, VIEW, TANGLED, LENT, READ_ONLY = (1 << n for n in range(6))
+
+# Held while deferred work runs. Any thread may need it done, and so may a signal's handler.
+lock = threading.RLock()
+os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+
+_PLAIN_CLASSES = {("autobit.nn.parameter", "Parameter"), ("autobit.nn.parameter", "Buffer")}
+_plain_classes: set[type] = {Tensor}
+
+
+class Input(NamedTuple):
+    """A tensor from outside the trace, as it was on entering."""
+
+    tensor: Tensor
+    array: Array
+    storage: Storage
+    node: Node | None
+    version: int
+    base: Tensor | None
+    kind: int
+    # The first inputs with the same memory and with the same storage.
+    first_on_root: int
+    first_on_storage: int
+
+
+_new_input = tuple.__new__
+
+
+class Trace:
+    __slots__ = (
+        "arrays", "debt", "flushed", "inputs", "kin", "leaves", "reason", "recorder", "results",
+        "roots", "seen", "state", "step", "turn", "was_fused",
+    )  # fmt: skip
+
+    def __init__(self, root: Step) -> None:
+        self.step, self.state, self.turn = root, DEFERRING, next_turn()
+        self.inputs: list[Input] = []
+        self.results: list[Any] = []  # weak references, while it defers
+        self.leaves: list[tuple[Tensor, Node | None]] = []  # a leaf that it made has no node yet
+        # Positions among the inputs, by the id of a tensor, of its memory, and of the rest.
+        self.seen: dict[int, int] = {}
+        self.roots: dict[int, int] = {}
+        self.kin: dict[int, int] = {}
+        self.arrays: dict[Buffer, Array] = {}  # what earlier pieces have left for later ones
+        self.flushed = 0  # the calls that have run
+        self.debt: Debt | None = None  # set by the first call that is deferred
+        self.recorder: EntryRecorder | None = None
+        self.was_fused = False
+        self.reason = ""  # why it closed
+
+    def enter(self, x: Any, key: list[Any]) -> None:
+        """Add to `key` a tensor that this trace has not made."""
+        array, storage, base, owner = x._array, x._storage, x._base, x._trace
+        node = None if owner is None else owner.link_to(x)
+        if node is None:
+            node = x._node if base is None else node_of(x)
+        inputs = self.inputs
+        index = self.seen.get(id(x))
+        if index is not None and base is None:
+            old = inputs[index]
+            is_same = old.node is node or _stands_for(old.node, node)
+            if is_same and old.array is array and old.storage is storage and old.base is None:
+                key.append(~index)
+                return
+        layout, root = x._layout, id(storage.root)
+        if (
+            not (type(x) in _plain_classes or _is_plain(type(x)))
+            or x._dual is not None
+            or storage.levels
+            or (elsewhere and layout.device is not CPU)
+            or (x._dtype is bfloat16 and is_loaded_bfloat16(x))
+        ):
+            key.append(UNKNOWN)
+            return
+        kind = 0 if node is None else LEAF if type(node) is Leaf else TAPED
+        if base is not None:
+            kind |= VIEW | TANGLED if kind or base._node or is_sealed(x) else VIEW
+        if root in lent:
+            kind |= LENT
+        if not array.flags.writeable:
+            kind |= READ_ONLY
+        index = on_storage = len(inputs)
+        key += layout, kind
+        if (on_root := self.roots.setdefault(root, index)) != index:
+            kin, first = self.kin, inputs[on_root]
+            kin[id(first.array)] = kin[id(first.storage)] = on_root
+            on_storage = kin.setdefault(id(storage), index)
+            key[-1] = kind, on_root, on_storage, kin.setdefault(id(array), index)
+        fields = x, array, storage, node, storage.version, base, kind, on_root, on_storage
+        inputs.append(_new_input(Input, fields))
+        self.seen[id(x)] = index
+        if kind & LEAF:
+            self.leaves.append((x, node))
+
+    def rewind(self) -> None:
+        """Forget the tensors of a call that did not become a step."""
+        count = self.step.input_count
+        del self.results[self.step.result_count :]
+        for index in reversed(range(count, len(self.inputs))):
+            x = self.inputs.pop()
+            self.seen.pop(id(x.tensor), None)
+            if x.first_on_root == index:
+                del self.roots[id(x.storage.root)]
+            for shared in (id(x.array), id(x.storage)):
+                if self.kin.get(shared) == index:
+                    del self.kin[shared]
+            if x.kind & LEAF:
+                del self.leaves[-1:]
+
+    def take_results(self, result: Any, args: Any) -> list[Tensor]:
+        """After a call has really run: give its new tensors their places, and return them."""
+        if self.state == CLOSED:
+            return []
+        index = self.seen.get(id(args[0])) if args else None
+        if index is not None and self.has_new_node(index):
+            self.take_input(index, hides_node=False)
+        new = []
+        for x in (result,) if type(result) is Tensor else leaves_of(result):
+            if type(x) is Tensor and x._trace is None and id(x) not in self.seen:
+                x._trace, x._place = self, len(self.results)
+                self.results.append(None)
+                new.append(x)
+        return new
+
+    def has_new_node(self, index: int) -> bool:
+        x = self.inputs[index]
+        if (owner := x.tensor._trace) is not None and type(owner) is not Trace:
+            return False
+        return x.tensor._node is not x.node and not _stands_for(x.node, x.tensor._node)
+
+    def take_input(self, index: int, *, hides_node: bool) -> None:
+        """Treat as a result an input that a write has put on the trace's tape."""
+        tensor = self.inputs[index].tensor
+        tensor._trace, tensor._place = self, ~index
+        if hides_node:
+            with contextlib.suppress(AttributeError):
+                del tensor._node
+
+    def involves(self, x: Any) -> bool:
+        """Whether the trace has made a tensor, or uses its memory."""
+        return x._trace is self or id(x._storage.root) in self.roots
+
+    def give_way(self, read: Iterable[Any], written: Any) -> None:
+        """Close if a use of these tensors from outside could tell that calls were deferred."""
+        if self.state == CLOSED:
+            return
+        if written is not None and self.involves(written):
+            self.close("write")
+        elif (debt := self.debt) is not None:
+            for x in read:
+                if isinstance(x, TensorBase) and self.involves(x) and debt.concerns(x):
+                    self.close("thread")
+                    return
+
+    def complete(self, tensor: Any) -> None:
+        """Give a tensor of this trace all its fields."""
+        self.close("field")
+        if tensor._trace is not None and tensor._trace is not self:
+            tensor._trace.complete(tensor)
+
+    def link_to(self, tensor: Any) -> None:
+        """See `UnbuiltTape.link_to`. A trace that has closed leaves ordinary tensors."""
+
+    def requires_grad(self, tensor: Any) -> bool | None:
+        """Without catching up; None for a tensor that has its node."""
+        return None if (debt := self.debt) is None else debt.requires_grad(tensor._place)
+
+    def close(self, reason: str) -> None:
+        """Run what has been deferred, and hand every tensor its values."""
+        if self.state == CLOSED:
+            return
+        with lock:
+            if self.state != CLOSED:
+                self.state, self.reason = CLOSING, self.reason or reason
+                if self.debt is not None:
+                    self.debt.pay(goes_on=False)
+                self.state, self.debt, self.recorder = CLOSED, None, None
+                self.inputs, self.results, self.leaves = [], [], []
+                self.seen, self.roots, self.kin, self.arrays = {}, {}, {}, {}
+
+
+def _is_plain(kind: type) -> bool:
+    """Any other subclass may change what a method does."""
+    if (kind.__module__, kind.__qualname__) in _PLAIN_CLASSES:
+        _plain_classes.add(kind)
+    return kind in _plain_classes
+
+
+def _stands_for(link: Node | None, node: Node | None) -> bool:
+    return type(link) is Link and link.stands_for(node)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import CodeType
 from typing import Any
 
@@ -16,10 +16,10 @@ def _compiled(text: str) -> CodeType:
 class Source:
     """A function under construction. Objects enter it through `name`, and never as text."""
 
-    def __init__(self, parameters: Sequence[str]) -> None:
+    def __init__(self, parameters: Sequence[str], names: Mapping[str, Any] = {}) -> None:
         self.lines: list[str] = []
         self._head = f"def generated({', '.join(parameters)}):"
-        self._objects: dict[str, Any] = {"__name__": __name__}
+        self._objects: dict[str, Any] = {"__name__": __name__, **names}
 
     def name(self, value: object) -> str:
         name = f"c{len(self._objects)}"

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from autobit.core import deferring, dtypes
-from autobit.core.base import TensorBase, without_fields, wrap
+from autobit.core.base import TensorBase, wrap
 from autobit.core.layout import Array
 from autobit.core.loading import load_module
 from autobit.core.modes import NEVER, Pulse, autocasting, current, inferring, intercepted
@@ -18,10 +17,10 @@ from autobit.dispatch import Op, ViewOp
 from autobit.ops.copies.writes import write_unrecorded
 from autobit.ops.pointwise.kind import Pointwise
 from autobit.stream import keys
-from autobit.stream.keys import UNKNOWN, describe
+from autobit.stream.keys import FAILED, MISSED, UNKNOWN, describe
 from autobit.stream.links import Link
 from autobit.stream.policy import Policy
-from autobit.stream.trace import CLOSED, CLOSING, DEFERRING, RECORDING, WATCHING, Trace, lock
+from autobit.stream.trace import CLOSED, CLOSING, DEFERRING, LEAF, RECORDING, WATCHING, Trace, lock
 from autobit.stream.tree import Key, Step
 from autobit.tape.nodes import Leaf, Node
 from autobit.tape.views import node_of
@@ -36,7 +35,6 @@ _MOST_STEPS, _LONGEST_TRACE = 16_384, 4096
 _SHORTEST_CYCLE = 48
 _MOST_SIZES = 3  # a call that has had other integers more often than this is opened
 _NO_KEYWORDS: dict[str, Any] = {}
-_new, _reference = object.__new__, weakref.ref
 
 
 def _opened(function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -50,6 +48,10 @@ def _declined(function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
 
 def _look_at(tensor: Tensor, lends: bool) -> None:
     """Marks a read in the tree."""
+
+
+def _matchers() -> Any:
+    return load_module("autobit.stream.matchers")  # with the compiler, which is slow to import
 
 
 def _is_in_a_mode() -> bool:
@@ -70,7 +72,6 @@ class Stream:
     def __init__(self) -> None:
         self.pulse = Pulse()
         self.is_awake = self._is_flagged = False
-        self._new_debt: Any = None
         self._forget()
 
     def _forget(self) -> None:
@@ -161,6 +162,12 @@ class Stream:
 
     def call_op(self, op: Op, operands: Any, params: dict[str, Any]) -> Any:
         """Some ops gain nothing from waiting, and run at once if they can."""
+        trace = self.trace
+        if (matcher := trace.step.matchers.get(op)) and len(intercepted) == 1:
+            if (result := matcher(trace, operands, params)) is FAILED:
+                return self._again(op, operands, params, self.plainly)
+            if result is not MISSED:
+                return result
         if op.elementwise:
             pass
         elif isinstance(op, ViewOp):
@@ -178,7 +185,7 @@ class Stream:
                 return self._aside(op, operands, params)
         elif not self.trace.step.has_tape and not any(isinstance(x, TensorBase) for x in operands):
             return self._aside(op, operands, params)
-        return self.call(op, operands, params, self._unless_apart)
+        return self._look_up(op, operands, params, self._unless_apart, None)
 
     def call(
         self,
@@ -190,20 +197,33 @@ class Stream:
     ) -> Any:
         """`admits` is asked before the function really runs."""
         trace = self.trace
+        if (matcher := trace.step.matchers.get(function)) and len(intercepted) == 1:
+            if (result := matcher(trace, args, kwargs)) is FAILED:
+                return self._again(function, args, kwargs, otherwise)
+            if result is not MISSED:
+                return result
+        return self._look_up(function, args, kwargs, otherwise, admits)
+
+    def _look_up(
+        self,
+        function: Function,
+        args: Any,
+        kwargs: dict[str, Any],
+        otherwise: Otherwise,
+        admits: Callable[[], bool] | None,
+    ) -> Any:
+        trace = self.trace
         if trace.state >= CLOSING or (len(intercepted) > 1 and _is_in_a_mode()):
             self.end_trace("mode")
             if _is_in_a_mode() or not self.is_awake:
                 return self._declined(function, args, kwargs, otherwise)
             trace = self.trace
         at = trace.step
-        if len(trace.inputs) != at.input_count or len(trace.results) != at.result_count:
+        if len(trace.inputs) != at.input_count:
             trace.rewind()
         key = [function, current.recording, dtypes._default]
         for x in args:
-            if type(x) is Tensor and x._trace is trace:
-                key.append(x._place)
-            else:
-                describe(x, key, trace)
+            describe(x, key, trace)
         if kwargs:
             for name, x in kwargs.items():
                 key.append(name)
@@ -215,55 +235,23 @@ class Stream:
         if step is None or not step.is_live or trace.state != DEFERRING:
             return self._off_the_path(tuple(key), step, function, args, kwargs, otherwise, admits)
 
-        if (layout := step.entry.only) is None:
-            return self._defer(step, function, args, kwargs, otherwise, admits)
-        result: Tensor = _new(Tensor)
-        result._layout, result._dtype, result._bits = layout, step.entry.dtype, layout.bits
-        result._grad = result._dual = None
-        result._trace, result._place = trace, at.result_count
-        trace.results.append(_reference(result))
-        # No call comes between the test and the step, so neither can a thread or a signal.
-        if trace.state == DEFERRING and trace.step is at:
-            trace.step = step
-            return result
-        return self.call(function, args, kwargs, otherwise, admits)
+        result = (step.entry.defer or _matchers().deferring_of(step))(trace, args, kwargs)
+        if result is FAILED:
+            return self._again(function, args, kwargs, otherwise)
+        return self.call(function, args, kwargs, otherwise, admits) if result is MISSED else result
+
+    def _again(
+        self, function: Function, args: Any, kwargs: dict[str, Any], otherwise: Otherwise
+    ) -> Any:
+        """For a call whose program has failed on its values, and has been undone."""
+        self.end_trace("failure")
+        return self._declined(function, args, kwargs, otherwise)
 
     def _declined(
         self, function: Function, args: Any, kwargs: dict[str, Any], otherwise: Otherwise
     ) -> Any:
         """For a call after the trace has ended, which is to be made as a whole."""
         return (self.plainly if otherwise is _opened else otherwise)(function, args, kwargs)
-
-    def _defer(self, step: Step, function: Function, args: Any, *others: Any) -> Any:
-        trace, entry = self.trace, step.entry
-        assert entry is not None
-        with lock:
-            if trace.state != DEFERRING or trace.step is not step.parent:
-                return self.call(function, args, *others)
-            debt = trace.debt = trace.debt or self._new_debt(trace)
-            if entry.runs_earlier_calls:
-                debt.flush()
-            for feed in entry.feeds:
-                feed(trace)
-            inputs, results, made = trace.inputs, trace.results, []
-            for layout in entry.layouts:
-                made.append(tensor := without_fields(layout))
-                tensor._trace, tensor._place = trace, len(results)
-                results.append(_reference(tensor))
-            result = entry.result.among(inputs, results)
-            if trace.state != DEFERRING or trace.step is not step.parent:
-                return self.call(function, args, *others)
-            trace.step = step
-            if entry.may_fail and not debt.flush():
-                self.end_trace("failure")
-                return self._declined(function, args, *others[:2])
-            for n, count in entry.writes:
-                inputs[n].storage.version += count
-            if entry.gains_history is not None:
-                trace.take_input(entry.gains_history, hides_node=True)
-            if entry.runs_at_once and not entry.may_fail:
-                debt.flush()
-        return result
 
     def _off_the_path(
         self,
@@ -339,10 +327,11 @@ class Stream:
             if (debt := trace.debt) is not None:
                 trace.state = CLOSING
                 trace.step.head.misfortune += 1
-                recorder = debt.pay(goes_on=True)
+                recorder = debt.pay(True)
                 if trace.state != CLOSING:
                     return
                 trace.debt, trace.arrays, trace.flushed = None, {}, 0
+                del trace.results[trace.step.result_count :]
                 trace.recorder = recorder if state == RECORDING else None
             trace.state = state
 
@@ -352,7 +341,6 @@ class Stream:
         input_count, records = len(trace.inputs), trace.state == RECORDING
         try:
             if records:
-                self._new_debt = load_module("autobit.stream.debts").Debt
                 record = load_module("autobit.stream.recording").record
                 result = self._aside(record, (trace, step, function, args, kwargs), _NO_KEYWORDS)
             else:
@@ -366,7 +354,10 @@ class Stream:
             trace.close("refused")
         elif trace.state != CLOSED:
             step.input_count, step.result_count = input_count, len(trace.results)
-            trace.step, step.is_live = step, step.is_live or records
+            trace.step = step
+            if records:
+                _matchers().add_matcher(step)
+                step.is_live = True
         else:
             step.entry = None if records else step.entry
         return result
@@ -402,7 +393,7 @@ class Stream:
             return
         self.call(function, (tensor,), _NO_KEYWORDS, self.plainly)
         if tensor._trace is self.trace:
-            self.trace.leaves.append((tensor, None))
+            self.trace.made_leaves += (tensor,)
 
     def leaves(self) -> list[Tensor]:
         """Those that a deferred backward pass may reach: still leaves, and with no hooks."""
@@ -410,13 +401,15 @@ class Stream:
         if trace.state >= CLOSING:
             return []
         trace.rewind()
-        is_deferring = trace.debt is not None
-        return [
+        leaves = [
             x
-            for x, node in trace.leaves
-            if (node is None and is_deferring)
-            or (type(own := x._node) is Leaf and node in (own, None) and own.watchers is None)
+            for x, _, _, node, _, _, kind, _, _ in trace.inputs
+            if kind & LEAF and x._node is node and node.watchers is None  # type: ignore[union-attr]
         ]
+        for x in trace.made_leaves:
+            if trace.debt is not None or (type(x._node) is Leaf and x._node.watchers is None):
+                leaves.append(x)
+        return leaves
 
     def offer(self, function: Function, args: Any) -> Any:
         """The result of a call, or NotImplemented if the stream does not take it."""

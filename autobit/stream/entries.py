@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autobit.core.base import TensorBase
-from autobit.core.layout import Layout
+from autobit.core.layout import Array, Layout
+from autobit.core.storage import memory_of
 from autobit.core.trees import Outline, flatten, unflatten
 from autobit.ir.statements import Buffer, Call
 
@@ -34,14 +35,6 @@ class Template(NamedTuple):
         leaves = [tensor_at(x) if type(x) is Place else x for x in self.leaves]
         return unflatten(self.outline, iter(leaves))
 
-    def among(self, inputs: list[Any], results: list[Any]) -> Any:
-        """`filled` from a trace's lists."""
-        leaves = [
-            x if type(x) is not Place else results[x]() if x >= 0 else inputs[~x][0]
-            for x in self.leaves
-        ]
-        return leaves[0] if self.outline is None else unflatten(self.outline, iter(leaves))
-
     def places_in(self, tree: Any) -> list[tuple[int, Any]]:
         """Each tensor of a tree like this one, after its place."""
         leaves: list[Any] = []
@@ -66,6 +59,25 @@ class InputForm(NamedTuple):
     buffer: Buffer
     first_on_root: int
     first_on_storage: int
+
+
+# What a tensor has of the tape.
+NOTHING, LEAF_NODE, HISTORY = range(3)
+
+
+class Form(NamedTuple):
+    """A tensor without its memory. A base that Python has dropped has no place."""
+
+    place: int | None
+    layout: Layout
+    source: Any  # its buffer, or the position of the input that it is a view of
+    offset: int | None  # None if it is all of that
+    base: int | None  # a position among the forms, or the place of an input
+    tape: int
+    requires_grad: bool
+
+    def on(self, array: Array) -> Array:
+        return array if self.offset is None else self.layout.over(memory_of(array), self.offset)
 
 
 @dataclass(eq=False, slots=True)
@@ -95,11 +107,9 @@ class Entry:
     runs_at_once: bool
     may_fail: bool
 
-    # The layout of its result, if making that is all there is to do.
-    only: Layout | None = None
-    dtype: Any = None
+    defer: Callable[..., Any] | None = None  # see `matchers.py`
 
-    # For a trace that stops here. Handovers are found by the results that are still alive.
+    # For a trace that stops here. Handovers are found by the results that have died.
     piece: Piece | None = None
-    handovers: dict[tuple[int, ...], Handover] = field(default_factory=dict)
+    handovers: dict[bytes, Handover] = field(default_factory=dict)
     flags_here: list[bool] | None = None

@@ -2,45 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+import weakref
+from collections.abc import Callable, Iterable
+from typing import Any
 
-from autobit.core.layout import Array, Layout
-from autobit.core.storage import memory_of
+from autobit.core.base import without_fields
+from autobit.core.source import Source
+from autobit.core.storage import Storage
 from autobit.ir.statements import Buffer
 from autobit.stream.dry_run import DryRun
+from autobit.stream.entries import HISTORY, LEAF_NODE, NOTHING, Form
+from autobit.stream.trace import Trace
 from autobit.stream.tree import Step
-from autobit.tape.nodes import Leaf, Node
+from autobit.stream.unbuilt import UnbuiltTape
+from autobit.tape.nodes import Leaf, Node, next_turn
 from autobit.tape.views import is_sealed, node_of
 from autobit.tensor import Tensor
 
-# What a tensor has of the tape.
-NOTHING, LEAF_NODE, HISTORY = range(3)
-
-
-class Form(NamedTuple):
-    """A tensor without its memory. A base that Python has dropped has no place."""
-
-    place: int | None
-    layout: Layout
-    source: Any  # its buffer, or the position of the input that it is a view of
-    offset: int | None  # None if it is all of that
-    base: int | None  # a position among the forms, or the place of an input
-    tape: int
-    requires_grad: bool
-
-    def on(self, array: Array) -> Array:
-        return array if self.offset is None else self.layout.over(memory_of(array), self.offset)
+_NAMES = {
+    "Storage": Storage, "UnbuiltTape": UnbuiltTape, "reference": weakref.ref,
+    "without_fields": without_fields,
+}  # fmt: skip
 
 
 class Handover:
     """Found by a dry run. Bases come before their views."""
 
     def __init__(self, step: Step, alive: Iterable[int]) -> None:
-        self._run = run = DryRun(step)
+        self._step, self._run = step, (run := DryRun(step))
+        # From a trace and its results. It gives every tensor its fields, and so pays the debt.
+        self.give: Callable[[Trace, list[Any]], Any] | None = None
         self.forms: list[Form] = []
         self.storages: dict[Buffer, tuple[int, bool]] = {}  # each a version, and `inference`
         self._input_buffers = {x.buffer: n for n, x in enumerate(run.inputs)}
+        self._first_on_storage = [x.first_on_storage for x in run.inputs]
         self._positions = {id(x): ~n for n, x in enumerate(run.input_twins)}
         self._places = {id(run.result_twins[n]): n for n in alive}
         twins = [run.result_twins[n] for n in self._places.values()]
@@ -56,7 +51,7 @@ class Handover:
         self.saved_inputs: list[int] = []
         self.parents: list[int] = []
         self._follow_tape([*twins, *(run.input_twins[n] for n in self.gain_history)])
-        self.needed = self.saved_buffers | self.storages.keys()
+        self.needed = frozenset([*self.saved_buffers, *self.storages])
         del self._run, self._positions, self._places, self._input_buffers
 
     def _add(self, twin: Tensor) -> int:
@@ -106,3 +101,89 @@ class Handover:
                     self.saved_buffers.add(buffer)
         self.saved_inputs = [n for n, x in enumerate(run.inputs) if x.first_on_root in roots]
         self.parents = [n for n, node in enumerate(run.input_nodes) if node and id(node) in seen]
+
+    def write_give(self) -> Callable[[Trace, list[Any]], Any]:
+        self.give = self._giver(keeps_all=False)
+        return self.give
+
+    def give_all(self, trace: Trace, tensors: list[Any]) -> DryRun | None:
+        """`give`, and build the tape too. The tensors stay known to the trace, which goes on."""
+        inputs = trace.inputs
+        if (tape := self._giver(keeps_all=True)(trace, tensors)) is None:
+            return None
+        run: DryRun = tape.build()
+        tape.complete(None)
+        kept = [(x.place, tensors[x.place]) for x in self.forms if x.place is not None]
+        for place, tensor in kept + [(~n, inputs[n].tensor) for n in self.gain_history]:
+            tensor._trace, tensor._place = trace, place
+            run.declare_twin(tensor, run.twin_at(place))
+        run.drop_twins()
+        return run
+
+    def _giver(self, *, keeps_all: bool) -> Callable[[Trace, list[Any]], Any]:
+        """It makes all that is new, and then stores it with no call between, so all or nothing."""
+        source = Source(["trace", "tensors"], _NAMES)
+        name, add = source.name, source.lines.append
+        add("inputs, arrays, debt = trace.inputs, trace.arrays, trace.debt")
+        storages = {buffer: f"s{n}" for n, buffer in enumerate(self.storages)}
+        for buffer, (version, inference) in self.storages.items():
+            add(f"{(x := storages[buffer])} = Storage()")
+            add(
+                f"{x}.root, {x}.version, {x}.inference = arrays[{name(buffer)}], {version}, {inference}"
+            )
+        stores, held, nodes = [], [], []
+        for n, form in enumerate(self.forms):
+            place, layout, origin, offset, base, tape, _ = form
+            is_dropped = place is None
+            add(
+                f"t{n} = without_fields({name(layout)})"
+                if is_dropped
+                else f"t{n} = tensors[{place}]"
+            )
+            storage = f"inputs[{origin}][2]" if type(origin) is int else storages[origin]
+            array = f"inputs[{origin}][1]" if type(origin) is int else f"{storage}.root"
+            if offset is not None:
+                add(f"a{n} = {source.call(form.on, array)}")
+                array = f"a{n}"
+            if base is not None and base < 0:
+                outer = f"inputs[{~base}][0] if inputs[{~base}][5] is None else inputs[{~base}][5]"
+            else:
+                outer = "None" if base is None else f"t{base}"
+            stores.append(f"t{n}._array, t{n}._storage, t{n}._base = {array}, {storage}, ({outer})")
+            if tape == HISTORY:
+                held.append(f"{n}: reference(t{n})")
+                stores.append(f"t{n}._trace, t{n}._place = tape, {n}")
+                continue
+            stores.append(f"t{n}._node = t{n}._base_node = t{n}._trace = None")
+            if tape == LEAF_NODE:
+                add(f"n{n} = {source.call(_leaf_of, f't{n}')}")
+                stores.append(f"t{n}._node = n{n}")
+                nodes += [f"{place}: n{n}"] * (not is_dropped)
+        for n in self.gain_history:
+            held.append(f"{~n}: reference(inputs[{n}][0])")
+            stores.append(f"inputs[{n}][0]._trace = tape")
+
+        add("tape = None")
+        if self.has_tape or keeps_all:
+            every = range(self._step.input_count)
+            memories = [
+                f"{name(x)}: (arrays[{name(x)}], {storages.get(x)}, 0)"
+                for x in (self.needed if keeps_all else self.saved_buffers)
+            ]
+            for n in every if keeps_all else self.saved_inputs:
+                version = f"inputs[{n}][4]" if self._first_on_storage[n] == n else None
+                memories.append(f"{n}: (inputs[{n}][1], inputs[{n}][2], {version})")
+            nodes += [f"{~n}: inputs[{n}][3]" for n in (every if keeps_all else self.parents)]
+            tables = [f"{{{', '.join(items)}}}" for items in (held, memories, nodes)]
+            add(f"tape = UnbuiltTape({name(self._step)}, {name(self.forms)}, {', '.join(tables)})")
+        add("if debt is None or trace.debt is not debt: return None")
+        source.lines += [*stores, "trace.debt = None", "return tape"]
+        return source.function()
+
+
+def _leaf_of(tensor: Tensor) -> Leaf:
+    """`Leaf(tensor)` for one that has no storage yet."""
+    leaf = object.__new__(Leaf)
+    leaf.parents, leaf.shape, leaf.dtype, leaf.levels = (), tensor._layout.shape, tensor._dtype, ()
+    leaf.turn, leaf.watchers, leaf._tensor = next_turn(), None, weakref.ref(tensor)
+    return leaf

@@ -20,18 +20,20 @@ from autobit.core.shapes import Size
 from autobit.dispatch import Op
 from autobit.ops.random.generator import Generator
 from autobit.stream.tree import Key
-from autobit.tensor import Tensor
 
 if TYPE_CHECKING:
     from autobit.stream.trace import Trace
 
 UNKNOWN = object()  # no step has a key with this in it
+# In place of a result: the call is not the one expected; it fails on its values.
+MISSED, FAILED = object(), object()
+DTYPES = (dtypes.dtype, type(dtypes.bfloat16))
 
 
 _BY_VALUE = frozenset(
     [
         *(int, bool, str, type(None), type(...), type, Size, Frozen, Layout, np.ufunc),
-        *(dtypes.dtype, type(dtypes.bfloat16), device, memory_format, Generator),
+        *(*DTYPES, device, memory_format, Generator),
         *(np.bool_, np.int32, np.int64),
     ]
 )
@@ -43,9 +45,7 @@ _CARRIERS = (dtypes.int64, dtypes.float32, dtypes.float64, dtypes.complex64, dty
 
 def describe(x: Any, key: list[Any], trace: Trace) -> None:
     kind = type(x)
-    if kind in _BY_VALUE or (kind is float and x):
-        key += kind, x
-    elif isinstance(x, TensorBase):
+    if isinstance(x, TensorBase):
         if x._trace is trace:
             key.append(x._place)
         else:
@@ -53,18 +53,25 @@ def describe(x: Any, key: list[Any], trace: Trace) -> None:
     elif kind is tuple or kind is list:
         key += kind, len(x)
         for item in x:
-            if type(item) is Tensor and item._trace is trace:
-                key.append(item._place)
-            else:
-                describe(item, key, trace)
-    elif kind in _INEXACT:
-        key += kind, repr(x)  # which tells -0.0 from 0.0
-    elif kind is slice and _BOUNDS.issuperset(map(type, bounds := (x.start, x.stop, x.step))):
-        key += kind, bounds
-    elif isinstance(x, Op):
-        key += Op, x
+            describe(item, key, trace)
     else:
-        key.append(UNKNOWN)
+        key += key_of_constant(x)
+
+
+def key_of_constant(x: Any) -> tuple[Any, ...]:
+    kind = type(x)
+    if kind in _BY_VALUE or (kind is float and x):
+        return kind, x
+    if kind in _INEXACT:
+        return kind, repr(x)  # which tells -0.0 from 0.0
+    if kind is slice and _BOUNDS.issuperset(map(type, bounds := (x.start, x.stop, x.step))):
+        return kind, bounds
+    return (Op, x) if isinstance(x, Op) else (UNKNOWN,)
+
+
+def is_by_value(kind: type, item: Any) -> bool:
+    """Whether the item that follows a type in a key is the constant itself."""
+    return kind in _BY_VALUE or (kind is float and type(item) is float)
 
 
 def is_number(x: Any) -> bool:

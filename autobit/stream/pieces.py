@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 from collections import Counter
 from collections.abc import Callable, Collection
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,15 +14,20 @@ from autobit.compiler.program import Aliased, Instance, Program
 from autobit.core import deferring, threads
 from autobit.core.base import wrap
 from autobit.core.layout import Array, Layout, allocator
+from autobit.core.source import Source
 from autobit.core.storage import memory_of
 from autobit.fallbacks import eager_kernel
 from autobit.ir.statements import Buffer, Call, Ref
+from autobit.stream.handover import Handover
 from autobit.stream.recording import moved, refs_in
 from autobit.stream.trace import Trace
 from autobit.stream.tree import Step
 
-# Started work. It runs what is left of itself, and returns the buffers that it has filled.
-Work = Callable[[], dict[Buffer, Array]]
+
+class Work(NamedTuple):
+    finish: Callable[[], None]  # runs what is left of it
+    filled: dict[Buffer, Array]
+
 
 _MOST_PROGRAMS, _MOST_ARENA_BYTES = 256, 1 << 28
 # They outlive the tree, so that a new seed costs no compiling. The least recently made first.
@@ -56,32 +62,55 @@ class Piece:
 
         self.instance: Instance | None = None
         self._can_compile = bool(self.calls)
-        self._covers: set[Buffer] = set()
+        self._covers: frozenset[Buffer] = frozenset()
         self._outputs: list[Buffer] = []
-        self._allocators: list[Callable[[], Array]] = []
+        # Most of what only the tape has saved dies with its trace, which gives the arrays back.
+        self.spare: dict[Buffer, Array] | None = None
+        self._start: Callable[[Trace], Work] | None = None
 
-    def start(self, trace: Trace, needed: set[Buffer]) -> Work | None:
+    def start(self, trace: Trace, handover: Handover) -> Work | None:
         """Fused; or None if it cannot be."""
-        if not needed <= self._covers or self.instance is None:
-            self._compile(needed)
-        if self.instance is None:
-            return None
-        inputs, carried = trace.inputs, trace.arrays
-        made = [allocate() for allocate in self._allocators]
-        arrays = [inputs[n][1] for n in self._inputs.values()]
+        if self._start is None or not handover.needed <= self._covers:
+            self._compile(handover)
         try:
-            finish = self.instance.start((*arrays, *[carried[x] for x in self._carried], *made))
+            return self._start and self._start(trace)
         except Aliased:
             return None
-        filled = dict(zip(self._outputs, made))
-        return lambda: finish() or filled
 
-    def _compile(self, needed: set[Buffer]) -> None:
-        covers = self._covers | needed
-        outputs = [x for x in self._made if x in covers]
-        if self._can_compile and (self.instance is None or outputs != self._outputs):
-            self.instance = None
-            key = self._path, self.after, threads._count, tuple([x in covers for x in self._made])
+    def _starter(self, instance: Instance, saved: list[Buffer]) -> Callable[[Trace], Work]:
+        source = Source(["trace"], {"Work": Work, "new": tuple.__new__, "piece": self})
+        name, add = source.name, source.lines.append
+        shown = self._outputs[: len(self._outputs) - len(saved)]
+        arrays = [f"inputs[{n}][1]" for n in self._inputs.values()]
+        if len(self._carried) > 1:
+            arrays.append(f"*{source.call(itemgetter(*self._carried), 'trace.arrays')}")
+        else:
+            arrays += [f"trace.arrays[{name(x)}]" for x in self._carried]
+        made = [f"{name(x)}: {source.call(_allocator(x.layout))}" for x in shown]
+        add(f"inputs, filled = trace.inputs, {{{', '.join(made)}}}")
+        if saved:
+            allocators = {x: _allocator(x.layout) for x in saved}
+            fresh = source.call(lambda: {x: make() for x, make in allocators.items()})
+            add(f"saved, piece.spare = piece.spare or {fresh}, None")
+            add("trace.borrowed += ((piece, piece.instance, saved),)")
+            add("filled |= saved")
+        finish = source.call(
+            instance.start, f"({''.join(f'{x}, ' for x in arrays)}*filled.values(),)"
+        )
+        add(f"return new(Work, ({finish}, filled))")
+        return source.function()
+
+    def _compile(self, handover: Handover) -> None:
+        covers = self._covers | handover.needed
+        is_enough = self._start is not None and all(
+            x in self._covers for x in covers & self._made.keys()
+        )
+        if self._can_compile and not is_enough:
+            self._start = self.instance = self.spare = None
+            saved = [x for x in self._made if x in covers and x not in handover.storages]
+            outputs = [x for x in self._made if x in handover.storages] + saved
+            position = {x: n for n, x in enumerate(self._made)}
+            key = self._path, self.after, threads._count, tuple([position[x] for x in outputs])
             try:
                 instance = _programs.get(key) or _kept(key, self._program(outputs))
             except Exception:
@@ -90,8 +119,8 @@ class Piece:
                 if deferring.Settings.defer == "always":
                     raise
                 return
-            self._outputs, self._allocators = outputs, [_allocator(x.layout) for x in outputs]
-            self.instance = instance
+            self._outputs, self.instance = outputs, instance
+            self._start = self._starter(instance, saved)
         self._covers = covers
 
     def _program(self, outputs: list[Buffer]) -> Instance:
@@ -102,11 +131,11 @@ class Piece:
         calls = [moved(call, own) for call in self.calls]
         return Program(calls, [own[x] for x in given], [own[x] for x in outputs]).instance()
 
-    def start_plainly(self, trace: Trace, needed: set[Buffer]) -> Work:
+    def start_plainly(self, trace: Trace, needed: Collection[Buffer]) -> Work:
         """One eager kernel for each call."""
         arrays = {x: trace.inputs[n].array for x, n in self._inputs.items()}
         arrays |= {x: trace.arrays[x] for x in self._carried}
-        return functools.partial(_interpret, self.calls[::-1], arrays, needed)
+        return Work(functools.partial(_interpret, self.calls[::-1], arrays, needed), arrays)
 
 
 def _kept(key: Any, instance: Instance) -> Instance:
@@ -118,9 +147,7 @@ def _kept(key: Any, instance: Instance) -> Instance:
     return instance
 
 
-def _interpret(
-    left: list[Call], arrays: dict[Buffer, Array], needed: Collection[Buffer]
-) -> dict[Buffer, Array]:
+def _interpret(left: list[Call], arrays: dict[Buffer, Array], needed: Collection[Buffer]) -> None:
     """Run and remove calls, the last first."""
     last_use: dict[Buffer, Call] = {x.buffer: call for call in left[::-1] for x in refs_in(call)}
     while left:
@@ -135,13 +162,11 @@ def _interpret(
         for ref in refs:
             if last_use[ref.buffer] is call and ref.buffer not in needed:
                 arrays.pop(ref.buffer, None)
-    return arrays
 
 
 def _view(ref: Ref, arrays: dict[Buffer, Array]) -> Array:
     buffer = ref.buffer
     whole = arrays[buffer] if buffer.fixed is None else buffer.fixed
-    if not ref.offset and (whole.strides, whole.shape) == (ref.strides, ref.shape):
-        if whole.dtype == ref.dtype:
-            return whole
+    if not ref.offset and (whole.dtype, whole.shape, whole.strides) == ref[2:5]:
+        return whole
     return ref.layout.over(memory_of(whole), ref.offset)

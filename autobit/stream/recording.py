@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from autobit.compiler.recorder import Recorder
-from autobit.core.dtypes import FROM_NUMPY
 from autobit.core.layout import Array
 from autobit.core.modes import current, interceptors
 from autobit.core.storage import lent, memory_of
@@ -109,7 +108,7 @@ def record(
 
     before = step.parent and step.parent.entry
     calls, feeds, may_fail, at_once = _what_can_wait(recorder, written)
-    step.entry = entry = Entry(
+    step.entry = Entry(
         function=function,
         arguments=arguments,
         modes=modes,
@@ -133,9 +132,6 @@ def record(
         runs_at_once=at_once,
         may_fail=may_fail,
     )
-    is_busy = feeds or entry.writes or at_once or entry.runs_earlier_calls
-    if before and len(new) == 1 and result is new[0] and not is_busy:
-        entry.only, entry.dtype = result._layout, FROM_NUMPY[result._layout.dtype]
     return result
 
 
@@ -145,7 +141,7 @@ def _template(tree: Any, trace: Trace, tensors: list[Tensor]) -> Template:
     for n, x in enumerate(leaves):
         if isinstance(x, Tensor):
             tensors.append(x)
-            leaves[n] = Place(x._place if x._trace is trace else ~trace.seen.get(id(x), 0))
+            leaves[n] = Place(x._place if x._trace is trace else ~(trace.position_of(x) or 0))
     return Template(outline, leaves)
 
 

@@ -38,7 +38,7 @@ lock = threading.RLock()
 os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
 
 _PLAIN_CLASSES = {("autobit.nn.parameter", "Parameter"), ("autobit.nn.parameter", "Buffer")}
-_plain_classes: set[type] = {Tensor}
+plain_classes: set[type] = {Tensor}
 
 
 class Input(NamedTuple):
@@ -60,26 +60,40 @@ _new_input = tuple.__new__
 
 
 class Trace:
-    __slots__ = (
-        "arrays", "debt", "flushed", "inputs", "kin", "leaves", "reason", "recorder", "results",
-        "roots", "seen", "state", "step", "turn", "was_fused",
-    )  # fmt: skip
+    """It starts with the class's values, since many never need their own."""
+
+    state = DEFERRING
+    flushed = 0  # the calls that have run
+    debt: Debt | None = None  # set by the first call that is deferred
+    recorder: EntryRecorder | None = None
+    made_leaves: tuple[Tensor, ...] = ()
+    borrowed: tuple[Any, ...] = ()  # arrays that pieces may have back
+    was_fused = False
+    reason = ""  # why it closed
+    # Positions among the inputs, by the id of a tensor, an array or a storage, for the first
+    # `indexed` of them. It is needed only once two inputs share memory.
+    kin: dict[int, int]
+    indexed = 0
 
     def __init__(self, root: Step) -> None:
-        self.step, self.state, self.turn = root, DEFERRING, next_turn()
+        self.step, self.turn = root, next_turn()
         self.inputs: list[Input] = []
         self.results: list[Any] = []  # weak references, while it defers
-        self.leaves: list[tuple[Tensor, Node | None]] = []  # a leaf that it made has no node yet
-        # Positions among the inputs, by the id of a tensor, of its memory, and of the rest.
-        self.seen: dict[int, int] = {}
-        self.roots: dict[int, int] = {}
-        self.kin: dict[int, int] = {}
+        self.roots: dict[int, int] = {}  # the first input on each memory, by the id of that
         self.arrays: dict[Buffer, Array] = {}  # what earlier pieces have left for later ones
-        self.flushed = 0  # the calls that have run
-        self.debt: Debt | None = None  # set by the first call that is deferred
-        self.recorder: EntryRecorder | None = None
-        self.was_fused = False
-        self.reason = ""  # why it closed
+
+    def _kin(self) -> dict[int, int]:
+        kin = self.kin = self.kin if self.indexed else {}
+        for index, x in enumerate(self.inputs[self.indexed :], self.indexed):
+            kin[id(x.tensor)] = index
+            kin.setdefault(id(x.array), index)
+            kin.setdefault(id(x.storage), index)
+        self.indexed = len(self.inputs)
+        return kin
+
+    def position_of(self, x: Any) -> int | None:
+        """Among the inputs, if a tensor that has its memory is one."""
+        return self._kin().get(id(x)) if id(x._storage.root) in self.roots else None
 
     def enter(self, x: Any, key: list[Any]) -> None:
         """Add to `key` a tensor that this trace has not made."""
@@ -87,17 +101,17 @@ class Trace:
         node = None if owner is None else owner.link_to(x)
         if node is None:
             node = x._node if base is None else node_of(x)
-        inputs = self.inputs
-        index = self.seen.get(id(x))
-        if index is not None and base is None:
-            old = inputs[index]
-            is_same = old.node is node or _stands_for(old.node, node)
-            if is_same and old.array is array and old.storage is storage and old.base is None:
-                key.append(~index)
-                return
-        layout, root = x._layout, id(storage.root)
+        inputs, layout, root = self.inputs, x._layout, id(storage.root)
+        index = on_storage = len(inputs)
+        if (on_root := self.roots.get(root, index)) != index:
+            kin = self._kin()
+            if (known := kin.get(id(x))) is not None and base is None:
+                old = inputs[known]
+                if old.base is None and (old.node is node or _stands_for(old.node, node)):
+                    key.append(~known)
+                    return
         if (
-            not (type(x) in _plain_classes or _is_plain(type(x)))
+            not (type(x) in plain_classes or _is_plain(type(x)))
             or x._dual is not None
             or storage.levels
             or (elsewhere and layout.device is not CPU)
@@ -107,49 +121,48 @@ class Trace:
             return
         kind = 0 if node is None else LEAF if type(node) is Leaf else TAPED
         if base is not None:
+            if base._trace is not None and base._trace is not self:
+                base._trace.link_to(base)
             kind |= VIEW | TANGLED if kind or base._node or is_sealed(x) else VIEW
         if root in lent:
-            kind |= LENT
-        if not array.flags.writeable:
-            kind |= READ_ONLY
-        index = on_storage = len(inputs)
+            kind |= LENT if array.flags.writeable else LENT | READ_ONLY
         key += layout, kind
-        if (on_root := self.roots.setdefault(root, index)) != index:
-            kin, first = self.kin, inputs[on_root]
-            kin[id(first.array)] = kin[id(first.storage)] = on_root
-            on_storage = kin.setdefault(id(storage), index)
-            key[-1] = kind, on_root, on_storage, kin.setdefault(id(array), index)
+        if on_root != index:
+            on_storage = kin.get(id(storage), index)
+            key[-1] = kind, on_root, on_storage, kin.get(id(array), index)
         fields = x, array, storage, node, storage.version, base, kind, on_root, on_storage
-        inputs.append(_new_input(Input, fields))
-        self.seen[id(x)] = index
-        if kind & LEAF:
-            self.leaves.append((x, node))
+        inputs += (_new_input(Input, fields),)
+        self.roots[root] = on_root
 
     def rewind(self) -> None:
-        """Forget the tensors of a call that did not become a step."""
-        count = self.step.input_count
-        del self.results[self.step.result_count :]
-        for index in reversed(range(count, len(self.inputs))):
-            x = self.inputs.pop()
-            self.seen.pop(id(x.tensor), None)
+        """Forget the inputs of a call that did not become a step."""
+        inputs = self.inputs
+        for index in reversed(range(self.step.input_count, len(inputs))):
+            x, root = inputs[index], id(inputs[index].storage.root)
+            if index < self.indexed:
+                for known in map(id, x[:3]):
+                    if self.kin.get(known) == index:
+                        del self.kin[known]
+                self.indexed = index
             if x.first_on_root == index:
-                del self.roots[id(x.storage.root)]
-            for shared in (id(x.array), id(x.storage)):
-                if self.kin.get(shared) == index:
-                    del self.kin[shared]
-            if x.kind & LEAF:
-                del self.leaves[-1:]
+                del self.roots[root]
+            del inputs[index]
+
+    def run_pending(self) -> bool:
+        """See `Debt.flush`."""
+        return (debt := self.debt) is None or debt.flush()
 
     def take_results(self, result: Any, args: Any) -> list[Tensor]:
         """After a call has really run: give its new tensors their places, and return them."""
         if self.state == CLOSED:
             return []
-        index = self.seen.get(id(args[0])) if args else None
+        is_written = args and (result is None or result is args[0]) and isinstance(args[0], Tensor)
+        index = self.position_of(args[0]) if is_written else None
         if index is not None and self.has_new_node(index):
             self.take_input(index, hides_node=False)
         new = []
         for x in (result,) if type(result) is Tensor else leaves_of(result):
-            if type(x) is Tensor and x._trace is None and id(x) not in self.seen:
+            if type(x) is Tensor and x._trace is None and self.position_of(x) is None:
                 x._trace, x._place = self, len(self.results)
                 self.results.append(None)
                 new.append(x)
@@ -193,6 +206,7 @@ class Trace:
 
     def link_to(self, tensor: Any) -> None:
         """See `UnbuiltTape.link_to`. A trace that has closed leaves ordinary tensors."""
+        tensor._trace = None
 
     def requires_grad(self, tensor: Any) -> bool | None:
         """Without catching up; None for a tensor that has its node."""
@@ -206,17 +220,18 @@ class Trace:
             if self.state != CLOSED:
                 self.state, self.reason = CLOSING, self.reason or reason
                 if self.debt is not None:
-                    self.debt.pay(goes_on=False)
+                    self.debt.pay(False)
                 self.state, self.debt, self.recorder = CLOSED, None, None
-                self.inputs, self.results, self.leaves = [], [], []
-                self.seen, self.roots, self.kin, self.arrays = {}, {}, {}, {}
+                self.inputs, self.results, self.roots, self.arrays = [], [], {}, {}
+                self.made_leaves = self.borrowed = ()
+                self.indexed = 0
 
 
 def _is_plain(kind: type) -> bool:
     """Any other subclass may change what a method does."""
     if (kind.__module__, kind.__qualname__) in _PLAIN_CLASSES:
-        _plain_classes.add(kind)
-    return kind in _plain_classes
+        plain_classes.add(kind)
+    return kind in plain_classes
 
 
 def _stands_for(link: Node | None, node: Node | None) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -17,12 +17,13 @@ class Step:
     __slots__ = (
         "changing", "children", "depth", "entry", "goes_on", "has_tape", "head", "heat",
         "input_count", "is_cut", "is_live", "is_refused", "is_ripe", "is_ripe_end", "key",
-        "last_seen", "may_go_on", "misfortune", "parent", "rest", "result_count", "weight",
+        "last_seen", "matchers", "may_go_on", "misfortune", "parent", "rest", "result_count", "weight",
     )  # fmt: skip
 
     def __init__(self, parent: Step | None, key: Key, has_tape: bool = False) -> None:
         self.parent, self.key, self.has_tape = parent, key, has_tape
         self.children: dict[Key, Step] = {}
+        self.matchers: dict[Any, Callable[..., Any]] = {}  # of live children, by their function
         # The keys of children, less their numbers, whose numbers have been seen to change.
         self.changing: frozenset[Key] = frozenset()
         self.depth: int = 0 if parent is None else parent.depth + 1

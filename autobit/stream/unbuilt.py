@@ -8,7 +8,7 @@ from typing import Any
 from autobit.core.layout import Array
 from autobit.core.storage import Storage
 from autobit.stream.dry_run import DryRun
-from autobit.stream.handover import Form
+from autobit.stream.entries import Form
 from autobit.stream.links import Link
 from autobit.stream.trace import lock
 from autobit.stream.tree import Step
@@ -19,21 +19,23 @@ from autobit.tensor import Tensor
 class UnbuiltTape:
     """Stands in `_trace` of the tensors that lack their `_node`."""
 
-    __slots__ = ("built", "forms", "memories", "nodes", "step", "tensors", "turn", "versions")
+    __slots__ = ("built", "forms", "memories", "nodes", "step", "tensors", "turn")
 
-    def __init__(self, step: Step, forms: list[Form]) -> None:
+    def __init__(
+        self,
+        step: Step,
+        forms: list[Form],
+        tensors: dict[int, weakref.ref[Tensor]],
+        memories: dict[Any, tuple[Array, Storage | None, int | None]],
+        nodes: dict[int, Node],
+    ) -> None:
+        """`tensors` go by their position among the forms, or by their place if they are inputs.
+
+        The others are for a `DryRun`. A memory also has the version that its storage began with.
+        """
         self.step, self.forms, self.turn = step, forms, next_turn()
-        # What a `DryRun` takes, and the version that each storage there had at first.
-        self.memories: dict[Any, tuple[Array, Storage | None]] = {}
-        self.nodes: dict[int, Node] = {}
-        self.versions: list[tuple[Storage, int]] = []
-        # Its tensors, by their position among the forms, or by their place if they are inputs.
-        self.tensors: dict[int, weakref.ref[Tensor]] = {}
+        self.tensors, self.memories, self.nodes = tensors, memories, nodes
         self.built: dict[int, tuple[Node | None, object]] | None = None
-
-    def hold(self, tensor: Tensor, position: int) -> None:
-        self.tensors[position] = weakref.ref(tensor)
-        tensor._trace, tensor._place = self, position
 
     def requires_grad(self, tensor: Tensor) -> bool:
         return tensor._place < 0 or self.forms[tensor._place].requires_grad
@@ -55,11 +57,15 @@ class UnbuiltTape:
             self._hand_out()
 
     def build(self) -> DryRun:
-        now = [(storage, storage.version) for storage, _ in self.versions]
+        memories = {key: x[:2] for key, x in self.memories.items()}
+        then = [
+            (x, version) for _, x, version in self.memories.values() if x and version is not None
+        ]
+        now = [(storage, storage.version) for storage, _ in then]
         try:
-            for storage, version in self.versions:
+            for storage, version in then:
                 storage.version = version
-            start, run = next_turn(), DryRun(self.step, self.memories, self.nodes)
+            start, run = next_turn(), DryRun(self.step, memories, self.nodes)
         finally:
             for storage, version in now:
                 storage.version = version
@@ -70,7 +76,7 @@ class UnbuiltTape:
                 twins[form.base] = twin._base
         self._backdate([x._node for x in run.result_twins + run.input_twins], start)
         self.built = {n: (twins[n]._node, twins[n]._base_node) for n in self.tensors}
-        self.memories, self.nodes, self.versions = {}, {}, []
+        self.memories, self.nodes = {}, {}
         return run
 
     def _backdate(self, pending: list[Any], start: int) -> None:

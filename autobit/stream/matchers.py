@@ -1,0 +1,263 @@
+"""The code that defers one recorded call, written for it alone.
+
+A matcher is `keys.describe` unrolled for the key of its step, followed by all that deferring does.
+It may miss a call that has the key, which then goes the general way, but never takes another.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from autobit.core import dtypes
+from autobit.core.dtypes import FROM_NUMPY
+from autobit.core.layout import Layout
+from autobit.core.modes import autocasting, current, inferring
+from autobit.core.source import Source
+from autobit.core.storage import lent
+from autobit.core.trees import Outline
+from autobit.dispatch import Op
+from autobit.stream import keys
+from autobit.stream.debts import Debt
+from autobit.stream.entries import Entry, InputForm, Place
+from autobit.stream.keys import FAILED, MISSED
+from autobit.stream.trace import DEFERRING, LEAF, LENT, TAPED, VIEW, Input, plain_classes
+from autobit.stream.tree import Step
+from autobit.stream.unbuilt import UnbuiltTape
+from autobit.tape.nodes import Leaf
+from autobit.tensor import Tensor
+
+_NAMES = {
+    "Debt": Debt, "FAILED": FAILED, "Input": Input, "Leaf": Leaf, "MISSED": MISSED,
+    "Tensor": Tensor, "UnbuiltTape": UnbuiltTape, "autocasting": autocasting, "current": current,
+    "dtypes": dtypes, "inferring": inferring, "key_of": keys.key_of_constant, "lent": lent,
+    "new": object.__new__, "new_tuple": tuple.__new__, "plain_classes": plain_classes,
+    "reference": weakref.ref,
+}  # fmt: skip
+_SINGLETONS = (bool, type(None), type(...), dtypes.dtype, type, Op)
+
+
+class _Unusual(Exception):
+    """The call is left to the general way."""
+
+
+class _Writer:
+    def __init__(self, step: Step, otherwise: Callable[..., Any] | None) -> None:
+        assert step.entry is not None and step.parent is not None
+        self.step, self.parent, self.entry = step, step.parent, step.entry
+        self.source = Source(["trace", "args", "kwargs"], _NAMES)
+        self.name, self.add = self.source.name, self.source.lines.append
+        self._miss = self.source.call(otherwise, "trace, args, kwargs") if otherwise else "MISSED"
+        self._forms: list[InputForm] = []
+        self._tensors: dict[int, str] = {}  # the variable that holds each, by place
+        self._records: list[str] = []  # of the new inputs
+        self._roots: list[str] = []  # of those that are the first on their memory
+        self._count = 0
+        self.add("inputs = trace.inputs")
+
+    def _variable(self) -> str:
+        self._count += 1
+        return f"v{self._count}"
+
+    def _require(self, *conditions: str) -> None:
+        self.add(f"if not ({' and '.join(conditions)}): return {self._miss}")
+
+    def match(self) -> None:
+        _, recording, default, *items = self.step.key
+        self._forms = [form for entry in self.step.entries() for form in entry.inputs]
+        modes = "not (inferring and current.inference or autocasting and current.autocast)"
+        if len(items) > 1 and type(items[-2]) is tuple and type(items[-1]) in keys.DTYPES:
+            flags = "(current.grad_enabled, current.inference, current.autocast)"
+            modes = f"{flags} == {self.name(items[-2])}"
+            modes += f" and current.autocast_dtype is {self.name(items[-1])}"
+            del items[-2:]
+        args, kwargs = self.entry.arguments.filled(lambda place: None)
+        self._require(
+            f"len(args) == {len(args)}",
+            f"len(kwargs) == {len(kwargs)}" if kwargs else "not kwargs",
+            f"current.recording is {recording}",
+            f"dtypes._default is {self.name(default)}",
+            modes,
+            f"len(inputs) == {self.name(self.parent.input_count)}",
+        )
+        self._require(f"trace.state == {DEFERRING}")
+        if not self.parent.depth:
+            self._require(f"{self.name(self.step)}.is_live")
+        remaining = iter(items)
+        self._unpack("args", len(args), remaining)
+        for _ in kwargs:
+            self.add(
+                f"{(x := self._variable())} = kwargs.get({self.name(next(remaining))}, MISSED)"
+            )
+            self._argument(x, remaining)
+        if self._roots:
+            self.add(f"roots = {{{', '.join(self._roots)}}}")
+            self._require(
+                f"len(roots) == {len(self._roots)}", "trace.roots.keys().isdisjoint(roots)"
+            )
+
+    def _unpack(self, sequence: str, count: int, items: Iterator[Any]) -> None:
+        variables = [self._variable() for _ in range(count)]
+        self.add(f"[{', '.join(variables)}] = {sequence}")
+        for x in variables:
+            self._argument(x, items)
+
+    def _argument(self, x: str, items: Iterator[Any]) -> None:
+        first = next(items)
+        if type(first) is int:
+            self._known(x, first)
+        elif type(first) is Layout:
+            next(items)
+            self._new_input(x, self.parent.input_count + len(self._records))
+        elif first is tuple or first is list:
+            count = next(items)
+            self._require(f"type({x}) is {first.__name__}", f"len({x}) == {count}")
+            self._unpack(x, count, items)
+        elif first in _SINGLETONS:
+            self._require(f"{x} is {self.name(next(items))}")
+        elif keys.is_by_value(first, value := next(items)):
+            self._require(f"type({x}) is {self.name(first)}", f"{x} == {self.name(value)}")
+        else:
+            self._require(f"key_of({x}) == {self.name((first, value))}")
+
+    def _known(self, x: str, place: int) -> None:
+        if place in self._tensors:
+            return self._require(f"{x} is {self._tensors[place]}")
+        self._tensors[place] = x
+        if place >= 0:
+            is_at = f"{x}._place == {self.name(place)}"
+            return self._require(f"type({x}) is Tensor", f"{x}._trace is trace", is_at)
+        if self._forms[~place].kind & TAPED:
+            raise _Unusual
+        self.add(f"old = inputs[{self.name(~place)}]")
+        if any(entry.gains_history == ~place for entry in self.parent.entries()):
+            return self._require(f"{x} is old[0]")
+        return self._require(f"{x} is old[0]", f"{x}._node is old[3]")
+
+    def _new_input(self, x: str, index: int) -> None:
+        layout, kind, buffer, on_root, on_storage = self._forms[index]
+        if kind & ~(LEAF | TAPED | VIEW | LENT) or layout.dtype.name == "bfloat16":
+            raise _Unusual
+        self._tensors[~index] = x
+        array, storage, node, base, root = (f"{field}{index}" for field in "asnbr")
+        conditions = [f"type({x}) in plain_classes", f"{x}._layout is {self.name(layout)}"]
+        if kind & TAPED:
+            conditions += f"type({x}._trace) is UnbuiltTape", f"({node} := {x}._trace.link_to({x}))"
+        elif kind & LEAF:
+            conditions += f"{x}._trace is None", f"type({node} := {x}._node) is Leaf"
+        else:
+            conditions += f"{x}._trace is None", f"({node} := {x}._node) is None"
+        conditions.append(f"({base} := {x}._base) is {'not ' * bool(kind & VIEW)}None")
+        if kind & VIEW:
+            conditions += f"{x}._base_node is None", f"{base}._trace is None", f"not {base}._node"
+        self._require(*conditions)
+        self.add(f"{array}, {storage} = {x}._array, {x}._storage")
+        self.add(f"{root} = id({storage}.root)")
+        conditions = [f"{root} not in lent"]
+        if kind & LENT:
+            conditions = [f"{root} in lent", f"{array}.flags.writeable"]
+        if on_root == index:
+            self._roots.append(f"{root}: {self.name(index)}")
+        else:
+            conditions += self._kinship(index)
+        self._require(*conditions)
+        constants = ", ".join(map(self.name, (kind, on_root, on_storage)))
+        fields = f"{x}, {array}, {storage}, {node}, {storage}.version, {base}, {constants}"
+        self._records.append(f"new_tuple(Input, ({fields}))")
+
+    def _kinship(self, index: int) -> list[str]:
+        """Two arrays may be one where the step had two, which only makes it more careful."""
+        _, kind, buffer, on_root, on_storage = self._forms[index]
+
+        def field(letter: str, n: int) -> str:
+            is_new = n >= self.parent.input_count
+            return f"{letter}{n}" if is_new else f"inputs[{n}][{' as'.index(letter)}]"
+
+        kin = [n for n, x in enumerate(self._forms[:index]) if x.first_on_root == on_root]
+        conditions = [f"s{index}.root is {field('s', on_root)}.root"]
+        if on_storage == index:
+            firsts = {self._forms[n].first_on_storage for n in kin}
+            conditions += [f"s{index} is not {field('s', n)}" for n in sorted(firsts)]
+        elif kind & (LEAF | TAPED):
+            raise _Unusual  # it might be a tensor that the trace knows
+        else:
+            conditions.append(f"s{index} is {field('s', on_storage)}")
+        twins = [n for n in kin if self._forms[n].buffer is buffer]
+        return conditions + [f"a{index} is {field('a', n)}" for n in twins[:1]]
+
+    def defer(self) -> Callable[..., Any]:
+        """The trace moves in lines with no call, so no thread or signal finds it half moved."""
+        entry, parent, name, add = self.entry, self.name(self.parent), self.name, self.add
+        is_here = f"if trace.state != {DEFERRING} or trace.step is not {parent}: return MISSED"
+        if self._records:
+            add(f"records = [{', '.join(self._records)}]")
+            add(is_here)
+            add("inputs += records")
+        if self._roots:
+            add("trace.roots |= roots")
+        if not self.parent.depth:
+            add("trace.debt = Debt(trace)")
+        if entry.runs_earlier_calls or entry.feeds:
+            add(is_here)
+            add(f"trace.debt.prepare({name(entry)})")
+        first, references = self.parent.result_count, []
+        for place, layout in enumerate(entry.layouts, first):
+            x = self._tensors[place] = f"t{place - first}"
+            add(f"{x} = new(Tensor)")
+            add(f"{x}._layout, {x}._bits = {name(layout)}, {layout.bits}")
+            add(f"{x}._dtype = {name(FROM_NUMPY[layout.dtype])}")
+            add(f"{x}._grad = {x}._dual = None")
+            add(f"{x}._trace, {x}._place = trace, {name(place)}")
+            references.append(f"reference({x}),")
+        add(f"result = {self._result(entry.result.outline, iter(entry.result.leaves))}")
+        add(f"made = ({''.join(references)})")
+        add(is_here)
+        add("trace.results += made")
+        add(f"trace.step = {name(self.step)}")
+        if entry.may_fail:
+            add("if not trace.run_pending(): return FAILED")
+        for n, count in entry.writes:
+            add(f"inputs[{name(n)}][2].version += {count}")
+        if entry.gains_history is not None:
+            add(f"trace.take_input({entry.gains_history}, hides_node=True)")
+        if entry.runs_at_once and not entry.may_fail:
+            add("trace.run_pending()")
+        add("return result")
+        return self.source.function()
+
+    def _result(self, outline: Outline, leaves: Iterator[Any]) -> str:
+        if outline is None:
+            leaf = next(leaves)
+            if type(leaf) is not Place:
+                return self.name(leaf)
+            held = f"trace.results[{leaf}]()" if leaf >= 0 else f"inputs[{~leaf}][0]"
+            return self._tensors.get(leaf, held)
+        make, names, children = outline
+        items = [self._result(child, leaves) for child in children]
+        if names is not None:
+            items = [f"({self.name(key)}, {item})" for (key, _), item in zip(names, items)]
+        listed = "".join([f"{item}, " for item in items])
+        if make is tuple or make is list:
+            return f"({listed})" if make is tuple else f"[{listed}]"
+        return self.source.call(getattr(make, "_make", make), f"[{listed}]")
+
+
+def add_matcher(step: Step) -> None:
+    """Have the step's call tried first of all, where its function is called after the parent."""
+    assert step.parent is not None
+    function, matchers = step.key[0], step.parent.matchers
+    writer = _Writer(step, matchers.get(function))
+    try:
+        writer.match()
+    except _Unusual:
+        return
+    matchers[function] = writer.defer()
+
+
+def deferring_of(step: Step) -> Callable[..., Any]:
+    """A matcher with no checks, for a call that has the key and whose inputs have entered."""
+    entry: Entry | None = step.entry
+    assert entry is not None
+    entry.defer = entry.defer or _Writer(step, None).defer()
+    return entry.defer

@@ -379,6 +379,8 @@ def read(tensor: Tensor, reason: str, *, lends: bool = False) -> Array:
     if (stream := awake(READ_BEATS)) is not None:
         if (deferred := stream.read(tensor, lends)) is not None:
             return resolved(deferred, tensor._bits) if tensor._bits else deferred
+        if len(intercepted) == 1 and not (lends or tensor._bits or elsewhere):
+            return tensor._array
     elif lends:
         before_use((), tensor)
     array = stored_values(tensor, reason)

@@ -114,7 +114,7 @@ class Instance:
 
     def start(self, arrays: Arrays) -> Callable[[], None]:
         """Returns what runs the program. After Ctrl-C it can be called again, to run the rest."""
-        if self._executable.bind(arrays):
+        if (bind := self._executable.bind) is not None and bind(arrays):
             raise Aliased
         undo = self._back_up(arrays) if self._spares or self._backup.generators else None
         return functools.partial(self._finish, arrays, [], undo)

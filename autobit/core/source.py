@@ -3,33 +3,43 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
-from types import CodeType
+from collections.abc import Callable, Sequence
 from typing import Any
+
+_NO_GLOBALS = {"__name__": __name__}
 
 
 @functools.lru_cache(maxsize=4096)
-def _compiled(text: str) -> CodeType:
-    return compile(text, __file__ + "/generated", "exec")
+def _maker(text: str, space: int) -> Callable[..., Any]:
+    made: dict[str, Any] = {}
+    exec(compile(text, __file__ + "/generated", "exec"), _spaces[space], made)
+    return made["make"]
+
+
+_spaces: dict[int, dict[str, Any]] = {}
 
 
 class Source:
-    """A function under construction. Objects enter it through `name`, and never as text."""
+    """A function under construction. Objects enter it through `name`, and never as text.
 
-    def __init__(self, parameters: Sequence[str], names: Mapping[str, Any] = {}) -> None:
+    They become cells, so that all functions of one text share their code, and what Python has
+    learnt in running it. `names` is a lasting table of its globals.
+    """
+
+    def __init__(self, parameters: Sequence[str], names: dict[str, Any] = _NO_GLOBALS) -> None:
         self.lines: list[str] = []
-        self._head = f"def generated({', '.join(parameters)}):"
-        self._objects: dict[str, Any] = {"__name__": __name__, **names}
+        self._head = f" def generated({', '.join(parameters)}):"
+        self._objects: list[Any] = []
+        self._space = id(_spaces.setdefault(id(names), names))
 
     def name(self, value: object) -> str:
-        name = f"c{len(self._objects)}"
-        self._objects[name] = value
-        return name
+        self._objects.append(value)
+        return f"c{len(self._objects) - 1}"
 
     def call(self, function: Callable[..., Any], *arguments: str) -> str:
         return f"{self.name(function)}({', '.join(arguments)})"
 
     def function(self) -> Callable[..., Any]:
-        exec(_compiled("\n ".join([self._head, *self.lines])), self._objects)
-        # Taken out, or it and its globals would be a reference cycle.
-        return self._objects.pop("generated")
+        cells = ", ".join([f"c{n}" for n in range(len(self._objects))])
+        body = "\n  ".join([self._head, *self.lines])
+        return _maker(f"def make({cells}):\n{body}\n return generated", self._space)(*self._objects)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 import weakref
 from typing import Any, NoReturn
 
@@ -18,15 +19,47 @@ def memory_of(array: Array) -> Array:
     return restrided(array, (count,), (array.itemsize,)).view(np.uint8)
 
 
-# By id, the roots of the storages that NumPy or another library can reach.
+# By id, the roots of the storages that NumPy or another library may reach.
 lent: dict[int, weakref.ref[Array]] = {}
+
+
+class _Borrowed(weakref.ref[Any]):
+    """To a view of the user's array, which nothing has been given since."""
+
+    __slots__ = ()
 
 
 def lend(root: Array) -> Array:
     """Note that this memory may be read and written with no call of ours."""
-    if (key := id(root)) not in lent:
-        lent[key] = weakref.ref(root, functools.partial(lent.pop, key))
+    lent[id(root)] = weakref.ref(root, functools.partial(lent.pop, id(root)))
     return root
+
+
+def borrowed(array: Array) -> Array:
+    """A root on the user's memory. It is an object of our own, since they may reshape theirs."""
+    root = array.view()
+    lent[id(root)] = _Borrowed(root, functools.partial(lent.pop, id(root)))
+    return root
+
+
+def _holders(root: Array) -> int:
+    return sys.getrefcount(root.base)
+
+
+_ONLY_HOLDER = _holders(np.empty(1).view())
+
+
+def is_still_lent(root: Array) -> bool:
+    """For one in `lent`. An array that was made only to be passed to `from_numpy` is not."""
+    if _holders(root) > _ONLY_HOLDER or type(lent[id(root)]) is not _Borrowed:
+        return True
+    flags = getattr(root.base, "flags", None)
+    if flags is None or not (flags.owndata and root.flags.writeable):
+        return True
+    if weakref.getweakrefcount(root.base):
+        return True
+    del lent[id(root)]
+    return False
 
 
 def no_values_error(

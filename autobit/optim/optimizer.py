@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import copy
+import functools
 import types
 import warnings
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
+from itertools import repeat
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -49,7 +51,8 @@ required = _Required()
 # without recompiling. Whether one of the switches is zero also decides which ops run.
 LIVE_OPTIONS = frozenset({"lr", "betas", "eps", "momentum", "dampening", "weight_decay"})
 SWITCHES = ("momentum", "weight_decay")
-_FLAGS = ("decoupled_weight_decay",)  # read by optimizers that have no such default
+_DECOUPLED = "decoupled_weight_decay"
+_NO_STATE: dict[str, Any] = {}
 _OPTION_TYPES = frozenset([bool, int, float, str, type(None)])
 
 
@@ -172,22 +175,18 @@ class Optimizer:
 
     def _offer(self, stream: Any, group: Group, params: list[Any]) -> bool:
         """Give the stream an update as one call, if that shows all that it depends on."""
-        kind, states = type(self), [self.state.get(param) or {} for param in params]
-        names = Frozen(states[0]) if states else None
-        if names is None or any(type(x) is not dict or (*x,) != names for x in states):
+        states: list[Any] = [*map(self.state.get, params, repeat(_NO_STATE))]
+        if not states or {*map(type, states)} != {dict}:
             return False
-        options = Frozen(
-            (name, bool(value) if name in SWITCHES else value)
-            for name, value in group.items()
-            if name in SWITCHES
-            or name in _FLAGS
-            or (name in self.defaults and name not in LIVE_OPTIONS)
-        )
-        if not all(type(value) in _OPTION_TYPES for _, value in options):
+        names, fixed = Frozen(states[0]), _fixed_options(*self.defaults)
+        values = [*map(group.get, fixed)]
+        if len({*map(tuple, states)}) > 1 or not _OPTION_TYPES.issuperset(map(type, values)):
             return False
-        numbers = wrap(np.array([*map(float, self._coefficients(group))]))
-        tensors = [x for p, state in zip(params, states) for x in (p, p._grad, *state.values())]
-        grown = stream.offer(_update_of, (kind, options, names, numbers, *tensors))
+        options = Frozen((*fixed, *SWITCHES, *values, *map(bool, map(group.get, SWITCHES))))
+        tensors = [wrap(np.array([*map(float, self._coefficients(group))]))]
+        for param, state in zip(params, states):
+            tensors += param, param._grad, *state.values()
+        grown = stream.offer(_update_of, (type(self), options, names, *tensors))
         if grown is not NotImplemented and grown is not None:
             for param, state in zip(params, grown):
                 self.state[param].update(state)
@@ -327,12 +326,18 @@ class Optimizer:
         return "\n".join([*lines, ")"])
 
 
+@functools.lru_cache(maxsize=64)
+def _fixed_options(*defaults: str) -> tuple[str, ...]:
+    """Those that decide which ops run, or are written into them. Loading may bring the last."""
+    return tuple(dict.fromkeys([*(x for x in defaults if x not in LIVE_OPTIONS), _DECOUPLED]))
+
+
 def _update_of(
     kind: type[Optimizer], options: Frozen, names: Frozen, numbers: Tensor, *tensors: Any
 ) -> list[dict[str, Tensor]] | None:
     """An update as a function of each parameter, its gradient and its state, in turn.
 
-    It returns the states if they have gained anything.
+    `options` are names and then their values. It returns the states if they have gained anything.
     """
     optimizer, width = object.__new__(kind), 2 + len(names)
     params, optimizer.state = [*tensors[::width]], defaultdict(dict)
@@ -340,7 +345,8 @@ def _update_of(
         param._grad, *state = tensors[n * width + 1 : (n + 1) * width]
         optimizer.state[param] = dict(zip(names, state))
     before = [[*map(id, optimizer.state[param].values())] for param in params]
-    optimizer._update(dict(options), params, numbers.unbind())
+    half = len(options) // 2
+    optimizer._update(dict(zip(options[:half], options[half:])), params, numbers.unbind())
     states = [optimizer.state[param] for param in params]
     return None if before == [[*map(id, state.values())] for state in states] else states
 

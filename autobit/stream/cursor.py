@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from autobit.core import deferring, dtypes
-from autobit.core.base import TensorBase, wrap
+from autobit.core.base import wrap
 from autobit.core.layout import Array
 from autobit.core.loading import load_module
 from autobit.core.modes import NEVER, Pulse, autocasting, current, inferring, intercepted
 from autobit.core.trees import leaves_of
 from autobit.dispatch import Op, ViewOp
+from autobit.ops.callbacks import CALLBACK
 from autobit.ops.copies.writes import write_unrecorded
+from autobit.ops.creation.filled import FULL
 from autobit.ops.pointwise.kind import Pointwise
 from autobit.stream import keys
 from autobit.stream.keys import FAILED, MISSED, UNKNOWN, describe
@@ -144,21 +146,31 @@ class Stream:
 
     def is_apart(self, x: Any) -> bool:
         """Whether a view of this has nothing to do with the trace, or with any tape."""
-        if not isinstance(x, TensorBase):
+        if not isinstance(x, Tensor):
             return True
-        return x._trace is not self.trace and not (current.recording and x.requires_grad)  # type: ignore[attr-defined]
+        if x._trace is None and x._node is None and x._base is None:
+            return True
+        return x._trace is not self.trace and not (current.recording and x.requires_grad)
 
     def _concerns(self, operands: Sequence[Any]) -> bool:
         trace = self.trace
-        return any(
-            isinstance(x, TensorBase) and (trace.involves(x) or not self.is_apart(x))
-            for x in operands
-        )
+        for x in operands:
+            if isinstance(x, Tensor) and (trace.involves(x) or not self.is_apart(x)):
+                return True
+        return False
 
     def _unless_apart(self, op: Function, operands: Any, params: dict[str, Any]) -> Any:
         if self._concerns(operands):
             self.end_trace("plain")
         return self._aside(op, operands, params)
+
+    def _at_once(self, op: Op, operands: Any, params: dict[str, Any]) -> Any:
+        """For an op that needs nothing of the trace, and runs no code of the user's."""
+        if len(intercepted) > 1:
+            return self._aside(op, operands, params)
+        result = op.execute(operands, params)
+        op.connect(operands, params, result)
+        return result
 
     def call_op(self, op: Op, operands: Any, params: dict[str, Any]) -> Any:
         """Some ops gain nothing from waiting, and run at once if they can."""
@@ -168,23 +180,19 @@ class Stream:
                 return self._again(op, operands, params, self.plainly)
             if result is not MISSED:
                 return result
-        if op.elementwise:
-            pass
-        elif isinstance(op, ViewOp):
+        if op.is_users or not op.static_shape or "device" in params:
+            return self.plainly(op, operands, params)
+        if isinstance(op, ViewOp):
             source = operands[0]
             if source._trace is not self.trace and (op.derivative is None or self.is_apart(source)):
-                if len(intercepted) > 1 or source._dual is not None:
-                    return self._aside(op, operands, params)
-                result = op.execute(operands, params)
-                op.connect(operands, params, result)
-                return result
-        elif op.is_users or not op.static_shape or "device" in params:
-            return self.plainly(op, operands, params)
+                return self._at_once(op, operands, params)
+        elif op is CALLBACK:
+            return self._unless_apart(op, operands, params)
         elif not op.is_composite and (op.can_fail or not op.repeatable):
             if not self._concerns(operands):
-                return self._aside(op, operands, params)
-        elif not self.trace.step.has_tape and not any(isinstance(x, TensorBase) for x in operands):
-            return self._aside(op, operands, params)
+                return self._at_once(op, operands, params)
+        elif op is FULL and not trace.step.has_tape:
+            return self._at_once(op, operands, params)
         return self._look_up(op, operands, params, self._unless_apart, None)
 
     def call(
@@ -276,6 +284,9 @@ class Stream:
                 if isinstance(function, Op) and not _tensors_in(args):
                     return self._aside(function, args, kwargs)
             step = self._grow(at, key, _tensors_in(args, kwargs))
+        if step.is_skipped:
+            trace.rewind()
+            return self._aside(function, args, kwargs)
         if step.is_cut:
             self.end_trace("cut")
             if not self.is_awake:

@@ -15,7 +15,7 @@ from autobit.core.dtypes import FROM_NUMPY
 from autobit.core.layout import Layout
 from autobit.core.modes import autocasting, current, inferring
 from autobit.core.source import Source
-from autobit.core.storage import lent
+from autobit.core.storage import is_still_lent, lent
 from autobit.core.trees import Outline
 from autobit.dispatch import Op
 from autobit.stream import keys
@@ -32,6 +32,7 @@ _NAMES = {
     "Debt": Debt, "FAILED": FAILED, "Input": Input, "Leaf": Leaf, "MISSED": MISSED,
     "Tensor": Tensor, "UnbuiltTape": UnbuiltTape, "autocasting": autocasting, "current": current,
     "dtypes": dtypes, "inferring": inferring, "key_of": keys.key_of_constant, "lent": lent,
+    "is_still_lent": is_still_lent,
     "new": object.__new__, "new_tuple": tuple.__new__, "plain_classes": plain_classes,
     "reference": weakref.ref,
 }  # fmt: skip
@@ -118,6 +119,8 @@ class _Writer:
             self._require(f"{x} is {self.name(next(items))}")
         elif keys.is_by_value(first, value := next(items)):
             self._require(f"type({x}) is {self.name(first)}", f"{x} == {self.name(value)}")
+        elif first in (float, complex):
+            self._require(f"type({x}) is {first.__name__}", f"repr({x}) == {self.name(value)}")
         else:
             self._require(f"key_of({x}) == {self.name((first, value))}")
 
@@ -136,7 +139,7 @@ class _Writer:
         return self._require(f"{x} is old[0]", f"{x}._node is old[3]")
 
     def _new_input(self, x: str, index: int) -> None:
-        layout, kind, buffer, on_root, on_storage = self._forms[index]
+        layout, kind, _, on_root, on_storage = self._forms[index]
         if kind & ~(LEAF | TAPED | VIEW | LENT) or layout.dtype.name == "bfloat16":
             raise _Unusual
         self._tensors[~index] = x
@@ -154,7 +157,7 @@ class _Writer:
         self._require(*conditions)
         self.add(f"{array}, {storage} = {x}._array, {x}._storage")
         self.add(f"{root} = id({storage}.root)")
-        conditions = [f"{root} not in lent"]
+        conditions = [f"({root} not in lent or not is_still_lent({storage}.root))"]
         if kind & LENT:
             conditions = [f"{root} in lent", f"{array}.flags.writeable"]
         if on_root == index:

@@ -29,6 +29,7 @@ class Work(NamedTuple):
     filled: dict[Buffer, Array]
 
 
+_NAMES = {"Work": Work, "new": tuple.__new__}
 _MOST_PROGRAMS, _MOST_ARENA_BYTES = 256, 1 << 28
 # They outlive the tree, so that a new seed costs no compiling. The least recently made first.
 _programs: dict[Any, Instance] = {}
@@ -78,7 +79,7 @@ class Piece:
             return None
 
     def _starter(self, instance: Instance, saved: list[Buffer]) -> Callable[[Trace], Work]:
-        source = Source(["trace"], {"Work": Work, "new": tuple.__new__, "piece": self})
+        source = Source(["trace"], _NAMES)
         name, add = source.name, source.lines.append
         shown = self._outputs[: len(self._outputs) - len(saved)]
         arrays = [f"inputs[{n}][1]" for n in self._inputs.values()]
@@ -91,6 +92,7 @@ class Piece:
         if saved:
             allocators = {x: _allocator(x.layout) for x in saved}
             fresh = source.call(lambda: {x: make() for x, make in allocators.items()})
+            add(f"piece = {name(self)}")
             add(f"saved, piece.spare = piece.spare or {fresh}, None")
             add("trace.borrowed += ((piece, piece.instance, saved),)")
             add("filled |= saved")

@@ -16,7 +16,7 @@ from autobit.stream.tree import Step
 _RIPE, _RARE_VISIT = 24, 0.1
 _SHORT_GAP_IN_TRACES, _SHORT_GAP_IN_OWN_WORK = 12, 8
 # A program costs more to start than less work than this does.
-_LEAST_WORK = 8
+_LEAST_WORK = 6
 _MOST_RIPE_ENDS = 256
 
 # Catching up costs about what this many fused traces save.
@@ -69,11 +69,14 @@ class Policy:
         is_worthwhile = end.weight >= _LEAST_WORK or end.has_tape
         if not (is_frequent and is_worthwhile) or end.is_ripe_end or end.head.rest:
             self.balance -= end.depth
-        if end.heat >= _RIPE and is_worthwhile and not end.is_ripe_end:
-            if self.ripe_ends < _MOST_RIPE_ENDS:
-                self.ripe_ends, end.is_ripe_end = self.ripe_ends + 1, True
-                for step in end.back_to(0):
-                    step.is_ripe = True
+        if end.heat < _RIPE or end.is_ripe_end:
+            return
+        if not is_worthwhile:
+            end.head.is_skipped = not end.head.is_ripe
+        elif self.ripe_ends < _MOST_RIPE_ENDS:
+            self.ripe_ends, end.is_ripe_end = self.ripe_ends + 1, True
+            for step in end.back_to(0):
+                step.is_ripe = True
 
     @property
     def oldest_turn(self) -> float:

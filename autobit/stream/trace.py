@@ -13,7 +13,7 @@ from autobit.core.device import CPU
 from autobit.core.dtypes import bfloat16
 from autobit.core.layout import Array, elsewhere
 from autobit.core.loaded_weights import is_loaded_bfloat16
-from autobit.core.storage import Storage, lent
+from autobit.core.storage import Storage, is_still_lent, lent
 from autobit.core.trees import leaves_of
 from autobit.stream.keys import UNKNOWN
 from autobit.stream.links import Link
@@ -60,30 +60,30 @@ _new_input = tuple.__new__
 
 
 class Trace:
-    """It starts with the class's values, since many never need their own."""
-
-    state = DEFERRING
-    flushed = 0  # the calls that have run
-    debt: Debt | None = None  # set by the first call that is deferred
-    recorder: EntryRecorder | None = None
-    made_leaves: tuple[Tensor, ...] = ()
-    borrowed: tuple[Any, ...] = ()  # arrays that pieces may have back
-    was_fused = False
-    reason = ""  # why it closed
-    # Positions among the inputs, by the id of a tensor, an array or a storage, for the first
-    # `indexed` of them. It is needed only once two inputs share memory.
-    kin: dict[int, int]
-    indexed = 0
+    __slots__ = (
+        "arrays", "borrowed", "debt", "flushed", "indexed", "inputs", "kin", "made_leaves",
+        "reason", "recorder", "results", "roots", "state", "step", "turn", "was_fused",
+    )  # fmt: skip
 
     def __init__(self, root: Step) -> None:
-        self.step, self.turn = root, next_turn()
+        self.step, self.state, self.turn = root, DEFERRING, next_turn()
         self.inputs: list[Input] = []
         self.results: list[Any] = []  # weak references, while it defers
+        self.made_leaves: tuple[Tensor, ...] = ()
         self.roots: dict[int, int] = {}  # the first input on each memory, by the id of that
+        self.indexed = 0  # the inputs that `_kin` has seen
+        self.debt: Debt | None = None  # set by the first call that is deferred
+        self.flushed = 0  # the calls that have run
         self.arrays: dict[Buffer, Array] = {}  # what earlier pieces have left for later ones
+        self.borrowed: tuple[Any, ...] = ()  # those of them that the pieces may have back
+        self.recorder: EntryRecorder | None = None
+        self.was_fused = False
+        self.reason = ""  # why it closed
 
     def _kin(self) -> dict[int, int]:
-        kin = self.kin = self.kin if self.indexed else {}
+        """Positions among the inputs, by the id of a tensor, an array or a storage."""
+        kin: dict[int, int] = self.kin if self.indexed else {}
+        self.kin = kin
         for index, x in enumerate(self.inputs[self.indexed :], self.indexed):
             kin[id(x.tensor)] = index
             kin.setdefault(id(x.array), index)
@@ -124,7 +124,7 @@ class Trace:
             if base._trace is not None and base._trace is not self:
                 base._trace.link_to(base)
             kind |= VIEW | TANGLED if kind or base._node or is_sealed(x) else VIEW
-        if root in lent:
+        if root in lent and is_still_lent(storage.root):
             kind |= LENT if array.flags.writeable else LENT | READ_ONLY
         key += layout, kind
         if on_root != index:

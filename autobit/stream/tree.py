@@ -15,9 +15,30 @@ class Step:
     """A call, known by its key and by all the calls before it in its trace."""
 
     __slots__ = (
-        "changing", "children", "depth", "entry", "goes_on", "has_tape", "head", "heat",
-        "input_count", "is_cut", "is_live", "is_refused", "is_ripe", "is_ripe_end", "key",
-        "last_seen", "matchers", "may_go_on", "misfortune", "parent", "rest", "result_count", "weight",
+        "changing",
+        "children",
+        "depth",
+        "entry",
+        "goes_on",
+        "has_tape",
+        "head",
+        "heat",
+        "input_count",
+        "is_cut",
+        "is_live",
+        "is_refused",
+        "is_ripe",
+        "is_ripe_end",
+        "is_skipped",
+        "key",
+        "last_seen",
+        "matchers",
+        "may_go_on",
+        "misfortune",
+        "parent",
+        "rest",
+        "result_count",
+        "weight",
     )  # fmt: skip
 
     def __init__(self, parent: Step | None, key: Key, has_tape: bool = False) -> None:
@@ -33,6 +54,7 @@ class Step:
         self.entry: Entry | None = None
         self.is_cut = False  # the call belongs at the start of another trace
         self.is_refused = False  # it cannot be deferred
+        self.is_skipped = False  # a trace that starts with it is too small to repay watching
         self.is_ripe = False  # it leads to an end that is worth compiling
         self.is_live = False  # it is deferred
         # Of the traces that end here; see `policy.py`.

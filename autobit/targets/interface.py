@@ -20,7 +20,8 @@ class Executable(Protocol):
 
     arena: Array
     # Begins a run on these arrays. It gives 0, unless written memory overlaps other memory.
-    bind: Callable[[Arrays], int]
+    # None if the first steps need no such beginning.
+    bind: Callable[[Arrays], int] | None
     # Is told the seconds that each run took, if the executable tunes itself.
     report_time: Callable[[float], None] | None
 

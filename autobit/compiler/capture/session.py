@@ -1,6 +1,6 @@
 """One eager run of a function under observation, and the variant that is made from it.
 
-Three observers run beside the function: the `CaptureRecorder` notes its ops, the `Watch` sees each piece
+Three observers run beside the function: the `Recorder` notes its ops, the `Watch` sees each piece
 of code start, and the `Snapshot` notes the state which that code names.
 """
 

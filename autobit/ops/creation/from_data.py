@@ -12,7 +12,7 @@ from autobit.core.device import CPU, DeviceLike, as_device, device as Device
 from autobit.core.layout import Array, Layout, order_of
 from autobit.core.modes import current
 from autobit.core.shapes import as_int
-from autobit.core.storage import lend
+from autobit.core.storage import borrowed
 from autobit.dispatch import Factory
 from autobit.ops.creation.nested import WIDENED, array_from
 from autobit.ops.creation.options import Creation, Options
@@ -41,8 +41,9 @@ def obstacle_to_sharing(array: Array) -> str | None:
         return "a byte order that is not this machine's"
     if dtypes.of_numpy(array.dtype) is None:
         return f"dtype {array.dtype}, which autobit lacks"
-    if any(stride < 0 or stride % array.itemsize for stride in array.strides):
-        return f"strides {array.strides}, which are negative or no multiple of the item size"
+    for stride in array.strides:
+        if stride < 0 or stride % array.itemsize:
+            return f"strides {array.strides}, which are negative or no multiple of the item size"
     return None if array.flags.aligned else "unaligned memory"
 
 
@@ -57,8 +58,7 @@ def from_numpy(ndarray: Array) -> Tensor:
         raise (ValueError if known else TypeError)(
             f"from_numpy: the array has {obstacle}; copy it with autobit.tensor"
         )
-    # An array object of our own, since its owner may assign to the `shape` of theirs.
-    return wrap(lend(np.asarray(ndarray).view()))
+    return wrap(borrowed(np.asarray(ndarray)))
 
 
 def _copied(

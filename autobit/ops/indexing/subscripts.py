@@ -139,6 +139,13 @@ def _getitem(input: Tensor, key: Any) -> Tensor:
     shape = input._layout.shape
     if type(key) is int and shape and -shape[0] <= key < shape[0]:
         return SLICE(input, key=(key, ...))
+    if (
+        type(key) is slice
+        and shape
+        and key.step is None
+        and type(key.start) is type(key.stop) is int
+    ):
+        return SLICE(input, key=(slice(*key.indices(shape[0])), ...))
     basic, tensors = parse_key("index", input, key)
     if not tensors:
         return SLICE(input, key=basic)

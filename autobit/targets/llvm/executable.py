@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -38,8 +39,12 @@ class CpuExecutable:
             if ref.buffer not in starts
         ]
         disjoint = _must_be_disjoint(steps, memory.inputs, position, fixed)
-        binding = make_job(len(memory.given), disjoint=disjoint, patches=patches)
-        self.bind: Callable[[Arrays], int] = functools.partial(launcher(keeps_gil=True), binding)
+        self.bind: Callable[[Arrays], int] | None = None
+        # With nothing to check, the first kernels take the addresses as they start.
+        self._binding: dict[str, Any] = {"array_count": len(memory.given), "patches": patches}
+        if disjoint or not (steps and steps[0].code):
+            job, self._binding = make_job(disjoint=disjoint, **self._binding), {}
+            self.bind = functools.partial(launcher(keeps_gil=True), job)
 
         modules = [step.code for step in steps if step.code]
         code = dict(zip(modules, machine.addresses_of(modules)))
@@ -55,15 +60,15 @@ class CpuExecutable:
         )
 
     def kernels(self, first: int, end: int, on_failure: Callable[[int, Arrays], None]) -> Part:
-        launch, calls, failed = launcher(), self._calls, self._failed
+        launch, calls, failed, first_binding = launcher(), self._calls, self._failed, self._binding
         tuner, workers = self._tuner, self._workers
 
         @functools.lru_cache(maxsize=16)
         def jobs_from(start: int) -> list[bytes]:
             """For one thread, and for all."""
-            shared = calls[start:end]
+            shared, binding = calls[start:end], {} if start else first_binding
             alone = [call._replace(chunk=call.extent) for call in shared]
-            return [make_job(calls=x, failed=address(failed)) for x in (alone, shared)]
+            return [make_job(calls=x, failed=address(failed), **binding) for x in (alone, shared)]
 
         jobs = jobs_from(first)
 

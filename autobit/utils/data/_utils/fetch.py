@@ -6,9 +6,10 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from autobit.core import dtypes
-from autobit.core.device import CPU
-from autobit.ops.creation.from_data import tensor
+import numpy as np
+
+from autobit.core.base import wrap
+from autobit.ops.indexing.primitives import INDEX
 from autobit.tensor import Tensor
 from autobit.utils.data._utils.collate import default_collate
 from autobit.utils.data.dataset import IterableDataset, Subset, TensorDataset, samples_at
@@ -41,8 +42,12 @@ def _gathered(dataset: Any, indices: Any) -> list[Tensor] | None:
         return None
     for chosen in choices:
         rows = chosen[rows].tolist() if isinstance(chosen, Tensor) else [chosen[n] for n in rows]
-    index = tensor(rows, dtype=dtypes.int64, device=CPU)
-    return [x[index].contiguous() for x in dataset.tensors]
+    try:
+        index = wrap(np.array(rows, np.int64))
+    except (OverflowError, TypeError, ValueError):
+        return None
+    batch = [INDEX(x, index, blame="index", wraps=True) for x in dataset.tensors]
+    return [x if x._layout.is_contiguous else x.contiguous() for x in batch]
 
 
 class Fetcher:

@@ -14,7 +14,7 @@ from training import BUILDERS, built
 
 import autobit
 from autobit.compiler.explanation import _outline
-from autobit.compiler.program import Program, _Instance
+from autobit.compiler.program import Instance, Program
 from autobit.ir.statements import Contract
 
 
@@ -30,8 +30,8 @@ def replay_of(step, batch):
 
 def seconds_of_steps(program, arrays, rounds):
     """The steps run in their order, so that each finds the caches as it does in a replay."""
-    instance = _Instance(program)
-    instance.run(arrays)
+    instance = Instance(program)
+    instance.start(arrays)()
     kernels = instance._executable.kernels
     parts = [
         kernels(n, n + 1, instance._on_failure) if step.code else instance._callback(step)

@@ -1,10 +1,19 @@
 import gc
 import os
 
+import pytest
 from hypothesis import settings
+
+from autobit.core import deferring
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
+
+
+@pytest.fixture(autouse=True)
+def _a_fresh_stream():
+    """Whether a test's ops are deferred must not depend on the tests before it."""
+    deferring.restart()
 
 
 def pytest_addoption(parser):

@@ -56,7 +56,7 @@ def _site_of(op: str, within: Site | None) -> Site:
     for frame in _own_frames(line):
         name, module = frame.f_code.co_name, frame.f_globals
         if module is vars(engine):
-            if frame.f_code is engine.store_grads.__code__:
+            if frame.f_code is engine.summed.__code__:
                 return Site(op, line, by_engine=True, stores_gradient=True)
             if within:
                 return Site(op, within.line, function, owner, within)

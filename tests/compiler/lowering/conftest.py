@@ -49,13 +49,13 @@ def check_views_lie_inside(steps):
 
 def run_fenced(self, arrays):
     check_views_lie_inside(self.steps)
-    instance = program._Instance(self)
+    instance = program.Instance(self)
     arena = instance._executable.arena
     arena[:] = POISON
     places = [before_a_dead_page(Layout.of(x).span) for x in arrays]
     for (memory, _), array, _ in zip(places, arrays, self.memory.inputs):
         memory[:] = memory_of(array)
-    instance.run(tuple(Layout.of(x).over(memory) for x, (memory, _) in zip(arrays, places)))
+    instance.start(tuple(Layout.of(x).over(memory) for x, (memory, _) in zip(arrays, places)))()
     for (memory, fence), array in zip(places, arrays):
         assert (fence == POISON).all(), "a write before a tensor"
         memory_of(array)[:] = memory

@@ -82,6 +82,12 @@ def wake() -> None:
             load_module("autobit.stream.cursor").STREAM.wake(pulse)
 
 
+def hurry() -> None:
+    """Wake the stream now, for code that has asked to be fast."""
+    if current.pulse.stream is None and not current.pulse.is_held:
+        wake()
+
+
 def awake(beats: int) -> Any:
     """The stream, if this thread's calls go to it. Otherwise its wait grows shorter."""
     pulse = current.pulse
@@ -140,6 +146,16 @@ def plainly(function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Re
         return function(*args, **kwargs)
     finally:
         pulse.is_held = was_held
+
+
+def never_deferred(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """`plainly`, as a decorator."""
+
+    @functools.wraps(function)
+    def plain(*args: Any, **kwargs: Any) -> Result:
+        return plainly(function, *args, **kwargs)
+
+    return plain
 
 
 def catch_up(reason: str) -> None:

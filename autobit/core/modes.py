@@ -19,13 +19,14 @@ FIRST_PATIENCE, NEVER = 20_000, 1 << 29
 class Pulse:
     """How a thread stands with the stream; see `core/deferring.py`."""
 
-    __slots__ = ("has_warned", "is_held", "patience", "stream")
+    __slots__ = ("has_warned", "is_held", "ops_fused", "patience", "stream")
 
     def __init__(self) -> None:
         self.stream: Any = None
         self.patience = FIRST_PATIENCE  # the calls until the stream wakes
         self.is_held = False  # inside a call that the stream must keep out of
         self.has_warned = False
+        self.ops_fused = 0
 
 
 class ThreadModes(threading.local):

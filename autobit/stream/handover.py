@@ -128,9 +128,8 @@ class Handover:
         storages = {buffer: f"s{n}" for n, buffer in enumerate(self.storages)}
         for buffer, (version, inference) in self.storages.items():
             add(f"{(x := storages[buffer])} = Storage()")
-            add(
-                f"{x}.root, {x}.version, {x}.inference = arrays[{name(buffer)}], {version}, {inference}"
-            )
+            add(f"{x}.root = arrays[{name(buffer)}]")
+            add(f"{x}.version, {x}.inference = {version}, {inference}")
         stores, held, nodes = [], [], []
         for n, form in enumerate(self.forms):
             place, layout, origin, offset, base, tape, _ = form

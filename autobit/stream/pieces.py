@@ -14,6 +14,7 @@ from autobit.compiler.program import Aliased, Instance, Program
 from autobit.core import deferring, threads
 from autobit.core.base import wrap
 from autobit.core.layout import Array, Layout, allocator
+from autobit.core.modes import current
 from autobit.core.source import Source
 from autobit.core.storage import memory_of
 from autobit.fallbacks import eager_kernel
@@ -73,10 +74,14 @@ class Piece:
         """Fused; or None if it cannot be."""
         if self._start is None or not handover.needed <= self._covers:
             self._compile(handover)
+        if self._start is None:
+            return None
         try:
-            return self._start and self._start(trace)
+            work = self._start(trace)
         except Aliased:
             return None
+        current.pulse.ops_fused += len(self.calls)
+        return work
 
     def _starter(self, instance: Instance, saved: list[Buffer]) -> Callable[[Trace], Work]:
         source = Source(["trace"], _NAMES)

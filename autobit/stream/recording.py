@@ -99,11 +99,13 @@ def record(
     gains_history = None
     for n in sharing:
         x, kind = inputs[n].tensor, inputs[n].kind
+        if kind & TANGLED or (kind & VIEW and node_of(x)):
+            return result
         if x._trace is trace and x._place == ~n:
             if sum(inputs[k].first_on_root == inputs[n].first_on_root for k in sharing) > 1:
                 return result
             gains_history = n
-        elif kind & TANGLED or (kind & VIEW and node_of(x)) or trace.has_new_node(n):
+        elif trace.has_new_node(n):
             return result
 
     before = step.parent and step.parent.entry

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import alias, wrap
+from autobit.core.base import alias, stored_values, wrap
 from autobit.core.layout import Array
 from autobit.core.trees import leaves_of, mapped
 from autobit.tensor import Tensor
@@ -146,7 +146,7 @@ class ErrorInput(NamedTuple):
 
 def shown(tensor: Tensor) -> Array:
     """A copy of the values that a tensor shows, worked out without the kernels under test."""
-    array = tensor._array.copy(order="K")
+    array = stored_values(tensor, "shown").copy(order="K")
     if tensor.is_conj():
         np.conjugate(array, out=array)
     if tensor.is_neg():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -15,6 +14,8 @@ from autobit.autograd.gradcheck.checks import Check, Finding, Trial
 from autobit.autograd.gradcheck.differences import Settings
 from autobit.autograd.gradcheck.linearization import Linearization, input_name, requiring_grad
 from autobit.autograd.gradcheck.report import GradcheckError
+from autobit.core.deferring import never_deferred
+from autobit.core.events import warn
 from autobit.core.grad_mode import inference_mode
 from autobit.dispatch import check_writable
 from autobit.tensor import Tensor
@@ -23,6 +24,7 @@ from autobit.tensor import Tensor
 _MOST_ENTRIES, _MOST_PASSES = 20_000_000, 50_000
 
 
+@never_deferred
 def gradcheck(
     func: Callable[..., Any],
     inputs: Any,
@@ -71,6 +73,7 @@ def gradcheck(
         return _run("gradcheck", at, at, chosen, settings, raise_exception)
 
 
+@never_deferred
 def gradgradcheck(
     func: Callable[..., Any],
     inputs: Any,
@@ -202,9 +205,8 @@ def _run(
         raise GradcheckError(report)
     doubt = trial.referee.doubt
     if doubt > 10 * settings.atol and doubt > np.abs(trial.gradient).max() / 50:
-        warnings.warn(
+        warn(
             f"{op}: rounding in the function leaves some derivatives uncertain by {doubt:.2g}, so "
             "a smaller error would pass; check it in double precision, or on smaller values",
-            stacklevel=3,
         )
     return True

@@ -12,6 +12,7 @@ from autobit.autograd.gradcheck import gradcheck, gradgradcheck
 from autobit.bits import BIT_NAMED, BOTH
 from autobit.core import dtypes
 from autobit.core.base import wrap
+from autobit.core.deferring import before_change
 from autobit.tensor import Tensor
 from autobit.testing.checks.backward import (
     DOUBLES,
@@ -139,6 +140,7 @@ def check_saved_tensors(info: OpInfo) -> None:
             for position in range(len(first.arguments + first.outputs)):
                 forward = Forward(info, sample)
                 spoiled = (forward.arguments + forward.outputs)[position]
+                before_change(spoiled)
                 spoiled._array[...] = 0
                 spoiled._storage.version += 1
                 try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import importlib
 import importlib.util
 import os
@@ -30,12 +31,17 @@ def _run(options: argparse.Namespace) -> None:
     install_as_torch()
     sys.argv = command
     sys.path.insert(0, os.getcwd() if options.module else os.path.dirname(os.path.realpath(target)))
-    if not options.module:
-        runpy.run_path(target, run_name="__main__")
-    elif importlib.util.find_spec(target.partition(".")[0]) is None:
+    if options.module and importlib.util.find_spec(target.partition(".")[0]) is None:
         options.fail(f"there is no module {target!r}")
-    else:
-        runpy.run_module(target, run_name="__main__", alter_sys=True)
+    with contextlib.ExitStack() as stack:
+        if options.explain:
+            report = load_module("autobit.stream.report").LoopReport()
+            stack.callback(print, report, file=sys.stderr)
+            stack.enter_context(report)
+        if options.module:
+            runpy.run_module(target, run_name="__main__", alter_sys=True)
+        else:
+            runpy.run_path(target, run_name="__main__")
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -50,10 +56,15 @@ def main(argv: Sequence[str] | None = None) -> None:
     run = commands.add_parser(
         "run",
         help="run a PyTorch script, unmodified, on autobit",
-        usage="autobit run [-h] (SCRIPT | -m MODULE) [ARGUMENT ...]",
+        usage="autobit run [-h] [--explain] (SCRIPT | -m MODULE) [ARGUMENT ...]",
         description="Run a script with `torch` and its submodules resolving to autobit.",
     )
     run.add_argument("-m", dest="module", action="store_true", help="run a module, as python -m")
+    run.add_argument(
+        "--explain",
+        action="store_true",
+        help="at the end, say what share of the ops ran fused, and which lines were in the way",
+    )
     run.add_argument("command", nargs=argparse.REMAINDER, help="the script and its own arguments")
     run.set_defaults(action=_run, fail=run.error)
 

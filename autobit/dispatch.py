@@ -438,6 +438,7 @@ def below_tape(op: Op, operands: Operands, params: Params, target: Tensor | None
     if not current.interceptors:
         if streams and not isinstance(op, ViewOp):
             before_use(operands, target)
+            current.pulse.ops_eager += not op.is_composite
         if target is None:
             return op.execute(operands, params)
         return op.execute_into(target, operands, params)

@@ -11,8 +11,8 @@ from autobit.core.base import alias
 from autobit.core.deferring import plainly
 from autobit.core.grad_mode import no_grad
 from autobit.core.listeners import with_listeners
-from autobit.core.modes import call_switched, current
-from autobit.tape.custom import FunctionCtx, FunctionNode
+from autobit.core.modes import call_switched, current, intercepted
+from autobit.tape.custom import FunctionCtx, FunctionNode, connect_in_stream
 from autobit.tape.nodes import RefusingNode
 from autobit.tape.views import node_of
 from autobit.tensor import Tensor
@@ -85,12 +85,14 @@ class Function:
         if kwargs or not takes_ctx:
             args, kwargs = _by_position(cls.forward, args, kwargs, takes_ctx)
         run = functools.partial(cls._apply, args, kwargs, takes_ctx)
+        if len(intercepted) == 1 and current.pulse.stream is not None:
+            return run()
         return plainly(with_listeners, "function", run, cls, args)
 
     @classmethod
     def _apply(cls, args: tuple[Any, ...], kwargs: dict[str, Any], takes_ctx: bool) -> Any:
-        parents = [node_of(x) if isinstance(x, Tensor) else None for x in args]
-        ctx = FunctionCtx(tuple([parent is not None for parent in parents]))
+        ctx = FunctionCtx(tuple([isinstance(x, Tensor) and x.requires_grad for x in args]))
+        parents = None if current.pulse.stream else _nodes_of(args)
         tangents = tangents_by_level(args) if current.duals else {}
 
         def forward() -> Any:
@@ -100,23 +102,31 @@ class Function:
             cls.setup_context(ctx, args, output)
             return output
 
+        def connect() -> list[Any]:
+            node = FunctionNode(cls.__name__, ctx._rule, ctx, parents or _nodes_of(args))
+            if tangents:
+                return connect_with_tangents(node, cls.jvp, args, returned, tangents)
+            return node.connect(args, returned)
+
         output = call_switched({"grad_enabled": False, "recording": False, "duals": ()}, forward)
-        rule = cls.vjp if cls.backward is Function.backward else cls.backward
-        node = FunctionNode(cls.__name__, rule, ctx, parents)
-        returned = output if isinstance(output, tuple) else (output,)
-        if tangents:
-            results = connect_with_tangents(node, cls.jvp, args, returned, tangents)
-        else:
-            results = node.connect(args, returned)
+        ctx._rule = cls.vjp if cls.backward is Function.backward else cls.backward
+        returned, results = output if isinstance(output, tuple) else (output,), None
+        if (stream := current.pulse.stream) is not None:
+            results = connect_in_stream(stream, cls.__name__, ctx, args, returned)
+        results = plainly(connect) if results is None else results
         if not isinstance(output, tuple):
             return results[0]
         return output._make(results) if hasattr(output, "_make") else tuple(results)
 
     @classmethod
     def _forward_on_samples(cls, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if cls.vmap is not Function.vmap and (level := newest_level(args)):
+        if intercepted and cls.vmap is not Function.vmap and (level := newest_level(args)):
             return on_whole_batch(level, functools.partial(cls.vmap, **kwargs), args)
         return cls.forward(*args, **kwargs)
+
+
+def _nodes_of(args: Sequence[Any]) -> list[Any]:
+    return [node_of(x) if isinstance(x, Tensor) else None for x in args]
 
 
 def _by_position(

@@ -36,7 +36,7 @@ def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None
     if not isinstance(mode, bool):
         raise TypeError(f"use_deterministic_algorithms: mode is {mode!r}; pass True or False")
     _deterministic, _warn_only = mode, warn_only
-    veto("deterministic", mode)
+    veto("use_deterministic_algorithms", mode)
 
 
 def are_deterministic_algorithms_enabled() -> bool:

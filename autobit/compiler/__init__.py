@@ -9,10 +9,11 @@ from typing import Any
 from autobit.compiler.capture.origins import Unreplayable
 from autobit.compiler.capture.recorder import CaptureRecorder
 from autobit.compiler.compiled import CompiledFunction, CompileWarning, reset
+from autobit.core.loading import load_module
 from autobit.core.modes import current
 from autobit.nn import Module
 
-__all__ = ["CompileWarning", "compile", "disable", "is_compiling", "reset"]
+__all__ = ["CompileWarning", "compile", "disable", "explain_loops", "is_compiling", "reset"]
 
 
 def compile(
@@ -41,6 +42,15 @@ def compile(
     if issubclass(type(model), Module):
         return _compiled_module(_original_of(model), fullgraph)
     return CompiledFunction(model, fullgraph=fullgraph)
+
+
+def explain_loops() -> Any:
+    """A context manager that follows the loops inside it, which need no decorator.
+
+    Print its value to see what share of the ops ran fused, which lines split a step or kept it from
+    repeating, and the remedies. It also has `share`, `ops_fused` and `ops_eager`.
+    """
+    return load_module("autobit.stream.report").LoopReport()  # the stream builds on the compiler
 
 
 def _recorders() -> list[CaptureRecorder]:

@@ -52,6 +52,19 @@ def is_allowed() -> bool:
     return Settings.defer != "never" and not Settings.vetoes
 
 
+def why_not() -> str | None:
+    """What keeps this thread's calls from being deferred."""
+    if Settings.defer == "never":
+        return "AUTOBIT_DEFER is never"
+    if Settings.vetoes:
+        return f"{min(Settings.vetoes)} is on"
+    return (
+        None
+        if threading.current_thread() is threading.main_thread()
+        else "this is not the main thread"
+    )
+
+
 def restart() -> None:
     """Catch up and forget what was learnt, so that what follows depends on nothing before it."""
     for stream in streams:
@@ -158,15 +171,16 @@ def never_deferred(function: Callable[Arguments, Result]) -> Callable[Arguments,
     return plain
 
 
-def catch_up(reason: str) -> None:
+def catch_up(reason: str = "") -> None:
     """Run all that has been deferred, in any thread."""
     for stream in streams:
-        stream.trace.close(reason)
+        stream.catch_up(reason)
 
 
 def before_use(read: Iterable[Any], written: Any = None) -> None:
     """For a kernel that runs at once: catch up if the order of the two would matter."""
-    for stream in streams:
+    # A call that the stream itself is making has passengers, if only an empty list of them.
+    for stream in streams if current.pulse.passengers is None else ():
         stream.trace.give_way(read, written)
 
 

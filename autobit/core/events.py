@@ -58,7 +58,7 @@ def announce(event: str, *details: Any) -> None:
 
 def warn(message: str, category: type[Warning] = UserWarning, *, above: int = 0) -> None:
     """Warn at the user's line. An op's function that does so is never deferred as a whole."""
-    current.pulse.has_warned = True
+    current.pulse.is_unusual = True
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(PACKAGE):
         frame, level = frame.f_back, level + 1

@@ -19,14 +19,23 @@ FIRST_PATIENCE, NEVER = 20_000, 1 << 29
 class Pulse:
     """How a thread stands with the stream; see `core/deferring.py`."""
 
-    __slots__ = ("has_warned", "is_held", "ops_fused", "patience", "stream")
+    __slots__ = (
+        "is_held",
+        "is_unusual",
+        "ops_eager",
+        "ops_fused",
+        "passengers",
+        "patience",
+        "stream",
+    )
 
     def __init__(self) -> None:
         self.stream: Any = None
         self.patience = FIRST_PATIENCE  # the calls until the stream wakes
         self.is_held = False  # inside a call that the stream must keep out of
-        self.has_warned = False
-        self.ops_fused = 0
+        self.is_unusual = False  # set by a call that does what deferring would leave out
+        self.passengers: list[Any] | None = None  # see Note [Stages]
+        self.ops_fused = self.ops_eager = 0  # the second is whole only while a report is open
 
 
 class ThreadModes(threading.local):

@@ -9,7 +9,8 @@ import numpy as np
 
 from autobit.core import deferring, dtypes
 from autobit.core.base import wrap
-from autobit.core.layout import Array
+from autobit.core.deferring import Frozen
+from autobit.core.layout import Array, Layout
 from autobit.core.loading import load_module
 from autobit.core.modes import NEVER, Pulse, autocasting, current, inferring, intercepted
 from autobit.core.trees import leaves_of
@@ -19,12 +20,14 @@ from autobit.ops.copies.writes import write_unrecorded
 from autobit.ops.creation.filled import FULL
 from autobit.ops.pointwise.kind import Pointwise
 from autobit.stream import keys
+from autobit.stream.causes import Cause, note, tallies
 from autobit.stream.keys import FAILED, MISSED, UNKNOWN, describe
 from autobit.stream.links import Link
 from autobit.stream.policy import Policy
 from autobit.stream.trace import CLOSED, CLOSING, DEFERRING, LEAF, RECORDING, WATCHING, Trace, lock
 from autobit.stream.tree import Key, Step
 from autobit.tape.nodes import Leaf, Node
+from autobit.tape.stages import is_staged
 from autobit.tape.views import node_of
 from autobit.tensor import Tensor
 
@@ -32,11 +35,12 @@ Function = Callable[..., Any]
 # What to do with a call that the stream does not take.
 Otherwise = Callable[[Function, Any, dict[str, Any]], Any]
 
-_MOST_STEPS, _LONGEST_TRACE = 16_384, 4096
+_MOST_STEPS, _LONGEST_TRACE, _MOST_BYTES = 16_384, 4096, 1 << 22
 # A trace with no tape and no read is cut where it seems to start again, once it is this long.
 _SHORTEST_CYCLE = 48
 _MOST_SIZES = 3  # a call that has had other integers more often than this is opened
 _NO_KEYWORDS: dict[str, Any] = {}
+_NONE_HOOKED = Frozen()
 
 
 def _opened(function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -82,31 +86,38 @@ class Stream:
 
     def restart(self) -> None:
         with lock:
-            self.trace.close("restart")
+            self.trace.close()
             self.is_awake, self.pulse.stream = False, None
-            self._flag(False)
+            self.flag()
             self._forget()
+
+    def catch_up(self, reason: str) -> None:
+        self.trace.close(Cause.__members__.get(reason.upper()))
 
     def wake(self, pulse: Pulse) -> None:
         if not self.is_awake:
             self.pulse, self.is_awake = pulse, True
-            self._flag(True)
+            self.flag()
             pulse.stream = self
 
-    def _flag(self, wanted: bool) -> None:
-        """In this order, Ctrl-C can only leave `intercepted` too long, which is merely slow."""
-        if wanted and not self._is_flagged:
-            intercepted.append(None)
-            self._is_flagged = True
-        elif self._is_flagged and not wanted:
+    def flag(self, is_idle: bool = False) -> None:
+        """Have ops take the path that passes the stream, or that counts them for a report.
+
+        In this order, Ctrl-C can only leave `intercepted` too long, which is merely slow.
+        """
+        if tallies or (self.is_awake and not is_idle):
+            if not self._is_flagged:
+                intercepted.append(None)
+                self._is_flagged = True
+        elif self._is_flagged:
             self._is_flagged = False
             intercepted.pop()
 
-    def end_trace(self, reason: str) -> None:
+    def end_trace(self, cause: Cause | None = None, function: object = None) -> None:
         trace = self.trace
         if not trace.step.depth and trace.state == DEFERRING:
             return
-        trace.close(reason)
+        trace.close(cause, function)
         if self.trace is not trace:
             return
         self.trace, policy = Trace(self.root), self.policy
@@ -123,7 +134,7 @@ class Stream:
                 self._forget()
         if patience := policy.sleep():
             self.is_awake, self.pulse.stream, self.pulse.patience = False, None, patience
-            self._flag(False)
+            self.flag()
 
     def _aside(self, function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
         """Make a call that the stream does not see. With nothing pending, it runs at full speed."""
@@ -131,17 +142,16 @@ class Stream:
         was_held = pulse.is_held
         try:
             pulse.stream, pulse.is_held = None, True
-            if self.trace.debt is None and self.trace.state != RECORDING:
-                self._flag(False)
+            self.flag(self.trace.debt is None and self.trace.state != RECORDING)
             return function(*args, **kwargs)
         finally:
             pulse.is_held = was_held
             if self.is_awake:
-                self._flag(True)
+                self.flag()
                 pulse.stream = self
 
     def plainly(self, function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
-        self.end_trace("plain")
+        self.end_trace(Cause.OP if isinstance(function, Op) else None, function)
         return self._aside(function, args, kwargs)
 
     def is_apart(self, x: Any) -> bool:
@@ -161,7 +171,7 @@ class Stream:
 
     def _unless_apart(self, op: Function, operands: Any, params: dict[str, Any]) -> Any:
         if self._concerns(operands):
-            self.end_trace("plain")
+            self.end_trace(Cause.OP, op)
         return self._aside(op, operands, params)
 
     def _at_once(self, op: Op, operands: Any, params: dict[str, Any]) -> Any:
@@ -169,6 +179,7 @@ class Stream:
         if len(intercepted) > 1:
             return self._aside(op, operands, params)
         result = op.execute(operands, params)
+        self.pulse.ops_eager += not isinstance(op, ViewOp)
         op.connect(operands, params, result)
         return result
 
@@ -222,7 +233,7 @@ class Stream:
     ) -> Any:
         trace = self.trace
         if trace.state >= CLOSING or (len(intercepted) > 1 and _is_in_a_mode()):
-            self.end_trace("mode")
+            self.end_trace(Cause.MODE)
             if _is_in_a_mode() or not self.is_awake:
                 return self._declined(function, args, kwargs, otherwise)
             trace = self.trace
@@ -252,7 +263,7 @@ class Stream:
         self, function: Function, args: Any, kwargs: dict[str, Any], otherwise: Otherwise
     ) -> Any:
         """For a call whose program has failed on its values, and has been undone."""
-        self.end_trace("failure")
+        self.end_trace()
         return self._declined(function, args, kwargs, otherwise)
 
     def _declined(
@@ -283,12 +294,14 @@ class Stream:
                     return self.call(function, live, kwargs, otherwise, admits)
                 if isinstance(function, Op) and not _tensors_in(args):
                     return self._aside(function, args, kwargs)
-            step = self._grow(at, key, _tensors_in(args, kwargs))
-        if step.is_skipped:
+            if tallies and at.children and (at.depth or any(x[0] is function for x in at.children)):
+                note(_difference(key, [*at.children]), function)
+            step = self._grow(at, key, _tensors_in(args, kwargs), admits is None)
+        if step.is_skipped and admits is None:
             trace.rewind()
             return self._aside(function, args, kwargs)
         if step.is_cut:
-            self.end_trace("cut")
+            self.end_trace()
             if not self.is_awake:
                 return self._declined(function, args, kwargs, otherwise)
             return self.call(function, args, kwargs, otherwise, admits)
@@ -318,13 +331,18 @@ class Stream:
                 at.changing |= {blank}
         return blank in at.changing
 
-    def _grow(self, at: Step, key: Key, tensors: list[Tensor]) -> Step:
+    def _grow(self, at: Step, key: Key, tensors: list[Tensor], may_cut: bool) -> Step:
         """The tape starts a trace of its own, so that a step is found whatever came before it."""
         has_tape = at.has_tape or (current.recording and any(x.requires_grad for x in tensors))
         step = at.children[key] = Step(at, key, has_tape)
         self._step_count += 1
         step.is_ripe = step.is_ripe_end = self.policy.is_eager
-        if at.depth >= _LONGEST_TRACE or (at.depth and has_tape and not at.has_tape):
+        new = self.trace.inputs[at.input_count :]
+        step.input_bytes = at.input_bytes + sum([x.array.nbytes for x in new if not x.kind & LEAF])
+        if not may_cut:
+            return step
+        is_full = at.depth >= _LONGEST_TRACE or (not has_tape and at.input_bytes > _MOST_BYTES)
+        if is_full or (at.depth and has_tape and not at.has_tape):
             step.is_cut = True
         elif at.depth >= _SHORTEST_CYCLE and not has_tape and key[0] is at.head.key[0]:
             step.is_cut = not tensors or tensors[0]._layout in at.head.key
@@ -351,6 +369,7 @@ class Stream:
     ) -> Any:
         input_count, records = len(trace.inputs), trace.state == RECORDING
         try:
+            self.pulse.passengers = trace.passengers
             if records:
                 record = load_module("autobit.stream.recording").record
                 result = self._aside(record, (trace, step, function, args, kwargs), _NO_KEYWORDS)
@@ -358,11 +377,14 @@ class Stream:
                 result = self._aside(function, args, kwargs)
                 trace.take_results(result, args)
         except BaseException:
-            trace.close("error")
+            trace.close()
             raise
+        finally:
+            self.pulse.passengers = None
         if records and step.entry is None:
             step.is_refused = True
-            trace.close("refused")
+            note(Cause.OP, function)
+            trace.close()
         elif trace.state != CLOSED:
             step.input_count, step.result_count = input_count, len(trace.results)
             trace.step = step
@@ -378,7 +400,7 @@ class Stream:
         step = self.trace.step
         step.may_go_on = True
         if not step.goes_on:
-            self.end_trace("read")
+            self.end_trace()
         return step.goes_on
 
     def read(self, tensor: Tensor, lends: bool) -> Array | None:
@@ -389,6 +411,8 @@ class Stream:
         trace = self.trace
         if self.pause_here() and (debt := trace.debt) is not None:
             with lock:
+                if tallies and trace.step.entries(trace.flushed)[:-1]:
+                    note(Cause.READ)
                 debt.flush()
                 if trace.state == DEFERRING and tensor._trace is trace and tensor._place >= 0:
                     return debt.values_of(tensor, lends=lends)
@@ -406,38 +430,41 @@ class Stream:
         if tensor._trace is self.trace:
             self.trace.made_leaves += (tensor,)
 
-    def leaves(self) -> list[Tensor]:
-        """Those that a deferred backward pass may reach: still leaves, and with no hooks."""
+    def leaves(self) -> tuple[list[Tensor], Frozen]:
+        """Those that a deferred backward pass may reach, and which of them have hooks."""
         trace = self.trace
         if trace.state >= CLOSING:
-            return []
+            return [], _NONE_HOOKED
         trace.rewind()
-        leaves = [
-            x
-            for x, _, _, node, _, _, kind, _, _ in trace.inputs
-            if kind & LEAF and x._node is node and node.watchers is None  # type: ignore[union-attr]
-        ]
+        leaves, hooked = [], []
+        for x, _, _, node, _, _, kind, _, _ in trace.inputs:
+            if kind & LEAF and node is not None and x._node is node:
+                if node.watchers is not None and node.watchers.hooks:
+                    if node.turn < trace.turn:
+                        continue  # its hooks would come in the middle of the pass
+                    hooked.append((node.turn, len(leaves)))
+                leaves.append(x)
         for x in trace.made_leaves:
             if trace.debt is not None or (type(x._node) is Leaf and x._node.watchers is None):
                 leaves.append(x)
-        return leaves
+        return leaves, Frozen([n for _, n in sorted(hooked)]) if hooked else _NONE_HOOKED
 
     def offer(self, function: Function, args: Any) -> Any:
         """The result of a call, or NotImplemented if the stream does not take it."""
         return self.call(function, args, _NO_KEYWORDS, _declined)
 
-    def differentiate(
-        self, function: Function, roots: Any, leaves: list[Tensor], *others: Any
-    ) -> Any:
-        """`function(roots, leaves, *others)`, a backward pass; or else NotImplemented."""
-        args = roots, leaves, *others
-        return self.call(
-            function, args, _NO_KEYWORDS, _declined, lambda: self._is_own_tape(roots, leaves)
-        )
+    def carry(self, function: Function, passenger: object, *args: Any) -> Any:
+        """`offer` a call of `function(number, *args)`, where the number is the passenger's."""
+        trace = self.trace
+        trace.passengers.append(passenger)
+        arguments = len(trace.passengers) - 1, *args
+        return self.call(function, arguments, _NO_KEYWORDS, _declined, lambda: self.trace is trace)
 
-    def after_backward(self, retains_tape: bool) -> None:
-        if not retains_tape:
-            self.pause_here()
+    def differentiate(self, function: Function, args: Any) -> Any:
+        """`offer` a stage of a backward pass, whose first arguments are its roots and `leaves`."""
+        return self.call(
+            function, args, _NO_KEYWORDS, _declined, lambda: self._is_own_tape(*args[:2])
+        )
 
     def _is_own_tape(self, roots: Any, leaves: list[Tensor]) -> bool:
         """Whether the trace's keys tell all that a backward pass would meet."""
@@ -456,13 +483,24 @@ class Stream:
                 continue
             if node.turn > trace.turn and type(node) is not Link:
                 earlier.append(node.turn)
-            if node.turn > trace.turn or node in foreign or node.watchers is not None:
+            if node.turn > trace.turn or node in foreign or not is_staged(node):
                 is_own = False
             if node.turn <= max(oldest, trace.turn) or not oldest:
                 pending += node.parents if oldest or is_own else ()
+        if not is_own:
+            note(Cause.BACKWARD)
         if earlier:
             self.policy.note_needed(earlier)
         return is_own
+
+
+def _difference(key: Key, others: list[Key]) -> Cause:
+    """How a call differs from the latest one of its function at the same place."""
+    other = next((x for x in reversed(others) if x[0] is key[0]), None)
+    if other is None:
+        return Cause.BRANCH
+    first = next((x for x, y in zip(key, other) if x != y), None)
+    return Cause.SHAPE if type(first) is Layout else Cause.ARGUMENT
 
 
 def _with_numbers_as_tensors(function: Function, args: Any) -> Any:

@@ -13,11 +13,13 @@ from typing import Any, NoReturn
 from autobit.compiler.undo import Stopped
 from autobit.core.layout import Array
 from autobit.core.storage import lend
+from autobit.stream.causes import Cause, note, tallies
 from autobit.stream.dry_run import DryRun
 from autobit.stream.entries import Entry
 from autobit.stream.handover import Handover
 from autobit.stream.pieces import Piece, Work
 from autobit.stream.trace import CLOSING, DEFERRING, Trace, lock
+from autobit.tape.stages import STAGES
 from autobit.tensor import Tensor
 
 _MOST_HANDOVERS = 16
@@ -96,6 +98,8 @@ class Debt:
             if trace.state != DEFERRING:
                 return True
             trace.state, step = CLOSING, trace.step
+            if tallies and step.entry and step.entry.may_fail and step.key[0] not in STAGES:
+                note(Cause.CHECK, step.key[0])
             self._run(True)
             if trace.state == CLOSING and trace.step is step:
                 trace.state = DEFERRING
@@ -129,7 +133,9 @@ class Debt:
         tensors, handover = found
         if goes_on:
             return handover.give_all(trace, tensors)
-        (handover.give or handover.write_give())(trace, tensors)
+        tape = (handover.give or handover.write_give())(trace, tensors)
+        if tape is not None and trace.passengers:
+            tape.take_passengers()
         for piece, instance, arrays in trace.borrowed:
             if handover.needed.isdisjoint(arrays) and piece.instance is instance:
                 piece.spare = arrays

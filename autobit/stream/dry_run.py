@@ -42,6 +42,7 @@ class DryRun(EntryRecorder):
         step: Step,
         memories: Mapping[Any, tuple[Array, Storage | None]] | None = None,
         nodes: Mapping[int, Node] | None = None,
+        passengers: list[Any] | None = None,
     ) -> None:
         """`nodes` are those of inputs, and of the results that have become leaves, by place."""
         super().__init__()
@@ -52,13 +53,13 @@ class DryRun(EntryRecorder):
         self.result_twins: list[Tensor] = []
         self.input_nodes: list[Node | None] = []
         pulse = modes.current.pulse
-        before = pulse.stream, pulse.patience, pulse.is_held
+        before = pulse.stream, pulse.patience, pulse.is_held, pulse.passengers
         modes.intercepted.append(None)
         try:
-            pulse.stream, pulse.is_held = None, True
+            pulse.stream, pulse.is_held, pulse.passengers = None, True, passengers
             modes.call_switched({**_NO_MODES, "interceptors": (self,)}, self._run, step)
         finally:
-            pulse.stream, pulse.patience, pulse.is_held = before
+            pulse.stream, pulse.patience, pulse.is_held, pulse.passengers = before
             modes.intercepted.pop()
 
     def twin_at(self, place: int) -> Tensor:

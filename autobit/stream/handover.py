@@ -153,6 +153,8 @@ class Handover:
                 held.append(f"{n}: reference(t{n})")
                 stores.append(f"t{n}._trace, t{n}._place = tape, {n}")
                 continue
+            if origin in self.saved_buffers:
+                held.append(f"{n}: reference(t{n})")
             stores.append(f"t{n}._node = t{n}._base_node = t{n}._trace = None")
             if tape == LEAF_NODE:
                 add(f"n{n} = {source.call(_leaf_of, f't{n}')}")
@@ -172,9 +174,12 @@ class Handover:
             for n in every if keeps_all else self.saved_inputs:
                 version = f"inputs[{n}][4]" if self._first_on_storage[n] == n else None
                 memories.append(f"{n}: (inputs[{n}][1], inputs[{n}][2], {version})")
+            saved = [n for n in self.saved_inputs if n not in self.gain_history]
+            originals = "".join([f"{n}: inputs[{n}][0], " for n in saved])
             nodes += [f"{~n}: inputs[{n}][3]" for n in (every if keeps_all else self.parents)]
-            tables = [f"{{{', '.join(items)}}}" for items in (held, memories, nodes)]
-            add(f"tape = UnbuiltTape({name(self._step)}, {name(self.forms)}, {', '.join(tables)})")
+            tables = [f"{{{', '.join(items)}}}" for items in (held, memories, nodes, [originals])]
+            arguments = name(self._step), name(self.forms), *tables, "trace.passengers"
+            add(f"tape = UnbuiltTape({', '.join(arguments)})")
         add("if debt is None or trace.debt is not debt: return None")
         source.lines += [*stores, "trace.debt = None", "return tape"]
         return source.function()

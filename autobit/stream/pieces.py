@@ -140,6 +140,7 @@ class Piece:
 
     def start_plainly(self, trace: Trace, needed: Collection[Buffer]) -> Work:
         """One eager kernel for each call."""
+        current.pulse.ops_eager += len(self.calls)
         arrays = {x: trace.inputs[n].array for x, n in self._inputs.items()}
         arrays |= {x: trace.arrays[x] for x in self._carried}
         return Work(functools.partial(_interpret, self.calls[::-1], arrays, needed), arrays)

@@ -73,10 +73,11 @@ def record(
     versions = {id(x._storage): x._storage.version for x in tensors}
     flags = [x.requires_grad for x in tensors]
     modes = {name: getattr(current, name) for name in MODES}
-    current.pulse.has_warned = False
+    current.pulse.is_unusual = False
     with interceptors((recorder,)):
         result = function(*args, **kwargs)
-    if current.pulse.has_warned or recorder.refusal or trace.inputs is not inputs:
+    current.pulse.ops_eager += len(recorder.calls)
+    if current.pulse.is_unusual or recorder.refusal or trace.inputs is not inputs:
         return result
 
     new = trace.take_results(result, args)

@@ -15,6 +15,7 @@ from autobit.core.layout import Array, elsewhere
 from autobit.core.loaded_weights import is_loaded_bfloat16
 from autobit.core.storage import Storage, is_still_lent, lent
 from autobit.core.trees import leaves_of
+from autobit.stream.causes import Cause, note
 from autobit.stream.keys import UNKNOWN
 from autobit.stream.links import Link
 from autobit.stream.tree import Step
@@ -61,14 +62,30 @@ _new_input = tuple.__new__
 
 class Trace:
     __slots__ = (
-        "arrays", "borrowed", "debt", "flushed", "indexed", "inputs", "kin", "made_leaves",
-        "reason", "recorder", "results", "roots", "state", "step", "turn", "was_fused",
+        "__weakref__",
+        "arrays",
+        "borrowed",
+        "debt",
+        "flushed",
+        "indexed",
+        "inputs",
+        "kin",
+        "made_leaves",
+        "passengers",
+        "recorder",
+        "results",
+        "roots",
+        "state",
+        "step",
+        "turn",
+        "was_fused",
     )  # fmt: skip
 
     def __init__(self, root: Step) -> None:
         self.step, self.state, self.turn = root, DEFERRING, next_turn()
         self.inputs: list[Input] = []
         self.results: list[Any] = []  # weak references, while it defers
+        self.passengers: list[Any] = []  # see Note [Stages]
         self.made_leaves: tuple[Tensor, ...] = ()
         self.roots: dict[int, int] = {}  # the first input on each memory, by the id of that
         self.indexed = 0  # the inputs that `_kin` has seen
@@ -78,7 +95,6 @@ class Trace:
         self.borrowed: tuple[Any, ...] = ()  # those of them that the pieces may have back
         self.recorder: EntryRecorder | None = None
         self.was_fused = False
-        self.reason = ""  # why it closed
 
     def _kin(self) -> dict[int, int]:
         """Positions among the inputs, by the id of a tensor, an array or a storage."""
@@ -98,7 +114,9 @@ class Trace:
     def enter(self, x: Any, key: list[Any]) -> None:
         """Add to `key` a tensor that this trace has not made."""
         array, storage, base, owner = x._array, x._storage, x._base, x._trace
-        node = None if owner is None else owner.link_to(x)
+        # The base of a view may have been written since, unless it waits for the same tape.
+        is_linked = owner is not None and (base is None or base._trace is owner)
+        node = owner.link_to(x) if is_linked else None
         if node is None:
             node = x._node if base is None else node_of(x)
         inputs, layout, root = self.inputs, x._layout, id(storage.root)
@@ -120,9 +138,12 @@ class Trace:
             key.append(UNKNOWN)
             return
         kind = 0 if node is None else LEAF if type(node) is Leaf else TAPED
+        if kind == TAPED and node.watchers is not None:  # type: ignore[union-attr]
+            kind |= TANGLED
         if base is not None:
-            if base._trace is not None and base._trace is not self:
-                base._trace.link_to(base)
+            for known in (x, base):
+                if type(known._trace) is Trace and known._trace is not self:
+                    known._trace = None  # which spares a matcher this way
             kind |= VIEW | TANGLED if kind or base._node or is_sealed(x) else VIEW
         if root in lent and is_still_lent(storage.root):
             kind |= LENT if array.flags.writeable else LENT | READ_ONLY
@@ -191,17 +212,17 @@ class Trace:
         if self.state == CLOSED:
             return
         if written is not None and self.involves(written):
-            self.close("write")
+            self.close(Cause.WRITE)
         elif (debt := self.debt) is not None:
             for x in read:
                 if isinstance(x, TensorBase) and self.involves(x) and debt.concerns(x):
-                    self.close("thread")
+                    self.close(Cause.THREAD)
                     return
 
     def complete(self, tensor: Any) -> None:
         """Give a tensor of this trace all its fields."""
-        self.close("field")
-        if tensor._trace is not None and tensor._trace is not self:
+        self.close(Cause.FIELD)
+        if tensor is not None and tensor._trace is not None and tensor._trace is not self:
             tensor._trace.complete(tensor)
 
     def link_to(self, tensor: Any) -> None:
@@ -212,18 +233,21 @@ class Trace:
         """Without catching up; None for a tensor that has its node."""
         return None if (debt := self.debt) is None else debt.requires_grad(tensor._place)
 
-    def close(self, reason: str) -> None:
+    def close(self, cause: Cause | None = None, function: object = None) -> None:
         """Run what has been deferred, and hand every tensor its values."""
         if self.state == CLOSED:
             return
+        if cause is not None and self.step.has_tape and self.state != CLOSING:
+            note(cause, function)
         with lock:
             if self.state != CLOSED:
-                self.state, self.reason = CLOSING, self.reason or reason
+                self.state = CLOSING
                 if self.debt is not None:
                     self.debt.pay(False)
                 self.state, self.debt, self.recorder = CLOSED, None, None
                 self.inputs, self.results, self.roots, self.arrays = [], [], {}, {}
                 self.made_leaves = self.borrowed = ()
+                self.passengers = []
                 self.indexed = 0
 
 

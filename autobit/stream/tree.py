@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -11,57 +12,48 @@ if TYPE_CHECKING:
 Key = tuple[Any, ...]
 
 
+@dataclass(eq=False, repr=False, slots=True)
 class Step:
     """A call, known by its key and by all the calls before it in its trace."""
 
-    __slots__ = (
-        "changing",
-        "children",
-        "depth",
-        "entry",
-        "goes_on",
-        "has_tape",
-        "head",
-        "heat",
-        "input_count",
-        "is_cut",
-        "is_live",
-        "is_refused",
-        "is_ripe",
-        "is_ripe_end",
-        "is_skipped",
-        "key",
-        "last_seen",
-        "matchers",
-        "may_go_on",
-        "misfortune",
-        "parent",
-        "rest",
-        "result_count",
-        "weight",
-    )  # fmt: skip
+    parent: Step | None
+    key: Key
+    has_tape: bool = False
+    depth: int = 0
+    head: Step = field(init=False)  # the first step of its trace
+    children: dict[Key, Step] = field(default_factory=dict)
+    # Of the live children, by their function; see `matchers.py`.
+    matchers: dict[Any, Callable[..., Any]] = field(default_factory=dict)
+    # The keys of children, less their numbers, whose numbers have been seen to change.
+    changing: frozenset[Key] = frozenset()
 
-    def __init__(self, parent: Step | None, key: Key, has_tape: bool = False) -> None:
-        self.parent, self.key, self.has_tape = parent, key, has_tape
-        self.children: dict[Key, Step] = {}
-        self.matchers: dict[Any, Callable[..., Any]] = {}  # of live children, by their function
-        # The keys of children, less their numbers, whose numbers have been seen to change.
-        self.changing: frozenset[Key] = frozenset()
-        self.depth: int = 0 if parent is None else parent.depth + 1
-        self.head: Step = parent.head if parent is not None and parent.depth else self
-        # How many tensors have come from outside by the end of this call, and how many were made.
-        self.input_count = self.result_count = 0
-        self.entry: Entry | None = None
-        self.is_cut = False  # the call belongs at the start of another trace
-        self.is_refused = False  # it cannot be deferred
-        self.is_skipped = False  # a trace that starts with it is too small to repay watching
-        self.is_ripe = False  # it leads to an end that is worth compiling
-        self.is_live = False  # it is deferred
-        # Of the traces that end here; see `policy.py`.
-        self.may_go_on = self.goes_on = self.is_ripe_end = False
-        self.heat, self.weight, self.last_seen = 0.0, 0, (0, 0)
-        # Of the traces that start here.
-        self.misfortune, self.rest = 0.0, 0
+    # By the end of this call: the tensors that have come from outside, their bytes, and the others.
+    input_count: int = 0
+    input_bytes: int = 0
+    result_count: int = 0
+
+    entry: Entry | None = None
+    is_cut: bool = False  # the call belongs at the start of another trace
+    is_refused: bool = False  # it cannot be deferred
+    is_skipped: bool = False  # a trace that starts with it is too small to repay watching
+    is_ripe: bool = False  # it leads to an end that is worth compiling
+    is_live: bool = False  # it is deferred
+
+    # Of the traces that end here; see `policy.py`.
+    may_go_on: bool = False
+    goes_on: bool = False
+    is_ripe_end: bool = False
+    heat: float = 0
+    weight: int = 0
+    last_seen: tuple[int, int] = (0, 0)
+    # Of the traces that start here.
+    misfortune: float = 0
+    rest: int = 0
+
+    def __post_init__(self) -> None:
+        parent = self.parent
+        self.depth = 0 if parent is None else parent.depth + 1
+        self.head = parent.head if parent is not None and parent.depth else self
 
     def back_to(self, depth: int) -> Iterator[Step]:
         """This step and those before it, the newest first, but for the first `depth`."""

@@ -7,19 +7,33 @@ from typing import Any
 
 from autobit.core.layout import Array
 from autobit.core.storage import Storage
+from autobit.stream.causes import Cause, note
 from autobit.stream.dry_run import DryRun
 from autobit.stream.entries import Form
 from autobit.stream.links import Link
 from autobit.stream.trace import lock
 from autobit.stream.tree import Step
+from autobit.tape.custom import FunctionCtx
 from autobit.tape.nodes import Node, next_turn
+from autobit.tape.views import Sealed
 from autobit.tensor import Tensor
 
 
 class UnbuiltTape:
     """Stands in `_trace` of the tensors that lack their `_node`."""
 
-    __slots__ = ("built", "forms", "memories", "nodes", "step", "tensors", "turn")
+    __slots__ = (
+        "__weakref__",
+        "built",
+        "forms",
+        "memories",
+        "nodes",
+        "passengers",
+        "saved_inputs",
+        "step",
+        "tensors",
+        "turn",
+    )
 
     def __init__(
         self,
@@ -28,6 +42,8 @@ class UnbuiltTape:
         tensors: dict[int, weakref.ref[Tensor]],
         memories: dict[Any, tuple[Array, Storage | None, int | None]],
         nodes: dict[int, Node],
+        saved_inputs: dict[int, Tensor],
+        passengers: list[Any],
     ) -> None:
         """`tensors` go by their position among the forms, or by their place if they are inputs.
 
@@ -35,7 +51,14 @@ class UnbuiltTape:
         """
         self.step, self.forms, self.turn = step, forms, next_turn()
         self.tensors, self.memories, self.nodes = tensors, memories, nodes
+        self.saved_inputs, self.passengers = saved_inputs, passengers
         self.built: dict[int, tuple[Node | None, object]] | None = None
+
+    def take_passengers(self) -> None:
+        """A context lets go of the tensors that it has saved, which would hold this tape."""
+        for ctx in self.passengers:
+            if isinstance(ctx, FunctionCtx) and ctx._owner is not None:
+                ctx._owner, ctx.to_save = weakref.ref(self), ()
 
     def requires_grad(self, tensor: Tensor) -> bool:
         return tensor._place < 0 or self.forms[tensor._place].requires_grad
@@ -53,6 +76,7 @@ class UnbuiltTape:
         with lock:
             if self.built is None:
                 self.step.head.misfortune += 1
+                note(Cause.TAPE)
                 self.build()
             self._hand_out()
 
@@ -65,7 +89,7 @@ class UnbuiltTape:
         try:
             for storage, version in then:
                 storage.version = version
-            start, run = next_turn(), DryRun(self.step, memories, self.nodes)
+            start, run = next_turn(), DryRun(self.step, memories, self.nodes, self.passengers)
         finally:
             for storage, version in now:
                 storage.version = version
@@ -74,12 +98,20 @@ class UnbuiltTape:
             twin = twins[n] = twins[n] if form.place is None else run.twin_at(form.place)
             if form.base is not None and form.base >= 0:
                 twins[form.base] = twin._base
-        self._backdate([x._node for x in run.result_twins + run.input_twins], start)
+        nodes = self._backdated([x._node for x in run.result_twins + run.input_twins], start)
+        originals = {id(run.input_twins[n]): x for n, x in self.saved_inputs.items()}
+        originals |= {
+            id(twins[n]): x
+            for n, known in self.tensors.items()
+            if n >= 0 and (x := known()) is not None
+        }
+        for node in nodes:
+            node.swap_saved(lambda x: originals.get(id(x), x))
         self.built = {n: (twins[n]._node, twins[n]._base_node) for n in self.tensors}
-        self.memories, self.nodes = {}, {}
+        self.memories, self.nodes, self.saved_inputs, self.passengers = {}, {}, {}, []
         return run
 
-    def _backdate(self, pending: list[Any], start: int) -> None:
+    def _backdated(self, pending: list[Any], start: int) -> set[Node]:
         """Nodes take their turns by age, and these are older than all since the trace closed."""
         count, seen = start - next_turn(), set()
         for node in pending:
@@ -88,11 +120,18 @@ class UnbuiltTape:
                 pending += node.parents
         for node in seen:
             node.turn = self.turn + (node.turn - start) / count
+        return seen
 
     def _hand_out(self) -> None:
         assert self.built is not None
         for position, (node, base_node) in self.built.items():
             tensor = self.tensors[position]()
             if tensor is not None and tensor._trace is self:
-                tensor._base_node = base_node.target if type(base_node) is Link else base_node
+                tensor._base_node = _without_link(base_node)
                 tensor._node, tensor._trace = node, None
+
+
+def _without_link(base_node: object) -> object:
+    if type(base_node) is Sealed:
+        return Sealed(base_node.base_node and base_node.base_node.shown())
+    return base_node.shown() if isinstance(base_node, Node) else base_node

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from autobit.core.base import TensorBase, check_on_device, layout_of
-from autobit.core.deferring import BACKWARD_BEATS, awake, plainly
+from autobit.core.deferring import BACKWARD_BEATS, Frozen, awake, plainly
 from autobit.core.layout import elsewhere
 from autobit.core.modes import call_switched, grad_modes
 from autobit.core.storage import no_values_error
 from autobit.tape import engine
 from autobit.tape.nodes import Node
+from autobit.tape.stages import in_stages
 from autobit.tape.views import node_of
 
 if TYPE_CHECKING:
@@ -126,58 +128,65 @@ def backward(
     way unless `retain_graph` is set; `create_graph` records the backward pass itself.
     """
     retain = create_graph if retain_graph is None else retain_graph
+    start, walk = (grad_tensors, inputs, retain, create_graph), NotImplemented
     if (stream := awake(BACKWARD_BEATS)) is not None and inputs is None:
-        with engine.accumulating():
-            leaves = stream.leaves()
-            olds = [x._grad for x in leaves]
-            new = stream.differentiate(
-                _new_grads, tensors, leaves, olds, grad_tensors, retain, create_graph
-            )
-            for leaf, new_grad in () if new is NotImplemented else zip(leaves, new):
-                if new_grad is not None:
-                    leaf._grad = new_grad
-        if new is not NotImplemented:
-            return stream.after_backward(retain)
-    plainly(_backward, tensors, grad_tensors, retain, create_graph, inputs)
+        walk = in_stages(stream, _ALL_GRADS, tensors, start, _old_grads, _set_grads)
+    if type(walk) is list:
+        call_switched(grad_modes(create_graph, False), engine.after_accumulation, walk)
+    else:
+        plainly(_backward, walk, tensors, start)
 
 
-def _new_grads(
-    tensors: Tensors,
-    leaves: list[Tensor],
-    olds: list[Tensor | None],
-    grad_tensors: OptionalTensors,
-    retain: bool,
-    create_graph: bool,
-) -> list[Tensor | None]:
-    """`backward` for the stream: the `.grad` that each leaf is to have, if the pass reaches it."""
-    seeds = _seeds("backward", tensors, grad_tensors)
-    found = engine.gradients(seeds, None, retain, create_graph)
+def _walk_from(
+    op: str, outputs: Tensors, grads: OptionalTensors, inputs: Any, *flags: bool
+) -> engine.Walk:
+    seeds = _seeds(op, outputs, grads)
+    targets = None if inputs is None and op == "backward" else dict(_targets(op, inputs))
+    return engine.Walk(seeds, targets, *flags)
+
+
+def _finished(walk: engine.Walk) -> engine.Walk:
+    call_switched(walk.modes, walk.advance)
+    return walk
+
+
+def _backward(walk: Any, tensors: Tensors, start: tuple[Any, ...]) -> None:
+    if walk is NotImplemented:
+        walk = _finished(_walk_from("backward", tensors, *start))
+    owners = walk.targets
+    owner_of = (lambda n: owners.get(n, engine.retainer_of(n))) if owners else engine.owner_of
+    _fill_grads(walk.found, owner_of, walk.seeds, walk.records)
+
+
+def _old_grads(leaves: list[Tensor]) -> list[Any]:
+    return [[x._grad for x in leaves]]
+
+
+def _new_grads(walk: engine.Walk, leaves: list[Tensor], olds: list[Any]) -> list[Tensor | None]:
+    """The `.grad` that each leaf is to have, if the pass has reached it."""
 
     def add_up() -> list[Tensor | None]:
-        grads = [found.pop(x._node, None) for x in leaves]  # type: ignore[arg-type]
+        grads = [walk.found.pop(x._node, None) for x in leaves]  # type: ignore[arg-type]
         return [
-            None if grad is None else engine.summed(leaf, old, grad, seeds)
+            None if grad is None else engine.summed(leaf, old, grad, walk.seeds)
             for leaf, old, grad in zip(leaves, olds, grads)
         ]
 
-    return call_switched(grad_modes(create_graph, False), add_up)
+    return call_switched(grad_modes(walk.records, False), add_up)
 
 
-def _backward(
-    tensors: Tensors,
-    grad_tensors: OptionalTensors,
-    retain: bool,
-    create_graph: bool,
-    inputs: Inputs | None,
-) -> None:
-    seeds = _seeds("backward", tensors, grad_tensors)
-    if inputs is None:
-        found = engine.gradients(seeds, None, retain, create_graph)
-        _fill_grads(found, engine.owner_of, seeds, create_graph)
-    else:
-        owners = dict(_targets("backward", inputs))
-        found = engine.gradients(seeds, owners, retain, create_graph)
-        _fill_grads(found, lambda n: owners.get(n, engine.retainer_of(n)), seeds, create_graph)
+def _set_grads(leaves: list[Tensor], grads: list[Tensor | None]) -> list[Tensor]:
+    """Returns those of the leaves that may have hooks to call next, in the order of a walk."""
+    watched = []
+    for leaf, grad in zip(leaves, grads):
+        if grad is not None:
+            leaf._grad = grad
+            if leaf._trace is None and leaf._node.watchers is not None:  # type: ignore[union-attr]
+                watched.append(leaf)
+    return sorted(watched, key=lambda x: x._node.turn) if watched else watched  # type: ignore[union-attr]
+
+
+_ALL_GRADS = Frozen([_new_grads, functools.partial(_walk_from, "backward")])
 
 
 def grad(
@@ -194,34 +203,37 @@ def grad(
     if materialize_grads and allow_unused is False:
         raise ValueError("grad: materialize_grads=True contradicts allow_unused=False; drop one")
     retain = create_graph if retain_graph is None else retain_graph
-    others = inputs, grad_outputs, retain, create_graph, allow_unused, materialize_grads
+    if not isinstance(inputs, (TensorBase, Mapping, tuple, list)) and hasattr(inputs, "__iter__"):
+        inputs = list(inputs)  # it is gone through more than once
+    start, walk = (grad_outputs, inputs, retain, create_graph), NotImplemented
+    wanted = inputs, allow_unused, materialize_grads
     if (stream := awake(BACKWARD_BEATS)) is not None and not materialize_grads:
-        grads = stream.differentiate(_grad, outputs, stream.leaves(), *others)
-        if grads is not NotImplemented:
-            stream.after_backward(retain)
-            return grads
-    return plainly(_grad, outputs, [], *others)
+        walk = in_stages(stream, _SOME_GRADS, outputs, start, lambda _: wanted, lambda _, x: x)
+        if walk is not NotImplemented and type(walk) is not engine.Walk:
+            return walk
+    return plainly(_grad, walk, outputs, start, wanted)
 
 
-def _grad(
-    outputs: Tensors,
+def _grad(walk: Any, outputs: Tensors, start: tuple[Any, ...], wanted: tuple[Any, ...]) -> Any:
+    if walk is NotImplemented:
+        walk = _finished(_walk_from("grad", outputs, *start))
+    grads = _picked(walk, [], *wanted)
+    _fill_grads(walk.found, engine.retainer_of, walk.seeds, walk.records)
+    return grads
+
+
+def _picked(
+    walk: engine.Walk,
     leaves: list[Tensor],
     inputs: Inputs,
-    grad_outputs: OptionalTensors,
-    retain: bool,
-    create_graph: bool,
     allow_unused: bool | None,
     materialize_grads: bool,
 ) -> Any:
-    """`leaves` tell the stream that none of those within reach has a hook."""
-    seeds = _seeds("grad", outputs, grad_outputs)
-    targets = _targets("grad", inputs)
-    found = engine.gradients(seeds, dict(targets), retain, create_graph)
     grads = []
-    for position, (node, tensor) in enumerate(targets):
-        result = found.get(node)
+    for position, (node, tensor) in enumerate(_targets("grad", inputs)):
+        result = walk.found.get(node)
         if result is None and materialize_grads:
-            result = tensor.new_zeros(tensor.shape).requires_grad_(create_graph)
+            result = tensor.new_zeros(tensor.shape).requires_grad_(walk.records)
         elif result is None and not allow_unused:
             raise RuntimeError(
                 f"grad: input {position} appears to not have been used in the graph; "
@@ -230,5 +242,7 @@ def _grad(
         elif result is not None and elsewhere:
             result = delivered("grad", result, tensor)
         grads.append(result)
-    _fill_grads(found, engine.retainer_of, seeds, create_graph)
     return dict(zip(inputs, grads)) if isinstance(inputs, Mapping) else tuple(grads)
+
+
+_SOME_GRADS = Frozen([_picked, functools.partial(_walk_from, "grad")])

@@ -45,6 +45,9 @@ class FunctionCtx:
     _in_jvp = False
     # Weak, since the node holds the context.
     _node: Callable[[], FunctionNode | None] | None = None
+    # While the stream has yet to make the node: who will, and the Function's backward.
+    _owner: Callable[[], Any] | None = None
+    _rule: Any = None
 
     def __init__(self, needs_input_grad: tuple[bool, ...]) -> None:
         self.needs_input_grad = needs_input_grad
@@ -70,12 +73,18 @@ class FunctionCtx:
         """What `save_for_backward` was given, checked for writes since."""
         if self._in_jvp:
             return self._for_forward
-        node = self._node and self._node()
+        node = None if self._owner and self.to_save else self._own_node()
         return node.saved_tensors if node else self.to_save
+
+    def _own_node(self) -> FunctionNode | None:
+        for _ in ("a trace", "the tape that it leaves"):
+            if (owner := self._owner and self._owner()) is not None:
+                owner.complete(None)
+        return self._node and self._node()
 
     @property
     def _parents(self) -> Parents:
-        node = self._node and self._node()
+        node = self._own_node()
         return node.parents if node else ()
 
     def mark_dirty(self, *tensors: Tensor) -> None:
@@ -100,8 +109,9 @@ class FunctionCtx:
 class FunctionNode(Node):
     """One call of a Function. Its results hang on it through `Output` nodes."""
 
-    __slots__ = ("ctx", "forms", "function", "is_tensor", "outputs", "rule", "saved")
+    __slots__ = ("ctx", "forms", "function", "is_tensor", "number", "outputs", "rule", "saved")
 
+    number: int  # of its context among the passengers; see Note [Stages]
     forms: list[tuple[Shape, dtype] | None]  # of each result that is a tensor
     # Each saved tensor, its version, and its position if it is a result. None once freed.
     saved: list[tuple[Tensor | Packed | None, int, int | None]] | None
@@ -136,7 +146,7 @@ class FunctionNode(Node):
         if ctx._recorded:
             self._record(inputs, returned, results)
             self.saved = [_to_keep(x, kept, returned) for x in ctx.to_save]
-            ctx.to_save, ctx._node = (), weakref.ref(self)
+            ctx.to_save, ctx._node, ctx._owner = (), weakref.ref(self), None
         ctx._dirty = ctx._constant = ctx._for_forward = ()
         return results
 
@@ -181,11 +191,21 @@ class FunctionNode(Node):
             tensors.append(tensor)
         return tuple(tensors)
 
+    @property
+    def tensors(self) -> list[Any]:
+        return [x for x, _, _ in self.saved or () if x is not None]
+
+    def swap_saved(self, swap: Callable[[Any], Any]) -> None:
+        self.saved = self.saved and [(swap(x), *rest) for x, *rest in self.saved]  # type: ignore[misc]
+
     def release(self) -> None:
         if self.saved:
             self.saved = None
 
     def backward(self, grad: Grads, needs: Parents) -> Grads:
+        return self.checked(self.rule(self.ctx, *self.arguments_for(grad)))
+
+    def arguments_for(self, grad: Grads) -> list[Tensor | None]:
         some = next(x for x in grad if x is not None)
         given = []
         for found, form in zip(grad, self.forms):
@@ -194,10 +214,10 @@ class FunctionNode(Node):
             elif form and self.ctx._materialize_grads:
                 found = some.new_zeros(form[0], dtype=form[1])
             given.append(found)
-        returned = self.rule(self.ctx, *given)
-        return self._checked(returned if isinstance(returned, tuple) else (returned,))
+        return given
 
-    def _checked(self, grads: tuple[Any, ...]) -> Grads:
+    def checked(self, returned: Any) -> Grads:
+        grads = returned if isinstance(returned, tuple) else (returned,)
         count = len(self.parents)
         if len(grads) < count or any(grad is not None for grad in grads[count:]):
             raise RuntimeError(
@@ -223,6 +243,43 @@ class FunctionNode(Node):
                     f"{list(grad._layout.shape)}; return one of shape {list(parent.shape)}"
                 )
         return grads
+
+
+def _connected(
+    number: int,
+    name: str,
+    inputs: list[Any],
+    returned: list[Any],
+    to_save: tuple[Any, ...],
+    constant: tuple[Any, ...],
+    materializes: bool,
+) -> list[Any]:
+    """`FunctionNode.connect` as a call for the stream, with None for all that is no tensor."""
+    parents, passengers = [x if x is None else node_of(x) for x in inputs], current.pulse.passengers
+    ctx = passengers[number] if passengers else FunctionCtx(tuple(map(bool, parents)))
+    ctx.to_save, ctx._constant, ctx._materialize_grads = to_save, constant, materializes
+    node = FunctionNode(name, ctx._rule, ctx, parents)
+    node.number = number
+    return node.connect(inputs, returned)
+
+
+def connect_in_stream(
+    stream: Any, name: str, ctx: FunctionCtx, inputs: Sequence[Any], returned: Sequence[Any]
+) -> list[Any] | None:
+    """The results of a Function whose forward has run, unless the stream does not take them."""
+    given, made = (
+        [x if isinstance(x, TensorBase) else None for x in xs] for xs in (inputs, returned)
+    )
+    if ctx._dirty or not all(x is None or stream.has_made(x) or among(x, given) for x in made):
+        return None
+    flag = bool(ctx._materialize_grads)
+    arguments = name, given, made, tuple(ctx.to_save), ctx._constant, flag
+    if (results := stream.carry(_connected, ctx, *arguments)) is NotImplemented:
+        return None
+    ctx._constant = ctx._for_forward = ()
+    if ctx._recorded and ctx._node is None:
+        ctx._owner = weakref.ref(stream.trace)
+    return [old if new is None else new for old, new in zip(returned, results)]
 
 
 def _unrecorded_view(tensor: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from __future__ import annotations
 import os
 import threading
 import weakref
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any
@@ -21,7 +21,9 @@ from autobit.core.base import TensorBase, is_writable
 from autobit.core.events import announce
 from autobit.core.listeners import with_listeners
 from autobit.core.modes import intercepted
-from autobit.tape.nodes import Leaf, Node, Output, Parents, Watchers, private_copy, set_grad
+from autobit.core.trees import leaves_of
+from autobit.tape.custom import FunctionNode
+from autobit.tape.nodes import Leaf, Node, Output, Parents, next_turn, private_copy, set_grad
 from autobit.tape.views import ViewWriteNode
 
 if TYPE_CHECKING:
@@ -48,72 +50,145 @@ def gradients(
 
     A node on the way that retains its gradient is included.
     """
-    if intercepted:
-        announce("backward_starts", [node for node, _ in seeds])
+    walk = Walk(seeds, targets, retain_graph, create_graph)
+    modes.call_switched(walk.modes, walk.advance)
+    return walk.found
+
+
+def modes_of_a_pass(create_graph: bool) -> dict[str, bool]:
     switch = modes.grad_modes(create_graph, modes.current.inference and not create_graph)
     if modes.autocasting:
         switch["autocast"] = False
-    return modes.call_switched(switch, _walk, seeds, targets, retain_graph)
+    return switch
 
 
-def _walk(seeds: Seeds, targets: Collection[Node] | None, retain_graph: bool) -> dict[Node, Tensor]:
-    useful = None if targets is None else _leading_to(targets, (node for node, _ in seeds))
-    found: dict[Node, Tensor] = {}
-    pending: dict[Node, Any] = {}
-    queue: list[tuple[int, Node]] = []
-    private: dict[Node, weakref.ref[Tensor]] = {}
-    arrivals: Iterable[tuple[Any, Any]] = seeds
-    while True:
-        for parent, grad in arrivals:
-            if parent is None or grad is None:
-                continue
-            if grad._dtype is not parent.dtype or grad._layout.shape != parent.shape:
-                grad = _project(grad, parent)
-            if intercepted and grad._storage.levels:
-                grad = _over_samples(grad, parent)
-            if parent in pending:
-                pending[parent] = pending[parent] + grad
+class Walk(Node):
+    """A backward pass on its way. It is a node for the sake of Note [Stages]."""
+
+    grad: Any
+
+    def __init__(
+        self, seeds: Seeds, targets: Collection[Node] | None, retain_graph: bool, create_graph: bool
+    ) -> None:
+        if intercepted:
+            announce("backward_starts", [node for node, _ in seeds])
+        self.turn, self.watchers = next_turn(), None
+        self.seeds, self.targets, self.retains = seeds, targets, retain_graph
+        self.modes, self.records = modes_of_a_pass(create_graph), create_graph
+        self.useful = None if targets is None else _leading_to(targets, (x for x, _ in seeds))
+        self.found: dict[Node, Tensor] = {}
+        self._pending: dict[Node, Any] = {}
+        self._leaves: dict[Node, Tensor] = {}  # that have been put off
+        self._private: dict[Node, weakref.ref[Tensor]] = {}
+        self._arrivals: Iterable[tuple[Any, Any]] = seeds
+        # Where it has paused, with `grad`: before a node's hooks, or else before its backward.
+        self._node: Node | None = None
+        self.awaits_hooks = False
+
+    @property
+    def parents(self) -> Parents:  # type: ignore[override]
+        return [self._node, *self._pending, *self._leaves, *self.found, *(self.targets or ())]
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        held = [self.grad, *self._pending.values(), *self._leaves.values(), *self.found.values()]
+        return [x for x in leaves_of(held) if x is not None] + [x for _, x in self.seeds]
+
+    def _needs(self, node: Node) -> Parents:
+        useful = self.useful
+        return (
+            node.parents if useful is None else [x if x in useful else None for x in node.parents]
+        )
+
+    def take(self, answer: Any) -> None:
+        """What the hooks, or the backward of the Function, have returned."""
+        node: Any = self._node
+        if self.awaits_hooks:
+            self.grad = answer
+            return
+        self._arrivals, self._node = zip(self._needs(node), node.checked(answer)), None
+        if not self.retains:
+            node.release()
+
+    def pause_at(self, leaf: Node) -> bool:
+        """After a walk that `pauses` has come to its end: stop at a leaf, if it is still to do."""
+        if leaf not in self._leaves:
+            return False
+        self._node, self.grad, self.awaits_hooks = leaf, self._leaves.pop(leaf), True
+        return True
+
+    def pass_leaves(self) -> None:
+        self.found |= self._leaves
+
+    def advance(self, pauses: bool = False) -> Node | None:
+        """Go to the end. One that `pauses` stops at hooks and Functions, and puts leaves off."""
+        if not pauses:
+            self._pending |= self._leaves
+        found, pending, private, targets = self.found, self._pending, self._private, self.targets
+        queue = sorted([(node.turn, node) for node in pending])
+        arrivals, self._arrivals = self._arrivals, ()
+        hooked, self._node = self._node, None
+        while True:
+            for parent, grad in arrivals:
+                if parent is None or grad is None:
+                    continue
+                if grad._dtype is not parent.dtype or grad._layout.shape != parent.shape:
+                    grad = _project(grad, parent)
+                if intercepted and grad._storage.levels:
+                    grad = _over_samples(grad, parent)
+                if parent in pending:
+                    pending[parent] = pending[parent] + grad
+                else:
+                    pending[parent] = grad
+                    heappush(queue, (parent.turn, parent))
+            if hooked is not None:
+                node, grad, hooked = hooked, self.grad, None
+            elif not queue:
+                return None
             else:
-                pending[parent] = grad
-                heappush(queue, (parent.turn, parent))
-        if not queue:
-            return found
-
-        node = heappop(queue)[1]
-        grad = pending.pop(node)
-        needs = node.parents
-        if node.watchers is not None:
-            grad = _run_hooks(node.watchers, grad)
-            if node.watchers.retainer:
+                node = heappop(queue)[1]
+                grad = pending.pop(node)
+                if pauses and type(node) is Leaf:
+                    self._leaves[node], arrivals = grad, ()
+                    continue
+                if node.watchers is not None:
+                    if pauses:
+                        self._node, self.grad, self.awaits_hooks = node, grad, True
+                        return node
+                    grad = run_hooks(node.watchers.hooks.values(), grad)
+            if node.watchers is not None and node.watchers.retainer:
                 found[node] = grad
-        if useful is not None:
-            if node in targets:  # type: ignore[operator]
-                found[node] = grad
-            needs = [parent if parent in useful else None for parent in needs]
-        elif not needs:
-            found[node] = grad
-
-        if not any(needs):
-            arrivals = ()
-        elif type(node) is Output:
-            arrivals = ()
-            if node.source not in pending:
-                pending[node.source] = [None] * node.count
-                heappush(queue, (node.source.turn, node.source))
-            grads, position = pending[node.source], node.position
-            grads[position] = grad if grads[position] is None else grads[position] + grad
-        elif node.is_partial and _may_work_in_place(grad):
-            if node in found:
-                private.pop(node, None)
-            arrivals = _through_part(node, grad, needs, pending, private)
-        else:
-            if intercepted:
-                run = partial(node.backward, grad, needs)
-                arrivals = zip(needs, with_listeners("node", run, node, grad, needs))
+            if targets is None:
+                if not (needs := node.parents):
+                    found[node] = grad
             else:
-                arrivals = zip(needs, node.backward(grad, needs))
-            if not retain_graph:
-                node.release()
+                needs = self._needs(node)
+                if node in targets:
+                    found[node] = grad
+            if not any(needs):
+                arrivals = ()
+            elif type(node) is Output:
+                arrivals = ()
+                if node.source not in pending:
+                    pending[node.source] = [None] * node.count
+                    heappush(queue, (node.source.turn, node.source))
+                grads, position = pending[node.source], node.position
+                grads[position] = grad if grads[position] is None else grads[position] + grad
+            elif node.is_partial and _may_work_in_place(grad):
+                if node in found:
+                    private.pop(node, None)
+                arrivals = _through_part(node, grad, needs, pending, private)
+            elif pauses and type(node) is FunctionNode:
+                self._node, self.grad, self.awaits_hooks = node, grad, False
+                return node
+            else:
+                if intercepted:
+                    run = partial(node.backward, grad, needs)
+                    arrivals = zip(needs, with_listeners("node", run, node, grad, needs))
+                else:
+                    arrivals = zip(needs, node.backward(grad, needs))
+                if not self.retains:
+                    node.release()
 
 
 def _may_work_in_place(grad: Tensor) -> bool:
@@ -177,10 +252,10 @@ def _over_samples(grad: Tensor, node: Node) -> Tensor:
     return grad
 
 
-def _run_hooks(watchers: Watchers, grad: Tensor) -> Tensor:
-    if watchers.hooks:
+def run_hooks(hooks: Collection[Callable[..., Any]], grad: Tensor) -> Tensor:
+    if hooks:
         grad = private_copy(grad)
-    for hook in list(watchers.hooks.values()):
+    for hook in list(hooks):
         changed = hook(grad)
         if changed is None:
             continue
@@ -243,7 +318,11 @@ def store_grads(grads: Sequence[tuple[Tensor, Tensor]], seeds: Seeds) -> None:
         for tensor, grad in grads:
             if (new := summed(tensor, tensor._grad, grad, seeds)) is not tensor._grad:
                 set_grad(tensor, new)
-    for tensor, _ in grads:
+    after_accumulation([tensor for tensor, _ in grads])
+
+
+def after_accumulation(tensors: Iterable[Tensor]) -> None:
+    for tensor in tensors:
         if tensor._node and tensor._node.watchers:
             for hook in list(tensor._node.watchers.after_accumulation.values()):
                 hook(tensor)

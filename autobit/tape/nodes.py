@@ -77,6 +77,9 @@ class Node:
     def release(self) -> None:
         """Drop the saved tensors."""
 
+    def swap_saved(self, swap: Callable[[Tensor], Tensor]) -> None:
+        """Keep `swap` of each saved tensor in its place."""
+
     def watched(self) -> Watchers:
         if self.watchers is None:
             self.watchers = Watchers()

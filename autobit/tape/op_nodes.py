@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from autobit.core.base import alias
@@ -73,6 +73,9 @@ class OpNode(Node):
     def release(self) -> None:
         if self.recipe.is_freed:
             self.tensors = None
+
+    def swap_saved(self, swap: Callable[[Tensor], Tensor]) -> None:
+        self.tensors = self.tensors and [*map(swap, self.tensors)]
 
     def preserve(self, storage: Storage) -> None:
         """Swap each saved tensor of a storage that is about to be written for a copy."""

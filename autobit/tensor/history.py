@@ -17,6 +17,7 @@ from autobit.core.shapes import as_shape
 from autobit.core.storage import Storage
 from autobit.tape import backward
 from autobit.tape.nodes import Leaf, Node, set_grad
+from autobit.tape.stages import attach_hooks
 from autobit.tape.views import check_recordable_write, node_of
 
 if TYPE_CHECKING:
@@ -267,6 +268,12 @@ class Methods(TensorBase):
 
     def register_hook(self: Any, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
         """Call `hook(grad)` when the gradient is known. What it returns replaces the gradient."""
+        stream = current.pulse.stream
+        if stream is not None and stream.has_made(self) and self.requires_grad:
+            handle = RemovableHandle(hooks := {}, hook)
+            is_leaf = any(x is self for x in stream.trace.made_leaves)
+            if not is_leaf and stream.carry(attach_hooks, hooks, self) is None:
+                return handle
         return RemovableHandle(_required_node("register_hook", self).watched().hooks, hook)
 
     def register_post_accumulate_grad_hook(

@@ -1,8 +1,10 @@
 """Each engine in a process of its own, timed in alternating rounds."""
 
+import functools
 import importlib
 import multiprocessing
 import os
+import signal
 import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -10,12 +12,22 @@ from pathlib import Path
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 ROUNDS = int(os.environ.get("ROUNDS", 9))
+FEW_ROUNDS = min(ROUNDS, 3)
 SECONDS_PER_ROUND = 0.15
 # Long enough for the last engine's idle threads to stop spinning.
 PAUSE = 0.06
+# The environment in which every op runs at its call.
+EAGER = {"AUTOBIT_DEFER": "never"}
+# Enough steps for a loop to have been noticed and compiled.
+WARM_UP = 150
 
 _module = None
 _prepared = {}
+
+
+def chosen(jobs):
+    """Those that JOBS, a comma-separated list, names. Without it, all."""
+    return [job for job in jobs if job in os.environ.get("JOBS", job).split(",")]
 
 
 def _start(module, threads, environment):
@@ -33,6 +45,11 @@ def _apply(function, *args):
 def _prepare(module, slot, build, *args):
     _prepared[slot] = call = build(module, *args)
     return [_number(call()) for _ in range(6)]
+
+
+def _warm_up(module, slot):
+    for _ in range(WARM_UP):
+        _prepared[slot]()
 
 
 def _number(result):
@@ -61,6 +78,21 @@ class Engine:
         """`function(engine_module, *args)`, in the engine's process."""
         return self._process.submit(_apply, function, *args).result()
 
+    @functools.cached_property
+    def _pid(self):
+        return self._process.submit(os.getpid).result()
+
+    def run_alone(self, engines, function, *args):
+        """The same with the other engines stopped, so that none compiles or spins out of turn."""
+        others = [engine._pid for engine in engines if engine is not self]
+        try:
+            for pid in others:
+                os.kill(pid, signal.SIGSTOP)
+            return self.run(function, *args)
+        finally:
+            for pid in others:
+                os.kill(pid, signal.SIGCONT)
+
     def __enter__(self):
         return self
 
@@ -68,24 +100,27 @@ class Engine:
         self._process.shutdown()
 
 
-def _middle_mean(times):
+def middle_mean(times):
     """The mean of the middle half. On a machine with two speeds, a median jumps between them."""
     quarter = len(times) // 4
     return statistics.mean(sorted(times)[quarter : len(times) - quarter])
 
 
-def race(entries, rounds=ROUNDS):
+def race(entries, rounds=ROUNDS, deferred=()):
     """Entries are `name: (engine, build, *args)`, where `build` returns the call to time.
 
     Returns each one's typical seconds, and the first six results of each that are numbers.
+    The entries named in `deferred` are warmed up first.
     """
     results = {name: engine.run(_prepare, name, *rest) for name, (engine, *rest) in entries.items()}
+    for name in deferred:
+        entries[name][0].run(_warm_up, name)
     times = {name: [] for name in entries}
     for _ in range(rounds):
         for name, (engine, *_) in entries.items():
             time.sleep(PAUSE)
             times[name].append(engine.run(_median_time, name))
-    return {name: _middle_mean(seen) for name, seen in times.items()}, results
+    return {name: middle_mean(seen) for name, seen in times.items()}, results
 
 
 def _around_table(title):

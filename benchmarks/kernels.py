@@ -1,7 +1,7 @@
 """Single ops: the five unary ops and what a bit costs at 1024x1024, and tiny ones on the tape."""
 
 import numpy as np
-from engines import Engine, print_table, race
+from engines import EAGER, Engine, print_table, race
 
 SIZE = 1024
 UNARY = ["clone", "abs", "frac", "reciprocal", "neg", "bitwise_not"]
@@ -34,7 +34,7 @@ def expression(T, text):
 
 def unary_ops():
     rows = []
-    with Engine("autobit") as ours, Engine("torch") as theirs:
+    with Engine("autobit", **EAGER) as ours, Engine("torch") as theirs:
         for name in UNARY:
             times, _ = race({"ours": (ours, unary, name), "theirs": (theirs, unary, name)})
             mine, peer = times.values()
@@ -48,7 +48,7 @@ def unary_ops():
 
 def bits():
     rows = []
-    with Engine("autobit") as ours, Engine("torch") as theirs:
+    with Engine("autobit", **EAGER) as ours, Engine("torch") as theirs:
         for pair in BITS.items():
             entries = {
                 (n, text): (x, expression, text)
@@ -79,7 +79,7 @@ def forward_and_backward(T, text):
 
 def tiny_ops():
     rows = []
-    with Engine("autobit") as ours, Engine("torch", threads=1) as theirs:
+    with Engine("autobit", **EAGER) as ours, Engine("torch", threads=1) as theirs:
         for text in TINY:
             entries = {n: (x, forward_and_backward, text) for n, x in enumerate((ours, theirs))}
             mine, peer = (seconds / REPEATS * 1e6 for seconds in race(entries)[0].values())

@@ -7,7 +7,7 @@ import numpy as np
 from loops import loop
 from workloads import initialised, normal
 
-STEADY = {}
+STEADY, VARYING = {}, {}
 
 
 @loop(STEADY, 600)
@@ -509,3 +509,23 @@ def maml(T, rng):
         loss.backward()
         optimizer.step()
         yield loss.item()
+
+
+@loop(VARYING, 2500)
+def search(T, rng):
+    """A random search over formulas, each tried once: neither its ops nor its shapes recur."""
+    unary = [T.tanh, T.sin, T.sigmoid, T.relu, T.abs, T.neg, lambda x: x.softmax(-1), T.t]
+    binary = [T.add, T.sub, T.mul, T.maximum]
+    while True:
+        x = h = normal(T, rng, *rng.integers(2, 60, 2)).requires_grad_()
+        for _ in range(rng.integers(5, 30)):
+            kind = rng.random()
+            if kind < 0.5:
+                h = unary[rng.integers(len(unary))](h)
+            elif kind < 0.85:
+                h = binary[rng.integers(len(binary))](h, normal(T, rng, h.shape[1]))
+            else:
+                h = h @ normal(T, rng, h.shape[1], rng.integers(2, 60), scale=h.shape[1] ** -0.5)
+        loss = h.square().mean()
+        loss.backward()
+        yield loss.item() + x.grad.abs().mean().item()

@@ -1,7 +1,7 @@
 """Per-sample gradients of the MLP job and of a small CNN through `vmap`, beside PyTorch."""
 
 import numpy as np
-from engines import Engine, print_table, race
+from engines import EAGER, Engine, print_table, race
 from workloads import initialised, normal
 
 
@@ -36,10 +36,15 @@ def gradients(T, name, compiles):
 
 
 def rows_of(name):
-    with Engine("autobit") as ours, Engine("torch", threads=1) as alone, Engine("torch") as both:
+    with (
+        Engine("autobit", **EAGER) as eager,
+        Engine("autobit") as ours,
+        Engine("torch", threads=1) as alone,
+        Engine("torch") as both,
+    ):
         times, sums = race(
             {
-                "Eager": (ours, gradients, name, False),
+                "Eager": (eager, gradients, name, False),
                 "Compiled": (ours, gradients, name, True),
                 "alone": (alone, gradients, name, False),
                 "both": (both, gradients, name, False),

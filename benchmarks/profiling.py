@@ -1,6 +1,6 @@
 """What the profiler and anomaly mode add to tiny ops: before they are used, after, and while on."""
 
-from engines import Engine, print_table, race
+from engines import EAGER, Engine, print_table, race
 
 ROUNDS_OF_OPS = 100
 OPS = 3 * ROUNDS_OF_OPS
@@ -33,7 +33,7 @@ def after(T, tool):
 
 
 def profiler_cost():
-    with Engine("autobit") as fresh, Engine("autobit") as used:
+    with Engine("autobit", **EAGER) as fresh, Engine("autobit", **EAGER) as used:
         entries = {
             "Never used": (fresh, tiny_ops),
             "After a profile": (used, after, "profile"),

@@ -39,6 +39,7 @@ def _run_rank():
     T.distributed.init_process_group()
     rank, size, found = T.distributed.get_rank(), T.distributed.get_world_size(), {}
     for mode in MODES:
+        T.compiler.set_stance("force_eager" if mode == "eager" else "default")
         step, batch = _job(T, rank, size)
         step = T.compile(step, fullgraph=True) if mode == "compiled" else step
         for _ in range(WARM_UP):

@@ -1,6 +1,7 @@
 """Rewrite the tables of docs/performance.md. Name some suites to run only those."""
 
 import argparse
+import os
 
 import arithmetic
 import chart
@@ -12,11 +13,22 @@ import ranks
 import startup
 import stress
 import training
+import unmodified
 
+# The suite `loops` is all of these.
+LOOPS = {
+    "steady": unmodified.steady,
+    "more-steady": unmodified.more_steady,
+    "varying": unmodified.varying,
+    "short": unmodified.short_scripts,
+    "loop-memory": unmodified.memory,
+}
 SUITES = {
+    **LOOPS,
+    "chart": chart.draw,
+    "larger": unmodified.larger,
     "steps": training.steps,
     "more": training.more_steps,
-    "chart": chart.draw,
     "tiny": kernels.tiny_ops,
     "hundredth": startup.hundredth_step,
     "batch": stress.larger_batch,
@@ -36,6 +48,10 @@ SUITES = {
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="*", choices=[*SUITES, []], default=[])
-    for name in parser.parse_args().suites or SUITES:
-        SUITES[name]()
+    parser.add_argument("suites", nargs="*", choices=["loops", *SUITES, []], default=[])
+    names, jobs = parser.parse_args().suites or SUITES, [*unmodified.LOOPS, *training.BUILDERS]
+    if unknown := set(os.environ.get("JOBS", jobs[0]).split(",")) - set(jobs):
+        parser.error(f"JOBS names {sorted(unknown)}; choose from {jobs}")
+    for name in names:
+        for suite in LOOPS.values() if name == "loops" else [SUITES[name]]:
+            suite()

@@ -10,8 +10,8 @@ from pathlib import Path
 from statistics import geometric_mean, median
 
 import numpy as np
-from engines import Engine, print_table
-from training import JOBS, compiled, eager, jitted
+from engines import EAGER, Engine, print_table
+from training import JOBS, compiled, jitted, plain
 from workloads import WORKLOADS, normal, training_step
 
 ROUNDS = int(os.environ.get("ROUNDS", 3))
@@ -114,9 +114,9 @@ def _hundred_steps(module, build, job, cache):
 def hundredth_step():
     """Each engine's better of two runs, of which the second finds its cache warm."""
     ways = [
-        ("torch", "eager"),
+        ("torch", "plain"),
         ("workloads_jax", "jitted"),
-        ("autobit", "eager"),
+        ("autobit", "plain"),
         ("autobit", "compiled"),
     ]
     rows = []
@@ -125,7 +125,7 @@ def hundredth_step():
             runs = [[_hundred_steps(*way, job, cache) for way in ways] for _ in range(2)]
         times = np.min(runs, 0)
         rows.append([job, *(f"{x:.2f}" for x in (*times, min(times[:2]) / times[-1]))])
-    header = ["Job", "PyTorch s", "`jax.jit` s", "Eager s", "Compiled s", "Best peer / compiled"]
+    header = ["Job", "PyTorch s", "`jax.jit` s", "Default s", "Compiled s", "Best peer / compiled"]
     print_table("From a fresh process to the hundredth step", header, rows)
 
 
@@ -144,11 +144,11 @@ def memory():
     rows = []
     for job in JOBS:
         peaks = []
-        for build in (eager, compiled):
+        for build, environment in (plain, EAGER), (compiled, {}):
             # On a cold cache, so that both sides really compile.
             with (
                 tempfile.TemporaryDirectory() as cache,
-                Engine("autobit", AUTOBIT_CACHE_DIR=cache) as engine,
+                Engine("autobit", AUTOBIT_CACHE_DIR=cache, **environment) as engine,
             ):
                 peaks.append(engine.run(peak_megabytes, build, job))
         rows.append([job, *(f"{x:.1f}" for x in peaks), f"{peaks[1] / peaks[0]:.2f}"])

@@ -9,10 +9,8 @@ import tracemalloc
 
 import numpy as np
 from arithmetic import count
-from engines import ROUNDS, Engine, print_table, race
-from training import BUILDERS, JOBS, MORE_JOBS, compiled, eager
-
-FEW_ROUNDS = min(ROUNDS, 3)
+from engines import FEW_ROUNDS, Engine, print_table, race
+from training import BUILDERS, JOBS, MORE_JOBS, afresh, compiled, plain
 
 
 def peak_bytes(T, job, **scales):
@@ -39,8 +37,8 @@ def _tenfold(title, scale):
             entries = {
                 "usual": (ours, compiled, job),
                 "larger": (ours, larger(compiled), job),
-                "torch alone": (torch_alone, larger(eager), job),
-                "torch": (torch_threaded, larger(eager), job),
+                "torch alone": (torch_alone, larger(plain), job),
+                "torch": (torch_threaded, larger(plain), job),
             }
             times, losses = race(entries, FEW_ROUNDS)
             np.testing.assert_allclose(losses["larger"], losses["torch"], 1e-3, err_msg=job)
@@ -78,11 +76,12 @@ def busy_core():
     with Engine("autobit") as threaded, Engine("autobit", threads=1) as alone:
         for job in JOBS + MORE_JOBS:
             rows.append([job])
-            for build in eager, compiled:
+            for build in afresh, compiled:
                 usual = {"usual": (threaded, build, job)}
-                quiet, single = race(usual | {"alone": (alone, build, job)}, FEW_ROUNDS)[0].values()
+                both = usual | {"alone": (alone, build, job)}
+                quiet, single = race(both, FEW_ROUNDS, deferred=both)[0].values()
                 with _one_core_taken():
-                    (busy,) = race(usual, FEW_ROUNDS)[0].values()
+                    (busy,) = race(usual, FEW_ROUNDS, deferred=usual)[0].values()
                 rows[-1] += f"{quiet * 1e3:.3f}", f"{busy / quiet:.2f}", f"{single / quiet:.2f}"
     ratios = ["Beside a busy core", "On one thread"]
-    print_table("A busy core", ["Job", "Eager ms", *ratios, "Compiled ms", *ratios], rows)
+    print_table("A busy core", ["Job", "Default ms", *ratios, "Compiled ms", *ratios], rows)

@@ -1,28 +1,29 @@
 """The training jobs: time for a step, eager and compiled, beside PyTorch and JAX."""
 
-import os
 from statistics import geometric_mean
 
 import numpy as np
-from engines import ROUNDS, Engine, print_table, race
+from engines import EAGER, ROUNDS, Engine, chosen, print_table, race
 from more_workloads import MORE_WORKLOADS
 from workloads import WORKLOADS
 
 BUILDERS = WORKLOADS | MORE_WORKLOADS
-# A comma-separated list, to time only some.
-_CHOSEN = os.environ.get("JOBS", ",".join(BUILDERS)).split(",")
-if unknown := set(_CHOSEN) - set(BUILDERS):
-    raise SystemExit(f"JOBS names {sorted(unknown)}; choose from {list(BUILDERS)}")
-JOBS, MORE_JOBS = ([job for job in _CHOSEN if job in jobs] for jobs in (WORKLOADS, MORE_WORKLOADS))
+JOBS, MORE_JOBS = chosen(WORKLOADS), chosen(MORE_WORKLOADS)
 
 
 def built(T, job, **scales):
     return BUILDERS[job](T, np.random.default_rng(0), **scales)
 
 
-def eager(T, job, **scales):
+def plain(T, job, **scales):
     step, batch = built(T, job, **scales)
     return lambda: step(*batch)
+
+
+def afresh(T, job):
+    """With nothing learnt from the jobs before it."""
+    T.manual_seed(0)
+    return plain(T, job)
 
 
 def compiled(T, job, **scales):
@@ -39,6 +40,7 @@ def jitted(workloads_jax, job):
 def _steps(title, jobs, *, beside_jax):
     rows, ratios = [], []
     with (
+        Engine("autobit", **EAGER) as ours_eager,
         Engine("autobit") as ours,
         Engine("autobit") as ours_compiled,
         Engine("torch", threads=1) as torch_alone,
@@ -47,24 +49,31 @@ def _steps(title, jobs, *, beside_jax):
     ):
         for job in jobs:
             entries = {
-                "torch alone": (torch_alone, eager, job),
-                "torch": (torch_threaded, eager, job),
+                "torch alone": (torch_alone, plain, job),
+                "torch": (torch_threaded, plain, job),
             }
             entries |= {"jax": (jax, jitted, job)} if beside_jax else {}
-            entries |= {"eager": (ours, eager, job), "compiled": (ours_compiled, compiled, job)}
-            times, losses = race(entries, 3 * ROUNDS if beside_jax else ROUNDS)
+            entries |= {"eager": (ours_eager, plain, job), "default": (ours, afresh, job)}
+            entries |= {"compiled": (ours_compiled, compiled, job)}
+            times, losses = race(entries, 3 * ROUNDS if beside_jax else ROUNDS, ["default"])
             for name, found in losses.items():
                 np.testing.assert_allclose(found, losses["torch"], 1e-4, err_msg=f"{job}, {name}")
             torch = min(times.pop("torch alone"), times.pop("torch"))
             best = min(torch, times.get("jax", torch))
-            ratios.append((times["eager"] / torch, best / times["compiled"]))
+            ratios.append((torch / times["default"], best / times["compiled"]))
             shown = [f"{x * 1e3:.3f}" for x in (torch, *times.values())]
             rows.append([job, *shown, *(f"{x:.2f}" for x in ratios[-1])])
-    columns = ["PyTorch ms", *["`jax.jit` ms"] * beside_jax, "Eager ms", "Compiled ms"]
+    columns = [
+        "PyTorch ms",
+        *["`jax.jit` ms"] * beside_jax,
+        "Eager ms",
+        "Default ms",
+        "Compiled ms",
+    ]
     means = [f"{geometric_mean(x):.2f}" for x in zip(*ratios)]
     rows.append(["geometric mean", *[""] * len(columns), *means])
     peer = "Best peer" if beside_jax else "PyTorch"
-    print_table(title, ["Job", *columns, "Eager / PyTorch", f"{peer} / compiled"], rows)
+    print_table(title, ["Job", *columns, "PyTorch / default", f"{peer} / compiled"], rows)
 
 
 def steps():

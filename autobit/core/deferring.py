@@ -161,6 +161,12 @@ def plainly(function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Re
         pulse.is_held = was_held
 
 
+def aside(function: Callable[..., Result], /, *args: Any) -> Result:
+    """Call a function whose ops run at once, and catch up only if they need it."""
+    stream = current.pulse.stream
+    return plainly(function, *args) if stream is None else stream.aside(function, args, {})
+
+
 def never_deferred(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """`plainly`, as a decorator."""
 

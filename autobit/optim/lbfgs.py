@@ -86,11 +86,11 @@ class LBFGS(Optimizer):
         history = list(zip(state["old_dirs"], state["old_stps"], map(float, state["ro"])))
         direction, weights = grad * -1, []
         for change, move, inverse in reversed(history):
-            weights.append(float(move.dot(direction)) * inverse)
-            direction.add_(change, alpha=-weights[-1])
+            weights.append(move.dot(direction) * inverse)
+            direction.addcmul_(change, weights[-1], value=-1)
         direction.mul_(state["H_diag"])
         for (change, move, inverse), weight in zip(history, reversed(weights)):
-            direction.add_(move, alpha=weight - float(change.dot(direction)) * inverse)
+            direction.addcmul_(move, weight - change.dot(direction) * inverse)
         return direction
 
     def _search(

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,6 +40,7 @@ Otherwise = Callable[[Function, Any, dict[str, Any]], Any]
 _MOST_STEPS, _LONGEST_TRACE, _MOST_BYTES = 16_384, 4096, 1 << 22
 # A trace with no tape and no read is cut where it seems to start again, once it is this long.
 _SHORTEST_CYCLE = 48
+_MOST_BLANKS = 16
 _MOST_SIZES = 3  # a call that has had other integers more often than this is opened
 _NO_KEYWORDS: dict[str, Any] = {}
 _NONE_HOOKED = Frozen()
@@ -83,6 +86,8 @@ class Stream:
     def _forget(self) -> None:
         self.root, self.policy, self._step_count = Step(None, ()), Policy(), 0
         self.trace = Trace(self.root)
+        # Filled since the last backward pass, and so likely to be given a history through a view.
+        self._blanks: dict[int, weakref.ref[Tensor]] = {}
 
     def restart(self) -> None:
         with lock:
@@ -136,7 +141,7 @@ class Stream:
             self.is_awake, self.pulse.stream, self.pulse.patience = False, None, patience
             self.flag()
 
-    def _aside(self, function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
+    def aside(self, function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
         """Make a call that the stream does not see. With nothing pending, it runs at full speed."""
         pulse = self.pulse
         was_held = pulse.is_held
@@ -152,14 +157,14 @@ class Stream:
 
     def plainly(self, function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
         self.end_trace(Cause.OP if isinstance(function, Op) else None, function)
-        return self._aside(function, args, kwargs)
+        return self.aside(function, args, kwargs)
 
     def is_apart(self, x: Any) -> bool:
         """Whether a view of this has nothing to do with the trace, or with any tape."""
         if not isinstance(x, Tensor):
             return True
         if x._trace is None and x._node is None and x._base is None:
-            return True
+            return not (id(x) in self._blanks and self.trace.step.has_tape and current.recording)
         return x._trace is not self.trace and not (current.recording and x.requires_grad)
 
     def _concerns(self, operands: Sequence[Any]) -> bool:
@@ -172,12 +177,12 @@ class Stream:
     def _unless_apart(self, op: Function, operands: Any, params: dict[str, Any]) -> Any:
         if self._concerns(operands):
             self.end_trace(Cause.OP, op)
-        return self._aside(op, operands, params)
+        return self.aside(op, operands, params)
 
     def _at_once(self, op: Op, operands: Any, params: dict[str, Any]) -> Any:
         """For an op that needs nothing of the trace, and runs no code of the user's."""
         if len(intercepted) > 1:
-            return self._aside(op, operands, params)
+            return self.aside(op, operands, params)
         result = op.execute(operands, params)
         self.pulse.ops_eager += not isinstance(op, ViewOp)
         op.connect(operands, params, result)
@@ -203,7 +208,10 @@ class Stream:
             if not self._concerns(operands):
                 return self._at_once(op, operands, params)
         elif op is FULL and not trace.step.has_tape:
-            return self._at_once(op, operands, params)
+            blank = self._at_once(op, operands, params)
+            if len(self._blanks) < _MOST_BLANKS:
+                self._blanks[id(blank)] = weakref.ref(blank, partial(self._blanks.pop, id(blank)))
+            return blank
         return self._look_up(op, operands, params, self._unless_apart, None)
 
     def call(
@@ -293,13 +301,13 @@ class Stream:
                 if (live := _with_numbers_as_tensors(function, args)) is not None:
                     return self.call(function, live, kwargs, otherwise, admits)
                 if isinstance(function, Op) and not _tensors_in(args):
-                    return self._aside(function, args, kwargs)
+                    return self.aside(function, args, kwargs)
             if tallies and at.children and (at.depth or any(x[0] is function for x in at.children)):
                 note(_difference(key, [*at.children]), function)
             step = self._grow(at, key, _tensors_in(args, kwargs), admits is None)
         if step.is_skipped and admits is None:
             trace.rewind()
-            return self._aside(function, args, kwargs)
+            return self.aside(function, args, kwargs)
         if step.is_cut:
             self.end_trace()
             if not self.is_awake:
@@ -372,9 +380,9 @@ class Stream:
             self.pulse.passengers = trace.passengers
             if records:
                 record = load_module("autobit.stream.recording").record
-                result = self._aside(record, (trace, step, function, args, kwargs), _NO_KEYWORDS)
+                result = self.aside(record, (trace, step, function, args, kwargs), _NO_KEYWORDS)
             else:
-                result = self._aside(function, args, kwargs)
+                result = self.aside(function, args, kwargs)
                 trace.take_results(result, args)
         except BaseException:
             trace.close()
@@ -462,6 +470,7 @@ class Stream:
 
     def differentiate(self, function: Function, args: Any) -> Any:
         """`offer` a stage of a backward pass, whose first arguments are its roots and `leaves`."""
+        self._blanks.clear()
         return self.call(
             function, args, _NO_KEYWORDS, _declined, lambda: self._is_own_tape(*args[:2])
         )

@@ -66,7 +66,13 @@ def key_of_constant(x: Any) -> tuple[Any, ...]:
         return kind, repr(x)  # which tells -0.0 from 0.0
     if kind is slice and _BOUNDS.issuperset(map(type, bounds := (x.start, x.stop, x.step))):
         return kind, bounds
+    if _is_all_integers(x):
+        return kind, x  # a named tuple of sizes
     return (Op, x) if isinstance(x, Op) else (UNKNOWN,)
+
+
+def _is_all_integers(x: Any) -> bool:
+    return isinstance(x, tuple) and all(type(item) is int or _is_all_integers(item) for item in x)
 
 
 def is_by_value(kind: type, item: Any) -> bool:

@@ -178,9 +178,10 @@ class Trace:
         if self.state == CLOSED:
             return []
         is_written = args and (result is None or result is args[0]) and isinstance(args[0], Tensor)
-        index = self.position_of(args[0]) if is_written else None
-        if index is not None and self.has_new_node(index):
-            self.take_input(index, hides_node=False)
+        for target in (args[0], args[0]._base) if is_written else ():
+            index = None if target is None else self.position_of(target)
+            if index is not None and self.has_new_node(index) and target.grad_fn is not None:
+                self.take_input(index, hides_node=False)
         new = []
         for x in (result,) if type(result) is Tensor else leaves_of(result):
             if type(x) is Tensor and x._trace is None and self.position_of(x) is None:

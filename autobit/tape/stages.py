@@ -137,6 +137,7 @@ def in_stages(
     only some stages; or NotImplemented, if it took none.
     """
     function, given, (retains, records) = _first, start, start[-2:]
+    passengers = stream.trace.passengers
     while True:
         with engine.accumulating():
             leaves, hooked = stream.leaves()
@@ -147,8 +148,6 @@ def in_stages(
                 break
         if outcome is NotImplemented:
             return outcome if function is _first else plainly(_rest, roots, given)
-        if function is _first:
-            passengers = stream.trace.passengers
         modes = engine.modes_of_a_pass(records)
         given = call_switched(modes, _answer, outcome, leaves, passengers, retains)
         function, roots = _next, outcome.state

@@ -47,6 +47,7 @@ def _check_filters(op: str, x: Tensor, weight: Tensor, groups: int) -> None:
         )
 
 
+@deferrable
 def convolve_transposed(
     rank: int,
     input: Tensor,
@@ -83,7 +84,6 @@ def convolve_transposed(
     return like_input(result.to(x._dtype), input, weight)
 
 
-@deferrable
 def conv_transpose1d(
     input: Tensor,
     weight: Tensor,
@@ -100,7 +100,6 @@ def conv_transpose1d(
     )
 
 
-@deferrable
 def conv_transpose2d(
     input: Tensor,
     weight: Tensor,
@@ -117,7 +116,6 @@ def conv_transpose2d(
     )
 
 
-@deferrable
 def conv_transpose3d(
     input: Tensor,
     weight: Tensor,

@@ -7,7 +7,6 @@ from typing import Any
 
 from autobit.core.autocast import in_float32
 from autobit.core.base import layout_of
-from autobit.core.deferring import deferrable
 from autobit.core.modes import autocasting
 from autobit.ops.layers.pooling import (
     OutputSize,
@@ -40,7 +39,6 @@ __all__ = [
 ]
 
 
-@deferrable
 def max_pool1d(
     input: Tensor,
     kernel_size: Sizes,
@@ -54,7 +52,6 @@ def max_pool1d(
     return max_pool(1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
-@deferrable
 def max_pool2d(
     input: Tensor,
     kernel_size: Sizes,
@@ -68,7 +65,6 @@ def max_pool2d(
     return max_pool(2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
-@deferrable
 def max_pool3d(
     input: Tensor,
     kernel_size: Sizes,
@@ -84,7 +80,6 @@ def max_pool3d(
     return max_pool(3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
-@deferrable
 def avg_pool1d(
     input: Tensor,
     kernel_size: Sizes,
@@ -97,7 +92,6 @@ def avg_pool1d(
     return avg_pool(1, input, kernel_size, stride, padding, ceil_mode, count_include_pad, None)
 
 
-@deferrable
 def avg_pool2d(
     input: Tensor,
     kernel_size: Sizes,
@@ -113,7 +107,6 @@ def avg_pool2d(
     )
 
 
-@deferrable
 def avg_pool3d(
     input: Tensor,
     kernel_size: Sizes,
@@ -131,13 +124,11 @@ def avg_pool3d(
     )
 
 
-@deferrable
 def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize) -> Tensor:
     """Average ([N,] C, L) down to `output_size`, in which None keeps a size."""
     return adaptive_avg_pool(1, input, output_size)
 
 
-@deferrable
 def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
     """Average ([N,] C, H, W) down to `output_size`, in which None keeps a size."""
     return adaptive_avg_pool(2, input, output_size)

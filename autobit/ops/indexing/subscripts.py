@@ -12,6 +12,7 @@ from autobit.core.base import Number, TensorBase, layout_of
 from autobit.core.deferring import deferrable_view
 from autobit.core.device import META
 from autobit.core.layout import Array, Shape, allocate, broadcast_strides, memory_order
+from autobit.core.modes import current
 from autobit.core.promotion import NUMBER_TYPES
 from autobit.core.shapes import broadcast
 from autobit.dispatch import Op
@@ -154,6 +155,15 @@ def _getitem(input: Tensor, key: Any) -> Tensor:
 
 def _setitem(input: Tensor, key: Any, value: Tensor | Number) -> None:
     """Write a number or a tensor, which is broadcast and cast, to what `tensor[key]` selects."""
+    if (stream := current.pulse.stream) is not None:
+        # A plain write to a tensor from outside goes through a view, which may be at any place.
+        needs_node = current.recording and getattr(value, "requires_grad", False)
+        if needs_node or not stream.is_apart(input):
+            return stream.call(_assign_item, (input, key, value), {})
+    return _assign_item(input, key, value)
+
+
+def _assign_item(input: Tensor, key: Any, value: Tensor | Number) -> None:
     op = "indexed assignment"
     basic, tensors = parse_key(op, input, key)
     view = _sliced(input, basic)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from autobit.core import dtypes
+from autobit.core.deferring import deferrable
 from autobit.core.device import device as Device
 from autobit.core.layout import Shape, check_room
 from autobit.core.shapes import as_int
@@ -87,6 +88,7 @@ def _ranked(op: str, x: Tensor) -> Tensor:
     return x.detach().abs() if x._dtype.is_complex else x
 
 
+@deferrable
 def max_pool(
     rank: int,
     input: Tensor,
@@ -142,6 +144,7 @@ def _window_sizes(
     )
 
 
+@deferrable
 def avg_pool(
     rank: int,
     input: Tensor,
@@ -202,6 +205,7 @@ def _bin_means(x: Tensor, dim: int, bins: int) -> Tensor:
     return (sums / ((stops - starts).view(bins).to(x._dtype.to_real()) * share)).movedim(-1, dim)
 
 
+@deferrable
 def adaptive_avg_pool(rank: int, input: Tensor, output_size: OutputSize) -> Tensor:
     """Means over windows that are sized to give `output_size`, in which None keeps a size."""
     op = f"adaptive_avg_pool{rank}d"
@@ -227,6 +231,7 @@ def _bin_members(input: Shape, output: Shape, device: Device) -> Tensor:
     return members
 
 
+@deferrable
 def adaptive_max_pool(
     rank: int, input: Tensor, output_size: OutputSize, return_indices: bool
 ) -> Any:

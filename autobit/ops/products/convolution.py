@@ -161,6 +161,7 @@ def _window(
     return Window(input, kernel, steps, before, gaps, input)
 
 
+@deferrable
 def convolve(
     rank: int,
     input: Tensor,
@@ -184,7 +185,6 @@ def convolve(
     return like_input(result.to(x._dtype), input, weight)
 
 
-@deferrable
 def conv1d(
     input: Tensor,
     weight: Tensor,
@@ -198,7 +198,6 @@ def conv1d(
     return convolve(1, input, weight, bias, stride, padding, dilation, groups)
 
 
-@deferrable
 def conv2d(
     input: Tensor,
     weight: Tensor,
@@ -212,7 +211,6 @@ def conv2d(
     return convolve(2, input, weight, bias, stride, padding, dilation, groups)
 
 
-@deferrable
 def conv3d(
     input: Tensor,
     weight: Tensor,

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core.base import wrap
+from autobit.core.deferring import aside
 from autobit.ops.indexing.primitives import INDEX
 from autobit.tensor import Tensor
 from autobit.utils.data._utils.collate import default_collate
@@ -70,6 +71,10 @@ class Fetcher:
         self.stream = None
 
     def fetch(self, indices: Any) -> Any:
+        # A sample's ops are few and often random, so following them would not repay.
+        return aside(self._fetch, indices)
+
+    def _fetch(self, indices: Any) -> Any:
         if self.is_stream:
             return self._next_of_stream()
         if not self.batched:

@@ -190,6 +190,12 @@ def before_use(read: Iterable[Any], written: Any = None) -> None:
         stream.trace.give_way(read, written)
 
 
+def before_asking_for_offset(tensor: Any) -> None:
+    """No key tells where a tensor from outside lies, so a call that asks cannot be deferred."""
+    if any(id(tensor._storage.root) in stream.trace.roots for stream in streams):
+        current.pulse.is_unusual = True
+
+
 def before_change(tensor: Any) -> None:
     """For a change to the fields of a tensor, or a handing out of its address."""
     if tensor._trace is not None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from autobit.core import device, dtypes
 from autobit.core.base import TensorBase, layout_of, offset_of
-from autobit.core.deferring import before_use
+from autobit.core.deferring import before_asking_for_offset, before_use
 from autobit.core.events import announce_question
 from autobit.core.layout import address
 from autobit.core.shapes import Size, wrap_dim
@@ -190,6 +190,7 @@ class Methods(TensorBase):
     def storage_offset(self) -> int:
         """Where the first element lies in the storage, counted in elements."""
         announce_question("storage_offset")
+        before_asking_for_offset(self)
         return offset_of(self) // self._layout.itemsize
 
     def data_ptr(self) -> int:

@@ -16,10 +16,10 @@ from autobit.bits import (
 )
 from autobit.core import dtypes
 from autobit.core.autocast import in_float32
-from autobit.core.base import layout_of
+from autobit.core.base import TensorBase, layout_of
 from autobit.core.layout import Array, Layout, Window
 from autobit.core.listeners import with_listeners
-from autobit.core.modes import autocasting
+from autobit.core.modes import autocasting, current
 from autobit.dispatch import ViewOp
 from autobit.ir.scalar.expression import identity, make_complex
 from autobit.ops.copies.conversion import clone, converted
@@ -202,6 +202,17 @@ def view_as_complex(input: Tensor) -> Tensor:
     """A complex view of a real tensor whose last dimension holds the two parts side by side."""
     if autocasting:
         (input,) = in_float32(input)
+    # Its check of the offset would make the stream catch up.
+    if (
+        (stream := current.pulse.stream)
+        and isinstance(input, TensorBase)
+        and stream.has_made(input)
+    ):
+        return stream.call(_as_complex, (input,), {})
+    return _as_complex(input)
+
+
+def _as_complex(input: Tensor) -> Tensor:
     layout = layout_of("view_as_complex", input)
     if input._dtype not in (dtypes.float32, dtypes.float64) or layout.shape[-1:] != (2,):
         raise RuntimeError(

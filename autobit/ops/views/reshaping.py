@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of, offset_of
-from autobit.core.deferring import deferrable_view
+from autobit.core.deferring import before_asking_for_offset, deferrable_view
 from autobit.core.layout import Layout, Shape, Window, dense_strides
 from autobit.core.shapes import MAX_DIMS, Dims, as_ints, wrap_dim, wrap_dims
 from autobit.dispatch import ViewOp
@@ -129,6 +129,7 @@ def _view_as_dtype(input: Tensor, dtype: dtypes.dtype) -> Tensor:
     if dtype is input._dtype:
         return VIEW(input, shape=input._layout.shape)
     window = _reinterpreted(input._layout, dtype=dtype)
+    before_asking_for_offset(input)
     if window and not any(n % dtype.itemsize for n in (*window.layout.strides, offset_of(input))):
         return VIEW_DTYPE(input, dtype=dtype)
     raise RuntimeError(

@@ -23,6 +23,12 @@ def pytest_addoption(parser):
         default=[],
         help="generate OpInfo tests only from this file of autobit/testing/registry",
     )
+    parser.addoption(
+        "--one-in",
+        type=int,
+        default=1,
+        help="run only about one in this many OpInfo tests, the same ones each time",
+    )
 
 
 def pytest_configure(config):

@@ -12,7 +12,9 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import autobit
+from autobit.core.modes import current
 from autobit.targets.numpy.plans import large_from
+from autobit.testing.checks.deferred import deferring_set_to
 
 EXAMPLES = int(os.environ.get("AUTOBIT_RANDOM_PROGRAMS", "150"))
 BASE, PARAMETER = 48, 128  # the real numbers in each of the two regions of the model's memory
@@ -230,3 +232,15 @@ def test_programs_on_numpy_kernels(options, steps):
 def test_programs_on_generated_loops(options, steps):
     with large_from(1):
         check(options, steps)
+
+
+@pytest.mark.slow
+@settings(max_examples=max(EXAMPLES // 6, 1))
+@given(OPTIONS, st.lists(STEP, min_size=4, max_size=12))
+def test_programs_deferred(options, steps):
+    """The first run is recorded. By the third, the stream knows which tapes are needed later."""
+    with deferring_set_to("always"):
+        before = current.pulse.ops_fused
+        for _ in range(3):
+            check(options, steps)
+    assert current.pulse.ops_fused > before

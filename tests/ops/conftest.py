@@ -1,11 +1,13 @@
+import zlib
+
 import pytest
 
 from autobit.testing.registry import opinfos
 
 # Each takes from five seconds to a minute over the whole registry.
 SLOW_CHECKS = {
-    *("bit_view_gradients", "compiled", "forward_mode", "generated_loops", "gradgradcheck", "meta"),
-    *("range", "saved_tensors", "strided_gradients", "vmap", "vmap_gradients"),
+    *("bit_view_gradients", "compiled", "deferred", "forward_mode", "generated_loops", "meta"),
+    *("gradgradcheck", "range", "saved_tensors", "strided_gradients", "vmap", "vmap_gradients"),
 }
 
 
@@ -15,11 +17,12 @@ def pytest_itemcollected(item):
 
 
 def pytest_collection_modifyitems(config, items):
-    """Keep only the generated tests of the families that `--family` names."""
-    if families := config.getoption("family"):
-        chosen = set(opinfos(*families))
-        items[:] = [
-            item
-            for item in items
-            if item.path.name != "test_opinfos.py" or item.callspec.params["info"] in chosen
-        ]
+    """Keep only the generated tests that `--family` and `--one-in` choose."""
+    families, one_in = config.getoption("family"), config.getoption("one_in")
+    chosen = set(opinfos(*families)) if families else None
+
+    def is_chosen(item):
+        is_drawn = zlib.crc32(item.name.encode()) % one_in == 0
+        return is_drawn and (chosen is None or item.callspec.params["info"] in chosen)
+
+    items[:] = [x for x in items if x.path.name != "test_opinfos.py" or is_chosen(x)]

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from autobit.testing.checks import (
     bits,
+    deferred,
     descriptions,
     forms,
     gradients,
@@ -37,6 +38,7 @@ def checks_for(info: OpInfo) -> dict[str, Check]:
         (values.check_noncontiguous, not (info.needs_strides or info.random)),
         (loops.check_generated_loops, info.view != "always"),
         (replays.check_compiled, True),
+        (deferred.check_deferred, True),
         (values.check_errors, info.errors),
         (forms.check_other_names, forms.other_names(info)),
         (forms.check_in_place, info.in_place),

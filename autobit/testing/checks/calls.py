@@ -10,6 +10,7 @@ import numpy as np
 
 import autobit
 from autobit.core import dtypes
+from autobit.core.base import stored_values
 from autobit.core.layout import Array, Layout
 from autobit.core.trees import leaves_of
 from autobit.tensor import Tensor
@@ -128,7 +129,8 @@ def unchanged(tensors: Iterable[Tensor]) -> Iterator[None]:
     """Require that a block leaves the memory, layout, bits and version of these tensors alone."""
 
     def state(x: Tensor) -> tuple[Any, ...]:
-        return x._array.tobytes(), x.shape, x._layout.strides, x.dtype, x._bits, x._version
+        memory = stored_values(x, "unchanged").tobytes()
+        return memory, x.shape, x._layout.strides, x.dtype, x._bits, x._version
 
     before = [(x, state(x)) for x in tensors]
     yield

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from autobit.bits import BIT_NAMED, BOTH, bit_names, bits_carried_by
-from autobit.core.base import wrap
+from autobit.core.base import stored_values, wrap
 from autobit.core.layout import Layout
 from autobit.tensor import Tensor
 from autobit.testing.creation import spread_out
@@ -27,7 +27,7 @@ class Pattern(tuple[int, ...]):
 
 def twin(tensor: Tensor, bits: int = 0) -> Tensor:
     """The same values and layout on a copy of the storage, with those of `bits` it can have."""
-    array, storage = tensor._array, tensor._storage
+    array, storage = stored_values(tensor, "twin"), tensor._storage
     bits &= bits_carried_by(tensor._layout.dtype)
     flipped = bits ^ tensor._bits
     if array is storage.root and array.flags.forc:

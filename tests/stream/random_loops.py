@@ -1,0 +1,201 @@
+"""Seeded random training loops, in which surprises arrive late."""
+
+import functools
+import random
+import textwrap
+from typing import NamedTuple
+
+import numpy as np
+
+import autobit as torch
+
+from . import loop_parts as parts
+from .observing import observe
+
+# The steps that a setting needs to defer a loop, and those after them in which surprises come.
+WARM_STEPS, LATE_STEPS = {"always": 6, "auto": 60}, 10
+STATE = ["buffer", "row", "mean", "state", "shared", "total", "data"]
+INSIDE = -1  # the position of a surprise that comes when a hook or a Function calls `inside()`
+PARAMETERS = ["w", "u", "bias", "gain"]
+
+
+@functools.lru_cache(maxsize=4096)
+def _code(line):
+    return compile(line, "<loop>", "exec")
+
+
+class Surprise(NamedTuple):
+    steps: tuple
+    position: int
+    code: str
+    wraps: bool  # it runs in place of the line at its position, and not before it
+
+
+class Loop(NamedTuple):
+    """As a program, it goes on after any error, which it logs with its place."""
+
+    setup: tuple
+    lines: tuple
+    steps: int
+    surprises: tuple = ()
+
+    def __call__(self, see):
+        names = {**parts.NAMES, "see": see}
+        parts.with_default_dtype(torch.float64, self._run, names, see)
+
+    def _run(self, names, see):
+        def attempt(code, place):
+            see.place = f"{place}: {code}"
+            try:
+                exec(_code(code), names)
+            except Exception as error:
+                see(error)
+
+        def inside():
+            while waiting:
+                attempt(waiting.pop().code, f"step {step}, inside")
+
+        names["inside"] = inside
+        for line in self.setup:
+            exec(_code(line), names)
+        for step in range(self.steps):
+            names["step"] = step
+            due = [x for x in self.surprises if step in x.steps]
+            waiting = [x for x in due if x.position == INSIDE]
+            for position, line in enumerate(self.lines):
+                names["line"] = _code(line)
+                for surprise in (x for x in due if x.position == position):
+                    if surprise.wraps:
+                        line = surprise.code
+                    else:
+                        attempt(surprise.code, f"step {step}")
+                attempt(line, f"step {step}")
+            if step % 8 == 3:
+                names["old_loss"], names["old_y"] = names["loss"], names["y"]
+        for name in sorted(names):
+            if isinstance(names[name], torch.Tensor):
+                attempt(f"see({name})", "the end")
+        attempt("see(kept[-8:], optimizer.state_dict(), norm.state_dict())", "the end")
+        attempt("see(shared_array, torch.get_rng_state(), own.get_state())", "the end")
+
+    def __str__(self):
+        body = [f"# inside, at {x.steps}: {x.code}" for x in self.surprises if x.position == INSIDE]
+        for position, line in enumerate(self.lines):
+            for x in (x for x in self.surprises if x.position == position):
+                note = "  # in place of the next line" * x.wraps
+                body.append(f"if step in {x.steps}:{note}\n{textwrap.indent(x.code, '    ')}")
+            body.append(line)
+        setup = [line for line in self.setup if line != parts.SETUP]
+        loop = f"for step in range({self.steps}):"
+        return "\n".join([*setup, loop, textwrap.indent("\n".join(body), "    ")])
+
+    def is_sound(self):
+        """Whether it runs with no error, and its values stay moderate."""
+        log, _ = observe(self, "never")
+        ends = [seen[0] for place, seen in log if place.startswith("the end")]
+        if any(isinstance(seen[0], str) and "Error(" in seen[0] for _, seen in log):
+            return False
+        return all(np.all(abs(x["values"]) < 1e3) for x in ends if isinstance(x, dict))
+
+
+class Author:
+    def __init__(self, seed):
+        self.random, self.results = random.Random(seed), ["x"]
+
+    def line(self, templates):
+        choose, results = self.random.choice, self.results
+        a, b = (choose(results[-2:] + results) for _ in range(2))
+        return choose(templates).format(
+            a=a,
+            b=b,
+            new=f"t{len(results)}",
+            p=choose(PARAMETERS),
+            w=choose(PARAMETERS[:2]),
+            v=choose(PARAMETERS[2:]),
+            t=choose([a, a, b, "y", "loss", choose(PARAMETERS), choose(STATE)]),
+        )
+
+    def loop(self):
+        """Lines are added one by one, and stay if the loop is still sound."""
+        choose, chance = self.random.choice, self.random.random
+        dtype = choose(["float64", "float64", "complex128"])
+        setup = f"dtype = torch.{dtype}", parts.SETUP, self.line(parts.OPTIMIZERS)
+        sections = {
+            "body": [self.line(parts.BATCHES), self.line(parts.LABELS)],
+            "y": ["y = x @ w + bias"],
+            "loss": ["loss = y.real.sin().mean()"],
+            "backward": ["loss.backward()"],
+            "update": [parts.UPDATES[0]],
+            "end": [],
+        }
+
+        def whole():
+            return Loop(setup, tuple(line for x in sections.values() for line in x), 3)
+
+        def add(section, line, replaces=False):
+            before = sections[section]
+            sections[section] = [line] if replaces else [*before, line]
+            if not (is_sound := whole().is_sound()):
+                sections[section] = before
+            return is_sound
+
+        if chance() < 0.25:
+            # The carried state keeps its tape until every second step.
+            sections["backward"] = ["if step % 2:\n    loss.backward(); state = state.detach()"]
+        kinds = parts.BODY + [parts.READS] * (chance() < 0.5) + [parts.USERS_CODE] * choose([0, 2, 4])
+        for _ in range(self.random.randint(4, 12)):
+            line, new = self.line(choose(kinds)), f"t{len(self.results)}"
+            if add("body", line) and f"{new} =" in line:
+                self.results.append(new)
+                add("y", f"y = ({new} + {choose(self.results)}) @ w + bias", replaces=True)
+        add("loss", self.line(parts.LOSSES), replaces=True)
+        add("backward", self.line(parts.BACKWARDS), replaces=True)
+        add("update", self.line(parts.UPDATES), replaces=True)
+        for section, templates in [
+            ("loss", parts.AROUND_BACKWARD),
+            ("backward", parts.AROUND_BACKWARD),
+            ("backward", parts.AFTER_BACKWARD),
+            ("end", parts.AROUND_BACKWARD),
+            ("end", parts.READS),
+        ]:
+            if chance() < 0.4:
+                add(section, self.line(templates))
+        return whole()
+
+    def surprised(self, loop, setting, templates=None):
+        """The loop with a few surprises. Some come again, so that they are deferred themselves."""
+        first, surprises = WARM_STEPS[setting], []
+        for _ in range(self.random.choice([1, 2, 3])):
+            start = first + self.random.randrange(LATE_STEPS - 4)
+            steps = tuple(range(start, start + self.random.choice([1, 1, 1, 4])))
+            position = self.random.randrange(len(loop.lines))
+            wraps = templates is None and self.random.random() < 0.15
+            if not wraps and "inside" in "".join(loop.lines) and self.random.random() < 0.5:
+                position = INSIDE
+            code = self.line(templates or (parts.WRAPPERS if wraps else parts.SURPRISES))
+            surprises.append(Surprise(steps, position, code, wraps))
+        return loop._replace(steps=first + LATE_STEPS, surprises=tuple(surprises))
+
+
+def disagreement(loop, setting):
+    """How a loop differs from eager mode, if it does; and the ops that ran fused."""
+    (wanted, _), (got, fused) = observe(loop, "never"), observe(loop, setting)
+    return got.difference(wanted), fused
+
+
+def shrunk(loop, setting):
+    """A loop that disagrees, without the surprises and lines that it can do without."""
+
+    def without_line(n):
+        moved = [x._replace(position=x.position - (x.position > n)) for x in loop.surprises]
+        return loop._replace(lines=loop.lines[:n] + loop.lines[n + 1 :], surprises=tuple(moved))
+
+    def kept_if_it_fails(smaller):
+        return smaller if disagreement(smaller, setting)[0] else loop
+
+    for surprise in loop.surprises:
+        others = tuple(x for x in loop.surprises if x is not surprise)
+        loop = kept_if_it_fails(loop._replace(surprises=others))
+    for n in reversed(range(len(loop.lines))):
+        loop = kept_if_it_fails(without_line(n))
+    return loop

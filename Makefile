@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+ONE_IN ?= 30
 NOTEBOOKS ?= notebooks/*.ipynb
 
-.PHONY: demo docs notebooks notebook-outputs test test-quick lint bench conformance clean
+.PHONY: demo docs notebooks notebook-outputs test test-quick test-deferred lint bench conformance clean
 
 demo: .venv/.installed
 	@$(BIN)/autobit demo
@@ -12,6 +13,11 @@ test: .venv/.installed
 
 test-quick: .venv/.installed
 	$(BIN)/pytest -q -n auto -m "not slow"
+
+# A sample of the generated checks, with each sequence of calls deferred from its first repeat.
+test-deferred: .venv/.installed
+	AUTOBIT_DEFER=always $(BIN)/pytest -q -n auto tests/ops/test_opinfos.py \
+		tests/test_random_programs.py --one-in $(ONE_IN)
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""Run the random-program tests with fresh seeds for a long time, eager and compiled.
+"""Run the random-program tests with fresh seeds for a long time, eager, compiled and deferred.
 
     python tests/faults/soak.py --minutes 30
     python tests/faults/soak.py --minutes 0 --seed 12345    # that round alone, again
@@ -21,6 +21,7 @@ TESTS = Path(__file__).parents[1]
 SUITES = {
     "eager": ("test_random_programs.py", 600),
     "compiled": ("compiler/lowering/test_random_programs.py", 60),
+    "loops": ("stream/test_random_loops.py", 25),
 }
 WITH_A_FRESH_PROFILE = """
 import sys, hypothesis, pytest
@@ -37,7 +38,8 @@ def run_round(file, examples, seed):
     command = [sys.executable, "-c", WITH_A_FRESH_PROFILE, TESTS / file, *options]
     return subprocess.run(
         [*command, f"--hypothesis-seed={seed}"],
-        env=os.environ | {"AUTOBIT_RANDOM_PROGRAMS": str(examples)},
+        env=os.environ
+        | {"AUTOBIT_RANDOM_PROGRAMS": str(examples), "AUTOBIT_RANDOM_SEED": str(seed)},
         cwd=TESTS.parent,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -55,7 +57,9 @@ def main():
     while seed == options.seed or time.monotonic() < deadline:
         for name, (file, examples) in SUITES.items():
             outcome = run_round(file, examples, seed)
-            passed[name] += sum(map(int, re.findall(r"(\d+) passing", outcome.stdout)))
+            examples_counted = re.findall(r"(\d+) passing", outcome.stdout)  # by Hypothesis
+            counts = examples_counted or re.findall(r"(\d+) passed", outcome.stdout)
+            passed[name] += sum(map(int, counts))
             if outcome.returncode:
                 failed_rounds += 1
                 print(outcome.stdout, f"FAILED: {name}, seed {seed}", sep="\n")

@@ -25,7 +25,7 @@ def _code(line):
 
 
 class Surprise(NamedTuple):
-    steps: tuple
+    steps: range
     position: int
     code: str
     wraps: bool  # it runs in place of the line at its position, and not before it
@@ -102,8 +102,8 @@ class Author:
     def __init__(self, seed):
         self.random, self.results = random.Random(seed), ["x"]
 
-    def line(self, templates):
-        choose, results = self.random.choice, self.results
+    def line(self, templates, results=None):
+        choose, results = self.random.choice, results or self.results
         a, b = (choose(results[-2:] + results) for _ in range(2))
         return choose(templates).format(
             a=a,
@@ -142,12 +142,14 @@ class Author:
         if chance() < 0.25:
             # The carried state keeps its tape until every second step.
             sections["backward"] = ["if step % 2:\n    loss.backward(); state = state.detach()"]
-        kinds = parts.BODY + [parts.READS] * (chance() < 0.5) + [parts.USERS_CODE] * choose([0, 2, 4])
+        kinds = (
+            parts.BODY + [parts.READS] * (chance() < 0.5) + [parts.USERS_CODE] * choose([0, 2, 4])
+        )
         for _ in range(self.random.randint(4, 12)):
             line, new = self.line(choose(kinds)), f"t{len(self.results)}"
             if add("body", line) and f"{new} =" in line:
                 self.results.append(new)
-                add("y", f"y = ({new} + {choose(self.results)}) @ w + bias", replaces=True)
+                add("y", f"y = ({' + '.join(self.results)}) / 4 @ w + bias", replaces=True)
         add("loss", self.line(parts.LOSSES), replaces=True)
         add("backward", self.line(parts.BACKWARDS), replaces=True)
         add("update", self.line(parts.UPDATES), replaces=True)
@@ -162,19 +164,30 @@ class Author:
                 add(section, self.line(templates))
         return whole()
 
-    def surprised(self, loop, setting, templates=None):
-        """The loop with a few surprises. Some come again, so that they are deferred themselves."""
-        first, surprises = WARM_STEPS[setting], []
-        for _ in range(self.random.choice([1, 2, 3])):
-            start = first + self.random.randrange(LATE_STEPS - 4)
-            steps = tuple(range(start, start + self.random.choice([1, 1, 1, 4])))
-            position = self.random.randrange(len(loop.lines))
-            wraps = templates is None and self.random.random() < 0.15
-            if not wraps and "inside" in "".join(loop.lines) and self.random.random() < 0.5:
-                position = INSIDE
-            code = self.line(templates or (parts.WRAPPERS if wraps else parts.SURPRISES))
-            surprises.append(Surprise(steps, position, code, wraps))
-        return loop._replace(steps=first + LATE_STEPS, surprises=tuple(surprises))
+    def surprise(self, loop, template, steps):
+        position, wraps = self.random.randrange(len(loop.lines)), template in parts.WRAPPERS
+        if not wraps and "inside" in "".join(loop.lines) and self.random.random() < 0.5:
+            position = INSIDE
+        before = "".join(loop.lines[:position])
+        fresh = [x for x in (*self.results, "y") if f"{x} =" in before]
+        return Surprise(steps, position, self.line([template], fresh), wraps)
+
+    def surprised(self, loop, setting):
+        """The loop with a few surprises. Some come often enough to be deferred themselves."""
+        choose, surprises = self.random.choice, []
+        end = WARM_STEPS[setting] + LATE_STEPS
+        for _ in range(choose([1, 2, 3, 4, 6])):
+            start = self.random.randrange(WARM_STEPS[setting], end - 4)
+            once, often = range(start, start + 1), range(start, start + 4)
+            template = choose(parts.WRAPPERS if self.random.random() < 0.15 else parts.SURPRISES)
+            steps = choose([once, once, often, range(1, end)])
+            surprises.append(self.surprise(loop, template, steps))
+        return loop._replace(steps=end, surprises=tuple(surprises))
+
+    def surprised_once(self, loop, template):
+        step = WARM_STEPS["always"]
+        surprise = self.surprise(loop, template, range(step, step + 1))
+        return loop._replace(steps=step + 2, surprises=(surprise,))
 
 
 def disagreement(loop, setting):

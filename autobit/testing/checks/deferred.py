@@ -160,13 +160,14 @@ def check_deferred(info: OpInfo, everything: bool = False) -> None:
     for got, wanted in zip(actual, expected):
         with blaming(got.case.sample, _circumstances(got.case)):
             got.compare_with(wanted)
-    if info.is_builtin and not info.breaks_capture and any(map(_can_wait, record.ops)):
+    if info.is_builtin and not info.breaks_capture and _can_wait(record.ops):
         clones = sum(len(trial.arguments) for trial in actual)
         require(fused > clones or not clones, f"{info}: no call was deferred")
 
 
-def _can_wait(op: Op) -> bool:
-    return op.repeatable and not (op.is_users or isinstance(op, (ViewOp, Factory)))
+def _can_wait(ops: list[Op]) -> bool:
+    has_effects = any(op.is_users or not op.repeatable for op in ops)
+    return not (has_effects or all(isinstance(op, (ViewOp, Factory)) for op in ops))
 
 
 def _circumstances(case: _Case) -> str:

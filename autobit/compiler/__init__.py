@@ -9,11 +9,20 @@ from typing import Any
 from autobit.compiler.capture.origins import Unreplayable
 from autobit.compiler.capture.recorder import CaptureRecorder
 from autobit.compiler.compiled import CompiledFunction, CompileWarning, reset
+from autobit.compiler.stance import set_stance
 from autobit.core.loading import load_module
 from autobit.core.modes import current
 from autobit.nn import Module
 
-__all__ = ["CompileWarning", "compile", "disable", "explain_loops", "is_compiling", "reset"]
+__all__ = [
+    "CompileWarning",
+    "compile",
+    "disable",
+    "explain_loops",
+    "is_compiling",
+    "reset",
+    "set_stance",
+]
 
 
 def compile(
@@ -29,7 +38,8 @@ def compile(
     """Compile a function, which may be a whole training step, or a module.
 
     The result behaves as the original does, up to rounding, and has a method `explain()`. What
-    cannot be replayed runs eagerly with one `CompileWarning`, or raises if `fullgraph` is set.
+    cannot be replayed whole is deferred, with one `CompileWarning` if that gains nothing, or raises
+    if `fullgraph` is set. A function whose results stay on the tape is deferred, and does neither.
     `dynamic`, `backend`, `mode` and `options` tune PyTorch's compiler and never change a result;
     here there is one backend, which compiles for each shape.
     """
@@ -65,7 +75,7 @@ def is_compiling() -> bool:
 def disable(
     fn: Callable[..., Any] | None = None, recursive: bool = True, *, reason: str | None = None
 ) -> Any:
-    """Mark a function that must never be replayed: a compiled one that calls it runs eagerly.
+    """Mark a function that must never be replayed: a compiled one that calls it is deferred.
 
     A function is replayed whole or not at all, so `recursive` changes nothing.
     """

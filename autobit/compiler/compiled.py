@@ -1,4 +1,4 @@
-"""A compiled function: on each call it replays a variant, captures a new one, or runs eagerly."""
+"""A compiled function: on each call it replays a variant, captures a new one, or is deferred."""
 
 from __future__ import annotations
 
@@ -6,22 +6,28 @@ import functools
 import os
 import sys
 import types
-import warnings
 import weakref
 from collections.abc import Callable
 from typing import Any
 
 from autobit.compiler.capture.facts import Facts
 from autobit.compiler.capture.kinds import attribute_of
-from autobit.compiler.capture.origins import OnMeta, Unreplayable
+from autobit.compiler.capture.origins import OnMeta, OnTape, Unreplayable
 from autobit.compiler.capture.profiling import can_profile
 from autobit.compiler.capture.session import Capture
+from autobit.compiler.deferral import (
+    MOST_MISSES,
+    CompileWarning as CompileWarning,
+    Deferral,
+    Misses,
+)
 from autobit.compiler.explanation import Explanation, explain
-from autobit.compiler.keys import Key, difference, key_of
+from autobit.compiler.keys import Key, are_alike, difference, key_of
 from autobit.compiler.program import Aliased
+from autobit.compiler.stance import Stance
 from autobit.compiler.variant import Variant
-from autobit.core.deferring import catch_up, plainly, streams
-from autobit.core.modes import current
+from autobit.core.deferring import catch_up, plainly, why_not
+from autobit.core.modes import current, intercepted
 from autobit.fallbacks import meta
 from autobit.tensor import Tensor
 
@@ -40,13 +46,10 @@ def reset() -> None:
 
     That frees their arenas and all that they kept alive. Machine code stays cached.
     """
+    catch_up()  # a deferred call keeps its tensors alive too
     for reference in _ALIVE.valuerefs():
         if function := reference():
             function._forget()
-
-
-class CompileWarning(UserWarning):
-    """A compiled function runs eagerly. The message says why, and what to do about it."""
 
 
 class CompiledFunction:
@@ -70,9 +73,11 @@ class CompiledFunction:
         self._kept: dict[Variant, Key] = {}  # the oldest first
         self._fruitless: list[Key] = []  # of the captures that gave no variant
         self._set_ups: dict[Key, int] = {}
-        # Calls with these keys run eagerly for as long as the facts hold.
+        # Calls with these keys are not captured for as long as the facts hold.
         self._refused: dict[Key, Facts] = {}
-        self._refusal: Unreplayable | None = None
+        self._on_meta: dict[Key, Facts] = {}
+        self._misses = Misses(), Misses()  # without recording, and with it
+        self._deferral = Deferral()
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -87,15 +92,20 @@ class CompiledFunction:
         return functools.partial(type(self), fullgraph=self._fullgraph), (self._function,)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if streams and not current.interceptors:
-            catch_up("compile")
-        return plainly(self._call, args, kwargs)
-
-    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if current.interceptors or current.listeners or current.vmaps or current.duals:
+        if Stance.forces_eager or (current.saving and current.recording):
             return self._function(*args, **kwargs)
-        if current.saving and current.recording:
+        if intercepted and (
+            current.interceptors or current.listeners or current.vmaps or current.duals
+        ):
             return self._function(*args, **kwargs)
+        misses = self._misses[current.recording]
+        if misses.left_to_skip > 0:
+            misses.left_to_skip -= 1
+            self._deferral.note_call()
+            return self._function(*args, **kwargs)
+        pulse = current.pulse
+        if intercepted and (pulse.stream is None or pulse.stream.trace.step.depth):
+            catch_up("compile")  # guards and replays use memory behind the stream's back
         tensors: list[Tensor] = []
         key = key_of(args, kwargs, [], tensors)
         for variant in self._variants.get(key, ()):
@@ -103,22 +113,70 @@ class CompiledFunction:
             if inputs is not None:
                 if variant is not self._latest:
                     self._prefer(key, variant)
+                # Spelt out, `plainly` costs less while the stream sleeps.
+                was_held = pulse.is_held
                 try:
-                    return variant.replay(inputs, args, kwargs)
+                    pulse.is_held = True
+                    if pulse.stream is None:
+                        result = variant.replay(inputs, args, kwargs)
+                    else:
+                        result = plainly(variant.replay, inputs, args, kwargs)
                 except Aliased:
-                    pass
-                what = "an argument overlaps another tensor, and one of them is written"
-                self._give_up(Unreplayable(what, "pass a clone"))
-                return self._function(*args, **kwargs)
+                    break
+                finally:
+                    pulse.is_held = was_held
+                if misses.count:
+                    misses.clear()
+                return result
+        else:
+            return self._without_a_variant(misses, key, tensors, args, kwargs)
+        what = "an argument overlaps another tensor, and one of them is written"
+        self._give_up(Unreplayable(what, "pass a clone"))
+        misses.count += 1
+        return self._deferred(misses, args, kwargs)
+
+    def _without_a_variant(
+        self,
+        misses: Misses,
+        key: Key,
+        tensors: list[Tensor],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+    ) -> Any:
+        if meta.applies(tensors) or (key in self._on_meta and self._on_meta[key].hold()):
+            return self._function(*args, **kwargs)
+        misses.count += 1
         refused = self._refused.get(key)
-        if (refused is None or not refused.hold()) and not meta.applies(tensors):
-            if self._wasted_captures() < RECOMPILE_LIMIT:
-                return self._capture_if_free(key, args, kwargs)
-            if self._fullgraph or self._refusal is None:
-                self._give_up(self._limit_reached(key, args, kwargs))
+        if (refused is not None and refused.hold()) or misses.taped_captures >= RECOMPILE_LIMIT:
+            return self._deferred(misses, args, kwargs)
+        if self._wasted_captures() >= RECOMPILE_LIMIT:
+            stop = f"stopped recompiling at the limit of {RECOMPILE_LIMIT}"
+        elif self._chases_a_value(misses, key):
+            stop = "stopped recompiling"
+            misses.unreplayed -= 1  # the value may have settled by the next look
+        elif Stance.name == "eager_on_recompile":
+            return self._function(*args, **kwargs)
+        elif Stance.name != "fail_on_recompile" or key in self._set_ups:
+            return self._capture_if_free(misses, key, args, kwargs)
+        elif misses.gap:  # such a call may well have come before, and not have been looked at
+            return self._deferred(misses, args, kwargs)
+        else:
+            what = "a call needs a recompile under the stance 'fail_on_recompile'"
+            raise Unreplayable(what, "make such a call before you set that stance")
+        if self._fullgraph or not self._deferral.is_refused:
+            what = f"{stop}: {self._what_changes(key, args, kwargs)} keeps changing"
+            remedy = "pass a changing number as a tensor argument, and keep to a few shapes"
+            self._give_up(Unreplayable(what, remedy))
+        return self._deferred(misses, args, kwargs)
+
+    def _deferred(self, misses: Misses, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        misses.back_off()
+        self._deferral.note_call()
         return self._function(*args, **kwargs)
 
-    def _capture_if_free(self, key: Key, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _capture_if_free(
+        self, misses: Misses, key: Key, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
         """A call that finds another thread capturing the same key runs eagerly.
 
         So does one from a debugger's prompt, where nothing can watch it.
@@ -128,7 +186,7 @@ class CompiledFunction:
         capturers = self._capturers
         try:
             if capturers.setdefault(claim, this_call) is this_call and can_profile():
-                return self._capture(key, args, kwargs)
+                return plainly(self._capture, misses, key, args, kwargs)
         finally:
             if claim in capturers and capturers[claim] is this_call:
                 del capturers[claim]
@@ -141,36 +199,41 @@ class CompiledFunction:
     def _wasted_captures(self) -> int:
         return len(self._fruitless) + sum(x.replays < _REPLAYS_TO_REPAY for x in [*self._kept])
 
-    def _limit_reached(
-        self, key: Key, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Unreplayable:
+    def _chases_a_value(self, misses: Misses, key: Key) -> bool:
+        """Whether each call brings a new number or state, which the stream takes in its stride."""
+        if misses.unreplayed < MOST_MISSES or self._fullgraph or why_not():
+            return False
+        return all(are_alike(key, x) for x in [*self._kept.values()][-MOST_MISSES:])
+
+    def _what_changes(self, key: Key, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
         latest = [*self._fruitless, *self._kept.values()][-1]
         if latest == key and self._variants.get(key):
-            changing = self._variants[key][0].why_not()
-        else:
-            changing = difference(self._function, args, kwargs, latest)
-        what = f"stopped recompiling at the limit of {RECOMPILE_LIMIT}: {changing} keeps changing"
-        remedy = "pass a changing number as a tensor argument, and keep to a few shapes"
-        return Unreplayable(what, remedy)
+            return self._variants[key][0].why_not()
+        return difference(self._function, args, kwargs, latest)
 
-    def _capture(self, key: Key, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _capture(
+        self, misses: Misses, key: Key, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
         capture = Capture(self._function, args, kwargs, strict=self._fullgraph)
         try:
             result = capture.run()
-            self._learn(key, capture, capture.variant(result))
+            self._learn(misses, key, capture, capture.variant(result))
             return result
         finally:
             capture.close()
 
-    def _learn(self, key: Key, capture: Capture, variant: Variant | None) -> None:
+    def _learn(self, misses: Misses, key: Key, capture: Capture, variant: Variant | None) -> None:
         set_ups = self._set_ups.pop(key, 0)
-        if variant is not None:
+        is_on_tape = isinstance(capture.refusal, OnTape)
+        if variant is not None or is_on_tape:
             for _ in range(min(set_ups, self._fruitless.count(key))):
-                self._fruitless.remove(key)  # the variant stands for those that led up to it
+                self._fruitless.remove(key)  # this capture stands for those that led up to it
+        if variant is not None:
+            misses.unreplayed += 1
             self._keep(key, variant)
             return
         if isinstance(capture.refusal, OnMeta):
-            self._refused[key] = capture.facts
+            self._on_meta[key] = capture.facts
             return
         if capture.set_up and not capture.refusal:
             self._set_ups[key] = min(set_ups + 1, _MOST_SET_UPS)
@@ -181,7 +244,11 @@ class CompiledFunction:
             # A refusal may be owed to a flag or a set-up, so a change of state earns a new try.
             is_final = key in self._refused and capture.facts.broken()
             self._refused[key] = Facts() if is_final else capture.facts
-        self._fruitless.append(key)
+            misses.back_off()
+        if is_on_tape:
+            misses.taped_captures += 1
+        else:
+            self._fruitless.append(key)
 
     def _keep(self, key: Key, variant: Variant) -> None:
         self._prefer(key, variant)
@@ -193,22 +260,20 @@ class CompiledFunction:
                 self._variants[key] = others
 
     def _give_up(self, refusal: Unreplayable) -> None:
-        if self._fullgraph:
+        if self._fullgraph and not isinstance(refusal, OnTape):
             raise refusal
-        if self._refusal is None:
-            # Its traceback would keep the tensors of that call alive.
-            self._refusal = refusal.with_traceback(None)
-            message = f"{refusal}. Until then it runs eagerly."
-            warnings.warn_explicit(message, CompileWarning, *refusal.line)
+        self._deferral.begin(refusal)
 
     def explain(self) -> Explanation:
-        """Report on the latest program: ops, kernels, folded bits, arena, what is not lowered."""
+        """Report on the latest program: ops, kernels, folded bits, arena, what is not lowered.
+
+        If some calls are not replayed, it says why.
+        """
         variant, name = self._latest, getattr(self, "__name__", type(self._function).__name__)
+        deferral = self._deferral if self._deferral.reason else None
         if variant is None:
             waiting = "setting up; call it again" if self._fruitless else "not called yet"
-            status = f"runs eagerly. {self._refusal}" if self._refusal else waiting
-            return explain(name, [], 0, status)
-        stretches = variant.tape.stretches if variant.tape else []
-        programs = [variant.program, *(x.program for x in stretches if x.program)]
-        but = f", but some calls run eagerly. {self._refusal}" if self._refusal else ""
-        return explain(name, [x.compiled for x in programs], variant.replays, "compiled" + but)
+            return explain(f"{name}: {deferral or waiting}", None, 0, bool(deferral))
+        but = f", but for some calls it {deferral}" if deferral else ""
+        program = variant.program.compiled
+        return explain(f"{name}: compiled{but}", program, variant.replays, bool(deferral))

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +27,7 @@ class StepOutline(NamedTuple):
 
 
 class Explanation(str):
-    """A report as text, with its figures as attributes. They add up over forward and backward."""
+    """A report as text, with its figures as attributes."""
 
     ops_recorded: int
     kernels: int
@@ -37,30 +36,32 @@ class Explanation(str):
     arena_bytes: int
     not_lowered: dict[str, int]
     replays: int
-    _outlines: list[list[StepOutline]]  # of each program, for `viz.kernels`
+    # For `viz.kernels`: the steps if there is a program, and whether the stream has the calls.
+    _outline: list[StepOutline] | None
+    _is_deferred: bool
 
     __repr__ = str.__str__
 
 
-def explain(name: str, programs: Sequence[Program], replays: int, status: str) -> Explanation:
-    codes = [step.code for program in programs for step in program.steps if step.code]
-    not_lowered: Counter[str] = sum((program.not_lowered for program in programs), Counter())
+def explain(status: str, program: Program | None, replays: int, is_deferred: bool) -> Explanation:
+    codes = [step.code for step in program.steps if step.code] if program else []
+    not_lowered = dict(program.not_lowered) if program else {}
     figures = {
-        "ops_recorded": sum(program.ops_recorded for program in programs),
+        "ops_recorded": program.ops_recorded if program else 0,
         "kernels": len(codes),
         "distinct_kernels": len(set(codes)),
-        "bits_folded": sum(program.bits_folded for program in programs),
-        "arena_bytes": sum(program.memory.arena_bytes for program in programs),
+        "bits_folded": program.bits_folded if program else 0,
+        "arena_bytes": program.memory.arena_bytes if program else 0,
         "replays": replays,
     }
-    lines = [f"{name}: {status}"]
-    if programs:
+    lines = [status]
+    if program:
         lines += [f"  {key.replace('_', ' '):<17} {value:,}" for key, value in figures.items()]
         missed = [f"{op} x {count}" for op, count in not_lowered.items()] or ["nothing"]
         lines.append(f"  {'not lowered':<17} " + f"\n{'':20}".join(missed))
     report = Explanation("\n".join(lines))
-    vars(report).update(figures, not_lowered=dict(not_lowered))
-    report._outlines = [list(_outline(program)) for program in programs]
+    vars(report).update(figures, not_lowered=not_lowered, _is_deferred=is_deferred)
+    report._outline = list(_outline(program)) if program else None
     return report
 
 

@@ -74,6 +74,15 @@ def key_of(
     return tuple(outline), tuple(kinds), tuple(sharing), modes
 
 
+def are_alike(key: Key, other: Key) -> bool:
+    """Whether two calls differ only in the state, or in the numbers that they are given."""
+    kinds, others = (
+        [x[0] if type(x) is tuple and x[0] in (int, float) else x for x in kinds]
+        for kinds in (key[1], other[1])
+    )
+    return key[0] == other[0] and kinds == others and key[2:] == other[2:]
+
+
 def difference(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], other: Key
 ) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
+from operator import attrgetter
 
 from autobit.compiler.capture.recorder import CaptureRecorder
 from autobit.compiler.program import Program
@@ -11,6 +12,8 @@ from autobit.core.layout import Layout, allocator
 from autobit.core.storage import memory_of
 from autobit.ir.statements import Buffer, Call, Ref
 from autobit.tensor import Tensor
+
+_array_of = attrgetter("_array")
 
 
 class TensorProgram:
@@ -21,7 +24,6 @@ class TensorProgram:
 
     def __init__(self, calls: Sequence[Call], inputs: Sequence[Buffer]) -> None:
         self.calls = calls
-        self.buffers: list[Buffer | None] = list(inputs)
         self._input_count = len(inputs)
         self._program: Program | None = None
         self._makers: list[Callable[[list[Tensor]], Tensor]] = []
@@ -29,17 +31,16 @@ class TensorProgram:
         for n, buffer in enumerate(inputs):
             self._places.setdefault(buffer, n)
 
-    def _append(self, maker: Callable[[list[Tensor]], Tensor], buffer: Buffer | None = None) -> int:
+    def _append(self, maker: Callable[[list[Tensor]], Tensor]) -> int:
         self._makers.append(maker)
-        self.buffers.append(buffer)
-        return len(self.buffers) - 1
+        return self._input_count + len(self._makers) - 1
 
-    def place_of_buffer(self, buffer: Buffer) -> int:
+    def _place_of_buffer(self, buffer: Buffer) -> int:
         """Where a tensor on all of an input or a temporary will be; the latter gets new memory."""
         if buffer not in self._places:
             buffer.given, allocate = True, allocator(buffer.layout)
             layout = Layout.of(allocate())  # NumPy chooses the strides of an empty array
-            self._places[buffer] = self._append(lambda _: wrap(allocate(), 0, None, layout), buffer)
+            self._places[buffer] = self._append(lambda _: wrap(allocate(), 0, None, layout))
         return self._places[buffer]
 
     def place_of_object(self, tensor: Tensor) -> int:
@@ -47,13 +48,12 @@ class TensorProgram:
         return self._append(lambda _: tensor)
 
     def place_all(
-        self, tensors: Sequence[Tensor], recorder: CaptureRecorder, known: dict[int, int]
-    ) -> list[int]:
-        """Where the likes of these recorded tensors will be. `known` has places by tensor id."""
+        self, tensors: Sequence[Tensor], recorder: CaptureRecorder, places: dict[int, int]
+    ) -> None:
+        """Add to `places`, by tensor id, where the likes of these recorded tensors will be."""
         for tensor in tensors:
-            if id(tensor) not in known:
-                known[id(tensor)] = self._place(tensor, recorder.ref_of(tensor), known.values())
-        return [known[id(x)] for x in tensors]
+            if id(tensor) not in places:
+                places[id(tensor)] = self._place(tensor, recorder.ref_of(tensor), places.values())
 
     def _place(self, tensor: Tensor, ref: Ref, taken: Collection[int]) -> int:
         buffer, layout, offset = ref.buffer, ref.layout, ref.offset
@@ -62,7 +62,7 @@ class TensorProgram:
             return self._append(
                 lambda _: wrap(layout.over(memory, offset), ref.bits, storage, layout)
             )
-        source = self.place_of_buffer(buffer)
+        source = self._place_of_buffer(buffer)
         if ref == buffer.whole and source >= self._input_count and source not in taken:
             return source
 
@@ -72,10 +72,6 @@ class TensorProgram:
             return wrap(array, ref.bits, whole._storage, layout)
 
         return self._append(view_of_buffer)
-
-    def known_buffers(self) -> set[Buffer]:
-        """The inputs, and all that the calls make."""
-        return {*self._places, *(ref.buffer for call in self.calls for ref in call.results)}
 
     @property
     def compiled(self) -> Program:
@@ -92,4 +88,4 @@ class TensorProgram:
         program = self._program or self.compiled
         for maker in self._makers:
             tensors.append(maker(tensors))
-        program(tuple([tensors[n]._array for n in self._places.values()]))
+        program(tuple(map(_array_of, map(tensors.__getitem__, self._places.values()))))

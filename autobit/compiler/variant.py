@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from autobit.compiler.capture.facts import Facts
 from autobit.compiler.capture.given import Route, follow
-from autobit.compiler.gradients import Tape
 from autobit.compiler.keys import signature
 from autobit.compiler.program import Aliased
+from autobit.compiler.spent_tape import SpentTape
 from autobit.compiler.tensor_program import TensorProgram
 from autobit.compiler.undo import Journal, Stopped
 from autobit.core.shapes import UndeclaredShape
@@ -58,7 +58,7 @@ class Variant:
     stores: list[tuple[dict[Any, Any], Any]]  # each a dict of the state, and a key
     written_inputs: list[int]
     written_state: list[Storage]
-    tape: Tape | None
+    tape: SpentTape | None
     views: list[tuple[int, int, bool]]  # the places of a view and its source, and if it is sealed
     journal: Journal | None  # if the function steps a scheduler
     schedules: list[Callable[[], float]]  # for each such step, how many are left

@@ -164,7 +164,7 @@ class UserOp:
                 fakes.window if type(op) is ViewOp else fakes.layouts, self._fake
             )
         if op.derivative is not None:
-            op.derivative.op, op.derivative.is_users = op.name, True
+            op.derivative.op = op.name
         return op
 
     def _kernel_for(self, dtype: dt.dtype) -> Kernel:

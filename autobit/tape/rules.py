@@ -97,8 +97,6 @@ class Derivative:
     An operand named `*name` stands for all the remaining ones, and needs a joint rule.
     """
 
-    is_users = False  # such rules may read and change any state
-
     def __init__(
         self,
         op: str,

@@ -43,10 +43,6 @@ class Outputs:
                 result._node = Output(source, position, len(results), result)
                 self._nodes.append(weakref.ref(result._node))
 
-    def redirect(self, position: int, node: Node) -> None:
-        """Let another node stand for that of one result."""
-        self._nodes[position] = weakref.ref(node)
-
     def reconnect(self, source: Node, position: int, saved: Tensor) -> Tensor:
         """A saved result with its history again, for a backward that is itself recorded."""
         reference, tensor = self._nodes[position], alias(saved)

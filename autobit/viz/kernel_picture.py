@@ -8,7 +8,7 @@ from typing import Any
 from autobit.compiler.explanation import Explanation, StepOutline
 from autobit.display.tensors import bit_badges
 from autobit.viz import labels
-from autobit.viz.diagram import FOLDED, Arrow, Box, Frame, checked_limit, picture_of
+from autobit.viz.diagram import FOLDED, Arrow, Box, checked_limit, picture_of
 from autobit.viz.picture import Picture
 
 
@@ -25,16 +25,15 @@ def kernels(compiled: Any, *, limit: int = 60) -> Picture:
         raise TypeError(
             f"kernels: got a {type(compiled).__name__}; pass what autobit.compile returned"
         )
-    if not report._outlines:
+    if report._outline is None and report._is_deferred:
+        return picture_of([Box("no program", ["its calls are not replayed; see explain()"])], limit)
+    if report._outline is None:
         raise RuntimeError(f"kernels: there is no program to draw. {report}")
     boxes: list[Box] = []
-    for n, outline in enumerate(report._outlines):
-        frames = (Frame("backward" if n else "forward"),) if len(report._outlines) > 1 else ()
-        start = len(boxes)
-        for step in outline:
-            box = _box(step)
-            box.frames, box.arrows = frames, [Arrow(boxes[start + x]) for x in step.after]
-            boxes.append(box)
+    for step in report._outline:
+        box = _box(step)
+        box.arrows = [Arrow(boxes[x]) for x in step.after]
+        boxes.append(box)
     return picture_of(boxes or [Box("no kernels", ["the results are views"])], limit)
 
 

@@ -278,16 +278,16 @@ class Roots(nn.Module):
 def test_a_compiled_module_with_backward_outside():
     model = ab.compile(Roots())
     for _ in range(3):
-        replayed = model(leaf(0.0, 1.0))
+        result = model(leaf(0.0, 1.0))
     assert backward_report(model, 0.0, 1.0).startswith("the backward of sqrt at")
-    text = report(replayed.sum().backward)
-    assert text.startswith("CompiledFunctionBackward") and "forward pass in anomaly mode" in text
+    text = report(result.sum().backward)
+    assert text.startswith("SqrtBackward") and "forward pass in anomaly mode" in text
 
 
 def test_the_mode_inside_a_compiled_function_is_not_skipped():
     step = ab.compile(detect_anomaly()(lambda x: x.log().sum()))
-    with pytest.warns(ab.compiler.CompileWarning, match="anomaly mode"):
-        step(ab.ones(2))
+    step(ab.ones(2))
+    assert "anomaly mode" in step.explain()
     with pytest.raises(RuntimeError, match="log at"):
         step(-ab.ones(2))
 

@@ -3,6 +3,8 @@ import pytest
 
 import autobit as torch
 from autobit import nn
+from autobit.core import deferring
+from autobit.core.modes import current
 
 
 def _frozen(value):
@@ -40,26 +42,63 @@ def _outputs(script, compile):
 
 
 @pytest.fixture
-def like_eager():
+def defer(monkeypatch):
+    """Choose what `AUTOBIT_DEFER` would."""
+
+    def choose(setting):
+        monkeypatch.setattr(deferring.Settings, "defer", setting)
+        deferring.restart()
+
+    return choose
+
+
+@pytest.fixture
+def never_deferred(defer):
+    """A function that cannot be replayed then warns at once."""
+    defer("never")
+
+
+@pytest.fixture
+def always_deferred(defer):
+    defer("always")
+
+
+@pytest.fixture
+def fused(always_deferred):
+    """Some of the test's ops must run fused."""
+    before = current.pulse.ops_fused
+    yield
+    assert current.pulse.ops_fused > before
+
+
+@pytest.fixture
+def like_eager(defer):
     """Run a generator function `script(compile)` eagerly and compiled, and compare what it yields.
 
-    Unless `replayed` is off, each function's latest variant must have been replayed. The compiled
-    functions are returned.
+    Unless `replayed` is off, each function's latest variant must have been replayed. With
+    `deferred`, ops must have run fused instead. The compiled functions are returned.
     """
 
-    def check(script, *, replayed=True):
+    def check(script, *, replayed=True, deferred=False):
         compiled = []
 
         def compile(function):
             compiled.append(torch.compile(function, fullgraph=replayed))
             return compiled[-1]
 
-        expected = _outputs(script, lambda function: function)
+        if deferred:
+            defer("never")
+        expected, fused_before = _outputs(script, lambda x: x), current.pulse.ops_fused
+        if deferred:
+            defer("always")
         actual = _outputs(script, compile)
         assert len(actual) == len(expected) > 0
         for n, pair in enumerate(zip(actual, expected)):
             _assert_same(*pair, f"output {n}")
-        if replayed:
+        if deferred:
+            assert any("is deferred" in function.explain() for function in compiled)
+            assert current.pulse.ops_fused > fused_before
+        elif replayed:
             assert all(function.explain().replays for function in compiled)
         return compiled
 

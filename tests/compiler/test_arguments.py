@@ -55,6 +55,7 @@ def test_an_argument_that_is_also_state(like_eager):
     like_eager(script)
 
 
+@pytest.mark.usefixtures("never_deferred")
 def test_overlapping_arguments_that_are_written_run_eagerly(like_eager):
     def script(compile):
         function = compile(lambda a, b: a.add_(1) * b)

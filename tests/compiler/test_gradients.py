@@ -1,7 +1,6 @@
-"""The tape that a replay leaves behaves as the one that eager mode does."""
+"""The tape that a compiled function leaves behaves as the one that eager mode does."""
 
 import collections
-import contextlib
 import functools
 import math
 import random
@@ -13,8 +12,10 @@ import pytest
 import autobit as torch
 from autobit import nn
 from autobit.autograd import Function, grad
-from autobit.compiler import CompileWarning
+from autobit.core.modes import current
 from autobit.utils.checkpoint import checkpoint
+
+pytestmark = pytest.mark.usefixtures("always_deferred")
 
 
 class Clip(Function):
@@ -64,20 +65,21 @@ CLIPPERS = {
 
 @pytest.mark.parametrize("make", CLIPPERS.values(), ids=CLIPPERS)
 def test_heads_share_a_trunk_that_clips_their_sum(make):
-    trunk = make()
+    trunk, fused_before = make(), current.pulse.ops_fused
 
     @torch.compile(fullgraph=True)
     def model(x):
         hidden = trunk(x)
         return hidden * 5, hidden * -2
 
-    for _ in range(3):
+    for _ in range(5):
         x = torch.ones(1, requires_grad=True)
         sum(model(x)).backward()
         assert x.grad.item() == 1
-    assert model.explain().replays == 2
+    assert current.pulse.ops_fused > fused_before or make is _clipping_op  # which runs at once
 
 
+@pytest.mark.usefixtures("fused")
 def test_a_function_gets_the_gradients_of_its_results_together():
     function = torch.compile(lambda x: Fork.apply(x), fullgraph=True)
     for _ in range(3):
@@ -86,6 +88,7 @@ def test_a_function_gets_the_gradients_of_its_results_together():
         assert grad(first * 2 + second * 3, x)[0].item() == 3
 
 
+@pytest.mark.usefixtures("fused")
 def test_a_backward_sees_the_state_as_it_is_when_it_runs():
     class Scaled(Function):
         forward = staticmethod(lambda ctx, x: x.clone())
@@ -97,10 +100,10 @@ def test_a_backward_sees_the_state_as_it_is_when_it_runs():
         y = function(x)
         strength = n
         assert grad(y, x)[0].item() == n
-    assert function.explain().replays == 3
 
 
-def test_many_results_cost_each_step_once():
+@pytest.mark.usefixtures("fused")
+def test_many_results_of_one_chain():
     @torch.compile(fullgraph=True)
     def unrolled(h):
         outputs = []
@@ -113,12 +116,12 @@ def test_many_results_cost_each_step_once():
     for _ in range(30):
         h, slope = math.sin(h), slope * math.cos(h)
         expected += 2 * slope
-    for _ in range(2):
+    for _ in range(4):
         x = torch.ones((), requires_grad=True)
         assert grad(sum(unrolled(x)), x)[0].item() == pytest.approx(expected, rel=1e-5)
-    assert unrolled.explain().ops_recorded < 30 * 10
 
 
+@pytest.mark.usefixtures("fused")
 def test_nested_functions_under_create_graph():
     inner = torch.compile(lambda x: x.sin())
     outer = torch.compile(lambda x: inner(x) + 2 * x)
@@ -130,6 +133,7 @@ def test_nested_functions_under_create_graph():
 
 
 @pytest.mark.parametrize("change", ["refilled", "rebound", "filled", "numpy"])
+@pytest.mark.usefixtures("fused")
 def test_create_graph_sees_the_arguments_as_they_were(change):
     function = torch.compile(lambda batch: batch["x"] * (batch["w"] * 2), fullgraph=True)
     for _ in range(3):
@@ -147,6 +151,7 @@ def test_create_graph_sees_the_arguments_as_they_were(change):
         assert grad(y, x, create_graph=True)[0].item() == 6
 
 
+@pytest.mark.usefixtures("fused")
 def test_batched_gradients_are_off_the_tape():
     function = torch.compile(lambda x: x.sin(), fullgraph=True)
     for _ in range(3):
@@ -156,6 +161,7 @@ def test_batched_gradients_are_off_the_tape():
             np.testing.assert_allclose(jacobian.numpy(), np.diag(np.cos([0, 1])), 1e-6)
 
 
+@pytest.mark.usefixtures("fused")
 def test_checkpoint_around_a_function_that_draws():
     function = torch.compile(lambda x: nn.functional.dropout(x * x, 0.5), fullgraph=True)
     for _ in range(4):
@@ -165,6 +171,7 @@ def test_checkpoint_around_a_function_that_draws():
         assert grad(y.sum(), x)[0].tolist() == (2 * y).tolist()
 
 
+@pytest.mark.usefixtures("fused")
 def test_hooks_on_saved_tensors_apply():
     function = torch.compile(lambda a, b: a * b, fullgraph=True)
     a, b = torch.ones((), requires_grad=True), torch.tensor(1.25)
@@ -202,7 +209,7 @@ def test_a_recorded_write_to_one_result_reaches_the_others(like_eager, body, req
             (w.sum() + sum(y.sum() for y in others)).backward()
             yield first, others, x.grad, w.grad
 
-    like_eager(script)
+    like_eager(script, deferred=requires_grad)
 
 
 def test_a_view_that_was_made_without_recording_stays_closed_to_writes():
@@ -224,7 +231,7 @@ def test_a_gradient_of_the_second_order_passes_the_results(like_eager):
             (slope,) = grad(sum(y.sum() for y in results), x, create_graph=True)
             yield grad(slope.square().sum(), (x, *results), allow_unused=True)
 
-    like_eager(script)
+    like_eager(script, deferred=True)
 
 
 @pytest.mark.parametrize("inner", [torch.sin, Clip.apply])
@@ -240,10 +247,12 @@ def test_vmap_inside(like_eager, inner):
             if create_graph:
                 yield grad(slopes[1].square().sum(), (x, w))
 
-    like_eager(script)
+    # The stream leaves `vmap` alone.
+    assert all("is deferred" in x.explain() for x in like_eager(script, replayed=False))
 
 
-def test_an_object_that_cannot_be_made_again_rules_a_replay_out():
+@pytest.mark.usefixtures("fused")
+def test_each_context_has_its_own_iterator():
     class Counts(Function):
         @staticmethod
         def forward(ctx, x):
@@ -253,10 +262,10 @@ def test_an_object_that_cannot_be_made_again_rules_a_replay_out():
         backward = staticmethod(lambda ctx, g: g * next(ctx.factors))
 
     function, x = torch.compile(lambda x: Counts.apply(x)), torch.ones((), requires_grad=True)
-    with pytest.warns(CompileWarning, match="the backward pass needs a list_iterator"):
-        assert [grad(function(x), x)[0].item() for _ in range(3)] == [2, 2, 2]
+    assert [grad(function(x), x)[0].item() for _ in range(3)] == [2, 2, 2]
 
 
+@pytest.mark.usefixtures("fused")
 def test_a_saved_tensor_keeps_a_history_that_is_no_parent():
     target = torch.tensor([0])
     loss = torch.compile(lambda x: nn.functional.cross_entropy(x, target), fullgraph=True)
@@ -265,6 +274,7 @@ def test_a_saved_tensor_keeps_a_history_that_is_no_parent():
         assert hessian.flatten().tolist() == pytest.approx([0.25, -0.25, -0.25, 0.25])
 
 
+@pytest.mark.usefixtures("fused")
 def test_arguments_that_had_one_base_at_first():
     function = torch.compile(lambda q, k: (q.t(), k * 2), fullgraph=True)
     for together in True, False, True:
@@ -314,27 +324,27 @@ def _inner_graph(w, box):
     return lambda: grad(y, leaf)[0]
 
 
-REBUILT = {
+NOTES = {
     "bound_method": lambda w, box: functools.partial({"w": w * 1}.get, "w"),
     "weak_reference": lambda w, box: weakref.ref(w),
     "containers": lambda w, box: collections.deque([{w}], 1).pop().pop,
     "module": lambda w, box: functools.partial(nn.Identity(), w),
     "inner_graph": _inner_graph,
+    "local_class": _local_class,
+    "shared_dict": lambda w, box: lambda: w * box["k"],
 }
-NOT_REBUILT = {"local_class": _local_class, "shared_dict": lambda w, box: lambda: w * box["k"]}
 
 
-@pytest.mark.parametrize("name", REBUILT | NOT_REBUILT)
-def test_what_a_context_holds_is_this_calls(name):
-    apply = _keeping((REBUILT | NOT_REBUILT)[name])
+@pytest.mark.parametrize("note", NOTES.values(), ids=NOTES)
+@pytest.mark.usefixtures("fused")
+def test_what_a_context_holds_is_this_calls(note):
+    apply = _keeping(note)
     function = torch.compile(lambda x, w, box: apply(x, w, box))
-    with pytest.warns(CompileWarning) if name in NOT_REBUILT else contextlib.nullcontext():
-        for n in range(4):
-            x, w, box = torch.ones((), requires_grad=True), torch.tensor(n + 2.0), {"k": 0}
-            y = function(x, w, box)
-            box["k"] = 1
-            assert grad(y, x)[0].item() == n + 2
-    assert function.explain().replays == 3 * (name in REBUILT)
+    for n in range(4):
+        x, w, box = torch.ones((), requires_grad=True), torch.tensor(n + 2.0), {"k": 0}
+        y = function(x, w, box)
+        box["k"] = 1
+        assert grad(y, x)[0].item() == n + 2
 
 
 def _written(a, b):
@@ -386,4 +396,4 @@ def test_random_graphs_with_some_results_used(like_eager, seed):
             if recorded := [y.square().sum() for y in slopes if y is not None and y.requires_grad]:
                 yield grad(sum(recorded), targets, allow_unused=True)
 
-    like_eager(script)
+    like_eager(script, deferred=True)

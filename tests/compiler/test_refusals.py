@@ -1,4 +1,4 @@
-"""What cannot be replayed runs eagerly, with one warning that names the line and a remedy."""
+"""What cannot be replayed is deferred, or else warns once with the line and a remedy."""
 
 import collections
 import gc
@@ -73,8 +73,7 @@ def _scope(line):
     return scope
 
 
-@pytest.mark.parametrize("name", KNOWN_AT_ONCE | KNOWN_LATER)
-def test_it_runs_eagerly_with_one_warning(like_eager, capsys, name):
+def _script(name, capsys):
     def script(compile):
         scope = _scope((KNOWN_AT_ONCE | KNOWN_LATER)[name])
         function = compile(scope["f"])
@@ -82,10 +81,23 @@ def test_it_runs_eagerly_with_one_warning(like_eager, capsys, name):
             yield function(torch.randn(3)), capsys.readouterr().out
         yield scope["log"], scope["counts"], vars(scope["state"]), scope["weight"].grad
 
+    return script
+
+
+# Seeding restarts the stream.
+@pytest.mark.parametrize("name", [x for x in KNOWN_AT_ONCE | KNOWN_LATER if x != "seed"])
+def test_it_is_deferred_without_a_warning(like_eager, capsys, name):
+    (function,) = like_eager(_script(name, capsys), replayed=False, deferred=True)
+    assert "at <cell>:3; " in function.explain()
+
+
+@pytest.mark.parametrize("name", KNOWN_AT_ONCE | KNOWN_LATER)
+@pytest.mark.usefixtures("never_deferred")
+def test_without_the_stream_it_runs_eagerly_with_one_warning(like_eager, capsys, name):
     with pytest.warns(CompileWarning, match=r"at <cell>:3; \w+") as caught:
-        (function,) = like_eager(script, replayed=False)
+        (function,) = like_eager(_script(name, capsys), replayed=False)
     assert [(x.filename, x.lineno) for x in caught] == [("<cell>", 3)]
-    assert "runs eagerly" in function.explain()
+    assert "runs eagerly, since AUTOBIT_DEFER is never" in function.explain()
 
 
 @pytest.mark.parametrize("line", KNOWN_AT_ONCE.values(), ids=KNOWN_AT_ONCE)
@@ -143,6 +155,7 @@ def test_code_can_leave_out_what_cannot_be_replayed(capsys):
     assert capsys.readouterr().out == "1.0\n"
 
 
+@pytest.mark.usefixtures("never_deferred")
 def test_a_refusal_ends_with_the_flag_that_caused_it(capsys):
     @torch.compile
     def function(x):
@@ -161,6 +174,7 @@ def test_a_refusal_ends_with_the_flag_that_caused_it(capsys):
     ("changing", "culprit"),
     [("size", "shape.* of argument `x`"), ("k", "value of argument `k`"), ("state", "`state.k`")],
 )
+@pytest.mark.usefixtures("never_deferred")
 def test_the_limit_names_what_keeps_changing(changing, culprit):
     state = types.SimpleNamespace(k=1)
     function = torch.compile(lambda x, k: x.sum() * k * state.k)
@@ -197,6 +211,7 @@ def test_set_ups_that_lead_to_replays_do_not_count():
             assert function(torch.ones(())).item() == epoch
 
 
+@pytest.mark.usefixtures("never_deferred")
 def test_a_rate_tensor_that_the_step_writes_to(like_eager):
     def script(compile):
         weight, lr = torch.ones(2, requires_grad=True), torch.tensor(1.0)

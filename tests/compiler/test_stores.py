@@ -23,7 +23,7 @@ def test_computed_weights(like_eager, trainer, norm, name, whole_step):
             for _ in range(3):
                 yield step(*job.batch()), job.model, getattr(layer, name)
 
-    like_eager(script)
+    like_eager(script, deferred=not whole_step)
 
 
 def test_a_stored_tensor_is_on_the_tape(like_eager):
@@ -39,7 +39,7 @@ def test_a_stored_tensor_is_on_the_tape(like_eager):
             (model(x).sum() + model.hidden.square().sum()).backward()
             yield model.hidden, model, x.grad
 
-    like_eager(script)
+    like_eager(script, deferred=True)
 
 
 def test_the_shape_of_the_old_tensor_is_guarded(like_eager):
@@ -76,6 +76,7 @@ def _keeps_a_view(state, x):
 
 
 @pytest.mark.parametrize("function", [_reads, _returns, _shifts, _keeps_a_view])
+@pytest.mark.usefixtures("never_deferred")
 def test_a_use_of_the_old_tensor_rules_a_replay_out(like_eager, function):
     def script(compile):
         state, step = types.SimpleNamespace(a=torch.zeros(2), b=torch.ones(2)), compile(function)

@@ -211,7 +211,7 @@ def check_compiled_module():
         return step_of(compiled[0])
 
     trains_as_one_process(make_step)
-    assert compiled[0].explain().replays >= 3
+    assert "is deferred" in compiled[0].explain()
 
 
 def check_no_sync_sends_nothing():

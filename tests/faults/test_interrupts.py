@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import autobit as torch
+from autobit.core import deferring
 from autobit.core.modes import current
 
 from .training_jobs import MODES, FunctionsAndViews, Job
@@ -70,7 +71,8 @@ def assert_goes_on_like_eager(job, where=""):
     twin.optimizer.load_state_dict(copy.deepcopy(job.optimizer.state_dict()))
     np.testing.assert_allclose(job.run(4), twin.run(4), 1e-5, 1e-6, err_msg=str(where))
     if hasattr(job, "compiled"):
-        assert job.compiled.explain().replays, where
+        report = job.compiled.explain()
+        assert report.replays if job.compiled is job.step else "is deferred" in report, where
 
 
 @pytest.mark.slow
@@ -84,6 +86,7 @@ def test_ctrl_c(mode, earlier_steps, every=40):
     """Step 0 sets up; in compiled mode the next are captured, compiled and replayed in turn."""
 
     def prepared():
+        deferring.restart()
         job = FunctionsAndViews(mode)
         job.run(earlier_steps)
         return job
@@ -164,6 +167,6 @@ def test_a_capture_that_lost_its_profile_hook_is_not_trusted():
         return x * factor
 
     function = torch.compile(lambda x: sys.setprofile(None) or scaled(x))
-    with pytest.warns(torch.compiler.CompileWarning, match="after an interrupt"):
-        for factor in 1.0, 2.0, 3.0, 4.0:
-            assert function(torch.ones(())).item() == factor
+    for factor in 1.0, 2.0, 3.0, 4.0:
+        assert function(torch.ones(())).item() == factor
+    assert "after an interrupt" in function.explain()

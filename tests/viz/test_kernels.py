@@ -23,14 +23,14 @@ def test_fused_work_folded_bits_and_python_steps():
     assert viz.kernels(report).text().splitlines() == lines
 
 
-def test_a_module_has_a_forward_and_a_backward_program():
+def test_a_module_has_a_program_only_without_a_tape():
     model = nn.Sequential(nn.Linear(3, 4), nn.Tanh())
     model.compile()
     model(torch.ones(2, 3))
-    picture = viz.kernels(model)
-    forward, backward = picture.text().split("[backward]")
-    assert "[forward]" in forward and "tanh" in forward and "matmul" in backward
-    assert picture.svg().count('class="cluster"') == 2
+    assert "no program" in viz.kernels(model).text()
+    with torch.no_grad():
+        model(torch.ones(2, 3))
+    assert "tanh" in viz.kernels(model).text()
 
 
 def test_a_plain_function_is_refused():

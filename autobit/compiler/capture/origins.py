@@ -128,3 +128,11 @@ class OnMeta(Unreplayable):
 
     def __init__(self) -> None:
         super().__init__("the function meets a tensor on the meta device", "nothing needs doing")
+
+
+class OnTape(Unreplayable):
+    """The caller may run backward, so the stream takes the function, and that is no failure."""
+
+    def __init__(self, line: Line) -> None:
+        remedy = "for a replay, call backward inside, or detach the results"
+        super().__init__("a result stays on the tape", remedy, line)

@@ -4,22 +4,19 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from autobit.compiler.capture.callbacks import CallbackWatch
 from autobit.compiler.capture.origins import OnMeta, Unreplayable
 from autobit.compiler.recorder import Recorder
 from autobit.core.layout import elsewhere
-from autobit.core.modes import current, interceptors
+from autobit.core.modes import current
 from autobit.core.storage import Storage
 from autobit.dispatch import Op, Operands, Params
 from autobit.fallbacks import meta
 from autobit.ir.statements import Buffer, Call, Ref
 from autobit.ops.callbacks import CALLBACK
-from autobit.targets.numpy.plans import without_compiling
 from autobit.tensor import Tensor
-
-Result = TypeVar("Result")
 
 
 class CaptureRecorder(Recorder):
@@ -30,7 +27,7 @@ class CaptureRecorder(Recorder):
         self.caught: Unreplayable | None = None
         self.users_callbacks: list[Call] = []  # in which the user's code ran
         self.read_by_callbacks: list[Tensor] = []
-        self.has_fixed_options = self._is_rehearsing = False
+        self.has_fixed_options = False
         self._options_read: list[tuple[Call, list[float]]] = []
         self._on_fixed, self.stop = on_fixed, stop
         self._ran_users_code = False
@@ -64,19 +61,6 @@ class CaptureRecorder(Recorder):
                 call.params["function"], self.has_fixed_options = numbers.copy, True
         self._options_read = []
 
-    def rehearse(self, work: Callable[[], Result]) -> Result | None:
-        """Record other calls, of work that nobody has asked for yet. None if it cannot be."""
-
-        def stop(refusal: Unreplayable) -> None:
-            raise refusal
-
-        self.calls, self.stop, self._is_rehearsing = [], stop, True
-        try:
-            with interceptors((self,)), without_compiling():
-                return work()
-        except Exception:  # it will come again if the work is ever asked for
-            return None
-
     def execute(self, op: Op, operands: Operands, params: Params, target: Tensor | None) -> Any:
         hook, below, observer = sys.getprofile(), current.interceptors, current.observer
         try:
@@ -108,11 +92,8 @@ class CaptureRecorder(Recorder):
 
     def record(self, op: Op, operands: Operands, params: Params, target: Tensor | None) -> Any:
         written = None if target is None else self.ref_of(target).buffer
-        is_lasting = written is not None and not written.is_temporary
-        if self._is_rehearsing and (is_lasting or not op.repeatable):
-            self.refuse("a rehearsal would leave a trace", "run it when it is due")
         result = super().record(op, operands, params, target)
-        if target is not None and written is not None and is_lasting:
+        if target is not None and written is not None and not written.is_temporary:
             self.writes.add((written, target._storage))
         if op is CALLBACK and params["pure"]:
             self._options_read.append((self.calls[-1], [x._array.item() for x in result]))

@@ -10,13 +10,13 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from autobit.compiler.capture.backward import TapeBorder
+from autobit.compiler.capture.border import TapeBorder
 from autobit.compiler.capture.changes import holds_its_like, recurs, swaps_tensors, switch_for
 from autobit.compiler.capture.facts import Fact, equivalent
 from autobit.compiler.capture.given import Given, Route
 from autobit.compiler.capture.kinds import attribute_of, is_a
 from autobit.compiler.capture.memory import check_memory
-from autobit.compiler.capture.origins import OnMeta, Unreplayable
+from autobit.compiler.capture.origins import OnMeta, OnTape, Unreplayable
 from autobit.compiler.capture.owners import Input, Owners
 from autobit.compiler.capture.profiling import profiled
 from autobit.compiler.capture.recorder import CaptureRecorder
@@ -68,8 +68,6 @@ class Capture:
         self.set_up: Unreplayable | None = None
         self._function, self._args, self._kwargs, self._strict = function, args, kwargs, strict
         self._leaves: list[Any] = []
-        self._passed: set[int] = set()  # the containers among the arguments and the results
-        flatten((args, kwargs), [], self._notes_container)
         self._given = Given(args, kwargs)
         arguments: list[Tensor] = []
         self._key = key_of(args, kwargs, self._leaves, arguments)
@@ -79,14 +77,14 @@ class Capture:
         self._recorder = CaptureRecorder(self._on_fixed, self.refuse)
         self._owners = Owners(arguments, self._recorder)
         self._snapshot = Snapshot(visit, self._owners.add, self.refuse)
-        self._border = TapeBorder(self._owners, self._recorder, self._snapshot)
+        self._border = TapeBorder(self._owners, self._snapshot)
         self._watch = Watch(self._snapshot, self._owners, self._border, self.refuse)
         self.facts = self._snapshot.facts
 
     def refuse(self, refusal: Unreplayable) -> None:
         self.refusal = self.refusal or refusal
         self._snapshot.is_stopped = True
-        if self._strict and not isinstance(self.refusal, OnMeta):
+        if self._strict and not isinstance(self.refusal, (OnMeta, OnTape)):
             raise refusal
 
     def run(self) -> Any:
@@ -257,13 +255,11 @@ class Capture:
         program.place_all([*made.values(), *grads], recorder, places)
         self._border.check_results([x for x in returned if id(x) in made], grads)
         check_memory(recorder, snapshot, returned + grads)
-        tape = self._border.tape_of(
-            {places[key]: x for key, x in made.items()}, program, self._passed
-        )
         if stores:
-            self._check_state()  # a result or the tape may have had a use for an old tensor
+            self._check_state()  # a result may have had a use for an old tensor
         if refusal := self.refusal or self.set_up:
             raise refusal
+        tape = self._border.tape_of({places[key]: x for key, x in made.items()})
         for store in stores:
             self.facts.loosen(store, holds_its_like(store))
 
@@ -318,7 +314,7 @@ class Capture:
         reached, leaves, given = self._snapshot.has_reached, list[Any](), self._given
 
         def enters(x: Any) -> bool:
-            return self._notes_container(x) and (is_a(x, tuple) or not (reached(x) or x in given))
+            return is_plain_container(x) and (is_a(x, tuple) or not (reached(x) or x in given))
 
         outline = flatten(result, leaves, enters)
         keys = [key for branch in branches_of(outline) for key, _ in branch.keys or ()]
@@ -340,11 +336,6 @@ class Capture:
             what = "the function returns a list or a dict that it was given in two ways"
             raise Unreplayable(what, "return a copy of it", self._snapshot.line())
         return route
-
-    def _notes_container(self, value: Any) -> bool:
-        if is_container := is_plain_container(value):
-            self._passed.add(id(value))
-        return is_container
 
     def _pinned(self, inputs: list[Input]) -> dict[int, Tensor]:
         """The inputs that must be the same tensors again, since other ways lead to them.

@@ -9,7 +9,7 @@ from collections.abc import Callable, Container, Iterable
 from types import CodeType, FrameType
 from typing import Any
 
-from autobit.compiler.capture.backward import TapeBorder
+from autobit.compiler.capture.border import TapeBorder
 from autobit.compiler.capture.facts import RESULT
 from autobit.compiler.capture.kinds import MISSING, attributes_of, is_a, member_of, overrides
 from autobit.compiler.capture.known import is_pure

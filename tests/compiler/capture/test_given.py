@@ -34,6 +34,7 @@ def test_a_named_tuple_with_subscripts_of_its_own():
 
 
 @pytest.mark.parametrize("is_state", [False, True])
+@pytest.mark.usefixtures("never_deferred")
 def test_one_that_came_in_two_ways_runs_eagerly(is_state):
     kept = [1]
     step = torch.compile((lambda a, b: kept) if is_state else (lambda a, b: b))

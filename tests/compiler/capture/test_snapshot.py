@@ -344,6 +344,7 @@ def test_a_change_is_followed_by_replays(program, set_up, expression, change):
 
 
 @pytest.mark.parametrize(("set_up", "expression", "change"), REFUSED.values(), ids=REFUSED)
+@pytest.mark.usefixtures("never_deferred")
 def test_what_cannot_be_guarded_runs_eagerly(program, set_up, expression, change):
     scope = program(set_up, expression)
     with pytest.warns(CompileWarning):
@@ -351,6 +352,7 @@ def test_what_cannot_be_guarded_runs_eagerly(program, set_up, expression, change
 
 
 @pytest.mark.parametrize(("set_up", "expression"), MOVING.values(), ids=MOVING)
+@pytest.mark.usefixtures("never_deferred")
 def test_what_moves_on_runs_eagerly(program, set_up, expression):
     scope = program(set_up, expression)
     function = torch.compile(scope["f"])
@@ -452,6 +454,7 @@ def test_a_rate_that_the_step_changes_and_puts_back(is_lasting):
     assert (weight.item(), step.explain().replays) == (-20, 2)
 
 
+@pytest.mark.usefixtures("never_deferred")
 def test_a_scheduler_that_the_step_makes():
     @torch.compile
     def step(x):
@@ -493,6 +496,7 @@ def test_each_thread_is_told_which_it_is():
     assert function.explain().replays == 5
 
 
+@pytest.mark.usefixtures("never_deferred")
 def test_a_group_that_the_step_updates():
     weight = torch.zeros(1, requires_grad=True)
     optimizer = torch.optim.SGD([weight], 1.0)

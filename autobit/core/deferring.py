@@ -24,7 +24,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 # What these count for, in calls.
-BACKWARD_BEATS, READ_BEATS = 400, 20
+BACKWARD_BEATS, READ_BEATS = 200, 20
 
 _main = SimpleNamespace(pulse=current.pulse)
 streams: list[Any] = []  # the one stream, once it has been loaded
@@ -34,6 +34,9 @@ class Frozen(tuple[Any, ...]):
     """Constants that the stream may take as one value."""
 
     __slots__ = ()
+
+
+when_hope_changes: list[Callable[[], None]] = []
 
 
 def _setting() -> str:
@@ -46,6 +49,7 @@ def _setting() -> str:
 class Settings:
     defer = _setting()
     vetoes: frozenset[str] = frozenset()  # the names of the switches that forbid deferring
+    is_hopeful = False
 
 
 def is_allowed() -> bool:
@@ -65,10 +69,26 @@ def why_not() -> str | None:
     )
 
 
+def hope(is_hopeful: bool) -> None:
+    if is_hopeful != Settings.is_hopeful:
+        Settings.is_hopeful = is_hopeful
+        for forget in when_hope_changes:
+            forget()
+
+
+def expects_fusing() -> bool:
+    """Whether this thread's eager ops are likely to be only the first steps of a fused loop.
+
+    Compiling a kernel for each of them would then take longer than all their runs.
+    """
+    return Settings.is_hopeful and current.pulse is _main.pulse
+
+
 def restart() -> None:
     """Catch up and forget what was learnt, so that what follows depends on nothing before it."""
     for stream in streams:
         stream.restart()
+    hope(is_allowed())
     _main.pulse.patience = 1 if Settings.defer == "always" else FIRST_PATIENCE
 
 

@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 
 
 # The stream sleeps through this many calls first, so that a short script pays nothing for it.
-FIRST_PATIENCE, NEVER = 20_000, 1 << 29
+FIRST_PATIENCE, NEVER = 8000, 1 << 29
 
 
 class Pulse:

@@ -8,8 +8,7 @@ from __future__ import annotations
 
 from collections import deque
 
-from autobit.core.deferring import Settings
-from autobit.core.modes import FIRST_PATIENCE
+from autobit.core.deferring import Settings, hope
 from autobit.stream.tree import Step
 
 # An end is compiled after this many visits. One that comes after a long gap counts for less.
@@ -25,15 +24,17 @@ _MOST_MISFORTUNE, _REST = 40, 2048
 
 # The stream sleeps when it has watched this many more calls in vain than it has sped up.
 _FIRST_ALLOWANCE, _LARGEST_ALLOWANCE, _MOST_CREDIT = 1000, 32_000, 100_000
-_SLEEP_FOR_EACH_CALL = FIRST_PATIENCE // _FIRST_ALLOWANCE
+_SLEEP_FOR_EACH_CALL = 20
 
 _MOST_JOINS = 12
+# After this much eager work, or a sleep, eager ops get kernels of their own.
+_MOST_HOPEFUL_WORK = 100_000
 
 
 class Policy:
     def __init__(self) -> None:
         self.is_eager = Settings.defer == "always"
-        self.traces = self.work = self.ripe_ends = 0
+        self.traces = self.work = self.eager_work = self.ripe_ends = 0
         self.balance, self.allowance = 0, _FIRST_ALLOWANCE
         # Of the latest traces that have a tape: the turns of their nodes, and their ends.
         self.recent: deque[tuple[int, int, Step]] = deque(maxlen=2 * _MOST_JOINS)
@@ -51,6 +52,9 @@ class Policy:
         else:
             head.misfortune += deferred
             self._note_visit(end)
+            self.eager_work += end.weight
+            if self.eager_work > _MOST_HOPEFUL_WORK:
+                hope(False)
         self.work += end.weight
         if head.rest:
             head.rest -= 1
@@ -94,6 +98,7 @@ class Policy:
         """For how many calls the stream should now sleep, if at all."""
         if self.balance > -self.allowance or self.is_eager:
             return 0
+        hope(False)
         calls = -self.balance * _SLEEP_FOR_EACH_CALL
         self.balance, self.allowance = 0, min(2 * self.allowance, _LARGEST_ALLOWANCE)
         return calls

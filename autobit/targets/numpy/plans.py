@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from autobit.core import deferring
 from autobit.core.layout import Shape
 from autobit.core.loading import on_first_need
 from autobit.ir.scalar.expression import NotLowered
@@ -17,9 +18,12 @@ Plan = TypeVar("Plan")
 
 PLANS: dict[Any, Any] = {}
 _MOST_PLANS = 8192
+deferring.when_hope_changes.append(PLANS.clear)
 
 # From this many elements on, a generated loop repays its compilation.
-_large = 4096
+_LARGE = _large = 4096
+# The same while the stream may soon take the op over; see `deferring.expects_fusing`.
+_HUGE = 1 << 17
 
 
 class _Planning(threading.local):
@@ -46,8 +50,12 @@ def is_large(shape: Shape) -> bool:
     return math.prod(shape) >= _large
 
 
+def _can_wait(shape: Shape) -> bool:
+    return _large == _LARGE and math.prod(shape) < _HUGE and deferring.expects_fusing()
+
+
 def repays_compiling(shape: Shape) -> bool:
-    return is_large(shape) and not _planning.numpy_only
+    return is_large(shape) and not (_planning.numpy_only or _can_wait(shape))
 
 
 @contextmanager
@@ -84,6 +92,7 @@ def _loop_class() -> Any:
 
 def generated_loop(shape: Shape, *description: Any, repeats: int = 1) -> Any:
     """A `llvm.eager.Loop` or None. An op that `repeats` repays compiling when smaller."""
+    repeats = 1 if _can_wait(shape) else repeats
     return generated((repeats, *shape), lambda: _loop_class()(shape, *description))
 
 

@@ -105,6 +105,7 @@ class Instance:
             else:
                 self._parts += map(self._callback, steps)
             self._first_steps += numbers[:1] if native else numbers
+        self.calls_eager_kernels = bool(program.not_lowered)
         self._backup, self.arena_bytes = program.backup, memory.arena_bytes
         # Memory of the state, or the Ref of an argument; and room for its values.
         self._spares: list[tuple[Any, Array]] = [

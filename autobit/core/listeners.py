@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from autobit.core.base import TensorBase
+from autobit.core.deferring import catch_up
 from autobit.core.events import PACKAGE
 from autobit.core.modes import current, intercepted
 
@@ -60,6 +61,7 @@ def with_listeners(event: str, run: Run, *details: Any) -> Any:
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
     """Add a listener to this thread for a block. Blocks may end in any order."""
+    catch_up()
     intercepted.append(None)
     try:
         current.listeners = (*current.listeners, listener)

@@ -8,6 +8,7 @@ from typing import Any
 
 from autobit.core import trees
 from autobit.core.base import alias
+from autobit.core.deferring import catch_up
 from autobit.core.layout import elsewhere
 from autobit.core.modes import current, switched
 from autobit.fallbacks.transposed_jvp import is_inexact
@@ -84,6 +85,7 @@ class Recording:
     """
 
     def __init__(self, op: str, func: Function, primals: Any, has_aux: bool) -> None:
+        catch_up()  # or the nodes of earlier calls would be made after the start
         self._op, self._primals, self._start = op, primals, next_turn()
         self._variables = [self._variable(x) for x in tensors_in(op, "inputs", primals)]
         self._ends = [node_of(x) for x in self._variables]

@@ -18,7 +18,7 @@ from autobit.core.modes import NEVER, Pulse, autocasting, current, inferring, in
 from autobit.core.trees import leaves_of
 from autobit.dispatch import Op, ViewOp
 from autobit.ops.callbacks import CALLBACK
-from autobit.ops.copies.writes import write_unrecorded
+from autobit.ops.copies.writes import write_in_place
 from autobit.ops.creation.filled import FULL
 from autobit.ops.pointwise.kind import Pointwise
 from autobit.stream import keys
@@ -514,10 +514,10 @@ def _difference(key: Key, others: list[Key]) -> Cause:
 
 def _with_numbers_as_tensors(function: Function, args: Any) -> Any:
     """The arguments of a pointwise op, with a 0-dim tensor for each number; or None."""
-    start = 3 if function is write_unrecorded else 0
-    if not isinstance(args[0] if start else function, Pointwise):
+    start = 3 if function is write_in_place else 0
+    if not isinstance(args[1] if start else function, Pointwise):
         return None
-    op: Any = args[0] if start else function
+    op: Any = args[1] if start else function
     carrier, live = keys.carrier_of([*args[start + op.typing.masks :]]), [*args]
     for n, x in enumerate(args):
         if keys.is_number(x):

@@ -127,6 +127,8 @@ class Piece:
                     raise
                 return
             self._outputs, self.instance = outputs, instance
+            if instance.calls_eager_kernels:
+                deferring.hope(False)
             self._start = self._starter(instance, saved)
         self._covers = covers
 

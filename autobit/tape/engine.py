@@ -23,7 +23,16 @@ from autobit.core.listeners import with_listeners
 from autobit.core.modes import intercepted
 from autobit.core.trees import leaves_of
 from autobit.tape.custom import FunctionNode
-from autobit.tape.nodes import Leaf, Node, Output, Parents, next_turn, private_copy, set_grad
+from autobit.tape.nodes import (
+    Leaf,
+    Node,
+    Output,
+    Parents,
+    Riding,
+    next_turn,
+    private_copy,
+    set_grad,
+)
 from autobit.tape.views import ViewWriteNode
 
 if TYPE_CHECKING:
@@ -182,7 +191,7 @@ class Walk(Node):
                 self._node, self.grad, self.awaits_hooks = node, grad, False
                 return node
             else:
-                if intercepted:
+                if intercepted and node.shown() is node:
                     run = partial(node.backward, grad, needs)
                     arrivals = zip(needs, with_listeners("node", run, node, grad, needs))
                 else:
@@ -253,9 +262,12 @@ def _over_samples(grad: Tensor, node: Node) -> Tensor:
 
 
 def run_hooks(hooks: Collection[Callable[..., Any]], grad: Tensor) -> Tensor:
-    if hooks:
+    listed = [
+        x for hook in hooks for x in (hook.hooks.values() if type(hook) is Riding else (hook,))
+    ]
+    if listed:
         grad = private_copy(grad)
-    for hook in list(hooks):
+    for hook in listed:
         changed = hook(grad)
         if changed is None:
             continue

@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 import weakref
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from autobit.core.base import TensorBase
 from autobit.core.dtypes import dtype
@@ -27,11 +27,18 @@ Grads: TypeAlias = "Sequence[Tensor | None]"
 next_turn = itertools.count(-1, -1).__next__
 
 
+class Riding(NamedTuple):
+    """Stands among a node's hooks for a table of them; see Note [Stages]."""
+
+    hooks: dict[int, Callable[..., Any]]
+    number: int
+
+
 class Watchers:
     """What users have attached to a node."""
 
     def __init__(self) -> None:
-        self.hooks: dict[int, Callable[[Tensor], Tensor | None]] = {}
+        self.hooks: dict[int, Any] = {}
         self.after_accumulation: dict[int, Callable[[Tensor], None]] = {}
         self.retainer: weakref.ref[Tensor] | None = None
 

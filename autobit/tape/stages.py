@@ -17,7 +17,7 @@ from autobit.core.modes import call_switched, current
 from autobit.tape import engine
 from autobit.tape.custom import FunctionNode
 from autobit.tape.engine import Walk
-from autobit.tape.nodes import Node
+from autobit.tape.nodes import Node, Riding
 from autobit.tape.views import node_of
 
 if TYPE_CHECKING:
@@ -31,16 +31,6 @@ class Pause(NamedTuple):
     kind: int
     numbers: list[int]  # of passengers, or of a leaf
     grads: list[Any]
-
-
-class Riding(NamedTuple):
-    """Stands among a node's hooks for a table of them that is a passenger."""
-
-    hooks: dict[int, Callable[..., Any]]
-    number: int
-
-    def __call__(self, grad: Tensor) -> Tensor:
-        return engine.run_hooks(self.hooks.values(), grad)
 
 
 def attach_hooks(number: int, tensor: Tensor) -> None:

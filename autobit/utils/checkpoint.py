@@ -13,6 +13,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from autobit.core.autocast import present_modes
+from autobit.core.deferring import never_deferred
 from autobit.core.grad_mode import enable_grad
 from autobit.core.modes import call_switched, current, switched
 from autobit.core.trees import leaves_of
@@ -37,6 +38,7 @@ def _tensors_in(nested: Any) -> list[Tensor]:
     return [x for x in leaves_of(nested) if isinstance(x, Tensor)]
 
 
+@never_deferred
 def _trace(call: Callable[[], Any]) -> tuple[Any, list[OpNode], list[Tensor]]:
     """A call's result, its nodes that saved tensors, in order, and the leaves that it used."""
     start = next_turn()

@@ -24,6 +24,7 @@ from autobit.core.modes import current, intercepted
 from autobit.core.promotion import can_cast, category_of_number
 from autobit.core.quiet import quiet
 from autobit.core.shapes import broadcast
+from autobit.core.trees import leaves_of
 from autobit.dispatch import Op, Operands, Params, check_writable, mutate
 from autobit.fallbacks import meta
 from autobit.fallbacks.math_bits import write_through
@@ -212,7 +213,8 @@ def _is_unrecorded(target: Tensor, operands: Operands) -> bool:
     return not (current.recording and any(x.requires_grad for x in tensors))  # type: ignore[attr-defined]
 
 
-def write_unrecorded(op: Op, name: str, target: Tensor, /, *operands: Any, **params: Any) -> Tensor:
+def write_in_place(target: Tensor, op: Op, name: str, /, *operands: Any, **params: Any) -> Tensor:
+    """`compute` as one call for the stream, which has no turn to show before it runs."""
     return compute(op, InPlace(name, target, next_turn()), *operands, **params)
 
 
@@ -225,8 +227,8 @@ def compute(op: Op, out: Out, *operands: Any, **params: Any) -> Tensor:
     if not isinstance(target, TensorBase):
         layout_of(name, target)
     if intercepted and current.pulse.stream is not None:
-        if out is not target and _is_unrecorded(target, operands):
-            return as_one_call(write_unrecorded, op, name, target, *operands, **params)
+        if out is not target:
+            return as_one_call(write_in_place, target, op, name, *operands, **params)
         return plainly(compute, op, out, *operands, **params)
     recorded = current.recording and _any_on_tape(target, operands)
     if not (recorded or intercepted) and op.write_as_before(target, operands):
@@ -244,6 +246,13 @@ def in_place(function: Callable[..., Tensor], name: str | None = None) -> Callab
     takes_out = "out" in (inspect.unwrap(function).__kwdefaults__ or ())
 
     def write_to_input(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        # If the stream has not taken it whole, there are no turns to tell its own nodes by.
+        if (
+            intercepted
+            and current.pulse.stream
+            and not _is_unrecorded(input, leaves_of((args, kwargs)))
+        ):
+            return plainly(write_to_input, input, *args, **kwargs)
         out = InPlace(op, input, next_turn())
         if takes_out:
             return function(input, *args, out=out, **kwargs)

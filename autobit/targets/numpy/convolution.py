@@ -36,7 +36,7 @@ def _blocks(x: Array, window: Window) -> Iterator[tuple[slice, Runs, Array]]:
 def _gathered(x: Array, window: Window) -> Iterator[tuple[slice, slice, Array]]:
     planes, step = planes_of(x, x.shape[:2], window.input), np.uint64(window.stride[-1])
     for samples, tile, columns in _blocks(x, window):
-        loops().gather_columns(planes[samples], tile.runs, tile.holes, step, columns)
+        loops(x).gather_columns(planes[samples], tile.runs, tile.holes, step, columns)
         yield samples, tile.positions, columns
 
 
@@ -95,7 +95,7 @@ def transpose_for_input(y: Array, weight: Array, *, window: Window, groups: int)
     for samples, tile, columns in _blocks(x, window):
         block = results[:, samples, tile.positions]
         multiply(filters, _matrices(block, groups), _matrices(columns, groups))
-        loops().scatter_columns(columns, tile.runs, tile.holes, step, planes[samples])
+        loops(x).scatter_columns(columns, tile.runs, tile.holes, step, planes[samples])
     return x
 
 

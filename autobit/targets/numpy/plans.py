@@ -23,7 +23,7 @@ deferring.when_hope_changes.append(PLANS.clear)
 # From this many elements on, a generated loop repays its compilation.
 _LARGE = _large = 4096
 # The same while the stream may soon take the op over; see `deferring.expects_fusing`.
-_HUGE = 1 << 17
+_HUGE = 1 << 16
 
 
 class _Planning(threading.local):
@@ -50,12 +50,13 @@ def is_large(shape: Shape) -> bool:
     return math.prod(shape) >= _large
 
 
-def _can_wait(shape: Shape) -> bool:
-    return _large == _LARGE and math.prod(shape) < _HUGE and deferring.expects_fusing()
+def can_wait(shape: Shape, most: int = _HUGE) -> bool:
+    """Whether an op of this size should make do, for now, with what needs no compiling."""
+    return _large == _LARGE and math.prod(shape) < most and deferring.expects_fusing()
 
 
 def repays_compiling(shape: Shape) -> bool:
-    return is_large(shape) and not (_planning.numpy_only or _can_wait(shape))
+    return is_large(shape) and not _planning.numpy_only
 
 
 @contextmanager
@@ -92,7 +93,6 @@ def _loop_class() -> Any:
 
 def generated_loop(shape: Shape, *description: Any, repeats: int = 1) -> Any:
     """A `llvm.eager.Loop` or None. An op that `repeats` repays compiling when smaller."""
-    repeats = 1 if _can_wait(shape) else repeats
     return generated((repeats, *shape), lambda: _loop_class()(shape, *description))
 
 

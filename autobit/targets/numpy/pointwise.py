@@ -23,7 +23,7 @@ from autobit.core.layout import (
 from autobit.core.quiet import quiet
 from autobit.core.source import Source
 from autobit.ir.scalar.expression import identity
-from autobit.targets.numpy.plans import PLANS, generated_loop, is_large, remember
+from autobit.targets.numpy.plans import PLANS, can_wait, generated_loop, is_large, remember
 
 Formula = Callable[..., Any]
 _BLOCK = 8192
@@ -104,9 +104,13 @@ class PointwisePlan:
             and not output.bits
             and formula.resolve_dtypes((*dtypes, None))[-1] == output.dtype
         )
-        self._loop = generated_loop(
-            output.shape, order, (*layouts, output), formula, tuple(dtypes), repeats=repeats
-        )
+        # NumPy is nearly as good at one ufunc, and an update's loop repays only in the long run.
+        is_simple = repeats > 1 or (self._writes_itself and not any(x.bits for x in layouts))
+        self._loop = None
+        if not (is_simple and can_wait(output.shape)):
+            self._loop = generated_loop(
+                output.shape, order, (*layouts, output), formula, tuple(dtypes), repeats=repeats
+            )
         # The loop, if it can take the operands as they are.
         self.bare_loop = None if self._numbers else self._loop
         converts = any(x.bits or x.dtype != dtype for x, dtype in zip(layouts, dtypes))

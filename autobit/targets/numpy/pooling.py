@@ -26,7 +26,7 @@ def locate_maxima(x: Array, *, window: Window) -> Array:
     planes, found = _planes(x, count, window.input), _planes(indices, count, window.output)
     for start, stop in ranges(window.positions, _TABLE_ENTRIES // window.taps):
         taps, blind = clamped_taps(window, start, stop)
-        loops().locate_maxima(planes, taps, np.uint64(start), found)
+        loops(x).locate_maxima(planes, taps, np.uint64(start), found)
         if blind.size:
             found[:, start + blind] = -1
     return indices
@@ -36,7 +36,7 @@ def pick(x: Array, indices: Array, *, window: Window, missing: float) -> Array:
     count = x.shape[0] * x.shape[1]
     planes, places = _planes(x, count, window.input), _planes(indices, count, window.output)
     picked = allocate(indices.shape, planes.dtype)
-    loops().pick(planes, places, planes.dtype.type(missing), picked.reshape(places.shape))
+    loops(x).pick(planes, places, planes.dtype.type(missing), picked.reshape(places.shape))
     return picked
 
 
@@ -44,5 +44,5 @@ def spread(y: Array, indices: Array, *, window: Window) -> Array:
     count = y.shape[0] * y.shape[1]
     values, places = _planes(y, count, window.output), _planes(indices, count, window.output)
     x = np.zeros(y.shape[:2] + window.input, values.dtype)
-    loops().spread(values, places, _planes(x, count, window.input))
+    loops(x).spread(values, places, _planes(x, count, window.input))
     return x

@@ -13,7 +13,7 @@ from autobit.core.layout import Array, Layout, Shape, dense_strides, order_of
 from autobit.core.shapes import reduced_shape
 from autobit.ir.folds import accumulator_of, identity_of
 from autobit.ir.scalar.expression import identity
-from autobit.targets.numpy.plans import PLANS, generated_loop, remember
+from autobit.targets.numpy.plans import PLANS, can_wait, generated_loop, remember
 from autobit.targets.numpy.pointwise import Formula
 
 
@@ -49,7 +49,9 @@ class Fold:
         total = Layout(wide, kept, dense_strides(kept, wide.itemsize))
         layouts, start = (Layout.of(array, self._bits), total), (ufunc, self._identity)
         given = (array.dtype if self._term else wide,)
-        self._loop = generated_loop(array.shape, order_of(array), layouts, term, given, start)
+        self._loop = None
+        if self._bits or self._term or not can_wait(array.shape):
+            self._loop = generated_loop(array.shape, order_of(array), layouts, term, given, start)
 
     def fresh(self, array: Array) -> Array:
         total = np.empty(self._shape, self._wide)

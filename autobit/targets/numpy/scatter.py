@@ -13,7 +13,7 @@ from autobit.core.dtypes import compute_type
 from autobit.core.layout import Array, Layout, Shape, allocate
 from autobit.core.loading import on_first_need
 from autobit.core.shapes import broadcast
-from autobit.targets.numpy.plans import repays_compiling
+from autobit.targets.numpy.plans import can_wait, repays_compiling
 
 
 class OutOfBoundsError(IndexError, RuntimeError):
@@ -140,7 +140,12 @@ def _accumulate(ufunc: np.ufunc, x: Array, indices: tuple[Array, ...], values: A
     total, width = np.ascontiguousarray(x, dtype), math.prod(values.shape[1:])
     rows = np.ravel_multi_index(indices, x.shape[: len(indices)], mode="wrap")
     values = np.require(values, dtype, ("C", "W")).reshape(-1, width)
-    if ufunc is np.add and width > 1 and repays_compiling(values.shape):
+    if (
+        ufunc is np.add
+        and width > 1
+        and repays_compiling(values.shape)
+        and not can_wait(values.shape)
+    ):
         _loops().add_rows(total.reshape(-1, width), rows, values)
     else:
         # `ufunc.at` is quick on vectors only.

@@ -16,6 +16,10 @@ import numpy as np
 
 from autobit.core.layout import Array, Shape
 from autobit.core.loading import on_first_need
+from autobit.targets.numpy import sliding_steps
+from autobit.targets.numpy.plans import can_wait
+
+_MOST_WITHOUT_NUMBA = 1 << 19
 
 
 class Window(NamedTuple):
@@ -54,11 +58,15 @@ class Runs(NamedTuple):
 
 
 @on_first_need
-def loops() -> Any:
-    """The module of compiled loops. Numba is slow to import, so it is loaded on first need."""
+def _compiled_loops() -> Any:
     from autobit.targets.numpy import sliding_loops
 
     return sliding_loops
+
+
+def loops(array: Array) -> Any:
+    """The module of loops for an operand. Numba takes seconds to import and to compile them."""
+    return sliding_steps if can_wait(array.shape, _MOST_WITHOUT_NUMBA) else _compiled_loops()
 
 
 def planes_of(array: Array, leading: Shape, plane: Shape) -> Array:

@@ -130,7 +130,7 @@ _SUBMODULES = (
 )
 # Python makes each imported package an attribute. These are no part of the API.
 _INTERNALS = {"bits", "cli", "compat", "core", "demo", "dispatch", "display"}
-_INTERNALS |= {"fallbacks", "ir", "ops", "stream", "tape", "targets", "transforms"}
+_INTERNALS |= {"fallbacks", "ir", "ops", "programs", "stream", "tape", "targets", "transforms"}
 _FROM_SUBMODULES = {"compile": "compiler", "vmap": "func"}
 _FROM_SUBMODULES |= {"load": "serialization", "save": "serialization", **_aliases.TOP_LEVEL}
 _LAYER_FUNCTIONS = """

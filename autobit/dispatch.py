@@ -88,7 +88,7 @@ class Traits(TypedDict, total=False):
     linear: Literal["jointly", "first", "each"]
     # For a view that needs certain strides or bits: the same elements, of a tensor that has any.
     of_any_layout: Callable[..., Any]
-    # The function that turns a call into statements, by its path in `compiler/lowering`.
+    # The function that turns a call into statements, by its path in `programs/lowering`.
     lowering: str
 
     # Under `vmap` its own rule is asked first, then the next three. Else it runs for each sample.

@@ -14,8 +14,8 @@ from training import BUILDERS, built
 
 import autobit
 from autobit.compiler.explanation import _outline
-from autobit.compiler.program import Instance, Program
 from autobit.ir.statements import Contract
+from autobit.programs.program import Instance, Program
 
 
 def replay_of(step, batch):

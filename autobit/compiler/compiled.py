@@ -23,12 +23,12 @@ from autobit.compiler.deferral import (
 )
 from autobit.compiler.explanation import Explanation, explain
 from autobit.compiler.keys import Key, are_alike, difference, key_of
-from autobit.compiler.program import Aliased
 from autobit.compiler.stance import Stance
 from autobit.compiler.variant import Variant
 from autobit.core.deferring import catch_up, plainly, why_not
 from autobit.core.modes import current, intercepted
 from autobit.fallbacks import meta
+from autobit.programs.program import Aliased
 from autobit.tensor import Tensor
 
 # Capturing stops while this many captures have not repaid themselves.

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autobit.compiler.program import Program
 from autobit.dispatch import OPS
 from autobit.ir.scalar.expression import identity
 from autobit.ir.statements import Buffer, Contract, Eager, Fold, IndexedCopy, Ref, Statement
 from autobit.ops.pointwise.kind import Pointwise
+from autobit.programs.program import Program
 
 _FOLDS = {np.add: "sum", np.multiply: "prod", np.maximum: "max", np.minimum: "min"}
 

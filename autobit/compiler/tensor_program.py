@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection, Sequence
 from operator import attrgetter
 
 from autobit.compiler.capture.recorder import CaptureRecorder
-from autobit.compiler.program import Program
 from autobit.core.base import wrap
 from autobit.core.layout import Layout, allocator
 from autobit.core.storage import memory_of
 from autobit.ir.statements import Buffer, Call, Ref
+from autobit.programs.program import Program
 from autobit.tensor import Tensor
 
 _array_of = attrgetter("_array")

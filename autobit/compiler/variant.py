@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 from autobit.compiler.capture.facts import Facts
 from autobit.compiler.capture.given import Route, follow
 from autobit.compiler.keys import signature
-from autobit.compiler.program import Aliased
 from autobit.compiler.spent_tape import SpentTape
 from autobit.compiler.tensor_program import TensorProgram
-from autobit.compiler.undo import Journal, Stopped
+from autobit.compiler.undo import Journal
 from autobit.core.shapes import UndeclaredShape
 from autobit.core.storage import Storage
 from autobit.core.trees import Outline, unflatten
+from autobit.programs.backup import Stopped
+from autobit.programs.program import Aliased
 from autobit.tape.views import link_view, seal
 from autobit.tensor import Tensor
 

@@ -10,9 +10,9 @@ from itertools import repeat
 from operator import call, is_
 from typing import Any, NoReturn
 
-from autobit.compiler.undo import Stopped
 from autobit.core.layout import Array
 from autobit.core.storage import lend
+from autobit.programs.backup import Stopped
 from autobit.stream.causes import Cause, note, tallies
 from autobit.stream.dry_run import DryRun
 from autobit.stream.entries import Entry

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autobit.compiler.program import Aliased, Instance, Program
 from autobit.core import deferring, threads
 from autobit.core.base import wrap
 from autobit.core.layout import Array, Layout, allocator
@@ -19,6 +18,7 @@ from autobit.core.source import Source
 from autobit.core.storage import memory_of
 from autobit.fallbacks import eager_kernel
 from autobit.ir.statements import Buffer, Call, Ref
+from autobit.programs.program import Aliased, Instance, Program
 from autobit.stream.handover import Handover
 from autobit.stream.recording import moved, refs_in
 from autobit.stream.trace import Trace

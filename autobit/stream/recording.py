@@ -6,13 +6,13 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from autobit.compiler.recorder import Recorder
 from autobit.core.layout import Array
 from autobit.core.modes import current, interceptors
 from autobit.core.storage import lent, memory_of
 from autobit.core.trees import flatten
 from autobit.dispatch import Op, Operands, Params
 from autobit.ir.statements import Buffer, Call, Ref
+from autobit.programs.recorder import Recorder
 from autobit.stream.entries import Entry, InputForm, Place, Template, holds_tensors
 from autobit.stream.trace import TANGLED, VIEW, Trace
 from autobit.stream.tree import Step

@@ -6,8 +6,8 @@ import pytest
 
 import autobit as torch
 from autobit import nn
-from autobit.compiler.undo import Backup
 from autobit.optim import lr_scheduler
+from autobit.programs.backup import Backup
 
 GOOD, BAD = [0, 2, 1], [0, 9, 1]
 

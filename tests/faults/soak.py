@@ -20,7 +20,7 @@ TESTS = Path(__file__).parents[1]
 # Each suite's file, and the examples that it takes about half a minute to check.
 SUITES = {
     "eager": ("test_random_programs.py", 600),
-    "compiled": ("compiler/lowering/test_random_programs.py", 60),
+    "compiled": ("programs/lowering/test_random_programs.py", 60),
     "loops": ("stream/test_random_loops.py", 25),
 }
 WITH_A_FRESH_PROFILE = """

@@ -5,7 +5,6 @@ import pytest
 
 import autobit
 from autobit.bits import CONJ, NEG, BitPolicy, apply_bits
-from autobit.compiler.lowering import elementwise
 from autobit.core.base import wrap
 from autobit.dispatch import OPS, Op, ViewOp
 from autobit.fallbacks.vmap_loop import varying_shape
@@ -13,6 +12,7 @@ from autobit.ir.builders import apply
 from autobit.ir.scalar.expression import Symbol
 from autobit.ops.copies.writes import deliver, in_place
 from autobit.ops.pointwise.kind import ANY, Pointwise
+from autobit.programs.lowering import elementwise
 from autobit.testing.checks import checks_for
 from autobit.testing.coverage import undescribed_functions, unreached_primitives
 from autobit.testing.opinfo import ALL, COMPLEX, FLOATS, INEXACT, ErrorInput, OpInfo, Sample

@@ -8,7 +8,6 @@ from typing import Any
 
 from autobit.compiler.capture.callbacks import CallbackWatch
 from autobit.compiler.capture.origins import OnMeta, Unreplayable
-from autobit.compiler.recorder import Recorder
 from autobit.core.layout import elsewhere
 from autobit.core.modes import current
 from autobit.core.storage import Storage
@@ -16,6 +15,7 @@ from autobit.dispatch import Op, Operands, Params
 from autobit.fallbacks import meta
 from autobit.ir.statements import Buffer, Call, Ref
 from autobit.ops.callbacks import CALLBACK
+from autobit.programs.recorder import Recorder
 from autobit.tensor import Tensor
 
 

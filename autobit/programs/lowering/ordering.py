@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from autobit.compiler.lowering.indexed import move
 from autobit.ir.builders import Statements, copy, eager_if, fold, positions
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import Call, Number, temporary
+from autobit.programs.lowering.indexed import move
 from autobit.targets.numpy.ordering import are_tied, is_stable
 
 _LONGEST_ROW, _MOST_EDGES = 512, 128

@@ -4,8 +4,8 @@ import inspect
 import pkgutil
 
 import autobit.testing.registry  # noqa: F401 - loads every op
-from autobit.compiler import lowering
 from autobit.dispatch import OPS
+from autobit.programs import lowering
 
 
 def takes_one_call(function):

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 import autobit
-from autobit.compiler import program
 from autobit.core import threads
 from autobit.core.layout import Layout, address
 from autobit.core.storage import memory_of
 from autobit.ir.statements import Ref
+from autobit.programs import program
 from autobit.testing.checks.disguises import twin
 
 POISON = 0xFF  # NaN, in every float

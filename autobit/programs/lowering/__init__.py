@@ -9,7 +9,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from autobit.compiler.lowering import (
+from autobit.ir.builders import Statements, in_compute_type
+from autobit.ir.scalar.expression import NotLowered
+from autobit.ir.statements import Call, Eager, Ref, Statement
+from autobit.ops.callbacks import CALLBACK
+from autobit.ops.products.matmul import MATMUL
+from autobit.programs.lowering import (
     checks,
     elementwise,
     fourier,
@@ -21,11 +26,6 @@ from autobit.compiler.lowering import (
     reductions,
     scans,
 )
-from autobit.ir.builders import Statements, in_compute_type
-from autobit.ir.scalar.expression import NotLowered
-from autobit.ir.statements import Call, Eager, Ref, Statement
-from autobit.ops.callbacks import CALLBACK
-from autobit.ops.products.matmul import MATMUL
 
 
 def lowering_named(path: str) -> Callable[[Call], Statements]:

@@ -11,8 +11,6 @@ from typing import Any
 import numpy as np
 
 from autobit.bits import apply_bits
-from autobit.compiler.lowering import lower
-from autobit.compiler.undo import Backup, Stopped
 from autobit.core.base import wrap
 from autobit.core.layout import Array
 from autobit.core.storage import memory_of
@@ -24,6 +22,8 @@ from autobit.ir.passes.fusion import fuse
 from autobit.ir.statements import Buffer, Call, Check, Eager, Ref
 from autobit.ir.steps import FAILED, MemoryPlan, Step
 from autobit.ops.callbacks import CALLBACK
+from autobit.programs.backup import Backup, Stopped
+from autobit.programs.lowering import lower
 from autobit.targets.interface import Arrays, Part, Target
 from autobit.targets.llvm.target import host_target
 

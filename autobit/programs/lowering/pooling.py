@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from autobit.compiler.lowering.indexed import move
-from autobit.compiler.lowering.products import windows_of
 from autobit.ir.builders import Statements, apply, copy, fill, fold
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import Apply, Call, Ref, Statement, constant_table, temporary
+from autobit.programs.lowering.indexed import move
+from autobit.programs.lowering.products import windows_of
 from autobit.targets.numpy.sliding import Window
 
 _MOST_TAPS = 16

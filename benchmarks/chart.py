@@ -26,9 +26,16 @@ def draw():
         figure = Figure((7, 1.3 + 0.25 * len(warm)), layout="constrained")
         axes, ours = figure.subplots(), speeds(warm)
         bars = axes.barh(places, [x - 1 for x in ours], 0.6, 1, color=BAR, label="a warm step")
-        axes.plot(speeds(whole), places, "D", color=DOT, mec="white", label="a whole run")
         axes.plot(
-            speeds(warm, "Speed-up, eager"), places, "o", color=INK, mec="white", label="eager"
+            speeds(whole), places, "D", color=DOT, mec="white", label="a whole run, with compiling"
+        )
+        axes.plot(
+            speeds(warm, "Speed-up, eager"),
+            places,
+            "o",
+            color=INK,
+            mec="white",
+            label="AUTOBIT_DEFER=never",
         )
         axes.bar_label(bars, [f"{x:.1f}x" for x in ours], padding=6)
         axes.axvline(1, color=INK, linewidth=1)

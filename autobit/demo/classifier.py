@@ -35,6 +35,7 @@ class Classifier(nn.Module):
 
 
 def training_step(model: nn.Module) -> Step:
+    """Plain PyTorch code. Once it has repeated enough, its ops run as fused native code."""
     optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3, weight_decay=0.1)
 
     def step(spectra: Tensor, labels: Tensor) -> Tensor:
@@ -58,10 +59,11 @@ def check_gradients(model: nn.Module, spectra: Tensor, labels: Tensor) -> None:
 
 
 def seconds_per_step(step: Step, spectra: Tensor, labels: Tensor) -> float:
+    """The median, which leaves out the first steps and their compiling."""
     times = []
-    for _ in range(200):
+    for _ in range(400):
         start = time.perf_counter()
-        step(spectra, labels)
+        step(spectra, labels).item()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
 
@@ -76,19 +78,19 @@ def main() -> None:
     check_gradients(model, spectra[:8], labels[:8])
     print("gradcheck passed")
 
-    step = torch.compile(training_step(model))
+    step = training_step(model)
     for _ in (progress := trange(EPOCHS, desc="training", unit="epoch")):
         for batch in train[torch.randperm(len(train))].split(BATCH):
             loss = step(spectra[batch], labels[batch])
         progress.set_postfix(loss=f"{loss.item():.3f}")
 
-    spare = training_step(Classifier())
-    eager, compiled = (
-        seconds_per_step(x, spectra[:BATCH], labels[:BATCH]) for x in (spare, torch.compile(spare))
-    )
+    spare = training_step(Classifier()), spectra[:BATCH], labels[:BATCH]
+    fused = seconds_per_step(*spare)
+    with torch.compiler.set_stance("force_eager"):
+        eager = seconds_per_step(*spare)
     print(
-        f"a step takes {eager * 1e6:.0f} us in eager mode and {compiled * 1e6:.0f} us compiled: "
-        f"a speed-up of {eager / compiled:.1f}x"
+        f"a step takes {eager * 1e6:.0f} us op by op and {fused * 1e6:.0f} us fused: "
+        f"a speed-up of {eager / fused:.1f}x"
     )
 
     with torch.no_grad():

@@ -7,43 +7,28 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from autobit.core import deferring, dtypes
-from autobit.core.base import wrap
 from autobit.core.deferring import Frozen
-from autobit.core.layout import Array, Layout
+from autobit.core.layout import Array
 from autobit.core.loading import load_module
 from autobit.core.modes import NEVER, Pulse, autocasting, current, inferring, intercepted
-from autobit.core.trees import leaves_of
 from autobit.dispatch import Op, ViewOp
 from autobit.ops.callbacks import CALLBACK
-from autobit.ops.copies.writes import write_in_place
 from autobit.ops.creation.filled import FULL
-from autobit.ops.pointwise.kind import Pointwise
-from autobit.stream import keys
+from autobit.stream import numbers, passes
 from autobit.stream.causes import Cause, note, tallies
-from autobit.stream.keys import FAILED, MISSED, UNKNOWN, describe
-from autobit.stream.links import Link
-from autobit.stream.policy import Policy
+from autobit.stream.keys import FAILED, MISSED, UNKNOWN, describe, difference, tensors_in
+from autobit.stream.policy import Policy, starts_a_trace
 from autobit.stream.trace import CLOSED, CLOSING, DEFERRING, LEAF, RECORDING, WATCHING, Trace, lock
 from autobit.stream.tree import Key, Step
-from autobit.tape.nodes import Leaf, Node
-from autobit.tape.stages import is_staged
-from autobit.tape.views import node_of
 from autobit.tensor import Tensor
 
 Function = Callable[..., Any]
 # What to do with a call that the stream does not take.
 Otherwise = Callable[[Function, Any, dict[str, Any]], Any]
 
-_MOST_STEPS, _LONGEST_TRACE, _MOST_BYTES = 16_384, 4096, 1 << 22
-# A trace with no tape and no read is cut where it seems to start again, once it is this long.
-_SHORTEST_CYCLE = 48
-_MOST_BLANKS = 16
-_MOST_SIZES = 3  # a call that has had other integers more often than this is opened
+_MOST_STEPS, _MOST_BLANKS = 16_384, 16
 _NO_KEYWORDS: dict[str, Any] = {}
-_NONE_HOOKED = Frozen()
 
 
 def _opened(function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -73,10 +58,6 @@ def _is_in_a_mode() -> bool:
     )
 
 
-def _tensors_in(*trees: Any) -> list[Tensor]:
-    return [x for x in leaves_of(trees) if isinstance(x, Tensor)]
-
-
 class Stream:
     def __init__(self) -> None:
         self.pulse = Pulse()
@@ -86,6 +67,7 @@ class Stream:
     def _forget(self) -> None:
         self.root, self.policy, self._step_count = Step(None, ()), Policy(), 0
         self.trace = Trace(self.root)
+        self._changing_sites: set[Any] = set()
         # Filled since the last backward pass, and so likely to be given a history through a view.
         self._blanks: dict[int, weakref.ref[Tensor]] = {}
 
@@ -229,6 +211,8 @@ class Stream:
                 return self._again(function, args, kwargs, otherwise)
             if result is not MISSED:
                 return result
+        if function in trace.step.opens and trace.state < CLOSING:
+            return function(*args, **kwargs)
         return self._look_up(function, args, kwargs, otherwise, admits)
 
     def _look_up(
@@ -295,16 +279,17 @@ class Stream:
         if step is None:
             if any(x is UNKNOWN for x in key):
                 return otherwise(function, args, kwargs)
-            if at.children and self._has_changing_numbers(at, key, function, otherwise):
-                if otherwise is _opened:
+            sites, opens = self._changing_sites, otherwise is _opened
+            if (at.children or sites) and numbers.are_changing(at, key, sites, may_be_sizes=opens):
+                if opens:
+                    at.opens |= {function}
                     return function(*args, **kwargs)
-                if (live := _with_numbers_as_tensors(function, args)) is not None:
-                    return self.call(function, live, kwargs, otherwise, admits)
-                if isinstance(function, Op) and not _tensors_in(args):
+                carriers = numbers.carriers_for(function, args)
+                if (live := numbers.with_tensors(args, carriers)) is not None:
+                    return self._with_carriers(carriers, function, live, kwargs, otherwise, admits)
+                if isinstance(function, Op) and not tensors_in(args):
                     return self.aside(function, args, kwargs)
-            if tallies and at.children and (at.depth or any(x[0] is function for x in at.children)):
-                note(_difference(key, [*at.children]), function)
-            step = self._grow(at, key, _tensors_in(args, kwargs), admits is None)
+            step = self._grow(at, key, tensors_in(args, kwargs), admits is None)
         if step.is_skipped and admits is None:
             trace.rewind()
             return self.aside(function, args, kwargs)
@@ -327,33 +312,28 @@ class Stream:
             return otherwise(function, args, kwargs)
         return self._run(trace, step, function, args, kwargs)
 
-    def _has_changing_numbers(
-        self, at: Step, key: Key, function: Function, otherwise: Otherwise
-    ) -> bool:
-        blank = keys.without_numbers(key)
-        if blank not in at.changing and blank != key:
-            latest = [x for x, _ in zip(reversed(at.children), range(2 * _MOST_SIZES))]
-            alike = [x for x in latest if x[0] is function and keys.without_numbers(x) == blank]
-            is_patient = otherwise is _opened and len(alike) < _MOST_SIZES
-            if alike and (not is_patient or keys.differ_in_fractions(alike[0], key)):
-                at.changing |= {blank}
-        return blank in at.changing
+    def _with_carriers(
+        self, carriers: numbers.Carriers, function: Function, live: list[Any], *others: Any
+    ) -> Any:
+        """Make a call with tensors for its numbers, and have its matcher take numbers from now."""
+        at = self.trace.step
+        result = self.call(function, live, *others)
+        step = self.trace.step
+        if step.parent is at and step.is_live and not step.takes_numbers:
+            step.takes_numbers = True
+            _matchers().add_matcher(step, carriers)
+        return result
 
     def _grow(self, at: Step, key: Key, tensors: list[Tensor], may_cut: bool) -> Step:
-        """The tape starts a trace of its own, so that a step is found whatever came before it."""
+        if tallies and (at.depth or any(x[0] is key[0] for x in at.children)) and at.children:
+            note(difference(key, [*at.children]), key[0])
         has_tape = at.has_tape or (current.recording and any(x.requires_grad for x in tensors))
         step = at.children[key] = Step(at, key, has_tape)
         self._step_count += 1
         step.is_ripe = step.is_ripe_end = self.policy.is_eager
         new = self.trace.inputs[at.input_count :]
         step.input_bytes = at.input_bytes + sum([x.array.nbytes for x in new if not x.kind & LEAF])
-        if not may_cut:
-            return step
-        is_full = at.depth >= _LONGEST_TRACE or (not has_tape and at.input_bytes > _MOST_BYTES)
-        if is_full or (at.depth and has_tape and not at.has_tape):
-            step.is_cut = True
-        elif at.depth >= _SHORTEST_CYCLE and not has_tape and key[0] is at.head.key[0]:
-            step.is_cut = not tensors or tensors[0]._layout in at.head.key
+        step.is_cut = may_cut and starts_a_trace(step, tensors[0]._layout if tensors else None)
         return step
 
     def _catch_up(self, trace: Trace, state: int) -> None:
@@ -439,23 +419,7 @@ class Stream:
             self.trace.made_leaves += (tensor,)
 
     def leaves(self) -> tuple[list[Tensor], Frozen]:
-        """Those that a deferred backward pass may reach, and which of them have hooks."""
-        trace = self.trace
-        if trace.state >= CLOSING:
-            return [], _NONE_HOOKED
-        trace.rewind()
-        leaves, hooked = [], []
-        for x, _, _, node, _, _, kind, _, _ in trace.inputs:
-            if kind & LEAF and node is not None and x._node is node:
-                if node.watchers is not None and node.watchers.hooks:
-                    if node.turn < trace.turn:
-                        continue  # its hooks would come in the middle of the pass
-                    hooked.append((node.turn, len(leaves)))
-                leaves.append(x)
-        for x in trace.made_leaves:
-            if trace.debt is not None or (type(x._node) is Leaf and x._node.watchers is None):
-                leaves.append(x)
-        return leaves, Frozen([n for _, n in sorted(hooked)]) if hooked else _NONE_HOOKED
+        return passes.leaves_of(self.trace)
 
     def offer(self, function: Function, args: Any) -> Any:
         """The result of a call, or NotImplemented if the stream does not take it."""
@@ -471,61 +435,11 @@ class Stream:
     def differentiate(self, function: Function, args: Any) -> Any:
         """`offer` a stage of a backward pass, whose first arguments are its roots and `leaves`."""
         self._blanks.clear()
-        return self.call(
-            function, args, _NO_KEYWORDS, _declined, lambda: self._is_own_tape(*args[:2])
-        )
 
-    def _is_own_tape(self, roots: Any, leaves: list[Tensor]) -> bool:
-        """Whether the trace's keys tell all that a backward pass would meet."""
-        trace, oldest = self.trace, self.policy.oldest_turn
-        foreign = {x.node for x in trace.inputs if type(x.node) is not Leaf}
-        known = {x._node for x in leaves}
-        pending: list[Node | None] = [node_of(x) for x in _tensors_in(roots)]
-        seen: set[Node | None] = {None}
-        earlier, is_own = [], True
-        for node in pending:
-            if node is None or node in seen:
-                continue
-            seen.add(node)
-            if type(node) is Leaf:
-                is_own = is_own and node in known
-                continue
-            if node.turn > trace.turn and type(node) is not Link:
-                earlier.append(node.turn)
-            if node.turn > trace.turn or node in foreign or not is_staged(node):
-                is_own = False
-            if node.turn <= max(oldest, trace.turn) or not oldest:
-                pending += node.parents if oldest or is_own else ()
-        if not is_own:
-            note(Cause.BACKWARD)
-        if earlier:
-            self.policy.note_needed(earlier)
-        return is_own
+        def admits() -> bool:
+            return passes.is_own_tape(self.trace, self.policy, *args[:2])
 
-
-def _difference(key: Key, others: list[Key]) -> Cause:
-    """How a call differs from the latest one of its function at the same place."""
-    other = next((x for x in reversed(others) if x[0] is key[0]), None)
-    if other is None:
-        return Cause.BRANCH
-    first = next((x for x, y in zip(key, other) if x != y), None)
-    return Cause.SHAPE if type(first) is Layout else Cause.ARGUMENT
-
-
-def _with_numbers_as_tensors(function: Function, args: Any) -> Any:
-    """The arguments of a pointwise op, with a 0-dim tensor for each number; or None."""
-    start = 3 if function is write_in_place else 0
-    if not isinstance(args[1] if start else function, Pointwise):
-        return None
-    op: Any = args[1] if start else function
-    carrier, live = keys.carrier_of([*args[start + op.typing.masks :]]), [*args]
-    for n, x in enumerate(args):
-        if keys.is_number(x):
-            if carrier is None or not (x == 0 or 1e-30 < abs(x) < 1e18):
-                return None
-            is_complex = isinstance(x, (complex, np.complexfloating))
-            live[n] = wrap(np.array(x, (carrier if is_complex else carrier.to_real())._numpy))
-    return None if all(map(lambda x, y: x is y, live, args)) else live
+        return self.call(function, args, _NO_KEYWORDS, _declined, admits)
 
 
 STREAM = Stream()

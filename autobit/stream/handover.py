@@ -172,8 +172,8 @@ class Handover:
                 for x in (self.needed if keeps_all else self.saved_buffers)
             ]
             for n in every if keeps_all else self.saved_inputs:
-                version = f"inputs[{n}][4]" if self._first_on_storage[n] == n else None
-                memories.append(f"{n}: (inputs[{n}][1], inputs[{n}][2], {version})")
+                first = f"inputs[{n}][4]" if self._first_on_storage[n] == n else None
+                memories.append(f"{n}: (inputs[{n}][1], inputs[{n}][2], {first})")
             saved = [n for n in self.saved_inputs if n not in self.gain_history]
             originals = "".join([f"{n}: inputs[{n}][0], " for n in saved])
             nodes += [f"{~n}: inputs[{n}][3]" for n in (every if keeps_all else self.parents)]

@@ -15,11 +15,13 @@ from autobit.core.base import TensorBase
 from autobit.core.deferring import Frozen
 from autobit.core.device import device, memory_format
 from autobit.core.layout import Layout
-from autobit.core.promotion import common_dtype
 from autobit.core.shapes import Size
+from autobit.core.trees import leaves_of
 from autobit.dispatch import Op
 from autobit.ops.random.generator import Generator
+from autobit.stream.causes import Cause
 from autobit.stream.tree import Key
+from autobit.tensor import Tensor
 
 if TYPE_CHECKING:
     from autobit.stream.trace import Trace
@@ -37,10 +39,8 @@ _BY_VALUE = frozenset(
         *(np.bool_, np.int32, np.int64),
     ]
 )
-_INEXACT = frozenset([float, complex, np.float32, np.float64, np.complex64, np.complex128])
-_NUMBERS = _INEXACT | {int, np.int32, np.int64}
+INEXACT = frozenset([float, complex, np.float32, np.float64, np.complex64, np.complex128])
 _BOUNDS = frozenset([int, type(None)])
-_CARRIERS = (dtypes.int64, dtypes.float32, dtypes.float64, dtypes.complex64, dtypes.complex128)
 
 
 def describe(x: Any, key: list[Any], trace: Trace) -> None:
@@ -62,7 +62,7 @@ def key_of_constant(x: Any) -> tuple[Any, ...]:
     kind = type(x)
     if kind in _BY_VALUE or (kind is float and x):
         return kind, x
-    if kind in _INEXACT:
+    if kind in INEXACT:
         return kind, repr(x)  # which tells -0.0 from 0.0
     if kind is slice and _BOUNDS.issuperset(map(type, bounds := (x.start, x.stop, x.step))):
         return kind, bounds
@@ -80,21 +80,14 @@ def is_by_value(kind: type, item: Any) -> bool:
     return kind in _BY_VALUE or (kind is float and type(item) is float)
 
 
-def is_number(x: Any) -> bool:
-    return type(x) in _NUMBERS
+def tensors_in(*trees: Any) -> list[Tensor]:
+    return [x for x in leaves_of(trees) if isinstance(x, Tensor)]
 
 
-def without_numbers(key: Key) -> Key:
-    kinds = (None, *key)
-    return tuple([None if type(k) is type and k in _NUMBERS else x for k, x in zip(kinds, key)])
-
-
-def differ_in_fractions(first: Key, second: Key) -> bool:
-    """For keys that are equal without their numbers. Integers are more often sizes and places."""
-    return any(x != y and kind in _INEXACT for kind, x, y in zip(first, first[1:], second[1:]))
-
-
-def carrier_of(operands: list[Any]) -> dtypes.dtype | None:
-    """The dtype of a 0-dim tensor that can stand for a number among a pointwise op's operands."""
-    common = common_dtype("", [x._layout if isinstance(x, TensorBase) else x for x in operands])
-    return common if common in _CARRIERS else None
+def difference(key: Key, others: list[Key]) -> Cause:
+    """How a call differs from the latest one of its function at the same place."""
+    other = next((x for x in reversed(others) if x[0] is key[0]), None)
+    if other is None:
+        return Cause.BRANCH
+    first = next((x for x, y in zip(key, other) if x != y), None)
+    return Cause.SHAPE if type(first) is Layout else Cause.ARGUMENT

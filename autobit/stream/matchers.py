@@ -22,6 +22,7 @@ from autobit.stream import keys
 from autobit.stream.debts import Debt
 from autobit.stream.entries import Entry, InputForm, Place
 from autobit.stream.keys import FAILED, MISSED
+from autobit.stream.numbers import Carriers, carried
 from autobit.stream.trace import DEFERRING, LEAF, LENT, TAPED, VIEW, Input, plain_classes
 from autobit.stream.tree import Step
 from autobit.stream.unbuilt import UnbuiltTape
@@ -34,7 +35,7 @@ _NAMES = {
     "dtypes": dtypes, "inferring": inferring, "key_of": keys.key_of_constant, "lent": lent,
     "is_still_lent": is_still_lent,
     "new": object.__new__, "new_tuple": tuple.__new__, "plain_classes": plain_classes,
-    "reference": weakref.ref,
+    "carried": carried, "reference": weakref.ref,
 }  # fmt: skip
 _SINGLETONS = (bool, type(None), type(...), dtypes.dtype, type, Op)
 
@@ -64,7 +65,7 @@ class _Writer:
     def _require(self, *conditions: str) -> None:
         self.add(f"if not ({' and '.join(conditions)}): return {self._miss}")
 
-    def match(self) -> None:
+    def match(self, carriers: Carriers) -> None:
         _, recording, default, *items = self.step.key
         self._forms = [form for entry in self.step.entries() for form in entry.inputs]
         modes = "not (inferring and current.inference or autocasting and current.autocast)"
@@ -86,7 +87,15 @@ class _Writer:
         if not self.parent.depth:
             self._require(f"{self.name(self.step)}.is_live")
         remaining = iter(items)
-        self._unpack("args", len(args), remaining)
+        variables = self._unpacked("args", len(args))
+        for n, (kind, dtype) in carriers.items():
+            x = variables[n]
+            self._require(
+                f"type({x}) is {self.name(kind)}",
+                f"({x} := carried({x}, {self.name(dtype)})) is not None",
+            )
+        for x in variables:
+            self._argument(x, remaining)
         for _ in kwargs:
             self.add(
                 f"{(x := self._variable())} = kwargs.get({self.name(next(remaining))}, MISSED)"
@@ -98,11 +107,10 @@ class _Writer:
                 f"len(roots) == {len(self._roots)}", "trace.roots.keys().isdisjoint(roots)"
             )
 
-    def _unpack(self, sequence: str, count: int, items: Iterator[Any]) -> None:
+    def _unpacked(self, sequence: str, count: int) -> list[str]:
         variables = [self._variable() for _ in range(count)]
         self.add(f"[{', '.join(variables)}] = {sequence}")
-        for x in variables:
-            self._argument(x, items)
+        return variables
 
     def _argument(self, x: str, items: Iterator[Any]) -> None:
         first = next(items)
@@ -114,7 +122,8 @@ class _Writer:
         elif first is tuple or first is list:
             count = next(items)
             self._require(f"type({x}) is {first.__name__}", f"len({x}) == {count}")
-            self._unpack(x, count, items)
+            for item in self._unpacked(x, count):
+                self._argument(item, items)
         elif first in _SINGLETONS:
             self._require(f"{x} is {self.name(next(items))}")
         elif keys.is_by_value(first, value := next(items)):
@@ -246,13 +255,13 @@ class _Writer:
         return self.source.call(getattr(make, "_make", make), f"[{listed}]")
 
 
-def add_matcher(step: Step) -> None:
+def add_matcher(step: Step, carriers: Carriers | None = None) -> None:
     """Have the step's call tried first of all, where its function is called after the parent."""
     assert step.parent is not None
     function, matchers = step.key[0], step.parent.matchers
     writer = _Writer(step, matchers.get(function))
     try:
-        writer.match()
+        writer.match(carriers or {})
     except _Unusual:
         return
     matchers[function] = writer.defer()

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import deque
 
 from autobit.core.deferring import Settings, hope
+from autobit.core.layout import Layout
 from autobit.stream.tree import Step
 
 # An end is compiled after this many visits. One that comes after a long gap counts for less.
@@ -26,9 +27,28 @@ _MOST_MISFORTUNE, _REST = 40, 2048
 _FIRST_ALLOWANCE, _LARGEST_ALLOWANCE, _MOST_CREDIT = 1000, 32_000, 100_000
 _SLEEP_FOR_EACH_CALL = 20
 
-_MOST_JOINS = 12
+_LONGEST_TRACE = 4096
+# A trace with no tape is cut where it seems to start again, or when its inputs take much memory.
+_SHORTEST_CYCLE, _MOST_BYTES = 48, 1 << 22
+_MOST_JOINS = 12  # of traces that a backward pass needs together
 # After this much eager work, or a sleep, eager ops get kernels of their own.
 _MOST_HOPEFUL_WORK = 100_000
+
+
+def starts_a_trace(step: Step, layout: Layout | None) -> bool:
+    """Whether a new call, with a first tensor of this layout, should end the trace before it."""
+    before = step.parent
+    if before is None or not before.depth:
+        return False
+    if before.depth >= _LONGEST_TRACE:
+        return True
+    if step.has_tape:
+        # So a step is found again, whatever has come before it.
+        return not before.has_tape
+    seems_to_repeat = step.key[0] is step.head.key[0] and (
+        layout is None or layout in step.head.key
+    )
+    return before.input_bytes > _MOST_BYTES or (before.depth >= _SHORTEST_CYCLE and seems_to_repeat)
 
 
 class Policy:
@@ -81,10 +101,6 @@ class Policy:
             self.ripe_ends, end.is_ripe_end = self.ripe_ends + 1, True
             for step in end.back_to(0):
                 step.is_ripe = True
-
-    @property
-    def oldest_turn(self) -> float:
-        return self.recent[0][0] if self.recent else 0
 
     def note_needed(self, turns: list[float]) -> None:
         """A backward pass has reached these nodes of earlier traces, which ended too soon."""

@@ -62,11 +62,11 @@ def record(
     recorder = trace.recorder = trace.recorder or EntryRecorder()
     recorder.calls, recorder.made, recorder.lent, recorder.refusal = [], [], set(), None
     inputs, first_new = trace.inputs, len(recorder.inputs)
-    for x in inputs[first_new:]:
-        if x.first_on_root >= first_new and recorder.knows(x.storage.root):
+    for given in inputs[first_new:]:
+        if given.first_on_root >= first_new and recorder.knows(given.storage.root):
             recorder.refuse("an argument shares memory with a result", "")
-        buffer = recorder.declare_input(x.tensor)
-        recorder.inputs.append(InputForm(x.tensor._layout, x.kind, buffer, *x[-2:]))
+        buffer = recorder.declare_input(given.tensor)
+        recorder.inputs.append(InputForm(given.tensor._layout, given.kind, buffer, *given[-2:]))
 
     tensors: list[Tensor] = []
     arguments = _template((args, kwargs), trace, tensors)
@@ -123,9 +123,9 @@ def record(
         calls=calls,
         feeds=feeds,
         writes=[
-            (n, x.storage.version - versions[id(x.storage)])
+            (n, storage.version - versions[id(storage)])
             for n in sharing
-            if (x := inputs[n]).first_on_storage == n and id(x.storage) in versions
+            if inputs[n].first_on_storage == n and id(storage := inputs[n].storage) in versions
         ],
         lent=recorder.lent if at_once else set(),
         gains_history=gains_history,

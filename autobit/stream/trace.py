@@ -8,7 +8,6 @@ import threading
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from autobit.core.base import TensorBase
 from autobit.core.device import CPU
 from autobit.core.dtypes import bfloat16
 from autobit.core.layout import Array, elsewhere
@@ -80,6 +79,7 @@ class Trace:
         "turn",
         "was_fused",
     )  # fmt: skip
+    kin: dict[int, int]
 
     def __init__(self, root: Step) -> None:
         self.step, self.state, self.turn = root, DEFERRING, next_turn()
@@ -98,8 +98,7 @@ class Trace:
 
     def _kin(self) -> dict[int, int]:
         """Positions among the inputs, by the id of a tensor, an array or a storage."""
-        kin: dict[int, int] = self.kin if self.indexed else {}
-        self.kin = kin
+        kin = self.kin = self.kin if self.indexed else {}
         for index, x in enumerate(self.inputs[self.indexed :], self.indexed):
             kin[id(x.tensor)] = index
             kin.setdefault(id(x.array), index)
@@ -216,7 +215,7 @@ class Trace:
             self.close(Cause.WRITE)
         elif (debt := self.debt) is not None:
             for x in read:
-                if isinstance(x, TensorBase) and self.involves(x) and debt.concerns(x):
+                if isinstance(x, Tensor) and self.involves(x) and debt.concerns(x):
                     self.close(Cause.THREAD)
                     return
 

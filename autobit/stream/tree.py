@@ -26,6 +26,7 @@ class Step:
     matchers: dict[Any, Callable[..., Any]] = field(default_factory=dict)
     # The keys of children, less their numbers, whose numbers have been seen to change.
     changing: frozenset[Key] = frozenset()
+    opens: frozenset[Any] = frozenset()  # the functions among those that are no ops
 
     # By the end of this call: the tensors that have come from outside, their bytes, and the others.
     input_count: int = 0
@@ -38,6 +39,7 @@ class Step:
     is_skipped: bool = False  # a trace that starts with it is too small to repay watching
     is_ripe: bool = False  # it leads to an end that is worth compiling
     is_live: bool = False  # it is deferred
+    takes_numbers: bool = False  # for some of its tensors, by a matcher of its own
 
     # Of the traces that end here; see `policy.py`.
     may_go_on: bool = False

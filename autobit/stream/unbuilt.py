@@ -93,7 +93,7 @@ class UnbuiltTape:
         finally:
             for storage, version in now:
                 storage.version = version
-        twins = {n: run.twin_at(n) for n in self.tensors if n < 0}
+        twins: dict[int, Any] = {n: run.twin_at(n) for n in self.tensors if n < 0}
         for n, form in reversed([*enumerate(self.forms)]):
             twin = twins[n] = twins[n] if form.place is None else run.twin_at(form.place)
             if form.base is not None and form.base >= 0:

@@ -129,12 +129,21 @@ def backward(
     """
     retain = create_graph if retain_graph is None else retain_graph
     start, walk = (grad_tensors, inputs, retain, create_graph), NotImplemented
-    if (stream := awake(BACKWARD_BEATS)) is not None and inputs is None:
+    if (stream := awake(BACKWARD_BEATS)) is not None and _are_known_leaves(stream, inputs):
         walk = in_stages(stream, _ALL_GRADS, tensors, start, _old_grads, _set_grads)
     if type(walk) is list:
         call_switched(grad_modes(create_graph, False), engine.after_accumulation, walk)
     else:
         plainly(_backward, walk, tensors, start)
+
+
+def _are_known_leaves(stream: Any, inputs: Inputs | None) -> bool:
+    """Whether only the `.grad` of leaves that the stream knows can change."""
+    if inputs is None:
+        return True
+    listed = [inputs] if isinstance(inputs, TensorBase) else inputs
+    known = {*map(id, stream.leaves()[0])}
+    return type(listed) in (list, tuple) and known.issuperset(map(id, listed))
 
 
 def _walk_from(

@@ -11,7 +11,7 @@ from __future__ import annotations
 import os
 import threading
 import weakref
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any
@@ -261,14 +261,14 @@ def _over_samples(grad: Tensor, node: Node) -> Tensor:
     return grad
 
 
-def run_hooks(hooks: Collection[Callable[..., Any]], grad: Tensor) -> Tensor:
+def run_hooks(hooks: Collection[Any], grad: Tensor) -> Tensor:
     listed = [
         x for hook in hooks for x in (hook.hooks.values() if type(hook) is Riding else (hook,))
     ]
     if listed:
         grad = private_copy(grad)
     for hook in listed:
-        changed = hook(grad)
+        changed: Tensor | None = hook(grad)
         if changed is None:
             continue
         if not isinstance(changed, TensorBase):

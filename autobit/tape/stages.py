@@ -50,7 +50,7 @@ def is_staged(node: Node) -> bool:
 def _stage(walk: Walk, leaves: list[Tensor], hooked: Frozen, goal: Frozen, *wanted: Any) -> Any:
     node: Any = call_switched(walk.modes, walk.advance, True)
     if node is None:
-        leaf = next((n for n in hooked if walk.pause_at(leaves[n]._node)), None)  # type: ignore[arg-type]
+        leaf = next((n for n in hooked if walk.pause_at(leaves[n]._node)), None)
         if leaf is None:
             walk.pass_leaves()
             return goal[0](walk, leaves, *wanted)
@@ -126,7 +126,8 @@ def in_stages(
     The result is that of `deliver(leaves, returned)`; or a finished `Walk`, if the stream took
     only some stages; or NotImplemented, if it took none.
     """
-    function, given, (retains, records) = _first, start, start[-2:]
+    function: Any = _first
+    given, (retains, records) = start, start[-2:]
     passengers = stream.trace.passengers
     while True:
         with engine.accumulating():

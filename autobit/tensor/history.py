@@ -270,7 +270,8 @@ class Methods(TensorBase):
         """Call `hook(grad)` when the gradient is known. What it returns replaces the gradient."""
         stream = current.pulse.stream
         if stream is not None and stream.has_made(self) and self.requires_grad:
-            handle = RemovableHandle(hooks := {}, hook)
+            hooks: dict[int, Any] = {}
+            handle = RemovableHandle(hooks, hook)
             is_leaf = any(x is self for x in stream.trace.made_leaves)
             if not is_leaf and stream.carry(attach_hooks, hooks, self) is None:
                 return handle

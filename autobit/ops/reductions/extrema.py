@@ -219,8 +219,8 @@ def max(input: Tensor, other: Tensor = ..., *, out: Out = None) -> Tensor: ...
 def max(
     input: Tensor, dim: int, keepdim: bool = False, *, out: Sequence[Tensor] | None = None
 ) -> Picked: ...
-@deferrable
-@numpy_keywords  # type: ignore[misc]
+@deferrable  # type: ignore[misc]
+@numpy_keywords
 def max(
     input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None, out: Any = None
 ) -> Tensor | Picked:
@@ -234,8 +234,8 @@ def min(input: Tensor, other: Tensor = ..., *, out: Out = None) -> Tensor: ...
 def min(
     input: Tensor, dim: int, keepdim: bool = False, *, out: Sequence[Tensor] | None = None
 ) -> Picked: ...
-@deferrable
-@numpy_keywords  # type: ignore[misc]
+@deferrable  # type: ignore[misc]
+@numpy_keywords
 def min(
     input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None, out: Any = None
 ) -> Tensor | Picked:

@@ -41,7 +41,7 @@ def seconds_of_steps(program, arrays, rounds):
     for row in clock:
         for n, part in enumerate(parts):
             row[n] = time.perf_counter()
-            part(arrays, [])
+            part(arrays, [], 0)
         row[-1] = time.perf_counter()
     seconds = np.diff(clock).min(0)
     # The quickest step, if it is all but empty, shows what timing one costs.

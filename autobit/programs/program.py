@@ -127,7 +127,7 @@ class Instance:
             if done and done[-1]:
                 raise RuntimeError("a program was interrupted just as one of its checks failed")
             while (number := len(done)) < len(parts):
-                parts[number](arrays, done)
+                parts[number](arrays, done, number)
         except Exception as error:
             is_undone = self._first_steps[number] < self._backup.reach
             if is_undone and undo:
@@ -160,17 +160,20 @@ class Instance:
         if call.op is CALLBACK and not inputs and all(ref.buffer.is_temporary for ref in outputs):
             cells, function = [views(ref, ()) for ref in outputs], call.params["function"]
 
-            def read_numbers(arrays: Arrays, done: list[int]) -> None:
-                for cell, number in zip(cells, function() or ()):
-                    cell[()] = float(number)
-                done.append(0)
+            def read_numbers(arrays: Arrays, done: list[int], number: int) -> None:
+                for cell, value in zip(cells, function() or ()):
+                    cell[()] = float(value)
+                if not done[number:]:
+                    done += (0,)
 
             return read_numbers
 
-        def run_eagerly(arrays: Arrays, done: list[int]) -> None:
+        def run_eagerly(arrays: Arrays, done: list[int], number: int) -> None:
             tensors = {ref: wrap(views(ref, arrays), ref.bits) for ref in step.refs}
-            eager_kernel.run(call, inputs, outputs, tensors)
-            done.append(0)
+            if not done[number:]:
+                eager_kernel.run(call, inputs, outputs, tensors)
+            if not done[number:]:
+                done += (0,)
 
         return run_eagerly
 

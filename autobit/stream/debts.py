@@ -16,13 +16,14 @@ from autobit.programs.backup import Stopped
 from autobit.stream.causes import Cause, note, tallies
 from autobit.stream.dry_run import DryRun
 from autobit.stream.entries import Entry
-from autobit.stream.handover import Handover
+from autobit.stream.handover import Handover, handover_at, trim_older_tapes
 from autobit.stream.pieces import Piece, Work
+from autobit.stream.signals import undisturbed
 from autobit.stream.trace import CLOSING, DEFERRING, Trace, lock
+from autobit.stream.tree import Step
 from autobit.tape.stages import STAGES
 from autobit.tensor import Tensor
 
-_MOST_HANDOVERS = 16
 _OWED = frozenset(["_array", "_storage", "_node", "_base", "_base_node"])
 _NONES = repeat(None)
 
@@ -35,6 +36,11 @@ def _owed_field(tensor: Tensor, name: str) -> Any:
 
 # Not before some tensor needs it: in Python 3.11 it slows the reading of every field.
 Tensor.__getattr__ = _owed_field  # type: ignore[attr-defined]
+
+
+@undisturbed
+def _flags_at(step: Step) -> list[bool]:
+    return [x.requires_grad for x in DryRun(step).result_twins]
 
 
 class Lost:
@@ -74,7 +80,7 @@ class Debt:
             return True
         if step.entry.has_changed_flags:
             if step.entry.flags_here is None:
-                step.entry.flags_here = [x.requires_grad for x in DryRun(step).result_twins]
+                step.entry.flags_here = _flags_at(step)
             return step.entry.flags_here[place]
         while step.parent.result_count > place:
             step = step.parent
@@ -88,31 +94,33 @@ class Debt:
             for feed in entry.feeds if self.trace.state == DEFERRING else ():
                 feed(self.trace)
 
-    def flush(self) -> bool:
-        """Run the pending calls, and go on deferring; False if the last one fails on its values.
+    def flush(self) -> None:
+        """Run the pending calls, and go on deferring.
 
-        The trace then stands before that call, and is closing.
+        If the last one fails on its values, the trace stands before that call, and is closing.
         """
         trace = self.trace
         with lock:
             if trace.state != DEFERRING:
-                return True
+                return
             trace.state, step = CLOSING, trace.step
             if tallies and step.entry and step.entry.may_fail and step.key[0] not in STAGES:
                 note(Cause.CHECK, step.key[0])
             self._run(True)
             if trace.state == CLOSING and trace.step is step:
                 trace.state = DEFERRING
-            return trace.step is step
 
-    def values_of(self, tensor: Tensor, *, lends: bool) -> Array:
+    def values_of(self, tensor: Tensor, *, lends: bool) -> Array | None:
         """The array of a tensor that this trace has made. The calls so far must have run."""
-        trace, handover = self.trace, self._survivors()[1]
-        form = next(x for x in handover.forms if x.place == tensor._place)
+        trace, place = self.trace, tensor._place
+        inputs, arrays, handover = trace.inputs, trace.arrays, self._survivors()[1]
+        if trace.debt is not self:
+            return None
+        form = next(x for x in handover.forms if x.place == place)
         if type(form.source) is int:
-            whole, root = trace.inputs[form.source].array, trace.inputs[form.source].storage.root
+            whole, root = inputs[form.source].array, inputs[form.source].storage.root
         else:
-            whole = root = trace.arrays[form.source]
+            whole = root = arrays[form.source]
         if lends:
             trace.borrowed = ()
             lend(root)
@@ -133,9 +141,17 @@ class Debt:
         tensors, handover = found
         if goes_on:
             return handover.give_all(trace, tensors)
-        tape = (handover.give or handover.write_give())(trace, tensors)
-        if tape is not None and trace.passengers:
-            tape.take_passengers()
+        try:
+            tape = (handover.give or handover.write_give())(trace, tensors)
+        except LookupError:
+            if trace.debt is self:
+                raise
+            return None
+        if tape is not None:
+            if trace.passengers:
+                tape.take_passengers()
+            if tape.memories:
+                trim_older_tapes(tape)
         for piece, instance, arrays in trace.borrowed:
             if handover.needed.isdisjoint(arrays) and piece.instance is instance:
                 piece.spare = arrays
@@ -146,30 +162,24 @@ class Debt:
         step: Any = self.trace.step
         tensors = [*map(call, self.trace.results)]
         dead = bytes(map(is_, tensors, _NONES))[: step.result_count]
-        handovers = step.entry.handovers
-        if (handover := handovers.get(dead)) is None:
-            if len(handovers) >= _MOST_HANDOVERS:
-                handovers.clear()
-            handover = handovers[dead] = Handover(step, [n for n, x in enumerate(dead) if not x])
-        return tensors, handover
+        return tensors, step.entry.handovers.get(dead) or handover_at(step, dead)
 
     def _run(self, fused: bool) -> tuple[list[Any], Handover] | None:
         trace = self.trace
         step: Any = trace.step
         if not step.depth:
             return None
-        found = self._survivors()
+        found, entry = self._survivors(), step.entry
         if trace.flushed == step.depth:
             return found
-        entry, work = step.entry, self.work
-        if work is None:
-            piece, handover = entry.piece, found[1]
-            if piece is None or piece.after != trace.flushed:
-                piece = entry.piece = Piece(step, trace.flushed)
-            work = piece.start(trace, handover) if fused else None
-            trace.was_fused = work is not None or not piece.calls
-            if work is None and not entry.may_fail:
-                work = piece.start_plainly(trace, handover.needed)
+        if (work := self.work) is None:
+            try:
+                work = self._started(step, found[1], fused)
+            except LookupError:
+                if trace.debt is self:
+                    raise
+            if trace.debt is not self:  # a signal's handler has done it all
+                return None
             self.work = work
         try:
             if work is not None:
@@ -187,6 +197,17 @@ class Debt:
         trace.arrays |= work.filled
         trace.flushed, self.work = step.depth, None
         return found
+
+    def _started(self, step: Any, handover: Handover, fused: bool) -> Work | None:
+        """None for a call that must be made again, plainly."""
+        trace, entry = self.trace, step.entry
+        if (piece := entry.piece) is None or piece.after != trace.flushed:
+            piece = entry.piece = Piece(step, trace.flushed)
+        work = piece.start(trace, handover) if fused else None
+        trace.was_fused = work is not None or not piece.calls
+        if work is None and not entry.may_fail:
+            return piece.start_plainly(trace, handover.needed)
+        return work
 
     def _give_up(self, error: Exception) -> None:
         trace, lost = self.trace, Lost(error)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -12,6 +13,7 @@ from autobit.core.storage import Storage
 from autobit.ir.statements import Buffer
 from autobit.stream.dry_run import DryRun
 from autobit.stream.entries import HISTORY, LEAF_NODE, NOTHING, Form
+from autobit.stream.signals import undisturbed
 from autobit.stream.trace import Trace
 from autobit.stream.tree import Step
 from autobit.stream.unbuilt import UnbuiltTape
@@ -25,9 +27,14 @@ _NAMES = {
 }  # fmt: skip
 
 
+_MOST_HANDOVERS, _TAPES_TO_WAIT = 16, 4
+_tapes: deque[weakref.ref[UnbuiltTape]] = deque()  # the latest that have saved anything
+
+
 class Handover:
     """Found by a dry run. Bases come before their views."""
 
+    @undisturbed
     def __init__(self, step: Step, alive: Iterable[int]) -> None:
         self._step, self._run = step, (run := DryRun(step))
         # From a trace and its results. It gives every tensor its fields, and so pays the debt.
@@ -106,6 +113,7 @@ class Handover:
         self.give = self._giver(keeps_all=False)
         return self.give
 
+    @undisturbed
     def give_all(self, trace: Trace, tensors: list[Any]) -> DryRun | None:
         """`give`, and build the tape too. The tensors stay known to the trace, which goes on."""
         inputs = trace.inputs
@@ -183,6 +191,28 @@ class Handover:
         add("if debt is None or trace.debt is not debt: return None")
         source.lines += [*stores, "trace.debt = None", "return tape"]
         return source.function()
+
+
+def handover_at(step: Any, dead: bytes) -> Handover:
+    """`dead` has a byte for each result, which is 1 if Python has dropped it."""
+    handovers = step.entry.handovers
+    if (handover := handovers.get(dead)) is None:
+        if len(handovers) >= _MOST_HANDOVERS:
+            handovers.clear()
+        handover = handovers[dead] = Handover(step, [n for n, x in enumerate(dead) if not x])
+    return handover
+
+
+def trim_older_tapes(newest: UnbuiltTape) -> None:
+    """Free what only dropped tensors had saved, or a list of losses would keep it for each step."""
+    _tapes.append(weakref.ref(newest))
+    if len(_tapes) < _TAPES_TO_WAIT:
+        return
+    tape = _tapes.popleft()()
+    if tape is not None and (places := tape.places_in_use()) is not None:
+        dead = bytes([n not in places for n in range(tape.step.result_count)])
+        handover = handover_at(tape.step, dead)
+        tape.keep_only({*handover.saved_buffers, *handover.saved_inputs})
 
 
 def _leaf_of(tensor: Tensor) -> Leaf:

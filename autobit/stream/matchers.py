@@ -228,13 +228,13 @@ class _Writer:
         add("trace.results += made")
         add(f"trace.step = {name(self.step)}")
         if entry.may_fail:
-            add("if not trace.run_pending(): return FAILED")
+            add(f"if not trace.run_pending({name(self.step)}): return FAILED")
         for n, count in entry.writes:
             add(f"inputs[{name(n)}][2].version += {count}")
         if entry.gains_history is not None:
             add(f"trace.take_input({entry.gains_history}, hides_node=True)")
         if entry.runs_at_once and not entry.may_fail:
-            add("trace.run_pending()")
+            add(f"trace.run_pending({name(self.step)})")
         add("return result")
         return self.source.function()
 

@@ -21,6 +21,7 @@ from autobit.ir.statements import Buffer, Call, Ref
 from autobit.programs.program import Aliased, Instance, Program
 from autobit.stream.handover import Handover
 from autobit.stream.recording import moved, refs_in
+from autobit.stream.signals import undisturbed
 from autobit.stream.trace import Trace
 from autobit.stream.tree import Step
 
@@ -107,6 +108,7 @@ class Piece:
         add(f"return new(Work, ({finish}, filled))")
         return source.function()
 
+    @undisturbed
     def _compile(self, handover: Handover) -> None:
         covers = self._covers | handover.needed
         is_enough = self._start is not None and all(
@@ -157,6 +159,7 @@ def _kept(key: Any, instance: Instance) -> Instance:
     return instance
 
 
+@undisturbed
 def _interpret(left: list[Call], arrays: dict[Buffer, Array], needed: Collection[Buffer]) -> None:
     """Run and remove calls, the last first."""
     last_use: dict[Buffer, Call] = {x.buffer: call for call in left[::-1] for x in refs_in(call)}

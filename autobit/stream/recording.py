@@ -14,6 +14,7 @@ from autobit.dispatch import Op, Operands, Params
 from autobit.ir.statements import Buffer, Call, Ref
 from autobit.programs.recorder import Recorder
 from autobit.stream.entries import Entry, InputForm, Place, Template, holds_tensors
+from autobit.stream.signals import undisturbed
 from autobit.stream.trace import TANGLED, VIEW, Trace
 from autobit.stream.tree import Step
 from autobit.tape.views import node_of
@@ -55,6 +56,7 @@ class EntryRecorder(Recorder):
         return result
 
 
+@undisturbed
 def record(
     trace: Trace, step: Step, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]
 ) -> Any:

@@ -168,9 +168,11 @@ class Trace:
                 del self.roots[root]
             del inputs[index]
 
-    def run_pending(self) -> bool:
-        """See `Debt.flush`."""
-        return (debt := self.debt) is None or debt.flush()
+    def run_pending(self, step: Step) -> bool:
+        """Up to this step, at which it stands. False if that call fails on its values."""
+        if (debt := self.debt) is not None:
+            debt.flush()
+        return self.step is step
 
     def take_results(self, result: Any, args: Any) -> list[Tensor]:
         """After a call has really run: give its new tensors their places, and return them."""

@@ -11,6 +11,7 @@ from autobit.stream.causes import Cause, note
 from autobit.stream.dry_run import DryRun
 from autobit.stream.entries import Form
 from autobit.stream.links import Link
+from autobit.stream.signals import undisturbed
 from autobit.stream.trace import lock
 from autobit.stream.tree import Step
 from autobit.tape.custom import FunctionCtx
@@ -26,6 +27,7 @@ class UnbuiltTape:
         "__weakref__",
         "built",
         "forms",
+        "linked",
         "memories",
         "nodes",
         "passengers",
@@ -52,6 +54,7 @@ class UnbuiltTape:
         self.step, self.forms, self.turn = step, forms, next_turn()
         self.tensors, self.memories, self.nodes = tensors, memories, nodes
         self.saved_inputs, self.passengers = saved_inputs, passengers
+        self.linked: tuple[int, ...] = ()  # the positions that later tapes may lead to
         self.built: dict[int, tuple[Node | None, object]] | None = None
 
     def take_passengers(self) -> None:
@@ -65,7 +68,24 @@ class UnbuiltTape:
 
     def link_to(self, tensor: Tensor) -> Link | None:
         """What a later trace can take for the tensor's node, if it has one."""
-        return Link(tensor, self, tensor._place) if self.requires_grad(tensor) else None
+        if not self.requires_grad(tensor):
+            return None
+        if tensor._place not in self.linked:
+            self.linked += (tensor._place,)
+        return Link(tensor, self, tensor._place)
+
+    def places_in_use(self) -> set[int | None] | None:
+        """Of the results that can still lead to the tape; None if it is past trimming."""
+        used = {n for n, known in self.tensors.items() if n >= 0 and known() is not None}
+        used.update(n for n in self.linked if n >= 0)
+        bases = {self.forms[n].base for n in used}
+        if self.built is not None or any(self.forms[n].place is None for n in used - bases):
+            return None
+        return {self.forms[n].place for n in used}
+
+    def keep_only(self, needed: set[Any]) -> None:
+        self.memories = {key: x for key, x in self.memories.items() if key in needed}
+        self.saved_inputs = {n: x for n, x in self.saved_inputs.items() if n in needed}
 
     def node_at(self, position: int) -> Any:
         self.complete(None)
@@ -80,6 +100,7 @@ class UnbuiltTape:
                 self.build()
             self._hand_out()
 
+    @undisturbed
     def build(self) -> DryRun:
         memories = {key: x[:2] for key, x in self.memories.items()}
         then = [

@@ -144,6 +144,7 @@ def in_stages(
         function, roots = _next, outcome.state
         if current.pulse.stream is not stream:
             return plainly(_rest, roots, given)
+    del roots, given, arguments  # or the state of the walk would count as still in use
     if not retains:
         stream.pause_here()
     return outcome

@@ -11,8 +11,9 @@ from autobit.ir.statements import Statement
 from autobit.ir.steps import MemoryPlan, Step
 
 Arrays = tuple[Array, ...]
-# Some steps of a run. Once they are done, it adds a 0 to the list.
-Part = Callable[[Arrays, list[int]], None]
+# Some steps of a run. It gets a list with a 0 for each part that is done, and its own number.
+# It runs and adds its 0, unless a signal's handler has been quicker.
+Part = Callable[[Arrays, list[int], int], None]
 
 
 class Executable(Protocol):

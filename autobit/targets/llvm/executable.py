@@ -72,12 +72,14 @@ class CpuExecutable:
 
         jobs = jobs_from(first)
 
-        def run_kernels(arrays: Arrays, done: list[int]) -> None:
+        def run_kernels(arrays: Arrays, done: list[int], number: int) -> None:
             threaded = tuner is not None and tuner.threaded
             if threaded:
                 pool.wake(workers)
-            # No Python runs between the kernels and the note, so Ctrl-C cannot part them.
-            done.extend(map(launch, (jobs[threaded],), (arrays,)))
+            # No call parts the test, the kernels and the note, so no signal can.
+            launching = map(launch, (jobs[threaded],), (arrays,))
+            if not done[number:]:
+                done.extend(launching)
             start = first
             while ran := done[-1]:
                 start += ran

@@ -36,7 +36,7 @@ _SAMPLES = {dtypes.float32: 2, dtypes.complex64: 1, dtypes.int8: 1, dtypes.bool:
 
 @contextmanager
 def deferring_set_to(setting: str) -> Iterator[None]:
-    """A block under this value of `AUTOBIT_DEFER`, with a stream that is awake and knows nothing."""
+    """A block under this value of `AUTOBIT_DEFER`, with the stream awake and knowing nothing."""
     before = deferring.Settings.defer
     try:
         deferring.Settings.defer = setting

@@ -77,7 +77,7 @@ def a_write_reaches_an_array_when_the_call_returns(see):
     x, total = draw(3), torch.from_numpy(array)
     for _ in STEPS:
         total += x.sin()
-        see(array)
+        see(array, total.sum().item())
 
 
 def _lent_late(lend):

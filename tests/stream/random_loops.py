@@ -1,9 +1,12 @@
 """Seeded random training loops, in which surprises arrive late."""
 
+import contextlib
 import functools
 import random
+import re
 import textwrap
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 
@@ -15,6 +18,26 @@ from .observing import observe
 # The steps that a setting needs to defer a loop, and those after them in which surprises come.
 WARM_STEPS, LATE_STEPS = {"always": 6, "auto": 60}, 10
 STATE = ["buffer", "row", "mean", "state", "shared", "total", "data"]
+# Some runs have these limits of the stream's, so that a short loop meets what they bring about.
+LOW_LIMITS = {
+    "cursor._MOST_STEPS": 60,
+    "policy._LONGEST_TRACE": 9,
+    "policy._MOST_BYTES": 200,
+    "policy._SHORTEST_CYCLE": 2,
+    "numbers._MOST_SIZES": 1,
+    "debts._MOST_HANDOVERS": 1,
+    "recording._LARGEST_COPY": 40,
+    "policy._RIPE": 2,
+    "policy._MOST_MISFORTUNE": 1,
+    "policy._REST": 3,
+    "policy._FIRST_ALLOWANCE": 60,
+    "policy._SLEEP_FOR_EACH_CALL": 1,
+    "policy._MOST_JOINS": 1,
+}
+# Most loops do without these in their steady part, since they keep backward from being deferred.
+DISRUPTIVE = re.compile(
+    r"\.data|halve|Doubling|retain_grad|checkpoint|grad_fn|_version|squeeze_|out=|> 0\]|create_graph"
+)
 INSIDE = -1  # the position of a surprise that comes when a hook or a Function calls `inside()`
 PARAMETERS = ["w", "u", "bias", "gain"]
 
@@ -38,6 +61,7 @@ class Loop(NamedTuple):
     lines: tuple
     steps: int
     surprises: tuple = ()
+    low_limits: tuple = ()
 
     def __call__(self, see):
         names = {**parts.NAMES, "see": see}
@@ -87,6 +111,7 @@ class Loop(NamedTuple):
             body.append(line)
         setup = [line for line in self.setup if line != parts.SETUP]
         loop = f"for step in range({self.steps}):"
+        setup += [f"# {name} = {LOW_LIMITS[name]}" for name in self.low_limits]
         return "\n".join([*setup, loop, textwrap.indent("\n".join(body), "    ")])
 
     def is_sound(self):
@@ -118,7 +143,7 @@ class Author:
     def loop(self):
         """Lines are added one by one, and stay if the loop is still sound."""
         choose, chance = self.random.choice, self.random.random
-        dtype = choose(["float64", "float64", "complex128"])
+        dtype, is_smooth = choose(["float64", "float64", "complex128"]), chance() < 0.7
         setup = f"dtype = torch.{dtype}", parts.SETUP, self.line(parts.OPTIMIZERS)
         sections = {
             "body": [self.line(parts.BATCHES), self.line(parts.LABELS)],
@@ -133,6 +158,8 @@ class Author:
             return Loop(setup, tuple(line for x in sections.values() for line in x), 3)
 
         def add(section, line, replaces=False):
+            if is_smooth and section != "update" and DISRUPTIVE.search(line):
+                return False
             before = sections[section]
             sections[section] = [line] if replaces else [*before, line]
             if not (is_sound := whole().is_sound()):
@@ -182,7 +209,8 @@ class Author:
             template = choose(parts.WRAPPERS if self.random.random() < 0.15 else parts.SURPRISES)
             steps = choose([once, once, often, range(1, end)])
             surprises.append(self.surprise(loop, template, steps))
-        return loop._replace(steps=end, surprises=tuple(surprises))
+        limits = self.random.sample([*LOW_LIMITS], choose([0, 0, 2, 6]))
+        return loop._replace(steps=end, surprises=tuple(surprises), low_limits=tuple(limits))
 
     def surprised_once(self, loop, template):
         step = WARM_STEPS["always"]
@@ -192,7 +220,10 @@ class Author:
 
 def disagreement(loop, setting):
     """How a loop differs from eager mode, if it does; and the ops that ran fused."""
-    (wanted, _), (got, fused) = observe(loop, "never"), observe(loop, setting)
+    with contextlib.ExitStack() as patches:
+        for name in loop.low_limits:
+            patches.enter_context(mock.patch(f"autobit.stream.{name}", LOW_LIMITS[name]))
+        (wanted, _), (got, fused) = observe(loop, "never"), observe(loop, setting)
     return got.difference(wanted), fused
 
 
@@ -209,6 +240,9 @@ def shrunk(loop, setting):
     for surprise in loop.surprises:
         others = tuple(x for x in loop.surprises if x is not surprise)
         loop = kept_if_it_fails(loop._replace(surprises=others))
+    for name in loop.low_limits:
+        others = tuple(x for x in loop.low_limits if x != name)
+        loop = kept_if_it_fails(loop._replace(low_limits=others))
     for n in reversed(range(len(loop.lines))):
         loop = kept_if_it_fails(without_line(n))
     return loop

@@ -73,8 +73,10 @@ def test_a_kept_loss_holds_no_activation(keep, activation):
     def steps(count):
         for _ in range(count):
             optimizer.zero_grad()
-            loss = activation(model(torch.randn(ROWS, 4))).square().mean()
+            y = activation(model(torch.randn(ROWS, 4)))
+            loss, metric = y.square().mean(), y.softmax(1)  # backward does not free the second
             loss.backward()
+            assert metric.requires_grad
             optimizer.step()
             keep(kept, loss)
 

@@ -297,7 +297,8 @@ OUTSIDE = [
     "{new} = {a} * (1 / (2 + step))",
     "{new} = {a} + step % 3",
     "{new} = torch.add({a}, {b}, alpha=0.5 ** (step / 9))",
-    "{new} = ({a}.abs() + 0.5) ** (1 + step / 100) * {v}",
+    # The backward of a power has other nodes once its exponent is an input; see test_hazards.py.
+    "{new} = ({a}.detach().abs() + 0.5) ** (1 + step / 100) * {b}",
     "{new} = {a} * shared",
     "{new} = {a} + shared; shared_array[:] = draw(4)",
     "shared_array[0] = step % 5 / 8",

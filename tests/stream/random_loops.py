@@ -223,6 +223,9 @@ def disagreement(loop, setting):
     with contextlib.ExitStack() as patches:
         for name in loop.low_limits:
             patches.enter_context(mock.patch(f"autobit.stream.{name}", LOW_LIMITS[name]))
+        if "recording._LARGEST_COPY" in loop.low_limits:
+            # The same keys then stand for other programs.
+            patches.enter_context(mock.patch("autobit.stream.pieces._programs", {}))
         (wanted, _), (got, fused) = observe(loop, "never"), observe(loop, setting)
     return got.difference(wanted), fused
 

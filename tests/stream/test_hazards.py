@@ -44,7 +44,7 @@ def errors_seen(see):
     try:
         yield
         see("no error")
-    except (RuntimeError, IndexError, ValueError) as error:
+    except (RuntimeError, IndexError, OverflowError, ValueError) as error:
         see(error)
 
 
@@ -308,6 +308,26 @@ def the_default_dtype_changes_before_a_tape_is_built(see):
         (loss := (w * (counts / 3)).sum() + F.normalize(w, dim=0).sum() * counts.sqrt()[2]).item()
     with_default_dtype(torch.float64, loss.backward)
     see(w)
+
+
+# Numbers that change.
+
+
+@program
+def an_exponent_reaches_special_values(see):
+    x = torch.tensor([0, -1, 2, 0.25], dtype=torch.float64, requires_grad=True)
+    for exponent in 1.5, 2.5, 3.5, 4.5, 0.0, 1.0, 2.0, 0.5, -1.0, 1e300:
+        (slope,) = torch.autograd.grad((y := x**exponent).sum(), x, create_graph=True)
+        see(*map(values_of, (y, slope, *torch.autograd.grad((slope * x).sum(), x))))
+
+
+@program
+def an_integer_goes_bad(see):
+    counts = torch.arange(4)
+    for number in 1, 2, 3, 4, 5, 6, 0, -1, 2**62, 2**70:
+        for op in torch.pow, torch.floor_divide, torch.add:
+            with errors_seen(see):
+                see(values_of(op(counts, number)))
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

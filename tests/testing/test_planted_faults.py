@@ -177,7 +177,7 @@ def test_generated_loop_that_differs_from_numpy():
     op = Pointwise(
         "planted", lambda x: x + x if isinstance(x, Symbol) else x * x, ANY, lambda x: 2 * x
     )
-    assert failures(square_info(op, eager_in=())) == {"generated_loops", "compiled"}
+    assert failures(square_info(op, eager_in=())) == {"generated_loops", "compiled", "deferred"}
 
 
 def test_backward_with_a_missing_conjugate():
@@ -269,7 +269,8 @@ def test_backward_that_is_wrong_for_one_input_alone():
 
 def test_tensor_that_is_saved_behind_the_version_counter():
     op = Op("planted", lambda x, *, kept: x * x, [lambda grad, kept: grad * 2 * kept.conj()])
-    assert failures(square_info(lambda x: op(x, kept=x), loops_in_vmap=True)) == {"saved_tensors"}
+    info = square_info(lambda x: op(x, kept=x), loops_in_vmap=True)
+    assert failures(info) == {"saved_tensors", "deferred"}
 
 
 def test_result_that_is_cut_off_from_the_tape():

@@ -36,7 +36,8 @@ LOW_LIMITS = {
 }
 # Most loops do without these in their steady part, since they keep backward from being deferred.
 DISRUPTIVE = re.compile(
-    r"\.data|halve|Doubling|retain_grad|checkpoint|grad_fn|_version|squeeze_|out=|> 0\]|create_graph"
+    r"\.data|halve|Doubling|retain_grad|checkpoint|grad_fn|_version|squeeze_|out=|> 0\]"
+    r"|create_graph"
 )
 INSIDE = -1  # the position of a surprise that comes when a hook or a Function calls `inside()`
 PARAMETERS = ["w", "u", "bias", "gain"]

@@ -183,9 +183,12 @@ def _profiled(y, mean):
 
 
 def _anomaly(y, mean):
-    with warnings.catch_warnings(action="ignore"), pytest.raises(RuntimeError) as caught:
-        with torch.autograd.detect_anomaly():
-            (y * 0).sqrt().sum().backward()
+    with (
+        warnings.catch_warnings(action="ignore"),
+        pytest.raises(RuntimeError) as caught,
+        torch.autograd.detect_anomaly(),
+    ):
+        (y * 0).sqrt().sum().backward()
     return str(caught.value).splitlines()[0]
 
 
@@ -355,7 +358,7 @@ def test_an_error_while_a_piece_runs_leaves_no_stale_value(monkeypatch):
                     y.tolist()
         for lost in y, total:
             assert isinstance(lost._trace, debts.Lost)
-            with pytest.raises(RuntimeError, match="no values.*no room"):
+            with pytest.raises(RuntimeError, match=r"no values.*no room"):
                 lost.tolist()
             with pytest.raises(RuntimeError, match="no values"):
                 (lost + 1).tolist()
@@ -404,7 +407,12 @@ def test_a_thread_that_watches_the_weights_sees_only_whole_steps():
 
 @pytest.mark.parametrize(
     ("value", "expected"),
-    [("", "auto"), ("always", "always"), ("never", "never"), ("0", "set it to auto, always or never")],
+    [
+        ("", "auto"),
+        ("always", "always"),
+        ("never", "never"),
+        ("0", "set it to auto, always or never"),
+    ],
 )
 def test_the_environment_variable(value, expected, monkeypatch):
     monkeypatch.setenv("AUTOBIT_DEFER", value)

@@ -407,14 +407,22 @@ class Stream:
         return None
 
     def has_made(self, tensor: Tensor) -> bool:
-        return tensor._trace is self.trace and tensor._place >= 0
+        trace = self.trace
+        return tensor._trace is trace and tensor._place >= 0 and trace.state < CLOSING
+
+    def change_fields(self, function: Function, tensor: Tensor) -> Any:
+        """Such a call can wait only in the trace that has made the tensor, so it cuts none."""
+        if not self.has_made(tensor):
+            return self.plainly(function, (tensor,), _NO_KEYWORDS)
+        admits = partial(self.has_made, tensor)
+        return self.call(function, (tensor,), _NO_KEYWORDS, self.plainly, admits)
 
     def make_leaf(self, function: Function, tensor: Tensor) -> None:
         """Have `function` make a leaf of a tensor that the trace has made."""
         if not self.trace.step.has_tape:
             self.plainly(function, (tensor,), _NO_KEYWORDS)
             return
-        self.call(function, (tensor,), _NO_KEYWORDS, self.plainly)
+        self.change_fields(function, tensor)
         if tensor._trace is self.trace:
             self.trace.made_leaves += (tensor,)
 

@@ -75,6 +75,7 @@ class Form(NamedTuple):
     base: int | None  # a position among the forms, or the place of an input
     tape: int
     requires_grad: bool
+    is_stale: bool  # a view whose node is older than its base's
 
     def on(self, array: Array) -> Array:
         return array if self.offset is None else self.layout.over(memory_of(array), self.offset)

@@ -64,6 +64,7 @@ class Handover:
     def _add(self, twin: Tensor) -> int:
         if id(twin) in self._positions:
             return self._positions[id(twin)]
+        is_stale = twin._base is not None and twin._base_node is not twin._base._node
         run, storage, node = self._run, twin._storage, node_of(twin)
         base = None if twin._base is None else self._add(twin._base)
         ref = run.ref_of(twin)
@@ -84,7 +85,8 @@ class Handover:
         offset = None if twin._array is whole else ref.offset
         place = self._places.get(id(twin))
         self._positions[id(twin)] = len(self.forms)
-        self.forms.append(Form(place, twin._layout, source, offset, base, tape, node is not None))
+        flags = node is not None, is_stale
+        self.forms.append(Form(place, twin._layout, source, offset, base, tape, *flags))
         return len(self.forms) - 1
 
     def _follow_tape(self, twins: list[Tensor]) -> None:
@@ -140,7 +142,7 @@ class Handover:
             add(f"{x}.version, {x}.inference = {version}, {inference}")
         stores, held, nodes = [], [], []
         for n, form in enumerate(self.forms):
-            place, layout, origin, offset, base, tape, _ = form
+            place, layout, origin, offset, base, tape, *_ = form
             is_dropped = place is None
             add(
                 f"t{n} = without_fields({name(layout)})"

@@ -213,7 +213,10 @@ class Trace:
         """Close if a use of these tensors from outside could tell that calls were deferred."""
         if self.state == CLOSED:
             return
-        if written is not None and self.involves(written):
+        recorder = self.recorder
+        if written is not None and (
+            self.involves(written) or (recorder and recorder.knows(written._storage.root))
+        ):
             self.close(Cause.WRITE)
         elif (debt := self.debt) is not None:
             for x in read:

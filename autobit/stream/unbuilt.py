@@ -72,6 +72,8 @@ class UnbuiltTape:
             return None
         if tensor._place not in self.linked:
             self.linked += (tensor._place,)
+        if tensor._place >= 0 and self.forms[tensor._place].is_stale:
+            return None  # the caller asks for the node itself
         return Link(tensor, self, tensor._place)
 
     def places_in_use(self) -> set[int | None] | None:

@@ -162,6 +162,9 @@ def _finished(walk: engine.Walk) -> engine.Walk:
 def _backward(walk: Any, tensors: Tensors, start: tuple[Any, ...]) -> None:
     if walk is NotImplemented:
         walk = _finished(_walk_from("backward", tensors, *start))
+    elif walk.targets:
+        # The stream may have built the walk, and then on twins of the tensors.
+        walk.targets = dict(_targets("backward", start[1]))
     owners = walk.targets
     owner_of = (lambda n: owners.get(n, engine.retainer_of(n))) if owners else engine.owner_of
     _fill_grads(walk.found, owner_of, walk.seeds, walk.records)

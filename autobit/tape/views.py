@@ -13,7 +13,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from autobit.core.base import TensorBase, offset_of
-from autobit.core.deferring import as_one_call
+from autobit.core.deferring import before_change
+from autobit.core.modes import current
 from autobit.tape.nodes import Grads, Leaf, Node, Parents, RefusingNode, set_history
 
 if TYPE_CHECKING:
@@ -58,7 +59,9 @@ def _forget_base(view: Tensor) -> Tensor:
 
 def as_own(view: Tensor) -> Tensor:
     """A view of new memory that nothing else holds, as a tensor that is no view."""
-    return _forget_base(view) if view._trace is None else as_one_call(_forget_base, view)
+    if view._trace is not None and (stream := current.pulse.stream) is not None:
+        return stream.change_fields(_forget_base, view)
+    return _forget_base(view)
 
 
 def base_of(tensor: TensorBase) -> Tensor | None:
@@ -72,8 +75,19 @@ def node_of(tensor: TensorBase) -> Node | None:
     """The tensor's node, brought up to date if it is a view."""
     base = tensor._base
     if base is not None and tensor._base_node is not base._node and base_of(tensor) is not None:
+        if tensor._trace is not None and current.pulse.passengers is None:
+            before_change(tensor)  # a dry run would make the node at another turn
         _catch_up(tensor, base)
     return tensor._node
+
+
+def has_node(tensor: TensorBase) -> bool:
+    """Without making that of a view, whose turn decides the order of a backward pass."""
+    base, seen = tensor._base, tensor._base_node
+    if base is None or seen is base._node or base_of(tensor) is None or type(seen) is Sealed:
+        return tensor._node is not None
+    follows_base = tensor._node is None or _written(seen, base._node)
+    return (base if follows_base else tensor)._node is not None
 
 
 def _catch_up(view: TensorBase, base: TensorBase) -> None:

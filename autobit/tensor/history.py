@@ -18,7 +18,7 @@ from autobit.core.storage import Storage
 from autobit.tape import backward
 from autobit.tape.nodes import Leaf, Node, set_grad
 from autobit.tape.stages import attach_hooks
-from autobit.tape.views import check_recordable_write, node_of
+from autobit.tape.views import check_recordable_write, has_node, node_of
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -153,7 +153,7 @@ class Methods(TensorBase):
         """Whether ops on this tensor are recorded."""
         if self._trace is not None and (known := self._trace.requires_grad(self)) is not None:
             return known
-        return node_of(self) is not None
+        return has_node(self)
 
     @requires_grad.setter
     def requires_grad(self: Any, value: bool) -> None:

@@ -352,6 +352,24 @@ USERS_CODE = [
     "see(values_of(torch.autograd.grad({a}.real.sum(), {p}, retain_graph=True)[0]))",
 ]
 BODY = [ARITHMETIC, ARITHMETIC, ARITHMETIC, VIEWS, VIEWS, WRITES, WRITES, OUTSIDE, OUTSIDE]
+# Many tensors on the same memory, which are written and looked at.
+_ALIASES = [
+    "{new} = {a}[:]",
+    "{new} = {a}.neg_view()",
+    "{new} = {a}.conj()",
+    "{new} = {a}.T.T",
+    "{new} = {a} + {v}",
+    "{new} = {a}.detach()",
+    "{a}[1:].add_({v})",
+    "{a}[0] = {v}",
+    "{a}.add_({w}[:rows])",
+    "{a}.T[1].zero_()",
+    "see({a}.requires_grad)",
+    "see({a}.is_leaf)",
+    "see({a}[0, 0].item())",
+    "with torch.no_grad():\n    {a}.sin()",
+]
+BODY_OF_ALIASES = [_ALIASES, _ALIASES, _ALIASES, VIEWS, WRITES]
 
 LOSSES = [
     "loss = ({a} + {b}).abs().square().mean() + y.real.sin().mean()",

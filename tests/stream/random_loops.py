@@ -25,7 +25,7 @@ LOW_LIMITS = {
     "policy._MOST_BYTES": 200,
     "policy._SHORTEST_CYCLE": 2,
     "numbers._MOST_SIZES": 1,
-    "debts._MOST_HANDOVERS": 1,
+    "handover._MOST_HANDOVERS": 1,
     "recording._LARGEST_COPY": 40,
     "policy._RIPE": 2,
     "policy._MOST_MISFORTUNE": 1,
@@ -171,7 +171,7 @@ class Author:
             # The carried state keeps its tape until every second step.
             sections["backward"] = ["if step % 2:\n    loss.backward(); state = state.detach()"]
         kinds = (
-            parts.BODY + [parts.READS] * (chance() < 0.5) + [parts.USERS_CODE] * choose([0, 2, 4])
+            choose([parts.BODY, parts.BODY, parts.BODY_OF_ALIASES]) + [parts.READS] * (chance() < 0.5) + [parts.USERS_CODE] * choose([0, 2, 4])
         )
         for _ in range(self.random.randint(4, 12)):
             line, new = self.line(choose(kinds)), f"t{len(self.results)}"

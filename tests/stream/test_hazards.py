@@ -102,6 +102,17 @@ PROGRAMS["weights_go_to_numpy_late"] = _lent_late(torch.Tensor.numpy)
 PROGRAMS["weights_go_through_dlpack_late"] = _lent_late(np.from_dlpack)
 
 
+@program
+def a_thread_takes_an_array_while_a_step_is_recorded(see):
+    w = weights(3)
+    for step in STEPS:
+        y = w.sin()
+        if not step:
+            see(in_thread(lambda y=y: y.detach().numpy()))
+        (y * y).sum().backward()
+    see(w)
+
+
 # Ops that can fail on values.
 
 
@@ -311,6 +322,38 @@ def the_default_dtype_changes_before_a_tape_is_built(see):
         (loss := (w * (counts / 3)).sum() + F.normalize(w, dim=0).sum() * counts.sqrt()[2]).item()
     with_default_dtype(torch.float64, loss.backward)
     see(w)
+
+
+def _asks_about_a_stale_view(ask):
+    """Its node is made when it is first needed, and that decides the order of backward."""
+
+    def asks(see):
+        w, u = weights(3, 3), weights(3)
+        for _ in STEPS:
+            whole, row = (base := w * 2)[:], base[0]
+            ask(row)
+            base[0] = u
+            ask(whole)
+            sum((x + u).sin().sum() for x in (row, whole, base)).backward()
+            see(values_of(w.grad), values_of(u.grad))
+            w.grad = u.grad = None
+
+    return asks
+
+
+for _name, _ask in {
+    "an_op_without_recording": torch.no_grad(torch.sin),
+    "requires_grad": lambda x: x.requires_grad,
+    "grad_fn": lambda x: x.grad_fn,
+}.items():
+    PROGRAMS[f"{_name}_of_a_stale_view"] = _asks_about_a_stale_view(_ask)
+
+
+@program
+def a_trace_is_cut_inside_a_reshape(see):
+    x = torch.zeros(1100, 1000).T  # more bytes than a trace without a tape may hold
+    for _ in STEPS:
+        see((flat := x.reshape(-1))._base is None, (flat + 1)[:2].tolist())
 
 
 # Numbers that change.

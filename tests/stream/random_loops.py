@@ -208,7 +208,7 @@ class Author:
             start = self.random.randrange(WARM_STEPS[setting], end - 4)
             once, often = range(start, start + 1), range(start, start + 4)
             template = choose(parts.WRAPPERS if self.random.random() < 0.15 else parts.SURPRISES)
-            steps = choose([once, once, often, range(1, end)])
+            steps = choose([once, once, often, range(1, end), range(0, end, 2)])
             surprises.append(self.surprise(loop, template, steps))
         limits = self.random.sample([*LOW_LIMITS], choose([0, 0, 2, 6]))
         return loop._replace(steps=end, surprises=tuple(surprises), low_limits=tuple(limits))

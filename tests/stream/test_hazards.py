@@ -356,6 +356,14 @@ def a_trace_is_cut_inside_a_reshape(see):
         see((flat := x.reshape(-1))._base is None, (flat + 1)[:2].tolist())
 
 
+@program
+def a_result_of_a_closed_trace_becomes_a_leaf(see):
+    w = weights(3)
+    for step in STEPS:
+        weights(step + 1).sin()  # so that this trace is never deferred
+        see(copy.deepcopy(w).requires_grad, w.sum().item(), (w * 2).sum().item())
+
+
 # Numbers that change.
 
 

@@ -366,6 +366,7 @@ _ALIASES = [
     "{a}.T[1].zero_()",
     "see({a}.requires_grad)",
     "see({a}.is_leaf)",
+    "with torch.profiler.profile():\n    {a}.sin()",
     "see({a}[0, 0].item())",
     "with torch.no_grad():\n    {a}.sin()",
 ]

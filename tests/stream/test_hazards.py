@@ -246,6 +246,17 @@ def a_view_of_a_base_that_a_later_trace_writes(see):
 
 
 @program
+def a_view_that_is_stale_when_its_trace_ends(see):
+    w, u = weights(2, 3), weights(3)
+    for _ in STEPS:
+        view = (base := w * 2)[0]
+        base.mul_(u).sum().item()
+        (loss := view.square().sum()).item()
+    loss.backward()
+    see(w, u)
+
+
+@program
 def a_new_hook_is_not_called_for_an_old_backward(see):
     w = weights(3)
     for _ in STEPS:

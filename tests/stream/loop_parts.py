@@ -16,6 +16,7 @@ import numpy as np
 import autobit as torch
 from autobit import nn
 from autobit.autograd import forward_ad
+from autobit.core import deferring
 from autobit.nn import functional as F
 from autobit.utils.checkpoint import checkpoint
 
@@ -155,7 +156,7 @@ def with_default_dtype(dtype, function, *args):
 
 NAMES = {
     "F": F, "copy": copy, "forward_ad": forward_ad, "nn": nn, "np": np, "pickle": pickle,
-    "torch": torch, "halve": halve, "warnings": warnings,
+    "torch": torch, "halve": halve, "deferring": deferring, "warnings": warnings,
 } | {
     x.__name__: x
     for x in (
@@ -544,6 +545,7 @@ SURPRISES = [
     "F.mse_loss({a}.real, {b}.real[:1]); {a}.to(torch.int32)",
     *[line.replace("{new}", "{a}") for line in USERS_CODE if not line.startswith("if")],
 ]
+END_OF_A_TRACE = "deferring.catch_up()"
 # Each is put around a line, which is `line` as code.
 WRAPPERS = [
     "pass",

@@ -21,7 +21,7 @@ STATE = ["buffer", "row", "mean", "state", "shared", "total", "data"]
 # Some runs have these limits of the stream's, so that a short loop meets what they bring about.
 LOW_LIMITS = {
     "cursor._MOST_STEPS": 60,
-    "policy._LONGEST_TRACE": 9,
+    "policy._LONGEST_TRACE": 5,
     "policy._MOST_BYTES": 200,
     "policy._SHORTEST_CYCLE": 2,
     "numbers._MOST_SIZES": 1,
@@ -32,7 +32,7 @@ LOW_LIMITS = {
     "policy._REST": 3,
     "policy._FIRST_ALLOWANCE": 60,
     "policy._SLEEP_FOR_EACH_CALL": 1,
-    "policy._MOST_JOINS": 1,
+    "policy._MOST_JOINS": 0,
 }
 # Most loops do without these in their steady part, since they keep backward from being deferred.
 DISRUPTIVE = re.compile(
@@ -210,6 +210,8 @@ class Author:
             template = choose(parts.WRAPPERS if self.random.random() < 0.15 else parts.SURPRISES)
             steps = choose([once, once, often, range(1, end), range(0, end, 2)])
             surprises.append(self.surprise(loop, template, steps))
+        for _ in range(choose([0, 0, 1, 3])):
+            surprises.append(self.surprise(loop, parts.END_OF_A_TRACE, range(end)))
         limits = self.random.sample([*LOW_LIMITS], choose([0, 0, 2, 6]))
         return loop._replace(steps=end, surprises=tuple(surprises), low_limits=tuple(limits))
 

@@ -265,6 +265,25 @@ def a_new_hook_is_not_called_for_an_old_backward(see):
     see(loss)
 
 
+def _a_hook_ends_the_trace(differentiate):
+    def ends_the_trace(see):
+        w, x, step = weights(3), draw(3), 0
+        w.register_hook(lambda grad: grad.data if step == LAST else None)
+        for step in STEPS:  # noqa: B007
+            found = differentiate((w * x).sin().sum(), w)
+        see(w, found)
+
+    return ends_the_trace
+
+
+for _name, _differentiate in {
+    "backward": lambda loss, w: loss.backward(),
+    "backward_with_inputs": lambda loss, w: loss.backward(inputs=[w]),
+    "grad": torch.autograd.grad,
+}.items():
+    PROGRAMS[f"a_hook_ends_the_trace_in_{_name}"] = _a_hook_ends_the_trace(_differentiate)
+
+
 @program
 def a_second_backward(see):
     w = weights(3)

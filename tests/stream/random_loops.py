@@ -171,7 +171,9 @@ class Author:
             # The carried state keeps its tape until every second step.
             sections["backward"] = ["if step % 2:\n    loss.backward(); state = state.detach()"]
         kinds = (
-            choose([parts.BODY, parts.BODY, parts.BODY_OF_ALIASES]) + [parts.READS] * (chance() < 0.5) + [parts.USERS_CODE] * choose([0, 2, 4])
+            choose([parts.BODY, parts.BODY, parts.BODY_OF_ALIASES])
+            + [parts.READS] * (chance() < 0.5)
+            + [parts.USERS_CODE] * choose([0, 2, 4])
         )
         for _ in range(self.random.randint(4, 12)):
             line, new = self.line(choose(kinds)), f"t{len(self.results)}"

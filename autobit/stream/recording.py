@@ -6,9 +6,11 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
+
 from autobit.core.layout import Array
 from autobit.core.modes import current, interceptors
-from autobit.core.storage import lent, memory_of
+from autobit.core.storage import lent
 from autobit.core.trees import flatten
 from autobit.dispatch import Op, Operands, Params
 from autobit.ir.statements import Buffer, Call, Ref
@@ -191,7 +193,8 @@ def _copy(source: Any, copy: Buffer, trace: Trace) -> None:
     if copy.layout.is_contiguous:
         trace.arrays[copy] = array.copy()
     else:
-        trace.arrays[copy] = copy.layout.over(memory_of(array).copy())
+        trace.arrays[copy] = copy.layout.over(np.empty(copy.layout.span, np.uint8))
+        trace.arrays[copy][...] = array
 
 
 def _clashes(step: Step, inputs: list[InputForm], calls: list[Call]) -> bool:

@@ -61,7 +61,12 @@ def _required_node(op: str, tensor: Tensor) -> Node:
 
 def _on_own_counter(tensor: Tensor, version: int) -> Tensor:
     """An alias whose writes are not counted against `tensor`, nor the other way round."""
-    alias, storage = tensor.detach(), Storage()
+    storage = Storage()
+    is_watched = current.interceptors or current.listeners or current.vmaps
+    if is_watched or tensor._trace is not None or tensor._storage.levels:
+        alias = tensor.detach()
+    else:
+        alias = wrap(tensor._array, tensor._bits, tensor._storage, tensor._layout)
     if alias._trace is not None:
         before_change(alias)
     if tensor._storage.levels:

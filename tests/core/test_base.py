@@ -14,8 +14,9 @@ PACKAGE = Path(autobit.__file__).parent
 MAY_TOUCH_ARRAYS = {
     "they place a layout on memory": "core/base.py transforms/samples.py tensor/history.py",
     "they call kernels": """
-        dispatch.py fallbacks/ stream/ compiler/ library/definition.py ops/pointwise/kind.py
-        ops/copies/conversion.py ops/copies/writes.py ops/products/matmul.py ops/reductions/sums.py
+        dispatch.py fallbacks/ stream/ compiler/ programs/recorder.py library/definition.py
+        ops/pointwise/kind.py ops/copies/conversion.py ops/copies/writes.py ops/products/matmul.py
+        ops/reductions/sums.py
     """,
     "they hand values or an address over": """
         autograd/anomaly/ autograd/gradcheck/ display/ serialization/ tensor/metadata.py testing/

@@ -37,7 +37,8 @@ def settle():
 @pytest.mark.parametrize(("kind", "mode"), [(OneLayer, "eager"), (Convolutions, "whole step")])
 def test_twenty_thousand_steps(kind, mode):
     job = kind(mode)
-    job.run(100)
+    job.run(1)  # it hands the weights to NumPy, which gives the step another form
+    job.run(200)
     settle()
     before = sys.getallocatedblocks()
     job.run(20_000)
@@ -46,17 +47,22 @@ def test_twenty_thousand_steps(kind, mode):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("mode", MODES)
-def test_no_kind_of_step_leaves_anything_behind(mode):
-    jobs = [kind(mode) for kind in JOBS]
+@pytest.mark.parametrize(
+    ("mode", "stance"), [("eager", "force_eager"), *[(mode, "default") for mode in MODES]]
+)
+def test_no_kind_of_step_leaves_anything_behind(mode, stance):
+    with torch.compiler.set_stance(stance):
+        check_nothing_is_left([kind(mode) for kind in JOBS])
 
+
+def check_nothing_is_left(jobs):
     def held_after(steps):
         for job in jobs:
             job.run(steps)
         return settle(), tracemalloc.get_traced_memory()[0]
 
     held_after(4)
-    held_after(12)  # after the last capture, so that all plans exist
+    held_after(120)  # after the last capture and the last fusing, so that all plans exist
     tracemalloc.start()
     try:
         (_, before), (in_cycles, after) = held_after(3), held_after(20)

@@ -46,6 +46,13 @@ def check(name, result, source):
             np.testing.assert_array_equal(found, REFERENCES[name][0](source).astype(found.dtype))
 
 
+@pytest.fixture(autouse=True)
+def eager_for_good():
+    """Ops that may yet be fused get no loops of their own."""
+    with torch.compiler.set_stance("force_eager"):
+        yield
+
+
 @pytest.fixture
 def restore_threads():
     before = torch.get_num_threads()

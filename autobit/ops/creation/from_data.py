@@ -107,7 +107,7 @@ def _shared(data: Any, dtype: dtypes.dtype | None) -> Tensor | None:
     if isinstance(data, np.ndarray):
         if dtype is None and data.dtype in WIDENED:
             return None
-        return None if obstacle_to_sharing(data) else from_numpy(data)
+        return None if obstacle_to_sharing(data) else wrap(borrowed(np.asarray(data)))
     return data if isinstance(data, TensorBase) else None  # type: ignore[return-value]
 
 

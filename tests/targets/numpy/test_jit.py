@@ -29,6 +29,7 @@ SCRIPT = """
 import autobit as T
 from autobit.targets.numpy import sliding_loops
 
+T.compiler.set_stance("force_eager")  # or so small an op would wait to be fused
 total = T.nn.functional.max_pool2d(T.ones(2, 1, 4, 4), 2).sum().item()
 print(total, "compiled" if sliding_loops.pick.stats.cache_misses else "fetched")
 """

@@ -18,7 +18,7 @@ from types import SimpleNamespace
 from typing import Any, ParamSpec, TypeVar
 
 from autobit.core.loading import load_module
-from autobit.core.modes import FIRST_PATIENCE, NEVER, current
+from autobit.core.modes import FIRST_PASSES, FIRST_PATIENCE, NEVER, current
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -89,7 +89,8 @@ def restart() -> None:
     for stream in streams:
         stream.restart()
     hope(is_allowed())
-    _main.pulse.patience = 1 if Settings.defer == "always" else FIRST_PATIENCE
+    first = (1, 0) if Settings.defer == "always" else (FIRST_PATIENCE, FIRST_PASSES)
+    _main.pulse.patience, _main.pulse.passes_left = first
 
 
 def restart_in_main_thread() -> None:
@@ -106,7 +107,7 @@ def veto(switch: str, is_on: bool) -> None:
 def wake() -> None:
     """For a thread whose patience has run out. Only the main one is served."""
     pulse = current.pulse
-    pulse.patience = NEVER
+    pulse.patience, pulse.passes_left = NEVER, 0
     if threading.current_thread() is threading.main_thread():
         _main.pulse = pulse
         if pulse.is_held:
@@ -129,6 +130,15 @@ def awake(beats: int) -> Any:
         if pulse.patience <= 0:
             wake()
     return pulse.stream
+
+
+def awake_for_pass(create_graph: bool) -> Any:
+    """`awake`, for a backward pass. One that is recorded seldom ends a step."""
+    pulse = current.pulse
+    if pulse.passes_left and not create_graph:
+        pulse.passes_left -= 1
+        pulse.patience = FIRST_PATIENCE if pulse.passes_left else 0
+    return awake(BACKWARD_BEATS)
 
 
 def _offering(function: Callable[Arguments, Result], is_view: bool) -> Callable[Arguments, Result]:

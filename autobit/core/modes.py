@@ -12,8 +12,9 @@ from autobit.core.dtypes import bfloat16
 Result = TypeVar("Result")
 
 
-# The stream sleeps through this many calls first, so that a short script pays nothing for it.
-FIRST_PATIENCE, NEVER = 8000, 1 << 29
+# So that a short script pays nothing for it, the stream first sleeps through this many backward
+# passes, or this many calls with none between them.
+FIRST_PASSES, FIRST_PATIENCE, NEVER = 32, 8000, 1 << 29
 
 
 class Pulse:
@@ -25,6 +26,7 @@ class Pulse:
         "ops_eager",
         "ops_fused",
         "passengers",
+        "passes_left",
         "patience",
         "stream",
     )
@@ -32,6 +34,7 @@ class Pulse:
     def __init__(self) -> None:
         self.stream: Any = None
         self.patience = FIRST_PATIENCE  # the calls until the stream wakes
+        self.passes_left = FIRST_PASSES
         self.is_held = False  # inside a call that the stream must keep out of
         self.is_unusual = False  # set by a call that does what deferring would leave out
         self.passengers: list[Any] | None = None  # see Note [Stages]

@@ -21,6 +21,7 @@ from autobit.stream.keys import FAILED, MISSED, UNKNOWN, describe, difference, t
 from autobit.stream.policy import Policy, starts_a_trace
 from autobit.stream.trace import CLOSED, CLOSING, DEFERRING, LEAF, RECORDING, WATCHING, Trace, lock
 from autobit.stream.tree import Key, Step
+from autobit.tape.stages import STAGES
 from autobit.tensor import Tensor
 
 Function = Callable[..., Any]
@@ -328,7 +329,7 @@ class Stream:
         if tallies and (at.depth or any(x[0] is key[0] for x in at.children)) and at.children:
             note(difference(key, [*at.children]), key[0])
         has_tape = at.has_tape or (current.recording and any(x.requires_grad for x in tensors))
-        step = at.children[key] = Step(at, key, has_tape)
+        step = at.children[key] = Step(at, key, has_tape, at.has_pass or key[0] in STAGES)
         self._step_count += 1
         step.is_ripe = step.is_ripe_end = self.policy.is_eager
         new = self.trace.inputs[at.input_count :]
@@ -443,6 +444,7 @@ class Stream:
     def differentiate(self, function: Function, args: Any) -> Any:
         """`offer` a stage of a backward pass, whose first arguments are its roots and `leaves`."""
         self._blanks.clear()
+        self.policy.passes += 1
 
         def admits() -> bool:
             return passes.is_own_tape(self.trace, self.policy, *args[:2])

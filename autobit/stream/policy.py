@@ -8,12 +8,16 @@ from __future__ import annotations
 
 from collections import deque
 
-from autobit.core.deferring import Settings, hope
+from autobit.core.deferring import BACKWARD_BEATS, READ_BEATS, Settings, hope
 from autobit.core.layout import Layout
 from autobit.stream.tree import Step
 
 # An end is compiled after this many visits. One that comes after a long gap counts for less.
-_RIPE, _RARE_VISIT = 24, 0.1
+_RIPE, _RARE_VISIT = 12, 0.1
+# About this many fused runs repay compiling. An end needs as many visits if a backward pass may yet
+# need its tape, or while the work that has not been repaid is that of several of the largest traces.
+_REPAID, _MOST_UNREPAID = 200, 5
+_SETBACK = 8  # in visits, for an end whose tape has been needed
 _SHORT_GAP_IN_TRACES, _SHORT_GAP_IN_OWN_WORK = 12, 8
 # A program costs more to start than less work than this does.
 _LEAST_WORK = 6
@@ -23,9 +27,10 @@ _MOST_RIPE_ENDS = 256
 _COST_OF_CATCHING_UP = 3
 _MOST_MISFORTUNE, _REST = 40, 2048
 
-# The stream sleeps when it has watched this many more calls in vain than it has sped up.
-_FIRST_ALLOWANCE, _LARGEST_ALLOWANCE, _MOST_CREDIT = 1000, 32_000, 100_000
-_SLEEP_FOR_EACH_CALL = 20
+# The stream sleeps when watching in vain has cost this much more work than fusing has saved.
+_FIRST_ALLOWANCE, _LARGEST_ALLOWANCE, _MOST_CREDIT = 3000, 48_000, 100_000
+_WATCHING = 3  # the cost of a call
+_SLEEP_FOR_EACH_BEAT, _LONGEST_SLEEP = 16, 1 << 21
 
 _LONGEST_TRACE = 4096
 # A trace with no tape is cut where it seems to start again, or when its inputs take much memory.
@@ -54,8 +59,11 @@ def starts_a_trace(step: Step, layout: Layout | None) -> bool:
 class Policy:
     def __init__(self) -> None:
         self.is_eager = Settings.defer == "always"
-        self.traces = self.work = self.eager_work = self.ripe_ends = 0
+        self.traces = self.passes = self.work = self.eager_work = 0
+        self.ripe_ends = self.heaviest = self.unrepaid = 0
         self.balance, self.allowance = 0, _FIRST_ALLOWANCE
+        self.gain = 0  # of fusing, less the cost of watching what has not recurred
+        self.beats_in_vain = 0  # since the balance was last positive, as a sleep would count them
         # Of the latest traces that have a tape: the turns of their nodes, and their ends.
         self.recent: deque[tuple[int, int, Step]] = deque(maxlen=2 * _MOST_JOINS)
 
@@ -65,9 +73,14 @@ class Policy:
             self.recent.append((*turns, end))
         if not end.weight:
             end.weight = end.depth + end.input_count + turns[0] - turns[1] - 1
+            end.first_pass = self.passes
         self.traces += 1
         if fused:
-            self.balance = min(self.balance + 4 * end.weight, _MOST_CREDIT)
+            self.balance = min(self.balance + end.weight, _MOST_CREDIT)
+            self.gain += end.weight
+            end.fused_runs += 1
+            if end.fused_runs == _REPAID and end.is_ripe_end:
+                self.unrepaid -= end.weight
             head.misfortune = max(head.misfortune - 1 / _COST_OF_CATCHING_UP, 0)
         else:
             head.misfortune += deferred
@@ -83,38 +96,50 @@ class Policy:
             head.misfortune, head.rest, head.is_live = 0, _REST, False
 
     def _note_visit(self, end: Step) -> None:
-        traces, work = end.last_seen
-        end.last_seen = self.traces, self.work + end.weight
+        traces, work, gain = end.last_seen
         is_frequent = end.heat > 0 and (
             self.traces - traces <= _SHORT_GAP_IN_TRACES
             or self.work - work <= _SHORT_GAP_IN_OWN_WORK * end.weight
         )
-        end.heat += 1 if is_frequent else _RARE_VISIT
-        is_worthwhile = end.weight >= _LEAST_WORK or end.has_tape
+        # It may recur in a loop that does not, as an optimizer's step does, and not be worth that.
+        end.heat += 1 if is_frequent and gain - self.gain < end.weight else _RARE_VISIT
+        is_worthwhile, cost = end.weight >= _LEAST_WORK or end.has_tape, _WATCHING * end.depth
         if not (is_frequent and is_worthwhile) or end.is_ripe_end or end.head.rest:
-            self.balance -= end.depth
-        if end.heat < _RIPE or end.is_ripe_end:
+            if self.balance >= 0:
+                self.beats_in_vain = 0
+            self.balance -= cost
+            self.gain -= cost if end.heat < 1 else 0
+            self.beats_in_vain += end.weight + (BACKWARD_BEATS if end.has_tape else READ_BEATS)
+        end.last_seen = self.traces, self.work + end.weight, self.gain
+        if end.is_ripe_end or end.heat < self._visits_needed(end):
             return
         if not is_worthwhile:
             end.head.is_skipped = not end.head.is_ripe
         elif self.ripe_ends < _MOST_RIPE_ENDS:
             self.ripe_ends, end.is_ripe_end = self.ripe_ends + 1, True
+            self.heaviest = max(self.heaviest, end.weight)
+            self.unrepaid += end.weight
             for step in end.back_to(0):
                 step.is_ripe = True
+
+    def _visits_needed(self, end: Step) -> int:
+        may_be_needed = end.has_tape and not end.has_pass and end.first_pass == self.passes
+        is_early = self.unrepaid <= _MOST_UNREPAID * max(self.heaviest, end.weight)
+        return _RIPE if is_early and not may_be_needed else _REPAID
 
     def note_needed(self, turns: list[float]) -> None:
         """A backward pass has reached these nodes of earlier traces, which ended too soon."""
         ends = {end for first, last, end in self.recent if any(last - 1 < n < first for n in turns)}
         for end in ends:
-            end.heat = 0
             if end.may_go_on and sum(x.goes_on for x in end.back_to(0)) < _MOST_JOINS:
                 end.goes_on = True
+            end.heat = 0 if end.goes_on else 2 * min(end.heat, 0) - _SETBACK
 
     def sleep(self) -> int:
-        """For how many calls the stream should now sleep, if at all."""
+        """For how many beats the stream should now sleep, if at all."""
         if self.balance > -self.allowance or self.is_eager:
             return 0
         hope(False)
-        calls = -self.balance * _SLEEP_FOR_EACH_CALL
+        beats = min(self.beats_in_vain * _SLEEP_FOR_EACH_BEAT, _LONGEST_SLEEP)
         self.balance, self.allowance = 0, min(2 * self.allowance, _LARGEST_ALLOWANCE)
-        return calls
+        return beats

@@ -19,6 +19,7 @@ class Step:
     parent: Step | None
     key: Key
     has_tape: bool = False
+    has_pass: bool = False  # a backward one
     depth: int = 0
     head: Step = field(init=False)  # the first step of its trace
     children: dict[Key, Step] = field(default_factory=dict)
@@ -47,7 +48,9 @@ class Step:
     is_ripe_end: bool = False
     heat: float = 0
     weight: int = 0
-    last_seen: tuple[int, int] = (0, 0)
+    fused_runs: int = 0
+    last_seen: tuple[int, int, int] = (0, 0, 0)
+    first_pass: int = 0  # how many backward passes had come before the first visit
     # Of the traces that start here.
     misfortune: float = 0
     rest: int = 0

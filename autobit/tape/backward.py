@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from autobit.core.base import TensorBase, check_on_device, layout_of
-from autobit.core.deferring import BACKWARD_BEATS, Frozen, awake, plainly
+from autobit.core.deferring import Frozen, awake_for_pass, plainly
 from autobit.core.layout import elsewhere
 from autobit.core.modes import call_switched, grad_modes
 from autobit.core.storage import no_values_error
@@ -129,7 +129,7 @@ def backward(
     """
     retain = create_graph if retain_graph is None else retain_graph
     start, walk = (grad_tensors, inputs, retain, create_graph), NotImplemented
-    if (stream := awake(BACKWARD_BEATS)) is not None and _are_known_leaves(stream, inputs):
+    if (stream := awake_for_pass(create_graph)) is not None and _are_known_leaves(stream, inputs):
         walk = in_stages(stream, _ALL_GRADS, tensors, start, _old_grads, _set_grads)
     if type(walk) is list:
         call_switched(grad_modes(create_graph, False), engine.after_accumulation, walk)
@@ -219,7 +219,7 @@ def grad(
         inputs = list(inputs)  # it is gone through more than once
     start, walk = (grad_outputs, inputs, retain, create_graph), NotImplemented
     wanted = inputs, allow_unused, materialize_grads
-    if (stream := awake(BACKWARD_BEATS)) is not None and not materialize_grads:
+    if (stream := awake_for_pass(create_graph)) is not None and not materialize_grads:
         walk = in_stages(stream, _SOME_GRADS, outputs, start, lambda _: wanted, lambda _, x: x)
         if walk is not NotImplemented and type(walk) is not engine.Walk:
             return walk

@@ -39,7 +39,7 @@ from autobit.core.levels import Batch, Level
 from autobit.core.listeners import with_listeners
 from autobit.core.modes import autocasting, call_switched, current, intercepted
 from autobit.core.quiet import quiet
-from autobit.core.storage import lend
+from autobit.core.storage import is_still_lent, lend, lent
 from autobit.fallbacks import math_bits, meta, narrow_floats
 from autobit.tape.rules import Derivative, Rule, parameters_of
 from autobit.tape.views import link_view
@@ -287,6 +287,8 @@ class ViewOp(Op):
         bits = source._bits if self.rebit is None else self.rebit(source._bits)
         if elsewhere and meta.applies(operands):
             return meta.views(self, source, params, bits)
+        if lent and id(root := source._storage.root) in lent and source._array is root:
+            is_still_lent(root)  # now, since NumPy would count the view as one more holder
         view = self.kernel(source._array, **params)
         if type(view) is tuple:
             return tuple([wrap(array, bits, source._storage) for array in view])

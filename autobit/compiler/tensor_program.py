@@ -7,8 +7,7 @@ from operator import attrgetter
 
 from autobit.compiler.capture.recorder import CaptureRecorder
 from autobit.core.base import wrap
-from autobit.core.layout import Layout, allocator
-from autobit.core.storage import memory_of
+from autobit.core.layout import Layout, allocator, memory_of
 from autobit.ir.statements import Buffer, Call, Ref
 from autobit.programs.program import Program
 from autobit.tensor import Tensor

@@ -149,6 +149,10 @@ class Layout:
             offset = min(offset, memory.nbytes)
         return np.ndarray(self.shape, self.dtype, memory, offset, self.strides)
 
+    def within(self, array: Array, offset: int) -> Array:
+        """The same on the memory of an array, from its first element on."""
+        return self.over(array if array.flags.c_contiguous else memory_of(array), offset)
+
     def offsets(self) -> Array:
         """The offset of each element."""
         steps = (np.arange(n) * s for n, s in zip(self.shape, self.strides))
@@ -200,6 +204,12 @@ def restrided(array: Array, shape: Shape, strides: Shape) -> Array:
     if array.flags.forc and array.size:
         return np.ndarray(shape, array.dtype, array, 0, strides)
     return as_strided(array, shape, strides)
+
+
+def memory_of(array: Array) -> Array:
+    """The flat bytes from an array's first element to the end of its last."""
+    count = Layout.of(array).span // array.itemsize
+    return restrided(array, (count,), (array.itemsize,)).view(np.uint8)
 
 
 def addresses(offset: int, shape: Shape, strides: Shape) -> Array:

@@ -10,14 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from autobit.core.device import CPU, device
-from autobit.core.layout import Array, Layout, address, restrided
-
-
-def memory_of(array: Array) -> Array:
-    """The flat bytes from an array's first element to the end of its last."""
-    count = Layout.of(array).span // array.itemsize
-    return restrided(array, (count,), (array.itemsize,)).view(np.uint8)
-
+from autobit.core.layout import Array, Layout, address, memory_of
 
 # By id, the roots of the storages that NumPy or another library may reach.
 lent: dict[int, weakref.ref[Array]] = {}
@@ -51,14 +44,14 @@ _ONLY_HOLDER = _holders(np.empty(1).view())
 
 def is_still_lent(root: Array) -> bool:
     """For one in `lent`. An array that was made only to be passed to `from_numpy` is not."""
-    if _holders(root) > _ONLY_HOLDER or type(lent[id(root)]) is not _Borrowed:
+    if _holders(root) > _ONLY_HOLDER or type(lent.get(id(root))) is not _Borrowed:
         return True
     flags = getattr(root.base, "flags", None)
     if flags is None or not (flags.owndata and root.flags.writeable):
         return True
     if weakref.getweakrefcount(root.base):
         return True
-    del lent[id(root)]
+    lent.pop(id(root), None)
     return False
 
 

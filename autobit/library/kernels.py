@@ -11,9 +11,8 @@ import numpy as np
 
 from autobit.bits import is_conjugated, is_negated
 from autobit.core import dtypes
-from autobit.core.layout import Array, Layout, address
+from autobit.core.layout import Array, Layout, address, memory_of
 from autobit.core.promotion import promote_types
-from autobit.core.storage import memory_of
 from autobit.library.calls import Call
 from autobit.tensor import Tensor
 

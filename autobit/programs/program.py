@@ -13,7 +13,6 @@ import numpy as np
 from autobit.bits import apply_bits
 from autobit.core.base import wrap
 from autobit.core.layout import Array
-from autobit.core.storage import memory_of
 from autobit.fallbacks import eager_kernel
 from autobit.ir.passes.arena import plan_arena
 from autobit.ir.passes.common_subexpressions import remove_common_subexpressions
@@ -189,7 +188,7 @@ def _view(
     if buffer in offsets:
         return ref.layout.over(arena, offsets[buffer] + ref.offset)
     owner = arrays[position[buffer]] if buffer.fixed is None else buffer.fixed
-    return ref.layout.over(memory_of(owner), ref.offset)
+    return ref.layout.within(owner, ref.offset)
 
 
 def _handle_failure(

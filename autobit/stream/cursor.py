@@ -19,7 +19,17 @@ from autobit.stream import numbers, passes
 from autobit.stream.causes import Cause, note, tallies
 from autobit.stream.keys import FAILED, MISSED, UNKNOWN, describe, difference, tensors_in
 from autobit.stream.policy import Policy, starts_a_trace
-from autobit.stream.trace import CLOSED, CLOSING, DEFERRING, LEAF, RECORDING, WATCHING, Trace, lock
+from autobit.stream.trace import (
+    CLOSED,
+    CLOSING,
+    DEFERRING,
+    LEAF,
+    RECORDING,
+    WATCHING,
+    Input,
+    Trace,
+    lock,
+)
 from autobit.stream.tree import Key, Step
 from autobit.tape.stages import STAGES
 from autobit.tensor import Tensor
@@ -49,6 +59,11 @@ def _matchers() -> Any:
     return load_module("autobit.stream.matchers")  # with the compiler, which is slow to import
 
 
+def _outline(op: Op, operands: Sequence[Any]) -> Key:
+    """Much less than a key, and the same whether numbers are carried by tensors or not."""
+    return op, *[x._layout for x in operands if isinstance(x, Tensor) and x._layout.ndim]
+
+
 def _is_in_a_mode() -> bool:
     return bool(
         current.listeners
@@ -69,6 +84,7 @@ class Stream:
         self.root, self.policy, self._step_count = Step(None, ()), Policy(), 0
         self.trace = Trace(self.root)
         self._changing_sites: set[Any] = set()
+        self._skipped: set[Key] = set()  # the outlines of ops whose steps are skipped
         # Filled since the last backward pass, and so likely to be given a history through a view.
         self._blanks: dict[int, weakref.ref[Tensor]] = {}
 
@@ -195,6 +211,9 @@ class Stream:
             if len(self._blanks) < _MOST_BLANKS:
                 self._blanks[id(blank)] = weakref.ref(blank, partial(self._blanks.pop, id(blank)))
             return blank
+        elif self._skipped and not trace.step.depth:
+            if _outline(op, operands) in self._skipped and not self._concerns(operands):
+                return self._at_once(op, operands, params)
         return self._look_up(op, operands, params, self._unless_apart, None)
 
     def call(
@@ -293,6 +312,8 @@ class Stream:
             step = self._grow(at, key, tensors_in(args, kwargs), admits is None)
         if step.is_skipped and admits is None:
             trace.rewind()
+            if isinstance(function, Op) and not function.is_composite:
+                self._skipped.add(_outline(function, args))
             return self.aside(function, args, kwargs)
         if step.is_cut:
             self.end_trace()
@@ -332,7 +353,7 @@ class Stream:
         step = at.children[key] = Step(at, key, has_tape, at.has_pass or key[0] in STAGES)
         self._step_count += 1
         step.is_ripe = step.is_ripe_end = self.policy.is_eager
-        new = self.trace.inputs[at.input_count :]
+        new = map(Input._make, self.trace.inputs[at.input_count :])
         step.input_bytes = at.input_bytes + sum([x.array.nbytes for x in new if not x.kind & LEAF])
         step.is_cut = may_cut and starts_a_trace(step, tensors[0]._layout if tensors else None)
         return step

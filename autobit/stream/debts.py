@@ -19,7 +19,16 @@ from autobit.stream.entries import Entry
 from autobit.stream.handover import Handover, handover_at, trim_older_tapes
 from autobit.stream.pieces import Piece, Work
 from autobit.stream.signals import undisturbed
-from autobit.stream.trace import CLOSING, DEFERRING, Trace, lock
+from autobit.stream.trace import (
+    ARRAY,
+    CLOSING,
+    DEFERRING,
+    FIRST_ON_ROOT,
+    STORAGE,
+    TENSOR,
+    Trace,
+    lock,
+)
 from autobit.stream.tree import Step
 from autobit.tape.stages import STAGES
 from autobit.tensor import Tensor
@@ -72,7 +81,7 @@ class Debt:
             return True
         inputs, root = trace.inputs, trace.roots.get(id(tensor._storage.root))
         pending = trace.step.entries(trace.flushed)
-        return any(inputs[n].first_on_root == root for x in pending for n, _ in x.writes)
+        return any(inputs[n][FIRST_ON_ROOT] == root for x in pending for n, _ in x.writes)
 
     def requires_grad(self, place: int) -> bool:
         step: Any = self.trace.step
@@ -118,7 +127,7 @@ class Debt:
             return None
         form = next(x for x in handover.forms if x.place == place)
         if type(form.source) is int:
-            whole, root = inputs[form.source].array, inputs[form.source].storage.root
+            whole, root = inputs[form.source][ARRAY], inputs[form.source][STORAGE].root
         else:
             whole = root = arrays[form.source]
         if lends:
@@ -212,7 +221,7 @@ class Debt:
     def _give_up(self, error: Exception) -> None:
         trace, lost = self.trace, Lost(error)
         pending = trace.step.entries(trace.flushed)
-        written = [trace.inputs[n].tensor for x in pending for n, _ in x.writes]
+        written = [trace.inputs[n][TENSOR] for x in pending for n, _ in x.writes]
         for tensor in {id(x): x for x in written}.values():
             del tensor._array
         for tensor in (*written, *map(call, trace.results)):

@@ -100,7 +100,7 @@ class DryRun(EntryRecorder):
         self._arrays[form.buffer] = array
         self.declare_input(twin, form.buffer)
         twins.append(twin)
-        self.inputs.append(form)
+        self.add_input(form)
         self.input_nodes.append(twin._node)
 
     def record(self, op: Op, operands: Operands, params: Params, target: Tensor | None) -> Any:

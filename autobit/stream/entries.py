@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autobit.core.base import TensorBase
 from autobit.core.layout import Array, Layout
-from autobit.core.storage import memory_of
 from autobit.core.trees import Outline, flatten, unflatten
 from autobit.ir.statements import Buffer, Call
 
@@ -78,7 +77,7 @@ class Form(NamedTuple):
     is_stale: bool  # a view whose node is older than its base's
 
     def on(self, array: Array) -> Array:
-        return array if self.offset is None else self.layout.over(memory_of(array), self.offset)
+        return array if self.offset is None else self.layout.within(array, self.offset)
 
 
 @dataclass(eq=False, slots=True)

@@ -14,7 +14,7 @@ from autobit.ir.statements import Buffer
 from autobit.stream.dry_run import DryRun
 from autobit.stream.entries import HISTORY, LEAF_NODE, NOTHING, Form
 from autobit.stream.signals import undisturbed
-from autobit.stream.trace import Trace
+from autobit.stream.trace import ARRAY, BASE, NODE, STORAGE, TENSOR, VERSION, Trace
 from autobit.stream.tree import Step
 from autobit.stream.unbuilt import UnbuiltTape
 from autobit.tape.nodes import Leaf, Node, next_turn
@@ -124,7 +124,7 @@ class Handover:
         run: DryRun = tape.build()
         tape.complete(None)
         kept = [(x.place, tensors[x.place]) for x in self.forms if x.place is not None]
-        for place, tensor in kept + [(~n, inputs[n].tensor) for n in self.gain_history]:
+        for place, tensor in kept + [(~n, inputs[n][TENSOR]) for n in self.gain_history]:
             tensor._trace, tensor._place = trace, place
             run.declare_twin(tensor, run.twin_at(place))
         run.drop_twins()
@@ -149,13 +149,14 @@ class Handover:
                 if is_dropped
                 else f"t{n} = tensors[{place}]"
             )
-            storage = f"inputs[{origin}][2]" if type(origin) is int else storages[origin]
-            array = f"inputs[{origin}][1]" if type(origin) is int else f"{storage}.root"
+            storage = f"inputs[{origin}][{STORAGE}]" if type(origin) is int else storages[origin]
+            array = f"inputs[{origin}][{ARRAY}]" if type(origin) is int else f"{storage}.root"
             if offset is not None:
                 add(f"a{n} = {source.call(form.on, array)}")
                 array = f"a{n}"
             if base is not None and base < 0:
-                outer = f"inputs[{~base}][0] if inputs[{~base}][5] is None else inputs[{~base}][5]"
+                given, its_base = f"inputs[{~base}][{TENSOR}]", f"inputs[{~base}][{BASE}]"
+                outer = f"{given} if {its_base} is None else {its_base}"
             else:
                 outer = "None" if base is None else f"t{base}"
             stores.append(f"t{n}._array, t{n}._storage, t{n}._base = {array}, {storage}, ({outer})")
@@ -171,8 +172,8 @@ class Handover:
                 stores.append(f"t{n}._node = n{n}")
                 nodes += [f"{place}: n{n}"] * (not is_dropped)
         for n in self.gain_history:
-            held.append(f"{~n}: reference(inputs[{n}][0])")
-            stores.append(f"inputs[{n}][0]._trace = tape")
+            held.append(f"{~n}: reference(inputs[{n}][{TENSOR}])")
+            stores.append(f"inputs[{n}][{TENSOR}]._trace = tape")
 
         add("tape = None")
         if self.has_tape or keeps_all:
@@ -182,11 +183,12 @@ class Handover:
                 for x in (self.needed if keeps_all else self.saved_buffers)
             ]
             for n in every if keeps_all else self.saved_inputs:
-                first = f"inputs[{n}][4]" if self._first_on_storage[n] == n else None
-                memories.append(f"{n}: (inputs[{n}][1], inputs[{n}][2], {first})")
+                x = f"inputs[{n}]"
+                first = f"{x}[{VERSION}]" if self._first_on_storage[n] == n else None
+                memories.append(f"{n}: ({x}[{ARRAY}], {x}[{STORAGE}], {first})")
             saved = [n for n in self.saved_inputs if n not in self.gain_history]
-            originals = "".join([f"{n}: inputs[{n}][0], " for n in saved])
-            nodes += [f"{~n}: inputs[{n}][3]" for n in (every if keeps_all else self.parents)]
+            originals = "".join([f"{n}: inputs[{n}][{TENSOR}], " for n in saved])
+            nodes += [f"{~n}: inputs[{n}][{NODE}]" for n in (every if keeps_all else self.parents)]
             tables = [f"{{{', '.join(items)}}}" for items in (held, memories, nodes, [originals])]
             arguments = name(self._step), name(self.forms), *tables, "trace.passengers"
             add(f"tape = UnbuiltTape({', '.join(arguments)})")

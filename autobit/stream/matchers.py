@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterator
+from itertools import combinations
 from typing import Any
 
 from autobit.core import dtypes
@@ -23,20 +24,32 @@ from autobit.stream.debts import Debt
 from autobit.stream.entries import Entry, InputForm, Place
 from autobit.stream.keys import FAILED, MISSED
 from autobit.stream.numbers import Carriers, carried
-from autobit.stream.trace import DEFERRING, LEAF, LENT, TAPED, VIEW, Input, plain_classes
+from autobit.stream.trace import (
+    ARRAY,
+    DEFERRING,
+    LEAF,
+    LENT,
+    NODE,
+    STORAGE,
+    TAPED,
+    TENSOR,
+    VIEW,
+    plain_classes,
+)
 from autobit.stream.tree import Step
 from autobit.stream.unbuilt import UnbuiltTape
 from autobit.tape.nodes import Leaf
 from autobit.tensor import Tensor
 
 _NAMES = {
-    "Debt": Debt, "FAILED": FAILED, "Input": Input, "Leaf": Leaf, "MISSED": MISSED,
+    "Debt": Debt, "FAILED": FAILED, "Leaf": Leaf, "MISSED": MISSED,
     "Tensor": Tensor, "UnbuiltTape": UnbuiltTape, "autocasting": autocasting, "current": current,
     "dtypes": dtypes, "inferring": inferring, "key_of": keys.key_of_constant, "lent": lent,
     "is_still_lent": is_still_lent,
-    "new": object.__new__, "new_tuple": tuple.__new__, "plain_classes": plain_classes,
+    "new": object.__new__, "plain_classes": plain_classes,
     "carried": carried, "reference": weakref.ref,
 }  # fmt: skip
+_FEW_ROOTS = 4  # are quicker to compare in pairs than as a table
 _SINGLETONS = (bool, type(None), type(...), dtypes.dtype, type, Op)
 
 
@@ -54,9 +67,9 @@ class _Writer:
         self._forms: list[InputForm] = []
         self._tensors: dict[int, str] = {}  # the variable that holds each, by place
         self._records: list[str] = []  # of the new inputs
-        self._roots: list[str] = []  # of those that are the first on their memory
+        self._roots: dict[str, str] = {}  # of those that are the first on their memory: positions
         self._count = 0
-        self.add("inputs = trace.inputs")
+        self.add("inputs, results = trace.inputs, trace.results")
 
     def _variable(self) -> str:
         self._count += 1
@@ -101,11 +114,15 @@ class _Writer:
                 f"{(x := self._variable())} = kwargs.get({self.name(next(remaining))}, MISSED)"
             )
             self._argument(x, remaining)
-        if self._roots:
-            self.add(f"roots = {{{', '.join(self._roots)}}}")
+        if len(self._roots) > _FEW_ROOTS:
+            self.add(f"roots = {{{', '.join(f'{x}: {n}' for x, n in self._roots.items())}}}")
             self._require(
                 f"len(roots) == {len(self._roots)}", "trace.roots.keys().isdisjoint(roots)"
             )
+        elif self._roots:
+            self.add("known = trace.roots")
+            differ = [f"{x} != {y}" for x, y in combinations(self._roots, 2)]
+            self._require(*[f"{x} not in known" for x in self._roots], *differ)
 
     def _unpacked(self, sequence: str, count: int) -> list[str]:
         variables = [self._variable() for _ in range(count)]
@@ -138,14 +155,13 @@ class _Writer:
             return self._require(f"{x} is {self._tensors[place]}")
         self._tensors[place] = x
         if place >= 0:
-            is_at = f"{x}._place == {self.name(place)}"
-            return self._require(f"type({x}) is Tensor", f"{x}._trace is trace", is_at)
+            return self._require(f"type({x}) is Tensor", f"results[{self.name(place)}]() is {x}")
         if self._forms[~place].kind & TAPED:
             raise _Unusual
         self.add(f"old = inputs[{self.name(~place)}]")
         if any(entry.gains_history == ~place for entry in self.parent.entries()):
-            return self._require(f"{x} is old[0]")
-        return self._require(f"{x} is old[0]", f"{x}._node is old[3]")
+            return self._require(f"{x} is old[{TENSOR}]")
+        return self._require(f"{x} is old[{TENSOR}]", f"{x}._node is old[{NODE}]")
 
     def _new_input(self, x: str, index: int) -> None:
         layout, kind, _, on_root, on_storage = self._forms[index]
@@ -170,13 +186,13 @@ class _Writer:
         if kind & LENT:
             conditions = [f"{root} in lent", f"{array}.flags.writeable"]
         if on_root == index:
-            self._roots.append(f"{root}: {self.name(index)}")
+            self._roots[root] = self.name(index)
         else:
             conditions += self._kinship(index)
         self._require(*conditions)
         constants = ", ".join(map(self.name, (kind, on_root, on_storage)))
         fields = f"{x}, {array}, {storage}, {node}, {storage}.version, {base}, {constants}"
-        self._records.append(f"new_tuple(Input, ({fields}))")
+        self._records.append(f"({fields})")
 
     def _kinship(self, index: int) -> list[str]:
         """Two arrays may be one where the step had two, which only makes it more careful."""
@@ -184,7 +200,8 @@ class _Writer:
 
         def field(letter: str, n: int) -> str:
             is_new = n >= self.parent.input_count
-            return f"{letter}{n}" if is_new else f"inputs[{n}][{' as'.index(letter)}]"
+            position = ARRAY if letter == "a" else STORAGE
+            return f"{letter}{n}" if is_new else f"inputs[{n}][{position}]"
 
         kin = [n for n, x in enumerate(self._forms[:index]) if x.first_on_root == on_root]
         conditions = [f"s{index}.root is {field('s', on_root)}.root"]
@@ -203,11 +220,13 @@ class _Writer:
         entry, parent, name, add = self.entry, self.name(self.parent), self.name, self.add
         is_here = f"if trace.state != {DEFERRING} or trace.step is not {parent}: return MISSED"
         if self._records:
-            add(f"records = [{', '.join(self._records)}]")
+            add(f"records = ({', '.join(self._records)},)")
             add(is_here)
             add("inputs += records")
-        if self._roots:
+        if len(self._roots) > _FEW_ROOTS:
             add("trace.roots |= roots")
+        else:
+            self.source.lines += [f"known[{x}] = {n}" for x, n in self._roots.items()]
         if not self.parent.depth:
             add("trace.debt = Debt(trace)")
         if entry.runs_earlier_calls or entry.feeds:
@@ -225,12 +244,12 @@ class _Writer:
         add(f"result = {self._result(entry.result.outline, iter(entry.result.leaves))}")
         add(f"made = ({''.join(references)})")
         add(is_here)
-        add("trace.results += made")
+        add("results += made")
         add(f"trace.step = {name(self.step)}")
         if entry.may_fail:
             add(f"if not trace.run_pending({name(self.step)}): return FAILED")
         for n, count in entry.writes:
-            add(f"inputs[{name(n)}][2].version += {count}")
+            add(f"inputs[{name(n)}][{STORAGE}].version += {count}")
         if entry.gains_history is not None:
             add(f"trace.take_input({entry.gains_history}, hides_node=True)")
         if entry.runs_at_once and not entry.may_fail:
@@ -243,7 +262,7 @@ class _Writer:
             leaf = next(leaves)
             if type(leaf) is not Place:
                 return self.name(leaf)
-            held = f"trace.results[{leaf}]()" if leaf >= 0 else f"inputs[{~leaf}][0]"
+            held = f"trace.results[{leaf}]()" if leaf >= 0 else f"inputs[{~leaf}][{TENSOR}]"
             return self._tensors.get(leaf, held)
         make, names, children = outline
         items = [self._result(child, leaves) for child in children]

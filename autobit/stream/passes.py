@@ -9,7 +9,7 @@ from autobit.stream.causes import Cause, note
 from autobit.stream.keys import tensors_in
 from autobit.stream.links import Link
 from autobit.stream.policy import Policy
-from autobit.stream.trace import CLOSING, LEAF, Trace
+from autobit.stream.trace import CLOSING, LEAF, NODE, Trace
 from autobit.tape.nodes import Leaf, Node
 from autobit.tape.stages import is_staged
 from autobit.tape.views import node_of
@@ -23,7 +23,8 @@ def leaves_of(trace: Trace) -> tuple[list[Tensor], Frozen]:
     leaves: list[Tensor] = []
     if trace.state >= CLOSING:
         return leaves, _NONE_HOOKED
-    trace.rewind()
+    if len(trace.inputs) != trace.step.input_count:
+        trace.rewind()
     hooked = []
     for x, _, _, node, _, _, kind, _, _ in trace.inputs:
         if kind & LEAF and node is not None and x._node is node:
@@ -40,7 +41,7 @@ def leaves_of(trace: Trace) -> tuple[list[Tensor], Frozen]:
 
 def is_own_tape(trace: Trace, policy: Policy, roots: Any, leaves: list[Tensor]) -> bool:
     """Whether the trace's keys tell all that a pass would meet. The policy hears of the rest."""
-    foreign = {x.node for x in trace.inputs if type(x.node) is not Leaf}
+    foreign = {x[NODE] for x in trace.inputs if type(x[NODE]) is not Leaf}
     known = {x._node for x in leaves}
     pending: list[Node | None] = [node_of(x) for x in tensors_in(roots)]
     seen: set[Node] = set()

@@ -15,14 +15,13 @@ from autobit.core.base import wrap
 from autobit.core.layout import Array, Layout, allocator
 from autobit.core.modes import current
 from autobit.core.source import Source
-from autobit.core.storage import memory_of
 from autobit.fallbacks import eager_kernel
 from autobit.ir.statements import Buffer, Call, Ref
 from autobit.programs.program import Aliased, Instance, Program
 from autobit.stream.handover import Handover
 from autobit.stream.recording import moved, refs_in
 from autobit.stream.signals import undisturbed
-from autobit.stream.trace import Trace
+from autobit.stream.trace import ARRAY, Trace
 from autobit.stream.tree import Step
 
 
@@ -88,7 +87,7 @@ class Piece:
         source = Source(["trace"], _NAMES)
         name, add = source.name, source.lines.append
         shown = self._outputs[: len(self._outputs) - len(saved)]
-        arrays = [f"inputs[{n}][1]" for n in self._inputs.values()]
+        arrays = [f"inputs[{n}][{ARRAY}]" for n in self._inputs.values()]
         if len(self._carried) > 1:
             arrays.append(f"*{source.call(itemgetter(*self._carried), 'trace.arrays')}")
         else:
@@ -145,7 +144,7 @@ class Piece:
     def start_plainly(self, trace: Trace, needed: Collection[Buffer]) -> Work:
         """One eager kernel for each call."""
         current.pulse.ops_eager += len(self.calls)
-        arrays = {x: trace.inputs[n].array for x, n in self._inputs.items()}
+        arrays = {x: trace.inputs[n][ARRAY] for x, n in self._inputs.items()}
         arrays |= {x: trace.arrays[x] for x in self._carried}
         return Work(functools.partial(_interpret, self.calls[::-1], arrays, needed), arrays)
 
@@ -182,4 +181,4 @@ def _view(ref: Ref, arrays: dict[Buffer, Array]) -> Array:
     whole = arrays[buffer] if buffer.fixed is None else buffer.fixed
     if not ref.offset and (whole.dtype, whole.shape, whole.strides) == ref[2:5]:
         return whole
-    return ref.layout.over(memory_of(whole), ref.offset)
+    return ref.layout.within(whole, ref.offset)

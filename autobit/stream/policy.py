@@ -13,9 +13,9 @@ from autobit.core.layout import Layout
 from autobit.stream.tree import Step
 
 # An end is compiled after this many visits. One that comes after a long gap counts for less.
-_RIPE, _RARE_VISIT = 12, 0.1
+_RIPE, _RARE_VISIT = 12, 0.05
 # About this many fused runs repay compiling. An end needs as many visits if a backward pass may yet
-# need its tape, or while the work that has not been repaid is that of several of the largest traces.
+# need its tape, or while as much work as several of the largest traces have is still unrepaid.
 _REPAID, _MOST_UNREPAID = 200, 5
 _SETBACK = 8  # in visits, for an end whose tape has been needed
 _SHORT_GAP_IN_TRACES, _SHORT_GAP_IN_OWN_WORK = 12, 8

@@ -17,7 +17,7 @@ from autobit.ir.statements import Buffer, Call, Ref
 from autobit.programs.recorder import Recorder
 from autobit.stream.entries import Entry, InputForm, Place, Template, holds_tensors
 from autobit.stream.signals import undisturbed
-from autobit.stream.trace import TANGLED, VIEW, Trace
+from autobit.stream.trace import ARRAY, BASE, KIND, LENT, TANGLED, VIEW, Input, Trace
 from autobit.stream.tree import Step
 from autobit.tape.views import node_of
 from autobit.tensor import Tensor
@@ -36,7 +36,14 @@ class EntryRecorder(Recorder):
         self.inputs: list[InputForm] = []
         self.made: list[tuple[Op, Any]] = []
         self.lent: set[Buffer] = set()
+        # Their owners may have let go since, but no key tells that.
+        self.entered_lent: set[Buffer] = set()
         self.refusal: str | None = None
+
+    def add_input(self, form: InputForm) -> None:
+        self.inputs.append(form)
+        if form.kind & LENT:
+            self.entered_lent.add(form.buffer)
 
     def refuse(self, what: str, remedy: str) -> None:
         self.refusal = self.refusal or what
@@ -48,8 +55,10 @@ class EntryRecorder(Recorder):
         if op.is_users or not (op.repeatable or "generator" in params):
             self.refuse(f"{op.name} has effects of its own", "")
         for x in (*operands, target):
-            if isinstance(x, Tensor) and id(x._storage.root) in lent:
-                self.lent.add(self.ref_of(x).buffer)
+            if isinstance(x, Tensor):
+                buffer = self.ref_of(x).buffer
+                if buffer in self.entered_lent or id(x._storage.root) in lent:
+                    self.lent.add(buffer)
         result = super().record(op, operands, params, target)
         if type(result) is tuple:
             self.made.append((op, tuple([self.ref_of(x).buffer for x in result])))
@@ -65,12 +74,12 @@ def record(
     """Make the call, and give the step its entry, unless the call cannot be deferred."""
     recorder = trace.recorder = trace.recorder or EntryRecorder()
     recorder.calls, recorder.made, recorder.lent, recorder.refusal = [], [], set(), None
-    inputs, first_new = trace.inputs, len(recorder.inputs)
-    for given in inputs[first_new:]:
+    entered, first_new = trace.inputs, len(recorder.inputs)
+    for given in map(Input._make, entered[first_new:]):
         if given.first_on_root >= first_new and recorder.knows(given.storage.root):
             recorder.refuse("an argument shares memory with a result", "")
         buffer = recorder.declare_input(given.tensor)
-        recorder.inputs.append(InputForm(given.tensor._layout, given.kind, buffer, *given[-2:]))
+        recorder.add_input(InputForm(given.tensor._layout, given.kind, buffer, *given[-2:]))
 
     tensors: list[Tensor] = []
     arguments = _template((args, kwargs), trace, tensors)
@@ -81,14 +90,14 @@ def record(
     with interceptors((recorder,)):
         result = function(*args, **kwargs)
     current.pulse.ops_eager += len(recorder.calls)
-    if current.pulse.is_unusual or recorder.refusal or trace.inputs is not inputs:
+    if current.pulse.is_unusual or recorder.refusal or trace.inputs is not entered:
         return result
 
     new = trace.take_results(result, args)
     returned: list[Tensor] = []
     outcome = _template(result, trace, returned)
     known = {id(x) for x in (*tensors, *new)}
-    tangled = {id(x.base) for x in inputs if x.kind & TANGLED}
+    tangled = {id(x[BASE]) for x in entered if x[KIND] & TANGLED}
     for x in new:
         recorder.ref_of(x)
         if x._base is not None and id(x._base) in tangled:
@@ -100,7 +109,8 @@ def record(
 
     written = {ref.buffer for call in recorder.calls if call.in_place for ref in call.results}
     roots = {x.first_on_root for x in recorder.inputs if x.buffer in written}
-    sharing = [n for n, x in enumerate(inputs) if x.first_on_root in roots] if roots else []
+    inputs = [*map(Input._make, entered)] if roots else []
+    sharing = [n for n, x in enumerate(inputs) if x.first_on_root in roots]
     gains_history = None
     for n in sharing:
         x, kind = inputs[n].tensor, inputs[n].kind
@@ -189,7 +199,7 @@ def _draw(call: Call, trace: Trace) -> None:
 
 
 def _copy(source: Any, copy: Buffer, trace: Trace) -> None:
-    array: Array = trace.inputs[source].array if type(source) is int else trace.arrays[source]
+    array: Array = trace.inputs[source][ARRAY] if type(source) is int else trace.arrays[source]
     if copy.layout.is_contiguous:
         trace.arrays[copy] = array.copy()
     else:

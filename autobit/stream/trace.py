@@ -56,7 +56,8 @@ class Input(NamedTuple):
     first_on_storage: int
 
 
-_new_input = tuple.__new__
+# A trace keeps each as a bare tuple, which Python makes and reads in half the time.
+TENSOR, ARRAY, STORAGE, NODE, VERSION, BASE, KIND, FIRST_ON_ROOT, _ = range(len(Input._fields))
 
 
 class Trace:
@@ -83,7 +84,7 @@ class Trace:
 
     def __init__(self, root: Step) -> None:
         self.step, self.state, self.turn = root, DEFERRING, next_turn()
-        self.inputs: list[Input] = []
+        self.inputs: list[tuple[Any, ...]] = []
         self.results: list[Any] = []  # weak references, while it defers
         self.passengers: list[Any] = []  # see Note [Stages]
         self.made_leaves: tuple[Tensor, ...] = ()
@@ -96,13 +97,16 @@ class Trace:
         self.recorder: EntryRecorder | None = None
         self.was_fused = False
 
+    def input_at(self, index: int) -> Input:
+        return Input._make(self.inputs[index])
+
     def _kin(self) -> dict[int, int]:
         """Positions among the inputs, by the id of a tensor, an array or a storage."""
         kin = self.kin = self.kin if self.indexed else {}
         for index, x in enumerate(self.inputs[self.indexed :], self.indexed):
-            kin[id(x.tensor)] = index
-            kin.setdefault(id(x.array), index)
-            kin.setdefault(id(x.storage), index)
+            kin[id(x[TENSOR])] = index
+            kin.setdefault(id(x[ARRAY]), index)
+            kin.setdefault(id(x[STORAGE]), index)
         self.indexed = len(self.inputs)
         return kin
 
@@ -123,7 +127,7 @@ class Trace:
         if (on_root := self.roots.get(root, index)) != index:
             kin = self._kin()
             if (known := kin.get(id(x))) is not None and base is None:
-                old = inputs[known]
+                old = self.input_at(known)
                 if old.base is None and (old.node is node or _stands_for(old.node, node)):
                     key.append(~known)
                     return
@@ -150,21 +154,20 @@ class Trace:
         if on_root != index:
             on_storage = kin.get(id(storage), index)
             key[-1] = kind, on_root, on_storage, kin.get(id(array), index)
-        fields = x, array, storage, node, storage.version, base, kind, on_root, on_storage
-        inputs += (_new_input(Input, fields),)
+        inputs += ((x, array, storage, node, storage.version, base, kind, on_root, on_storage),)
         self.roots[root] = on_root
 
     def rewind(self) -> None:
         """Forget the inputs of a call that did not become a step."""
         inputs = self.inputs
         for index in reversed(range(self.step.input_count, len(inputs))):
-            x, root = inputs[index], id(inputs[index].storage.root)
+            x, root = inputs[index], id(inputs[index][STORAGE].root)
             if index < self.indexed:
                 for known in map(id, x[:3]):
                     if self.kin.get(known) == index:
                         del self.kin[known]
                 self.indexed = index
-            if x.first_on_root == index:
+            if x[FIRST_ON_ROOT] == index:
                 del self.roots[root]
             del inputs[index]
 
@@ -192,14 +195,14 @@ class Trace:
         return new
 
     def has_new_node(self, index: int) -> bool:
-        x = self.inputs[index]
+        x = self.input_at(index)
         if (owner := x.tensor._trace) is not None and type(owner) is not Trace:
             return False
         return x.tensor._node is not x.node and not _stands_for(x.node, x.tensor._node)
 
     def take_input(self, index: int, *, hides_node: bool) -> None:
         """Treat as a result an input that a write has put on the trace's tape."""
-        tensor = self.inputs[index].tensor
+        tensor = self.inputs[index][TENSOR]
         tensor._trace, tensor._place = self, ~index
         if hides_node:
             with contextlib.suppress(AttributeError):

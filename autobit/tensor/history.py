@@ -61,18 +61,17 @@ def _required_node(op: str, tensor: Tensor) -> Node:
 
 def _on_own_counter(tensor: Tensor, version: int) -> Tensor:
     """An alias whose writes are not counted against `tensor`, nor the other way round."""
-    storage = Storage()
+    storage, alias = Storage(), None
     is_watched = current.interceptors or current.listeners or current.vmaps
-    if is_watched or tensor._trace is not None or tensor._storage.levels:
+    if is_watched or tensor._trace is not None or (old := tensor._storage).levels:
         alias = tensor.detach()
-    else:
-        alias = wrap(tensor._array, tensor._bits, tensor._storage, tensor._layout)
-    if alias._trace is not None:
-        before_change(alias)
-    if tensor._storage.levels:
-        return alias
-    storage.root, storage.inference = tensor._storage.root, tensor._storage.inference
-    storage.version = version
+        if alias._trace is not None:
+            before_change(alias)
+        if (old := tensor._storage).levels:
+            return alias
+    storage.root, storage.inference, storage.version = old.root, old.inference, version
+    if alias is None:
+        return wrap(tensor._array, (layout := tensor._layout).bits, storage, layout)
     alias._storage = storage
     return alias
 

@@ -30,7 +30,7 @@ def _listed(op: str, tensors: Tensors) -> list[Tensor]:
 
 
 def _grads_of(op: str, parameters: Tensors) -> list[Tensor]:
-    return [p.grad for p in _listed(op, parameters) if p.grad is not None]
+    return [grad for p in _listed(op, parameters) if (grad := p.grad) is not None]
 
 
 @no_grad()

@@ -11,8 +11,7 @@ import pytest
 
 import autobit
 from autobit.core import threads
-from autobit.core.layout import Layout, address
-from autobit.core.storage import memory_of
+from autobit.core.layout import Layout, address, memory_of
 from autobit.ir.statements import Ref
 from autobit.programs import program
 from autobit.testing.checks.disguises import twin

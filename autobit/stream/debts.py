@@ -17,7 +17,7 @@ from autobit.stream.causes import Cause, note, tallies
 from autobit.stream.dry_run import DryRun
 from autobit.stream.entries import Entry
 from autobit.stream.handover import Handover, handover_at, trim_older_tapes
-from autobit.stream.pieces import Piece, Work
+from autobit.stream.pieces import NO_WORK, Piece, Work
 from autobit.stream.signals import undisturbed
 from autobit.stream.trace import (
     ARRAY,
@@ -212,8 +212,8 @@ class Debt:
         trace, entry = self.trace, step.entry
         if (piece := entry.piece) is None or piece.after != trace.flushed:
             piece = entry.piece = Piece(step, trace.flushed)
-        work = piece.start(trace, handover) if fused else None
-        trace.was_fused = work is not None or not piece.calls
+        work = (piece.start(trace, handover) if fused else None) if piece.calls else NO_WORK
+        trace.was_fused = work is not None
         if work is None and not entry.may_fail:
             return piece.start_plainly(trace, handover.needed)
         return work

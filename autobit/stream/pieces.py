@@ -30,6 +30,7 @@ class Work(NamedTuple):
     filled: dict[Buffer, Array]
 
 
+NO_WORK = Work(lambda: None, {})
 _NAMES = {"Work": Work, "new": tuple.__new__}
 _MOST_PROGRAMS, _MOST_ARENA_BYTES = 256, 1 << 28
 # They outlive the tree, so that a new seed costs no compiling. The least recently made first.
@@ -63,7 +64,7 @@ class Piece:
         self._path = tuple([step.key for step in end.back_to(0)])
 
         self.instance: Instance | None = None
-        self._can_compile = bool(self.calls)
+        self._can_compile = True
         self._covers: frozenset[Buffer] = frozenset()
         self._outputs: list[Buffer] = []
         # Most of what only the tape has saved dies with its trace, which gives the arrays back.
@@ -72,7 +73,7 @@ class Piece:
 
     def start(self, trace: Trace, handover: Handover) -> Work | None:
         """Fused; or None if it cannot be."""
-        if self._start is None or not handover.needed <= self._covers:
+        if self._can_compile and (self._start is None or not handover.needed <= self._covers):
             self._compile(handover)
         if self._start is None:
             return None
@@ -113,7 +114,7 @@ class Piece:
         is_enough = self._start is not None and all(
             x in self._covers for x in covers & self._made.keys()
         )
-        if self._can_compile and not is_enough:
+        if not is_enough:
             self._start = self.instance = self.spare = None
             saved = [x for x in self._made if x in covers and x not in handover.storages]
             outputs = [x for x in self._made if x in handover.storages] + saved

@@ -187,6 +187,10 @@ class Stream:
         op.connect(operands, params, result)
         return result
 
+    def _is_skipped(self, op: Op, operands: Any) -> bool:
+        skipped = self._skipped
+        return bool(skipped) and _outline(op, operands) in skipped and not self._concerns(operands)
+
     def call_op(self, op: Op, operands: Any, params: dict[str, Any]) -> Any:
         """Some ops gain nothing from waiting, and run at once if they can."""
         trace = self.trace
@@ -211,9 +215,8 @@ class Stream:
             if len(self._blanks) < _MOST_BLANKS:
                 self._blanks[id(blank)] = weakref.ref(blank, partial(self._blanks.pop, id(blank)))
             return blank
-        elif self._skipped and not trace.step.depth:
-            if _outline(op, operands) in self._skipped and not self._concerns(operands):
-                return self._at_once(op, operands, params)
+        if not trace.step.depth and self._is_skipped(op, operands):
+            return self._at_once(op, operands, params)
         return self._look_up(op, operands, params, self._unless_apart, None)
 
     def call(

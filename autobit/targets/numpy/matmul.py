@@ -21,7 +21,7 @@ from autobit.core.loading import on_first_need
 from autobit.core.modes import intercepted
 from autobit.core.shapes import broadcast
 from autobit.targets.numpy import blas
-from autobit.targets.numpy.plans import PLANS, generated, remember
+from autobit.targets.numpy.plans import PLANS, can_wait, generated, remember
 
 # An operand of up to this many elements may be conjugated whole.
 _SMALL = 1 << 14
@@ -102,7 +102,8 @@ def _generated(a: Layout, b: Layout, out: Layout) -> Any:
         return None
     if rows < _FEWEST_ROWS or columns * a.dtype.itemsize < _NARROWEST:
         return None
-    return generated((*out.shape[:-2], work // _WORK_OF_ELEMENT), make)
+    size = *out.shape[:-2], work // _WORK_OF_ELEMENT
+    return None if can_wait(size) else generated(size, make)
 
 
 def _copy_of(array: Array, bits: int) -> Array:

@@ -23,6 +23,7 @@ from autobit.core.layout import (
 from autobit.core.quiet import quiet
 from autobit.core.source import Source
 from autobit.ir.scalar.expression import identity
+from autobit.ir.scalar.special import needs_scipy
 from autobit.targets.numpy.plans import PLANS, can_wait, generated_loop, is_large, remember
 
 Formula = Callable[..., Any]
@@ -104,10 +105,9 @@ class PointwisePlan:
             and not output.bits
             and formula.resolve_dtypes((*dtypes, None))[-1] == output.dtype
         )
-        # NumPy is nearly as good at one ufunc, and an update's loop repays only in the long run.
-        is_simple = repeats > 1 or (self._writes_itself and not any(x.bits for x in layouts))
         self._loop = None
-        if not (is_simple and can_wait(output.shape)):
+        # Loading SciPy takes longer than compiling a loop.
+        if not can_wait(output.shape) or (is_large(output.shape) and needs_scipy(formula, dtypes)):
             self._loop = generated_loop(
                 output.shape, order, (*layouts, output), formula, tuple(dtypes), repeats=repeats
             )

@@ -50,7 +50,7 @@ class Fold:
         layouts, start = (Layout.of(array, self._bits), total), (ufunc, self._identity)
         given = (array.dtype if self._term else wide,)
         self._loop = None
-        if self._bits or self._term or not can_wait(array.shape):
+        if not can_wait(array.shape):
             self._loop = generated_loop(array.shape, order_of(array), layouts, term, given, start)
 
     def fresh(self, array: Array) -> Array:

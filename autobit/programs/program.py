@@ -120,8 +120,8 @@ class Instance:
         return functools.partial(self._finish, arrays, [], undo)
 
     def _finish(self, arrays: Arrays, done: list[int], undo: Callable[[], None] | None) -> None:
-        parts, report_time, start = self._parts, self._executable.report_time, time.perf_counter()
-        number = len(done) - 1
+        parts, report_time = self._parts, self._executable.report_time
+        number, start = len(done) - 1, time.perf_counter() if report_time else 0
         try:
             if done and done[-1]:
                 raise RuntimeError("a program was interrupted just as one of its checks failed")

@@ -76,12 +76,14 @@ class Policy:
             end.first_pass = self.passes
         self.traces += 1
         if fused:
-            self.balance = min(self.balance + end.weight, _MOST_CREDIT)
+            if self.balance < _MOST_CREDIT:
+                self.balance += end.weight
             self.gain += end.weight
             end.fused_runs += 1
             if end.fused_runs == _REPAID and end.is_ripe_end:
                 self.unrepaid -= end.weight
-            head.misfortune = max(head.misfortune - 1 / _COST_OF_CATCHING_UP, 0)
+            if head.misfortune > 0:
+                head.misfortune -= 1 / _COST_OF_CATCHING_UP
         else:
             head.misfortune += deferred
             self._note_visit(end)

@@ -52,6 +52,7 @@ __all__ = [
 ]
 
 
+@deferrable
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """`max(input, 0)`. Its gradient at 0 is 0."""
     return relu_(input) if inplace else activations.relu(input)

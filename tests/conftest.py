@@ -16,6 +16,13 @@ def _a_fresh_stream():
     deferring.restart()
 
 
+@pytest.fixture
+def generated_kernels(monkeypatch):
+    """Eager ops get their kernels at once, as they do where nothing is being fused."""
+    deferring.hope(False)
+    monkeypatch.setattr(deferring, "hope", lambda is_hopeful: None)
+
+
 def pytest_addoption(parser):
     parser.addoption(
         "--family",

@@ -10,6 +10,8 @@ import autobit as ab
 from autobit.core.layout import address
 from autobit.nn import functional as F
 
+pytestmark = pytest.mark.usefixtures("generated_kernels")
+
 _protect = ctypes.CDLL(None).mprotect
 _protect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 PAGE = mmap.PAGESIZE

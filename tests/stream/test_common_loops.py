@@ -10,27 +10,12 @@ import numpy as np
 import pytest
 
 import autobit as torch
-from autobit.core import deferring
-from autobit.stream import pieces
 
 from . import common_loops
 from .common_loops import LOOPS, classifier, digest, gan, network, take
 from .observing import deferred
 
-pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(autouse=True)
-def the_default_policy(monkeypatch):
-    monkeypatch.setattr(deferring.Settings, "defer", "auto")
-
-
-@pytest.fixture
-def compilations(monkeypatch):
-    made, program = [], pieces.Program
-    monkeypatch.setattr(pieces, "_programs", {})
-    monkeypatch.setattr(pieces, "Program", lambda *args: made.append(None) or program(*args))
-    return made
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("default_policy")]
 
 
 @pytest.mark.parametrize("loop", LOOPS)

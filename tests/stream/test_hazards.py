@@ -394,6 +394,21 @@ def a_result_of_a_closed_trace_becomes_a_leaf(see):
         see(copy.deepcopy(w).requires_grad, w.sum().item(), (w * 2).sum().item())
 
 
+@program
+def numpy_lets_go_of_an_array_in_the_first_steps_only(see):
+    w = weights(3)
+    for step in STEPS:
+        array = np.arange(3.0) + step
+        y = (x := torch.from_numpy(array)) * w
+        if step < LAST:
+            del array
+        x[:1]
+        y = y + x
+        if step == LAST:
+            array[:] = 100
+        see(values_of(y))
+
+
 # Numbers that change.
 
 

@@ -1,0 +1,91 @@
+"""What the default policy compiles, and what it leaves alone."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import autobit as torch
+from autobit.core.modes import current
+
+from .common_loops import network
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("default_policy")]
+
+
+def train_on(batch_sizes):
+    """For each step: whether the stream was awake, and whether it fused the backward pass."""
+    model = network(4, 2, *[torch.nn.Softsign() for _ in range(12)])
+    optimizer, seen = torch.optim.SGD(model.parameters(), 0.01), []
+    for size in batch_sizes:
+        optimizer.zero_grad()
+        before = current.pulse.ops_fused
+        model(torch.randn(int(size), 4)).square().mean().backward()
+        seen.append((current.pulse.stream is not None, current.pulse.ops_fused > before))
+        optimizer.step()
+    return np.array(seen).T
+
+
+def test_sizes_that_never_recur_are_seldom_watched(compilations):
+    awake, _ = train_on(range(1, 1500))
+    assert not compilations
+    assert awake.mean() < 0.2
+
+
+def test_a_loop_that_settles_late_is_still_found():
+    _, fused = train_on([*range(1, 200), *[7] * 1500])
+    assert fused[-100:].all()
+
+
+def test_a_few_sizes_at_random_are_all_fused():
+    _, fused = train_on(8 * np.random.default_rng(0).integers(1, 7, 800))
+    assert fused[-100:].all()
+
+
+def test_sizes_that_each_last_a_short_while_are_not_all_compiled(compilations):
+    train_on(np.repeat(np.arange(1, 41), 30))
+    assert len(compilations) <= 8
+
+
+def test_the_moves_of_long_episodes_are_not_compiled(compilations):
+    """Their tapes are needed together, so each would have to be built after all."""
+    policy = network(4, 2)
+    for length in np.random.default_rng(0).integers(30, 60, 80):
+        moves = []
+        for _ in range(length):
+            moves.append(policy(torch.randn(4)).log_softmax(0)[0])
+            moves[-1].item()
+        torch.stack(moves).sum().backward()
+    assert not compilations
+
+
+def test_inference_that_leaves_a_tape_is_fused():
+    model, before = network(4, 2), current.pulse.ops_fused
+    for _ in range(800):
+        model(torch.randn(4)).sum().item()
+    assert current.pulse.ops_fused > before
+
+
+def test_an_op_that_is_left_eager_between_steps_can_still_begin_a_tape():
+    w = torch.ones(3, dtype=torch.float64, requires_grad=True)
+    for step in range(1, 200):
+        (slope,) = torch.autograd.grad((w * 0.5).square().sum(), w)
+        np.testing.assert_allclose((slope * (1 / step)).tolist(), [0.5 / step] * 3)
+    assert current.pulse.stream is not None
+
+
+def test_the_first_steps_of_a_small_model_load_no_compiler():
+    script = """
+import sys, autobit as torch
+layers = torch.nn.Linear(96, 96), torch.nn.LayerNorm(96), torch.nn.Tanh()
+model = torch.nn.Sequential(*layers)
+optimizer = torch.optim.Adam(model.parameters())
+for _ in range(20):
+    model(torch.randn(100, 96)).square().mean().backward()
+    optimizer.step()
+print(sorted({"llvmlite", "numba", "scipy"} & set(sys.modules)))
+"""
+    environment = os.environ | {"AUTOBIT_DEFER": "auto"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment).strip() == b"[]"

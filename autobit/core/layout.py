@@ -50,8 +50,8 @@ class Layout:
     """
 
     __slots__ = (
-        "__weakref__", "bits", "device", "dtype", "is_contiguous", "itemsize", "kind", "ndim",
-        "shape", "size", "span", "strides",
+        "__weakref__", "_order", "bits", "device", "dtype", "is_contiguous", "itemsize", "kind",
+        "ndim", "shape", "size", "span", "strides",
     )  # fmt: skip
 
     dtype: np.dtype[Any]
@@ -65,6 +65,7 @@ class Layout:
     itemsize: int
     span: int  # the bytes from the start of the first element to the end of the last
     is_contiguous: bool  # row-major, with no gaps
+    _order: Shape | None  # empty until it is first asked for
 
     def __new__(
         cls, dtype: np.dtype[Any], shape: Shape, strides: Shape, bits: int = 0, device: Device = CPU
@@ -83,7 +84,7 @@ class Layout:
                     _alive.pop(other, None)
         new = object.__new__(cls)
         new.dtype, new.bits, new.device = key[0], int(key[3]), device
-        new.kind = kind_of(new.dtype)
+        new.kind, new._order = kind_of(new.dtype), ()
         if not narrow_in_use and is_narrow(new.dtype):
             narrow_in_use.append(None)
         # NumPy's integers would find this layout too, and must not show in its shape.
@@ -141,7 +142,9 @@ class Layout:
         """The memory order that a copy keeps."""
         if self.is_contiguous:
             return None
-        return memory_order(self.shape, [broadcast_strides(self, self.shape)])
+        if self._order == ():
+            self._order = memory_order(self.shape, [broadcast_strides(self, self.shape)])
+        return self._order
 
     def over(self, memory: Array, offset: int = 0) -> Array:
         """An array with this layout on flat `memory`. NumPy checks the bounds."""

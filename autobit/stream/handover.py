@@ -39,6 +39,7 @@ class Handover:
         self._step, self._run = step, (run := DryRun(step))
         # From a trace and its results. It gives every tensor its fields, and so pays the debt.
         self.give: Callable[[Trace, list[Any]], Any] | None = None
+        self._give_all: Callable[[Trace, list[Any]], Any] | None = None
         self.forms: list[Form] = []
         self.storages: dict[Buffer, tuple[int, bool]] = {}  # each a version, and `inference`
         self._input_buffers = {x.buffer: n for n, x in enumerate(run.inputs)}
@@ -118,8 +119,8 @@ class Handover:
     @undisturbed
     def give_all(self, trace: Trace, tensors: list[Any]) -> DryRun | None:
         """`give`, and build the tape too. The tensors stay known to the trace, which goes on."""
-        inputs = trace.inputs
-        if (tape := self._giver(keeps_all=True)(trace, tensors)) is None:
+        inputs, self._give_all = trace.inputs, self._give_all or self._giver(keeps_all=True)
+        if (tape := self._give_all(trace, tensors)) is None:
             return None
         run: DryRun = tape.build()
         tape.complete(None)

@@ -147,6 +147,11 @@ class _Writer:
             self._require(f"type({x}) is {self.name(first)}", f"{x} == {self.name(value)}")
         elif first in (float, complex):
             self._require(f"type({x}) is {first.__name__}", f"repr({x}) == {self.name(value)}")
+        elif first is slice:
+            self._require(f"type({x}) is slice")
+            for field, bound in zip(("start", "stop", "step"), value):
+                is_equal = f"type(bound := {x}.{field}) is int and bound == {self.name(bound)}"
+                self._require(f"{x}.{field} is None" if bound is None else is_equal)
         else:
             self._require(f"key_of({x}) == {self.name((first, value))}")
 

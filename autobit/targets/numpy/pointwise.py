@@ -117,7 +117,8 @@ class PointwisePlan:
         temporaries = converts or not self._writes_itself
         self._streams = bool(self._loop or (temporaries and is_large(output.shape)))
         self._allocate = allocator(output)
-        self._may_skip_copy = row_major and not (self._loop or is_large(output.shape))
+        self._is_row_major = row_major
+        self._may_skip_copy = not (self._loop or is_large(output.shape))
 
     def fresh(self, *operands: Any) -> Array:
         """Compute into new memory."""
@@ -142,8 +143,8 @@ class PointwisePlan:
         dtype, shape, strides = output.dtype, output.shape, output.strides
         is_array = type(result) is np.ndarray
         borrows = any(result is x for x in given) or (is_array and result.base is not None)
-        if np.shape(result) == shape and not borrows:
-            is_exact = is_array and (result.dtype, result.strides) == (dtype, strides)
+        is_exact = is_array and (result.dtype, result.strides) == (dtype, strides)
+        if np.shape(result) == shape and not borrows and (is_exact or self._is_row_major):
             self.fresh = _typed(self.formula, *self._given, None if is_exact else dtype)  # type: ignore[method-assign]
 
     def into(self, *arrays: Any) -> None:

@@ -96,8 +96,10 @@ def _steady(title, table):
     with _pytorch() as peers:
         for name in chosen(table):
             run = _whole_run(name)
-            seconds, drift = _in_turns(name, run + run[-1:] * ROUNDS, peers)
-            default, eager, *torch = (middle_mean(x[len(run) :]) / run[-1] * 1e3 for x in seconds)
+            # The machine's speed changes within seconds, so the warm turns are short and many.
+            turn = max(run[-1] // 3, 2)
+            seconds, drift = _in_turns(name, run + [turn] * 3 * ROUNDS, peers)
+            default, eager, *torch = (middle_mean(x[len(run) :]) / turn * 1e3 for x in seconds)
             cells = [f"{x:.3f}" for x in (min(torch), eager, default)]
             warm_rows.append((name, cells, [min(torch) / eager, min(torch) / default]))
             default, eager, *torch = seconds[:, : len(run)].sum(1)

@@ -25,6 +25,8 @@ Result = TypeVar("Result")
 
 # What these count for, in calls.
 BACKWARD_BEATS, READ_BEATS = 200, 20
+# By then NumPy has lost about as much time as compiling the eager kernels takes.
+_MOST_ELEMENTS_WAITED, _ELEMENTS_OF_A_CALL = 1 << 28, 4096
 
 _main = SimpleNamespace(pulse=current.pulse)
 streams: list[Any] = []  # the one stream, once it has been loaded
@@ -50,6 +52,7 @@ class Settings:
     defer = _setting()
     vetoes: frozenset[str] = frozenset()  # the names of the switches that forbid deferring
     is_hopeful = False
+    elements_waited = 0
 
 
 def is_allowed() -> bool:
@@ -84,11 +87,19 @@ def expects_fusing() -> bool:
     return Settings.is_hopeful and current.pulse is _main.pulse
 
 
+def note_waiting(elements: int) -> None:
+    """An op has made do without a kernel of its own. In the end, they all get theirs."""
+    Settings.elements_waited += elements + _ELEMENTS_OF_A_CALL
+    if Settings.elements_waited > _MOST_ELEMENTS_WAITED:
+        hope(False)
+
+
 def restart() -> None:
     """Catch up and forget what was learnt, so that what follows depends on nothing before it."""
     for stream in streams:
         stream.restart()
     hope(is_allowed())
+    Settings.elements_waited = 0
     first = (1, 0) if Settings.defer == "always" else (FIRST_PATIENCE, FIRST_PASSES)
     _main.pulse.patience, _main.pulse.passes_left = first
 

@@ -36,8 +36,6 @@ _LONGEST_TRACE = 4096
 # A trace with no tape is cut where it seems to start again, or when its inputs take much memory.
 _SHORTEST_CYCLE, _MOST_BYTES = 48, 1 << 22
 _MOST_JOINS = 12  # of traces that a backward pass needs together
-# After this much eager work, or a sleep, eager ops get kernels of their own.
-_MOST_HOPEFUL_WORK = 100_000
 
 
 def starts_a_trace(step: Step, layout: Layout | None) -> bool:
@@ -59,7 +57,7 @@ def starts_a_trace(step: Step, layout: Layout | None) -> bool:
 class Policy:
     def __init__(self) -> None:
         self.is_eager = Settings.defer == "always"
-        self.traces = self.passes = self.work = self.eager_work = 0
+        self.traces = self.passes = self.work = 0
         self.ripe_ends = self.heaviest = self.unrepaid = 0
         self.balance, self.allowance = 0, _FIRST_ALLOWANCE
         self.gain = 0  # of fusing, less the cost of watching what has not recurred
@@ -87,9 +85,6 @@ class Policy:
         else:
             head.misfortune += deferred
             self._note_visit(end)
-            self.eager_work += end.weight
-            if self.eager_work > _MOST_HOPEFUL_WORK:
-                hope(False)
         self.work += end.weight
         if head.rest:
             head.rest -= 1
@@ -135,7 +130,7 @@ class Policy:
         for end in ends:
             if end.may_go_on and sum(x.goes_on for x in end.back_to(0)) < _MOST_JOINS:
                 end.goes_on = True
-            end.heat = 0 if end.goes_on else 2 * min(end.heat, 0) - _SETBACK
+            end.heat = 0 if end.goes_on else max(2 * min(end.heat, 0) - _SETBACK, -_REPAID)
 
     def sleep(self) -> int:
         """For how many beats the stream should now sleep, if at all."""

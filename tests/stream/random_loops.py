@@ -28,10 +28,11 @@ LOW_LIMITS = {
     "handover._MOST_HANDOVERS": 1,
     "recording._LARGEST_COPY": 40,
     "policy._RIPE": 2,
+    "policy._REPAID": 4,
     "policy._MOST_MISFORTUNE": 1,
     "policy._REST": 3,
-    "policy._FIRST_ALLOWANCE": 60,
-    "policy._SLEEP_FOR_EACH_CALL": 1,
+    "policy._FIRST_ALLOWANCE": 180,
+    "policy._SLEEP_FOR_EACH_BEAT": 1,
     "policy._MOST_JOINS": 0,
 }
 # Most loops do without these in their steady part, since they keep backward from being deferred.

@@ -16,7 +16,7 @@ from autobit.core import libraries
 from autobit.core.forking import hold_across_forks
 from autobit.core.layout import Array, Shape
 from autobit.core.threads import get_num_threads
-from autobit.targets.numpy.plans import can_wait
+from autobit.targets.numpy.plans import waits_once
 
 # SciPy's `norm` for a transform with a negative exponent; the reverse list serves its inverse.
 _NORMS = ("backward", "ortho", "forward")
@@ -28,7 +28,7 @@ hold_across_forks(lambda: _using_pool)
 
 
 def _run(name: str, x: Array, dims: Shape, norm: str, **options: Any) -> Array:
-    if can_wait(x.shape) and x.size:  # importing SciPy takes as long as a thousand of these
+    if waits_once(x.shape) and x.size:  # importing SciPy takes as long as a thousand of these
         return np.ascontiguousarray(getattr(np.fft, name)(x, axes=dims, norm=norm, **options))
     transform = getattr(libraries.scipy_fft(), name)
     workers = get_num_threads() if x.size >= _THREADED_FROM else 1

@@ -15,13 +15,14 @@ import numpy as np
 
 from autobit.bits import BIT_NAMED, apply_bits, apply_bits_to_sums, bits_of_product
 from autobit.core.base import wrap
+from autobit.core.deferring import note_waiting
 from autobit.core.layout import Array, Layout, Shape, allocator, broadcast_strides, dense_strides
 from autobit.core.listeners import with_listeners
 from autobit.core.loading import on_first_need
 from autobit.core.modes import intercepted
 from autobit.core.shapes import broadcast
 from autobit.targets.numpy import blas
-from autobit.targets.numpy.plans import PLANS, can_wait, generated, remember
+from autobit.targets.numpy.plans import PLANS, can_wait, generated, is_large, remember
 
 # An operand of up to this many elements may be conjugated whole.
 _SMALL = 1 << 14
@@ -48,7 +49,9 @@ class Product:
             rows = math.prod(shape[:-1])
             a, out = (_as_matrix(x, rows) for x in (a, out))
         self._flat = (a.shape, out.shape) if out.shape != shape else None
-        self._kernel = _generated(a, b, out)
+        size = *out.shape[:-2], blas.work_of(a, b) // _WORK_OF_ELEMENT
+        self._waits = math.prod(size) if is_large(size) and can_wait(size) else 0
+        self._kernel = None if self._waits else _generated(a, b, out, size)
         is_small = blas.work_of(a, b) <= blas.NEVER_SHARED and not self._kernel
         # `dot` starts sooner, but copies an operand with gaps, and takes 0 * inf of 1x1 for 0.
         fits = len(shape) == 2 and b.shape[0] > 1 and a.dtype.itemsize > 2 and self._bits == (0, 0)
@@ -58,6 +61,8 @@ class Product:
     def fresh(self, a: Array, b: Array) -> Array:
         """For arrays of the layouts given, one of the layout `output`. Run it inside `quiet()`."""
         result = out = self._allocate()
+        if self._waits:
+            note_waiting(self._waits)
         if self._kernel:
             self._kernel.run((a, b, out))
             return out
@@ -93,7 +98,7 @@ def _product_class() -> Any:
     return Product
 
 
-def _generated(a: Layout, b: Layout, out: Layout) -> Any:
+def _generated(a: Layout, b: Layout, out: Layout, size: Shape) -> Any:
     def make() -> Any:
         return _product_class()(a, b, out)
 
@@ -102,8 +107,7 @@ def _generated(a: Layout, b: Layout, out: Layout) -> Any:
         return None
     if rows < _FEWEST_ROWS or columns * a.dtype.itemsize < _NARROWEST:
         return None
-    size = *out.shape[:-2], work // _WORK_OF_ELEMENT
-    return None if can_wait(size) else generated(size, make)
+    return generated(size, make)
 
 
 def _copy_of(array: Array, bits: int) -> Array:

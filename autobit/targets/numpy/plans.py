@@ -51,8 +51,18 @@ def is_large(shape: Shape) -> bool:
 
 
 def can_wait(shape: Shape, most: int = _HUGE) -> bool:
-    """Whether an op of this size should make do, for now, with what needs no compiling."""
+    """Whether an op of this size should make do, for now, with what needs no compiling.
+
+    If so, it must call `deferring.note_waiting` whenever it runs.
+    """
     return _large == _LARGE and math.prod(shape) < most and deferring.expects_fusing()
+
+
+def waits_once(shape: Shape, most: int = _HUGE) -> bool:
+    """`can_wait`, for an op that asks each time that it runs."""
+    if waits := can_wait(shape, most):
+        deferring.note_waiting(math.prod(shape))
+    return waits
 
 
 def repays_compiling(shape: Shape) -> bool:

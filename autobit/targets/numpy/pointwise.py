@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from autobit.bits import apply_bits, bits_of_real_part, ufuncs_of_bits
+from autobit.core.deferring import note_waiting
 from autobit.core.layout import (
     Array,
     Layout,
@@ -105,9 +106,13 @@ class PointwisePlan:
             and not output.bits
             and formula.resolve_dtypes((*dtypes, None))[-1] == output.dtype
         )
-        self._loop = None
+        self._loop, self._waits = (
+            None,
+            is_large((repeats, *output.shape)) and can_wait(output.shape),
+        )
         # Loading SciPy takes longer than compiling a loop.
-        if not can_wait(output.shape) or (is_large(output.shape) and needs_scipy(formula, dtypes)):
+        self._waits = self._waits and not needs_scipy(formula, dtypes)
+        if not self._waits:
             self._loop = generated_loop(
                 output.shape, order, (*layouts, output), formula, tuple(dtypes), repeats=repeats
             )
@@ -149,6 +154,8 @@ class PointwisePlan:
 
     def into(self, *arrays: Any) -> None:
         """Compute into the last array, as if all the others were read first."""
+        if self._waits:
+            note_waiting(self.output.size)
         if not self._streams:
             return self._with_numpy(*arrays)
         if self._numbers:

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from autobit.bits import apply_bits, apply_bits_to_sums
+from autobit.core.deferring import note_waiting
 from autobit.core.dtypes import kind_of
 from autobit.core.layout import Array, Layout, Shape, dense_strides, order_of
 from autobit.core.shapes import reduced_shape
 from autobit.ir.folds import accumulator_of, identity_of
 from autobit.ir.scalar.expression import identity
-from autobit.targets.numpy.plans import PLANS, can_wait, generated_loop, remember
+from autobit.targets.numpy.plans import PLANS, can_wait, generated_loop, is_large, remember
 from autobit.targets.numpy.pointwise import Formula
 
 
@@ -49,8 +50,8 @@ class Fold:
         total = Layout(wide, kept, dense_strides(kept, wide.itemsize))
         layouts, start = (Layout.of(array, self._bits), total), (ufunc, self._identity)
         given = (array.dtype if self._term else wide,)
-        self._loop = None
-        if not can_wait(array.shape):
+        self._loop, self._waits = None, is_large(array.shape) and can_wait(array.shape)
+        if not self._waits:
             self._loop = generated_loop(array.shape, order_of(array), layouts, term, given, start)
 
     def fresh(self, array: Array) -> Array:
@@ -59,6 +60,8 @@ class Fold:
             total.fill(self._identity)
             self._loop.run((array, total))
         else:
+            if self._waits:
+                note_waiting(array.size)
             values = apply_bits(array, self._bits) if self._bits else array
             if self._term:
                 values = self._term(values)

@@ -59,7 +59,12 @@ def carriers_for(function: Any, args: Any) -> Carriers:
     op, start = (args[1], 3) if function is write_in_place else (function, 0)
     if not isinstance(op, Pointwise):
         return {}
-    common = common_dtype(op.name, layouts_of(args[start + op.typing.masks :]))
+    operands = layouts_of(args[start:])
+    try:
+        op.typing.apply(op.name, operands)
+    except (RuntimeError, TypeError):
+        return {}  # the call is to raise, with its own numbers in the message
+    common = common_dtype(op.name, operands[op.typing.masks :])
     if common not in _CARRIERS:
         return {}
     return {

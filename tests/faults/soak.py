@@ -4,6 +4,7 @@
     python tests/faults/soak.py --minutes 0 --seed 12345    # that round alone, again
 
 Each round is a process of its own, so that a crash in native code is one more failure.
+A random loop may be chaotic: if its difference grows steadily from the last bit, nothing is wrong.
 """
 
 import argparse

@@ -429,6 +429,14 @@ def an_integer_goes_bad(see):
                 see(values_of(op(counts, number)))
 
 
+@program
+def a_coefficient_comes_to_scale_integers(see):
+    for step in STEPS:
+        x = torch.arange(4) if step == LAST else draw(4)
+        with errors_seen(see):
+            see(values_of(torch.add(x, x, alpha=0.5 ** (step / 9 + 1))))
+
+
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_it_cannot_tell(name):
     assert_like_eager(PROGRAMS[name])

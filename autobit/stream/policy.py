@@ -17,6 +17,8 @@ _RIPE, _RARE_VISIT = 12, 0.05
 # About this many fused runs repay compiling. An end needs as many visits if a backward pass may yet
 # need its tape, or while as much work as several of the largest traces have is still unrepaid.
 _REPAID, _MOST_UNREPAID = 200, 5
+# Or it may be compiled on the chance, out of savings that would repay it this many times.
+_CAUTION = 10
 _SETBACK = 8  # in visits, for an end whose tape has been needed
 _SHORT_GAP_IN_TRACES, _SHORT_GAP_IN_OWN_WORK = 12, 8
 # A program costs more to start than less work than this does.
@@ -58,7 +60,7 @@ class Policy:
     def __init__(self) -> None:
         self.is_eager = Settings.defer == "always"
         self.traces = self.passes = self.work = 0
-        self.ripe_ends = self.heaviest = self.unrepaid = 0
+        self.ripe_ends = self.heaviest = self.unrepaid = self.savings = 0
         self.balance, self.allowance = 0, _FIRST_ALLOWANCE
         self.gain = 0  # of fusing, less the cost of watching what has not recurred
         self.beats_in_vain = 0  # since the balance was last positive, as a sleep would count them
@@ -77,6 +79,7 @@ class Policy:
             if self.balance < _MOST_CREDIT:
                 self.balance += end.weight
             self.gain += end.weight
+            self.savings += end.weight
             end.fused_runs += 1
             if end.fused_runs == _REPAID and end.is_ripe_end:
                 self.unrepaid -= end.weight
@@ -108,21 +111,28 @@ class Policy:
             self.gain -= cost if end.heat < 1 else 0
             self.beats_in_vain += end.weight + (BACKWARD_BEATS if end.has_tape else READ_BEATS)
         end.last_seen = self.traces, self.work + end.weight, self.gain
-        if end.is_ripe_end or end.heat < self._visits_needed(end):
+        end.visits += 1
+        if end.is_ripe_end or end.visits < _RIPE:
             return
         if not is_worthwhile:
-            end.head.is_skipped = not end.head.is_ripe
-        elif self.ripe_ends < _MOST_RIPE_ENDS:
+            end.head.is_skipped = end.heat >= _RIPE and not end.head.is_ripe
+        elif self.ripe_ends < _MOST_RIPE_ENDS and self._decides_to_compile(end):
             self.ripe_ends, end.is_ripe_end = self.ripe_ends + 1, True
             self.heaviest = max(self.heaviest, end.weight)
             self.unrepaid += end.weight
             for step in end.back_to(0):
                 step.is_ripe = True
 
-    def _visits_needed(self, end: Step) -> int:
-        may_be_needed = end.has_tape and not end.has_pass and end.first_pass == self.passes
+    def _decides_to_compile(self, end: Step) -> bool:
+        if end.has_tape and not end.has_pass and end.first_pass == self.passes:
+            return end.heat >= _REPAID
         is_early = self.unrepaid <= _MOST_UNREPAID * max(self.heaviest, end.weight)
-        return _RIPE if is_early and not may_be_needed else _REPAID
+        if end.heat >= (_RIPE if is_early else _REPAID):
+            return True
+        stake = _CAUTION * _REPAID * end.weight
+        if is_affordable := end.heat > 2 * _RARE_VISIT and self.savings >= stake:
+            self.savings -= stake
+        return is_affordable
 
     def note_needed(self, turns: list[float]) -> None:
         """A backward pass has reached these nodes of earlier traces, which ended too soon."""

@@ -48,6 +48,7 @@ class Step:
     is_ripe_end: bool = False
     heat: float = 0
     weight: int = 0
+    visits: int = 0
     fused_runs: int = 0
     last_seen: tuple[int, int, int] = (0, 0, 0)
     first_pass: int = 0  # how many backward passes had come before the first visit

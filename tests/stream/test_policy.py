@@ -44,6 +44,13 @@ def test_a_few_sizes_at_random_are_all_fused():
     assert fused[-100:].all()
 
 
+def test_a_rare_size_is_fused_once_the_usual_one_has_saved_enough():
+    _, fused = train_on(([8] * 49 + [3]) * 50)
+    rare = fused[49::50]
+    assert not rare[:20].any()
+    assert rare[-1]
+
+
 def test_sizes_that_each_last_a_short_while_are_not_all_compiled(compilations):
     train_on(np.repeat(np.arange(1, 41), 30))
     assert len(compilations) <= 8

@@ -16,9 +16,9 @@ import threading
 
 from autobit.targets.llvm import machine
 
-# A poll takes a few nanoseconds, and a yield about a microsecond.
-_IDLE_POLLS = 1 << 18
-_POLLS_PER_YIELD = 1 << 10
+# A poll takes a few nanoseconds. A yield can take microseconds, in which a chunk would wait.
+_IDLE_POLLS = 1 << 19
+_POLLS_PER_YIELD = 1 << 13
 
 # The pool's words: taken, chunks unclaimed, chunks finished, then the job.
 _CLAIM = """

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from operator import attrgetter
 
 from autobit.compiler.capture.recorder import CaptureRecorder
 from autobit.core.base import wrap
@@ -11,8 +10,6 @@ from autobit.core.layout import Layout, allocator, memory_of
 from autobit.ir.statements import Buffer, Call, Ref
 from autobit.programs.program import Program
 from autobit.tensor import Tensor
-
-_array_of = attrgetter("_array")
 
 
 class TensorProgram:
@@ -67,8 +64,7 @@ class TensorProgram:
 
         def view_of_buffer(tensors: list[Tensor]) -> Tensor:
             whole = tensors[source]
-            array = layout.over(memory_of(whole._array), offset)
-            return wrap(array, ref.bits, whole._storage, layout)
+            return wrap(layout.within(whole._array, offset), layout.bits, whole._storage, layout)
 
         return self._append(view_of_buffer)
 
@@ -87,4 +83,4 @@ class TensorProgram:
         program = self._program or self.compiled
         for maker in self._makers:
             tensors.append(maker(tensors))
-        program(tuple(map(_array_of, map(tensors.__getitem__, self._places.values()))))
+        program(tuple([tensors[n]._array for n in self._places.values()]))

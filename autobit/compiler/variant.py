@@ -5,8 +5,6 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import repeat
-from operator import attrgetter, is_
 from typing import Any, NamedTuple
 
 from autobit.compiler.capture.facts import Facts
@@ -22,8 +20,6 @@ from autobit.programs.backup import Stopped
 from autobit.programs.program import Aliased
 from autobit.tape.views import link_view, seal
 from autobit.tensor import Tensor
-
-_grad_of = attrgetter("_grad")
 
 
 class Shell(NamedTuple):
@@ -73,7 +69,7 @@ class Variant:
 
     def inputs_for(self, arguments: list[Tensor]) -> list[Tensor] | None:
         """The inputs of a replay, or None if this variant does not apply."""
-        if list(map(is_, map(_grad_of, self._with_grads), repeat(None))) != self._nones:
+        if [x._grad is None for x in self._with_grads] != self._nones:
             return None
         if not self.facts.hold():
             return None

@@ -157,11 +157,13 @@ class Instance:
         assert type(step.statement.action) is Eager
         call, (_, inputs, outputs), views = step.statement.action.call, step.statement, self._views
         if call.op is CALLBACK and not inputs and all(ref.buffer.is_temporary for ref in outputs):
-            cells, function = [views(ref, ()) for ref in outputs], call.params["function"]
+            # A memoryview takes a number in a third of an array's time.
+            cells: list[Any] = [views(ref, ()).reshape(1).data for ref in outputs]
+            function = call.params["function"]
 
             def read_numbers(arrays: Arrays, done: list[int], number: int) -> None:
                 for cell, value in zip(cells, function() or ()):
-                    cell[()] = float(value)
+                    cell[0] = float(value)
                 if not done[number:]:
                     done += (0,)
 

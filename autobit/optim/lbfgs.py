@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from autobit.core.deferring import deferrable
+from autobit.core.dtypes import float64
 from autobit.core.grad_mode import enable_grad, no_grad
 from autobit.ops.copies.joining import cat
 from autobit.ops.views.bit_views import view_as_complex, view_as_real
@@ -24,6 +26,24 @@ def _as_reals(tensor: Tensor) -> Tensor:
 
 def _largest(vector: Tensor) -> float:
     return float(vector.abs().max())
+
+
+@deferrable
+def _direction(grad: Tensor, changes: list[Tensor], moves: list[Tensor], numbers: Tensor) -> Tensor:
+    """Minus the gradient times the estimated inverse Hessian, by the two-loop recursion.
+
+    `numbers` are the scale of the first estimate, and then the inverse of each curvature.
+    """
+    scale, *inverses = numbers.unbind()
+    history = list(zip(changes, moves, inverses))
+    direction, weights = grad * -1, []
+    for change, move, inverse in reversed(history):
+        weights.append(move.dot(direction) * inverse)
+        direction.addcmul_(change, weights[-1], value=-1)
+    direction.mul_(scale)
+    for (change, move, inverse), weight in zip(history, reversed(weights)):
+        direction.addcmul_(move, weight - change.dot(direction) * inverse)
+    return direction
 
 
 class LBFGS(Optimizer):
@@ -80,19 +100,6 @@ class LBFGS(Optimizer):
                 state[key] = [*state[key], entry][-self.param_groups[0]["history_size"] :]
             state["H_diag"] = curvature / float(change.dot(change))
 
-    @staticmethod
-    def _direction(state: dict[str, Any], grad: Tensor) -> Tensor:
-        """Minus the gradient times the estimated inverse Hessian, by the two-loop recursion."""
-        history = list(zip(state["old_dirs"], state["old_stps"], map(float, state["ro"])))
-        direction, weights = grad * -1, []
-        for change, move, inverse in reversed(history):
-            weights.append(move.dot(direction) * inverse)
-            direction.addcmul_(change, weights[-1], value=-1)
-        direction.mul_(state["H_diag"])
-        for (change, move, inverse), weight in zip(history, reversed(weights)):
-            direction.addcmul_(move, weight - change.dot(direction) * inverse)
-        return direction
-
     def _search(
         self, evaluate: Callable[[], Any], here: Probe, direction: Tensor, length: float, most: int
     ) -> Probe:
@@ -142,7 +149,9 @@ class LBFGS(Optimizer):
             else:
                 state.update(old_dirs=[], old_stps=[], ro=[], H_diag=1)
                 length /= max(float(grad.abs().sum()), 1)
-            direction = self._direction(state, grad)
+            numbers = [float(x) for x in (state["H_diag"], *state["ro"])]
+            history = state["old_dirs"], state["old_stps"]
+            direction = _direction(grad, *history, grad.new_tensor(numbers, dtype=float64))
             state.update(d=direction, t=length, prev_flat_grad=grad, prev_loss=loss)
             state["n_iter"] += 1
             here = Probe(0, loss, float(grad.dot(direction)), grad)

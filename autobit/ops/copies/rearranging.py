@@ -9,10 +9,10 @@ from autobit.core import dtypes
 from autobit.core.autocast import in_float32
 from autobit.core.base import TensorBase, layout_of
 from autobit.core.deferring import deferrable
-from autobit.core.layout import Shape, check_room
+from autobit.core.layout import Array, Layout, Shape, allocate, check_room
 from autobit.core.modes import autocasting
 from autobit.core.shapes import Dims, as_int, as_ints, as_shape, wrap_dim, wrap_dims
-from autobit.dispatch import read
+from autobit.dispatch import Op, read
 from autobit.ops.copies.conversion import converted
 from autobit.ops.copies.joining import CAT, channels_last_order
 from autobit.ops.copies.writes import Out, deliver, in_place
@@ -137,18 +137,35 @@ def repeat_interleave(
     return _copy_as(spread, (*before, shape[dim] * times, *after))
 
 
+def _flip(x: Array, *, dims: Shape, order: Shape | None) -> Array:
+    out = allocate(x.shape, x.dtype, order)
+    out[...] = x[tuple([slice(None, None, -1 if dim in dims else 1) for dim in range(x.ndim)])]
+    return out
+
+
+FLIP: Op = Op(
+    "flip",
+    _flip,
+    [lambda grad, dims, order: FLIP(grad, dims=dims, order=order)],
+    shape=lambda x, *, dims, order: Layout.dense(x.dtype, x.shape, order),
+    can_fail=False,
+    selects=True,
+    linear="first",
+    dim_params=("dims", "order"),
+    lowering="indexed.flip",
+    takes_narrow_floats=True,
+)
+
+
 @deferrable
 def flip(input: Tensor, *axes: Any, dims: Dims | None = None) -> Tensor:
     """A copy with these dimensions reversed. It is no view, since strides are never negative."""
     layout = layout_of("flip", input)
     given = as_ints("flip", axes if dims is None else (*axes, dims))
     check_room("flip", layout.shape, layout.itemsize, layout.device)
-    result, order = input, layout.order
-    for dim in wrap_dims("flip", given, layout.ndim):
-        if layout.size > 1 and layout.shape[dim] > 1:
-            backwards = arange(layout.shape[dim] - 1, -1, -1, device=layout.device)
-            result = pick("flip", result, dim, backwards, order)
-    return input.clone() if result is input else result
+    wrapped = wrap_dims("flip", given, layout.ndim)
+    moving = tuple([dim for dim in wrapped if layout.size > 1 and layout.shape[dim] > 1])
+    return FLIP(input, dims=moving, order=layout.order) if moving else input.clone()
 
 
 def _check_ndim(op: str, input: Tensor, *, at_least: int = 0, among: Shape = ()) -> Shape:

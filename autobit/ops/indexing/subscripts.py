@@ -157,8 +157,8 @@ def _setitem(input: Tensor, key: Any, value: Tensor | Number) -> None:
     """Write a number or a tensor, which is broadcast and cast, to what `tensor[key]` selects."""
     if (stream := current.pulse.stream) is not None:
         # A plain write to a tensor from outside goes through a view, which may be at any place.
-        needs_node = current.recording and getattr(value, "requires_grad", False)
-        if needs_node or not stream.is_apart(input):
+        is_apart = stream.is_apart(input)
+        if not is_apart or (current.recording and getattr(value, "requires_grad", False)):
             return stream.call(_assign_item, (input, key, value), {})
     return _assign_item(input, key, value)
 

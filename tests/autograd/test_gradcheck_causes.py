@@ -11,6 +11,8 @@ from autobit.autograd import Function, GradcheckError, gradcheck, gradgradcheck
 from autobit.core.base import wrap
 from autobit.library import register_op
 
+pytestmark = pytest.mark.slow
+
 DTYPES = {
     "double": {float: np.float64, complex: np.complex128},
     "single": {float: np.float32, complex: np.complex64},

@@ -4,10 +4,12 @@ import pytest
 
 from autobit.testing.registry import opinfos
 
-# Each takes from five seconds to a minute over the whole registry.
+# Each takes from a few seconds to a minute over the whole registry.
 SLOW_CHECKS = {
     *("bit_view_gradients", "compiled", "deferred", "forward_mode", "generated_loops", "meta"),
     *("gradgradcheck", "range", "saved_tensors", "strided_gradients", "vmap", "vmap_gradients"),
+    *("in_place_gradients", "linearity", "narrow_gradients", "noncontiguous", "out"),
+    "single_gradients",
 }
 
 

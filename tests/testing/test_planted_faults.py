@@ -19,6 +19,8 @@ from autobit.testing.opinfo import ALL, COMPLEX, FLOATS, INEXACT, ErrorInput, Op
 from autobit.testing.pointwise import binary, unary
 from autobit.testing.tables import calls
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def forget_planted_ops():

@@ -188,14 +188,18 @@ def _new_grads(walk: engine.Walk, leaves: list[Tensor], olds: list[Any]) -> list
 
 
 def _set_grads(leaves: list[Tensor], grads: list[Tensor | None]) -> list[Tensor]:
-    """Returns those of the leaves that may have hooks to call next, in the order of a walk."""
-    watched = []
+    """Returns those of the leaves that may have hooks to call next, in the order of a walk.
+
+    If one has any, all may, since a hook can give one to a leaf that comes later.
+    """
+    reached, is_watched = [], False
     for leaf, grad in zip(leaves, grads):
         if grad is not None:
             leaf._grad = grad
-            if leaf._trace is None and leaf._node.watchers is not None:  # type: ignore[union-attr]
-                watched.append(leaf)
-    return sorted(watched, key=lambda x: x._node.turn) if watched else watched  # type: ignore[union-attr]
+            if leaf._trace is None:
+                reached.append(leaf)
+                is_watched = is_watched or leaf._node.watchers is not None  # type: ignore[union-attr]
+    return sorted(reached, key=lambda x: x._node.turn) if is_watched else []  # type: ignore[union-attr]
 
 
 _ALL_GRADS = Frozen([_new_grads, functools.partial(_walk_from, "backward")])

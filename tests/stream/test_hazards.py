@@ -409,6 +409,20 @@ def numpy_lets_go_of_an_array_in_the_first_steps_only(see):
         see(values_of(y))
 
 
+@program
+def a_hook_on_one_grad_hooks_the_others(see):
+    before, middle, after = weights(3), weights(3), weights(3)
+
+    def hook_the_others(_):
+        for x in (before, after) if step == LAST else ():
+            x.register_post_accumulate_grad_hook(lambda x: see(values_of(x.grad)))
+
+    middle.register_post_accumulate_grad_hook(hook_the_others)
+    for step in STEPS:
+        (before * middle * after).sum().backward()
+        see(step)
+
+
 # Numbers that change.
 
 

@@ -146,7 +146,7 @@ def view_of(op: str, returned: Any, source: Array) -> Array:
             )
         offset, layout = address(returned) - address(source), Layout.of(returned)
         if min((offset, *returned.strides)) >= 0 and offset + layout.span <= Layout.of(source).span:
-            return layout.over(memory_of(source), offset)
+            return layout.within(source, offset)
     raise RuntimeError(
         f"{op}: with bits='fall_through' the kernel must return one view of its input, in the same "
         f"dtype and with no negative stride, but for the strides {source.strides} it did not; "

@@ -136,7 +136,7 @@ class Stream:
                 policy.ripe_ends = NEVER
             elif self._step_count > _MOST_STEPS // 2:
                 self._forget()
-        if policy.balance < 0 and (patience := policy.sleep()):
+        if patience := policy.sleep():
             self.is_awake, self.pulse.stream, self.pulse.patience = False, None, patience
             self.flag()
 

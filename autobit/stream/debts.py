@@ -212,7 +212,10 @@ class Debt:
         trace, entry = self.trace, step.entry
         if (piece := entry.piece) is None or piece.after != trace.flushed:
             piece = entry.piece = Piece(step, trace.flushed)
-        work = (piece.start(trace, handover) if fused else None) if piece.calls else NO_WORK
+        if not piece.calls:
+            trace.was_fused = True
+            return NO_WORK
+        work = piece.start(trace, handover) if fused else None
         trace.was_fused = work is not None
         if work is None and not entry.may_fail:
             return piece.start_plainly(trace, handover.needed)

@@ -15,7 +15,7 @@ from autobit.core.base import TensorBase
 from autobit.core.dtypes import dtype
 from autobit.core.events import announce
 from autobit.core.layout import Shape
-from autobit.core.modes import current, intercepted
+from autobit.core.modes import intercepted
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -174,7 +174,7 @@ def set_history(tensor: TensorBase, node: Node | None) -> None:
 
 def set_grad(tensor: TensorBase, grad: Tensor | None) -> None:
     """The one way to rebind `.grad`."""
-    if intercepted and current.observer is not None:
+    if intercepted:
         announce("grad_set", tensor, grad)
     tensor._grad = grad
 

@@ -262,7 +262,7 @@ class ModuleTree:
                 if member is not None and id(member) not in seen:
                     if remove_duplicate:
                         seen[id(member)] = member
-                    yield f"{path}.{name}" if path else name, member
+                    yield joined(path, name), member
 
     def named_parameters(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from autobit.core import dtypes
 from autobit.core.autocast import in_float32
 from autobit.core.base import TensorBase, layout_of
@@ -139,7 +141,7 @@ def repeat_interleave(
 
 def _flip(x: Array, *, dims: Shape, order: Shape | None) -> Array:
     out = allocate(x.shape, x.dtype, order)
-    out[...] = x[tuple([slice(None, None, -1 if dim in dims else 1) for dim in range(x.ndim)])]
+    out[...] = np.flip(x, dims)
     return out
 
 

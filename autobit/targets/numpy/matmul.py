@@ -49,10 +49,11 @@ class Product:
             rows = math.prod(shape[:-1])
             a, out = (_as_matrix(x, rows) for x in (a, out))
         self._flat = (a.shape, out.shape) if out.shape != shape else None
-        size = *out.shape[:-2], blas.work_of(a, b) // _WORK_OF_ELEMENT
+        work = blas.work_of(a, b)
+        size = *out.shape[:-2], work // _WORK_OF_ELEMENT
         self._waits = math.prod(size) if is_large(size) and can_wait(size) else 0
         self._kernel = None if self._waits else _generated(a, b, out, size)
-        is_small = blas.work_of(a, b) <= blas.NEVER_SHARED and not self._kernel
+        is_small = work <= blas.NEVER_SHARED and not self._kernel
         # `dot` starts sooner, but copies an operand with gaps, and takes 0 * inf of 1x1 for 0.
         fits = len(shape) == 2 and b.shape[0] > 1 and a.dtype.itemsize > 2 and self._bits == (0, 0)
         if is_small and fits and all(_is_dense(x) or _is_dense(x, (1, 0)) for x in (a, b)):

@@ -106,12 +106,12 @@ class PointwisePlan:
             and not output.bits
             and formula.resolve_dtypes((*dtypes, None))[-1] == output.dtype
         )
-        self._loop, self._waits = (
-            None,
-            is_large((repeats, *output.shape)) and can_wait(output.shape),
+        self._waits = (
+            is_large((repeats, *output.shape))
+            and can_wait(output.shape)
+            and not needs_scipy(formula, dtypes)  # loading it takes longer than compiling
         )
-        # Loading SciPy takes longer than compiling a loop.
-        self._waits = self._waits and not needs_scipy(formula, dtypes)
+        self._loop = None
         if not self._waits:
             self._loop = generated_loop(
                 output.shape, order, (*layouts, output), formula, tuple(dtypes), repeats=repeats

@@ -9,6 +9,7 @@ from autobit.nn.functional.complex_layers import *
 from autobit.nn.functional.conv import *
 from autobit.nn.functional.ctc import *
 from autobit.nn.functional.dropping import *
+from autobit.nn.functional.fractional import *
 from autobit.nn.functional.grids import *
 from autobit.nn.functional.likelihood_losses import *
 from autobit.nn.functional.lookup import *

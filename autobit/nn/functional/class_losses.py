@@ -26,11 +26,12 @@ from autobit.ops.layers.softmax import LOG_SOFTMAX
 from autobit.ops.pointwise.double_precision import doubled
 from autobit.ops.pointwise.kind import ANY, Pointwise, Typing
 from autobit.ops.pointwise.selection import WHERE
+from autobit.ops.products.matmul import linear
 from autobit.ops.reductions.sums import SUM, narrowed, widened
 from autobit.ops.views.reshaping import VIEW
 from autobit.tensor import Tensor
 
-__all__ = ["cross_entropy", "nll_loss"]
+__all__ = ["cross_entropy", "linear_cross_entropy", "nll_loss"]
 
 # Dividing each term keeps a total from overflowing on its way to a mean.
 _LABEL_TERM = Pointwise(
@@ -271,3 +272,37 @@ def cross_entropy(
         )
     loss = _loss_of_probabilities(log_probs, widened(target), weight, reduction, label_smoothing)
     return narrowed(loss, input) if target._dtype is input._dtype else loss
+
+
+def linear_cross_entropy(
+    input: Tensor,
+    linear_weight: Tensor,
+    target: Tensor,
+    *,
+    linear_bias: Tensor | None = None,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    ignore_index: int | None = None,
+    label_smoothing: float = 0.0,
+    options: object = None,
+) -> Tensor:
+    """`cross_entropy` of `linear(input, linear_weight, linear_bias)`.
+
+    A weight of (C, ..., features) gives logits of (N, C, ...). `options` only trade memory for
+    time in PyTorch; here all logits are computed at once.
+    """
+    op = "linear_cross_entropy"
+    given, table = layout_of(op, input).shape, layout_of(op, linear_weight).shape
+    biases = table[:-1] if linear_bias is None else layout_of(op, linear_bias).shape
+    ranks_fit = (len(given) == 2 and len(table) >= 2) or (len(given), len(table)) == (1, 2)
+    if not ranks_fit or given[-1] != table[-1] or biases != table[:-1]:
+        raise RuntimeError(
+            f"{op}: input, linear_weight and linear_bias have shapes {list(given)}, {list(table)} "
+            f"and {list(biases)}; pass [N, F], [C, ..., F] and [C, ...], or [F], [C, F] and [C]"
+        )
+    if ignore_index is not None and layout_of(op, target).kind == "f":
+        raise RuntimeError(f"{op}: ignore_index has no meaning for probabilities; leave it out")
+    bias = None if linear_bias is None else linear_bias.flatten()
+    logits = linear(input, linear_weight.flatten(0, -2), bias).unflatten(-1, table[:-1])
+    ignored = -100 if ignore_index is None else ignore_index
+    return cross_entropy(logits, target, weight, None, ignored, None, reduction, label_smoothing)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from autobit.core.autocast import in_float32
@@ -25,8 +26,11 @@ __all__ = [
     "adaptive_avg_pool2d",
     "adaptive_avg_pool3d",
     "adaptive_max_pool1d",
+    "adaptive_max_pool1d_with_indices",
     "adaptive_max_pool2d",
+    "adaptive_max_pool2d_with_indices",
     "adaptive_max_pool3d",
+    "adaptive_max_pool3d_with_indices",
     "avg_pool1d",
     "avg_pool2d",
     "avg_pool3d",
@@ -34,8 +38,11 @@ __all__ = [
     "lp_pool2d",
     "lp_pool3d",
     "max_pool1d",
+    "max_pool1d_with_indices",
     "max_pool2d",
+    "max_pool2d_with_indices",
     "max_pool3d",
+    "max_pool3d_with_indices",
 ]
 
 
@@ -162,6 +169,29 @@ def adaptive_max_pool3d(
     if autocasting:
         (input,) = in_float32(input)
     return adaptive_max_pool(3, input, output_size, return_indices)
+
+
+def with_indices(pool: Callable[..., Any]) -> Callable[..., tuple[Tensor, Tensor]]:
+    """The form of a max pooling that returns the indices whatever `return_indices` says."""
+    place = pool.__code__.co_varnames.index("return_indices")
+
+    def both(*args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
+        if len(args) > place:
+            return pool(*args[:place], True, *args[place + 1 :], **kwargs)
+        return pool(*args, **kwargs | {"return_indices": True})
+
+    both.__name__ = both.__qualname__ = f"{pool.__name__}_with_indices"
+    both.__doc__ = f"`{pool.__name__}`, and where each maximum is."
+    both.__wrapped__ = pool  # type: ignore[attr-defined]
+    return both
+
+
+max_pool1d_with_indices = with_indices(max_pool1d)
+max_pool2d_with_indices = with_indices(max_pool2d)
+max_pool3d_with_indices = with_indices(max_pool3d)
+adaptive_max_pool1d_with_indices = with_indices(adaptive_max_pool1d)
+adaptive_max_pool2d_with_indices = with_indices(adaptive_max_pool2d)
+adaptive_max_pool3d_with_indices = with_indices(adaptive_max_pool3d)
 
 
 def lp_pool(

@@ -81,7 +81,7 @@ def _window(
     return slide(op, input, kernel, steps, pads, per_dim(op, "dilation", dilation, rank), ceil_mode)
 
 
-def _ranked(op: str, x: Tensor) -> Tensor:
+def ranked(op: str, x: Tensor) -> Tensor:
     """What a maximum is chosen by: the magnitude of a complex number, or a real one itself."""
     if x._dtype is dtypes.bool:
         raise NotImplementedError(f"{op}: got {x._dtype}; convert it with .float()")
@@ -107,7 +107,7 @@ def max_pool(
     op = f"max_pool{rank}d"
     x = as_batch(op, input, rank)
     window = _window(op, x, kernel_size, stride, padding, dilation, ceil_mode)
-    indices = LOCATE_MAXIMA(_ranked(op, x), window=window)
+    indices = LOCATE_MAXIMA(ranked(op, x), window=window)
     lowest = -math.inf if x._dtype.is_floating_point else 0
     if x._dtype._category == dtypes.INTEGER:
         lowest = dtypes.iinfo(x._dtype).min
@@ -246,7 +246,7 @@ def adaptive_max_pool(
     planes, indices = x.flatten(2), x.new_zeros(*leading, 0, dtype=dtypes.int64)
     if 0 not in output:
         members = _bin_members(sizes, output, x.device)
-        winners = _ranked(op, planes.detach())[..., members].argmax(-1)
+        winners = ranked(op, planes.detach())[..., members].argmax(-1)
         indices = members[arange(len(members), device=x.device), winners]
     values = like_input(planes.gather(2, indices).view(leading + output), input)
     return (values, like_input(indices.view(leading + output), input)) if return_indices else values

@@ -124,6 +124,43 @@ def _adaptive_max_samples(rank: int, make: Maker) -> Iterator[Sample]:
     yield Sample(make.distinct((1, *shape)), 1)
 
 
+def _fractional(rank: int, x: Array, kernel: int, output: Any, _random_samples: Array) -> Any:
+    values = np.empty((*x.shape[:2], *output), x.dtype)
+    indices = np.empty(values.shape, np.int64)
+    for plane in np.ndindex(x.shape[:2]):
+        draws, windows = _random_samples[plane][:: -1 if rank == 2 else 1], []
+        for draw, size, count in zip(draws, x.shape[2:], output):
+            step = (size - kernel) / max(count - 1, 1)
+            starts = [int((n + draw) * step) - int(draw * step) for n in range(count - 1)]
+            windows.append([range(at, at + kernel) for at in (*starts, size - kernel)])
+        seen = [np.array(_inside(window, x.shape[2:])) for window in itertools.product(*windows)]
+        values[plane], indices[plane] = _maxima(x[plane], seen, windows, True)
+    return values, indices
+
+
+def _fractional_samples(rank: int, make: Maker) -> Iterator[Sample]:
+    draws = np.reshape([0.125, 0.75, 0.875, 0.25, 0.5, 0.0][: 2 * rank], (1, 2, rank))
+    fixed = make.of(draws, dtype=make.dtype.to_real(), constant=True)
+    yield Sample(
+        make.distinct((1, 2, *(2, 3, 5)[-rank:])), 2, (1, 2, 3)[-rank:], _random_samples=fixed
+    )
+
+
+def _fractional_errors(make: Maker) -> Iterator[ErrorInput]:
+    x = make((1, 4, 4))
+    yield ErrorInput(Sample(x, 2), ValueError, "output_size or output_ratio")
+    yield ErrorInput(Sample(x, 2, 4), RuntimeError, "do not fit")
+    yield ErrorInput(Sample(x, 2, 2, _random_samples=x), RuntimeError, "_random_samples")
+
+
+def _first(reference: Function, *args: Any, **kwargs: Any) -> Any:
+    return reference(*args, **kwargs)[0]
+
+
+def _one_sample(*args: Any) -> Function:
+    return lambda rank, make: [Sample(make.distinct((1, *(2, 2, 3)[-rank:])), *args)]
+
+
 def _lp_pool(rank: int, x: Array, power: float, kernel: int, stride: Any = None) -> Array:
     return (_avg_pool(rank, abs(x) ** power, kernel, stride) * kernel**rank) ** (1 / power)
 
@@ -214,11 +251,17 @@ def _adaptive_errors(make: Maker) -> Iterator[ErrorInput]:
 
 
 def _in_each_rank(
-    name: str, samples: Function, reference: Function, accepted: Dtypes, errors: Function | None
+    name: str,
+    samples: Function,
+    reference: Function,
+    accepted: Dtypes,
+    errors: Function | None,
+    suffix: str = "",
+    least: int = 1,
 ) -> Iterator[OpInfo]:
-    for rank in 1, 2, 3:
+    for rank in range(least, 4):
         yield OpInfo(
-            f"nn.functional.{name}{rank}d",
+            f"nn.functional.{name}{rank}d{suffix}",
             partial(samples, rank),
             partial(reference, rank),
             accepted,
@@ -229,6 +272,33 @@ def _in_each_rank(
 OPINFOS = [
     *_in_each_rank("max_pool", _max_samples, _max_pool, (dtypes.int64, *INEXACT), _window_errors),
     *_in_each_rank("adaptive_max_pool", _adaptive_max_samples, _adaptive_max_pool, INEXACT, None),
+    *_in_each_rank(
+        "max_pool",
+        _one_sample(2, 1),
+        partial(_max_pool, return_indices=True),
+        INEXACT,
+        None,
+        "_with_indices",
+    ),
+    *_in_each_rank(
+        "adaptive_max_pool",
+        _one_sample(2),
+        partial(_adaptive_max_pool, return_indices=True),
+        INEXACT,
+        None,
+        "_with_indices",
+    ),
+    *_in_each_rank(
+        "fractional_max_pool",
+        _fractional_samples,
+        partial(_first, _fractional),
+        INEXACT,
+        _fractional_errors,
+        least=2,
+    ),
+    *_in_each_rank(
+        "fractional_max_pool", _fractional_samples, _fractional, INEXACT, None, "_with_indices", 2
+    ),
     *_in_each_rank("lp_pool", _lp_samples, _lp_pool, INEXACT, None),
     *_in_each_rank("max_unpool", _unpool_samples, _unpool, INEXACT, _unpool_errors),
     *_in_each_rank("avg_pool", _avg_samples, _avg_pool, (dtypes.int64, *INEXACT), _avg_errors),

@@ -7,18 +7,16 @@ from __future__ import annotations
 
 import math
 import warnings
-from typing import TYPE_CHECKING
 
 from autobit.core import dtypes
 from autobit.core.base import Number, layout_of
+from autobit.core.device import CPU
 from autobit.core.grad_mode import no_grad
 from autobit.core.loading import load_module
 from autobit.ops.random.from_shapes import randperm
+from autobit.ops.random.generator import Generator, follows_pytorch
 from autobit.ops.reductions.sums import widened
 from autobit.tensor import Tensor
-
-if TYPE_CHECKING:
-    from autobit.ops.random.generator import Generator
 
 __all__ = [
     "calculate_gain",
@@ -45,6 +43,7 @@ _GAINS = {
     "relu": math.sqrt(2),
     "selu": 3 / 4,
 }
+_MOST_ROUNDS = 1000
 
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
@@ -155,6 +154,31 @@ def sparse_(
     return tensor
 
 
+def _fill_by_rejection(
+    tensor: Tensor, mean: float, std: float, a: float, b: float, generator: Generator | None
+) -> bool:
+    """PyTorch's way to cut a normal off. It gives up on a range that is seldom hit."""
+    low, high = (math.erfc((mean - x) / std / math.sqrt(2)) / 2 for x in (a, b))
+    proposes_normals, peak = high - low > 0.3, (min(max(mean, a), b) - mean) / std
+    if not (proposes_normals or math.isfinite(b - a)):
+        return False
+    drawn, missing = tensor.clone(), tensor.new_ones(tensor.shape, dtype=dtypes.bool)
+    for round in range(_MOST_ROUNDS):
+        proposal = drawn.clone() if round else tensor
+        if proposes_normals:
+            proposal.normal_(mean, std, generator=generator)
+            is_refused = (proposal < a) | (proposal > b)
+        else:
+            proposal.uniform_(a, b, generator=generator)
+            heights = drawn.clone().uniform_(generator=generator).log()
+            is_refused = heights > ((proposal - mean) / std).square() * -0.5 + peak**2 / 2
+        drawn.copy_(proposal.where(missing, drawn))
+        if not (missing := missing & is_refused).any():
+            tensor.copy_(drawn)
+            return True
+    return False
+
+
 @no_grad()
 def trunc_normal_(
     tensor: Tensor,
@@ -168,6 +192,13 @@ def trunc_normal_(
     layout_of("trunc_normal_", tensor)
     if not (a <= b and std > 0):
         raise ValueError(f"trunc_normal_: got a={a}, b={b} and std={std}; pass a <= b and std > 0")
+    is_pytorchs = follows_pytorch("trunc_normal_", generator) and tensor.is_floating_point()
+    if (
+        is_pytorchs
+        and tensor.device == CPU
+        and _fill_by_rejection(tensor, mean, std, a, b, generator)
+    ):
+        return tensor
     for part in (tensor.real, tensor.imag) if tensor.is_complex() else (tensor,):
         scale = std * math.sqrt(0.5) if tensor.is_complex() else std
         # The distribution function is precise in the lower tail only, so the upper is mirrored.

@@ -143,13 +143,13 @@ class Instance:
         ]
         for live, spare in pairs:
             spare[...] = live
-        streams = [(bits := x._stream.bit_generator, bits.state) for x in self._backup.generators]
+        bookmarks = [x._stream.bookmark() for x in self._backup.generators]
 
         def undo() -> None:
             for live, spare in pairs:
                 live[...] = spare
-            for bits, state in streams:
-                bits.state = state
+            for go_back in bookmarks:
+                go_back()
 
         return undo
 

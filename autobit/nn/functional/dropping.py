@@ -11,7 +11,8 @@ from autobit.core.events import warn
 from autobit.nn.functional.rectifiers import SELU_ALPHA, SELU_SCALE
 from autobit.ops.copies.writes import InPlace, Out, compute, deliver
 from autobit.ops.pointwise.kind import ANY, Pointwise
-from autobit.ops.random.from_shapes import rand
+from autobit.ops.random.generator import default_generator
+from autobit.ops.random.primitives import KEPT
 from autobit.tape.nodes import next_turn
 from autobit.tensor import Tensor
 
@@ -41,7 +42,8 @@ def check_probability(op: str, p: float) -> None:
 
 def _draw_mask(op: str, input: Tensor, p: float, training: bool, dims: int | None) -> Tensor | None:
     """What to keep, drawn over the first `dims` dimensions or all; None if nothing is dropped."""
-    shape = layout_of(op, input).shape
+    layout = layout_of(op, input)
+    shape, order = layout.shape, layout.order
     check_probability(op, p)
     if not (training and p):
         return None
@@ -50,8 +52,15 @@ def _draw_mask(op: str, input: Tensor, p: float, training: bool, dims: int | Non
     if dims is not None:
         if len(shape) < dims:
             raise RuntimeError(f"{op}: got shape {list(shape)}; pass a batch (N, C, ...)")
-        shape = shape[:dims] + (1,) * (len(shape) - dims)
-    return rand(shape, dtype=dtypes.float32, device=input._layout.device) >= float(p)
+        shape, order = shape[:dims] + (1,) * (len(shape) - dims), None
+    return KEPT(
+        float(p),
+        shape=shape,
+        dtype=dtypes.bool,
+        order=order,
+        generator=default_generator,
+        device=layout.device,
+    )
 
 
 def _destination(op: str, input: Tensor, inplace: bool) -> Out:

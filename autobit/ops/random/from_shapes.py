@@ -9,13 +9,14 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
-from autobit.core.device import device as Device, memory_format, order_for, preserve_format
+from autobit.core.device import CPU, device as Device, memory_format, order_for, preserve_format
 from autobit.core.layout import Shape
 from autobit.core.shapes import as_int, as_shape
 from autobit.dispatch import Op
 from autobit.ops.creation.options import Creation, Options, shape_given
-from autobit.ops.random.generator import Generator, generator_or_default
+from autobit.ops.random.generator import Generator, follows_pytorch, generator_or_default
 from autobit.ops.random.primitives import INTEGERS, NORMAL, PERMUTATION, UNIFORM
+from autobit.ops.random.source import Manner
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -52,6 +53,7 @@ def draw(
     device: Device,
     shape: Shape,
     order: Shape | None = None,
+    manner: Manner = None,
 ) -> Tensor:
     """Call UNIFORM, NORMAL or INTEGERS, after the checks that all their callers share."""
     generator = generator_or_default(op, generator)
@@ -65,9 +67,10 @@ def draw(
         raise NotImplementedError(
             f"{op}: got {dtype}; use a floating-point or complex dtype, or randint"
         )
-    return primitive(
-        *operands, shape=shape, dtype=dtype, order=order, generator=generator, device=device
-    )
+    params = {"shape": shape, "dtype": dtype, "order": order, "generator": generator}
+    if manner:
+        params["manner"] = manner
+    return primitive(*operands, **params, device=device)
 
 
 def _like(
@@ -137,6 +140,12 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Op
             shape=(count,), dtype=new.dtype, order=None, generator=generator, device=new.device
         )
     )
+
+
+def new_seed(op: str, generator: Generator | None) -> int:
+    """The seed of a further stream, drawn from this one."""
+    bounds = 0, 2**63 if follows_pytorch(op, generator) else 2**62
+    return int(draw(op, INTEGERS, bounds, generator, dtypes.int64, CPU, ()).item())
 
 
 def rand_like(

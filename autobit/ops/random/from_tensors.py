@@ -17,8 +17,9 @@ from autobit.dispatch import Op
 from autobit.ops.copies.writes import Out, assign, deliver
 from autobit.ops.creation.options import Creation, Options, as_number, as_real
 from autobit.ops.random.from_shapes import draw, exact_integers
-from autobit.ops.random.generator import Generator, generator_or_default
+from autobit.ops.random.generator import Generator, follows_pytorch, generator_or_default
 from autobit.ops.random.primitives import BINOMIAL, INTEGERS, NORMAL, POISSON, UNIFORM
+from autobit.ops.random.source import Manner
 from autobit.ops.shape_rules import indices_of
 
 if TYPE_CHECKING:
@@ -34,7 +35,10 @@ def _probabilities(p: Array) -> Array:
     return p.astype(np.float64)
 
 
-def _choose(weights: Array, uniform: Array, *, count: int, replacement: bool) -> Array:
+def _choose(
+    weights: Array, uniform: Array, *, count: int, replacement: bool, rounds: bool
+) -> Array:
+    """With `rounds`, the running sums are taken in the dtype of the weights, as PyTorch's are."""
     if not (np.isfinite(weights).all() and (weights >= 0).all()):
         raise RuntimeError(
             "multinomial: the probability tensor contains inf, nan or an element < 0; "
@@ -46,12 +50,16 @@ def _choose(weights: Array, uniform: Array, *, count: int, replacement: bool) ->
             f"multinomial: a row has {fewest} positive weights, but {needed} are needed; "
             "add some, or draw with replacement"
         )
-    weights = weights.astype(np.float64)
+    given, weights = weights, weights.astype(np.float64)
     if not replacement:
         # A race: each category takes an exponential time, at a rate that is its weight.
         times = np.where(weights > 0, np.log(-np.log1p(-uniform)) - np.log(weights), np.inf)
+        if count == 1:
+            return np.array(times.argmin(-1, keepdims=True), np.int64, order="C")
         return np.argsort(times)[..., :count].copy()
-    edges = np.cumsum(weights / weights.max(-1, keepdims=True), -1)
+    edges = np.cumsum(given, -1) if rounds else None
+    if edges is None or not np.isfinite(edges[..., -1]).all():
+        edges = np.cumsum(weights / weights.max(-1, keepdims=True), -1)
     edges /= edges[..., -1:]
     if count == 1:
         return (edges <= uniform).sum(-1, np.int64, keepdims=True)
@@ -61,7 +69,7 @@ def _choose(weights: Array, uniform: Array, *, count: int, replacement: bool) ->
     return chosen
 
 
-def _chosen(weights: Layout, uniform: Layout, *, count: int, replacement: bool) -> Layout:
+def _chosen(weights: Layout, uniform: Layout, *, count: int, **rest: bool) -> Layout:
     return indices_of((*weights.shape[:-1], count))
 
 
@@ -95,6 +103,7 @@ def _draw_for(
     input: Tensor,
     generator: Generator | None,
     dtype: dtypes.dtype | None = None,
+    manner: Manner = None,
 ) -> Tensor:
     layout = layout_of(op, input)
     return draw(
@@ -106,6 +115,7 @@ def _draw_for(
         layout.device,
         layout.shape,
         layout.order,
+        manner,
     )
 
 
@@ -134,26 +144,31 @@ def normal(
     return new.finish(draw("normal", NORMAL, (mean, std), generator, new.dtype, new.device, shape))
 
 
-def _coins(op: str, input: Tensor, p: Tensor | float, generator: Generator | None) -> Tensor:
+def _coins(
+    op: str, input: Tensor, p: Tensor | float, generator: Generator | None, by_rows: bool
+) -> Tensor:
     """A mask of the shape of `input`, true with probability `p`."""
     shape = layout_of(op, input).shape
+    manner: Manner = "by rows" if by_rows else None
     if isinstance(p, TensorBase):
         _check_floating(op, "p", p)
         if broadcast(op, (shape, p._layout.shape)) != shape:
             raise RuntimeError(
                 f"{op}: p of shape {list(p.shape)} does not broadcast to {list(shape)}; reshape it"
             )
+        if p._dtype is not dtypes.float64:
+            manner = "coarse by rows" if by_rows else "coarse"
         p = PROBABILITIES(p)
     elif not 0 <= as_real(op, "p", p) <= 1:
         raise RuntimeError(f"{op}: p is {p}; pass a probability in [0, 1]")
-    return _draw_for(op, UNIFORM, (0, 1), input, generator, dtypes.float64) < p
+    return _draw_for(op, UNIFORM, (0, 1), input, generator, dtypes.float64, manner) < p
 
 
 def bernoulli(
     input: Tensor, p: float | None = None, *, generator: Generator | None = None, out: Out = None
 ) -> Tensor:
     """Ones and zeros, where `input` holds the probability of a one, or `p` is that of all."""
-    coins = _coins("bernoulli", input, input if p is None else p, generator)
+    coins = _coins("bernoulli", input, input if p is None else p, generator, True)
     # `where` keeps the result on the tape, with a gradient of zero.
     result = input.where(input.new_zeros((), dtype=dtypes.bool), coins.to(input._dtype))
     return deliver("bernoulli", result, out)
@@ -179,9 +194,15 @@ def multinomial(
             f"multinomial: cannot sample {count} of {shape[-1]} categories; "
             "ask for at least one, and without replacement for no more than there are"
         )
+    # PyTorch picks a lone sample by a race too, and keeps the order of the weights for it.
+    is_pytorchs = follows_pytorch("multinomial", generator)
+    replacement = bool(replacement) and not (is_pytorchs and count == 1)
     needed = (*shape[:-1], count) if replacement else shape
-    uniform = draw("multinomial", UNIFORM, (0, 1), generator, dtypes.float64, input.device, needed)
-    chosen = CHOOSE(input, uniform, count=count, replacement=bool(replacement))
+    order = input._layout.order if is_pytorchs and not replacement else None
+    uniform = draw(
+        "multinomial", UNIFORM, (0, 1), generator, dtypes.float64, input.device, needed, order
+    )
+    chosen = CHOOSE(input, uniform, count=count, replacement=replacement, rounds=is_pytorchs)
     return deliver("multinomial", chosen, out)
 
 
@@ -219,14 +240,16 @@ def normal_(
     """Fill the tensor with normal numbers."""
     as_mean = as_number if input._dtype.is_complex else as_real
     moments = as_mean("normal_", "mean", mean), as_real("normal_", "std", std)
-    return assign("normal_", input, _draw_for("normal_", NORMAL, moments, input, generator))
+    manner: Manner = None if layout_of("normal_", input).is_contiguous else "singly"
+    drawn = _draw_for("normal_", NORMAL, moments, input, generator, manner=manner)
+    return assign("normal_", input, drawn)
 
 
 def bernoulli_(
     input: Tensor, p: Tensor | float = 0.5, *, generator: Generator | None = None
 ) -> Tensor:
     """Fill the tensor with ones and zeros, where `p` is the probability of a one."""
-    return assign("bernoulli_", input, _coins("bernoulli_", input, p, generator))
+    return assign("bernoulli_", input, _coins("bernoulli_", input, p, generator, False))
 
 
 def random_(
@@ -242,7 +265,9 @@ def random_(
     low, high = given if len(given) == 2 else (0, *given, None)[:2]
     if high is None:
         high = exact_integers(input._dtype)[1] + 1
-    return assign("random_", input, _draw_for("random_", INTEGERS, (low, high), input, generator))
+    manner: Manner = None if given else "unbounded"
+    drawn = _draw_for("random_", INTEGERS, (low, high), input, generator, manner=manner)
+    return assign("random_", input, drawn)
 
 
 def exponential_(
@@ -274,7 +299,8 @@ def log_normal_(
     op = "log_normal_"
     _check_floating(op, "the tensor", input)
     moments = as_real(op, "mean", mean), _positive(op, "std", std)
-    return assign(op, input, _draw_for(op, NORMAL, moments, input, generator, dtypes.float64).exp())
+    logarithms = _draw_for(op, NORMAL, moments, input, generator, dtypes.float64, "singly")
+    return assign(op, input, logarithms.exp())
 
 
 def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -> Tensor:
@@ -282,7 +308,7 @@ def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -
     op = "geometric_"
     if not 0 < (p := as_real(op, "p", p)) < 1:
         raise RuntimeError(f"{op}: p is {p}; pass a probability in (0, 1)")
-    uniform = _draw_for(op, UNIFORM, (0, 1), input, generator, dtypes.float64)
+    uniform = _draw_for(op, UNIFORM, (0, 1), input, generator, dtypes.float64, "mirrored")
     return assign(op, input, ((-uniform).log1p() / math.log1p(-p)).floor() + 1)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import struct
 from collections.abc import Callable
 from threading import get_ident
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -18,6 +17,9 @@ from autobit.core.events import announce
 from autobit.core.forking import hold_across_forks
 from autobit.dispatch import read
 from autobit.ops.creation.from_data import CONSTANT
+from autobit.ops.random.pcg import Pcg
+from autobit.ops.random.source import Source, invalid_state
+from autobit.ops.random.twister import Twister
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -32,8 +34,8 @@ __all__ = [
     "set_rng_state",
 ]
 
-# The seed; PCG64's state and increment; whether half of a 64-bit draw is left over, and that half.
-_STATE = struct.Struct("<Q16s16s?I")
+_KINDS: dict[int, type[Source]] = {Pcg.STATE_SIZE: Pcg, Twister.STATE_SIZE: Twister}
+_seeded_kind: type[Source] = Pcg  # what a seed starts
 
 _RESEEDING = "makes a random generator, or sets or reads the state of one", "seed it outside"
 
@@ -41,9 +43,11 @@ Result = TypeVar("Result")
 
 
 class Generator:
-    """A stream of random numbers, on NumPy's PCG64. A new one starts from seed 0.
+    """A stream of random numbers. The same seed gives the same numbers.
 
-    The same seed gives the same numbers, but not those that PyTorch draws.
+    Under `autobit run` and `install_as_torch` they are those that PyTorch draws on a CPU, from a
+    Mersenne Twister. Otherwise they come from NumPy's PCG64, and a new generator has seed 0.
+    A saved state goes on with the kind that it was taken from.
     """
 
     __module__ = "autobit"
@@ -52,18 +56,18 @@ class Generator:
     def __init__(self, device: DeviceLike = "cpu") -> None:
         announce("unrepeatable", *_RESEEDING)
         check_cpu("Generator", device)
-        self._seed = 0
+        self._seed, self._kind = _seeded_kind.FIRST_SEED, _seeded_kind
         # The stream that threads share is under None, and one of `_aside` under its thread.
-        self._streams: dict[int | None, np.random.Generator] = {}
+        self._streams: dict[int | None, Source] = {}
 
     @property
-    def _stream(self) -> np.random.Generator:
+    def _stream(self) -> Source:
         streams = self._streams
         # Started on first use, since `numpy.random` is slow to import.
         return (
             streams.get(get_ident())
             or streams.get(None)
-            or streams.setdefault(None, _started(self._seed))
+            or streams.setdefault(None, self._kind(self._seed))
         )
 
     def _aside(self, state: bytes, function: Callable[[], Result]) -> tuple[Result, bytes]:
@@ -91,12 +95,12 @@ class Generator:
             raise TypeError(f"manual_seed: the seed is {seed!r}; pass an integer") from None
         if not -(2**63) <= seed < 2**64:
             raise ValueError(f"manual_seed: {seed} overflows; pass a seed of at most 64 bits")
-        self._seed = seed % 2**64
+        self._seed, self._kind = seed % 2**64, _seeded_kind
         if self is default_generator:
             # What follows a seed then rounds alike, whatever ran before it.
             restart_in_main_thread()
         if get_ident() in self._streams:
-            self._streams[get_ident()] = _started(self._seed)
+            self._streams[get_ident()] = self._kind(self._seed)
         else:
             self._streams.pop(None, None)
         return self
@@ -117,19 +121,17 @@ class Generator:
     def set_state(self, new_state: Tensor) -> Generator:
         """Go to a place in a stream that `get_state` gave."""
         shape = layout_of("set_state", new_state).shape
-        if new_state._dtype is not dtypes.uint8 or shape != (_STATE.size,):
+        if new_state._dtype is not dtypes.uint8 or len(shape) != 1 or shape[0] not in _KINDS:
             raise (RuntimeError if new_state._dtype is dtypes.uint8 else TypeError)(
                 f"set_state: got {new_state._dtype} of shape {list(shape)}; "
-                f"pass the {_STATE.size} bytes that get_state() returned"
+                f"pass the {self._stream.STATE_SIZE} bytes that get_state() returned"
             )
         self.__setstate__(read(new_state, "set_state()").tobytes())
         return self
 
     def __getstate__(self) -> bytes:
         announce("unrepeatable", *_RESEEDING)
-        whole: Any = self._stream.bit_generator.state
-        words = (whole["state"][name].to_bytes(16, "little") for name in ("state", "inc"))
-        return _STATE.pack(self._seed, *words, whole["has_uint32"], whole["uinteger"])
+        return self._stream.packed(self._seed)
 
     def __setstate__(self, packed: bytes) -> None:
         announce("unrepeatable", *_RESEEDING)
@@ -137,25 +139,10 @@ class Generator:
         self._seed, streams[get_ident() if get_ident() in streams else None] = _unpacked(packed)
 
 
-def _started(seed: int) -> np.random.Generator:
-    return np.random.Generator(np.random.PCG64(seed))
-
-
-def _unpacked(packed: bytes) -> tuple[int, np.random.Generator]:
-    """The seed and the stream of a state."""
-    seed, *words, has_half, half = _STATE.unpack(packed)
-    state, increment = (int.from_bytes(word, "little") for word in words)
-    if increment % 2 == 0:
-        # PCG64's is always odd. With zero, the stream would stand still.
-        raise RuntimeError("set_state: this state is invalid; pass one from get_state()")
-    bits = np.random.PCG64(0)
-    bits.state = {
-        "bit_generator": "PCG64",
-        "state": {"state": state, "inc": increment},
-        "has_uint32": has_half,
-        "uinteger": half,
-    }
-    return seed, np.random.Generator(bits)
+def _unpacked(packed: bytes) -> tuple[int, Source]:
+    if len(packed) not in _KINDS:
+        raise invalid_state()
+    return _KINDS[len(packed)].unpacked(packed)
 
 
 default_generator = Generator()
@@ -176,6 +163,19 @@ def generator_or_default(op: str, given: Generator | None) -> Generator:
     if not isinstance(given, Generator):
         raise TypeError(f"{op}: generator is a {type(given).__name__}; pass an autobit.Generator")
     return given
+
+
+def follow_pytorch() -> None:
+    """From now on a seed gives PyTorch's numbers. The default generator restarts from its own."""
+    global _seeded_kind
+    if _seeded_kind is not Twister:
+        _seeded_kind = Twister
+        default_generator.manual_seed(default_generator._seed)
+
+
+def follows_pytorch(op: str, given: Generator | None) -> bool:
+    """For the few composites that PyTorch builds from other draws than autobit does."""
+    return type(generator_or_default(op, given)._stream) is Twister
 
 
 def manual_seed(seed: int) -> Generator:

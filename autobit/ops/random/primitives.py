@@ -14,16 +14,12 @@ from autobit.core.shapes import broadcast
 from autobit.dispatch import Factory, Op, Operands, Params
 from autobit.ops.creation.filled import as_asked
 from autobit.ops.random.generator import Generator
+from autobit.ops.random.source import Manner, components
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
 _MOST_EVENTS = 1e18  # NumPy counts in int64
-
-
-def _components(array: Array) -> Array:
-    """A flat real view of dense memory, with two entries for a complex element."""
-    return array.ravel(order="K").view(array.real.dtype)
 
 
 def _uniform(
@@ -34,18 +30,18 @@ def _uniform(
     dtype: dtypes.dtype,
     order: Shape | None,
     generator: Generator,
+    manner: Manner = None,
 ) -> Array:
     result = allocate(shape, dtype._numpy, order)
-    values = _components(result)
-    if dtype._is_narrow:
-        # As many bits as the dtype holds exactly. More could be rounded up to 1.
-        steps = 2 ** (dtypes.limits_of(values.dtype).nmant + 1)
-        values[:] = generator._stream.integers(steps, size=values.size) / steps
-    else:
-        generator._stream.random(dtype=values.dtype, out=values)
-    if (low, high) != (0, 1):
-        first, end = np.array([low, high], values.dtype)
-        np.minimum(values * (end - first) + first, np.nextafter(end, first), out=values)
+    generator._stream.uniform(result, low, high, manner)
+    return result
+
+
+def _kept(
+    dropped: float, *, shape: Shape, dtype: dtypes.dtype, order: Shape | None, generator: Generator
+) -> Array:
+    result = allocate(shape, dtype._numpy, order)
+    generator._stream.kept(result, dropped)
     return result
 
 
@@ -68,15 +64,15 @@ def _normal(
     dtype: dtypes.dtype,
     order: Shape | None,
     generator: Generator,
+    manner: Manner = None,
 ) -> Array:
     standard = type(mean) is type(std) is int and (mean, std) == (0, 1)
     if not standard:
         _check_std(std)
     result = allocate(shape, np.promote_types(dtype._numpy, np.float32), order)
-    values = _components(result)
-    generator._stream.standard_normal(dtype=values.dtype, out=values)
+    generator._stream.normal(result, dtype._is_narrow, manner)
     if dtype.is_complex:
-        values *= math.sqrt(0.5)
+        components(result)[:] *= math.sqrt(0.5)
     if not standard:
         result *= std
         result += mean
@@ -91,10 +87,10 @@ def _integers(
     dtype: dtypes.dtype,
     order: Shape | None,
     generator: Generator,
+    manner: Manner = None,
 ) -> Array:
     result = allocate(shape, dtype._numpy, order)
-    whole = np.uint64 if dtype is dtypes.uint64 else np.int64
-    result[...] = generator._stream.integers(first, last, shape, whole, endpoint=True)
+    generator._stream.integers(result, first, last, manner)
     return result
 
 
@@ -103,8 +99,8 @@ def _permutation(
 ) -> Array:
     """One in each row."""
     result = allocate(shape, dtype._numpy, order)
-    result[...] = np.arange(shape[-1])
-    return generator._stream.permuted(result, axis=-1, out=result)
+    generator._stream.permutations(result)
+    return result
 
 
 def _require(op: str, name: str, values: Array, most: float) -> None:
@@ -121,9 +117,7 @@ def _poisson(rate: Array, *, generator: Generator) -> Array:
 def _binomial(count: Array, prob: Array, *, generator: Generator) -> Array:
     _require("binomial", "count", count, _MOST_EVENTS)
     _require("binomial", "prob", prob, 1)
-    return np.array(
-        generator._stream.binomial(count.astype(np.int64), prob), count.dtype, order="C"
-    )
+    return np.array(generator._stream.binomial(count, prob), count.dtype, order="C")
 
 
 def _counts(*parameters: Layout, generator: Generator) -> Layout:
@@ -150,6 +144,16 @@ UNIFORM = Factory(
     can_fail=False,
     batching=_batch_draw,
     lowering="random.uniform",
+)
+KEPT = Factory(
+    "dropout_mask",
+    _kept,
+    (),
+    shape=as_asked,
+    repeatable=False,
+    can_fail=False,
+    batching=_batch_draw,
+    lowering="random.kept",
 )
 NORMAL = Factory(
     "normal",

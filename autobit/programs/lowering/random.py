@@ -29,6 +29,7 @@ from autobit.ir.statements import (
 )
 from autobit.ops.callbacks import CALLBACK
 from autobit.ops.random.generator import Generator
+from autobit.ops.random.pcg import Pcg
 
 _MULTIPLIER = 0x2360ED051FC65DA44385DF649FCCF645
 _MODULUS, _LOW_HALF = 1 << 128, (1 << 32) - 1
@@ -90,7 +91,12 @@ def _skipping(generator: Generator, count: int, by_halves: bool) -> Callable[[],
     """Returns the state and its difference in quarters, whether half a word is left, and that."""
 
     def skip() -> list[int]:
-        bits = generator._stream.bit_generator
+        source = generator._stream
+        if type(source) is not Pcg:
+            # A state of the other kind has been set since this program was made.
+            source.integers(seed := np.empty(1, np.int64), 0, 2**62, None)
+            source = Pcg(int(seed[0]))
+        bits = source.bit_generator
         with bits.lock:
             whole: Any = bits.state
             inner, spare = whole["state"], (whole["has_uint32"], whole["uinteger"])
@@ -122,7 +128,18 @@ def _stretched(x: Any, first: Any, span: Any, last: Any) -> Any:
     return np.minimum(x * span + first, last)
 
 
+def kept(call: Call) -> Statements:
+    (result,), single = call.results, np.dtype(np.float32)
+    fractions = temporary(result.shape, single)
+    yield from uniform(call._replace(operands=(0, 1), results=(fractions,)))
+    yield from apply(
+        result, np.greater_equal, [fractions, Number.of(call.operands[0], single)], [single, single]
+    )
+
+
 def uniform(call: Call) -> Statements:
+    if type(call.params["generator"]._stream) is not Pcg:
+        raise NotLowered("the Mersenne Twister")
     (result,), real = call.results, limits_of(call.results[0].dtype).dtype
     if is_narrow(real) or not result.size:
         raise NotLowered(str(real) if result.size else "an empty tensor")

@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, repeat
 from typing import Any, Generic, TypeVar
 
-from autobit.core.device import CPU
-from autobit.ops.random.from_shapes import randint
+from autobit.ops.random.from_shapes import new_seed
 from autobit.ops.random.generator import Generator
 from autobit.utils.data._utils.collate import default_collate, default_convert
 from autobit.utils.data._utils.fetch import Exhausted, Fetcher
@@ -144,7 +143,7 @@ class DataLoader(Generic[T_co]):
 
     def __iter__(self) -> Iterator[Any]:
         # Drawn with or without workers, so that their number does not change the shuffle.
-        seed = randint(2**62, (), generator=self.generator, device=CPU).item()
+        seed = new_seed("DataLoader", self.generator)
         batched = self.batch_sampler is not None
         fetcher = Fetcher(self.dataset, self.collate_fn, batched, self.batch_size, self.drop_last)
         if not self.num_workers:

@@ -9,9 +9,9 @@ from typing import Any, Generic, TypeVar
 from autobit.core import dtypes
 from autobit.core.device import CPU
 from autobit.ops.creation.from_data import as_tensor
-from autobit.ops.random.from_shapes import randint, randperm
+from autobit.ops.random.from_shapes import new_seed, randint, randperm
 from autobit.ops.random.from_tensors import multinomial
-from autobit.ops.random.generator import Generator
+from autobit.ops.random.generator import Generator, follows_pytorch
 from autobit.tensor import Tensor
 
 __all__ = [
@@ -97,14 +97,17 @@ class RandomSampler(Sampler[int]):
         if left and not size:
             raise ValueError("RandomSampler: the dataset is empty; give it samples")
         # A stream of its own keeps the order independent of what is drawn between batches.
-        generator = self.generator or Generator().manual_seed(randint(2**62, (), device=CPU).item())
-        while left > 0:
-            if self.replacement:
-                drawn = randint(size, (min(left, _DRAWN_AT_ONCE),), generator=generator, device=CPU)
-            else:
-                drawn = randperm(size, generator=generator, device=CPU)[:left]
-            left -= len(drawn)
-            yield from drawn.tolist()
+        generator = self.generator or Generator().manual_seed(new_seed("RandomSampler", None))
+        # PyTorch draws indices 32 at a time, and ends on a permutation even if it needs none of it.
+        is_pytorchs = follows_pytorch("RandomSampler", generator)
+        at_once = 32 if is_pytorchs else _DRAWN_AT_ONCE
+        if self.replacement:
+            for start in range(0, left, at_once):
+                count = min(left - start, at_once)
+                yield from randint(size, (count,), generator=generator, device=CPU).tolist()
+        elif size:
+            for start in range(0, left + is_pytorchs, size):
+                yield from randperm(size, generator=generator, device=CPU)[: left - start].tolist()
 
     def __len__(self) -> int:
         return self.num_samples

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from autobit.optim.on_lists import step_on_lists
 from autobit.optim.optimizer import Group, Numbers, Optimizer, ParamsT, checked
 from autobit.optim.updates import (
     UNBIASED,
@@ -15,6 +16,7 @@ from autobit.optim.updates import (
     once_for_each_count,
     update,
 )
+from autobit.tensor import Tensor
 
 __all__ = ["Adam", "AdamW"]
 
@@ -121,3 +123,42 @@ class AdamW(Adam):
         super().__setstate__(state)
         for group in self.param_groups:
             group["decoupled_weight_decay"] = True  # also when the state is an Adam's
+
+
+def adam(
+    params: list[Tensor],
+    grads: list[Tensor],
+    exp_avgs: list[Tensor],
+    exp_avg_sqs: list[Tensor],
+    max_exp_avg_sqs: list[Tensor],
+    state_steps: list[Tensor],
+    foreach: bool | None = None,
+    capturable: bool = False,
+    differentiable: bool = False,
+    fused: bool | None = None,
+    grad_scale: Tensor | None = None,
+    found_inf: Tensor | None = None,
+    has_complex: bool = False,
+    decoupled_weight_decay: bool = False,
+    *,
+    amsgrad: bool,
+    beta1: float,
+    beta2: float,
+    lr: float,
+    weight_decay: float,
+    eps: float,
+    maximize: bool,
+) -> None:
+    """One step of `Adam`, in place on the parameters and on the lists of their state."""
+    group: Group = {"lr": lr, "betas": (beta1, beta2), "eps": eps, "weight_decay": weight_decay}
+    group.update(amsgrad=amsgrad, maximize=maximize, decoupled_weight_decay=decoupled_weight_decay)
+    group.update(differentiable=differentiable, grad_scale=grad_scale, found_inf=found_inf)
+    state = {"step": state_steps, "exp_avg": exp_avgs, "exp_avg_sq": exp_avg_sqs}
+    if amsgrad:
+        state["max_exp_avg_sq"] = max_exp_avg_sqs
+    step_on_lists(Adam, group, params, grads, **state)
+
+
+def adamw(*args: Any, **kwargs: Any) -> None:
+    """One step of `AdamW`, with the other arguments of `adam`."""
+    adam(*args, **kwargs, decoupled_weight_decay=True)

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import copy
 import functools
-import types
 import warnings
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from itertools import repeat
 from typing import Any, ClassVar, TypeAlias
@@ -22,18 +21,28 @@ from autobit.core.grad_mode import enable_grad
 from autobit.core.modes import call_switched, current, grad_modes
 from autobit.ops.callbacks import live_numbers
 from autobit.ops.creation.from_data import tensor
+from autobit.optim.hooks import (
+    Hooked,
+    _global_optimizer_post_hooks as _global_optimizer_post_hooks,
+    _global_optimizer_pre_hooks as _global_optimizer_pre_hooks,
+    filtered,
+    hooks_in,
+    register_optimizer_step_post_hook,
+    register_optimizer_step_pre_hook,
+    with_step_hooks,
+)
+from autobit.optim.support import *  # noqa: F403
+from autobit.optim.support import grouped_by_device_and_dtype
 from autobit.optim.updates import count_step
 from autobit.tape.nodes import set_grad, zero_grad_of
 from autobit.tensor import Tensor
-from autobit.tensor.history import RemovableHandle
 
-__all__ = ["Optimizer"]
+__all__ = ["Optimizer", "register_optimizer_step_post_hook", "register_optimizer_step_pre_hook"]
 
 ParamsT: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
 Group: TypeAlias = dict[str, Any]
 StateDict: TypeAlias = dict[str, Any]
 Numbers: TypeAlias = tuple[Tensor, ...]
-Hook: TypeAlias = Callable[..., Any]
 
 
 class _Required:
@@ -79,7 +88,7 @@ def checked(optimizer: Optimizer, differentiable: bool, **options: Any) -> Group
     return {**options, "differentiable": False}
 
 
-class Optimizer:
+class Optimizer(Hooked):
     """Holds `param_groups` and per-parameter `state`. A subclass overrides `step`.
 
     The options `foreach`, `fused` and `capturable` of the subclasses choose among implementations
@@ -95,6 +104,7 @@ class Optimizer:
         if isinstance(params, Tensor):
             raise TypeError(f"{name}: params is one tensor; pass an iterable, such as [tensor]")
         self.defaults = defaults
+        self._patch_step_function()
         self.state: defaultdict[Tensor, Any] = defaultdict(dict)
         self.param_groups: list[Group] = []
         groups: list[Any] = list(params)
@@ -109,6 +119,7 @@ class Optimizer:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        self._patch_step_function()
 
     def add_param_group(self, param_group: Group) -> None:
         """Add parameters with options of their own; the others come from the defaults.
@@ -158,6 +169,7 @@ class Optimizer:
                 else:
                     zero_grad_of(param)
 
+    @with_step_hooks
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update the parameters once. `closure` recomputes the loss, which is then returned."""
         loss = None if closure is None else enable_grad()._run(closure)
@@ -180,7 +192,7 @@ class Optimizer:
             return False
         names, fixed = Frozen(states[0]), _fixed_options(*self.defaults)
         values = [*map(group.get, fixed)]
-        if len({*map(tuple, states)}) > 1 or not _OPTION_TYPES.issuperset(map(type, values)):
+        if len({*map(tuple, states)}) > 1 or not _are_constants(values):
             return False
         options = Frozen((*fixed, *SWITCHES, *values, *map(bool, map(group.get, SWITCHES))))
         tensors = [wrap(np.array([*map(float, self._coefficients(group))]))]
@@ -214,7 +226,7 @@ class Optimizer:
     def state_dict(self) -> StateDict:
         """The state and the options, with each parameter replaced by its position."""
         announce("options_shown")
-        for hook in self._hooks("before_saving"):
+        for hook in hooks_in(self, "_optimizer_state_dict_pre_hooks"):
             hook(self)
         params = [param for group in self.param_groups for param in group["params"]]
         position = {param: n for n, param in reversed(list(enumerate(params)))}
@@ -225,12 +237,12 @@ class Optimizer:
                 for group in self.param_groups
             ],
         }
-        return self._filtered("after_saving", saved)
+        return filtered(self, "_optimizer_state_dict_post_hooks", saved)
 
     def load_state_dict(self, state_dict: StateDict) -> None:
         """Take over a copy of what `state_dict` returned, for the parameters in the same order."""
         announce("options_shown")
-        state_dict = self._filtered("before_loading", dict(state_dict))
+        state_dict = filtered(self, "_optimizer_load_state_dict_pre_hooks", dict(state_dict))
         saved = copy.deepcopy(state_dict["param_groups"])
         sizes = [
             [len(group["params"]) for group in groups] for groups in (saved, self.param_groups)
@@ -253,7 +265,7 @@ class Optimizer:
             else:
                 state[key] = copy.deepcopy(entry)
         self.__setstate__({"state": state, "param_groups": groups})
-        for hook in self._hooks("after_loading"):
+        for hook in hooks_in(self, "_optimizer_load_state_dict_post_hooks"):
             hook(self)
 
     def _restored(self, value: Any, param: Tensor, name: str | None = None) -> Any:
@@ -271,51 +283,12 @@ class Optimizer:
             dtype = param.dtype.to_complex() if dtype.is_complex else param.dtype.to_real()
         return value.detach().to(value.device if name == "step" else param.device, dtype, copy=True)
 
-    def _hooks(self, event: str) -> list[Hook]:
-        return list(getattr(self, "_hook_tables", {}).get(event, {}).values())
+    _group_tensors_by_device_and_dtype = staticmethod(grouped_by_device_and_dtype)
 
-    def _filtered(self, event: str, state_dict: StateDict) -> StateDict:
-        for hook in self._hooks(event):
-            changed = hook(self, state_dict)
-            state_dict = state_dict if changed is None else changed
-        return state_dict
+    def _accelerator_graph_capture_health_check(self) -> None:
+        """Only an accelerator captures graphs, so all is well."""
 
-    def _add_hook(self, event: str, hook: Hook, prepend: bool = False) -> RemovableHandle:
-        if "_hook_tables" not in vars(self):
-            self._hook_tables: defaultdict[str, OrderedDict[int, Hook]] = defaultdict(OrderedDict)
-            # On the instance, so that it surrounds the `step` of any subclass exactly once.
-            vars(self)["step"] = types.MethodType(_with_hooks(self.step), self)
-        handle = RemovableHandle(self._hook_tables[event], hook)
-        self._hook_tables[event].move_to_end(handle.id, last=not prepend)
-        return handle
-
-    def register_step_pre_hook(self, hook: Hook) -> RemovableHandle:
-        """Call `hook(optimizer, args, kwargs)` before each step. It may return new ones."""
-        return self._add_hook("before_step", hook)
-
-    def register_step_post_hook(self, hook: Hook) -> RemovableHandle:
-        """Call `hook(optimizer, args, kwargs)` after each step."""
-        return self._add_hook("after_step", hook)
-
-    def register_state_dict_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
-        """Call `hook(optimizer)` before `state_dict`."""
-        return self._add_hook("before_saving", hook, prepend)
-
-    def register_state_dict_post_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
-        """Call `hook(optimizer, state_dict)` after `state_dict`. It may return another."""
-        return self._add_hook("after_saving", hook, prepend)
-
-    def register_load_state_dict_pre_hook(
-        self, hook: Hook, prepend: bool = False
-    ) -> RemovableHandle:
-        """Call `hook(optimizer, state_dict)` before loading. It may return another to load."""
-        return self._add_hook("before_loading", hook, prepend)
-
-    def register_load_state_dict_post_hook(
-        self, hook: Hook, prepend: bool = False
-    ) -> RemovableHandle:
-        """Call `hook(optimizer)` after loading."""
-        return self._add_hook("after_loading", hook, prepend)
+    _cuda_graph_capture_health_check = _accelerator_graph_capture_health_check
 
     def __repr__(self) -> str:
         announce("options_shown")
@@ -324,6 +297,12 @@ class Optimizer:
             lines.append(f"Parameter Group {number}")
             lines += [f"    {key}: {group[key]}" for key in sorted(group) if key != "params"]
         return "\n".join([*lines, ")"])
+
+
+def _are_constants(values: Any) -> bool:
+    return _OPTION_TYPES.issuperset(map(type, values)) or all(
+        type(x) in _OPTION_TYPES or (type(x) is tuple and _are_constants(x)) for x in values
+    )
 
 
 @functools.lru_cache(maxsize=64)
@@ -349,16 +328,3 @@ def _update_of(
     optimizer._update(dict(zip(options[:half], options[half:])), params, numbers.unbind())
     states = [optimizer.state[param] for param in params]
     return None if before == [[*map(id, state.values())] for state in states] else states
-
-
-def _with_hooks(unhooked: Hook) -> Hook:
-    def step(*args: Any, **kwargs: Any) -> Any:
-        optimizer = args[0]
-        for hook in optimizer._hooks("before_step"):
-            args, kwargs = hook(optimizer, args, kwargs) or (args, kwargs)
-        loss = unhooked(*args[1:], **kwargs)
-        for hook in optimizer._hooks("after_step"):
-            hook(optimizer, args, kwargs)
-        return loss
-
-    return step

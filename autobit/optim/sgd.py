@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from autobit.optim.on_lists import step_on_lists
 from autobit.optim.optimizer import Group, Numbers, Optimizer, ParamsT, checked
 from autobit.optim.updates import blend, gradient
+from autobit.tensor import Tensor
 
 __all__ = ["SGD"]
 
@@ -55,3 +57,30 @@ class SGD(Optimizer):
                     blend(grad.clone(), velocity, 1.0, momentum) if group["nesterov"] else velocity
                 )
             blend(param, grad, 1.0, descent)
+
+
+def sgd(
+    params: list[Tensor],
+    d_p_list: list[Tensor],
+    momentum_buffer_list: list[Tensor | None],
+    has_sparse_grad: bool = False,
+    foreach: bool | None = None,
+    fused: bool | None = None,
+    grad_scale: Tensor | None = None,
+    found_inf: Tensor | None = None,
+    *,
+    weight_decay: float,
+    momentum: float,
+    lr: float,
+    dampening: float,
+    nesterov: bool,
+    maximize: bool,
+) -> None:
+    """One step of `SGD`, in place. A None among the buffers is replaced by a new one."""
+    group: Group = {"lr": lr, "momentum": momentum, "dampening": dampening, "nesterov": nesterov}
+    group.update(weight_decay=weight_decay, maximize=maximize)
+    group.update(grad_scale=grad_scale, found_inf=found_inf)
+    state = {"momentum_buffer": momentum_buffer_list} if momentum else {}
+    states = step_on_lists(SGD, group, params, d_p_list, **state)
+    if momentum:
+        momentum_buffer_list[:] = [x["momentum_buffer"] for x in states]

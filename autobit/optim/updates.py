@@ -62,9 +62,15 @@ def once_for_each_count(function: Callable[[Tensor], Result]) -> Callable[[Tenso
     return of_count
 
 
+def signed_gradient(param: Any, group: dict[str, Any]) -> Tensor:
+    """The gradient to descend, with `maximize` applied. Only read it."""
+    grad: Tensor = param._grad
+    return grad.neg_view() if group["maximize"] else grad
+
+
 def gradient(param: Any, group: dict[str, Any], decay: Tensor) -> Tensor:
-    """The gradient to descend, with `maximize` and weight decay applied. Only read it."""
-    grad = param._grad.neg_view() if group["maximize"] else param._grad
+    """The same, with weight decay too."""
+    grad = signed_gradient(param, group)
     if group["weight_decay"] and not group.get("decoupled_weight_decay"):
         return blend(grad.clone(), param, 1.0, decay)
     return grad

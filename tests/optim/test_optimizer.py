@@ -18,6 +18,8 @@ SETTINGS = {
     "Adamax": {},
     "NAdam": {},
     "RAdam": {},
+    "ASGD": {"t0": 2},
+    "Adafactor": {},
 }
 
 
@@ -146,3 +148,28 @@ def test_adamw_stays_itself_with_the_state_of_an_adam():
     x.grad = autobit.zeros(1)
     optimizer.step()
     assert x.item() == 0.75
+
+
+def test_sparse_adam_leaves_unused_rows_alone():
+    table = autobit.zeros(3, 2, requires_grad=True)
+    optimizer = optim.SparseAdam([table], lr=1)
+    for grad in [[1, 1], [1, 1], [0, 0]], [[0, 0], [1, 0], [0, 0]]:
+        table.grad = autobit.tensor(grad).float()
+        optimizer.step()
+    means = optimizer.state[table]["exp_avg"]
+    np.testing.assert_allclose(means, [[0.1, 0.1], [0.19, 0.09], [0, 0]], rtol=1e-6)
+    np.testing.assert_allclose(table.detach()[::2], [[-1, -1], [0, 0]], rtol=1e-5)
+
+
+def test_asgd_averages_from_t0_on():
+    x = autobit.zeros((), requires_grad=True)
+    optimizer = optim.ASGD([x], lr=1, lambd=0, t0=2)
+    for _ in range(7):
+        x.grad = -autobit.ones(())
+        optimizer.step()
+    assert optimizer.state[x]["ax"].item() == pytest.approx(np.mean([4, 5, 6, 7]))
+
+
+def test_muon_takes_only_matrices():
+    with pytest.raises(ValueError, match="2D"):
+        optim.Muon([autobit.ones(2)])

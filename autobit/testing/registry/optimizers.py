@@ -18,6 +18,7 @@ _SQUARES_IN_STATE = dict.fromkeys(
 _STATE_LIMITS = {
     "SGD": {"largest": "its state holds a sum of the gradients, in the parameter's dtype"},
     "Adamax": {},
+    "ASGD": {},
 }
 
 
@@ -136,13 +137,88 @@ def _radam(x: Array, grads: list[Array], lr: float) -> Array:
     return x
 
 
+def _asgd(x: Array, grads: list[Array], lr: float, lambd: float = 1e-4, t0: float = 0) -> Array:
+    for n, grad in enumerate(grads):
+        x = x - lr / (1 + lambd * lr * n) ** 0.75 * (grad + lambd * x)
+    return x
+
+
+def _rprop(
+    x: Array, grads: list[Array], lr: float, step_sizes: tuple[float, float] = (1e-6, 50)
+) -> Array:
+    last, size = np.zeros_like(x), np.full_like(x, lr)
+    for grad in grads:
+        turned = grad * last < 0
+        size = np.clip(size * np.select([turned, grad * last > 0], [0.5, 1.2], 1), *step_sizes)
+        last = np.where(turned, 0, grad)
+        x = x - np.sign(last) * size
+    return x
+
+
+def _sparse_adam(x: Array, grads: list[Array], lr: float, eps: float = 1e-8) -> Array:
+    mean, square, x = np.zeros_like(x), np.zeros_like(x), x.copy()
+    for step, grad in enumerate(grads, 1):
+        used = np.any(grad != 0, tuple(range(1, x.ndim)))
+        mean[used] = 0.9 * mean[used] + 0.1 * grad[used]
+        square[used] = 0.999 * square[used] + 0.001 * grad[used] ** 2
+        rate = lr * np.sqrt(1 - 0.999**step) / (1 - 0.9**step)
+        x[used] -= rate * mean[used] / (np.sqrt(square[used]) + eps)
+    return x
+
+
+def _root_mean_square(x: Array) -> Any:
+    return np.sqrt(np.mean(abs(x) ** 2))
+
+
+def _adafactor(
+    x: Array, grads: list[Array], lr: float, weight_decay: float = 0, d: float = 1
+) -> Array:
+    square = np.zeros(x.shape)
+    for step, grad in enumerate(grads, 1):
+        square = estimate = square + step**-0.8 * (abs(grad) ** 2 - square)
+        if x.ndim > 1:
+            estimate = np.outer(square.sum(1), square.sum(0)) / square.sum()
+        direction = grad / np.sqrt(np.maximum(estimate, 1e-30))
+        rate = max(_root_mean_square(x), 1e-3) * min(lr, step**-0.5)
+        x = x - lr * weight_decay * x - rate * direction / max(1, _root_mean_square(direction) / d)
+    return x
+
+
+def _muon(
+    x: Array,
+    grads: list[Array],
+    lr: float,
+    nesterov: bool = True,
+    ns_steps: int = 5,
+    adjust_lr_fn: str | None = None,
+) -> Array:
+    mean = np.zeros_like(x)
+    scale = 0.2 * max(x.shape) ** 0.5 if adjust_lr_fn else max(1, x.shape[0] / x.shape[1]) ** 0.5
+    for grad in grads:
+        mean = 0.95 * mean + 0.05 * grad
+        direction = 0.95 * mean + 0.05 * grad if nesterov else mean
+        if not np.isfinite(direction).all():
+            return x * np.nan
+        left, values, right = np.linalg.svd(direction, full_matrices=False)
+        values = values / max(float(np.linalg.norm(values)), 1e-7)
+        for _ in range(ns_steps):
+            values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+        x = x * (1 - lr * 0.1) - lr * scale * (left * values) @ right
+    return x
+
+
 def _info(
-    name: str, reference: Callable[..., Array], *settings: dict[str, Any], steps: int = 3
+    name: str,
+    reference: Callable[..., Array],
+    *settings: dict[str, Any],
+    steps: int = 3,
+    other_shape: tuple[int, ...] = (),
+    by_element: bool = True,
 ) -> OpInfo:
     def samples(make: Maker) -> Iterator[Sample]:
         for options in settings:
             yield Sample(make((2, 3)), [make((2, 3)) for _ in range(steps)], lr=0.1, **options)
-        yield Sample(make(()), [make(())], lr=0.1)
+        yield Sample(make(other_shape), [make(other_shape)], lr=0.1)
 
     def train(start: Tensor, grads: list[Tensor], **options: Any) -> Tensor:
         param = start.detach().clone().requires_grad_()
@@ -162,7 +238,7 @@ def _info(
     return OpInfo(
         f"optim.{name}",
         samples,
-        by_parts,
+        by_parts if by_element else reference,
         dtypes,
         function=train,
         differentiable=False,
@@ -191,4 +267,15 @@ OPINFOS = [
     _info("Adamax", _adamax, {}),
     _info("NAdam", _nadam, {}),
     _info("RAdam", _radam, {}, steps=7),
+    _info("ASGD", _asgd, {"lambd": 0.5, "t0": 1}),
+    _info("Rprop", _rprop, {"step_sizes": (0.06, 0.13)}, steps=4),
+    _info("SparseAdam", _sparse_adam, {"eps": 0.1}),
+    _info("Adafactor", _adafactor, {"weight_decay": 0.5, "d": 1.1}, by_element=False),
+    _info(
+        "Muon",
+        _muon,
+        {"nesterov": False, "ns_steps": 2, "adjust_lr_fn": "match_rms_adamw"},
+        other_shape=(3, 2),
+        by_element=False,
+    ),
 ]

@@ -16,6 +16,18 @@ from autobit.tensor import Tensor
 Forms = tuple[tuple[Shape, np.dtype[Any]], ...]
 
 
+def bind(
+    op: str, signature: inspect.Signature, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> inspect.BoundArguments:
+    """An argument for each parameter, the defaults included."""
+    try:
+        bound = signature.bind(*args, **kwargs)
+    except TypeError as error:
+        raise TypeError(f"{op}: {error}; call it as {op}{signature}") from None
+    bound.apply_defaults()
+    return bound
+
+
 @dataclass(slots=True)
 class Slot:
     """Where the operand at `position` was: in which parameter, and as which of its leaves."""
@@ -43,11 +55,7 @@ class Call:
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Tensor]:
         """Take in the arguments, and return the tensors among them."""
-        try:
-            bound = self.signature.bind(*args, **kwargs)
-        except TypeError as error:
-            raise TypeError(f"{self.op}: {error}; call it as {self.op}{self.signature}") from None
-        bound.apply_defaults()
+        bound = bind(self.op, self.signature, args, kwargs)
         tensors: list[Tensor] = []
         for parameter, argument in bound.arguments.items():
             leaves = trees.leaves_of(argument)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import sys
+from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
@@ -17,6 +18,8 @@ class _Entry(NamedTuple):
 
 
 _ENTRIES: dict[str, _Entry] = {}
+# What was registered for an op ahead of it. That of a C++ extension never comes.
+_WAITING: dict[str, list[Callable[[Any], object]]] = {}
 
 
 def enter(name: str, op: Any, kernel: Any, replace: bool) -> None:
@@ -34,6 +37,29 @@ def enter(name: str, op: Any, kernel: Any, replace: bool) -> None:
                 "pass another name=, or replace=True"
             )
     _ENTRIES[name] = new
+    for change in _WAITING.pop(name, ()):
+        change(op)
+
+
+def remove(name: str) -> None:
+    _ENTRIES.pop(name, None)
+
+
+def is_taken(name: str) -> bool:
+    return name in _ENTRIES
+
+
+def starting_with(prefix: str) -> list[str]:
+    """The rest of each name that starts so."""
+    return [name.removeprefix(prefix) for name in _ENTRIES if name.startswith(prefix)]
+
+
+def when_defined(name: str, change: Callable[[Any], object]) -> None:
+    """Call `change` on the op of this name. For a name with a namespace, that may be later."""
+    if name in _ENTRIES or "::" not in name:
+        change(look_up(name))
+    else:
+        _WAITING.setdefault(name, []).append(change)
 
 
 def look_up(name: str, module: str | None = None) -> Any:

@@ -57,12 +57,11 @@ def test_fake_with_a_dynamic_size_stops_replays():
 
 
 def test_what_is_refused():
-    with pytest.raises(NotImplementedError, match="read-only"):
-        library.custom_op("tests::fill", mutates_args={"out"})
+    with pytest.raises(ValueError, match="no parameter"):
+        library.custom_op("tests::fill", lambda x: None, mutates_args={"out"})
+    on_gpu = library.custom_op("tests::gpu", lambda x: x, mutates_args=(), device_types="cuda")
     with pytest.raises(NotImplementedError, match="only cpu"):
-        library.custom_op("tests::gpu", mutates_args=(), device_types="cuda")
-    with pytest.raises(AttributeError, match="register_op"):
-        library.Library("tests", "DEF")
+        on_gpu(autobit.ones(1))
     op = library.custom_op("tests::total", lambda xs: xs[0] + xs[1], mutates_args=())
     x = autobit.ones(1, requires_grad=True)
     with pytest.raises(NotImplementedError, match="no derivative"):

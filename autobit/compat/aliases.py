@@ -15,6 +15,7 @@ from autobit.core.moved import MOVED
 SUBMODULES = (
     *("amp", "backends", "cpu", "cuda", "jit", "mps", "multiprocessing"),
     *("overrides", "random", "types", "xpu"),
+    *("_custom_ops", "_ops", "futures", "hub"),
 )
 # The names that are also `autobit.NAME`, each with the module that has it.
 TOP_LEVEL = {
@@ -29,6 +30,7 @@ TOP_LEVEL = {
             set_default_tensor_type set_float32_matmul_precision
             set_flush_denormal set_num_interop_threads use_deterministic_algorithms""",
         "compat.torch_name": "install_as_torch",
+        "library.namespaces": "ops",
     }.items()
     for name in names.split()
 }
@@ -42,6 +44,8 @@ class AliasFinder:
         package, _, rest = name.partition(".")
         if package == "autobit" and rest.partition(".")[0] in SUBMODULES:
             return load_module(f"autobit.compat.{rest}")
+        if name == "autobit.utils.model_zoo":
+            return load_module("autobit.compat.model_zoo")
         # Where a package has taken the name, that answers for the module.
         is_moved = name in MOVED and not MOVED[name].startswith(f"{name}.")
         return load_module(MOVED[name]) if is_moved else None

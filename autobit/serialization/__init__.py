@@ -1,5 +1,7 @@
 """Checkpoints in PyTorch's own format. Opening one never runs code from the file."""
 
+from typing import IO as _IO
+
 from autobit.serialization.allowed import (
     add_safe_globals,
     clear_safe_globals,
@@ -8,6 +10,8 @@ from autobit.serialization.allowed import (
 )
 from autobit.serialization.checkpoints import load, save
 from autobit.serialization.errors import CheckpointError
+from autobit.serialization.files import Path as _Path
+from autobit.serialization.reading import MapLocation as _MapLocation
 
 __all__ = [
     "CheckpointError",
@@ -20,3 +24,7 @@ __all__ = [
 ]
 
 __capture__ = "outside"  # see Note [What a package reads]
+
+# For annotations.
+MAP_LOCATION = _MapLocation
+FILE_LIKE = _Path | _IO[bytes]

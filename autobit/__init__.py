@@ -42,6 +42,7 @@ from autobit.core.dtypes import (
     uint32 as uint32,
     uint64 as uint64,
 )
+from autobit.core.gates import overridable as _overridable
 from autobit.core.grad_mode import *
 from autobit.core.loading import load_module as _load_module
 from autobit.core.promotion import (
@@ -105,6 +106,12 @@ short, int, long = int16, int32, int64
 half, float, double = float16, float32, float64
 cfloat, cdouble = complex64, complex128
 newaxis = None
+sparse_coo, sparse_csr, sparse_csc = layout.sparse_coo, layout.sparse_csr, layout.sparse_csc
+sparse_bsr, sparse_bsc = layout.sparse_bsr, layout.sparse_bsc
+jagged, _mkldnn = layout.jagged, layout._mkldnn
+del globals()["ops"]  # the package of that name is internal, and `ops.aten` is what people mean
+
+_overridable(globals(), [x for x in dir() if not x.startswith("_")])
 
 
 # Loaded when first asked for, which keeps `import autobit` quick.
@@ -184,6 +191,11 @@ if _typing.TYPE_CHECKING:
 def __getattr__(name: str) -> _typing.Any:
     if name in _SUBMODULES:
         return _load_module(f"autobit.{name}")
+    if name in _rare_ops.FAMILY_OF:
+        family = _load_module(f"autobit.{_rare_ops.FAMILY_OF[name]}")
+        found = {"__name__": "autobit", name: getattr(family, name)}
+        _overridable(found, [name])
+        return globals().setdefault(name, found[name])
     if name in _FROM_SUBMODULES:
         return getattr(_load_module(f"autobit.{_FROM_SUBMODULES[name]}"), name)
     if name == "__all__":

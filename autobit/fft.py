@@ -13,6 +13,7 @@ from typing import Any, Protocol
 from autobit.core import device as devices, dtypes
 from autobit.core.base import layout_of
 from autobit.core.deferring import deferrable
+from autobit.core.gates import overridable as _overridable
 from autobit.core.shapes import Dims, as_int, wrap_dims
 from autobit.ops.copies.writes import deliver
 from autobit.ops.creation.ranges import arange
@@ -193,3 +194,6 @@ def rfftfreq(
 ) -> Tensor:
     """The frequency of each bin of `rfft`, for `n` samples that are `d` apart."""
     return _frequencies("rfftfreq", n, d, out, dtype, layout, device, requires_grad)
+
+
+_overridable(globals(), __all__)

@@ -61,7 +61,7 @@ def page(namespace):
     lines = [f"# `{namespace}`", "", "Built from the docstrings by `make docs`."]
     for name, member in public_names(namespace):
         is_method = namespace == "autobit.Tensor" and inspect.isfunction(member)
-        if is_method and getattr(autobit, name, None) is member:
+        if is_method and inspect.unwrap(getattr(autobit, name, None)) is inspect.unwrap(member):
             text = f"As [`autobit.{name}`](autobit.md)."
         else:
             text = inspect.getdoc(member)

@@ -23,7 +23,8 @@ def test_each_family_of_ops_is_wired_in(family):
             assert found is getattr(family.Methods, name), "add it to the bases of Tensor"
     for name in getattr(family, "__all__", ()):
         found = getattr(autobit, name, None)
-        assert found is getattr(family, name), "import the family in autobit/__init__.py"
+        own = getattr(family, name)
+        assert own is found or own is found.__wrapped__, "import the family in autobit/__init__.py"
 
 
 def test_dir_shows_the_api_and_not_the_layers_below_it():

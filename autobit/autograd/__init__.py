@@ -8,6 +8,7 @@ from autobit.autograd.batched import grad
 from autobit.autograd.function import Function
 from autobit.autograd.gradcheck import GradcheckError, GradcheckReport, gradcheck, gradgradcheck
 from autobit.autograd.variable import Variable
+from autobit.core.gates import overridable as _overridable
 from autobit.core.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 from autobit.core.loading import load_module as _load_module
 from autobit.tape.backward import backward
@@ -31,6 +32,8 @@ __all__ = [
     "set_detect_anomaly",
     "set_grad_enabled",
 ]
+
+_overridable(globals(), ["backward", "grad"])
 
 
 def __getattr__(name: str) -> _types.ModuleType:

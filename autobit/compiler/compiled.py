@@ -95,7 +95,11 @@ class CompiledFunction:
         if Stance.forces_eager or (current.saving and current.recording):
             return self._function(*args, **kwargs)
         if intercepted and (
-            current.interceptors or current.listeners or current.vmaps or current.duals
+            current.interceptors
+            or current.listeners
+            or current.vmaps
+            or current.duals
+            or current.function_modes
         ):
             return self._function(*args, **kwargs)
         misses = self._misses[current.recording]

@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import Any, ParamSpec, TypeVar
 
+from autobit.core.gates import meets_override
 from autobit.core.loading import load_module
 from autobit.core.modes import FIRST_PASSES, FIRST_PATIENCE, NEVER, current
 
@@ -156,14 +157,19 @@ def _offering(function: Callable[Arguments, Result], is_view: bool) -> Callable[
     @functools.wraps(function)
     def offered(*args: Any, **kwargs: Any) -> Result:
         pulse = current.pulse
-        if (stream := pulse.stream) is not None:
-            if is_view and args and stream.is_apart(args[0]):
-                return function(*args, **kwargs)
-            return stream.call(function, args, kwargs)
-        pulse.patience -= 1
-        if pulse.patience <= 0:
-            wake()
-        return function(*args, **kwargs)
+        try:
+            if (stream := pulse.stream) is not None:
+                if is_view and args and stream.is_apart(args[0]):
+                    return function(*args, **kwargs)
+                return stream.call(function, args, kwargs)
+            pulse.patience -= 1
+            if pulse.patience <= 0:
+                wake()
+            return function(*args, **kwargs)
+        except Exception:
+            if not meets_override(args, kwargs):
+                raise
+        return offered(*args, **kwargs)
 
     return offered
 

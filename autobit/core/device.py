@@ -1,4 +1,4 @@
-"""The devices, the one layout and the memory formats, under PyTorch's names."""
+"""The devices, the layouts and the memory formats, under PyTorch's names."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from autobit.core.modes import current
 if TYPE_CHECKING:
     from autobit.core.layout import Layout, Shape
 
-_DEVICE_TYPES = ("cpu", "cuda", "meta", "mps", "xla", "xpu")
+_DEVICE_TYPES = ("cpu", "cuda", "hpu", "ipu", "lazy", "meta", "mps", "mtia", "xla", "xpu")
 
 
 class device:
@@ -65,9 +65,17 @@ class _Named(Enum):
 
 
 class layout(_Named):
-    """How a tensor is stored. Every tensor is `strided`."""
+    """How a tensor is stored: `strided`, `sparse_coo`, `sparse_csr` or `sparse_csc`."""
 
     strided = "strided"
+    sparse_coo = "sparse_coo"
+    sparse_csr = "sparse_csr"
+    sparse_csc = "sparse_csc"
+    # No tensor has these, but libraries compare with them.
+    sparse_bsr = "sparse_bsr"
+    sparse_bsc = "sparse_bsc"
+    jagged = "jagged"
+    _mkldnn = "_mkldnn"
 
 
 class memory_format(_Named):

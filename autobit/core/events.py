@@ -25,6 +25,7 @@ from typing import Any, Protocol
 from autobit.core.modes import current
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_GATES = os.path.join(PACKAGE, "core", "gates.py")
 
 
 class Observer(Protocol):
@@ -68,4 +69,7 @@ def warn(message: str, category: type[Warning] = UserWarning, *, above: int = 0)
 def announce_question(name: str) -> None:
     """For the first line of a public function: `tensor_asked`, with that function's caller."""
     if current.observer is not None:
-        current.observer.tensor_asked(name, sys._getframe(2))
+        asker = sys._getframe(2)
+        while asker.f_back and asker.f_code.co_filename == _GATES:
+            asker = asker.f_back
+        current.observer.tensor_asked(name, asker)

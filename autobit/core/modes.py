@@ -59,6 +59,9 @@ class ThreadModes(threading.local):
     saving: tuple[Any, ...] = ()
     # The default device, and then that of each open `with device(...)` block. None is the CPU.
     devices: tuple[Any, ...] = (None,)
+    # See `core/overriding.py`: the open modes, oldest first, and who is asked.
+    function_modes: tuple[Any, ...] = ()
+    overriding = 2
     # See `core/autocast.py`.
     autocast = False
     autocast_dtype = bfloat16

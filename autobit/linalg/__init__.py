@@ -1,5 +1,6 @@
 """Linear algebra on stacks of real or complex matrices, differentiable to any order."""
 
+from autobit.core.gates import overridable as _overridable
 from autobit.linalg.determinants import det, slogdet
 from autobit.linalg.elimination import (
     cholesky,
@@ -74,3 +75,5 @@ __all__ = [
     "vecdot",
     "vector_norm",
 ]
+
+_overridable(globals(), __all__)

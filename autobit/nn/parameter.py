@@ -6,9 +6,10 @@ import copy
 from typing import Any, Self
 
 from autobit.core.base import layout_of
+from autobit.core.overriding import disabled
 from autobit.ops.creation.filled import empty
 from autobit.tensor import Tensor
-from autobit.tensor.constructors import with_class
+from autobit.tensor.subclasses import with_class
 
 __all__ = ["Buffer", "Parameter"]
 
@@ -21,6 +22,8 @@ def _leaf(cls: type[Tensor], data: Tensor | None, requires_grad: bool) -> Any:
 
 class Parameter(Tensor):
     """A tensor to be trained: a leaf on the memory of `data`. Ops on it return plain tensors."""
+
+    __torch_function__: Any = disabled
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
         return _leaf(cls, data, requires_grad)
@@ -38,6 +41,7 @@ class Parameter(Tensor):
 class Buffer(Tensor):
     """A module's state that is not trained. It is in `state_dict` if it is `persistent`."""
 
+    __torch_function__: Any = disabled
     persistent: bool
 
     def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Self:

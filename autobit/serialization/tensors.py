@@ -17,8 +17,8 @@ from autobit.nn.parameter import Buffer, Parameter
 from autobit.serialization.errors import CheckpointError, expect
 from autobit.serialization.storages import STORAGE_TYPES
 from autobit.tensor import Tensor
-from autobit.tensor.constructors import with_class
 from autobit.tensor.pickling import set_state
+from autobit.tensor.subclasses import with_class
 
 Call = tuple[Callable[..., Any], tuple[Any, ...]]
 

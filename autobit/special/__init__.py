@@ -1,5 +1,6 @@
 """Special functions. Most are evaluated by SciPy, which loads when the first one is called."""
 
+from autobit.core.gates import overridable as _overridable
 from autobit.ops.layers.softmax import log_softmax, logsumexp, softmax
 from autobit.ops.pointwise.bessel import i0, i0e, i1, i1e
 from autobit.ops.pointwise.elementary import (
@@ -112,3 +113,5 @@ __all__ = [
     "xlogy",
     "zeta",
 ]
+
+_overridable(globals(), __all__)

@@ -71,6 +71,7 @@ def _is_in_a_mode() -> bool:
         or current.vmaps
         or current.duals
         or current.saving
+        or current.function_modes
     )
 
 

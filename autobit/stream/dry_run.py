@@ -23,7 +23,8 @@ from autobit.stream.tree import Step
 from autobit.tape.nodes import Leaf, Node
 from autobit.tensor import Tensor
 
-_NO_MODES = {"listeners": (), "observer": None, "vmaps": (), "duals": (), "saving": ()}
+_NO_MODES: dict[str, Any] = dict.fromkeys(["listeners", "vmaps", "duals", "saving"], ())
+_NO_MODES |= {"observer": None, "function_modes": ()}
 
 
 def _blank(layout: Layout) -> Array:

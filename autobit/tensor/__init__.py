@@ -32,6 +32,7 @@ from autobit.tensor import (
     pickling,
     printing,
     rare_ops,
+    subclasses,
     values,
 )
 
@@ -74,6 +75,7 @@ class Tensor(
     splitting.Methods,
     statistics.Methods,
     strided.Methods,
+    subclasses.Methods,
     subscripts.Methods,
     sums.Methods,
     trigonometry.Methods,
@@ -87,3 +89,6 @@ class Tensor(
     __module__ = "autobit"
     # `==` compares elements, so a tensor hashes by identity.
     __hash__ = object.__hash__
+
+
+subclasses.make_overridable(Tensor)

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from autobit.core import dtypes
-from autobit.core.base import TensorBase, layout_of
-from autobit.core.deferring import before_change
+from autobit.core.base import TensorBase
 from autobit.core.device import CPU, DeviceLike, as_device
 from autobit.core.loaded_weights import is_loaded_bfloat16
 from autobit.core.shapes import Size
 from autobit.ops.creation.filled import empty
 from autobit.ops.creation.from_data import as_tensor
+
+# Pickles of release 0.1.0 look for `as_subclass` here.
+from autobit.tensor.subclasses import as_subclass, with_class  # noqa: F401
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -93,35 +95,12 @@ FloatTensor = _class_for("FloatTensor", dtypes.float32)
 DoubleTensor = _class_for("DoubleTensor", dtypes.float64)
 
 
-def with_class(fresh: Tensor, cls: type) -> Any:
-    """Turn a tensor object that nobody else holds into an instance of a subclass."""
-    if not (isinstance(cls, type) and issubclass(cls, TensorBase)):
-        raise TypeError(f"{cls!r} is no tensor class; pass a subclass of autobit.Tensor")
-    if fresh._trace is not None:
-        before_change(fresh)
-    fresh.__class__ = cls  # type: ignore[assignment]
-    return fresh
-
-
-def as_subclass(input: Tensor, cls: type) -> Any:
-    """A view of the tensor that is an instance of `cls`. Ops on it give plain tensors."""
-    return with_class(input.view(input._layout.shape), cls)
-
-
-def _make_subclass(cls: type, data: Tensor, require_grad: bool = False) -> Any:
-    """A leaf of class `cls` on the memory of `data`."""
-    layout_of("_make_subclass", data)
-    return with_class(data.detach(), cls).requires_grad_(require_grad)
-
-
 def new(input: Tensor, *args: Any, device: DeviceLike = None) -> Tensor:
     """`Tensor(...)`, with this tensor's dtype and device."""
     return _construct("new", input._dtype, args, input.device if device is None else device)
 
 
 class Methods:
-    _make_subclass = staticmethod(_make_subclass)
-    as_subclass = as_subclass
     new = new
 
     def __new__(cls, *args: Any, device: DeviceLike = None) -> Self:

@@ -22,7 +22,7 @@ from autobit.core.layout import allocate
 from autobit.dispatch import read
 from autobit.ops.creation.filled import FULL
 from autobit.ops.creation.from_data import CONSTANT
-from autobit.tensor.constructors import with_class
+from autobit.tensor.subclasses import with_class
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor

@@ -12,6 +12,7 @@ from autobit.bits import bit_names
 from autobit.core import dtypes
 from autobit.core.layout import Array
 from autobit.core.loading import load_module
+from autobit.core.overriding import overrides
 from autobit.core.shapes import as_int
 from autobit.dispatch import read, read_unresolved
 from autobit.targets.numpy.pointwise import resolved
@@ -117,7 +118,7 @@ def _corners(tensor: Tensor) -> Array | None:
     return resolved(read_unresolved(tensor)[np.ix_(*kept)], tensor._bits)
 
 
-def _body(tensor: Tensor) -> str:
+def _body(tensor: Tensor, prefix: str = _PREFIX) -> str:
     layout = tensor._layout
     if tensor.is_meta:
         return "..."
@@ -133,14 +134,14 @@ def _body(tensor: Tensor) -> str:
     column = (_ComplexColumn if tensor._dtype.is_complex else _Column)(values)
     if not layout.ndim:
         return column(values)
-    indent, cell = len(_PREFIX) + layout.ndim, column.width + len(", ")
+    indent, cell = len(prefix) + layout.ndim, column.width + len(", ")
     per_line = max((_options.linewidth - indent + 1) // cell, 1)
     text = np.array2string(
         values,
         # NumPy counts the closing brackets, but not the last separator.
         max_line_width=indent + per_line * cell - len(", ") + layout.ndim,
         separator=", ",
-        prefix=_PREFIX,
+        prefix=prefix,
         formatter={"all": column},
         threshold=0 if summarised else sys.maxsize,
         edgeitems=_options.edgeitems,
@@ -167,12 +168,13 @@ def _remarks(tensor: Tensor) -> list[str]:
 
 
 class Methods:
-    def __repr__(self: Any) -> str:
-        text = _PREFIX + _body(self)
+    def __repr__(self: Any, *, tensor_contents: str | None = None) -> str:
+        prefix = f"{type(self).__name__}(" if overrides(type(self)) else _PREFIX
+        text = prefix + (_body(self, prefix) if tensor_contents is None else tensor_contents)
         for remark in _remarks(self):
             last_line = text.rpartition("\n")[2]
             fits = len(f"{last_line}, {remark}),") <= _options.linewidth
-            text += (", " if fits else ",\n" + " " * len(_PREFIX)) + remark
+            text += (", " if fits else ",\n" + " " * len(prefix)) + remark
         return text + ")"
 
     def _repr_html_(self: Any) -> str:

@@ -1,5 +1,6 @@
 """The layers as functions, which take their weights as arguments."""
 
+from autobit.core.gates import overridable as _overridable
 from autobit.nn.functional.activation import *
 from autobit.nn.functional.attention import *
 from autobit.nn.functional.bags import *
@@ -25,3 +26,5 @@ from autobit.nn.functional.unpooling import *
 from autobit.nn.functional.vectors import *
 from autobit.ops.copies.padding import pad
 from autobit.ops.products.matmul import linear
+
+_overridable(globals(), [x for x in dir() if not x.startswith("_")])

@@ -21,7 +21,7 @@ from autobit.core.grad_mode import no_grad
 from autobit.nn.parameter import Parameter
 from autobit.ops.creation.filled import empty, empty_like
 from autobit.tensor import Tensor
-from autobit.tensor.constructors import with_class
+from autobit.tensor.subclasses import with_class
 
 if TYPE_CHECKING:
     from autobit.nn.modules.module import Module

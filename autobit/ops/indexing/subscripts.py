@@ -13,6 +13,7 @@ from autobit.core.deferring import deferrable_view
 from autobit.core.device import META
 from autobit.core.layout import Array, Shape, allocate, broadcast_strides, memory_order
 from autobit.core.modes import current
+from autobit.core.overriding import overrides
 from autobit.core.promotion import NUMBER_TYPES
 from autobit.core.shapes import broadcast
 from autobit.dispatch import Op
@@ -302,7 +303,7 @@ def masked_select(input: Tensor, mask: Tensor, *, out: Out = None) -> Tensor:
 def _iter(input: Tensor) -> Iterator[Tensor]:
     if not input._layout.ndim:
         raise TypeError("iter: iteration over a 0-d tensor; use item() or unsqueeze(0)")
-    return iter(UNBIND.results(input, dim=0))
+    return iter(input.unbind() if overrides(type(input)) else UNBIND.results(input, dim=0))
 
 
 def _reversed(input: Tensor) -> Tensor:

@@ -19,6 +19,7 @@ from autobit.bits import BitPolicy
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, layout_of, layouts_of, wrap
 from autobit.core.deferring import wake
+from autobit.core.gates import meets_override
 from autobit.core.layout import (
     Layout,
     Shape,
@@ -302,6 +303,8 @@ def unary(name: str, doc: str, formula: Formula, typing: Typing, *rule: Pointwis
     def function(input: Tensor, *, out: Out = None) -> Tensor:
         if out is None and isinstance(input, TensorBase):
             return op.single(input)
+        if not isinstance(input, TensorBase) and meets_override([input], {}):
+            return function(input) if out is None else function(input, out=out)
         layout_of(name, input)
         return compute(op, out, input)
 
@@ -315,7 +318,12 @@ def binary(
     op = Pointwise(name, formula, typing, *rules)
 
     def function(input: Tensor | Number, other: Tensor | Number, *, out: Out = None) -> Tensor:
-        return op(input, other) if out is None else compute(op, out, input, other)
+        try:
+            return op(input, other) if out is None else compute(op, out, input, other)
+        except Exception:
+            if not meets_override([input, other], {}):
+                raise
+        return function(input, other) if out is None else function(input, other, out=out)
 
     return cast(Binary, _named(function, name, doc))
 
@@ -332,7 +340,7 @@ def operator(function: Callable[..., Tensor], *, reflected: bool = False) -> Cal
     def method(self: Tensor, other: Any) -> Tensor:
         if not isinstance(other, _OPERAND_TYPES):
             if not isinstance(other, np.ndarray):
-                return NotImplemented
+                return method(self, other) if meets_override([other], {}) else NotImplemented
             # Beside a tensor of its own dtype, a wide unsigned array is not widened.
             is_alike = other.dtype == self._layout.dtype
             other = self._from_array(other, self._dtype if is_alike else None)

@@ -6,6 +6,8 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from autobit.core.gates import meets_override
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 _NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
@@ -23,6 +25,11 @@ def numpy_keywords(function: Function) -> Function:
                             f"{function.__name__}: got both {ours} and {theirs}; pass one"
                         )
                     kwargs[ours] = kwargs.pop(theirs)
-        return function(*args, **kwargs)
+        try:
+            return function(*args, **kwargs)
+        except Exception:
+            if not meets_override(args, kwargs):
+                raise
+        return translate(*args, **kwargs)
 
     return cast(Function, translate)

@@ -17,6 +17,7 @@ from autobit.core.gates import overridable as _overridable
 from autobit.core.shapes import Dims, as_int, wrap_dims
 from autobit.ops.copies.writes import deliver
 from autobit.ops.creation.ranges import arange
+from autobit.ops.reductions.numpy_keywords import numpy_keywords
 from autobit.ops.signal.fourier import Transform
 from autobit.tensor import Tensor
 
@@ -105,7 +106,7 @@ def _forms(
     for function, suffix, extent in zip(forms, ("", "2", "n"), extents):
         function.__name__ = function.__qualname__ = name + suffix
         function.__doc__ = f"{doc}, along {extent}."
-    return tuple(map(deferrable, forms))  # type: ignore[return-value]
+    return tuple([deferrable(numpy_keywords(form)) for form in forms])  # type: ignore[return-value]
 
 
 fft, fft2, fftn = _forms("fft", Transform(inverse=False), "The Fourier transform")
@@ -133,12 +134,14 @@ def _shifted(op: str, input: Tensor, dim: Dims | None, direction: int) -> Tensor
 
 
 @deferrable
+@numpy_keywords
 def fftshift(input: Tensor, dim: Dims | None = None) -> Tensor:
     """A spectrum with its zero frequency moved to the centre of `dim`, or of every dimension."""
     return _shifted("fftshift", input, dim, 1)
 
 
 @deferrable
+@numpy_keywords
 def ifftshift(input: Tensor, dim: Dims | None = None) -> Tensor:
     """The inverse of `fftshift`."""
     return _shifted("ifftshift", input, dim, -1)

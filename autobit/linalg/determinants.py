@@ -20,6 +20,7 @@ from autobit.linalg.solving import inverted
 from autobit.linalg.ties import QUOTIENT
 from autobit.ops.copies.writes import Out, deliver, deliver_all
 from autobit.ops.pointwise.selection import WHERE
+from autobit.ops.reductions.numpy_keywords import second_names
 from autobit.ops.shape_rules import row_major
 from autobit.targets.numpy import lapack
 
@@ -87,12 +88,14 @@ SLOGDET = Op(
 )
 
 
+@second_names(input="A")
 def det(A: Tensor, *, out: Out = None) -> Tensor:
     """The determinant of each matrix."""
     check_matrices("linalg.det", A, square=True)
     return deliver("linalg.det", DET(A), out)
 
 
+@second_names(input="A")
 def slogdet(A: Tensor, *, out: Outs = None) -> SignAndLog:
     """The determinant's sign or phase, and the logarithm of its magnitude, without overflow."""
     check_matrices("linalg.slogdet", A, square=True)

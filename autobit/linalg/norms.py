@@ -21,7 +21,7 @@ from autobit.ops.pointwise.double_precision import doubled, rounded_to
 from autobit.ops.pointwise.selection import WHERE
 from autobit.ops.products.matmul import in_one_dtype
 from autobit.ops.reductions.norms import vector_norm as p_norm
-from autobit.ops.reductions.numpy_keywords import numpy_keywords
+from autobit.ops.reductions.numpy_keywords import numpy_keywords, second_names
 from autobit.ops.reductions.statistics import safe_divisor
 from autobit.ops.reductions.sums import narrowed, reduced_dims, widened
 
@@ -78,6 +78,7 @@ def _vector_norm(op: str, x: Tensor, order: Any, dim: Dims | None, keepdim: bool
 
 @deferrable
 @numpy_keywords
+@second_names(input="x")
 def vector_norm(
     x: Tensor,
     ord: float = 2,

@@ -17,7 +17,8 @@ from autobit.linalg.matrices import fresh
 from autobit.ops.copies.joining import cat
 from autobit.ops.copies.writes import Out, deliver
 from autobit.ops.pointwise.double_precision import doubled, rounded_to
-from autobit.ops.products.matmul import add_product, in_one_dtype, multiplied
+from autobit.ops.products.matmul import add_product, in_older_form, in_one_dtype, multiplied
+from autobit.ops.reductions.numpy_keywords import numpy_keywords
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -34,6 +35,7 @@ def kron(input: Tensor, other: Tensor, *, out: Out = None) -> Tensor:
     return deliver("kron", fresh(product.reshape([m * n for m, n in zip(left, right)])), out)
 
 
+@numpy_keywords
 def cross(input: Tensor, other: Tensor, *, dim: int = -1, out: Out = None) -> Tensor:
     """The cross products of the 3-vectors along `dim`. The other dimensions broadcast."""
     op = "linalg.cross"
@@ -50,6 +52,7 @@ def cross(input: Tensor, other: Tensor, *, dim: int = -1, out: Out = None) -> Te
     return deliver(op, rounded_to(product, a._dtype), out)
 
 
+@numpy_keywords
 def vecdot(x: Tensor, y: Tensor, *, dim: int = -1, out: Out = None) -> Tensor:
     """The inner products of the vectors along `dim`, with those of `x` conjugated."""
     if autocasting and out is None:
@@ -79,12 +82,15 @@ def addr(
     input: Tensor,
     vec1: Tensor,
     vec2: Tensor,
-    *,
+    *extra: Tensor,
     beta: Number = 1,
     alpha: Number = 1,
     out: Out = None,
 ) -> Tensor:
     """`beta * input + alpha * outer(vec1, vec2)`. With `beta=0`, NaNs in `input` are ignored."""
+    if extra:
+        given = input, vec1, vec2, *extra
+        input, vec1, vec2, beta, alpha = in_older_form("addr", given, beta, alpha)
     layout_of("addr", input)
     if (layout_of("addr", vec1).ndim, layout_of("addr", vec2).ndim) != (1, 1):
         raise RuntimeError(
@@ -106,12 +112,15 @@ def addbmm(
     input: Tensor,
     batch1: Tensor,
     batch2: Tensor,
-    *,
+    *extra: Tensor,
     beta: Number = 1,
     alpha: Number = 1,
     out: Out = None,
 ) -> Tensor:
     """`beta * input + alpha * bmm(batch1, batch2).sum(0)`. With `beta=0`, `input` is ignored."""
+    if extra:
+        given = input, batch1, batch2, *extra
+        input, batch1, batch2, beta, alpha = in_older_form("addbmm", given, beta, alpha)
     if autocasting and out is None:
         input, batch1, batch2 = in_lower_precision(input, batch1, batch2)
     left, right = layout_of("addbmm", batch1).shape, layout_of("addbmm", batch2).shape

@@ -24,6 +24,7 @@ from autobit.linalg.matrices import (
 )
 from autobit.ops.copies.writes import Out, deliver, deliver_all
 from autobit.ops.pointwise.selection import WHERE
+from autobit.ops.reductions.numpy_keywords import second_names
 from autobit.targets.numpy import lapack
 
 if TYPE_CHECKING:
@@ -158,6 +159,7 @@ def solve_triangular(
 
 
 @under_autocast(in_float32)
+@second_names(input="A")
 def inv(A: Tensor, *, out: Out = None) -> Tensor:
     """The inverse of each matrix. A singular one raises `LinAlgError`."""
     check_matrices("linalg.inv", A, square=True)

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autobit.core.autocast import in_float32, under_autocast
 from autobit.core.base import layout_of
-from autobit.core.shapes import as_int
+from autobit.core.shapes import Dims, as_int
 from autobit.linalg import elimination, orthogonal, products, spectral
 from autobit.linalg.contraction import einsum, inner, tensordot
 from autobit.linalg.covariance import corrcoef, cov, pca_lowrank, svd_lowrank
 from autobit.linalg.determinants import det, logdet, slogdet
 from autobit.linalg.elimination import lu_unpack
+from autobit.linalg.extreme_pairs import lobpcg
 from autobit.linalg.functions import matrix_exp, matrix_power
 from autobit.linalg.least_squares import pinv
 from autobit.linalg.matrices import (
@@ -26,12 +27,13 @@ from autobit.linalg.matrices import (
     identity_like,
     is_tracked,
 )
-from autobit.linalg.norms import cdist, dist
+from autobit.linalg.norms import cdist, dist, matrix_norm, vector_norm
 from autobit.linalg.orthogonal import geqrf, householder_product as orgqr, ormqr
 from autobit.linalg.products import addbmm, addr, chain_matmul, kron
 from autobit.linalg.solving import inv as inverse, substituted
 from autobit.ops.copies.writes import Out, deliver, deliver_all, in_place
 from autobit.ops.pointwise.double_precision import doubled, rounded_to
+from autobit.ops.reductions.numpy_keywords import numpy_keywords
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -50,16 +52,19 @@ __all__ = [
     "det",
     "dist",
     "einsum",
+    "frobenius_norm",
     "geqrf",
     "inner",
     "inverse",
     "kron",
+    "lobpcg",
     "logdet",
     "lu",
     "lu_solve",
     "lu_unpack",
     "matrix_exp",
     "matrix_power",
+    "nuclear_norm",
     "orgqr",
     "ormqr",
     "pca_lowrank",
@@ -89,6 +94,7 @@ class TriangularSolution(NamedTuple):
     cloned_coefficient: Tensor
 
 
+@numpy_keywords
 def cross(input: Tensor, other: Tensor, dim: int | None = None, *, out: Out = None) -> Tensor:
     """`linalg.cross`, by default along the first dimension of size 3."""
     if dim is None:
@@ -189,6 +195,20 @@ def svd(input: Tensor, some: bool = True, compute_uv: bool = True, *, out: Outs 
         s = spectral.singular_values("svd", input)
         u, v = (input.new_zeros((*input.shape[:-2], n, n)) for n in input.shape[-2:])
     return USV(*deliver_all("svd", (u, s, v), out))
+
+
+def frobenius_norm(input: Tensor, dim: Dims, keepdim: bool = False, *, out: Out = None) -> Tensor:
+    """`linalg.vector_norm` of order 2."""
+    return vector_norm(input, 2, dim, keepdim, out=out)
+
+
+def nuclear_norm(
+    input: Tensor, dim: Dims = (-2, -1), keepdim: bool = False, *, out: Out = None
+) -> Tensor:
+    """`linalg.matrix_norm` of order "nuc". `keepdim` may also come second."""
+    if isinstance(dim, bool):
+        dim, keepdim = (-2, -1), dim
+    return matrix_norm(input, "nuc", dim, keepdim, out=out)
 
 
 def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:

@@ -10,7 +10,18 @@ from autobit.testing.registry import opinfos
 NOT_OPS = {
     "placement": "dim_order get_device is_nonzero is_pinned is_same_size is_set_to is_shared",
     "resizing": "resize_ resize_as_",
-    "Python callbacks": "apply_",
+    "Python callbacks": "apply_ cond map2_ map_ while_loop",
+    "Python numbers and names": """
+        sym_constrain_range sym_constrain_range_for_size sym_float sym_int sym_ite sym_max sym_min
+        sym_not sym_sqrt sym_sum typename""",
+    "other spellings, which only reorder or rename arguments": """
+        alpha_dropout alpha_dropout_ batch_norm binary_cross_entropy_with_logits convolution
+        cosine_embedding_loss ctc_loss dropout dropout_ embedding embedding_renorm_
+        feature_alpha_dropout feature_alpha_dropout_ feature_dropout feature_dropout_ grid_sampler
+        grid_sampler_2d grid_sampler_3d group_norm gru gru_cell hinge_embedding_loss instance_norm
+        kl_div layer_norm lstm lstm_cell margin_ranking_loss native_dropout poisson_nll_loss range
+        resize resize_as rnn_relu rnn_relu_cell rnn_tanh rnn_tanh_cell triplet_margin_loss""",
+    "unique only up to a phase": "lobpcg",
     "metadata": """
         broadcast_shapes can_cast data_ptr dim element_size is_complex is_conj is_contiguous
         is_floating_point is_inference is_neg is_signed is_tensor ndimension nelement numel

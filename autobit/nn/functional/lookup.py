@@ -14,6 +14,7 @@ from autobit.dispatch import FusedOp
 from autobit.ops.creation.ranges import arange
 from autobit.ops.indexing.primitives import INDEX, as_int64, as_result, put_
 from autobit.ops.pointwise.selection import WHERE
+from autobit.ops.reductions.numpy_keywords import second_names
 from autobit.ops.reductions.sums import narrowed, widened
 from autobit.tensor import Tensor
 
@@ -54,7 +55,7 @@ def padding_row(op: str, padding_idx: int | None, rows: int) -> int | None:
     return row % rows
 
 
-def _renormalise(table: Tensor, index: Tensor, max_norm: float, norm_type: float) -> None:
+def renormalise(table: Tensor, index: Tensor, max_norm: float, norm_type: float) -> None:
     rows = widened(_rows(table, index))
     norms = rows.norm(norm_type, -1, keepdim=True)
     shortened = WHERE(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows)
@@ -87,10 +88,11 @@ def embedding(
         raise RuntimeError(f"embedding: the indices are {input._dtype}; convert them with .long()")
     index, padding = as_int64(input), padding_row("embedding", padding_idx, shape[0])
     if max_norm is not None:
-        _renormalise(weight.detach(), index, max_norm, norm_type)
+        renormalise(weight.detach(), index, max_norm, norm_type)
     return EMBEDDING(weight, index, padding=padding, averaged=bool(scale_grad_by_freq))
 
 
+@second_names(input="tensor")
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     """A new last dimension that is 1 at each index and 0 elsewhere, in int64.
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from autobit.core.events import warn
 from autobit.core.promotion import common_dtype
+from autobit.nn._reduction import REDUCTIONS, legacy_get_string
 from autobit.ops.pointwise.double_precision import doubled, rounded_to
 from autobit.tensor import Tensor
 
@@ -13,11 +14,10 @@ def chosen_reduction(
 ) -> str:
     """`reduction`, checked; or what the two deprecated flags stand for, if either is given."""
     if size_average is not None or reduce is not None:
-        averaged = "mean" if size_average is None or size_average else "sum"
-        reduction = averaged if reduce is None or reduce else "none"
+        reduction = legacy_get_string(size_average, reduce, emit_warning=False)
         message = f"{op}: size_average and reduce are deprecated; pass reduction={reduction!r}"
         warn(message)
-    if reduction not in ("mean", "sum", "none"):
+    if reduction not in REDUCTIONS:
         raise ValueError(f"{op}: reduction is {reduction!r}; pass 'mean', 'sum' or 'none'")
     return reduction
 

@@ -10,6 +10,7 @@ from autobit.core.shapes import Dims, broadcast
 from autobit.ops.copies.writes import Out, deliver
 from autobit.ops.creation.ranges import arange
 from autobit.ops.pointwise.double_precision import doubled, rounded_to
+from autobit.ops.reductions.numpy_keywords import numpy_keywords
 from autobit.tensor import Tensor
 
 __all__ = ["cosine_similarity", "normalize", "pairwise_distance", "pdist"]
@@ -33,6 +34,7 @@ def _directions(vectors: Tensor, dim: int, eps: float) -> Tensor:
 
 
 @deferrable
+@numpy_keywords
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """The inner product of the vectors along `dim`, each divided by its length or by `eps`.
 

@@ -93,9 +93,9 @@ def converted(input: Tensor, dtype: dtypes.dtype, order: Shape | None) -> Tensor
     return CONVERT(input, dtype=dtype, order=order)
 
 
-def clone(input: Tensor, *, memory_format: memory_format = preserve_format) -> Tensor:
+def clone(input: Tensor, *, memory_format: memory_format | None = preserve_format) -> Tensor:
     """A copy of the shown values on new memory, with no bits. Gradients flow back through it."""
-    order = order_for("clone", layout_of("clone", input), memory_format)
+    order = order_for("clone", layout_of("clone", input), memory_format or preserve_format)
     return CONVERT(input, dtype=input._dtype, order=order)
 
 
@@ -133,14 +133,15 @@ def to(
     dtype: dtypes.dtype | None = None,
     non_blocking: bool = False,
     copy: bool = False,
-    memory_format: memory_format = preserve_format,
+    memory_format: memory_format | None = preserve_format,
+    tensor: Tensor | None = None,
 ) -> Tensor:
     """The tensor in another dtype, device or format; itself, bits and all, where nothing changes.
 
     Call it as `to(dtype)`, `to(device, dtype)` or `to(other_tensor)`.
     """
-    flags = []
-    for argument in args:
+    flags, memory_format = [], memory_format or preserve_format
+    for argument in args if tensor is None else (tensor, *args):
         if isinstance(argument, TensorBase):
             dtype, device = argument._dtype, argument._layout.device
         elif isinstance(argument, (dtypes.dtype, type)):

@@ -16,6 +16,7 @@ from autobit.core.shapes import as_ints
 from autobit.ops.copies.joining import channels_last_order
 from autobit.ops.copies.writes import assign, check_fits
 from autobit.ops.creation.filled import FULL
+from autobit.ops.creation.options import as_constant
 from autobit.ops.creation.ranges import arange
 from autobit.ops.indexing.primitives import pick
 from autobit.ops.views.dimensions import SLICE, along
@@ -93,7 +94,9 @@ def pad(
     """
     margins = _margins(input, pad)
     if mode == "constant":
-        return _pad_constant(input, margins, 0 if value is None else value)
+        return _pad_constant(
+            input, margins, 0 if value is None else as_constant("pad", "value", value)
+        )
     if mode not in ("reflect", "replicate", "circular"):
         raise NotImplementedError(
             f'pad: mode is {mode!r}; pass "constant", "reflect", "replicate" or "circular"'

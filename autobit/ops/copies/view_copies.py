@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from autobit.core.base import Number, layout_of
 from autobit.core.shapes import wrap_dim
 from autobit.ops.copies.conversion import converted
-from autobit.ops.copies.writes import deliver, deliver_all, fill_
+from autobit.ops.copies.writes import Out, deliver, deliver_all, fill_
+from autobit.ops.reductions.numpy_keywords import numpy_keywords
 from autobit.ops.views import (
     bit_views,
     dimensions as views,
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 __all__ = [
     "alias_copy",
     "as_strided_copy",
+    "as_strided_scatter",
     "detach_copy",
     "diagonal_copy",
     "diagonal_scatter",
@@ -114,11 +116,13 @@ def _with_replaced(
     return result
 
 
+@numpy_keywords
 def select_scatter(input: Tensor, src: Tensor, dim: int, index: int) -> Tensor:
     """A copy of `input` with `src` in place of `input.select(dim, index)`."""
     return _with_replaced("select_scatter", input, src, views.select, dim, index)
 
 
+@numpy_keywords
 def slice_scatter(
     input: Tensor,
     src: Tensor,
@@ -126,9 +130,12 @@ def slice_scatter(
     start: int | None = None,
     end: int | None = None,
     step: int = 1,
+    *,
+    out: Out = None,
 ) -> Tensor:
     """A copy of `input` with `src` in place of `start:end:step` of one dimension."""
-    return _with_replaced("slice_scatter", input, src, _slice, dim, start, end, step)
+    result = _with_replaced("slice_scatter", input, src, _slice, dim, start, end, step)
+    return deliver("slice_scatter", result, out)
 
 
 def diagonal_scatter(
@@ -136,6 +143,24 @@ def diagonal_scatter(
 ) -> Tensor:
     """A copy of `input` with `src` in place of `input.diagonal(offset, dim1, dim2)`."""
     return _with_replaced("diagonal_scatter", input, src, views.diagonal, offset, dim1, dim2)
+
+
+def as_strided_scatter(
+    input: Tensor,
+    src: Tensor,
+    size: Sequence[int],
+    stride: Sequence[int],
+    storage_offset: int | None = None,
+) -> Tensor:
+    """A copy of `input` with `src` in place of `input.as_strided(size, stride, storage_offset)`."""
+    op = "as_strided_scatter"
+    input = input.clone() if layout_of(op, input).overlaps_itself() else input
+    memory = input.new_zeros(input._storage.layout.span // input.itemsize)
+    own = input.shape, input.stride(), input.storage_offset()
+    memory.as_strided(*own).copy_(input)
+    start = own[2] if storage_offset is None else storage_offset
+    memory = _with_replaced(op, memory, src, windows.as_strided, size, stride, start)
+    return memory.as_strided(*own).clone()
 
 
 def fill(input: Tensor, value: Tensor | Number) -> Tensor:
@@ -165,6 +190,7 @@ def fill_diagonal_(input: Tensor, fill_value: Number, wrap: bool = False) -> Ten
 
 
 class Methods:
+    as_strided_scatter = as_strided_scatter
     diagonal_scatter = diagonal_scatter
     fill_diagonal_ = fill_diagonal_
     narrow_copy = narrow_copy

@@ -74,7 +74,9 @@ def _like(
 ) -> Tensor:
     layout = layout_of(op, input)
     new = Creation(op, options, input._dtype, input._layout.device)
-    return _filled(new, _fill_value(new, value), layout.shape, order_for(op, layout, format))
+    return _filled(
+        new, _fill_value(new, value), layout.shape, order_for(op, layout, format or preserve_format)
+    )
 
 
 def empty(
@@ -88,7 +90,7 @@ def empty(
     if memory_format is preserve_format:
         raise RuntimeError("empty: preserve_format has no tensor to follow; use empty_like")
     same_ndim = Layout.dense(new.dtype._numpy, shape)
-    return _filled(new, 0, shape, order_for("empty", same_ndim, memory_format))
+    return _filled(new, 0, shape, order_for("empty", same_ndim, memory_format or contiguous_format))
 
 
 def zeros(

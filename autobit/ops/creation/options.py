@@ -61,7 +61,7 @@ class Creation:
         dtype: dtypes.dtype | None = None,
         layout: layout | None = None,
         device: DeviceLike = None,
-        requires_grad: bool = False,
+        requires_grad: bool | None = False,
         pin_memory: bool = False,
         out: Tensor | None = None,
         **unknown: Any,
@@ -96,14 +96,14 @@ class Creation:
                     "leave device out"
                 )
             self.dtype, self.device = out._dtype, out._layout.device
-        if not isinstance(requires_grad, bool):
+        if requires_grad is not None and not isinstance(requires_grad, bool):
             raise TypeError(f"{op}: requires_grad is {requires_grad!r}; pass True or False")
         if requires_grad and not dtypes.is_inexact(self.dtype):
             raise RuntimeError(
                 f"{op}: only tensors of floating point and complex dtype can require gradients, "
                 f"got {self.dtype}; pass a dtype such as autobit.float32"
             )
-        self.out, self.requires_grad = out, requires_grad
+        self.out, self.requires_grad = out, bool(requires_grad)
 
     def finish(self, result: Tensor) -> Tensor:
         """What the factory returns, given the new tensor."""
@@ -119,6 +119,15 @@ def as_number(op: str, name: str, given: Any) -> Number:
     if isinstance(given, TensorBase) and not given._layout.ndim:
         return read(given, f"{op}()").item()  # type: ignore[arg-type]
     raise TypeError(f"{op}: {name} is a {type(given).__name__}; pass a number or a 0-dim tensor")
+
+
+def as_constant(op: str, name: str, given: Any) -> Any:
+    """A setting with the number in place of a 0-dim tensor, which must need no gradient."""
+    if not isinstance(given, TensorBase):
+        return given
+    if current.recording and given.requires_grad:  # type: ignore[attr-defined]
+        raise TypeError(f"{op}: {name} requires grad, but would get none; pass {name}.detach()")
+    return as_number(op, name, given)
 
 
 def as_real(op: str, name: str, given: Any) -> float:

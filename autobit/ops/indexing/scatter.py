@@ -158,6 +158,7 @@ def element_updates(
 
 
 @deferrable
+@numpy_keywords
 def scatter(
     input: Tensor,
     dim: int,
@@ -182,6 +183,7 @@ def scatter(
 
 
 @deferrable
+@numpy_keywords
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor, *, out: Out = None) -> Tensor:
     """`scatter`, adding each element of `src` to its place."""
     layout_of("scatter_add", src)
@@ -217,6 +219,7 @@ def source_slices(op: str, input: Tensor, dim: int, index: Tensor, source: Tenso
 
 
 @deferrable
+@numpy_keywords
 def index_add(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1, out: Out = None
 ) -> Tensor:
@@ -229,6 +232,7 @@ def index_add(
     return _updated(op, input, dim, [index], values, out, accumulate=np.add)
 
 
+@numpy_keywords
 def index_copy(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, out: Out = None
 ) -> Tensor:
@@ -240,6 +244,7 @@ def index_copy(
     return _updated(op, input, dim, [index], source_slices(op, input, dim, index, source), out)
 
 
+@numpy_keywords
 def index_fill(
     input: Tensor, dim: int, index: Tensor, value: Tensor | Number, *, out: Out = None
 ) -> Tensor:

@@ -24,6 +24,7 @@ from autobit.ops.indexing.primitives import (
 )
 from autobit.ops.indexing.scatter import element_updates, index_vector, scalar_like, source_slices
 from autobit.ops.pointwise.double_precision import doubled
+from autobit.ops.reductions.numpy_keywords import numpy_keywords
 from autobit.targets.numpy import scatter
 
 if TYPE_CHECKING:
@@ -145,6 +146,7 @@ def _check_choice(op: str, reduce: str, *choices: str) -> None:
         raise RuntimeError(f"{op}: reduce is {reduce!r}; pass one of {', '.join(choices)}")
 
 
+@numpy_keywords
 def scatter_reduce(
     input: Tensor,
     dim: int,
@@ -169,6 +171,7 @@ def scatter_reduce(
     return deliver(op, as_result(scalar_like(input, result)), out)
 
 
+@numpy_keywords
 def index_reduce(
     input: Tensor,
     dim: int,

@@ -24,6 +24,7 @@ from autobit.core.modes import current, differentiating
 from autobit.core.shapes import as_ints
 from autobit.dispatch import FusedOp, check_writable
 from autobit.ops.copies.writes import assign
+from autobit.ops.creation.options import as_constant
 from autobit.ops.layers.sliding import format_of
 from autobit.ops.pointwise.kind import FLOATING, Pointwise, conjugate
 from autobit.ops.reductions.statistics import HALF_GAP
@@ -175,6 +176,7 @@ def check_operands(op: str, input: Tensor, shape: Shape, **operands: Tensor | No
 
 
 def real_setting(op: str, name: str, number: Any) -> float:
+    number = as_constant(op, name, number)
     if not isinstance(number, (int, float, np.integer, np.floating)):
         raise TypeError(f"{op}: {name} is {number!r}; pass a real number")
     return float(number)

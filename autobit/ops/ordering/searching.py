@@ -17,6 +17,7 @@ from autobit.dispatch import Op, Operands, Params
 from autobit.ops.copies.writes import Out, deliver
 from autobit.ops.indexing.primitives import as_result, as_values, pick
 from autobit.ops.reductions.extrema import check_ordered
+from autobit.ops.reductions.numpy_keywords import second_names
 from autobit.ops.shape_rules import indices_of, mask_of
 
 if TYPE_CHECKING:
@@ -103,6 +104,7 @@ def _positions(
     return deliver(op, BISECT(edges, values, right=bool(right)).to(dtype), out)
 
 
+@second_names(self="input")
 def searchsorted(
     sorted_sequence: Tensor,
     input: Tensor | Number,
@@ -150,6 +152,7 @@ def bucketize(
     return _positions("bucketize", boundaries, input, right, out_int32, out)
 
 
+@second_names(element="elements", test_element="test_elements")
 def isin(
     elements: Tensor | Number,
     test_elements: Tensor | Number,

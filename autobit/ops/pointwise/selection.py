@@ -9,6 +9,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, layout_of
 from autobit.core.deferring import deferrable
+from autobit.core.events import warn
 from autobit.core.promotion import common_dtype
 from autobit.core.shapes import broadcast
 from autobit.ops.copies.writes import Out, check_fits, compute, deliver, in_place, number_as
@@ -65,7 +66,11 @@ def where(condition: Tensor, input: Any = None, other: Any = None, *, out: Out =
     if input is None and other is None and out is None:
         layout_of("where", condition)
         return condition.nonzero(as_tuple=True)
-    _check_mask("where", condition)
+    if layout_of("where", condition).kind != "b":
+        if condition._dtype is dtypes.uint8:
+            warn("where: a uint8 condition is deprecated; convert it with .bool()")
+            condition = condition.bool()
+        _check_mask("where", condition)
     for choice in (input, other):
         if type(choice) is int and not 0 <= choice < 128:  # every dtype holds the rest
             check_fits("where", choice, common_dtype("where", (input, other)))

@@ -24,6 +24,7 @@ from autobit.core.shapes import broadcast
 from autobit.dispatch import FusedOp, Op, Operands, Params
 from autobit.fallbacks import meta, narrow_floats
 from autobit.ops.copies.writes import Out, compute, deliver, in_place
+from autobit.ops.creation.options import as_constant
 from autobit.ops.pointwise.arithmetic import ADD
 from autobit.ops.pointwise.kind import ANY, Pointwise, operator
 from autobit.ops.views.dimensions import SWAP_LAST, adjoint_of
@@ -255,6 +256,7 @@ ger = outer
 def add_product(op: str, input: Tensor, product: Tensor, beta: Number, alpha: Number) -> Tensor:
     """`beta * input + alpha * product`, in the shape of the product."""
     product, input = in_one_dtype(op, product, input)
+    beta, alpha = as_constant(op, "beta", beta), as_constant(op, "alpha", alpha)
     shape = product._layout.shape
     if broadcast(op, (input._layout.shape, shape)) != shape:
         raise RuntimeError(
@@ -273,17 +275,35 @@ def add_product(op: str, input: Tensor, product: Tensor, beta: Number, alpha: Nu
     return SCALED_SUM(input, product, beta, alpha).contiguous()
 
 
+def in_older_form(op: str, given: tuple[Any, ...], beta: Number, alpha: Number) -> tuple[Any, ...]:
+    """The three tensors, `beta` and `alpha` of a call that has the factors before the last two.
+
+    That is `op(beta, input, [alpha,] a, b)`, or `input.op(beta, [alpha,] a, b)`.
+    """
+    if len(given) > 5 or beta != 1 or alpha != 1:
+        raise TypeError(f"{op}: got too many arguments; pass beta and alpha once, by keyword")
+    input, beta, *alphas, a, b = given
+    if not isinstance(input, TensorBase) or (
+        isinstance(beta, TensorBase) and not input._layout.ndim
+    ):
+        input, beta = beta, input
+    return input, a, b, beta, alphas[0] if alphas else 1
+
+
 @deferrable
 def addmm(
     input: Tensor,
     mat1: Tensor,
     mat2: Tensor,
-    *,
+    *extra: Tensor,
     beta: Number = 1,
     alpha: Number = 1,
     out: Out = None,
 ) -> Tensor:
     """`beta * input + alpha * (mat1 @ mat2)`. With `beta=0`, NaNs in `input` are ignored."""
+    if extra:
+        given = input, mat1, mat2, *extra
+        input, mat1, mat2, beta, alpha = in_older_form("addmm", given, beta, alpha)
     if autocasting and out is None:
         input, mat1, mat2 = in_lower_precision(input, mat1, mat2)
     product = multiplied("addmm", mat1, mat2, (2, 2))
@@ -291,9 +311,18 @@ def addmm(
 
 
 def addmv(
-    input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Out = None
+    input: Tensor,
+    mat: Tensor,
+    vec: Tensor,
+    *extra: Tensor,
+    beta: Number = 1,
+    alpha: Number = 1,
+    out: Out = None,
 ) -> Tensor:
     """`beta * input + alpha * (mat @ vec)`. With `beta=0`, NaNs in `input` are ignored."""
+    if extra:
+        given = input, mat, vec, *extra
+        input, mat, vec, beta, alpha = in_older_form("addmv", given, beta, alpha)
     product = multiplied("addmv", mat, vec, (2, 1))
     return deliver("addmv", add_product("addmv", input, product, beta, alpha), out)
 
@@ -303,12 +332,15 @@ def baddbmm(
     input: Tensor,
     batch1: Tensor,
     batch2: Tensor,
-    *,
+    *extra: Tensor,
     beta: Number = 1,
     alpha: Number = 1,
     out: Out = None,
 ) -> Tensor:
     """`beta * input + alpha * bmm(batch1, batch2)`. With `beta=0`, NaNs in `input` are ignored."""
+    if extra:
+        given = input, batch1, batch2, *extra
+        input, batch1, batch2, beta, alpha = in_older_form("baddbmm", given, beta, alpha)
     if autocasting and out is None:
         input, batch1, batch2 = in_lower_precision(input, batch1, batch2)
     product = multiplied("baddbmm", batch1, batch2, (3, 3))

@@ -196,13 +196,19 @@ def _any_form(
     fold: Reduction,
     pairwise: Binary,
     input: Tensor,
-    dim: Any,
+    second: Any,
     keepdim: bool,
+    dim: Any,
     other: Tensor | None,
     out: Any,
 ) -> Tensor | Picked:
-    if other is None and isinstance(dim, TensorBase):
-        dim, other = None, dim
+    if second is not None:
+        if dim is not None or other is not None:
+            raise TypeError(f"{op}: got two second arguments; pass a dim or a second tensor")
+        # A tensor is a dimension if it is named so, or if `keepdim` follows it.
+        dim, other = (
+            (None, second) if isinstance(second, TensorBase) and not keepdim else (second, None)
+        )
     if (dim is None and keepdim) or (dim is not None and other is not None):
         raise TypeError(f"{op}: pass a dim with or without keepdim, a second tensor, or neither")
     if other is not None:
@@ -222,10 +228,16 @@ def max(
 @deferrable  # type: ignore[misc]
 @numpy_keywords
 def max(
-    input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None, out: Any = None
+    input: Tensor,
+    dim_or_other: Any = None,
+    keepdim: bool = False,
+    *,
+    dim: Any = None,
+    other: Any = None,
+    out: Any = None,
 ) -> Tensor | Picked:
     """The largest element; with `dim`, `(values, indices)` along it; with a tensor, `maximum`."""
-    return _any_form("max", AMAX, maximum, input, dim, keepdim, other, out)
+    return _any_form("max", AMAX, maximum, input, dim_or_other, keepdim, dim, other, out)
 
 
 @overload
@@ -237,10 +249,16 @@ def min(
 @deferrable  # type: ignore[misc]
 @numpy_keywords
 def min(
-    input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None, out: Any = None
+    input: Tensor,
+    dim_or_other: Any = None,
+    keepdim: bool = False,
+    *,
+    dim: Any = None,
+    other: Any = None,
+    out: Any = None,
 ) -> Tensor | Picked:
     """The smallest element; with `dim`, `(values, indices)` along it; with a tensor, `minimum`."""
-    return _any_form("min", AMIN, minimum, input, dim, keepdim, other, out)
+    return _any_form("min", AMIN, minimum, input, dim_or_other, keepdim, dim, other, out)
 
 
 class Methods:

@@ -109,6 +109,7 @@ def _norm_order(p: Any) -> float:
     return float(p)
 
 
+@numpy_keywords
 def renorm(input: Tensor, p: float, dim: int, maxnorm: float, *, out: Out = None) -> Tensor:
     """Each slice along `dim` scaled down, if need be, so that its p-norm is at most `maxnorm`."""
     ndim = layout_of("renorm", input).ndim

@@ -1,35 +1,43 @@
-"""NumPy's names for `dim` and `keepdim`."""
+"""Second names for parameters, such as NumPy's for `dim` and `keepdim`."""
 
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from autobit.core.gates import meets_override
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
 
-def numpy_keywords(function: Function) -> Function:
-    """Let a function take `axis=` for `dim=`, and `keepdims=` for `keepdim=`."""
+def second_names(**meanings: str) -> Callable[[Function], Function]:
+    """Let a function take each of these keywords for the one that it means, unless it has both."""
 
-    @functools.wraps(function)
-    def translate(*args: Any, **kwargs: Any) -> Any:
-        if "axis" in kwargs or "keepdims" in kwargs:
-            for theirs, ours in _NUMPY_KEYWORDS.items():
-                if theirs in kwargs:
-                    if ours in kwargs:
+    def decorate(function: Function) -> Function:
+        code = inspect.unwrap(function).__code__
+        foreign = meanings.keys() - code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+
+        @functools.wraps(function)
+        def translate(*args: Any, **kwargs: Any) -> Any:
+            if kwargs and not foreign.isdisjoint(kwargs):
+                for theirs in foreign.intersection(kwargs):
+                    if (ours := meanings[theirs]) in kwargs:
                         raise TypeError(
                             f"{function.__name__}: got both {ours} and {theirs}; pass one"
                         )
                     kwargs[ours] = kwargs.pop(theirs)
-        try:
-            return function(*args, **kwargs)
-        except Exception:
-            if not meets_override(args, kwargs):
-                raise
-        return translate(*args, **kwargs)
+            try:
+                return function(*args, **kwargs)
+            except Exception:
+                if not meets_override(args, kwargs):
+                    raise
+            return translate(*args, **kwargs)
 
-    return cast(Function, translate)
+        return cast(Function, translate)
+
+    return decorate
+
+
+numpy_keywords = second_names(axis="dim", keepdims="keepdim", a="input", x="input")

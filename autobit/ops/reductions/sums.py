@@ -195,9 +195,10 @@ def any(
     return _truth(ANY_TRUE, input, dim, keepdim, out)
 
 
-def sum_to_size(input: Tensor, *size: Any) -> Tensor:
+def sum_to_size(input: Tensor, *sizes: Any, size: Dims | None = None) -> Tensor:
     """Undo a broadcast from `size`, by summing."""
-    shape, wanted = input._layout.shape, as_shape("sum_to_size", size)
+    shape = input._layout.shape
+    wanted = as_shape("sum_to_size", sizes if size is None else (*sizes, size))
     extra = len(shape) - len(wanted)
     if extra < 0 or builtins.any(
         want not in (1, have) for want, have in zip(wanted, shape[extra:])

@@ -246,9 +246,9 @@ def expand_as(input: Tensor, other: Tensor) -> Tensor:
     return expand(input, layout_of("expand_as", other).shape)
 
 
-def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
+def broadcast_to(input: Tensor, size: Sequence[int] | int, *sizes: int) -> Tensor:
     """`expand`, under NumPy's name."""
-    return expand(input, size)
+    return expand(input, size, *sizes)
 
 
 def along(dim: int, index: int | slice) -> tuple[Any, ...]:

@@ -14,7 +14,7 @@ from autobit.core.layout import Array, Layout, Shape, Window, check_room
 from autobit.core.shapes import as_int, as_ints, wrap_dim
 from autobit.dispatch import ViewOp, read
 from autobit.ops.copies.joining import CAT, STACK
-from autobit.ops.reductions.numpy_keywords import numpy_keywords
+from autobit.ops.reductions.numpy_keywords import numpy_keywords, second_names
 from autobit.ops.views.dimensions import EXPAND, SLICE, along, sliced
 
 if TYPE_CHECKING:
@@ -190,6 +190,7 @@ def _cut(op: str, input: Tensor, where: Any, dim: int) -> tuple[Tensor, ...]:
 
 
 @numpy_keywords
+@second_names(tensor_indices_or_sections="indices_or_sections")
 def tensor_split(
     input: Tensor,
     indices_or_sections: int | Sequence[int] | Tensor | None = None,
@@ -220,17 +221,23 @@ def _cut_evenly(op: str, input: Tensor, where: Any, dim: int) -> tuple[Tensor, .
     return _cut(op, input, where, dim)
 
 
+_cut_keywords = second_names(sections="indices_or_sections", indices="indices_or_sections")
+
+
+@_cut_keywords
 def hsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
     """`tensor_split` of dimension 1, or of a vector. Sections must come out equal."""
     dim = 1 if layout_of("hsplit", input).ndim > 1 else 0
     return _cut_evenly("hsplit", input, indices_or_sections, dim)
 
 
+@_cut_keywords
 def vsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
     """`tensor_split` of dimension 0. Sections must come out equal."""
     return _cut_evenly("vsplit", input, indices_or_sections, 0)
 
 
+@_cut_keywords
 def dsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
     """`tensor_split` of dimension 2. Sections must come out equal."""
     return _cut_evenly("dsplit", input, indices_or_sections, 2)

@@ -140,6 +140,19 @@ _cross_entropy_info = functools.partial(
 )
 
 OPINFOS = [
+    OpInfo(
+        "nn.functional.linear_cross_entropy",
+        lambda make: [
+            Sample(make((2, 3)), make((4, 3)), make.index(2, 4), linear_bias=make(4)),
+            Sample(make((2, 2)), make((3, 2, 2)), make.index((2, 2), 3), reduction="none"),
+        ],
+        lambda x, table, labels, linear_bias=0, **options: _cross_entropy(
+            np.tensordot(x, table, (1, -1)) + linear_bias, labels, **options
+        ),
+        FLOATS,
+        errors=lambda make: [ErrorInput(Sample(make(2), make((2, 3)), make(2)), match="shapes")],
+        range_limits=dict.fromkeys(("huge", "largest"), "the logits are products, and must fit"),
+    ),
     OpInfo("nn.functional.nll_loss", _label_samples, _nll_loss, FLOATS, errors=_label_errors),
     _cross_entropy_info(
         _cross_entropy_samples, errors=_label_errors, range_limits=EACH_LOSS_MUST_FIT

@@ -181,11 +181,20 @@ def _whitening_samples(make: Maker) -> Iterator[Sample]:
     yield Sample(make((2, 1)), *running, make((1, 2, 2), dtype=real), make(1), False)
 
 
+DISTANCES_MUST_FIT = dict.fromkeys(
+    ("float32 largest", "complex64 largest"),
+    "distances from the mean, and gradients times weights, are terms of sums and must fit",
+)
+
+
 def _norm(name: str, samples: Any, reference: Any, **fields: Any) -> OpInfo:
-    reason = "distances from the mean, and gradients times weights, are terms of sums and must fit"
-    limits = dict.fromkeys(("float32 largest", "complex64 largest"), reason)
     return OpInfo(
-        f"nn.functional.{name}", samples, reference, INEXACT, range_limits=limits, **fields
+        f"nn.functional.{name}",
+        samples,
+        reference,
+        INEXACT,
+        range_limits=DISTANCES_MUST_FIT,
+        **fields,
     )
 
 

@@ -100,6 +100,13 @@ OPINFOS = [
         ],
         _diagonal_scatter,
     ),
+    OpInfo(
+        "as_strided_scatter",
+        lambda make: [Sample(make((2, 3)), make(2), (2,), (3,), 1)],
+        lambda x, src, *window: _replaced(x, _along(1, 1), src),
+        needs_strides=True,
+        breaks_capture=True,
+    ),
     OpInfo("fill", lambda make: [Sample(make((2, 3)), make(())), Sample(make(2), 1)], np.full_like),
     OpInfo(
         "fill_diagonal_",

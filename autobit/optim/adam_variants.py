@@ -8,10 +8,9 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.device import CPU
-from autobit.ops.pointwise.kind import FLOATING, Pointwise
 from autobit.optim.adam import adam_step, coefficients
 from autobit.optim.optimizer import Group, Numbers, Optimizer, ParamsT, checked
-from autobit.optim.updates import UNBIASED, blend, blend_square, gradient, update
+from autobit.optim.updates import UNBIASED, blend, blend_square, coefficient, gradient, update
 
 __all__ = ["Adamax", "NAdam", "RAdam"]
 
@@ -26,9 +25,7 @@ _radam_step = update(
         keep * x - rate * np.where(trust > 0, trust * mean / (np.sqrt(square) + eps), mean)
     ),
 )
-_MOMENTUM = Pointwise(
-    "nadam_momentum", lambda beta, age: beta * (1 - 0.5 * np.power(0.96, age)), FLOATING
-)
+_MOMENTUM = coefficient("nadam_momentum", lambda beta, age: beta * (1 - 0.5 * np.power(0.96, age)))
 
 
 def _trust(beta: Any, step: Any) -> Any:
@@ -39,7 +36,7 @@ def _trust(beta: Any, step: Any) -> Any:
     return np.where(length > 5, np.sqrt(ratio * (1 - remaining)), 0.0)
 
 
-_TRUST = Pointwise("radam_trust", _trust, FLOATING)
+_TRUST = coefficient("radam_trust", _trust)
 
 
 class Adamax(Optimizer):

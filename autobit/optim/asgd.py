@@ -47,7 +47,7 @@ class ASGD(Optimizer):
         lr, decay = numbers
         for param in params:
             state, grad = self._stepped_state(param, "ax"), gradient(param, group, decay)
-            step = state["step"]
+            step = state["step"].clone()  # which a recorded update can save
             if "eta" not in state:
                 state["eta"], state["mu"] = lr.clone(), step.new_ones(())
             rate, share = state["eta"], state["mu"]

@@ -6,7 +6,7 @@ from collections import defaultdict
 from typing import Any
 
 from autobit.core.modes import call_switched, current, grad_modes
-from autobit.optim.optimizer import Group, Optimizer, checked
+from autobit.optim.optimizer import Group, Optimizer
 from autobit.tensor import Tensor
 
 
@@ -24,9 +24,11 @@ def step_on_lists(
         raise RuntimeError(f"{name}: got grad_scale or found_inf; unscale the gradients first")
     if not all(isinstance(x, Tensor) for x in state.get("step", ())):
         raise RuntimeError(f"{name}: state_steps holds a number; pass tensors of one element")
+    if group.pop("differentiable", False):
+        raise NotImplementedError(f"{name}: got differentiable=True; use the class {kind.__name__}")
     twins = [param.detach() for param in params]
     optimizer = object.__new__(kind)
-    optimizer.defaults = checked(optimizer, group.pop("differentiable", False)) | group
+    optimizer.defaults = group
     optimizer.state = defaultdict(dict)
     for n, twin in enumerate(twins):
         twin.grad = grads[n]

@@ -20,7 +20,7 @@ from autobit.core.events import announce
 from autobit.core.grad_mode import enable_grad
 from autobit.core.modes import call_switched, current, grad_modes
 from autobit.ops.callbacks import live_numbers
-from autobit.ops.creation.from_data import tensor
+from autobit.ops.creation.from_data import as_tensor, tensor
 from autobit.optim.hooks import (
     Hooked,
     _global_optimizer_post_hooks as _global_optimizer_post_hooks,
@@ -35,6 +35,7 @@ from autobit.optim.support import *  # noqa: F403
 from autobit.optim.support import grouped_by_device_and_dtype
 from autobit.optim.updates import count_step
 from autobit.tape.nodes import set_grad, zero_grad_of
+from autobit.tape.views import check_recordable_write
 from autobit.tensor import Tensor
 
 __all__ = ["Optimizer", "register_optimizer_step_post_hook", "register_optimizer_step_pre_hook"]
@@ -74,10 +75,6 @@ def check_option(optimizer: str, name: str, value: Any, below: float | None = No
 def checked(optimizer: Optimizer, differentiable: bool, **options: Any) -> Group:
     """The numeric options, none of which may be negative, as the start of the defaults."""
     kind = type(optimizer).__name__
-    if differentiable:
-        raise NotImplementedError(
-            f"{kind}: differentiable=True is not supported; write the update in tensor ops"
-        )
     for name, value in options.items():
         if name == "betas":
             first, second = value
@@ -85,14 +82,15 @@ def checked(optimizer: Optimizer, differentiable: bool, **options: Any) -> Group
             check_option(kind, "betas[1]", second, below=1)
         else:
             check_option(kind, name, value)
-    return {**options, "differentiable": False}
+    return {**options, "differentiable": differentiable}
 
 
 class Optimizer(Hooked):
     """Holds `param_groups` and per-parameter `state`. A subclass overrides `step`.
 
     The options `foreach`, `fused` and `capturable` of the subclasses choose among implementations
-    in PyTorch; here there is one.
+    in PyTorch; here there is one. With `differentiable`, a step is recorded: its parameters are
+    then no leaves, and options that are tensors get gradients too.
     """
 
     # The scalars in a parameter's state. They are 0-dim CPU tensors, so that a compiled step
@@ -146,7 +144,7 @@ class Optimizer(Hooked):
         for param in params:
             if not isinstance(param, Tensor):
                 raise TypeError(f"{name}: can only optimize tensors, got {type(param).__name__}")
-            if not (param.is_leaf or param.retains_grad):
+            if not (param.is_leaf or param.retains_grad or self.defaults.get("differentiable")):
                 raise ValueError(
                     f"{name}: can't optimize a non-leaf tensor, and one came from {param.grad_fn}; "
                     "use tensor.detach().requires_grad_()"
@@ -181,9 +179,17 @@ class Optimizer(Hooked):
         return loss
 
     def _step_group(self, group: Group, params: list[Any]) -> None:
-        if (stream := current.pulse.stream) is None or not self._offer(stream, group, params):
+        if group.get("differentiable"):
+            plainly(enable_grad()._run, self._record_update, group, params)
+        elif (stream := current.pulse.stream) is None or not self._offer(stream, group, params):
             numbers = live_numbers(lambda: self._coefficients(group))
             plainly(self._update, group, params, numbers)
+
+    def _record_update(self, group: Group, params: list[Any]) -> None:
+        for param in params:
+            check_recordable_write(f"{type(self).__name__}(differentiable=True)", param)
+        numbers = [as_tensor(x, dtype=dtypes.float64) for x in self._coefficients(group)]
+        self._update(group, params, tuple([x.reshape(()) for x in numbers]))
 
     def _offer(self, stream: Any, group: Group, params: list[Any]) -> bool:
         """Give the stream an update as one call, if that shows all that it depends on."""

@@ -12,16 +12,26 @@ from autobit.optim.updates import signed_gradient, update
 __all__ = ["Rprop"]
 
 
+def _agreement(grad: Any, last: Any) -> Any:
+    return np.where(last > 0, grad, np.where(last < 0, -grad, 0.0))  # a product could underflow
+
+
 def _resized(size: Any, grad: Any, last: Any, shrink: Any, grow: Any, least: Any, most: Any) -> Any:
-    agreement = grad * last
+    agreement = _agreement(grad, last)
     size = np.where(agreement > 0, size * grow, np.where(agreement < 0, size * shrink, size))
     return np.minimum(np.maximum(size, least), most)
 
 
 _start = update("rprop_start", 1, lambda zero, size: zero + size)
 _resize = update("rprop_resize", 3, _resized)
-_remember = update("rprop_remember", 2, lambda last, grad: np.where(grad * last < 0, 0.0, grad))
-_move = update("rprop_step", 3, lambda x, grad, size: x - np.sign(grad) * size)
+_remember = update(
+    "rprop_remember", 2, lambda last, grad: np.where(_agreement(grad, last) < 0, 0.0, grad)
+)
+_move = update(
+    "rprop_step",
+    3,
+    lambda x, grad, size: np.where(grad > 0, x - size, np.where(grad < 0, x + size, x)),
+)
 
 
 class Rprop(Optimizer):

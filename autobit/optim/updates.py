@@ -9,6 +9,7 @@ from autobit.core.modes import current, intercepted
 from autobit.ir.scalar.expression import make_complex
 from autobit.ops.copies.writes import compute
 from autobit.ops.pointwise.kind import FLOATING, Pointwise
+from autobit.optim.recorded import recorded, recorded_by_parts
 from autobit.tensor import Tensor
 
 Result = TypeVar("Result")
@@ -33,18 +34,26 @@ def update(name: str, tensors: int, formula: Callable[..., Any]) -> Callable[...
     op.repeats = _STEPS
 
     def write(*operands: Any) -> Tensor:
-        if intercepted or current.recording or not op.write_as_before(operands[0], operands):
+        if current.recording:
+            operands[0].copy_(recorded_by_parts(formula, tensors, operands))
+        elif intercepted or not op.write_as_before(operands[0], operands):
             compute(op, operands[0], *operands)
         return operands[0]
 
     return write
 
 
+def coefficient(name: str, formula: Callable[..., Any]) -> Callable[..., Tensor]:
+    """An op on 0-dim tensors, such as a count of steps."""
+    op = Pointwise(name, formula, FLOATING)
+    return lambda *operands: recorded(formula, operands) if current.recording else op(*operands)
+
+
 blend = update("blend", 2, lambda x, y, keep, take: keep * x + take * y)
 blend_square = update("blend_square", 2, lambda x, y, keep, take: keep * x + take * (y * y))
 count_step = update("count_step", 1, lambda count: count + 1)
 
-UNBIASED = Pointwise("unbiased", lambda scale, beta, step: scale / (1 - beta**step), FLOATING)
+UNBIASED = coefficient("unbiased", lambda scale, beta, step: scale / (1 - beta**step))
 
 
 def once_for_each_count(function: Callable[[Tensor], Result]) -> Callable[[Tensor], Result]:

@@ -19,6 +19,9 @@ _STATE_LIMITS = {
     "SGD": {"largest": "its state holds a sum of the gradients, in the parameter's dtype"},
     "Adamax": {},
     "ASGD": {},
+    "Rprop": {},
+    "Adafactor": _SQUARES_IN_STATE
+    | dict.fromkeys(("small", "tiny", "smallest"), "its eps is the dtype's"),
 }
 
 

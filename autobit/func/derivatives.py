@@ -169,6 +169,31 @@ def vjp(func: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]
     return (call.output, call.pull_back, call.aux) if has_aux else (call.output, call.pull_back)
 
 
+def linearize(func: Function, *primals: Any) -> tuple[Any, Function]:
+    """`func(*primals)`, and a function from tangents like `primals` to those of that output.
+
+    `func` runs only this once. The derivative is the transpose of its backward pass, so that must
+    be differentiable itself.
+    """
+    op = "linearize"
+    call = Recording(op, lambda args: func(*args), primals, False)
+    if not all(map(is_inexact, call.outputs)):
+        kinds = [x.dtype for x in call.outputs]
+        raise RuntimeError(f"{op}: the outputs are {kinds}; return floating point or complex ones")
+    zeros = trees.refilled(call.output, [x.new_zeros(x.shape) for x in call.outputs])
+    transposed = Recording(op, functools.partial(call.pull_back, create_graph=True), zeros, False)
+    transposed._leads_out = call._leads_out  # the tape of `call` itself does not count
+    forms = [(x.dtype, list(x.shape)) for x in transposed.outputs]
+
+    def push_forward(*tangents: Any) -> Any:
+        given = [(x.dtype, list(x.shape)) for x in _like(op, "tangents", tangents, primals)]
+        if given != forms:
+            raise RuntimeError(f"{op}: the tangents are {given}; pass {forms}, like the primals")
+        return transposed.pull_back(tangents)
+
+    return call.output, push_forward
+
+
 def _scalar_call(op: str, func: Function, primals: Any, has_aux: bool) -> tuple[Any, Recording]:
     call = Recording(op, func, primals, has_aux)
     value = call.output

@@ -6,6 +6,7 @@ from collections.abc import Mapping, MutableMapping, Sequence
 from typing import Any
 
 from autobit.core.events import announce
+from autobit.nn.modules.batchnorm import _BatchNorm
 from autobit.nn.modules.module import Module
 from autobit.ops.copies.joining import stack
 from autobit.tensor import Tensor
@@ -110,3 +111,13 @@ def stack_module_state(models: Sequence[Module]) -> tuple[dict[str, Tensor], dic
 
     parameters = [dict(model.named_parameters()) for model in models]
     return stacked(parameters), stacked([dict(model.named_buffers()) for model in models])
+
+
+def replace_all_batch_norm_modules_(root: Module) -> Module:
+    """Have every batch norm in a module drop its running statistics, which `vmap` cannot update."""
+    for layer in root.modules():
+        if isinstance(layer, _BatchNorm):
+            layer.track_running_stats = False
+            for name in "running_mean", "running_var", "num_batches_tracked":
+                setattr(layer, name, None)
+    return root

@@ -19,7 +19,10 @@ from autobit.tensor import Tensor
 from autobit.transforms.custom import connect_with_tangents, newest_level, on_whole_batch
 from autobit.transforms.tangents import tangents_by_level
 
-__all__ = ["Function", "FunctionCtx", "once_differentiable"]
+__all__ = ["Function", "FunctionCtx", "InplaceFunction", "once_differentiable"]
+
+# Older names of the class of a context.
+BackwardCFunction = _ContextMethodMixin = FunctionCtx
 
 _unrecorded = no_grad()._run
 
@@ -40,6 +43,8 @@ class Function:
 
     If the class defines `setup_context`, then `forward` takes no `ctx`.
     """
+
+    generate_vmap_rule = False  # either way, `vmap` runs a `forward` that is written in tensor ops
 
     @staticmethod
     def forward(*args: Any, **kwargs: Any) -> Any:
@@ -123,6 +128,13 @@ class Function:
         if intercepted and cls.vmap is not Function.vmap and (level := newest_level(args)):
             return on_whole_batch(level, functools.partial(cls.vmap, **kwargs), args)
         return cls.forward(*args, **kwargs)
+
+
+class InplaceFunction(Function):
+    """An old base class, which only keeps the flag `inplace`. `ctx.mark_dirty` declares a write."""
+
+    def __init__(self, inplace: bool = False) -> None:
+        self.inplace = inplace
 
 
 def _nodes_of(args: Sequence[Any]) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Control over what the tape keeps for the backward pass."""
+"""The nodes of the tape, and control over what it keeps for the backward pass."""
 
 from __future__ import annotations
 
@@ -7,17 +7,21 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from autobit.autograd.multi_hooks import register_multi_grad_hook
 from autobit.core.base import layout_of
 from autobit.core.deferring import before_change
 from autobit.core.events import announce
 from autobit.core.modes import current, intercepted
+from autobit.tape.nodes import Node
 from autobit.tape.packing import Hooks
 from autobit.tensor import Tensor
 
 __all__ = [
+    "Node",
     "allow_mutation_on_saved_tensors",
     "disable_saved_tensors_hooks",
     "increment_version",
+    "register_multi_grad_hook",
     "save_on_cpu",
     "saved_tensors_hooks",
 ]

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import enum
+import json
 import os
+import socket
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from typing import Self
+from typing import Any, ClassVar, Self
 
 from autobit.profiler.events import Event, Observer
 from autobit.profiler.schedules import ProfilerAction
@@ -24,6 +27,35 @@ class ProfilerActivity(enum.Enum):
     CPU = 0
     XPU = 1
     CUDA = 2
+
+
+def supported_activities() -> set[ProfilerActivity]:
+    """The CPU alone."""
+    return {ProfilerActivity.CPU}
+
+
+def kineto_available() -> bool:
+    """True: that is how libraries ask whether `profile` has schedules and traces."""
+    return True
+
+
+def tensorboard_trace_handler(
+    dir_name: str | os.PathLike[str], worker_name: str | None = None, use_gzip: bool = False
+) -> Callable[[profile], None]:
+    """An `on_trace_ready` that writes each trace to `dir_name`, named as TensorBoard expects."""
+
+    def write(finished: profile) -> None:
+        os.makedirs(dir_name, exist_ok=True)
+        worker = worker_name or f"{socket.gethostname()}_{os.getpid()}"
+        name = f"{worker}.{time.time_ns()}.pt.trace.json{'.gz' * use_gzip}"
+        finished.export_chrome_trace(os.path.join(dir_name, name))
+
+    return write
+
+
+def running_profiles() -> list[profile]:
+    """Those that this thread has started and not stopped."""
+    return [x for x in profile._running if x._thread is threading.current_thread()]
 
 
 def _check_activities(activities: Iterable[ProfilerActivity]) -> None:
@@ -48,6 +80,8 @@ class profile:
     `on_trace_ready` gets the profile after each cycle, and `acc_events` keeps earlier cycles.
     """
 
+    _running: ClassVar[list[profile]] = []
+
     def __init__(
         self,
         *,
@@ -68,9 +102,10 @@ class profile:
                 "a module's calls with record_function"
             )
         self.step_num = 0
-        self._schedule, self._on_trace_ready = schedule, on_trace_ready
+        self.schedule, self.on_trace_ready = schedule, on_trace_ready
         self._keeps_cycles = acc_events
         self._events: list[Event] = []
+        self._metadata: dict[str, Any] = {}
         self._observer = Observer(self._events.append, record_shapes, with_stack)
         self._thread: threading.Thread | None = None  # set from start to stop
         self._action = ProfilerAction.NONE
@@ -89,11 +124,13 @@ class profile:
             raise RuntimeError("profile.start: it has started already; call stop() first")
         self._begin_step()
         self._thread = threading.current_thread()
+        self._running.append(self)
 
     def stop(self) -> None:
         """End, as leaving the block does."""
         self._check_running("stop")
         self._thread = None
+        self._running.remove(self)
         self._recording.close()
         self._end_cycle()
 
@@ -101,7 +138,7 @@ class profile:
         """Tell the schedule that a step of the loop has ended."""
         self._check_running("step")
         self.step_num += 1
-        if self._schedule is not None:
+        if self.schedule is not None:
             self._recording.close()
             if self._action is ProfilerAction.RECORD_AND_SAVE:
                 self._end_cycle()
@@ -112,7 +149,7 @@ class profile:
             raise RuntimeError(f"profile.{method}: it is not running in this thread; call start()")
 
     def _begin_step(self) -> None:
-        action = self._schedule(self.step_num) if self._schedule else ProfilerAction.RECORD
+        action = self.schedule(self.step_num) if self.schedule else ProfilerAction.RECORD
         if action not in _RECORDING:
             self._end_cycle()
             return
@@ -120,18 +157,26 @@ class profile:
             self._events.clear()
         self._recording.enter_context(self._observer.running())
         self._action = action
-        if self._schedule is not None:
+        if self.schedule is not None:
             self._observer.begin("ProfilerStep", "range").args = f"step {self.step_num}"
 
     def _end_cycle(self) -> None:
         recorded, self._action = self._action in _RECORDING, ProfilerAction.NONE
-        if recorded and self._on_trace_ready is not None:
-            self._on_trace_ready(self)
+        if recorded and self.on_trace_ready is not None:
+            self.on_trace_ready(self)
+
+    def add_metadata(self, key: str, value: str) -> None:
+        """Put a text at the top level of the traces."""
+        self._metadata[key] = value
+
+    def add_metadata_json(self, key: str, value: str) -> None:
+        """The same for any value, given as JSON."""
+        self._metadata[key] = json.loads(value)
 
     def events(self) -> Events:
         """Every finished `Event`, in the order in which they began."""
         ordered = sorted(self._events, key=lambda event: (event.start, event.depth))
-        return Events(ordered, ordered)
+        return Events(ordered)
 
     def key_averages(
         self, group_by_input_shape: bool = False, group_by_stack_n: int = 0
@@ -145,4 +190,4 @@ class profile:
 
     def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
         """Write JSON for Perfetto or chrome://tracing, compressed if `path` ends in `.gz`."""
-        write_trace(self.events(), path)
+        write_trace(self.events(), path, **self._metadata)

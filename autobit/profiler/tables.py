@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from autobit.profiler.events import MATERIALISATION, Event
+from autobit.profiler.traces import write_trace
 
 _TOTALS = (
     *("cpu_time_total", "self_cpu_time_total", "bytes_moved"),
@@ -182,16 +184,30 @@ class Averages(_Rows[Average]):
 class Events(_Rows[Event]):
     """A list of `Event`s in the order in which they began, and a `table` of them."""
 
+    def __init__(self, events: Iterable[Event] = ()) -> None:
+        super().__init__(listed := list(events), listed)
+
+    def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
+        """Write JSON for Perfetto or chrome://tracing, compressed if `path` ends in `.gz`."""
+        write_trace(self, path)
+
     def _averages(self) -> list[Average]:
         return [Average(x.name, x.is_backward, x.input_shapes, x.stack[:1])._add(x) for x in self]
 
     def key_averages(
-        self, group_by_input_shape: bool = False, group_by_stack_n: int = 0
+        self,
+        group_by_input_shape: bool = False,
+        group_by_stack_n: int = 0,
+        *,
+        group_by_input_shapes: bool = False,
     ) -> Averages:
-        """Sums by name and pass, and also by shapes or by the innermost lines of the stack."""
+        """Sums by name and pass, and also by shapes or by the innermost lines of the stack.
+
+        PyTorch spells the first option in both ways.
+        """
         groups: dict[Any, Average] = {}
         for event in self:
-            shapes = event.input_shapes if group_by_input_shape else []
+            shapes = event.input_shapes if group_by_input_shape or group_by_input_shapes else []
             stack = event.stack[:group_by_stack_n]
             key = event.name, event.is_backward, str(shapes), stack
             if key not in groups:

@@ -33,10 +33,10 @@ def _complete_event(event: Event, process: int) -> dict[str, Any]:
     }
 
 
-def write_trace(events: Sequence[Event], path: str | os.PathLike[str]) -> None:
+def write_trace(events: Sequence[Event], path: str | os.PathLike[str], /, **metadata: Any) -> None:
     process = os.getpid()
     title = {"name": "process_name", "ph": "M", "pid": process, "args": {"name": "autobit"}}
     records = [title, *[_complete_event(event, process) for event in events]]
-    text = json.dumps({"traceEvents": records, "displayTimeUnit": "ms"}, default=str)
+    text = json.dumps({**metadata, "traceEvents": records, "displayTimeUnit": "ms"}, default=str)
     with (gzip.open if os.fspath(path).endswith(".gz") else open)(path, "wb") as file:
         file.write(text.encode())

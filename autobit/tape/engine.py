@@ -11,26 +11,30 @@ from __future__ import annotations
 import os
 import threading
 import weakref
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any
 
 from autobit.core import modes
-from autobit.core.base import TensorBase, is_writable
+from autobit.core.base import is_writable
 from autobit.core.events import announce
 from autobit.core.listeners import with_listeners
 from autobit.core.modes import intercepted
 from autobit.core.trees import leaves_of
+from autobit.tape import node_hooks
 from autobit.tape.custom import FunctionNode
 from autobit.tape.nodes import (
+    Grads,
     Leaf,
     Node,
+    NodeHook,
     Output,
     Parents,
     Riding,
     next_turn,
     private_copy,
+    projected,
     set_grad,
 )
 from autobit.tape.views import ViewWriteNode
@@ -75,6 +79,7 @@ class Walk(Node):
     """A backward pass on its way. It is a node for the sake of Note [Stages]."""
 
     grad: Any
+    at_end: tuple[Callable[[], None], ...] = ()
 
     def __init__(
         self, seeds: Seeds, targets: Collection[Node] | None, retain_graph: bool, create_graph: bool
@@ -142,7 +147,7 @@ class Walk(Node):
                 if parent is None or grad is None:
                     continue
                 if grad._dtype is not parent.dtype or grad._layout.shape != parent.shape:
-                    grad = _project(grad, parent)
+                    grad = projected(grad, parent)
                 if intercepted and grad._storage.levels:
                     grad = _over_samples(grad, parent)
                 if parent in pending:
@@ -153,6 +158,8 @@ class Walk(Node):
             if hooked is not None:
                 node, grad, hooked = hooked, self.grad, None
             elif not queue:
+                for call in self.at_end:
+                    call()
                 return None
             else:
                 node = heappop(queue)[1]
@@ -165,8 +172,9 @@ class Walk(Node):
                         self._node, self.grad, self.awaits_hooks = node, grad, True
                         return node
                     grad = run_hooks(node.watchers.hooks.values(), grad)
-            if node.watchers is not None and node.watchers.retainer:
-                found[node] = grad
+            if node.watchers is not None and (grads := self._watched(node, grad)) is not None:
+                arrivals = zip(node.parents, grads)
+                continue
             if targets is None:
                 if not (needs := node.parents):
                     found[node] = grad
@@ -191,13 +199,42 @@ class Walk(Node):
                 self._node, self.grad, self.awaits_hooks = node, grad, False
                 return node
             else:
-                if intercepted and node.shown() is node:
-                    run = partial(node.backward, grad, needs)
-                    arrivals = zip(needs, with_listeners("node", run, node, grad, needs))
+                if intercepted:
+                    arrivals = zip(needs, _heard_backward(node, needs, grad))
                 else:
                     arrivals = zip(needs, node.backward(grad, needs))
                 if not self.retains:
                     node.release()
+
+    def _watched(self, node: Node, grad: Any) -> Grads | None:
+        """See to what is attached to a node. If that takes running it, the parents' gradients."""
+        if node.watched().retainer:
+            self.found[node] = grad
+        if not node_hooks.has_node_hooks(node):
+            return None
+        for hook in node_hooks.hooks_on(node, "arrival"):
+            hook(self, grad)
+        if type(node) is Output or not any(needs := self._needs(node)):
+            return None
+        if self.targets is not None and node in self.targets:
+            self.found[node] = grad
+        grads = node_hooks.around(node, grad, needs, partial(_heard_backward, node, needs))
+        if not self.retains:
+            node.release()
+        return grads
+
+    def reached(self) -> set[Node]:
+        """The nodes that the seeds lead to, and that the pass is not to leave out."""
+        seen = set(pending := [node for node, _ in self.seeds])
+        for node in pending:
+            pending += (fresh := {x for x in self._needs(node) if x is not None} - seen)
+            seen |= fresh
+        return seen
+
+
+def _heard_backward(node: Node, needs: Parents, grad: Any) -> Grads:
+    run = partial(node.backward, grad, needs)
+    return with_listeners("node", run, node, grad, needs) if node.shown() is node else run()
 
 
 def _may_work_in_place(grad: Tensor) -> bool:
@@ -244,15 +281,6 @@ def _leading_to(targets: Collection[Node], roots: Iterable[Node]) -> set[Node]:
     return useful
 
 
-def _project(grad: Tensor, node: Node) -> Tensor:
-    """Undo the broadcasting and the promotion that the forward op applied to its operand."""
-    if grad._dtype.is_complex and not node.dtype.is_complex:
-        grad = grad.real
-    if grad._layout.shape != node.shape:
-        grad = grad._unbroadcast(node.shape)
-    return grad if grad._dtype is node.dtype else grad.to(node.dtype)
-
-
 def _over_samples(grad: Tensor, node: Node) -> Tensor:
     """Sum for a tensor that the samples of a finished `vmap` shared. Inside, each keeps its own."""
     for level in reversed(grad._storage.levels):
@@ -263,22 +291,16 @@ def _over_samples(grad: Tensor, node: Node) -> Tensor:
 
 def run_hooks(hooks: Collection[Any], grad: Tensor) -> Tensor:
     listed = [
-        x for hook in hooks for x in (hook.hooks.values() if type(hook) is Riding else (hook,))
+        x
+        for hook in hooks
+        if type(hook) is not NodeHook
+        for x in (hook.hooks.values() if type(hook) is Riding else (hook,))
     ]
     if listed:
         grad = private_copy(grad)
     for hook in listed:
-        changed: Tensor | None = hook(grad)
-        if changed is None:
-            continue
-        if not isinstance(changed, TensorBase):
-            raise TypeError(f"hook {hook!r} returned {changed!r}; return a tensor or None")
-        if (changed.shape, changed.dtype) != (grad.shape, grad.dtype):
-            raise RuntimeError(
-                f"hook {hook!r} changed a {grad.dtype} gradient of shape {list(grad.shape)} to "
-                f"{changed.dtype} of shape {list(changed.shape)}; keep its dtype and shape"
-            )
-        grad = changed
+        if (changed := hook(grad)) is not None:
+            grad = node_hooks.checked_replacement(hook, changed, grad)
     return grad
 
 
@@ -326,11 +348,21 @@ def accumulating() -> threading.Lock:
 
 
 def store_grads(grads: Sequence[tuple[Tensor, Tensor]], seeds: Seeds) -> None:
+    if is_watched := any(x._node and x._node.watchers for x, _ in grads):
+        given = [(x, node_hooks.before(_leaf_of(x), [grad])[0]) for x, grad in grads]
+        grads = [(x, grad) for x, grad in given if grad is not None]
     with _accumulating:
         for tensor, grad in grads:
             if (new := summed(tensor, tensor._grad, grad, seeds)) is not tensor._grad:
                 set_grad(tensor, new)
-    after_accumulation([tensor for tensor, _ in grads])
+    if is_watched:
+        for tensor, grad in grads:
+            after_accumulation([tensor])
+            node_hooks.after(_leaf_of(tensor), (), [grad])
+
+
+def _leaf_of(tensor: Tensor) -> Node | None:
+    return tensor._node if type(tensor._node) is Leaf else None
 
 
 def after_accumulation(tensors: Iterable[Tensor]) -> None:

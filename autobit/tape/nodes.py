@@ -16,6 +16,7 @@ from autobit.core.dtypes import dtype
 from autobit.core.events import announce
 from autobit.core.layout import Shape
 from autobit.core.modes import intercepted
+from autobit.tape.handles import RemovableHandle, check_hook
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -34,6 +35,13 @@ class Riding(NamedTuple):
     number: int
 
 
+class NodeHook(NamedTuple):
+    """Stands among a node's hooks for one that is not its tensor's; see `node_hooks.py`."""
+
+    when: str  # "before" or "after" its backward, or on the "arrival" of its gradient in a walk
+    function: Callable[..., Any]
+
+
 class Watchers:
     """What users have attached to a node."""
 
@@ -48,6 +56,7 @@ class Node:
 
     __slots__ = (
         "__weakref__",
+        "_metadata",
         "dtype",
         "levels",
         "overwritten",
@@ -93,13 +102,47 @@ class Node:
         return self.watchers
 
     def name(self) -> str:
+        """What it is the derivative of, such as "MulBackward"."""
         return type(self).__name__
 
     @property
     def next_functions(self) -> tuple[tuple[Node | None, int], ...]:
         """The parents, each with the position of the output that was used."""
-        parents = [parent and parent.shown() for parent in self.parents]
-        return tuple((p, p.position if isinstance(p, Output) else 0) for p in parents)
+        parents = [self.parents[n] for n in self.input_places()]
+        return tuple([(None, 0) if x is None else x.shown().edge() for x in parents])
+
+    def input_places(self) -> Sequence[int]:
+        """Which of the parents users see."""
+        return range(len(self.parents))
+
+    def edge(self) -> tuple[Node, int]:
+        """The node of the op that made its tensor, and which of that op's results it was."""
+        return self, 0
+
+    @property
+    def metadata(self) -> dict[Any, Any]:
+        """A dict for the user's own notes."""
+        if not hasattr(self, "_metadata"):
+            self._metadata: dict[Any, Any] = {}
+        return self._metadata
+
+    def register_prehook(self, fn: Callable[..., Any]) -> RemovableHandle:
+        """Call `fn(grad_outputs)` before its backward. A tuple that it returns replaces them."""
+        return self._add_hook("before", fn)
+
+    def register_hook(self, fn: Callable[..., Any]) -> RemovableHandle:
+        """Call `fn(grad_inputs, grad_outputs)` after its backward. It may return new `grad_inputs`.
+
+        Those go with `next_functions`. A leaf's node has none, and calls `fn` once `.grad` is set.
+        """
+        return self._add_hook("after", fn)
+
+    def _add_hook(self, when: str, function: Callable[..., Any]) -> RemovableHandle:
+        check_hook(function)
+        announce("unrepeatable", "puts a hook on a `grad_fn`", "put it on the tensor")
+        handle = RemovableHandle(hooks := self.watched().hooks)
+        hooks[handle.id] = NodeHook(when, function)
+        return handle
 
     def shown(self) -> Node:
         """The node that users see in its place."""
@@ -142,9 +185,8 @@ class Output(Node):
     def name(self) -> str:
         return self.source.name()
 
-    @property
-    def next_functions(self) -> tuple[tuple[Node | None, int], ...]:
-        return self.source.next_functions
+    def edge(self) -> tuple[Node, int]:
+        return self.source, self.position
 
 
 class RefusingNode(Node):
@@ -184,6 +226,15 @@ def zero_grad_of(tensor: TensorBase) -> None:
         announce("grad_read")
     if tensor._grad is not None:
         tensor._grad.detach_().zero_()
+
+
+def projected(grad: Tensor, node: Node) -> Tensor:
+    """Undo the broadcasting and the promotion that the forward op applied to its operand."""
+    if grad._dtype.is_complex and not node.dtype.is_complex:
+        grad = grad.real
+    if grad._layout.shape != node.shape:
+        grad = grad._unbroadcast(node.shape)
+    return grad if grad._dtype is node.dtype else grad.to(node.dtype)
 
 
 def private_copy(grad: Tensor) -> Tensor:

@@ -17,6 +17,7 @@ from autobit.core.modes import call_switched, current
 from autobit.tape import engine
 from autobit.tape.custom import FunctionNode
 from autobit.tape.engine import Walk
+from autobit.tape.node_hooks import has_node_hooks
 from autobit.tape.nodes import Node, Riding
 from autobit.tape.views import node_of
 
@@ -43,7 +44,7 @@ def is_staged(node: Node) -> bool:
     """Whether all the user's code at a node, which is no leaf, is among a trace's passengers."""
     watchers = node.watchers
     return watchers is None or (
-        watchers.retainer is None and all(type(x) is Riding for x in watchers.hooks.values())
+        watchers.retainer is None and {*map(type, watchers.hooks.values())} == {Riding}
     )
 
 
@@ -133,7 +134,10 @@ def in_stages(
         with engine.accumulating():
             leaves, hooked = stream.leaves()
             arguments = roots, leaves, hooked, goal, given, *wanted(leaves)
-            outcome = stream.differentiate(function, arguments)
+            if hooked and any(has_node_hooks(leaves[n]._node) for n in hooked):
+                outcome = NotImplemented
+            else:
+                outcome = stream.differentiate(function, arguments)
             if outcome is not NotImplemented and type(outcome) is not Pause:
                 outcome = deliver(leaves, outcome)
                 break

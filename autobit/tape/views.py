@@ -189,10 +189,20 @@ class ViewWriteNode(_WindowNode):
 class WriteNode(Node):
     """A tensor after a write to all of it. The parents are its old self and the value."""
 
-    __slots__ = ()
+    __slots__ = ("replaces",)
+
+    def __init__(self, target: TensorBase, value: Node | None, replaces: bool) -> None:
+        super().__init__((target._node if replaces else None, value), target)
+        self.replaces = replaces
 
     def backward(self, grad: Tensor, needs: Parents) -> Grads:
         return grad.new_zeros(grad.shape) if needs[0] else None, grad
+
+    def edge(self) -> tuple[Node, int]:
+        value = self.parents[1]
+        if self.replaces or value is None or type(value) is Leaf:
+            return self, 0
+        return value.shown().edge()  # an in-place op shows as the op itself
 
     def name(self) -> str:
         value = self.parents[1]
@@ -228,7 +238,7 @@ def record_write(target: TensorBase, value: Node | None, *, replaces: bool) -> N
     """Record that `target` holds a new value, which `replaces` the old or was computed from it."""
     base = target._base
     if base is None:
-        set_history(target, WriteNode((target._node if replaces else None, value), target))
+        set_history(target, WriteNode(target, value, replaces))
     else:
         set_history(base, ViewWriteNode((base._node, value), base, target, base))
         node_of(target)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import weakref
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, cast
@@ -16,6 +15,7 @@ from autobit.core.modes import current
 from autobit.core.shapes import as_shape
 from autobit.core.storage import Storage
 from autobit.tape import backward
+from autobit.tape.handles import RemovableHandle as RemovableHandle
 from autobit.tape.nodes import Leaf, Node, set_grad
 from autobit.tape.stages import attach_hooks
 from autobit.tape.views import check_recordable_write, has_node, node_of
@@ -26,31 +26,8 @@ if TYPE_CHECKING:
 __all__: list[str] = []
 
 
-class RemovableHandle:
-    """Enters a hook in a table, until `remove` is called or its `with` block ends."""
-
-    _ids = itertools.count()
-
-    def __init__(self, hooks: dict[int, Any], hook: Callable[..., Any]) -> None:
-        if not callable(hook):
-            raise TypeError(f"the hook is {hook!r}; pass a function")
-        self._hooks, self.id = hooks, next(self._ids)
-        while self.id in hooks:  # a table that was unpickled has the ids of another process
-            self.id = next(self._ids)
-        hooks[self.id] = hook
-
-    def remove(self) -> None:
-        """Take the hook out."""
-        self._hooks.pop(self.id, None)
-
-    def __enter__(self) -> RemovableHandle:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.remove()
-
-
-def _required_node(op: str, tensor: Tensor) -> Node:
+def required_node(op: str, tensor: Tensor) -> Node:
+    layout_of(op, tensor)
     node = node_of(tensor)
     if node is None:
         raise RuntimeError(
@@ -167,7 +144,13 @@ class Methods(TensorBase):
     def grad_fn(self) -> Node | None:
         """The node of the op that made this tensor; None for a leaf."""
         node = node_of(self)
-        return None if isinstance(node, Leaf) else node
+        return None if node is None or isinstance(node, Leaf) else node.edge()[0]
+
+    @property
+    def output_nr(self) -> int:
+        """Which of the results of its `grad_fn` the tensor is."""
+        node = node_of(self)
+        return 0 if node is None else node.edge()[1]
 
     @property
     def is_leaf(self) -> bool:
@@ -279,13 +262,13 @@ class Methods(TensorBase):
             is_leaf = any(x is self for x in stream.trace.made_leaves)
             if not is_leaf and stream.carry(attach_hooks, hooks, self) is None:
                 return handle
-        return RemovableHandle(_required_node("register_hook", self).watched().hooks, hook)
+        return RemovableHandle(required_node("register_hook", self).watched().hooks, hook)
 
     def register_post_accumulate_grad_hook(
         self: Any, hook: Callable[[Tensor], None]
     ) -> RemovableHandle:
         """Call `hook(tensor)` after `.grad` of this leaf has been updated."""
-        node = _required_node("register_post_accumulate_grad_hook", self)
+        node = required_node("register_post_accumulate_grad_hook", self)
         if not isinstance(node, Leaf):
             raise RuntimeError(
                 f"register_post_accumulate_grad_hook: the tensor came from {node.name()} and is "
@@ -295,7 +278,7 @@ class Methods(TensorBase):
 
     def retain_grad(self: Any) -> None:
         """Have `backward` fill `.grad` of this tensor although it is not a leaf."""
-        node = _required_node("retain_grad", self)
+        node = required_node("retain_grad", self)
         if not isinstance(node, Leaf):
             node.watched().retainer = weakref.ref(self)
 

@@ -172,3 +172,15 @@ def test_a_matrix_product_copies_no_more_than_its_smaller_operand(size, columns,
         a @ b, a.mH @ b
     (found,) = prof.materialisations()
     assert (found.op, found.count, found.bytes) == ("matmul", copies, 8 * size * columns)
+
+
+def test_a_handler_set_later_writes_traces_with_metadata(tmp_path):
+    with profile() as running:
+        running.on_trace_ready = ab.profiler.tensorboard_trace_handler(tmp_path / "a", "w")
+        running.add_metadata_json("path", "[1]")
+        ab.ones(1).exp()
+        assert ab.autograd._profiler_enabled()
+    (file,) = (tmp_path / "a").glob("w.*.pt.trace.json")
+    trace = json.loads(file.read_text())
+    assert trace["path"] == [1] and "exp" in [x["name"] for x in trace["traceEvents"]]
+    assert not ab.autograd._profiler_enabled()

@@ -465,7 +465,7 @@ SURPRISES = [
     "handles.append({t}.register_hook(lambda grad: see(values_of(grad)) or grad / 2))",
     "handles.append({p}.register_hook(lambda grad: see(step))); see(old_loss)",
     "handles.append({p}.register_post_accumulate_grad_hook(lambda p: see(values_of(p.grad))))",
-    "see({a}.grad_fn.source.ctx.saved_tensors)",
+    "see({a}.grad_fn.ctx.saved_tensors)",
     "while handles:\n    handles.pop().remove()",
     "{t}.retain_grad()",
     "loss.backward()",

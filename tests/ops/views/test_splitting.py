@@ -7,7 +7,7 @@ import autobit
 def test_all_pieces_share_one_backward(cut):
     x = autobit.ones(4, requires_grad=True)
     pieces = cut(x)
-    assert len({piece.grad_fn.source for piece in pieces}) == 1
+    assert len({piece.grad_fn for piece in pieces}) == 1
     (2 * pieces[1] + pieces[3]).sum().backward()
     assert x.grad.tolist() == [0, 2, 0, 1]
 

@@ -15,7 +15,7 @@ from autobit.core.moved import MOVED
 SUBMODULES = (
     *("amp", "backends", "cpu", "cuda", "jit", "mps", "multiprocessing"),
     *("overrides", "random", "types", "xpu"),
-    *("_custom_ops", "_ops", "futures", "hub"),
+    *("_custom_ops", "_ops", "_utils", "futures", "hub", "storage"),
 )
 # The names that are also `autobit.NAME`, each with the module that has it.
 TOP_LEVEL = {
@@ -31,6 +31,10 @@ TOP_LEVEL = {
             set_flush_denormal set_num_interop_threads use_deterministic_algorithms""",
         "compat.torch_name": "install_as_torch",
         "library.namespaces": "ops",
+        "tensor.storages": """
+            BFloat16Storage BoolStorage ByteStorage CharStorage ComplexDoubleStorage
+            ComplexFloatStorage DoubleStorage FloatStorage HalfStorage IntStorage LongStorage
+            ShortStorage Storage TypedStorage UntypedStorage is_storage""",
     }.items()
     for name in names.split()
 }
@@ -44,8 +48,8 @@ class AliasFinder:
         package, _, rest = name.partition(".")
         if package == "autobit" and rest.partition(".")[0] in SUBMODULES:
             return load_module(f"autobit.compat.{rest}")
-        if name == "autobit.utils.model_zoo":
-            return load_module("autobit.compat.model_zoo")
+        if name in ("autobit.utils.flop_counter", "autobit.utils.model_zoo"):
+            return load_module(name.replace("utils", "compat"))
         # Where a package has taken the name, that answers for the module.
         is_moved = name in MOVED and not MOVED[name].startswith(f"{name}.")
         return load_module(MOVED[name]) if is_moved else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import mmap
 import sys
 import weakref
 from typing import Any, NoReturn
@@ -53,6 +54,29 @@ def is_still_lent(root: Array) -> bool:
         return True
     lent.pop(id(root), None)
     return False
+
+
+class Segment(mmap.mmap):
+    """A mapping of a file that has no name. It goes when the last process drops it."""
+
+    descriptor: int
+    layout: Layout
+    last_root: weakref.ref[Array] | None = None
+
+    def root(self) -> Array:
+        """The same array while one lives, since that is how the stream tells that memory is one."""
+        if self.last_root is None or (root := self.last_root()) is None:
+            # Another process may write to it at any time.
+            root = lend(self.layout.over(np.ndarray(len(self), np.uint8, self)))
+            self.last_root = weakref.ref(root)
+        return root
+
+
+def segment_of(array: Any) -> Segment | None:
+    """The memory that an array shares with other processes, if it does."""
+    while array is not None and not isinstance(array, Segment):
+        array = getattr(array, "base", None)
+    return array
 
 
 def no_values_error(

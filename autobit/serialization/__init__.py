@@ -9,14 +9,16 @@ from autobit.serialization.allowed import (
     safe_globals,
 )
 from autobit.serialization.checkpoints import load, save
-from autobit.serialization.errors import CheckpointError
+from autobit.serialization.errors import CheckpointError, SourceChangeWarning
 from autobit.serialization.files import Path as _Path
-from autobit.serialization.reading import MapLocation as _MapLocation
+from autobit.serialization.reading import MapLocation as _MapLocation, default_restore_location
 
 __all__ = [
     "CheckpointError",
+    "SourceChangeWarning",
     "add_safe_globals",
     "clear_safe_globals",
+    "default_restore_location",
     "get_safe_globals",
     "load",
     "safe_globals",

@@ -11,6 +11,10 @@ class CheckpointError(pickle.UnpicklingError, RuntimeError):
     """
 
 
+class SourceChangeWarning(Warning):
+    """For scripts that filter it. Nothing warns so, since no checkpoint here holds source code."""
+
+
 def expect(value: Any, kind: type | tuple[type, ...], role: str) -> Any:
     """`value`, if it is of this kind. Anything else might be too large even to print."""
     if not isinstance(value, kind):

@@ -24,6 +24,11 @@ _PYTORCH_ONLY = "_is_full_backward_hook"
 Fetch = Callable[[str, StorageType, int], Array]
 
 
+def default_restore_location(storage: Tensor, location: str) -> Tensor:
+    """The storage on a device, for a `map_location` that is a function."""
+    return storage.to(device=location)
+
+
 @dataclass(frozen=True)
 class Reading:
     """The caller's choices for one `load`."""

@@ -10,7 +10,7 @@ from autobit.core.deferring import before_asking_for_offset, before_use
 from autobit.core.events import announce_question
 from autobit.core.layout import address
 from autobit.core.shapes import Size, wrap_dim
-from autobit.core.storage import lend
+from autobit.core.storage import lend, segment_of
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -145,8 +145,8 @@ class Methods(TensorBase):
         return False
 
     def is_shared(self) -> bool:
-        """Always false: tensors reach other processes as copies."""
-        return False
+        """Whether it is in the memory that `share_memory_` moves to."""
+        return self._layout.device is device.CPU and segment_of(self._storage.root) is not None
 
     def is_set_to(self, tensor: Tensor) -> bool:
         """Whether both show the same memory in the same way."""

@@ -5,7 +5,8 @@ A pickle calls `autobit._rebuild_tensor(version, *fields)`, and old pickles must
 that name never moves, the fields are plain data, and a change to them takes a new version. Those of
 version 1 are the dtype's name, the shape, the memory order (None for row-major), the shown values
 as little-endian bytes in row-major order, `requires_grad`, and the class. Version 2 is for a
-tensor on the meta device, and has None for the values.
+tensor on the meta device, and has None for the values. Between live processes, a tensor in shared
+memory has itself in the place of its values.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core import dtypes
+from autobit.core.base import TensorBase
 from autobit.core.device import META
 from autobit.core.layout import allocate
 from autobit.dispatch import read
@@ -43,12 +45,29 @@ def _rebuild_tensor(version: int, *fields: Any) -> Tensor:
     if version == _ON_META:
         blank = FULL(0, shape=shape, dtype=getattr(dtypes, name), order=order, device=META)
         return with_class(blank, cls).requires_grad_(requires_grad)
+    if isinstance(data, TensorBase):
+        return with_class(data, cls).requires_grad_(requires_grad)  # type: ignore[arg-type]
     array = allocate(shape, getattr(dtypes, name)._numpy, order)
     array[...] = np.frombuffer(data, array.dtype.newbyteorder("<")).reshape(shape)
     return with_class(CONSTANT(array=array), cls).requires_grad_(requires_grad)
 
 
 _rebuild_tensor.__module__ = "autobit"
+
+
+def _values_of(tensor: Tensor) -> bytes:
+    array = read(tensor, "pickling")
+    return array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
+
+
+class SharedValues:
+    """Is pickled as a tensor's bytes, except by `multiprocessing`, which sends its memory."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensor = tensor
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return bytes, (_values_of(self.tensor),)
 
 
 def set_state(tensor: Any, state: Any) -> None:
@@ -70,8 +89,7 @@ class Methods:
     def __reduce_ex__(self: Any, protocol: Any) -> tuple[Any, ...]:
         layout, version, data = self._layout, _ON_META, None
         if self.is_cpu:
-            array, version = read(self, "pickling"), _WITH_VALUES
-            data = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
+            version, data = _WITH_VALUES, (SharedValues if self.is_shared() else _values_of)(self)
         fields = layout.dtype.name, layout.shape, layout.order, data, self.requires_grad
         return _rebuild_tensor, (version, *fields, type(self)), self.__getstate__()
 

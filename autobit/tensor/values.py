@@ -9,18 +9,19 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
-from autobit.core.deferring import catch_up
-from autobit.core.device import CPU, device
+from autobit.core.device import CPU
 from autobit.core.events import announce_question
-from autobit.core.layout import Array, address, check_room
+from autobit.core.layout import Array, check_room
+from autobit.core.loading import load_module
 from autobit.core.modes import current
 from autobit.core.quiet import quiet
-from autobit.core.storage import Storage, lend, no_values_error
+from autobit.core.storage import no_values_error
 from autobit.dispatch import read
 from autobit.ops.creation.from_data import on_host
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
+    from autobit.tensor.storages import TypedStorage, UntypedStorage
 
 __all__ = ["is_nonzero"]
 
@@ -93,40 +94,37 @@ def _real_value(op: str, input: Tensor) -> Any:
     return value.real
 
 
-class UntypedStorage:
-    """All the memory that a tensor shares with its views."""
-
-    __slots__ = ("_storage",)
-
-    def __init__(self, storage: Storage) -> None:
-        self._storage = storage
-
-    @property
-    def device(self) -> device:
-        """Where the memory is."""
-        return self._storage.device
-
-    def data_ptr(self) -> int:
-        """The address of the first byte. It is 0 on the meta device."""
-        if self.device is not CPU:
-            return 0
-        catch_up("field")
-        return address(lend(self._storage.root))
-
-    def nbytes(self) -> int:
-        """The number of bytes."""
-        return self._storage.layout.span
-
-    size = __len__ = nbytes
-
-    def __repr__(self) -> str:
-        return f"<UntypedStorage of {self.nbytes()} bytes>"
-
-
 def untyped_storage(input: Tensor) -> UntypedStorage:
     """The memory that the tensor shares with its views."""
     announce_question("untyped_storage")
-    return UntypedStorage(input._storage)
+    _check_not_mapped("untyped_storage", input)
+    return load_module("autobit.tensor.storages").UntypedStorage._of(input)
+
+
+def storage(input: Tensor) -> TypedStorage:
+    """That memory, as elements of the tensor's dtype."""
+    typed = load_module("autobit.tensor.storages").TypedStorage
+    return typed(wrap_storage=untyped_storage(input), dtype=input._dtype)
+
+
+def _check_not_mapped(op: str, input: Tensor) -> None:
+    if input._storage.levels:
+        raise NotImplementedError(
+            f"{op}: a sample of vmap has no memory of its own; call it outside"
+        )
+
+
+def share_memory_(input: Tensor) -> Tensor:
+    """Move the tensor and its views to memory that `multiprocessing` shares instead of copying.
+
+    An array that `numpy()` gave, or that `from_numpy` took, stays behind.
+    """
+    announce_question("share_memory_")
+    _check_not_mapped("share_memory_", input)
+    if input.is_cpu and not input.is_shared():
+        sharing = load_module("autobit.tensor.shared_memory")
+        sharing.move(input, sharing.new_root(input._storage.layout))
+    return input
 
 
 class Methods:
@@ -134,6 +132,8 @@ class Methods:
     is_nonzero = is_nonzero
     item = item
     numpy = numpy
+    share_memory_ = share_memory_
+    storage = _typed_storage = storage
     to_numpy = to_numpy
     tolist = tolist
     untyped_storage = untyped_storage

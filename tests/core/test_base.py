@@ -13,6 +13,7 @@ from autobit.core.layout import Layout
 PACKAGE = Path(autobit.__file__).parent
 MAY_TOUCH_ARRAYS = {
     "they place a layout on memory": "core/base.py transforms/samples.py tensor/history.py",
+    "it counts who holds an array": "tensor/shared_memory.py",
     "they call kernels": """
         dispatch.py fallbacks/ stream/ compiler/ programs/recorder.py library/definition.py
         ops/pointwise/kind.py ops/copies/conversion.py ops/copies/writes.py ops/products/matmul.py

@@ -9,6 +9,7 @@ from autobit.testing.registry import opinfos
 # Functions that compute no tensor from values. They have tests of their own.
 NOT_OPS = {
     "placement": "dim_order get_device is_nonzero is_pinned is_same_size is_set_to is_shared",
+    "storages": "is_storage share_memory_ storage",
     "resizing": "resize_ resize_as_",
     "Python callbacks": "apply_ cond map2_ map_ while_loop",
     "Python numbers and names": """

@@ -5,30 +5,21 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from autobit.core.shapes import Size
 from autobit.distributions import constraints
-from autobit.distributions.distribution import Parametric
-from autobit.distributions.utils import (
-    broadcast_all,
-    check_one_given,
-    lazy_property,
-    log_of,
-    logits_to_probs,
-    probs_to_logits,
-)
+from autobit.distributions.exp_family import ExponentialFamily
+from autobit.distributions.odds import Odds
 from autobit.nn import functional as F
-from autobit.ops.copies.joining import stack
 from autobit.ops.creation.ranges import arange
 from autobit.tensor import Tensor
 
 
-class Bernoulli(Parametric):
+class Bernoulli(Odds, ExponentialFamily):
     """A one or a zero, given the probability of a one or its log odds."""
 
     arg_constraints = {"probs": constraints.unit_interval, "logits": constraints.real}
     support = constraints.boolean
     has_enumerate_support = True
-    _has_logits = True  # for a pickle of release 0.1.0, which always went by the logits
+    _mean_carrier_measure = 0
 
     def __init__(
         self,
@@ -36,34 +27,8 @@ class Bernoulli(Parametric):
         logits: Tensor | float | None = None,
         validate_args: bool | None = None,
     ) -> None:
-        check_one_given("Bernoulli", probs=probs, logits=logits)
-        name, given = ("logits", logits) if probs is None else ("probs", probs)
-        (parameter,) = broadcast_all(given)  # type: ignore[arg-type]
-        setattr(self, name, parameter)
-        self._has_logits = probs is None
-        super().__init__(parameter.shape, validate_args=validate_args)
-
-    @lazy_property
-    def probs(self) -> Tensor:
-        """The probability of a one."""
-        return logits_to_probs(self.logits, is_binary=True)
-
-    @lazy_property
-    def logits(self) -> Tensor:
-        """The log odds of a one."""
-        return probs_to_logits(self.probs, is_binary=True)
-
-    @property
-    def _log_probs(self) -> Tensor:
-        """The log probabilities of a zero and a one, along a new last dimension."""
-        if self._has_logits:
-            return F.logsigmoid(stack([-self.logits, self.logits], -1))
-        return log_of(stack([1 - self.probs, self.probs], -1))
-
-    @property
-    def param_shape(self) -> Size:
-        """The shape of `probs`."""
-        return self.batch_shape
+        self._keep_odds(probs, logits)
+        super().__init__(self._param.shape, validate_args=validate_args)
 
     @property
     def mean(self) -> Tensor:
@@ -81,7 +46,7 @@ class Bernoulli(Parametric):
         return self.probs.detach().expand(self._extended_shape(sample_shape)).bernoulli()
 
     def log_prob(self, value: Tensor) -> Tensor:
-        self._validate_sample(value)
+        self._check_sample(value)
         return -self._cross_entropy(value)
 
     def entropy(self) -> Tensor:
@@ -90,6 +55,9 @@ class Bernoulli(Parametric):
     def enumerate_support(self, expand: bool = True) -> Tensor:
         return self._over_batch(arange(2, dtype=self.probs.dtype, device=self.probs.device), expand)
 
-    def _cross_entropy(self, target: Tensor) -> Tensor:
-        logits, target = broadcast_all(self.logits, target)
-        return F.binary_cross_entropy_with_logits(logits, target.to(logits.dtype), reduction="none")
+    @property
+    def _natural_params(self) -> tuple[Tensor, ...]:
+        return (self.logits,)
+
+    def _log_normalizer(self, x: Tensor) -> Tensor:
+        return F.softplus(x)

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from autobit.distributions import constraints
 from autobit.distributions.dirichlet import Dirichlet
 from autobit.distributions.distribution import Parametric
-from autobit.distributions.utils import broadcast_all
+from autobit.distributions.exp_family import ExponentialFamily
+from autobit.distributions.utils import broadcast_all, derived, log_beta
 from autobit.ops.copies.joining import stack
 from autobit.tensor import Tensor
 
 
-class Beta(Parametric):
+class Beta(Parametric, ExponentialFamily):
     """The first share of `Dirichlet([concentration1, concentration0])`."""
 
     arg_constraints = {
@@ -21,6 +22,7 @@ class Beta(Parametric):
     }
     support = constraints.unit_interval
     has_rsample = True
+    _batched = tuple(arg_constraints)
 
     def __init__(
         self,
@@ -31,7 +33,7 @@ class Beta(Parametric):
         self.concentration1, self.concentration0 = broadcast_all(concentration1, concentration0)
         super().__init__(self.concentration1.shape, validate_args=validate_args)
 
-    @property
+    @derived
     def _dirichlet(self) -> Dirichlet:
         return Dirichlet(stack([self.concentration1, self.concentration0], -1), validate_args=False)
 
@@ -51,8 +53,15 @@ class Beta(Parametric):
         return self._dirichlet.rsample(sample_shape)[..., 0]
 
     def log_prob(self, value: Tensor) -> Tensor:
-        self._validate_sample(value)
+        self._check_sample(value)
         return self._dirichlet.log_prob(stack([value, 1 - value], -1))
 
     def entropy(self) -> Tensor:
         return self._dirichlet.entropy()
+
+    @property
+    def _natural_params(self) -> tuple[Tensor, ...]:
+        return self.concentration1, self.concentration0
+
+    def _log_normalizer(self, x: Tensor, y: Tensor) -> Tensor:
+        return log_beta(x, y)

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from autobit.core import dtypes
 from autobit.core.shapes import Size
 from autobit.distributions import constraints
 from autobit.distributions.constraints import Constraint
-from autobit.distributions.distribution import Parametric
+from autobit.distributions.distribution import Parametric, forwarded
 from autobit.distributions.utils import (
     check_one_given,
+    derived,
     lazy_property,
     log_of,
     logits_to_probs,
@@ -28,6 +30,7 @@ class Categorical(Parametric):
 
     arg_constraints = {"probs": constraints.simplex, "logits": constraints.real_vector}
     has_enumerate_support = True
+    _batched = tuple(arg_constraints)
     _has_logits = True  # for a pickle of release 0.1.0, which always went by the logits
 
     def __init__(
@@ -59,6 +62,10 @@ class Categorical(Parametric):
         """The log probability of each category."""
         return probs_to_logits(self.probs)
 
+    @derived
+    def _param(self) -> Any:
+        return self.logits if self._has_logits else self.probs
+
     @property
     def _log_probs(self) -> Tensor:
         """`logits`, but not kept finite."""
@@ -69,7 +76,7 @@ class Categorical(Parametric):
         """The shape of `probs`."""
         return self.batch_shape + (self._num_events,)
 
-    @property
+    @constraints.dependent_property(is_discrete=True, event_dim=0)
     def support(self) -> Constraint:
         return constraints.integer_interval(0, self._num_events - 1)
 
@@ -91,7 +98,7 @@ class Categorical(Parametric):
         return rows.multinomial(math.prod(sample_shape), replacement=True).T.reshape(shape)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        self._validate_sample(value)
+        self._check_sample(value)
         shape = broadcast_shapes(value.shape, self.batch_shape)
         index = value.long().expand(shape).unsqueeze(-1)
         return self.logits.expand(*shape, -1).gather(-1, index).squeeze(-1)
@@ -101,3 +108,15 @@ class Categorical(Parametric):
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
         return self._over_batch(arange(self._num_events, device=self.probs.device), expand)
+
+
+class OverCategories(Parametric):
+    """A distribution over vectors with an element for each category of its `_categorical`."""
+
+    arg_constraints = Categorical.arg_constraints
+    _batched = ("_categorical",)
+    _categorical: Categorical
+    probs = forwarded("_categorical", "probs")
+    logits = forwarded("_categorical", "logits")
+    param_shape = forwarded("_categorical", "param_shape")
+    _param = forwarded("_categorical", "_param")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from autobit.distributions import constraints
 from autobit.distributions.distribution import Parametric
+from autobit.distributions.exp_family import ExponentialFamily
 from autobit.distributions.standard_gamma import standard_gamma
 from autobit.distributions.utils import shares_of, strictly_inside
 from autobit.ops.creation.ranges import arange
@@ -13,12 +14,13 @@ from autobit.ops.random.from_shapes import rand
 from autobit.tensor import Tensor
 
 
-class Dirichlet(Parametric):
+class Dirichlet(Parametric, ExponentialFamily):
     """The vectors of probabilities, weighted by `prod(x ** (concentration - 1))`."""
 
     arg_constraints = {"concentration": constraints.independent(constraints.positive, 1)}
     support = constraints.simplex
     has_rsample = True
+    _batched = tuple(arg_constraints)
 
     def __init__(self, concentration: Tensor, validate_args: bool | None = None) -> None:
         if not isinstance(concentration, Tensor) or not concentration.ndim:
@@ -48,14 +50,22 @@ class Dirichlet(Parametric):
         return strictly_inside(logs.softmax(-1))
 
     def log_prob(self, value: Tensor) -> Tensor:
-        self._validate_sample(value)
-        return (self.concentration - 1).xlogy(value).sum(-1) - self._log_normalizer()
+        self._check_sample(value)
+        return (self.concentration - 1).xlogy(value).sum(-1) - self._log_normalizer(
+            self.concentration
+        )
 
     def entropy(self) -> Tensor:
-        return self._log_normalizer() - ((self.concentration - 1) * self._mean_log()).sum(-1)
+        return self._log_normalizer(self.concentration) - (
+            (self.concentration - 1) * self._mean_log()
+        ).sum(-1)
 
-    def _log_normalizer(self) -> Tensor:
-        return self.concentration.lgamma().sum(-1) - self.concentration.sum(-1).lgamma()
+    def _log_normalizer(self, x: Tensor) -> Tensor:
+        return x.lgamma().sum(-1) - x.sum(-1).lgamma()
 
     def _mean_log(self) -> Tensor:
         return self.concentration.digamma() - self.concentration.sum(-1, keepdim=True).digamma()
+
+    @property
+    def _natural_params(self) -> tuple[Tensor, ...]:
+        return (self.concentration,)

@@ -3,18 +3,28 @@
 from __future__ import annotations
 
 import copy
+import operator
+import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
 from autobit.core.grad_mode import no_grad
 from autobit.core.shapes import Size, broadcast
 from autobit.distributions.constraints import Constraint, is_dependent, positive, real
-from autobit.distributions.utils import broadcast_all, lazy_property
+from autobit.distributions.utils import lazy_property
 from autobit.distributions.validation import REQUIRE
 from autobit.ops.pointwise.kind import REAL_FLOATING, Pointwise
 from autobit.tensor import Tensor
 
 __all__ = ["Distribution"]
+
+
+def _is_pending(owner: object, name: str) -> bool:
+    """Whether this attribute would first have to be derived from one that was given."""
+    found = getattr(type(owner), name, None)
+    if isinstance(found, forwarded):
+        return _is_pending(found.holder(owner), name)
+    return isinstance(found, lazy_property) and name not in vars(owner)
 
 
 class Distribution:
@@ -39,9 +49,9 @@ class Distribution:
             self._validate_args = validate_args
         if self._validate_args:
             for name, constraint in self.arg_constraints.items():
-                is_derived = isinstance(getattr(type(self), name, None), lazy_property)
-                if not is_dependent(constraint) and (name in vars(self) or not is_derived):
+                if not is_dependent(constraint) and not _is_pending(self, name):
                     self._require(f"parameter {name}", getattr(self, name), constraint)
+        super().__init__()  # a subclass may be a module too
 
     @staticmethod
     def set_default_validate_args(value: bool) -> None:
@@ -99,6 +109,11 @@ class Distribution:
         """Like `sample`, but differentiable in the parameters."""
         raise self._lacks("rsample")
 
+    def sample_n(self, n: int) -> Tensor:
+        """The former spelling of `sample((n,))`."""
+        warnings.warn("sample_n is deprecated; call sample((n,))", FutureWarning, stacklevel=2)
+        return self.sample((n,))
+
     def log_prob(self, value: Tensor) -> Tensor:
         """The logarithm of the density, or of the probability, at `value`."""
         raise self._lacks("log_prob")
@@ -128,8 +143,15 @@ class Distribution:
         raise self._lacks("expand")
 
     def __repr__(self) -> str:
-        given = {name: vars(self)[name] for name in self.arg_constraints if name in vars(self)}
-        listed = (f"{name}: {x if x.numel() == 1 else x.shape}" for name, x in given.items())
+        given = {
+            name: getattr(self, name)
+            for name in self.arg_constraints
+            if not _is_pending(self, name) and hasattr(self, name)
+        }
+        listed = (
+            f"{name}: {x.shape if isinstance(x, Tensor) and x.numel() != 1 else x}"
+            for name, x in given.items()
+        )
         return f"{type(self).__name__}({', '.join(listed)})"
 
     def _lacks(self, name: str) -> NotImplementedError:
@@ -145,12 +167,19 @@ class Distribution:
 
     def _require(self, what: str, value: Tensor, constraint: Constraint) -> None:
         complaint = f"{type(self).__name__}: {what} must satisfy the constraint {constraint}"
-        REQUIRE(constraint.check(value), value, complaint=complaint, event_dim=constraint.event_dim)
+        valid: Any = constraint.check(value)
+        if isinstance(valid, Tensor) and isinstance(value, Tensor):
+            REQUIRE(valid, value, complaint=complaint, event_dim=constraint.event_dim)
+        elif not (valid.all() if isinstance(valid, Tensor) else valid):
+            raise ValueError(f"{complaint}, but it is {value}")
+
+    def _check_sample(self, value: Tensor) -> None:
+        if self._validate_args:
+            self._validate_sample(value)
 
     def _validate_sample(self, value: Tensor) -> None:
-        if not self._validate_args:
-            return
-        name, event, whole = type(self).__name__, self._event_shape, self._extended_shape()
+        name, event = type(self).__name__, self._event_shape
+        whole = self._batch_shape + event
         if not isinstance(value, Tensor):
             raise ValueError(f"{name}: the value is a {type(value).__name__}; pass a tensor")
         shape = value.shape
@@ -163,18 +192,6 @@ class Distribution:
         if (support := self.support) is not None:
             self._require("the value, to be within the support,", value, support)
 
-    def _copy_for(self, batch_shape: Sequence[int], instance: Any) -> Self:
-        """The start of `expand`: a shallow copy with the new batch shape."""
-        shape = Size(batch_shape)
-        if broadcast("expand", (self._batch_shape, shape)) != shape:
-            raise RuntimeError(
-                f"expand: batch shape {list(self._batch_shape)} cannot be expanded to "
-                f"{list(shape)}; pass a shape to which it broadcasts"
-            )
-        new = copy.copy(self) if instance is None else instance
-        vars(new).update({**vars(self), **vars(new), "_batch_shape": shape})
-        return new
-
     def _get_checked_instance(self, cls: type, _instance: Any = None) -> Any:
         """The object that a subclass's `expand` fills in."""
         if _instance is None and type(self).__init__ is not cls.__init__:  # type: ignore[misc]
@@ -183,15 +200,39 @@ class Distribution:
 
 
 class Parametric(Distribution):
-    """A distribution whose state is the tensors in `arg_constraints`, each with the batch shape."""
+    """A distribution whose tensors and parts named in `_batched` start with the batch shape."""
+
+    _batched: tuple[str, ...] = ()
 
     def expand(self, batch_shape: Sequence[int], _instance: Any = None) -> Self:
         """The distribution repeated over a larger batch, on views of the parameters."""
-        new = self._copy_for(batch_shape, _instance)
-        for name in vars(self).keys() & self.arg_constraints.keys():
-            value = vars(self)[name]
-            vars(new)[name] = value.expand(new.batch_shape + value.shape[len(self.batch_shape) :])
+        shape, kept = Size(batch_shape), len(self._batch_shape)
+        if broadcast("expand", (self._batch_shape, shape)) != shape:
+            raise RuntimeError(
+                f"expand: batch shape {list(self._batch_shape)} cannot be expanded to "
+                f"{list(shape)}; pass a shape to which it broadcasts"
+            )
+        new = copy.copy(self) if _instance is None else _instance
+        state = vars(new)
+        for name, value in vars(self).items():
+            if name in self._batched:
+                own = value.shape if isinstance(value, Tensor) else value.batch_shape
+                state[name] = value.expand(shape + own[kept:])
+            elif not isinstance(getattr(type(self), name, None), lazy_property):
+                state.setdefault(name, value)
+            elif _instance is None:
+                del state[name]  # it was computed for the former shape
+        state["_batch_shape"] = shape
         return new
+
+
+class forwarded(property):
+    """An attribute of a distribution that one of its parts holds, at this dotted path."""
+
+    def __init__(self, path: str, name: str) -> None:
+        super().__init__(operator.attrgetter(f"{path}.{name}"))
+        self.holder = operator.attrgetter(path)
+        self.__doc__ = f"The `{name}` that the distribution was made with, or that follows from it."
 
 
 # From halves, so that the difference fits.
@@ -211,12 +252,9 @@ class LocationScale(Parametric):
     arg_constraints = {"loc": real, "scale": positive}
     support = real
     has_rsample = True
-
-    def __init__(
-        self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None
-    ) -> None:
-        self.loc, self.scale = broadcast_all(loc, scale)
-        super().__init__(self.loc.shape, validate_args=validate_args)
+    _batched: tuple[str, ...] = ("loc", "scale")
+    loc: Tensor
+    scale: Tensor
 
     @property
     def mean(self) -> Tensor:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from autobit.distributions import constraints
 from autobit.distributions.distribution import Parametric
+from autobit.distributions.exp_family import ExponentialFamily
 from autobit.distributions.utils import (
     broadcast_all,
 )
@@ -13,12 +14,14 @@ from autobit.ops.random.from_shapes import rand
 from autobit.tensor import Tensor
 
 
-class Exponential(Parametric):
+class Exponential(Parametric, ExponentialFamily):
     """The time until the next of events that come at this rate."""
 
     arg_constraints = {"rate": constraints.positive}
     support = constraints.nonnegative
     has_rsample = True
+    _batched = tuple(arg_constraints)
+    _mean_carrier_measure = 0
 
     def __init__(self, rate: Tensor | float, validate_args: bool | None = None) -> None:
         (self.rate,) = broadcast_all(rate)
@@ -46,11 +49,11 @@ class Exponential(Parametric):
         )
 
     def log_prob(self, value: Tensor) -> Tensor:
-        self._validate_sample(value)
+        self._check_sample(value)
         return self.rate.log() - self.rate * value
 
     def cdf(self, value: Tensor) -> Tensor:
-        self._validate_sample(value)
+        self._check_sample(value)
         return -(-self.rate * value).expm1()
 
     def icdf(self, value: Tensor) -> Tensor:
@@ -58,3 +61,10 @@ class Exponential(Parametric):
 
     def entropy(self) -> Tensor:
         return 1 - self.rate.log()
+
+    @property
+    def _natural_params(self) -> tuple[Tensor, ...]:
+        return (-self.rate,)
+
+    def _log_normalizer(self, x: Tensor) -> Tensor:
+        return -(-x).log()

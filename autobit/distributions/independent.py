@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self
+from types import GenericAlias
+from typing import Any
 
 from autobit.distributions import constraints
 from autobit.distributions.constraints import Constraint
-from autobit.distributions.distribution import Distribution
+from autobit.distributions.distribution import Distribution, Parametric
 from autobit.distributions.utils import (
-    sum_rightmost,
+    _sum_rightmost,
+    derived,
 )
 from autobit.tensor import Tensor
 
 
-class Independent(Distribution):
+class Independent(Parametric):
     """`base_distribution`, with its last batch dimensions counted as part of the event."""
+
+    arg_constraints: dict[str, Constraint] = {}
+    _batched = ("base_dist",)
+    __class_getitem__: Any = classmethod(GenericAlias)
 
     def __init__(
         self,
@@ -30,15 +36,23 @@ class Independent(Distribution):
                 f"{list(batch)}, pass one from 0 to {len(batch)}"
             )
         self.base_dist, self.reinterpreted_batch_ndims = base_distribution, count
-        self.has_rsample = base_distribution.has_rsample
-        self.has_enumerate_support = base_distribution.has_enumerate_support and not count
         kept = len(batch) - count
         super().__init__(batch[:kept], batch[kept:] + base_distribution.event_shape, validate_args)
 
-    @property
+    @derived
+    def has_rsample(self) -> bool:
+        """Whether the base has an `rsample`."""
+        return self.base_dist.has_rsample
+
+    @derived
+    def has_enumerate_support(self) -> bool:
+        """Whether the base can list its support, and no dimension is reinterpreted."""
+        return self.base_dist.has_enumerate_support and not self.reinterpreted_batch_ndims
+
+    @constraints.dependent_property()
     def support(self) -> Constraint | None:
-        base = self.base_dist.support
-        return base and constraints.independent(base, self.reinterpreted_batch_ndims)
+        base, count = self.base_dist.support, self.reinterpreted_batch_ndims
+        return constraints.independent(base, count) if base and count else base
 
     @property
     def mean(self) -> Tensor:
@@ -59,20 +73,15 @@ class Independent(Distribution):
         return self.base_dist.rsample(sample_shape)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return sum_rightmost(self.base_dist.log_prob(value), self.reinterpreted_batch_ndims)
+        return _sum_rightmost(self.base_dist.log_prob(value), self.reinterpreted_batch_ndims)
 
     def entropy(self) -> Tensor:
-        return sum_rightmost(self.base_dist.entropy(), self.reinterpreted_batch_ndims)
+        return _sum_rightmost(self.base_dist.entropy(), self.reinterpreted_batch_ndims)
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
         if self.reinterpreted_batch_ndims:
             raise self._lacks("enumerate_support over several dimensions")
         return self.base_dist.enumerate_support(expand)
-
-    def expand(self, batch_shape: Sequence[int], _instance: Any = None) -> Self:
-        new, moved = self._copy_for(batch_shape, _instance), self.reinterpreted_batch_ndims
-        new.base_dist = self.base_dist.expand(new.batch_shape + self.event_shape[:moved])
-        return new
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.base_dist}, {self.reinterpreted_batch_ndims})"

@@ -7,12 +7,19 @@ from collections.abc import Sequence
 
 from autobit.core import dtypes
 from autobit.distributions.distribution import LocationScale
+from autobit.distributions.utils import broadcast_all
 from autobit.ops.random.from_shapes import rand
 from autobit.tensor import Tensor
 
 
 class Laplace(LocationScale):
     """Two exponential tails around `loc`, at a mean distance of `scale`."""
+
+    def __init__(
+        self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None
+    ) -> None:
+        self.loc, self.scale = broadcast_all(loc, scale)
+        super().__init__(self.loc.shape, validate_args=validate_args)
 
     @property
     def stddev(self) -> Tensor:
@@ -29,11 +36,11 @@ class Laplace(LocationScale):
         return self.icdf(uniform.clamp_min(dtypes.finfo(uniform.dtype).eps / 4))
 
     def log_prob(self, value: Tensor) -> Tensor:
-        self._validate_sample(value)
+        self._check_sample(value)
         return -self._standardized(value).abs() - self.scale.log() - math.log(2)
 
     def cdf(self, value: Tensor) -> Tensor:
-        self._validate_sample(value)
+        self._check_sample(value)
         offset = self._standardized(value)
         is_left = offset < 0
         tail = offset.where(is_left, -offset).exp() / 2

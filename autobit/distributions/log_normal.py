@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from autobit.distributions import constraints
+from autobit.distributions.distribution import forwarded
 from autobit.distributions.normal import Normal
 from autobit.distributions.transformed_distribution import TransformedDistribution
 from autobit.distributions.transforms import ExpTransform
@@ -11,20 +13,16 @@ from autobit.tensor import Tensor
 class LogNormal(TransformedDistribution):
     """The exponential of `Normal(loc, scale)`."""
 
+    arg_constraints = Normal.arg_constraints
+    support = constraints.positive
+    has_rsample = True
+    loc = forwarded("base_dist", "loc")
+    scale = forwarded("base_dist", "scale")
+
     def __init__(
         self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None
     ) -> None:
-        super().__init__(Normal(loc, scale, validate_args), ExpTransform(), validate_args)
-
-    @property
-    def loc(self) -> Tensor:
-        """The mean of the logarithm."""
-        return self.base_dist.mean
-
-    @property
-    def scale(self) -> Tensor:
-        """The standard deviation of the logarithm."""
-        return self.base_dist.stddev
+        super().__init__(Normal(loc, scale, validate_args=False), ExpTransform(), validate_args)
 
     @property
     def mean(self) -> Tensor:

@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self
 
+from autobit.distributions import constraints
 from autobit.distributions.categorical import Categorical
-from autobit.distributions.distribution import Distribution
+from autobit.distributions.constraints import Constraint
+from autobit.distributions.distribution import Distribution, Parametric
+from autobit.distributions.utils import derived
 from autobit.ops.copies.joining import broadcast_shapes
 from autobit.ops.indexing.primitives import with_ndim
 from autobit.tensor import Tensor
 
 
-class MixtureSameFamily(Distribution):
+class MixtureSameFamily(Parametric):
     """`mixture_distribution` picks along the last batch dimension of `component_distribution`."""
+
+    arg_constraints: dict[str, Constraint] = {}
+    _batched = ("component_distribution",)
+    _mixture_distribution = derived(lambda self: self.mixture_distribution)
+    _component_distribution = derived(lambda self: self.component_distribution)
+    _num_component = derived(lambda self: self.component_distribution.batch_shape[-1])
+    _event_ndims = derived(lambda self: len(self.event_shape))
 
     def __init__(
         self,
@@ -35,6 +44,11 @@ class MixtureSameFamily(Distribution):
         self._dim = -1 - len(parts.event_shape)  # where a value's components lie
         super().__init__(shape[:-1], parts.event_shape, validate_args)
 
+    @constraints.dependent_property()
+    def support(self) -> Constraint | None:
+        each = self.component_distribution.support
+        return each and constraints.MixtureSameFamilyConstraint(each)
+
     @property
     def mean(self) -> Tensor:
         return self._average(self.component_distribution.mean)
@@ -42,9 +56,7 @@ class MixtureSameFamily(Distribution):
     @property
     def variance(self) -> Tensor:
         parts = self.component_distribution
-        return self._average(
-            parts.variance + (parts.mean - self.mean.unsqueeze(self._dim)).square()
-        )
+        return self._average(parts.variance + (parts.mean - self._pad(self.mean)).square())
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         chosen = self.mixture_distribution.expand(self.batch_shape).sample(sample_shape)
@@ -53,17 +65,19 @@ class MixtureSameFamily(Distribution):
         return candidates.take_along_dim(index, self._dim).squeeze(self._dim)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        each = self.component_distribution.log_prob(value.unsqueeze(self._dim))
+        each = self.component_distribution.log_prob(self._pad(value))
         return (each + self.mixture_distribution.logits).logsumexp(-1)
 
     def cdf(self, value: Tensor) -> Tensor:
-        return self._average(self.component_distribution.cdf(value.unsqueeze(self._dim)))
+        return self._average(self.component_distribution.cdf(self._pad(value)))
 
-    def expand(self, batch_shape: Sequence[int], _instance: Any = None) -> Self:
-        new, parts = self._copy_for(batch_shape, _instance), self.component_distribution
-        new.component_distribution = parts.expand(new.batch_shape + parts.batch_shape[-1:])
-        return new
+    def _pad(self, x: Tensor) -> Tensor:
+        return x.unsqueeze(self._dim)
+
+    def _pad_mixture_dimensions(self, x: Tensor) -> Tensor:
+        return with_ndim(x, x.ndim + len(self.event_shape))
 
     def _average(self, values: Tensor) -> Tensor:
-        weights = self.mixture_distribution.probs
-        return (values * with_ndim(weights, weights.ndim + len(self.event_shape))).sum(self._dim)
+        return (values * self._pad_mixture_dimensions(self.mixture_distribution.probs)).sum(
+            self._dim
+        )

@@ -2,33 +2,43 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
 from autobit import linalg
 from autobit.distributions import constraints
-from autobit.distributions.distribution import Parametric
-from autobit.distributions.normal import LOG_SQRT_2PI
-from autobit.distributions.utils import (
-    check_one_given,
-    lazy_property,
+from autobit.distributions.factored import (
+    Factored,
+    _precision_to_scale_tril as _precision_to_scale_tril,
 )
+from autobit.distributions.normal import LOG_SQRT_2PI
+from autobit.distributions.utils import _standard_normal
 from autobit.ops.copies.joining import broadcast_shapes
-from autobit.ops.creation.filled import eye
-from autobit.ops.random.from_shapes import randn
 from autobit.tensor import Tensor
 
 
-class MultivariateNormal(Parametric):
+def _batch_mv(bmat: Tensor, bvec: Tensor) -> Tensor:
+    """Matrices times vectors, with broadcast batches."""
+    return (bvec.unsqueeze(-2) @ bmat.mT).squeeze(-2)
+
+
+def _batch_mahalanobis(bL: Tensor, bx: Tensor) -> Tensor:
+    """The squared lengths of the vectors `bx`, for the covariances with Cholesky factors `bL`."""
+    # The vectors that share a factor become the columns of one solve.
+    shared = max(bx.ndim + 1 - bL.ndim, 0)
+    columns = bx.reshape(math.prod(bx.shape[:shared]), *bx.shape[shared:]).movedim(0, -1)
+    squares = linalg.solve_triangular(bL, columns, upper=False).square().sum(-2).movedim(-1, 0)
+    return squares.reshape(bx.shape[:shared] + squares.shape[1:])
+
+
+class MultivariateNormal(Factored):
     """The Gaussian with mean `loc`, given its covariance, the inverse or the Cholesky factor."""
 
-    arg_constraints = {
-        "loc": constraints.real_vector,
-        "covariance_matrix": constraints.positive_definite,
-        "precision_matrix": constraints.positive_definite,
-        "scale_tril": constraints.lower_cholesky,
-    }
+    arg_constraints = {"loc": constraints.real_vector, **Factored._FORMS}
     support = constraints.real_vector
     has_rsample = True
+    _batched = tuple(arg_constraints)
 
     def __init__(
         self,
@@ -38,13 +48,7 @@ class MultivariateNormal(Parametric):
         scale_tril: Tensor | None = None,
         validate_args: bool | None = None,
     ) -> None:
-        forms = {
-            "covariance_matrix": covariance_matrix,
-            "precision_matrix": precision_matrix,
-            "scale_tril": scale_tril,
-        }
-        check_one_given("MultivariateNormal", **forms)
-        name, matrix = next((name, x) for name, x in forms.items() if x is not None)
+        name, matrix = self._given_form(covariance_matrix, precision_matrix, scale_tril)
         if not loc.ndim or matrix.shape[-2:] != (loc.shape[-1], loc.shape[-1]):
             raise ValueError(
                 f"MultivariateNormal: loc has shape {list(loc.shape)} and {name} "
@@ -54,27 +58,14 @@ class MultivariateNormal(Parametric):
         self.loc = loc.expand(*batch, -1)
         setattr(self, name, matrix.expand(*batch, -1, -1))
         super().__init__(batch, loc.shape[-1:], validate_args)
-        if precision_matrix is not None:
-            matrix = linalg.inv(matrix)
-        # Kept without the batch that only `loc` has, so that it is factored once.
-        self._factor = matrix if scale_tril is not None else linalg.cholesky(matrix)
+        self._keep_factor(name, matrix)
 
-    @lazy_property
-    def scale_tril(self) -> Tensor:
-        """The lower triangular `L` for which `L @ L.mT` is the covariance."""
-        return self._factor.expand(*self.batch_shape, -1, -1)
-
-    @lazy_property
-    def covariance_matrix(self) -> Tensor:
-        """The covariance of each pair of elements."""
-        return (self._factor @ self._factor.mT).expand(*self.batch_shape, -1, -1)
-
-    @lazy_property
-    def precision_matrix(self) -> Tensor:
-        """The inverse of the covariance."""
-        identity = eye(self.event_shape[0], dtype=self._factor.dtype, device=self._factor.device)
-        inverse = self._whitened(identity)
-        return (inverse.mT @ inverse).expand(*self.batch_shape, -1, -1)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Release 0.1.0 had another name for it.
+        state = {
+            "_unbroadcasted_scale_tril" if key == "_factor" else key: x for key, x in state.items()
+        }
+        getattr(super(), "__setstate__", vars(self).update)(state)
 
     @property
     def mean(self) -> Tensor:
@@ -84,36 +75,36 @@ class MultivariateNormal(Parametric):
 
     @property
     def stddev(self) -> Tensor:
-        return self._factor.norm(dim=-1).expand(self._extended_shape())
+        if type(self).variance is not MultivariateNormal.variance:
+            return self.variance.sqrt()
+        return self._unbroadcasted_scale_tril.norm(dim=-1).expand(self._extended_shape())
 
     @property
     def variance(self) -> Tensor:
-        return self._factor.square().sum(-1).expand(self._extended_shape())
+        variances = self._unbroadcasted_scale_tril.square().sum(-1)
+        return variances.expand(self._batch_shape + self._event_shape)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        noise = randn(
-            self._extended_shape(sample_shape), dtype=self.loc.dtype, device=self.loc.device
+        noise = _standard_normal(
+            self._extended_shape(sample_shape), self.loc.dtype, self.loc.device
         )
-        return self.loc + (noise.unsqueeze(-2) @ self._factor.mT).squeeze(-2)
+        return self.loc + _batch_mv(self._unbroadcasted_scale_tril, noise)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        self._validate_sample(value)
-        constant = self.event_shape[0] * LOG_SQRT_2PI
+        self._check_sample(value)
+        constant = self._event_shape[0] * LOG_SQRT_2PI
         return self._squared_distance(value) * -0.5 - self._log_volume() - constant
 
     def entropy(self) -> Tensor:
-        constant = self.event_shape[0] * (0.5 + LOG_SQRT_2PI)
-        return (self._log_volume() + constant).expand(self.batch_shape)
-
-    def _whitened(self, columns: Tensor) -> Tensor:
-        return linalg.solve_triangular(self._factor, columns, upper=False)
+        constant = self._event_shape[0] * (0.5 + LOG_SQRT_2PI)
+        return (self._log_volume() + constant).expand(self._batch_shape)
 
     def _squared_distance(self, value: Tensor) -> Tensor:
-        offset = value - self.loc
-        if self._factor.ndim > 2:
-            return self._whitened(offset.unsqueeze(-1)).square().sum((-2, -1))
-        columns = offset.reshape(-1, *self.event_shape).T
-        return self._whitened(columns).square().sum(0).reshape(offset.shape[:-1])
+        return _batch_mahalanobis(self._unbroadcasted_scale_tril, value - self.loc)
 
-    def _log_volume(self) -> Tensor:
-        return self._factor.diagonal(0, -2, -1).log().sum(-1)
+    def _relative_trace(self, root: Tensor, diagonal: Tensor | None = None) -> Tensor:
+        """The trace of the precision times `root @ root.mT + diag(diagonal)`."""
+        trace = self._whitened(root).square().sum((-2, -1))
+        if diagonal is None:
+            return trace
+        return trace + (self.precision_matrix.diagonal(0, -2, -1) * diagonal).sum(-1)

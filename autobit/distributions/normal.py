@@ -6,14 +6,24 @@ import math
 from collections.abc import Sequence
 
 from autobit.distributions.distribution import LocationScale
+from autobit.distributions.exp_family import ExponentialFamily
+from autobit.distributions.utils import broadcast_all
 from autobit.ops.random.from_shapes import randn
 from autobit.tensor import Tensor
 
 LOG_SQRT_2PI = math.log(2 * math.pi) / 2
 
 
-class Normal(LocationScale):
+class Normal(LocationScale, ExponentialFamily):
     """The Gaussian with mean `loc` and standard deviation `scale`."""
+
+    _mean_carrier_measure = 0
+
+    def __init__(
+        self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None
+    ) -> None:
+        self.loc, self.scale = broadcast_all(loc, scale)
+        super().__init__(self.loc.shape, validate_args=validate_args)
 
     @property
     def stddev(self) -> Tensor:
@@ -28,11 +38,11 @@ class Normal(LocationScale):
         return self.loc + self.scale * randn(shape, dtype=self.loc.dtype, device=self.loc.device)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        self._validate_sample(value)
+        self._check_sample(value)
         return self._standardized(value).square() * -0.5 - self.scale.log() - LOG_SQRT_2PI
 
     def cdf(self, value: Tensor) -> Tensor:
-        self._validate_sample(value)
+        self._check_sample(value)
         return (self._standardized(value) / -math.sqrt(2)).erfc() / 2
 
     def icdf(self, value: Tensor) -> Tensor:
@@ -40,3 +50,10 @@ class Normal(LocationScale):
 
     def entropy(self) -> Tensor:
         return self.scale.log() + (0.5 + LOG_SQRT_2PI)
+
+    @property
+    def _natural_params(self) -> tuple[Tensor, ...]:
+        return self.loc / self.scale.square(), -0.5 / self.scale.square()
+
+    def _log_normalizer(self, x: Tensor, y: Tensor) -> Tensor:
+        return -x.square() / (4 * y) + (-math.pi / y).log() / 2

@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self
 
-from autobit.core.shapes import Size
 from autobit.distributions import constraints
-from autobit.distributions.categorical import Categorical
-from autobit.distributions.distribution import Distribution
+from autobit.distributions.categorical import Categorical, OverCategories
 from autobit.ops.creation.filled import eye
 from autobit.ops.creation.ranges import arange
 from autobit.tensor import Tensor
 
 
-class OneHotCategorical(Distribution):
+class OneHotCategorical(OverCategories):
     """`Categorical`, with each index written as a one-hot vector."""
 
-    arg_constraints = Categorical.arg_constraints
     support = constraints.one_hot
     has_enumerate_support = True
 
@@ -27,27 +23,13 @@ class OneHotCategorical(Distribution):
         logits: Tensor | None = None,
         validate_args: bool | None = None,
     ) -> None:
-        self._categorical = Categorical(probs, logits, validate_args)
+        self._categorical = Categorical(probs, logits, validate_args=False)
         shape = self._categorical.param_shape
-        super().__init__(shape[:-1], shape[-1:], validate_args=False)
-        self._validate_args = self._categorical._validate_args
+        super().__init__(shape[:-1], shape[-1:], validate_args)
 
     @property
-    def probs(self) -> Tensor:
-        """The probability of each category."""
-        return self._categorical.probs
-
-    @property
-    def logits(self) -> Tensor:
-        """The log probability of each category."""
-        return self._categorical.logits
-
-    @property
-    def param_shape(self) -> Size:
-        """The shape of `probs`."""
-        return self._categorical.param_shape
-
-    mean = probs
+    def mean(self) -> Tensor:
+        return self.probs
 
     @property
     def mode(self) -> Tensor:
@@ -61,7 +43,7 @@ class OneHotCategorical(Distribution):
         return self._one_hot(self._categorical.sample(sample_shape))
 
     def log_prob(self, value: Tensor) -> Tensor:
-        self._validate_sample(value)
+        self._check_sample(value)
         return self._categorical.log_prob(value.argmax(-1))
 
     def entropy(self) -> Tensor:
@@ -71,14 +53,6 @@ class OneHotCategorical(Distribution):
         return self._over_batch(
             eye(self.event_shape[0], dtype=self.probs.dtype, device=self.probs.device), expand
         )
-
-    def expand(self, batch_shape: Sequence[int], _instance: Any = None) -> Self:
-        new = self._copy_for(batch_shape, _instance)
-        new._categorical = self._categorical.expand(batch_shape)
-        return new
-
-    def __repr__(self) -> str:
-        return repr(self._categorical).replace("Categorical", type(self).__name__, 1)
 
     def _one_hot(self, index: Tensor) -> Tensor:
         classes = arange(self.event_shape[0], device=index.device)

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+import math
+import operator
 from collections.abc import Sequence
-from typing import Any, Self
+from functools import reduce
+from typing import Any
 
 from autobit.core.grad_mode import no_grad
 from autobit.core.shapes import Size
-from autobit.distributions.constraints import Constraint
-from autobit.distributions.distribution import Distribution
+from autobit.distributions.constraints import Constraint, dependent_property
+from autobit.distributions.distribution import Distribution, Parametric
 from autobit.distributions.independent import Independent
-from autobit.distributions.transforms import ComposeTransform, Transform, widened
-from autobit.distributions.utils import sum_rightmost
+from autobit.distributions.transforms import ComposeTransform, Transform
+from autobit.distributions.transforms.base import widened
+from autobit.distributions.utils import _sum_rightmost, derived
 from autobit.tensor import Tensor
 
 
-class TransformedDistribution(Distribution):
+class TransformedDistribution(Parametric):
     """The samples of `base_distribution`, passed through one transform or a list of them."""
+
+    arg_constraints: dict[str, Constraint] = {}
+    _batched: tuple[str, ...] = ("base_dist",)
 
     def __init__(
         self,
@@ -29,56 +36,63 @@ class TransformedDistribution(Distribution):
         if not all(isinstance(part, Transform) for part in parts):
             raise ValueError(f"{name}: got {transforms!r}; pass a Transform or a list of them")
         self.transforms: list[Any] = list(parts)
-        self._whole = whole = ComposeTransform(self.transforms)
-        if len(base._extended_shape()) < whole.event_dim:
+        whole, given = ComposeTransform(self.transforms), base.batch_shape + base.event_shape
+        event_dim = whole._event_dims()[0]
+        if len(given) < event_dim:
             raise ValueError(
-                f"{name}: the base has shape {list(base._extended_shape())}; pass one with the "
-                f"{whole.event_dim} dimensions that the transforms take"
+                f"{name}: the base has shape {list(given)}; pass one with the {event_dim} "
+                "dimensions that the transforms take"
             )
-        shape = Size(whole.forward_shape(base._extended_shape()))
+        shape = Size(whole.forward_shape(given))
         needed = whole.inverse_shape(shape)
-        if needed != base._extended_shape():
+        if needed != given:
             base = base.expand(needed[: len(needed) - len(base.event_shape)])
-        if whole.event_dim > len(base.event_shape):
-            base = Independent(base, whole.event_dim - len(base.event_shape))
-        self.base_dist, self.has_rsample = base, base.has_rsample
-        cut = len(base.batch_shape)
+        if event_dim > len(base.event_shape):
+            base = Independent(base, event_dim - len(base.event_shape))
+        self.base_dist, cut = base, len(base.batch_shape)
         super().__init__(shape[:cut], shape[cut:], validate_args)
 
-    @property
+    @derived
+    def has_rsample(self) -> bool:
+        """Whether the base has an `rsample`."""
+        return self.base_dist.has_rsample
+
+    @dependent_property(is_discrete=False)
     def support(self) -> Constraint | None:
         if not self.transforms:
             return self.base_dist.support
-        return widened(self._whole.codomain, len(self.event_shape))
+        return widened(self.transforms[-1].codomain, len(self.event_shape))
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         with no_grad():
-            return self._whole(self.base_dist.sample(sample_shape))
+            return self._transformed(self.base_dist.sample(sample_shape))
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return self._whole(self.base_dist.rsample(sample_shape))
+        return self._transformed(self.base_dist.rsample(sample_shape))
 
     def log_prob(self, value: Tensor) -> Tensor:
-        self._validate_sample(value)
+        self._check_sample(value)
         event_dim, growth = len(self.event_shape), []
         for part in reversed(self.transforms):
-            source, spare = part._inv_call(value), event_dim - part.codomain.event_dim
-            growth.append(sum_rightmost(part.log_abs_det_jacobian(source, value), spare))
+            source, spare = part.inv(value), event_dim - part.codomain.event_dim
+            growth.append(_sum_rightmost(part.log_abs_det_jacobian(source, value), spare))
             value, event_dim = source, spare + part.domain.event_dim
-        return self.base_dist.log_prob(value) - sum(growth)
+        return reduce(operator.sub, growth, self.base_dist.log_prob(value))
 
     def cdf(self, value: Tensor) -> Tensor:
-        return self._oriented(self.base_dist.cdf(self._whole.inv(value)))
+        for part in reversed(self.transforms):
+            value = part.inv(value)
+        return self._monotonize_cdf(self.base_dist.cdf(value))
 
     def icdf(self, value: Tensor) -> Tensor:
-        return self._whole(self.base_dist.icdf(self._oriented(value)))
+        return self._transformed(self.base_dist.icdf(self._monotonize_cdf(value)))
 
-    def expand(self, batch_shape: Sequence[int], _instance: Any = None) -> Self:
-        new = self._copy_for(batch_shape, _instance)
-        new.base_dist = self.base_dist.expand(batch_shape)
-        return new
+    def _transformed(self, value: Tensor) -> Tensor:
+        for part in self.transforms:
+            value = part(value)
+        return value
 
-    def _oriented(self, level: Tensor) -> Tensor:
+    def _monotonize_cdf(self, value: Tensor) -> Tensor:
         """The other tail's probability, where the transform falls."""
-        sign = self._whole.sign
-        return level * sign + (1 - sign) / 2
+        sign = math.prod(part.sign for part in self.transforms)
+        return value * sign + (1 - sign) / 2

@@ -19,6 +19,7 @@ class Uniform(Parametric):
     """Every number in `[low, high)`, equally likely."""
 
     has_rsample = True
+    _batched = ("low", "high")
 
     def __init__(
         self, low: Tensor | float, high: Tensor | float, validate_args: bool | None = None
@@ -30,7 +31,7 @@ class Uniform(Parametric):
     def arg_constraints(self) -> dict[str, Constraint]:
         return {"low": constraints.less_than(self.high), "high": constraints.greater_than(self.low)}
 
-    @property
+    @constraints.dependent_property(is_discrete=False, event_dim=0)
     def support(self) -> Constraint:
         return constraints.interval(self.low, self.high)
 
@@ -56,11 +57,11 @@ class Uniform(Parametric):
         )
 
     def log_prob(self, value: Tensor) -> Tensor:
-        self._validate_sample(value)
+        self._check_sample(value)
         return (-self.entropy()).where((self.low <= value) & (self.high > value), -math.inf)
 
     def cdf(self, value: Tensor) -> Tensor:
-        self._validate_sample(value)
+        self._check_sample(value)
         return ((value / 2 - self.low / 2) / self._half_width).clamp(0, 1)
 
     def icdf(self, value: Tensor) -> Tensor:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from autobit.distributions import constraints
+from autobit.distributions.dirichlet_draw import sample_dirichlet
 from autobit.distributions.distribution import Parametric
 from autobit.distributions.exp_family import ExponentialFamily
 from autobit.distributions.standard_gamma import standard_gamma
-from autobit.distributions.utils import shares_of, strictly_inside
+from autobit.distributions.utils import draws_as_pytorch, shares_of, strictly_inside
 from autobit.ops.creation.ranges import arange
 from autobit.ops.random.from_shapes import rand
 from autobit.tensor import Tensor
@@ -44,6 +45,8 @@ class Dirichlet(Parametric, ExponentialFamily):
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         a = self.concentration.expand(self._extended_shape(sample_shape))
+        if draws_as_pytorch():
+            return sample_dirichlet(a)
         # A gamma sample of `a` is one of `a + 1` times `u ** (1 / a)`. Logarithms cannot underflow.
         logs = standard_gamma(a + 1).log()
         logs = logs + (-rand(a.shape, dtype=logs.dtype, device=a.device)).log1p() / a

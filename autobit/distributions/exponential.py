@@ -7,10 +7,7 @@ from collections.abc import Sequence
 from autobit.distributions import constraints
 from autobit.distributions.distribution import Parametric
 from autobit.distributions.exp_family import ExponentialFamily
-from autobit.distributions.utils import (
-    broadcast_all,
-)
-from autobit.ops.random.from_shapes import rand
+from autobit.distributions.utils import broadcast_all, draws_as_pytorch, uniform_like
 from autobit.tensor import Tensor
 
 
@@ -44,9 +41,10 @@ class Exponential(Parametric, ExponentialFamily):
         return self.mean.square()
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return self.icdf(
-            rand(self._extended_shape(sample_shape), dtype=self.rate.dtype, device=self.rate.device)
-        )
+        shape = self._extended_shape(sample_shape)
+        if draws_as_pytorch():
+            return self.rate.new_empty(shape).exponential_() / self.rate
+        return self.icdf(uniform_like(self.rate, shape))
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._check_sample(value)

@@ -11,6 +11,8 @@ from autobit.distributions.standard_gamma import standard_gamma
 from autobit.distributions.utils import broadcast_all
 from autobit.tensor import Tensor
 
+_standard_gamma = standard_gamma
+
 
 class Gamma(Parametric, ExponentialFamily):
     """The positive numbers, weighted by `x ** (concentration - 1) * exp(-rate * x)`."""

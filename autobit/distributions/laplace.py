@@ -7,8 +7,7 @@ from collections.abc import Sequence
 
 from autobit.core import dtypes
 from autobit.distributions.distribution import LocationScale
-from autobit.distributions.utils import broadcast_all
-from autobit.ops.random.from_shapes import rand
+from autobit.distributions.utils import broadcast_all, uniform_like
 from autobit.tensor import Tensor
 
 
@@ -30,9 +29,7 @@ class Laplace(LocationScale):
         return 2 * self.scale.square()
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        uniform = rand(
-            self._extended_shape(sample_shape), dtype=self.loc.dtype, device=self.loc.device
-        )
+        uniform = uniform_like(self.loc, self._extended_shape(sample_shape))
         return self.icdf(uniform.clamp_min(dtypes.finfo(uniform.dtype).eps / 4))
 
     def log_prob(self, value: Tensor) -> Tensor:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from autobit.core import libraries
 from autobit.core.dtypes import limits_of
 from autobit.core.layout import Array
 from autobit.dispatch import Op
-from autobit.ops.random.generator import Generator, default_generator
+from autobit.ops.random.generator import Generator, generator_or_default
 from autobit.ops.shape_rules import row_major
 from autobit.tensor import Tensor
 
@@ -26,19 +28,26 @@ def _draw(concentration: Array, *, generator: Generator) -> Array:
     )
 
 
+def quantile_slope(
+    tails: Callable[[Array], tuple[Array, Array]], a: Array, log_density: Array
+) -> Array:
+    """How fast a sample moves with a parameter `a`, given the mass below and above it for each."""
+    step = _RELATIVE_STEP * np.minimum(a, np.sqrt(a))
+    # The smaller tail is the precise one, and its logarithm is close to linear in `a`.
+    masses = [tails(b) for b in (a - step, a, a + step)]
+    before, at, after = (np.log(np.where(masses[1][0] < 0.5, *pair)) for pair in masses)
+    slope = np.exp(at - log_density) * np.abs(after - before) / (2 * step)
+    return np.where(np.isinf(at), 0, slope)
+
+
 def _slope(concentration: Array, sample: Array) -> Array:
     special = libraries.scipy_special()
     a, x = concentration.astype(np.float64), sample.astype(np.float64)
-    step = _RELATIVE_STEP * np.minimum(a, np.sqrt(a))
-    # The smaller tail is the precise one, and its logarithm is close to linear in `a`.
-    is_low = special.gammainc(a, x) < 0.5
-    before, at, after = (
-        np.log(np.where(is_low, special.gammainc(b, x), special.gammaincc(b, x)))
-        for b in (a - step, a, a + step)
-    )
     log_density = special.xlogy(a - 1, x) - x - special.gammaln(a)
-    slope = np.exp(at - log_density) * np.abs(after - before) / (2 * step)
-    return np.array(np.where(np.isinf(at), 0, slope), sample.dtype, order="C")
+    slope = quantile_slope(
+        lambda b: (special.gammainc(b, x), special.gammaincc(b, x)), a, log_density
+    )
+    return np.array(slope, sample.dtype, order="C")
 
 
 GAMMA_SLOPE = Op("standard_gamma_slope", _slope, shape=row_major, can_fail=False, core_dims=0)
@@ -54,6 +63,8 @@ STANDARD_GAMMA = Op(
 )
 
 
-def standard_gamma(concentration: Tensor) -> Tensor:
+def standard_gamma(concentration: Tensor, generator: Generator | None = None) -> Tensor:
+    """Samples of `Gamma(concentration, 1)`."""
+    source = generator_or_default("standard_gamma", generator)
     floating = concentration if concentration.is_floating_point() else concentration * 1.0
-    return STANDARD_GAMMA(floating, generator=default_generator)
+    return STANDARD_GAMMA(floating, generator=source)

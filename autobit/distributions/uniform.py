@@ -8,10 +8,7 @@ from collections.abc import Sequence
 from autobit.distributions import constraints
 from autobit.distributions.constraints import Constraint
 from autobit.distributions.distribution import Parametric
-from autobit.distributions.utils import (
-    broadcast_all,
-)
-from autobit.ops.random.from_shapes import rand
+from autobit.distributions.utils import broadcast_all, uniform_like
 from autobit.tensor import Tensor
 
 
@@ -52,9 +49,7 @@ class Uniform(Parametric):
         return self.stddev.square()
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return self.icdf(
-            rand(self._extended_shape(sample_shape), dtype=self.low.dtype, device=self.low.device)
-        )
+        return self.icdf(uniform_like(self.low, self._extended_shape(sample_shape)))
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._check_sample(value)

@@ -12,6 +12,7 @@ import autobit
 from autobit import distributions as d
 from autobit.core import dtypes
 from autobit.core.layout import Array
+from autobit.distributions.dirichlet_draw import dirichlet_grad, sample_dirichlet
 from autobit.distributions.standard_gamma import GAMMA_SLOPE
 from autobit.testing.opinfo import (
     ALL,
@@ -45,6 +46,16 @@ def _gamma_slope(a: Array, x: Array) -> Array:
     return (
         (stats.gamma.cdf(x, a - 1e-6) - stats.gamma.cdf(x, a + 1e-6)) / 2e-6 / stats.gamma.pdf(x, a)
     )
+
+
+def _dirichlet_slope(x: Array, a: Array, total: Array) -> Array:
+    before, after = (stats.beta.cdf(x, a + step, total - a) for step in (-1e-6, 1e-6))
+    return (before - after) / 2e-6 / stats.beta.pdf(x, a, total - a) / (1 - x)
+
+
+def _shares(make: Maker) -> Iterator[Sample]:
+    ranges = (0.1, 0.9), (0.5, 2), (3, 4)
+    yield Sample(*[make(3, low=low, high=high, constant=True) for low, high in ranges])
 
 
 OPINFOS = [
@@ -92,6 +103,24 @@ OPINFOS = [
         GAMMA_SLOPE,
         lambda make: [Sample(make(3, low=0.5, constant=True), make(3, low=0.1, constant=True))],
         _gamma_slope,
+        differentiable=False,
+        tolerances={dtypes.float64: (1e-6, 1e-6)},
+        eager_in=ALL,
+    ),
+    _info(
+        "sample_dirichlet",
+        sample_dirichlet,
+        lambda make: [Sample(make((2, 3), low=0.5, constant=True))],
+        None,
+        random=True,
+        differentiable=False,
+        eager_in=ALL,
+    ),
+    _info(
+        "dirichlet_grad",
+        dirichlet_grad,
+        _shares,
+        _dirichlet_slope,
         differentiable=False,
         tolerances={dtypes.float64: (1e-6, 1e-6)},
         eager_in=ALL,

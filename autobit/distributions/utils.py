@@ -122,7 +122,7 @@ def _standard_normal(shape: Sequence[int], dtype: dtypes.dtype, device: Any) -> 
 
 def draws_as_pytorch() -> bool:
     """Whether a seed is to give PyTorch's samples. Otherwise it gives those of release 0.1.0."""
-    return default_generator._kind is Twister
+    return isinstance(default_generator._stream, Twister)
 
 
 def uniform_like(parameter: Tensor, shape: Sequence[int]) -> Tensor:

@@ -3,6 +3,9 @@
 It runs its own cases again under `install_as_torch`, so that seeded samples can be compared too.
 """
 
+# Each function that `cases` yields is called before the loop goes on.
+# ruff: noqa: B023
+
 import importlib
 import itertools
 import pickle
@@ -25,15 +28,13 @@ from torch.distributions import constraints as c
 # For each class, the range and the shape of each argument.
 REAL, POSITIVE, FRACTION = (-1, 1, ()), (0.6, 6, ()), (0.1, 0.9, ())
 VECTOR, WEIGHTS = (-1, 1, (3,)), (0.5, 3, (3,))
-ONE = "Chi2 Exponential HalfCauchy HalfNormal Poisson"
-TWO = "Beta FisherSnedecor Gamma InverseGamma Kumaraswamy Pareto Weibull"
-ARGUMENTS = {
-    **dict.fromkeys(ONE.split(), [POSITIVE]),
-    **dict.fromkeys(TWO.split(), [POSITIVE, POSITIVE]),
-    **dict.fromkeys(["Cauchy", "Gumbel", "Laplace", "LogNormal", "Normal", "VonMises"], [REAL, POSITIVE]),
-    **dict.fromkeys(["Bernoulli", "ContinuousBernoulli", "Geometric"], [FRACTION]),
-    **dict.fromkeys(["Categorical", "Dirichlet", "OneHotCategorical"], [WEIGHTS]),
-    **dict.fromkeys(["Binomial", "Multinomial", "NegativeBinomial"], [5, (0.1, 0.9, (3,))]),
+RECIPES = {
+    "Chi2 Exponential HalfCauchy HalfNormal Poisson": [POSITIVE],
+    "Beta FisherSnedecor Gamma InverseGamma Kumaraswamy Pareto Weibull": [POSITIVE, POSITIVE],
+    "Cauchy Gumbel Laplace LogNormal Normal VonMises": [REAL, POSITIVE],
+    "Bernoulli ContinuousBernoulli Geometric": [FRACTION],
+    "Categorical Dirichlet OneHotCategorical": [WEIGHTS],
+    "Binomial Multinomial NegativeBinomial": [5, (0.1, 0.9, (3,))],
     "GeneralizedPareto": [REAL, POSITIVE, (-0.9, 0.9, ())],
     "LKJCholesky": [4, POSITIVE],
     "LogisticNormal": [VECTOR, WEIGHTS],
@@ -46,6 +47,7 @@ ARGUMENTS = {
     "Uniform": [(-0.2, 0.4, ()), (0.5, 1.2, ())],
     "Wishart": [(5, 8, ()), "covariance"],
 }
+ARGUMENTS = {name: recipe for names, recipe in RECIPES.items() for name in names.split()}
 SETS = [
     *(c.real, c.real_vector, c.positive, c.less_than(2.0), c.interval(1.0, 3.0), c.simplex),
     *(c.corr_cholesky, c.lower_cholesky, c.positive_definite, c.independent(c.positive, 2)),
@@ -73,7 +75,7 @@ def made(name, seed, dtype):
 def cases(theirs):
     """Names and functions. Densities are taken at PyTorch's samples."""
     for name, dtype in itertools.product(ARGUMENTS, (torch.float32, torch.float64)):
-        (p, leaves), key = made(name, 0, dtype), f"{name} {dtype}"
+        (p, leaves), key = made(name, 0, dtype), f"{name} {8 * dtype.itemsize}"
         yield f"{key} sample", lambda: p.sample((5,))
         yield f"{key} next draw", lambda: (p.sample(), torch.rand(2))[1]
         yield f"{key} expand", lambda: p.expand((2, *p.batch_shape)).sample()

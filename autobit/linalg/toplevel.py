@@ -207,7 +207,7 @@ def nuclear_norm(
 ) -> Tensor:
     """`linalg.matrix_norm` of order "nuc". `keepdim` may also come second."""
     if isinstance(dim, bool):
-        dim, keepdim = (-2, -1), dim
+        return matrix_norm(input, "nuc", keepdim=dim, out=out)
     return matrix_norm(input, "nuc", dim, keepdim, out=out)
 
 

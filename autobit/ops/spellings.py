@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, layout_of
-from autobit.core.device import CPU
+from autobit.core.device import CPU, contiguous_format
 from autobit.core.events import warn
 from autobit.core.shapes import wrap_dim
 from autobit.dispatch import read
@@ -21,9 +21,18 @@ from autobit.ops.views import strided
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
-__all__ = ["addmv_", "as_strided_", "detach_", "norm_except_dim", "range", "typename"]
+__all__ = [
+    "addmv_",
+    "as_strided_",
+    "detach_",
+    "legacy_contiguous_format",
+    "norm_except_dim",
+    "range",
+    "typename",
+]
 
 addmv_, as_strided_ = matmul.Methods.addmv_, strided.Methods.as_strided_
+legacy_contiguous_format = contiguous_format
 
 
 def detach_(input: Tensor) -> Tensor:

@@ -49,15 +49,18 @@ _FUNCTIONS = {
     "ops.pointwise.gamma": "digamma igamma igammac lgamma mvlgamma polygamma",
     "ops.reductions.calculus": "cumulative_trapezoid diff gradient trapezoid trapz",
     "ops.reductions.hashing": "hash_tensor",
-    "ops.reductions.segments": "_segment_reduce segment_reduce",
+    "ops.reductions.segments": """
+        _convert_indices_from_coo_to_csr _convert_indices_from_csr_to_coo _segment_reduce
+        segment_reduce
+    """,
     "ops.signal.short_time": "istft stft",
     "ops.signal.window_functions": """
         bartlett_window blackman_window hamming_window hann_window kaiser_window
     """,
     "ops.spellings": """
         _dim_arange _is_all_true _is_any_true _log_softmax _shape_as_tensor _softmax
-        _softmax_backward_data _weight_norm addmv_ as_strided_ detach_ norm_except_dim range
-        typename
+        _softmax_backward_data _weight_norm addmv_ as_strided_ detach_ legacy_contiguous_format
+        norm_except_dim range typename
     """,
 }
 _METHODS = {

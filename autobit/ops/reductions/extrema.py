@@ -206,9 +206,8 @@ def _any_form(
         if dim is not None or other is not None:
             raise TypeError(f"{op}: got two second arguments; pass a dim or a second tensor")
         # A tensor is a dimension if it is named so, or if `keepdim` follows it.
-        dim, other = (
-            (None, second) if isinstance(second, TensorBase) and not keepdim else (second, None)
-        )
+        is_other = isinstance(second, TensorBase) and not keepdim
+        dim, other = (None, second) if is_other else (second, None)
     if (dim is None and keepdim) or (dim is not None and other is not None):
         raise TypeError(f"{op}: pass a dim with or without keepdim, a second tensor, or neither")
     if other is not None:

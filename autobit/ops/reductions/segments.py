@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+from autobit.core import dtypes
 from autobit.core.base import layout_of
 from autobit.core.shapes import with_size, wrap_dim
+from autobit.ops.copies.joining import stack
 from autobit.ops.copies.padding import pad
 from autobit.ops.creation.ranges import arange
 from autobit.ops.indexing.scatter_reductions import scatter_reduce
@@ -89,3 +91,21 @@ def segment_reduce(
 
 
 _segment_reduce = segment_reduce
+
+
+def _convert_indices_from_coo_to_csr(
+    input: Tensor, size: int, *, out_int32: bool = False
+) -> Tensor:
+    """The `size + 1` offsets of the segments, given the rising segment of each element."""
+    return searchsorted(input.long(), arange(size + 1, device=input.device), out_int32=out_int32)
+
+
+def _convert_indices_from_csr_to_coo(
+    crow_indices: Tensor, col_indices: Tensor, *, out_int32: bool = False, transpose: bool = False
+) -> Tensor:
+    """The row and the column of each element, given the offsets of the rows."""
+    if crow_indices.ndim != 1 or col_indices.ndim != 1:
+        raise RuntimeError("_convert_indices_from_csr_to_coo: got a batch; pass two vectors")
+    places = arange(len(col_indices), device=col_indices.device)
+    pair = [searchsorted(crow_indices.long(), places, right=True) - 1, col_indices.long()]
+    return stack(pair[::-1] if transpose else pair).to(dtypes.int32 if out_int32 else dtypes.int64)

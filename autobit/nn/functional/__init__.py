@@ -28,8 +28,8 @@ from autobit.nn.functional.rectifiers import *
 from autobit.nn.functional.resizing import *
 from autobit.nn.functional.unpooling import *
 from autobit.nn.functional.vectors import *
-from autobit.ops.copies.padding import pad
-from autobit.ops.products.matmul import linear
+from autobit.ops.copies.padding import pad as pad
+from autobit.ops.products.matmul import linear as linear
 from autobit.tensor import Tensor as Tensor
 
 _overridable(globals(), [x for x in dir() if not x.startswith("_")])

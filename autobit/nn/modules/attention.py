@@ -6,7 +6,7 @@ from autobit.core import dtypes
 from autobit.core.device import DeviceLike
 from autobit.nn import init
 from autobit.nn.functional.multihead import multi_head_attention_forward
-from autobit.nn.modules.linear import Linear
+from autobit.nn.modules.linear import NonDynamicallyQuantizableLinear
 from autobit.nn.modules.module import Module
 from autobit.nn.parameter import Parameter
 from autobit.ops.creation.filled import empty
@@ -58,7 +58,7 @@ class MultiheadAttention(Module):
         add("in_proj_bias", bias, 3 * embed_dim)
         add("bias_k", add_bias_kv, 1, 1, embed_dim)
         add("bias_v", add_bias_kv, 1, 1, embed_dim)
-        self.out_proj = Linear(embed_dim, embed_dim, bias, device, dtype)
+        self.out_proj = NonDynamicallyQuantizableLinear(embed_dim, embed_dim, bias, device, dtype)
         self._reset_parameters()
 
     def _reset_parameters(self) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from autobit.autograd.function import Function
 from autobit.core.modes import current
+from autobit.nn.modules.hooks import Hook, OlderHook
 from autobit.tensor import Tensor
 
 if TYPE_CHECKING:
@@ -51,10 +52,8 @@ def _tapped(values: tuple[Any, ...], edit: Callable[[Grads], Grads]) -> tuple[An
 class GradientTaps:
     """Runs the backward hooks for one call of a module."""
 
-    def __init__(self, module: Module) -> None:
-        self._module = module
-        self._hooks = list(module._backward_hooks.values())
-        self._pre_hooks = list(module._backward_pre_hooks.values())
+    def __init__(self, module: Module, pre_hooks: list[Hook], hooks: list[Hook]) -> None:
+        self._module, self._pre_hooks, self._hooks = module, pre_hooks, hooks
         self._grad_output: Grads | None = None
 
     def around_inputs(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -62,9 +61,13 @@ class GradientTaps:
         return _tapped(args, self._at_inputs)
 
     def around_output(self, output: Any) -> Any:
+        outputs = _tapped(output if isinstance(output, tuple) else (output,), self._at_output)
+        if any(isinstance(hook, OlderHook) for hook in self._hooks):
+            places = _tracked(outputs)
+            outputs = tuple(x.clone() if n in places else x for n, x in enumerate(outputs))
         if not isinstance(output, tuple):
-            return _tapped((output,), self._at_output)[0]
-        return getattr(output, "_make", type(output))(_tapped(output, self._at_output))
+            return outputs[0]
+        return getattr(output, "_make", type(output))(outputs)
 
     def _at_output(self, grads: Grads) -> Grads:
         self._grad_output = grads = self._run(self._pre_hooks, grads)
@@ -77,7 +80,7 @@ class GradientTaps:
         grad_output, self._grad_output = self._grad_output, None
         return grads if grad_output is None else self._run(self._hooks, grads, grad_output)
 
-    def _run(self, hooks: list[Callable[..., Any]], grads: Grads, *context: Grads) -> Grads:
+    def _run(self, hooks: list[Hook], grads: Grads, *context: Grads) -> Grads:
         for hook in hooks:
             changed = hook(self._module, grads, *context)
             if changed is None:

@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
 from autobit.core.device import CPU, DeviceLike
+from autobit.core.loading import load_module
+
+# So that the lazy layers are found here too, where PyTorch has them.
+from autobit.nn.modules import __getattr__ as __getattr__
+from autobit.nn.modules.module import Module
 from autobit.nn.modules.normalization import Affine
 from autobit.ops.creation.filled import empty
 from autobit.ops.layers.normalization import batch_norm
 from autobit.tensor import Tensor
 
-__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d"]
+if TYPE_CHECKING:
+    from autobit.distributed import ProcessGroup
+
+__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "SyncBatchNorm"]
 
 
 class _NormBase(Affine):
@@ -138,3 +146,63 @@ class BatchNorm3d(_BatchNorm):
     """Standardizes each channel of (N, C, D, H, W), and keeps running statistics for `eval`."""
 
     _input_ndims = (5,)
+
+
+class SyncBatchNorm(_BatchNorm):
+    """Batch norm of (N, C, ...) that trains on the statistics of all the ranks' batches."""
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        process_group: ProcessGroup | None = None,
+        device: DeviceLike = None,
+        dtype: dtypes.dtype | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(
+            num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias
+        )
+        self.process_group = process_group
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        if layout_of(op := self._get_name(), input).ndim < 2:
+            raise ValueError(
+                f"{op}: expected at least 2D input, got shape {list(input.shape)}; pass a batch "
+                "with the channels in dimension 1"
+            )
+
+    def _normalize(self, *arguments: Any) -> Tensor:
+        if not self.training:
+            return batch_norm(*arguments)
+        across_ranks = load_module("autobit.nn.parallel.batch_statistics")
+        return across_ranks.joint_batch_norm(self.process_group, *arguments)
+
+    @classmethod
+    def convert_sync_batchnorm(
+        cls, module: Module, process_group: ProcessGroup | None = None
+    ) -> Module:
+        """The module, with each batch norm replaced by one of these on the same tensors."""
+        result = module
+        if (
+            isinstance(module, _BatchNorm)
+            and module._normalize is not batch_norm
+            and not isinstance(module, cls)
+        ):
+            raise TypeError(
+                f"convert_sync_batchnorm: {module._get_name()} normalizes in a way of its own; "
+                "convert only the other parts of the model"
+            )
+        if isinstance(module, _BatchNorm):
+            flags = module.affine, module.track_running_stats
+            result = cls(module.num_features, module.eps, module.momentum, *flags, process_group)
+            for name in ("weight", "bias", "running_mean", "running_var", "num_batches_tracked"):
+                setattr(result, name, getattr(module, name))
+            result.training = module.training
+        for name, child in list(module.named_children()):
+            result.add_module(name, cls.convert_sync_batchnorm(child, process_group))
+        return result

@@ -18,7 +18,8 @@ from autobit.core.device import (
     preserve_format,
 )
 from autobit.core.grad_mode import no_grad
-from autobit.nn.parameter import Parameter
+from autobit.nn.modules.tables import enter
+from autobit.nn.parameter import Parameter, convert_lazy, is_lazy
 from autobit.ops.creation.filled import empty, empty_like
 from autobit.tensor import Tensor
 from autobit.tensor.subclasses import with_class
@@ -39,6 +40,8 @@ def _moved(parameter: Tensor, values: Tensor) -> Tensor:
 
 
 def _converted(parameter: Tensor, fn: Callable[[Tensor], Tensor]) -> Tensor:
+    if is_lazy(parameter):
+        return convert_lazy(parameter, fn)
     grad = None if parameter.grad is None else fn(parameter.grad)
     values = fn(parameter)
     if values.device is not parameter.device:
@@ -75,10 +78,15 @@ def convert_tensors(module: M, fn: Callable[[Tensor], Tensor], recurse: bool = T
             if parameter is not None and parameter not in done:
                 done[parameter] = _converted(parameter, fn)
             if parameter is not None and done[parameter] is not parameter:
-                setattr(module, name, done[parameter])
+                enter(module, "_parameters", name, done[parameter])
     for name, buffer in module._buffers.items():
         if buffer is not None:
-            module._register("_buffers", name, fn(buffer))
+            enter(
+                module,
+                "_buffers",
+                name,
+                convert_lazy(buffer, fn) if is_lazy(buffer) else fn(buffer),
+            )
     return module
 
 
@@ -149,6 +157,11 @@ def float_cast(dtype: dtypes.dtype) -> Callable[[M], M]:
 def cpu(module: M) -> M:
     """The module itself. One on the meta device has no values to bring, and needs `to_empty`."""
     return module._apply(Tensor.cpu)
+
+
+def share_memory(module: M) -> M:
+    """`Tensor.share_memory_` on each parameter and buffer."""
+    return module._apply(lambda tensor: tensor.share_memory_())
 
 
 def cuda(module: M, device: DeviceLike = None) -> M:

@@ -12,7 +12,7 @@ from typing import Any, Self
 from autobit.nn.modules import __getattr__ as __getattr__
 from autobit.nn.modules.module import Module
 
-__all__ = ["ModuleDict", "ModuleList", "Sequential"]
+__all__ = ["Container", "ModuleDict", "ModuleList", "Sequential"]
 
 
 def position_in(container: Any, index: int) -> int:
@@ -35,6 +35,15 @@ def pairs_of(op: str, entries: Any) -> list[tuple[str, Any]]:
     return pairs
 
 
+class Container(Module):
+    """A plain `Module` with these submodules, as the oldest programs built one."""
+
+    def __init__(self, **kwargs: Module) -> None:
+        super().__init__()
+        for name, module in kwargs.items():
+            self.add_module(name, module)
+
+
 class _OrderedModules(Module):
     """A list of submodules. Inserting or deleting names them all by their positions."""
 
@@ -43,6 +52,12 @@ class _OrderedModules(Module):
 
     def _sliced(self, entries: list[tuple[str, Module]]) -> Self:
         raise NotImplementedError
+
+    def _get_item_by_idx(self, iterator: Iterable[Any], idx: int) -> Any:
+        return list(iterator)[position_in(self, idx)]
+
+    def _get_abs_string_index(self, idx: int) -> str:
+        return self._get_item_by_idx(self._modules, idx)
 
     def __len__(self) -> int:
         return len(self._modules)
@@ -56,7 +71,7 @@ class _OrderedModules(Module):
         return list(self._modules.values())[position_in(self, idx)]
 
     def __setitem__(self, idx: int, module: Module) -> None:
-        self.add_module(list(self._modules)[position_in(self, idx)], module)
+        self.add_module(self._get_abs_string_index(idx), module)
 
     def __delitem__(self, idx: int | slice) -> None:
         modules = list(self._modules.values())

@@ -12,6 +12,9 @@ from autobit.core.layout import Shape
 from autobit.core.shapes import as_ints
 from autobit.nn import init
 from autobit.nn.functional.conv import convolve_transposed, covered_shape
+
+# So that the lazy layers are found here too, where PyTorch has them.
+from autobit.nn.modules import __getattr__ as __getattr__
 from autobit.nn.modules.module import Module
 from autobit.nn.parameter import Parameter
 from autobit.ops.copies.padding import pad
@@ -26,45 +29,44 @@ _PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
 
 
 class _ConvNd(Module):
-    _rank: ClassVar[int]
+    """The settings and the weights of a convolution. Its sizes are tuples already."""
+
     bias: Parameter | None
-    padding: Shape | str
     transposed = False
+    _margins: list[int] | None = None
 
     def __init__(
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Sizes,
-        stride: Sizes = 1,
-        padding: Sizes | str = 0,
-        dilation: Sizes = 1,
-        groups: int = 1,
-        bias: bool = True,
-        padding_mode: str = "zeros",
+        kernel_size: Shape,
+        stride: Shape,
+        padding: Shape | str,
+        dilation: Shape,
+        transposed: bool,
+        output_padding: Shape,
+        groups: int,
+        bias: bool,
+        padding_mode: str,
         device: DeviceLike = None,
         dtype: dtypes.dtype | None = None,
     ) -> None:
         super().__init__()
-        op, rank = self._get_name(), self._rank
         self.in_channels, self.out_channels, self.groups = in_channels, out_channels, groups
-        self.kernel_size = per_dim(op, "kernel_size", kernel_size, rank)
-        self.stride = per_dim(op, "stride", stride, rank)
-        self.dilation = per_dim(op, "dilation", dilation, rank)
-        self.padding = (
-            padding if isinstance(padding, str) else per_dim(op, "padding", padding, rank, 0)
-        )
-        self.padding_mode, self.output_padding = padding_mode, (0,) * rank
-        self._check_settings(op)
-        rows, columns = (
-            (in_channels, out_channels) if self.transposed else (out_channels, in_channels)
-        )
-        shape = (rows, columns // groups, *self.kernel_size)
+        self.kernel_size, self.stride, self.dilation = kernel_size, stride, dilation
+        self.padding, self.padding_mode = padding, padding_mode
+        self.transposed, self.output_padding = transposed, output_padding
+        self._check_settings(self._get_name())
+        shape = self._weight_shape(in_channels, out_channels)
         self.weight = Parameter(empty(shape, device=device, dtype=dtype))
         self.register_parameter(
             "bias", Parameter(self.weight.new_empty(out_channels)) if bias else None
         )
         self.reset_parameters()
+
+    def _weight_shape(self, inputs: int, outputs: int) -> Shape:
+        rows, columns = (inputs, outputs) if self.transposed else (outputs, inputs)
+        return (rows, columns // self.groups, *self.kernel_size)
 
     def _check_settings(self, op: str) -> None:
         if self.groups < 1 or self.in_channels % self.groups or self.out_channels % self.groups:
@@ -94,33 +96,30 @@ class _ConvNd(Module):
         if self.bias is not None:
             init.uniform_(self.bias, -bound, bound)
 
-    def forward(self, input: Tensor) -> Tensor:
-        return self._conv_forward(input, self.weight, self.bias)
-
-    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        padding: Sizes | str = self.padding
-        if self.padding_mode != "zeros":
-            input, padding = pad(input, self._margins(), self.padding_mode), 0
-        settings = self.stride, padding, self.dilation, self.groups
-        return convolve(self._rank, input, weight, bias, *settings)
-
-    def _margins(self) -> list[int]:
+    @property
+    def _reversed_padding_repeated_twice(self) -> list[int]:
         """The padding before and after each dimension, from the last one back."""
+        if self._margins is not None:
+            return self._margins
         if self.padding == "same":
             totals = [gap * (taps - 1) for gap, taps in zip(self.dilation, self.kernel_size)]
         else:
-            sides = (0,) * self._rank if isinstance(self.padding, str) else self.padding
+            sides = (0,) * len(self.kernel_size) if isinstance(self.padding, str) else self.padding
             totals = [2 * side for side in sides]
         return [side for total in reversed(totals) for side in (total // 2, total - total // 2)]
 
+    @_reversed_padding_repeated_twice.setter
+    def _reversed_padding_repeated_twice(self, margins: list[int]) -> None:
+        self._margins = margins
+
     def extra_repr(self) -> str:
-        text = f"{self.in_channels}, {self.out_channels}"
+        text, rank = f"{self.in_channels}, {self.out_channels}", len(self.kernel_size)
         for name, value, default in [
             ("kernel_size", self.kernel_size, None),
             ("stride", self.stride, None),
-            ("padding", self.padding, (0,) * self._rank),
-            ("dilation", self.dilation, (1,) * self._rank),
-            ("output_padding", self.output_padding, (0,) * self._rank),
+            ("padding", self.padding, (0,) * rank),
+            ("dilation", self.dilation, (1,) * rank),
+            ("output_padding", self.output_padding, (0,) * rank),
             ("groups", self.groups, 1),
             ("bias", self.bias is not None, True),
             ("padding_mode", self.padding_mode, "zeros"),
@@ -130,27 +129,105 @@ class _ConvNd(Module):
         return text
 
 
-class Conv1d(_ConvNd):
+def _window(
+    op: str, rank: int, kernel_size: Sizes, stride: Sizes, padding: Sizes | str, dilation: Sizes
+) -> tuple[Shape, Shape, Shape | str, Shape]:
+    return (
+        per_dim(op, "kernel_size", kernel_size, rank),
+        per_dim(op, "stride", stride, rank),
+        padding if isinstance(padding, str) else per_dim(op, "padding", padding, rank, 0),
+        per_dim(op, "dilation", dilation, rank),
+    )
+
+
+class _Conv(_ConvNd):
+    _spatial_dims: ClassVar[int]
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes | str = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: DeviceLike = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        window = _window(
+            type(self).__name__, self._spatial_dims, kernel_size, stride, padding, dilation
+        )
+        rest = groups, bias, padding_mode, device, dtype
+        super().__init__(
+            in_channels, out_channels, *window, False, (0,) * self._spatial_dims, *rest
+        )
+
+    def forward(self, input: Tensor) -> Tensor:
+        return self._conv_forward(input, self.weight, self.bias)
+
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        padding: Sizes | str = self.padding
+        if self.padding_mode != "zeros":
+            input, padding = pad(input, self._reversed_padding_repeated_twice, self.padding_mode), 0
+        settings = self.stride, padding, self.dilation, self.groups
+        return convolve(self._spatial_dims, input, weight, bias, *settings)
+
+
+class Conv1d(_Conv):
     """Slides learned filters over ([N,] C, L)."""
 
-    _rank = 1
+    _spatial_dims = 1
 
 
-class Conv2d(_ConvNd):
+class Conv2d(_Conv):
     """Slides learned filters over ([N,] C, H, W)."""
 
-    _rank = 2
+    _spatial_dims = 2
 
 
-class Conv3d(_ConvNd):
+class Conv3d(_Conv):
     """Slides learned filters over ([N,] C, D, H, W)."""
 
-    _rank = 3
+    _spatial_dims = 3
 
 
 class _ConvTransposeNd(_ConvNd):
     padding: Shape
     transposed = True
+
+    def _output_padding(
+        self,
+        input: Tensor,
+        output_size: Sequence[int] | None,
+        stride: Shape,
+        padding: Shape,
+        kernel_size: Shape,
+        num_spatial_dims: int,
+        dilation: Shape | None = None,
+    ) -> Shape:
+        """What the output must grow by to have `output_size`."""
+        if output_size is None:
+            return self.output_padding
+        op, rank = self._get_name(), num_spatial_dims
+        wanted = as_ints(op, (output_size,))
+        least = covered_shape(
+            input.shape[-rank:], kernel_size, stride, padding, dilation or (1,) * rank
+        )
+        extras = tuple(want - size for want, size in zip(wanted[-rank:], least))
+        fits = all(0 <= extra < step for extra, step in zip(extras, stride))
+        if len(wanted) not in (rank, input.dim()) or not fits:
+            raise ValueError(
+                f"{op}: output_size is {list(wanted)}; pass sizes from {list(least)} on, and "
+                f"less than the stride {list(stride)} above that"
+            )
+        return extras
+
+
+class _ConvTranspose(_ConvTransposeNd):
+    _spatial_dims: ClassVar[int]
 
     def __init__(
         self,
@@ -172,44 +249,33 @@ class _ConvTransposeNd(_ConvNd):
             raise ValueError(
                 f"{op}: got padding {padding!r} in mode {padding_mode!r}; pass integers and 'zeros'"
             )
-        window = kernel_size, stride, padding, dilation
-        super().__init__(in_channels, out_channels, *window, groups, bias, "zeros", device, dtype)
-        self.output_padding = per_dim(op, "output_padding", output_padding, self._rank, 0)
+        window = _window(op, self._spatial_dims, kernel_size, stride, padding, dilation)
+        extra = per_dim(op, "output_padding", output_padding, self._spatial_dims, 0)
+        super().__init__(
+            in_channels, out_channels, *window, True, extra, groups, bias, "zeros", device, dtype
+        )
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
         """`output_size` chooses among the sizes that a strided convolution maps to the input's."""
-        extra = self.output_padding if output_size is None else self._shortfall(input, output_size)
+        path = self.stride, self.padding, self.kernel_size, self._spatial_dims, self.dilation
+        extra = self._output_padding(input, output_size, *path)
         settings = self.stride, self.padding, extra, self.groups, self.dilation
-        return convolve_transposed(self._rank, input, self.weight, self.bias, *settings)
-
-    def _shortfall(self, input: Tensor, output_size: Sequence[int]) -> Shape:
-        op, rank = self._get_name(), self._rank
-        wanted = as_ints(op, (output_size,))
-        path = self.kernel_size, self.stride, self.padding, self.dilation
-        least = covered_shape(input.shape[-rank:], *path)
-        extras = tuple(want - size for want, size in zip(wanted[-rank:], least))
-        fits = all(0 <= extra < step for extra, step in zip(extras, self.stride))
-        if len(wanted) not in (rank, input.dim()) or not fits:
-            raise ValueError(
-                f"{op}: output_size is {list(wanted)}; pass sizes from {list(least)} on, and "
-                f"less than the stride {list(self.stride)} above that"
-            )
-        return extras
+        return convolve_transposed(self._spatial_dims, input, self.weight, self.bias, *settings)
 
 
-class ConvTranspose1d(_ConvTransposeNd):
+class ConvTranspose1d(_ConvTranspose):
     """Spreads each element of ([N,] C, L) through learned filters, to upsample it."""
 
-    _rank = 1
+    _spatial_dims = 1
 
 
-class ConvTranspose2d(_ConvTransposeNd):
+class ConvTranspose2d(_ConvTranspose):
     """Spreads each element of ([N,] C, H, W) through learned filters, to upsample it."""
 
-    _rank = 2
+    _spatial_dims = 2
 
 
-class ConvTranspose3d(_ConvTransposeNd):
+class ConvTranspose3d(_ConvTranspose):
     """Spreads each element of ([N,] C, D, H, W) through learned filters, to upsample it."""
 
-    _rank = 3
+    _spatial_dims = 3

@@ -7,6 +7,9 @@ import warnings
 from autobit.core import dtypes
 from autobit.core.device import DeviceLike
 from autobit.nn.functional.normalization import instance_norm
+
+# So that the lazy layers are found here too, where PyTorch has them.
+from autobit.nn.modules import __getattr__ as __getattr__
 from autobit.nn.modules.batchnorm import _NormBase
 from autobit.tensor import Tensor
 
@@ -32,9 +35,12 @@ class _InstanceNorm(_NormBase):
             num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias
         )
 
+    def _get_no_batch_dim(self) -> int:
+        return self._input_ndims[0]
+
     def forward(self, input: Tensor) -> Tensor:
         self._check_input_dim(input)
-        batched = input.dim() == self._input_ndims[-1]
+        batched = input.dim() != self._get_no_batch_dim()
         x = input if batched else input.unsqueeze(0)
         if x.shape[1] != self.num_features:
             message = (

@@ -9,6 +9,9 @@ from autobit.core import dtypes
 from autobit.core.device import DeviceLike
 from autobit.nn import init
 from autobit.nn.functional.products import bilinear
+
+# So that `LazyLinear` is found here too, where PyTorch has it.
+from autobit.nn.modules import __getattr__ as __getattr__
 from autobit.nn.modules.module import Module
 from autobit.nn.parameter import Parameter
 from autobit.ops.creation.filled import empty
@@ -51,7 +54,8 @@ class Linear(Module):
 
     def reset_parameters(self) -> None:
         """Draw the weight and the bias uniformly within `1 / sqrt(in_features)` of zero."""
-        bound = 1 / math.sqrt(self.in_features) if self.in_features else 0
+        fan_in = math.prod(self.weight.shape[1:])
+        bound = 1 / math.sqrt(fan_in) if fan_in else 0
         init.uniform_(self.weight, -bound, bound)
         if self.bias is not None:
             init.uniform_(self.bias, -bound, bound)
@@ -64,6 +68,10 @@ class Linear(Module):
             f"in_features={self.in_features}, out_features={self.out_features}, "
             f"bias={self.bias is not None}"
         )
+
+
+class NonDynamicallyQuantizableLinear(Linear):
+    """The output projection of attention, which tools that swap layers must leave as it is."""
 
 
 class Bilinear(Module):
@@ -94,8 +102,9 @@ class Bilinear(Module):
     def reset_parameters(self) -> None:
         """Draw the weight and the bias uniformly within `1 / sqrt(in1_features)` of zero."""
         bound = 1 / math.sqrt(self.in1_features)
-        for parameter in self.parameters(recurse=False):
-            init.uniform_(parameter, -bound, bound)
+        init.uniform_(self.weight, -bound, bound)
+        if self.bias is not None:
+            init.uniform_(self.bias, -bound, bound)
 
     def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
         return bilinear(input1, input2, self.weight, self.bias)

@@ -4,18 +4,43 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from autobit.core import dtypes
 from autobit.core.loading import load_module
 from autobit.nn.modules import casting, hooks, state
+from autobit.nn.modules.global_hooks import *  # noqa: F403
+from autobit.nn.modules.hooks import (
+    _global_backward_hooks as _global_backward_hooks,
+    _global_backward_pre_hooks as _global_backward_pre_hooks,
+    _global_forward_hooks as _global_forward_hooks,
+    _global_forward_hooks_always_called as _global_forward_hooks_always_called,
+    _global_forward_hooks_with_kwargs as _global_forward_hooks_with_kwargs,
+    _global_forward_pre_hooks as _global_forward_pre_hooks,
+    _has_any_global_hook as _has_any_global_hook,
+    _WrappedHook as _WrappedHook,
+    global_hooks_in_use,
+)
+from autobit.nn.modules.tables import registration_hooks
 from autobit.nn.modules.tree import ModuleTree
+from autobit.nn.parameter import Buffer as Buffer, Parameter as Parameter
 from autobit.tape.nodes import set_grad, zero_grad_of
 
 __all__ = ["Module"]
 
+# Libraries import these from here, as they do the global hooks.
+_EXTRA_STATE_KEY_SUFFIX, _IncompatibleKeys = state.EXTRA_STATE, state.IncompatibleKeys
+_global_parameter_registration_hooks = registration_hooks["_parameters"]
+_global_buffer_registration_hooks = registration_hooks["_buffers"]
+_global_module_registration_hooks = registration_hooks["_modules"]
 
-def _unimplemented(module: Module, *args: Any, **kwargs: Any) -> Any:
+
+def _addindent(s_: str, numSpaces: int) -> str:
+    """Indent every line but the first."""
+    return s_.replace("\n", "\n" + " " * numSpaces)
+
+
+def _forward_unimplemented(module: Module, *args: Any, **kwargs: Any) -> Any:
     """What the module computes. Call the module itself, so that its hooks run."""
     raise NotImplementedError(f'{module._get_name()} has no "forward" method; define one')
 
@@ -31,6 +56,9 @@ class Module(ModuleTree):
     _backward_pre_hooks: OrderedDict[int, Any]
     _forward_hooks: OrderedDict[int, Any]
     _forward_pre_hooks: OrderedDict[int, Any]
+    _forward_hooks_with_kwargs: OrderedDict[int, bool]
+    _forward_hooks_always_called: OrderedDict[int, bool]
+    _forward_pre_hooks_with_kwargs: OrderedDict[int, bool]
     _state_dict_pre_hooks: OrderedDict[int, Any]
     _state_dict_hooks: OrderedDict[int, Any]
     _load_state_dict_pre_hooks: OrderedDict[int, Any]
@@ -38,38 +66,62 @@ class Module(ModuleTree):
 
     # Saved with the state, for a `_load_from_state_dict` that tells older checkpoints apart.
     _version = 1
-    _compiled_call: Callable[..., Any] | None = None
+    _compiled_call_impl: Callable[..., Any] | None = None
+    _is_full_backward_hook: bool | None = None
+    # Whether `__init__` goes on to the bases that follow `Module`.
+    call_super_init = False
+    dump_patches = False
+    T_destination = TypeVar("T_destination")
 
-    forward: Callable[..., Any] = _unimplemented
+    forward: Callable[..., Any] = _forward_unimplemented
 
-    def __init__(self) -> None:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if (args or kwargs) and not self.call_super_init:
+            raise TypeError(
+                f"{type(self).__name__}.__init__() got {len(args)} positional arguments and the "
+                f"keywords {list(kwargs)}, but Module takes none; leave them out"
+            )
         super().__init__()
-        self.training = True
-        self._backward_hooks = OrderedDict()
-        self._backward_pre_hooks = OrderedDict()
-        self._forward_hooks = OrderedDict()
-        self._forward_pre_hooks = OrderedDict()
-        self._state_dict_pre_hooks = OrderedDict()
-        self._state_dict_hooks = OrderedDict()
-        self._load_state_dict_pre_hooks = OrderedDict()
-        self._load_state_dict_post_hooks = OrderedDict()
+        object.__setattr__(self, "training", True)
+        vars(self).update({table: OrderedDict() for table in hooks.HOOK_TABLES})
+        if self.call_super_init:
+            super(ModuleTree, self).__init__(*args, **kwargs)
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        # A plain call goes straight to `forward`, which would pass an override by.
+        if "_call_impl" in vars(cls) and cls.__call__ is Module.__call__:
+            cls.__call__ = cls._wrapped_call_impl  # type: ignore[method-assign]
 
     def __getstate__(self) -> dict[str, Any]:
         attributes = super().__getstate__()
-        attributes.pop("_compiled_call", None)
+        attributes.pop("_compiled_call_impl", None)
+        for hook in self._forward_pre_hooks.values():
+            # Only a leaf can be copied, and the next call computes this tensor again.
+            if isinstance(hook, state.WeightHook) and hook._tensor_name in attributes:
+                attributes[hook._tensor_name] = attributes[hook._tensor_name].detach()
         return attributes
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_forward_hooks_with_kwargs" not in state:
+            hooks.upgrade_tables(self)
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if self._compiled_call is not None:
-            return self._compiled_call(*args, **kwargs)
+        if self._compiled_call_impl is not None:
+            return self._compiled_call_impl(*args, **kwargs)
         if (
             self._forward_hooks
             or self._forward_pre_hooks
             or self._backward_hooks
             or self._backward_pre_hooks
+            or global_hooks_in_use
         ):
             return hooks.call_with_hooks(self, args, kwargs)
         return self.forward(*args, **kwargs)
+
+    def _wrapped_call_impl(self, /, *args: Any, **kwargs: Any) -> Any:
+        return (self._compiled_call_impl or self._call_impl)(*args, **kwargs)
 
     def _call_impl(self, /, *args: Any, **kwargs: Any) -> Any:
         return hooks.call_with_hooks(self, args, kwargs)
@@ -78,7 +130,7 @@ class Module(ModuleTree):
         """Make calls of this module run through `autobit.compile`, which takes the options."""
         # The compiler builds on this class, and loads LLVM.
         compiler = load_module("autobit.compiler")
-        self._compiled_call = compiler.compile(self._call_impl, **options)
+        self._compiled_call_impl = compiler.compile(self._call_impl, **options)
 
     def train(self, mode: bool = True) -> Self:
         """Set `training` here and below, which dropout and batch norm obey."""
@@ -114,6 +166,14 @@ class Module(ModuleTree):
         fn(self)
         return self
 
+    def get_extra_state(self) -> Any:
+        """Override it to put any object in `state_dict`, beside the tensors."""
+        raise RuntimeError(f"{self._get_name()} has no extra state; override get_extra_state")
+
+    def set_extra_state(self, state: Any) -> None:
+        """Override it to take back what `get_extra_state` gave."""
+        raise RuntimeError(f"{self._get_name()} has no extra state; override set_extra_state")
+
     def extra_repr(self) -> str:
         """The settings that `repr` shows. Override it."""
         return ""
@@ -128,12 +188,10 @@ class Module(ModuleTree):
         settings, children = self.extra_repr(), self._child_reprs()
         if not children and "\n" not in settings:
             return f"{self._get_name()}({settings})"
-        body = "\n".join([settings, *children] if settings else children).replace("\n", "\n  ")
+        body = _addindent("\n".join([settings, *children] if settings else children), 2)
         return f"{self._get_name()}(\n  {body}\n)"
 
-    def __dir__(self) -> list[str]:
-        return [name for name in super().__dir__() if not name[0].isdigit()]
-
+    register_backward_hook = hooks.register_backward_hook
     register_forward_hook = hooks.register_forward_hook
     register_forward_pre_hook = hooks.register_forward_pre_hook
     register_full_backward_hook = hooks.register_full_backward_hook
@@ -153,6 +211,7 @@ class Module(ModuleTree):
     _apply = casting.convert_tensors
     cpu = casting.cpu
     cuda = casting.cuda
+    share_memory = casting.share_memory
     to = casting.to
     to_empty = casting.to_empty
     type = casting.to_type

@@ -21,7 +21,7 @@ from autobit.nn.parameter import Parameter
 from autobit.ops.creation.filled import empty
 from autobit.tensor import Tensor
 
-__all__ = ["GroupNorm", "LayerNorm", "LocalResponseNorm", "RMSNorm"]
+__all__ = ["CrossMapLRN2d", "GroupNorm", "LayerNorm", "LocalResponseNorm", "RMSNorm"]
 
 
 class Affine(Module):
@@ -154,3 +154,7 @@ class LocalResponseNorm(Configured):
 
     def forward(self, input: Tensor) -> Tensor:
         return local_response_norm(input, self.size, self.alpha, self.beta, self.k)
+
+
+class CrossMapLRN2d(LocalResponseNorm):
+    """The older name of `LocalResponseNorm`."""

@@ -78,22 +78,25 @@ class ConstantPad3d(_ConstantPadNd):
     _rank = 3
 
 
-class ZeroPad1d(_PadNd):
+class _ZeroPadNd(_ConstantPadNd):
+    value: Number = 0
+
+    def __init__(self, padding: Sizes) -> None:
+        super().__init__(padding, 0)
+
+    extra_repr = _PadNd.extra_repr
+
+
+class ZeroPad1d(_ZeroPadNd, ConstantPad1d):
     """Pads (..., L) with zeros."""
 
-    _rank, _mode = 1, "constant"
 
-
-class ZeroPad2d(_PadNd):
+class ZeroPad2d(_ZeroPadNd, ConstantPad2d):
     """Pads (..., H, W) with zeros."""
 
-    _rank, _mode = 2, "constant"
 
-
-class ZeroPad3d(_PadNd):
+class ZeroPad3d(_ZeroPadNd, ConstantPad3d):
     """Pads (..., D, H, W) with zeros."""
-
-    _rank, _mode = 3, "constant"
 
 
 class ReflectionPad1d(_PadNd):

@@ -110,6 +110,9 @@ class ParameterDict(_Entries):
     def __or__(self, other: Any) -> ParameterDict:
         return self.copy().__ior__(other)
 
+    def __ror__(self, other: Any) -> ParameterDict:
+        return ParameterDict(other).__ior__(self)
+
     def __ior__(self, other: Any) -> Self:
         self.update(other)
         return self
@@ -143,6 +146,10 @@ class ParameterDict(_Entries):
             pairs.sort(key=lambda pair: pair[0])
         for key, value in pairs:
             self[key] = value
+
+    def fromkeys(self, keys: Iterable[str], default: Any = None) -> ParameterDict:
+        """Another dict, with `default` under each of these keys."""
+        return ParameterDict((key, default) for key in keys)
 
     def copy(self) -> ParameterDict:
         """Another dict of the same parameters."""

@@ -7,6 +7,9 @@ from typing import Any, ClassVar
 
 from autobit.nn.functional.pooling import lp_pool
 from autobit.nn.functional.unpooling import max_unpool
+
+# So that fractional pooling is found here too, where PyTorch has it.
+from autobit.nn.modules import __getattr__ as __getattr__
 from autobit.nn.modules.configured import Configured
 from autobit.nn.modules.module import Module
 from autobit.ops.layers.pooling import (

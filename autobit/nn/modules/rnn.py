@@ -122,6 +122,16 @@ class RNNBase(Module):
         """The parameters of each layer and direction."""
         return [[getattr(self, name) for name in names] for names in self._all_weights]
 
+    @property
+    def _flat_weights(self) -> list[Tensor]:
+        return [getattr(self, name) for name in self._flat_weights_names]
+
+    @_flat_weights.setter
+    def _flat_weights(self, weights: list[Tensor]) -> None:
+        for name, weight in zip(self._flat_weights_names, weights):
+            if getattr(self, name, None) is not weight:
+                setattr(self, name, weight)
+
     def forward(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
         name, packed = self._get_name(), isinstance(input, PackedSequence)
         shape = layout_of(name, input.data if packed else input).shape

@@ -55,8 +55,11 @@ class _Table(Module):
     def reset_parameters(self) -> None:
         """Draw the vectors from the standard normal distribution. That of the padding is zero."""
         init.normal_(self.weight)
+        self._fill_padding_idx_with_zero()
+
+    def _fill_padding_idx_with_zero(self) -> None:
         if self.padding_idx is not None:
-            init.zeros_(self.weight.detach()[self.padding_idx])
+            self.weight.detach()[self.padding_idx].zero_()
 
     def extra_repr(self) -> str:
         changed = [name for name, default in _DEFAULTS.items() if getattr(self, name) != default]

@@ -12,13 +12,13 @@ from autobit.core import dtypes
 from autobit.core.device import CPU
 from autobit.core.grad_mode import no_grad
 from autobit.dispatch import check_writable
-from autobit.nn.parameter import Parameter
+from autobit.nn.parameter import Parameter, is_lazy
 from autobit.tensor import Tensor
 
 if TYPE_CHECKING:
     from autobit.nn.modules.module import Module
 
-_EXTRA_STATE = "_extra_state"
+EXTRA_STATE = "_extra_state"
 # Keys of `local_metadata`. The second holds a list of writes that wait until all is checked.
 _ASSIGN, _DEFERRED = "assign_to_params_buffers", "deferred_writes"
 
@@ -36,12 +36,17 @@ class IncompatibleKeys(NamedTuple):
         return f"IncompatibleKeys(missing_keys={missing}, unexpected_keys={unexpected})"
 
 
-class KeyUpgrade:
-    """A forward pre-hook that gives its module tensors, which a checkpoint may name otherwise."""
+class WeightHook:
+    """A forward pre-hook that computes the attribute `_tensor_name` from its module's members."""
+
+    _tensor_name: str
 
     def upgrade(self, state_dict: dict[str, Any], prefix: str) -> None:
         """Bring the entries of the module at `prefix` into the form that it saves."""
-        raise NotImplementedError
+
+
+def _overrides(module: Module, method: str) -> bool:
+    return sum(method in vars(cls) for cls in type(module).__mro__) > 1
 
 
 def _own_tensors(module: Module) -> dict[str, Tensor]:
@@ -60,7 +65,7 @@ def state_dict(
 ) -> dict[str, Any]:
     """The parameters and persistent buffers by dotted path, on the module's own memory.
 
-    They are detached unless `keep_vars`. A module with a `get_extra_state` method adds its result.
+    They are detached unless `keep_vars`. A module that overrides `get_extra_state` adds its result.
     """
     if destination is None:
         destination = OrderedDict()
@@ -84,9 +89,9 @@ def state_dict(
 def save_own(module: Module, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
     """Enter one module's state, without its children's. Override it to save something else."""
     for name, tensor in _own_tensors(module).items():
-        destination[prefix + name] = tensor if keep_vars else tensor.detach()
-    if hasattr(type(module), "get_extra_state"):
-        destination[prefix + _EXTRA_STATE] = module.get_extra_state()
+        destination[prefix + name] = tensor if keep_vars or is_lazy(tensor) else tensor.detach()
+    if _overrides(module, "get_extra_state"):
+        destination[prefix + EXTRA_STATE] = module.get_extra_state()
 
 
 def _mismatch(key: str, target: Tensor, source: object, assign: bool) -> str | None:
@@ -131,7 +136,6 @@ def load_own(
     """Load one module's state, without its children's. Override it to read older checkpoints."""
     for hook in list(module._load_state_dict_pre_hooks.values()):
         hook(
-            module,
             state_dict,
             prefix,
             local_metadata,
@@ -141,10 +145,10 @@ def load_own(
             error_msgs,
         )
     for hook in module._forward_pre_hooks.values():
-        if isinstance(hook, KeyUpgrade):
+        if isinstance(hook, WeightHook):
             hook.upgrade(state_dict, prefix)
     assign, tensors = local_metadata.get(_ASSIGN, False), _own_tensors(module)
-    names = [*tensors, _EXTRA_STATE] if hasattr(type(module), "set_extra_state") else list(tensors)
+    names = [*tensors, EXTRA_STATE] if _overrides(module, "set_extra_state") else list(tensors)
     writes: list[Callable[[], object]] = []
     for name in names:
         if (key := prefix + name) not in state_dict:
@@ -153,6 +157,12 @@ def load_own(
         source, target = state_dict[key], tensors.get(name)
         if target is None:
             writes.append(functools.partial(module.set_extra_state, source))
+            continue
+        if is_lazy(source) or is_lazy(target):
+            if not is_lazy(source):
+                error_msgs.append(f"{key} has no shape yet; call its materialize method first")
+            elif not is_lazy(target):
+                error_msgs.append(f"{key} was saved before it had values; save after a first call")
             continue
         if isinstance(source, Tensor) and (source.shape, target.shape) == ((1,), ()):
             source = source[0]
@@ -188,7 +198,9 @@ def _perform(writes: list[Callable[[], object]]) -> None:
 def _loads_plainly(module: Module) -> bool:
     """Whether no code of the user's could look at the module in the middle of a load."""
     is_ours = str(getattr(module._load_from_state_dict, "__module__", "")).startswith("autobit.")
-    return is_ours and not module._load_state_dict_post_hooks
+    # A lazy tensor gets its memory at once, and must not be left without values.
+    is_whole = not any(map(is_lazy, _own_tensors(module).values()))
+    return is_ours and is_whole and not module._load_state_dict_post_hooks
 
 
 def load_state_dict(
@@ -197,7 +209,7 @@ def load_state_dict(
     """Copy the values of a `state_dict` into the module; with `assign`, take its tensors instead.
 
     With `strict` the keys must be exactly the module's. If anything is refused, nothing is loaded,
-    unless a module has a post-hook or its own `_load_from_state_dict`, where no write can wait.
+    unless a module is lazy, or has a post-hook or its own `_load_from_state_dict`.
     """
     if not isinstance(state_dict, Mapping):
         raise TypeError(f"load_state_dict: got {type(state_dict).__name__}; pass a dict of tensors")
@@ -224,7 +236,7 @@ def load_state_dict(
     memories = {id(x._storage.root) for x in (*module.parameters(), *module.buffers())}
     for key, source in state_dict.items():
         if not assign and isinstance(source, Tensor) and id(source._storage.root) in memories:
-            entries[key] = source.detach().clone()
+            entries[key] = source if is_lazy(source) else source.detach().clone()
     load(module, entries, "")
     for label, found in (("Missing", missing), ("Unexpected", unexpected)):
         if strict and found:

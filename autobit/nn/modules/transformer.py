@@ -18,6 +18,7 @@ from autobit.nn.modules.transformer_layers import (
     Mask,
     TransformerDecoderLayer,
     TransformerEncoderLayer,
+    _get_activation_fn as _get_activation_fn,
 )
 from autobit.ops.creation.filled import full
 from autobit.tensor import Tensor
@@ -31,10 +32,14 @@ __all__ = [
 ]
 
 
+def _get_clones(module: Module, N: int) -> ModuleList:
+    return ModuleList([copy.deepcopy(module) for _ in range(N)])
+
+
 class _Stack(Module):
     def __init__(self, layer: Module, num_layers: int, norm: Module | None) -> None:
         super().__init__()
-        self.layers = ModuleList([copy.deepcopy(layer) for _ in range(num_layers)])
+        self.layers = _get_clones(layer, num_layers)
         self.num_layers, self.norm = num_layers, norm
 
     def _through(self, x: Tensor, *args: Tensor, **masks: Any) -> Tensor:
@@ -55,6 +60,7 @@ class TransformerEncoder(_Stack):
         mask_check: bool = True,
     ) -> None:
         super().__init__(encoder_layer, num_layers, norm)
+        self.enable_nested_tensor, self.mask_check = enable_nested_tensor, mask_check
 
     def forward(
         self,

@@ -20,6 +20,14 @@ Mask = Tensor | None
 _ACTIVATIONS: dict[str, Block] = {"relu": relu, "gelu": gelu}
 
 
+def _get_activation_fn(activation: str) -> Block:
+    if activation not in _ACTIVATIONS:
+        raise RuntimeError(
+            f"Transformer: activation is {activation!r}; pass relu, gelu or a function"
+        )
+    return _ACTIVATIONS[activation]
+
+
 class _Layer(Module):
     """Some attention blocks and then a feed-forward block, each with a norm and a dropout."""
 
@@ -40,10 +48,7 @@ class _Layer(Module):
         dtype: dtypes.dtype | None = None,
     ) -> None:
         super().__init__()
-        if isinstance(activation, str) and activation not in _ACTIVATIONS:
-            raise RuntimeError(
-                f"{self._get_name()}: activation is {activation!r}; pass relu, gelu or a function"
-            )
+        function = _get_activation_fn(activation) if isinstance(activation, str) else activation
         for name in self._ATTENTIONS:
             attention = MultiheadAttention(
                 d_model, nhead, dropout, bias, batch_first=batch_first, device=device, dtype=dtype
@@ -60,7 +65,7 @@ class _Layer(Module):
         for n in blocks:
             self.add_module(f"dropout{n}", Dropout(dropout))
         self.norm_first = norm_first
-        self.activation = _ACTIVATIONS[activation] if isinstance(activation, str) else activation
+        self.activation = function
 
     def _residual(self, x: Tensor, norm: Block, block: Block) -> Tensor:
         return x + block(norm(x)) if self.norm_first else norm(x + block(x))

@@ -1,18 +1,11 @@
-"""How a module holds its parameters, buffers and submodules, and the walks over them.
-
-Note [Members are plain attributes]
-Each member is in one of three tables, and also in the instance dict, so that `self.weight` costs
-what any attribute costs. A table copies every change to that dict, which keeps the two in step even
-for code that writes `module._modules[name]` directly.
-"""
+"""How a module holds its parameters, buffers and submodules, and the walks over them."""
 
 from __future__ import annotations
 
-import weakref
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
 
-from autobit.core.loaded_weights import widened_for
+from autobit.nn.modules.tables import TABLES, Table, check_member, enter, mirror, offered, table_of
 from autobit.nn.parameter import Buffer, Parameter
 from autobit.tensor import Tensor
 
@@ -20,69 +13,55 @@ if TYPE_CHECKING:
     from autobit.nn.modules.module import Module
 
 __capture__ = "members"  # see Note [What a package reads]
-_TABLES = ("_parameters", "_buffers", "_modules")
-
-
-class Table(dict[str, Any]):
-    """One kind of a module's members. See Note [Members are plain attributes]."""
-
-    __slots__ = ("_owner",)
-
-    def __init__(self, owner: ModuleTree, members: Mapping[str, Any]) -> None:
-        # Weak, so that a module's weights are freed with its last reference.
-        self._owner = weakref.ref(owner)
-        self.update(members)
-
-    def _attributes(self) -> dict[str, Any]:
-        owner = self._owner()
-        return {} if owner is None else vars(owner)
-
-    def __setitem__(self, name: str, member: Any) -> None:
-        super().__setitem__(name, member)
-        if not hasattr(type(self._owner()), name):
-            self._attributes()[name] = member
-
-    def __delitem__(self, name: str) -> None:
-        member, attributes = super().pop(name), self._attributes()
-        if attributes.get(name, self) is member:
-            del attributes[name]
-
-    # The methods of `dict` itself would go round the two above.
-    def update(self, *args: Any, **kwargs: Any) -> None:
-        for name, member in dict(*args, **kwargs).items():
-            self[name] = member
-
-    def __ior__(self, members: Any) -> Self:  # type: ignore[override,misc]
-        self.update(members)
-        return self
-
-    def setdefault(self, name: str, default: Any = None) -> Any:
-        if name not in self:
-            self[name] = default
-        return self[name]
-
-    def pop(self, name: str, *default: Any) -> Any:
-        if name not in self:
-            return super().pop(name, *default)
-        member = self[name]
-        del self[name]
-        return member
-
-    def popitem(self) -> tuple[str, Any]:
-        name, member = super().popitem()
-        self._attributes().pop(name, None)
-        return name, member
-
-    def clear(self) -> None:
-        while self:
-            self.popitem()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)
 
 
 def joined(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
+
+
+def _held(module: ModuleTree, table: str, name: str) -> Any:
+    # The tables are spelled out, so that a capture guards what they hold.
+    if table == "_parameters":
+        return module._parameters[name]
+    return (module._buffers if table == "_buffers" else module._modules)[name]
+
+
+def _vacate(module: ModuleTree, name: str, table: str) -> None:
+    """Let a member take the name of an attribute of another kind."""
+    held_in = table_of(module, name)
+    if table in vars(module) and held_in != table and (held_in or name in vars(module)):
+        ModuleTree.__delattr__(module, name)
+
+
+def _register(module: ModuleTree, table: str, name: str, member: Any, hides: bool = False) -> None:
+    """Enter a member. With `hides`, it may stand behind a method of its name."""
+    check_member(module, table, name, member, _KINDS[table])
+    if not hides and name not in vars(module)[table] and hasattr(module, name):
+        raise KeyError(
+            f"{type(module).__name__}: attribute {name!r} already exists; choose another name"
+        )
+    enter(module, table, name, offered(module, table, name, member))
+
+
+def register_member(module: ModuleTree, name: str, tensor: Tensor) -> None:
+    if isinstance(tensor, Parameter):
+        module.register_parameter(name, tensor)
+    else:
+        module.register_buffer(name, tensor)
+
+
+def _find(root: ModuleTree, table: str, target: str) -> Any:
+    """The member at a dotted path. A property or a wrapper may lead to it."""
+    path, _, name = target.rpartition(".")
+    owner = root.get_submodule(path)
+    members = getattr(owner, table)
+    member = members[name] if name in members else getattr(owner, name, None)
+    if not (name in members if table == "_buffers" else isinstance(member, _KINDS[table][0])):
+        raise AttributeError(
+            f"{type(owner).__name__} has no {table[1:-1]} {name!r}, which {target!r} asks "
+            f"for; it has {list(members)}"
+        )
+    return member
 
 
 class ModuleTree:
@@ -94,136 +73,100 @@ class ModuleTree:
     _non_persistent_buffers_set: set[str]
 
     def __init__(self) -> None:
-        for table in _TABLES:
-            setattr(self, table, {})
-        self._non_persistent_buffers_set = set()
+        # A subclass's `__setattr__` may count on a module that is whole.
+        for table in TABLES:
+            ModuleTree.__setattr__(self, table, {})
+        vars(self)["_non_persistent_buffers_set"] = set()
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(vars(self))
-        for table in _TABLES:
+        for table in TABLES:
             state[table] = dict(state[table])
         state["_non_persistent_buffers_set"] = set(self._non_persistent_buffers_set)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        vars(self).update({table: Table(self, state[table]) for table in _TABLES})
+        vars(self).update({table: Table(self, state[table]) for table in TABLES})
 
     def __getattr__(self, name: str) -> Any:
-        # Only a failed lookup gets here, or a wrapper that calls it through `super()`.
-        if table := self._table_of(name):
-            return vars(self)[table][name]
+        # Only a failed lookup gets here, or a subclass that calls it through `super()`.
+        if table := table_of(self, name):
+            return _held(self, table, name)
         return object.__getattribute__(self, name)
 
+    __getattr__.only_finds_members = True  # type: ignore[attr-defined]
+
     def __setattr__(self, name: str, value: Any) -> None:
-        table = self._table_of(name)
-        if name in _TABLES:
+        table = table_of(self, name)
+        if name in TABLES:
             members = dict(value)
             for old in vars(self).get(name, ()):
                 vars(self).pop(old, None)
             vars(self)[name] = Table(self, members)
         elif isinstance(value, Parameter) or table == "_parameters":
-            self._register("_parameters", name, value, replaces=True)
+            _vacate(self, name, "_parameters")
+            self.register_parameter(name, value)
         elif isinstance(value, ModuleTree) or table == "_modules":
-            self._register("_modules", name, value, replaces=True)
-        elif isinstance(value, Buffer):
-            self._register("_buffers", name, value, replaces=True)
-            self._set_persistence(name, value.persistent)
-        elif table == "_buffers":
-            self._register("_buffers", name, value)
+            _vacate(self, name, "_modules")
+            _register(self, "_modules", name, value, hides=True)
+        elif isinstance(value, Buffer) or table == "_buffers":
+            _vacate(self, name, "_buffers")
+            is_left_out = name in vars(self).get("_non_persistent_buffers_set", ())
+            if value.persistent if isinstance(value, Buffer) else not is_left_out:
+                self.register_buffer(name, value)  # an override may not know of persistence
+            else:
+                self.register_buffer(name, value, False)
         else:
             super().__setattr__(name, value)
+            if name == "__class__":
+                for members in filter(None, map(vars(self).get, TABLES)):
+                    for key, member in members.items():
+                        mirror(self, key, member)
 
     def __delattr__(self, name: str) -> None:
-        if table := self._table_of(name):
+        if table := table_of(self, name):
             del vars(self)[table][name]
             vars(self).pop(name, None)
             self._non_persistent_buffers_set.discard(name)
         else:
             super().__delattr__(name)
 
-    def _table_of(self, name: str) -> str | None:
-        attributes = vars(self)
-        for table in _TABLES:
-            if name in attributes.get(table, ()):
-                return table
-        return None
+    def __dir__(self) -> list[str]:
+        members = (name for table in TABLES for name in vars(self).get(table, ()))
+        return sorted(name for name in {*super().__dir__(), *members} if not name[0].isdigit())
 
-    def _register(self, table: str, name: str, member: Any, *, replaces: bool = False) -> None:
-        """Enter a member. With `replaces`, it may take the name of an attribute of another kind."""
-        owner, attributes = type(self).__name__, vars(self)
-        if table not in attributes:
-            raise AttributeError(
-                f"{owner}: cannot assign {name!r} before Module.__init__() has run; "
-                "call super().__init__() first"
-            )
-        if not isinstance(name, str):
-            raise TypeError(f"{owner}: a member's name is {name!r}; pass a string")
-        if not name or "." in name:
-            raise KeyError(f"{owner}: {name!r} cannot name a member; pass a name without a dot")
-        kind, label = _KINDS[table]
-        if member is not None and not isinstance(member, kind):
-            raise TypeError(
-                f"{owner}: cannot assign {type(member).__name__} to {name!r}; pass {label}, or None"
-            )
-        if name not in attributes[table]:
-            if replaces and name in attributes:
-                ModuleTree.__delattr__(self, name)
-            # As in PyTorch, an assigned submodule may hide behind a method of its name.
-            if not (replaces and table == "_modules") and hasattr(self, name):
-                raise KeyError(f"{owner}: attribute {name!r} already exists; choose another name")
-        elif (wide := widened_for(attributes[table][name], member)) is not member:
-            # In place, since it may be tied, or in an optimizer.
-            member.data = wide  # type: ignore[attr-defined]
-        attributes[table][name] = member
-        if not hasattr(type(self), name):
-            # Code that copies a module's `__dict__` leaves it with tables that are not its own.
-            attributes[name] = member
+    def register_parameter(self, name: str, param: Parameter | None) -> None:
+        """Add a parameter. None keeps the name for one that is absent."""
+        _register(self, "_parameters", name, param)
 
-    def _set_persistence(self, name: str, persistent: bool) -> None:
+    def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
+        """Add state that is not trained. It is in `state_dict` if it is `persistent`."""
+        _register(self, "_buffers", name, tensor)
         if persistent:
             self._non_persistent_buffers_set.discard(name)
         else:
             self._non_persistent_buffers_set.add(name)
 
-    def register_parameter(self, name: str, param: Parameter | None) -> None:
-        """Add a parameter. None keeps the name for one that is absent."""
-        self._register("_parameters", name, param)
-
-    def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
-        """Add state that is not trained. It is in `state_dict` if it is `persistent`."""
-        self._register("_buffers", name, tensor)
-        self._set_persistence(name, persistent)
-
     def add_module(self, name: str, module: Module | None) -> None:
         """Add a submodule."""
-        self._register("_modules", name, module)
+        _register(self, "_modules", name, module)
 
-    register_module = add_module
-
-    def _find(self, table: str, target: str) -> Any:
-        """The member at a dotted path."""
-        path, _, name = target.rpartition(".")
-        owner = self.get_submodule(path)
-        member = vars(owner)[table].get(name)
-        if member is None:
-            raise AttributeError(
-                f"{type(owner).__name__} has no {table[1:-1]} {name!r}, which {target!r} asks "
-                f"for; it has {list(vars(owner)[table])}"
-            )
-        return member
+    def register_module(self, name: str, module: Module | None) -> None:
+        """Add a submodule."""
+        self.add_module(name, module)
 
     def get_submodule(self: Any, target: str) -> Module:
         """The submodule at a dotted path. The empty path names this module."""
-        return self._find("_modules", target) if target else self
+        return _find(self, "_modules", target) if target else self
 
     def get_parameter(self, target: str) -> Parameter:
         """The parameter at a dotted path."""
-        return self._find("_parameters", target)
+        return _find(self, "_parameters", target)
 
     def get_buffer(self, target: str) -> Tensor:
         """The buffer at a dotted path."""
-        return self._find("_buffers", target)
+        return _find(self, "_buffers", target)
 
     def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
         """Put a module at a dotted path. With `strict`, one must be there already."""
@@ -253,12 +196,20 @@ class ModuleTree:
                 yield from child.named_modules(memo, joined(prefix, name), remove_duplicate)
 
     def _named_members(
-        self, table: str, prefix: str, recurse: bool, remove_duplicate: bool
+        self,
+        get_members_fn: Callable[[Any], Iterable[tuple[str, Any]]],
+        prefix: str = "",
+        recurse: bool = True,
+        remove_duplicate: bool = True,
     ) -> Iterator[tuple[str, Any]]:
-        owners = self.named_modules(None, prefix, remove_duplicate) if recurse else [(prefix, self)]
+        owners = (
+            self.named_modules(prefix=prefix, remove_duplicate=remove_duplicate)
+            if recurse
+            else [(prefix, self)]
+        )
         seen = {}
         for path, owner in owners:
-            for name, member in vars(owner)[table].items():
+            for name, member in get_members_fn(owner):
                 if member is not None and id(member) not in seen:
                     if remove_duplicate:
                         seen[id(member)] = member
@@ -268,17 +219,19 @@ class ModuleTree:
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """The parameters, each with its dotted path. A shared one comes once."""
-        return self._named_members("_parameters", prefix, recurse, remove_duplicate)
+        return self._named_members(
+            lambda x: x._parameters.items(), prefix, recurse, remove_duplicate
+        )
 
     def named_buffers(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
         """The buffers, each with its dotted path. A shared one comes once."""
-        return self._named_members("_buffers", prefix, recurse, remove_duplicate)
+        return self._named_members(lambda x: x._buffers.items(), prefix, recurse, remove_duplicate)
 
     def named_children(self) -> Iterator[tuple[str, Module]]:
         """The direct submodules, each with its name. A shared one comes once."""
-        return self._named_members("_modules", "", False, True)
+        return self._named_members(lambda x: x._modules.items(), recurse=False)
 
     def modules(self, remove_duplicate: bool = True) -> Iterator[Module]:
         """This module and all below it."""

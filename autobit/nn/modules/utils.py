@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 
@@ -19,8 +19,24 @@ def _reverse_repeat_tuple(t: tuple[int, ...], n: int) -> tuple[int, ...]:
     return tuple(x for x in t[::-1] for _ in range(n))
 
 
+def _list_with_default(out_size: int | Sequence[int | None], defaults: Sequence[int]) -> Any:
+    """An adaptive pooling's output size, with the input's where it is None."""
+    if isinstance(out_size, int):
+        return out_size
+    if len(defaults) <= len(out_size):
+        raise ValueError(
+            f"the input has shape {list(defaults)}; pass at least {len(out_size) + 1} dimensions"
+        )
+    last = defaults[len(defaults) - len(out_size) :]
+    return [default if size is None else size for size, default in zip(out_size, last)]
+
+
 def consume_prefix_in_state_dict_if_present(state_dict: dict[str, Any], prefix: str) -> None:
     """Strip a prefix, such as the `module.` of `DataParallel`, from the keys that have it."""
     entries = [(key.removeprefix(prefix), value) for key, value in state_dict.items()]
     state_dict.clear()
     state_dict.update(entries)
+    if hasattr(state_dict, "_metadata"):
+        vars(state_dict)["_metadata"] = {
+            f"{path}.".removeprefix(prefix)[:-1]: x for path, x in state_dict._metadata.items()
+        }

@@ -3,12 +3,12 @@
 import typing as _typing
 
 from autobit.core.loading import load_module as _load_module
-from autobit.nn.parallel.data_parallel import DataParallel
+from autobit.nn.parallel.data_parallel import DataParallel, data_parallel
 
 if _typing.TYPE_CHECKING:
     from autobit.nn.parallel.distributed import DistributedDataParallel
 
-__all__ = ["DataParallel", "DistributedDataParallel"]
+__all__ = ["DataParallel", "DistributedDataParallel", "data_parallel"]
 
 
 def __getattr__(name: str) -> _typing.Any:

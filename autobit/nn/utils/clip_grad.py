@@ -6,6 +6,7 @@ import math
 import types
 import warnings
 from collections.abc import Iterable
+from typing import Any
 
 from autobit.core.base import layout_of
 from autobit.core.deferring import deferrable
@@ -15,7 +16,13 @@ from autobit.ops.creation.filled import zeros
 from autobit.ops.reductions.sums import narrowed, widened
 from autobit.tensor import Tensor
 
-__all__ = ["clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"]
+__all__ = [
+    "clip_grad_norm",
+    "clip_grad_norm_",
+    "clip_grad_value_",
+    "clip_grads_with_norm_",
+    "get_total_norm",
+]
 
 Tensors = Tensor | Iterable[Tensor]
 
@@ -95,6 +102,12 @@ def clip_grad_norm_(
     """Scale the gradients so that their joint norm is at most `max_norm`; return the old norm."""
     grads = _grads_of("clip_grad_norm_", parameters)
     return _clip(grads, max_norm, float(norm_type), error_if_nonfinite)
+
+
+def clip_grad_norm(parameters: Tensors, max_norm: float, *args: Any, **kwargs: Any) -> Tensor:
+    """The deprecated name of `clip_grad_norm_`."""
+    warnings.warn("clip_grad_norm is deprecated; call clip_grad_norm_", FutureWarning, stacklevel=2)
+    return clip_grad_norm_(parameters, max_norm, *args, **kwargs)
 
 
 @no_grad()

@@ -14,6 +14,7 @@ from autobit.tensor import Tensor
 
 __all__ = [
     "PackedSequence",
+    "invert_permutation",
     "pack_padded_sequence",
     "pack_sequence",
     "pad_packed_sequence",
@@ -43,8 +44,8 @@ class PackedSequence(_Packed):
         sorted_indices: Tensor | None = None,
         unsorted_indices: Tensor | None = None,
     ) -> Self:
-        if unsorted_indices is None and sorted_indices is not None:
-            unsorted_indices = sorted_indices.argsort()
+        if unsorted_indices is None:
+            unsorted_indices = invert_permutation(sorted_indices)
         return super().__new__(cls, data, batch_sizes, sorted_indices, unsorted_indices)
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
@@ -62,6 +63,24 @@ class PackedSequence(_Packed):
     def double(self) -> Self:
         """`to(float64)`."""
         return self.to(dtypes.float64)
+
+    def half(self) -> Self:
+        """`to(float16)`."""
+        return self.to(dtypes.float16)
+
+    def long(self) -> Self:
+        """`to(int64)`."""
+        return self.to(dtypes.int64)
+
+    @property
+    def is_cuda(self) -> bool:
+        """That of the data."""
+        return self.data.is_cuda
+
+
+def invert_permutation(permutation: Tensor | None) -> Tensor | None:
+    """The indices that undo these."""
+    return None if permutation is None else permutation.argsort()
 
 
 def _on_host(numbers: list[int]) -> Tensor:

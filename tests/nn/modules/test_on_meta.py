@@ -6,6 +6,7 @@ import pytest
 
 import autobit as ab
 from autobit import nn
+from autobit.nn.parameter import is_lazy
 
 WITH_A_DEVICE = [
     cls
@@ -20,7 +21,10 @@ def tensors_of(module):
 
 
 def forms(module):
-    return {name: (x.shape, x.dtype, x.requires_grad) for name, x in tensors_of(module).items()}
+    return {
+        name: (is_lazy(x) or x.shape, x.dtype, x.requires_grad)
+        for name, x in tensors_of(module).items()
+    }
 
 
 @pytest.mark.parametrize("cls", WITH_A_DEVICE, ids=lambda cls: cls.__name__)
@@ -30,6 +34,7 @@ def test_every_module_is_built_where_it_is_told(cls):
     options = {x.name: "LSTM" if x.name == "mode" else 2 for x in needed}
     options |= {name: True for name in ("affine", "track_running_stats") if name in parameters}
     options |= {name: 2 for name in ("d_model", "nhead", "dim_feedforward") if name in parameters}
+    options |= {"n_classes": 3, "cutoffs": [1]} if "cutoffs" in parameters else {}
     by_keyword = cls(**options, device="meta")
     with ab.device("meta"):
         by_default, on_cpu = cls(**options), cls(**options, device="cpu")

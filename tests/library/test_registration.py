@@ -119,3 +119,16 @@ def test_an_extension_cannot_load_and_its_ops_say_so():
     library.Library("extension", "IMPL", "Meta").impl("nms", max)
     with pytest.raises(AttributeError, match="C\\+\\+ extension"):
         ops.extension.nms()
+
+
+@pytest.mark.slow
+def test_a_compiled_function_follows_what_a_kernel_reads(lib):
+    factor = [2.0]
+    lib.define("scaled(Tensor x) -> Tensor")
+    lib.impl("scaled", lambda x: x * factor[0])
+    compiled, x = autobit.compile(lambda x: ops.registered.scaled(x) + 1), autobit.ones(1)
+    assert [compiled(x).item() for _ in range(4)] == [3] * 4
+    factor[0] = 3.0
+    assert [compiled(x).item() for _ in range(4)] == [4] * 4
+    lib.impl("scaled", lambda x: -x)
+    assert compiled(x).item() == 0

@@ -47,3 +47,10 @@ def test_an_exception_is_raised_again():
         wrapped = pickle.loads(pickle.dumps(_utils.ExceptionWrapper(where="in a test")))
     with pytest.raises(KeyError, match="raised in a test"):
         wrapped.reraise()
+
+
+def test_a_timer_divides_by_its_runs():
+    clock = ab.zeros(())
+    timer = utils.benchmark.Timer("x += 0.25", "x = c", timer=clock.item, globals={"c": clock})
+    assert timer.timeit(8).mean == 0.25
+    assert timer.blocked_autorange(min_run_time=1).times == [0.25] * 4

@@ -61,9 +61,10 @@ class ExceptionWrapper:
     """The exception that is being handled, to be raised again in another thread or process."""
 
     def __init__(self, exc_info: Any = None, where: str = "in background") -> None:
-        self.exc_type, error, _ = exc_info or sys.exc_info()
+        error: Any = (exc_info or sys.exc_info())[1]
+        self.exc_type = type(error)
         self.exc_msg, self.where = "".join(traceback.format_exception(error)), where
-        self._failure = Failure(error, 0)  # type: ignore[arg-type]
+        self._failure = Failure(error, 0)
         self._failure.message = f"{type(error).__name__} was raised {where}:\n{self.exc_msg}"
 
     def reraise(self) -> NoReturn:

@@ -162,8 +162,10 @@ class CustomOpDef(UserOp):
                 to = guarded["autocast"]
                 args, kwargs = trees.mapped(lambda x: cast(x, to), (args, kwargs))
                 return modes.call_switched(SWITCHED_OFF, self._call, guarded, args, kwargs)
-            if kernel := self._by_key.get("AutocastCPU"):
-                return modes.call_switched(SWITCHED_OFF, lambda: kernel(*args, **kwargs))
+            if casting := self._by_key.get("AutocastCPU"):
+                return modes.call_switched(
+                    SWITCHED_OFF, functools.partial(casting, *args, **kwargs)
+                )
         if "vmap" in guarded and (level := newest_level(args)):
             return on_whole_batch(level, functools.partial(guarded["vmap"], **kwargs), args)
         if (kernel := self._first_of(AUTOGRAD_KEYS)) and self not in (before := _inside.ops):

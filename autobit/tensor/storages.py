@@ -133,7 +133,7 @@ class _StorageBase:
 
     def to(self, *, device: DeviceLike, non_blocking: bool = False) -> Self:
         """The storage itself if it is on this device, or else a copy there."""
-        if as_device("to", device) is self.device:
+        if as_device("to", device or self.device) is self.device:
             return self
         return self._like(UntypedStorage._of(self.untyped()._bytes.to(device)))
 
@@ -203,7 +203,7 @@ class UntypedStorage(_StorageBase):
 
     @classmethod
     def _new_shared(cls, size: int, *, device: DeviceLike = "cpu") -> UntypedStorage:
-        if as_device("_new_shared", device) is not CPU or size <= 0:
+        if as_device("_new_shared", device or CPU) is not CPU or size <= 0:
             return cls(size, device=device)
         return cls._of(wrap(shared_memory.new_root(Layout.dense(_BYTE, (size,)))))
 

@@ -103,7 +103,8 @@ class Timer:
         self, callback: Callable[[int, float], object] | None = None, min_run_time: float = 0.2
     ) -> Measurement:
         """Short blocks, until `min_run_time` has passed. `callback(runs, seconds)` sees each."""
-        number, total, blocks = 1, 0.0, []
+        number, total = 1, 0.0
+        blocks: list[float] = []
         self._seconds(2)
         while self._seconds(number) < _SHORTEST_BLOCK:
             number *= 10

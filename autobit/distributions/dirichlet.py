@@ -9,9 +9,10 @@ from autobit.distributions.dirichlet_draw import sample_dirichlet
 from autobit.distributions.distribution import Parametric
 from autobit.distributions.exp_family import ExponentialFamily
 from autobit.distributions.standard_gamma import standard_gamma
-from autobit.distributions.utils import draws_as_pytorch, shares_of, strictly_inside
+from autobit.distributions.utils import shares_of, strictly_inside
 from autobit.ops.creation.ranges import arange
 from autobit.ops.random.from_shapes import rand
+from autobit.ops.random.generator import follows_pytorch
 from autobit.tensor import Tensor
 
 
@@ -45,7 +46,7 @@ class Dirichlet(Parametric, ExponentialFamily):
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         a = self.concentration.expand(self._extended_shape(sample_shape))
-        if draws_as_pytorch():
+        if follows_pytorch("Dirichlet", None):
             return sample_dirichlet(a)
         # A gamma sample of `a` is one of `a + 1` times `u ** (1 / a)`. Logarithms cannot underflow.
         logs = standard_gamma(a + 1).log()

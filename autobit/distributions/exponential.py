@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from autobit.distributions import constraints
 from autobit.distributions.distribution import Parametric
 from autobit.distributions.exp_family import ExponentialFamily
-from autobit.distributions.utils import broadcast_all, draws_as_pytorch, uniform_like
+from autobit.distributions.utils import broadcast_all, uniform_like
+from autobit.ops.random.generator import follows_pytorch
 from autobit.tensor import Tensor
 
 
@@ -42,7 +43,7 @@ class Exponential(Parametric, ExponentialFamily):
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         shape = self._extended_shape(sample_shape)
-        if draws_as_pytorch():
+        if follows_pytorch("Exponential", None):
             return self.rate.new_empty(shape).exponential_() / self.rate
         return self.icdf(uniform_like(self.rate, shape))
 

@@ -11,11 +11,12 @@ from typing import Any
 from autobit.core.grad_mode import no_grad
 from autobit.core.shapes import Size
 from autobit.distributions.constraints import Constraint, dependent_property
+from autobit.distributions.constraints.base import widened
 from autobit.distributions.distribution import Distribution, Parametric
 from autobit.distributions.independent import Independent
 from autobit.distributions.transforms import ComposeTransform, Transform
-from autobit.distributions.transforms.base import widened
-from autobit.distributions.utils import _sum_rightmost, derived
+from autobit.distributions.transforms.base import growth_of
+from autobit.distributions.utils import derived
 from autobit.tensor import Tensor
 
 
@@ -75,7 +76,7 @@ class TransformedDistribution(Parametric):
         event_dim, growth = len(self.event_shape), []
         for part in reversed(self.transforms):
             source, spare = part.inv(value), event_dim - part.codomain.event_dim
-            growth.append(_sum_rightmost(part.log_abs_det_jacobian(source, value), spare))
+            growth.append(growth_of(part, source, value, spare))
             value, event_dim = source, spare + part.domain.event_dim
         return reduce(operator.sub, growth, self.base_dist.log_prob(value))
 

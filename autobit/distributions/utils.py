@@ -15,8 +15,6 @@ from autobit.ops.creation.filled import scalar_tensor
 from autobit.ops.indexing.index_sets import tril_indices
 from autobit.ops.pointwise.double_precision import doubled, rounded_to
 from autobit.ops.random.from_shapes import rand, randn
-from autobit.ops.random.generator import default_generator
-from autobit.ops.random.twister import Twister
 from autobit.tensor import Tensor
 
 __all__ = [
@@ -118,11 +116,6 @@ def _sum_rightmost(value: Tensor, dim: int) -> Tensor:
 
 def _standard_normal(shape: Sequence[int], dtype: dtypes.dtype, device: Any) -> Tensor:
     return randn(shape, dtype=dtype, device=device)
-
-
-def draws_as_pytorch() -> bool:
-    """Whether a seed is to give PyTorch's samples. Otherwise it gives those of release 0.1.0."""
-    return isinstance(default_generator._stream, Twister)
 
 
 def uniform_like(parameter: Tensor, shape: Sequence[int]) -> Tensor:

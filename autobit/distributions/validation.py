@@ -14,8 +14,9 @@ from autobit.ops.shape_rules import mask_of
 
 def _require(valid: Array, value: Array, *, complaint: str, event_dim: int) -> Array:
     if not valid.all():
-        # A constraint that reduces more than it declares has events of all that it reduces.
-        event_dim = max(event_dim, value.ndim - valid.ndim)
+        # Not every check reduces just the dimensions that its constraint declares.
+        if valid.shape == value.shape[: valid.ndim]:
+            event_dim = value.ndim - valid.ndim
         events = np.broadcast_to(value, valid.shape + value.shape[value.ndim - event_dim :])
         raise ValueError(f"{complaint}, but it holds {events[~valid][0]}")
     return np.ones((), bool)

@@ -160,7 +160,9 @@ class _Cat(_Joined):
 
     def check(self, value: Tensor) -> Tensor:
         pieces = zip(self.cseq, value.split(self.lengths, self.dim))
-        return cat([part.check(piece) for part, piece in pieces], self.dim)
+        event_dim, dim = self.event_dim, self.dim % value.ndim
+        valid = [widened(part, event_dim).check(piece) for part, piece in pieces]
+        return cat(valid, dim) if dim < value.ndim - event_dim else stack(valid).all(0)
 
 
 class _Stack(_Joined):
@@ -177,6 +179,12 @@ class _Stack(_Joined):
     def check(self, value: Tensor) -> Tensor:
         pieces = zip(self.cseq, slices_for("stack", self.cseq, value, self.dim))
         return stack([part.check(piece) for part, piece in pieces], self.dim)
+
+
+def widened(constraint: Constraint, event_dim: int) -> Constraint:
+    """The constraint on each part of events that have `event_dim` dimensions."""
+    extra = event_dim - constraint.event_dim
+    return _IndependentConstraint(constraint, extra) if extra else constraint
 
 
 def lengths_for(op: str, parts: Sequence[object], lengths: Sequence[int] | None) -> list[int]:

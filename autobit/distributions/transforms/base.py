@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from autobit.core.shapes import Size
-from autobit.distributions import constraints
 from autobit.distributions.constraints import Constraint
-from autobit.distributions.utils import derived
+from autobit.distributions.utils import _sum_rightmost, derived
 from autobit.tensor import Tensor
 
 
@@ -181,9 +180,12 @@ class _InverseTransform(Comparable):
         return (self._original,)
 
 
-def widened(constraint: Constraint, event_dim: int) -> Constraint:
-    extra = event_dim - constraint.event_dim
-    return constraints.independent(constraint, extra) if extra else constraint
+def growth_of(transform: Transform, x: Tensor, y: Tensor, spare: int) -> Tensor:
+    """`log_abs_det_jacobian`, over events with `spare` more dimensions than the transform's."""
+    growth = transform.log_abs_det_jacobian(x, y)
+    # That of `StackTransform` keeps its dimension, even where this is a part of the event.
+    batch = max(x.ndim - transform.domain.event_dim, y.ndim - transform.codomain.event_dim)
+    return _sum_rightmost(growth, spare + max(getattr(growth, "ndim", 0) - batch, 0))
 
 
 def split_shape(transform: Transform, shape: Sequence[int], event_dim: int) -> tuple[Size, Size]:

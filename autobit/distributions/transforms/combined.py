@@ -8,9 +8,9 @@ from typing import Any
 
 from autobit.distributions import constraints
 from autobit.distributions.constraints import Constraint
-from autobit.distributions.constraints.base import lengths_for, slices_for
-from autobit.distributions.transforms.base import Comparable, Transform, split_shape, widened
-from autobit.distributions.utils import _sum_rightmost, derived
+from autobit.distributions.constraints.base import lengths_for, slices_for, widened
+from autobit.distributions.transforms.base import Comparable, Transform, growth_of, split_shape
+from autobit.distributions.utils import derived
 from autobit.ops.copies.joining import cat, stack
 from autobit.tensor import Tensor
 
@@ -62,7 +62,7 @@ class ComposeTransform(Comparable):
         for count, part in enumerate(self.parts, 1):
             image = y if count == len(self.parts) else part(x)
             spare = event_dim - part.domain.event_dim
-            terms.append(_sum_rightmost(part.log_abs_det_jacobian(x, image), spare))
+            terms.append(growth_of(part, x, image, spare))
             x, event_dim = image, spare + part.codomain.event_dim
         return sum(terms[1:], terms[0]) if terms else x.new_zeros(x.shape)
 
@@ -137,8 +137,7 @@ class IndependentTransform(Comparable):
         return self.base_transform.sign
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
-        each = self.base_transform.log_abs_det_jacobian(x, y)
-        return _sum_rightmost(each, self.reinterpreted_batch_ndims)
+        return growth_of(self.base_transform, x, y, self.reinterpreted_batch_ndims)
 
     def forward_shape(self, shape: Sequence[int]) -> Sequence[int]:
         return self.base_transform.forward_shape(shape)
@@ -193,7 +192,7 @@ class _Piecewise(Transform):
         """Each piece's `log_abs_det_jacobian`, over events as large as those of any piece."""
         largest = max(part.event_dim for part in self.transforms)
         return [
-            _sum_rightmost(part.log_abs_det_jacobian(source, image), largest - part.event_dim)
+            growth_of(part, source, image, largest - part.event_dim)
             for part, source, image in zip(self.transforms, self._slice(x), self._slice(y))
         ]
 

@@ -8,8 +8,9 @@ from typing import Any
 
 from autobit.distributions import constraints
 from autobit.distributions.constraints import Constraint
+from autobit.distributions.constraints.base import widened
 from autobit.distributions.distribution import Distribution
-from autobit.distributions.transforms.base import Comparable, Transform, widened
+from autobit.distributions.transforms.base import Comparable, Transform
 from autobit.distributions.utils import _sum_rightmost, broadcast_all, derived, strictly_inside
 from autobit.nn import functional as F
 from autobit.ops.copies.joining import broadcast_shapes

@@ -162,20 +162,25 @@ def _fill_by_rejection(
     proposes_normals, peak = high - low > 0.3, (min(max(mean, a), b) - mean) / std
     if not (proposes_normals or math.isfinite(b - a)):
         return False
-    drawn, missing = tensor.clone(), tensor.new_ones(tensor.shape, dtype=dtypes.bool)
-    for round in range(_MOST_ROUNDS):
-        proposal = drawn.clone() if round else tensor
+
+    def refill(proposal: Tensor) -> Tensor:
+        """It returns where the proposal is refused."""
         if proposes_normals:
             proposal.normal_(mean, std, generator=generator)
-            is_refused = (proposal < a) | (proposal > b)
-        else:
-            proposal.uniform_(a, b, generator=generator)
-            heights = drawn.clone().uniform_(generator=generator).log()
-            is_refused = heights > ((proposal - mean) / std).square() * -0.5 + peak**2 / 2
-        drawn.copy_(proposal.where(missing, drawn))
-        if not (missing := missing & is_refused).any():
+            return (proposal < a) | (proposal > b)
+        proposal.uniform_(a, b, generator=generator)
+        heights = proposal.clone().uniform_(generator=generator).log()
+        return heights > ((proposal - mean) / std).square() * -0.5 + peak**2 / 2
+
+    # Normal numbers depend on the gaps of their target, and are never given up on.
+    missing = refill(drawn := tensor if proposes_normals else tensor.clone())
+    for _ in range(_MOST_ROUNDS):
+        if not missing.any():
             tensor.copy_(drawn)
             return True
+        is_refused = refill(proposal := drawn.clone())
+        drawn.copy_(proposal.where(missing, drawn))
+        missing &= is_refused
     return False
 
 

@@ -14,6 +14,7 @@ from typing import Any
 from numpy import random
 
 from autobit.compiler.capture.facts import RESULT, Facts
+from autobit.ops.random.generator import follows_pytorch
 
 _NUMPY_GENERATORS = (random.Generator, random.RandomState, random.BitGenerator, random.SeedSequence)
 _FILES = (
@@ -44,6 +45,10 @@ def _position(base: Any, file: Any) -> object:
 
 def _is_unstarted(generator: Any) -> bool:
     return inspect.getgeneratorstate(generator) == inspect.GEN_CREATED
+
+
+def _default_is_pytorchs() -> bool:
+    return follows_pytorch("compile", None)
 
 
 class Streams:
@@ -90,6 +95,8 @@ class Streams:
 
     def guard(self, facts: Facts) -> None:
         """A generator that was perhaps put back must start from the same place in a replay."""
+        # A program is made for one kind of generator, and a saved state can bring the other.
+        facts.add(RESULT, _default_is_pytorchs, None, "the kind of the default generator")
         for read, _, path, use in self._places.values():
             if self._may_restart and use is _DRAWS:
                 facts.add(RESULT, read, None, path)

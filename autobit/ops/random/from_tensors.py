@@ -10,7 +10,9 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, device_of, layout_of
+from autobit.core.device import CPU
 from autobit.core.layout import Array, Layout
+from autobit.core.modes import current
 from autobit.core.promotion import common_dtype
 from autobit.core.shapes import as_int, as_shape, broadcast
 from autobit.dispatch import Op
@@ -310,6 +312,16 @@ def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -
         raise RuntimeError(f"{op}: p is {p}; pass a probability in (0, 1)")
     uniform = _draw_for(op, UNIFORM, (0, 1), input, generator, dtypes.float64, "mirrored")
     return assign(op, input, ((-uniform).log1p() / math.log1p(-p)).floor() + 1)
+
+
+def rrelu_slopes(input: Tensor, lower: float, upper: float) -> Tensor:
+    """One for each element. PyTorch draws only those that it uses, in double precision."""
+    slopes = input.new_empty(input.shape)
+    if not follows_pytorch("rrelu", None) or input.device != CPU or current.vmaps:
+        return slopes.uniform_(lower, upper)
+    is_used = input <= 0
+    drawn = input.new_empty(int(is_used.sum()), dtype=dtypes.float64).uniform_(lower, upper)
+    return slopes.fill_(lower).masked_scatter_(is_used, drawn.to(input._dtype))
 
 
 class Methods:

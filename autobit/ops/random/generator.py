@@ -168,9 +168,13 @@ def generator_or_default(op: str, given: Generator | None) -> Generator:
 def follow_pytorch() -> None:
     """From now on a seed gives PyTorch's numbers. The default generator restarts from its own."""
     global _seeded_kind
-    if _seeded_kind is not Twister:
+    if not seeds_follow_pytorch():
         _seeded_kind = Twister
         default_generator.manual_seed(default_generator._seed)
+
+
+def seeds_follow_pytorch() -> bool:
+    return _seeded_kind is Twister
 
 
 def follows_pytorch(op: str, given: Generator | None) -> bool:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from typing import Any
 
 from autobit.core.autocast import present_modes
@@ -24,8 +24,37 @@ from autobit.tape.packing import Packed, active_hooks
 from autobit.tape.saved import freed_error, overwritten_error
 from autobit.tape.views import node_of
 from autobit.tensor import Tensor
+from autobit.utils._checkpoint_parts import (
+    CheckpointPolicy,
+    DefaultDeviceType,
+    SelectiveCheckpointContext,
+    check_backward_validity,
+    create_selective_checkpoint_contexts,
+    detach_variable,
+    get_device_states,
+    noop_context_fn,
+    set_checkpoint_debug_enabled,
+    set_checkpoint_early_stop,
+    set_device_states,
+)
 
-__all__ = ["CheckpointError", "checkpoint", "checkpoint_sequential"]
+__all__ = [
+    "CheckpointError",
+    "CheckpointFunction",
+    "CheckpointPolicy",
+    "DefaultDeviceType",
+    "SelectiveCheckpointContext",
+    "check_backward_validity",
+    "checkpoint",
+    "checkpoint_sequential",
+    "create_selective_checkpoint_contexts",
+    "detach_variable",
+    "get_device_states",
+    "noop_context_fn",
+    "set_checkpoint_debug_enabled",
+    "set_checkpoint_early_stop",
+    "set_device_states",
+]
 
 _Context = AbstractContextManager[Any]
 
@@ -167,11 +196,20 @@ def checkpoint(
         raise ValueError(
             f'checkpoint: determinism_check is {determinism_check!r}; pass "default" or "none"'
         )
-    first, second = context_fn() if context_fn else (nullcontext(), nullcontext())
+    first, second = (context_fn or noop_context_fn)()
     with first:
         if current.interceptors or not current.recording:
             return function(*args, **kwargs)
         return _Segment(function, args, kwargs, second, preserve_rng_state).run()
+
+
+class CheckpointFunction:
+    """`checkpoint`, in the form of a custom function."""
+
+    @staticmethod
+    def apply(run_function: Callable[..., Any], preserve_rng_state: bool, *args: Any) -> Any:
+        """`run_function(*args)`, which runs again in backward."""
+        return checkpoint(run_function, *args, preserve_rng_state=preserve_rng_state)
 
 
 def _in_turn(functions: Iterable[Callable[[Any], Any]], input: Any) -> Any:

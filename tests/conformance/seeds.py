@@ -6,6 +6,7 @@ Each case runs in both libraries from the same seed. The values must be equal, o
 `ROUNDED` equal up to rounding, and the generator must end in the same place.
 """
 
+import random
 import sys
 import warnings
 
@@ -40,8 +41,18 @@ def epochs(options, between="None"):
     )
 
 
-def seeds_of_workers(_):
-    return sys.modules[LIBRARY].initial_seed() % 2**52, np.random.randint(2**30)
+def seeds_of_worker(t):
+    return t.initial_seed() % 2**52, t.rand(1).item(), np.random.rand(), random.random()
+
+
+class Eager:
+    """A sampler that draws as soon as it is started."""
+
+    def __init__(self, t):
+        self.t = t
+
+    def __iter__(self):
+        return iter(self.t.randperm(9).tolist())
 
 
 EXACT = {
@@ -78,7 +89,12 @@ EXACT = {
         epochs("7, True, drop_last=True, generator=t.default_generator", "t.rand(1)"),
         epochs("8, True, num_workers=2", "t.rand(1)"),
         epochs("8, True, num_workers=1, persistent_workers=True"),
-        epochs("35, num_workers=2, collate_fn=seeds_of_workers"),
+        epochs("None, sampler=Eager(t)"),
+        epochs("None, sampler=Eager(t), num_workers=1"),
+        "list(pipe.shuffle(buffer_size=5)), list(pipe.shuffle().batch(3).unbatch())",
+        "list(data.DataLoader(pipe.shuffle().shuffle(buffer_size=3), 4))",
+        "list(data.DataLoader(pipe.shuffle().sharding_filter(), 4, num_workers=2))",
+        epochs("35, num_workers=2, collate_fn=lambda _: seeds_of_worker(t)"),
     ],
     (*FLOATS,): [
         *filled("geometric_(0.3)"),
@@ -101,6 +117,8 @@ EXACT = {
         ),
         f"t.poisson({SHARES}.repeat(9) * 40)",
         f"t.poisson({MATRIX}.T * 4000)",
+        f"t.poisson({SHARES}.repeat(3000) * 40)",
+        f"t.binomial({SHARES}.repeat(50, 1).cumsum(0).floor() * 9, {SHARES})",
         f"t.binomial(t.tensor([[0], [1], [7], [30], [500]], dtype=d), {SHARES})",
     ],
 }
@@ -169,12 +187,11 @@ def numbers_in(result):
 
 def outcome(t, case, dtype):
     """The values, and then some draws that tell the generator's place and its spare normal."""
-    global LIBRARY
-    LIBRARY = t.__name__
     names = {"t": t, "d": getattr(t, dtype), "nn": t.nn, "F": t.nn.functional, "data": t.utils.data}
     names["standard_gamma"] = torch._standard_gamma if t is torch else standard_gamma
+    names["pipe"] = t.utils.data.datapipes.iter.IterableWrapper(range(20))
     t.manual_seed(len(case))
-    values = numbers_in(eval(case, names | {"seeds_of_workers": seeds_of_workers}))
+    values = numbers_in(eval(case, globals() | names))
     return values, numbers_in([t.rand(2), t.randn(1, dtype=t.float64)])
 
 

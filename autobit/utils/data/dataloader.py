@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import multiprocessing
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice, repeat
+from itertools import repeat
 from typing import Any, Generic, TypeVar
 
-from autobit.ops.random.from_shapes import new_seed
 from autobit.ops.random.generator import Generator
+from autobit.utils.data import _utils as _utils
 from autobit.utils.data._utils.collate import default_collate, default_convert
-from autobit.utils.data._utils.fetch import Exhausted, Fetcher
-from autobit.utils.data._utils.pool import Pool
-from autobit.utils.data._utils.worker import Failure, get_worker_info
-from autobit.utils.data.dataset import Dataset, IterableDataset
-from autobit.utils.data.sampler import (
-    BatchSampler,
-    RandomSampler,
-    Sampler,
-    SequentialSampler,
-    count_batches,
+from autobit.utils.data._utils.epochs import (
+    _BaseDataLoaderIter,
+    _MultiProcessingDataLoaderIter,
+    _SingleProcessDataLoaderIter,
+    count_epoch,
 )
+from autobit.utils.data._utils.fetch import _DatasetKind
+from autobit.utils.data._utils.worker import get_worker_info
+from autobit.utils.data.datapipes.datapipe import IterDataPipe
+from autobit.utils.data.dataset import Dataset, IterableDataset
+from autobit.utils.data.graph_settings import apply_shuffle_settings
+from autobit.utils.data.sampler import BatchSampler, RandomSampler, Sampler, SequentialSampler
 
 __all__ = [
     "DataLoader",
@@ -33,6 +33,7 @@ __all__ = [
 ]
 
 T_co = TypeVar("T_co", covariant=True)
+_T_co, _collate_fn_t, _worker_init_fn_t = T_co, Callable[[list[Any]], Any], Callable[[int], None]
 
 # The samplers are built from these, so a later change would have no effect.
 _FIXED = {"batch_sampler", "batch_size", "dataset", "drop_last", "persistent_workers", "sampler"}
@@ -41,6 +42,13 @@ _FIXED = {"batch_sampler", "batch_size", "dataset", "drop_last", "persistent_wor
 def _refuse(condition: object, problem: str) -> None:
     if condition:
         raise ValueError(f"DataLoader: {problem}")
+
+
+class _InfiniteConstantSampler(Sampler[None]):
+    """The indices of a stream, which only count its samples."""
+
+    def __iter__(self) -> Iterator[None]:
+        return repeat(None)
 
 
 class DataLoader(Generic[T_co]):
@@ -55,7 +63,9 @@ class DataLoader(Generic[T_co]):
     `pin_memory` has no effect, since there is no accelerator to copy to.
     """
 
-    _built = False
+    __initialized = False  # subclasses clear it, by its mangled name, to swap a sampler
+    _iterator: Any = None  # that of persistent workers
+    _IterableDataset_len_called: int | None = None
 
     def __init__(
         self,
@@ -88,6 +98,8 @@ class DataLoader(Generic[T_co]):
             not num_workers and (prefetch_factor or persistent_workers or multiprocessing_context),
             "prefetch_factor, persistent_workers and multiprocessing_context need num_workers > 0",
         )
+        if isinstance(dataset, IterDataPipe):
+            dataset, shuffle = apply_shuffle_settings(dataset, shuffle), None
         is_stream = isinstance(dataset, IterableDataset)
         has_order = shuffle or sampler is not None
         _refuse(
@@ -102,7 +114,7 @@ class DataLoader(Generic[T_co]):
         _refuse(batch_size is None and drop_last, "drop_last needs batches; pass a batch_size")
 
         if is_stream:
-            sampler = repeat(None)
+            sampler = _InfiniteConstantSampler()
         elif shuffle:
             sampler = RandomSampler(dataset, generator=generator)
         elif sampler is None:
@@ -113,8 +125,6 @@ class DataLoader(Generic[T_co]):
             batch_sampler = BatchSampler(sampler, batch_size, drop_last)
         if collate_fn is None:
             collate_fn = default_convert if batch_sampler is None else default_collate
-        if isinstance(multiprocessing_context, str):
-            multiprocessing_context = multiprocessing.get_context(multiprocessing_context)
 
         self.dataset, self.sampler, self.batch_sampler = dataset, sampler, batch_sampler
         self.batch_size, self.drop_last, self.collate_fn = batch_size, drop_last, collate_fn
@@ -123,91 +133,43 @@ class DataLoader(Generic[T_co]):
         self.timeout, self.in_order, self.generator = timeout, in_order, generator
         self.worker_init_fn, self.multiprocessing_context = worker_init_fn, multiprocessing_context
         self.pin_memory, self.pin_memory_device = pin_memory, pin_memory_device
-        self._pool: Pool | None = None
-        self._built = True
+        self._dataset_kind = _DatasetKind.Iterable if is_stream else _DatasetKind.Map
+        self.__initialized = True
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if self._built and name in _FIXED:
+        if self.__initialized and name in _FIXED:
             raise ValueError(f"DataLoader: {name} cannot be set afterwards; make a new loader")
+        if name == "multiprocessing_context" and isinstance(value, str):
+            value = multiprocessing.get_context(value)
         super().__setattr__(name, value)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Earlier releases kept no kind.
+        vars(self)["_dataset_kind"] = int(isinstance(state.get("dataset"), IterableDataset))
+        vars(self).update(state)
+
     @property
-    def _tasks(self) -> Any:
-        return self.sampler if self.batch_sampler is None else self.batch_sampler
+    def _auto_collation(self) -> bool:
+        return self.batch_sampler is not None
+
+    @property
+    def _index_sampler(self) -> Any:
+        return self.batch_sampler if self._auto_collation else self.sampler
 
     def __len__(self) -> int:
-        if not isinstance(self.dataset, IterableDataset):
-            return len(self._tasks)
-        samples = len(self.dataset)  # type: ignore[arg-type]
-        return count_batches(samples, self.batch_size or 1, self.drop_last)
+        return count_epoch(self._dataset_kind, self.dataset, self._index_sampler)
+
+    def _get_iterator(self) -> _BaseDataLoaderIter:
+        if self.num_workers:
+            return _MultiProcessingDataLoaderIter(self)
+        return _SingleProcessDataLoaderIter(self)
 
     def __iter__(self) -> Iterator[Any]:
-        # Drawn with or without workers, so that their number does not change the shuffle.
-        seed = new_seed("DataLoader", self.generator)
-        batched = self.batch_sampler is not None
-        fetcher = Fetcher(self.dataset, self.collate_fn, batched, self.batch_size, self.drop_last)
-        if not self.num_workers:
-            return _LocalEpoch(self, fetcher)
-        pool = self._pool
-        if pool is None or not pool.stop.alive:
-            context = self.multiprocessing_context or multiprocessing
-            pool = Pool(context, self.num_workers, fetcher, seed, self.worker_init_fn)
-        if self.persistent_workers:
-            self._pool = pool
-        return _PooledEpoch(self, pool)
-
-
-class _Epoch(Iterator[Any]):
-    """One pass over a loader. After a batch has raised, it goes on with the next."""
-
-    def __init__(self, loader: DataLoader[Any]) -> None:
-        self.loader, self.tasks = loader, iter(loader._tasks)
-
-    def __len__(self) -> int:
-        return len(self.loader)
-
-
-class _LocalEpoch(_Epoch):
-    def __init__(self, loader: DataLoader[Any], fetcher: Fetcher) -> None:
-        super().__init__(loader)
-        self.fetcher = fetcher
-
-    def __next__(self) -> Any:
-        batch = self.fetcher.fetch(next(self.tasks))
-        if batch is Exhausted:
-            raise StopIteration
-        return batch
-
-
-class _PooledEpoch(_Epoch):
-    def __init__(self, loader: DataLoader[Any], pool: Pool) -> None:
-        super().__init__(loader)
-        pool.epoch += 1
-        self.pool, self.epoch = pool, pool.epoch
-        self.owing: deque[int] = deque()  # the worker of each open task, oldest first
-        for number in [*range(len(pool.workers))] * (loader.prefetch_factor or 2):
-            self._assign(number)
-
-    def _assign(self, number: int) -> None:
-        for indices in islice(self.tasks, 1):
-            self.pool.send(number, indices)
-            self.owing.append(number)
-
-    def __next__(self) -> Any:
-        while self.owing:
-            if self.epoch != self.pool.epoch or not self.pool.stop.alive:
-                raise RuntimeError(
-                    "DataLoader: the workers of this iterator have stopped, or serve a newer one; "
-                    "call iter() on the loader again"
-                )
-            among = [self.owing[0]] if self.loader.in_order else self.owing
-            number, answer = self.pool.receive(among, self.loader.timeout)
-            self.owing.remove(number)
-            if answer is not Exhausted:
-                self._assign(number)
-                if isinstance(answer, Failure):
-                    raise answer.exception()
-                return answer
-        if not self.loader.persistent_workers:
-            self.pool.stop()
-        raise StopIteration
+        if not (self.persistent_workers and self.num_workers):
+            return self._get_iterator()
+        if self._iterator is None:
+            self._iterator = self._get_iterator()
+        else:
+            self._iterator._reset(self)
+        epoch: Iterator[Any] = self._iterator
+        return epoch

@@ -27,7 +27,7 @@ T_co = TypeVar("T_co", covariant=True)
 _DRAWN_AT_ONCE = 4096  # `num_samples` may stand for "endless"
 
 
-def _check_count(op: str, name: str, given: Any) -> None:
+def check_count(op: str, name: str, given: Any) -> None:
     if not isinstance(given, int) or isinstance(given, bool) or given < 1:
         raise ValueError(f"{op}: {name} is {given!r}; pass a positive integer")
 
@@ -85,7 +85,7 @@ class RandomSampler(Sampler[int]):
         self.data_source, self.replacement = data_source, replacement
         self._num_samples, self.generator = num_samples, generator
         _check_flag("RandomSampler", "replacement", replacement, TypeError)
-        _check_count("RandomSampler", "num_samples, or the dataset's length,", self.num_samples)
+        check_count("RandomSampler", "num_samples, or the dataset's length,", self.num_samples)
 
     @property
     def num_samples(self) -> int:
@@ -138,7 +138,7 @@ class WeightedRandomSampler(Sampler[int]):
         generator: Generator | None = None,
     ) -> None:
         op = "WeightedRandomSampler"
-        _check_count(op, "num_samples", num_samples)
+        check_count(op, "num_samples", num_samples)
         _check_flag(op, "replacement", replacement)
         self.weights = as_tensor(weights, dtype=dtypes.float64, device=CPU)
         if self.weights.ndim != 1:
@@ -157,7 +157,7 @@ class BatchSampler(Sampler[list[int]]):
     """Another sampler's indices, in lists of `batch_size`. The last is shorter, or dropped."""
 
     def __init__(self, sampler: Any, batch_size: int, drop_last: bool) -> None:
-        _check_count("BatchSampler", "batch_size", batch_size)
+        check_count("BatchSampler", "batch_size", batch_size)
         _check_flag("BatchSampler", "drop_last", drop_last)
         self.sampler, self.batch_size, self.drop_last = sampler, batch_size, drop_last
 

@@ -10,8 +10,9 @@ from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection, wait
 from typing import Any, NamedTuple
 
-from autobit.utils.data._utils.fetch import Fetcher
-from autobit.utils.data._utils.worker import WorkerInfo, work
+from autobit.ops.random.generator import seeds_follow_pytorch
+from autobit.utils.data._utils.fetch import Recipe
+from autobit.utils.data._utils.worker import Epoch, WorkerInfo, work
 
 _GRACE_SECONDS = 2.0  # for a worker to finish its batch, before it is killed
 
@@ -43,17 +44,18 @@ class Pool:
         self,
         context: Any,
         count: int,
-        fetcher: Fetcher,
+        recipe: Recipe,
         seed: int,
         init: Callable[[int], Any] | None,
     ) -> None:
         self.workers: list[_Worker] = []
-        self.epoch = 0
+        self.epoch = Epoch(0, None)
         self.stop = weakref.finalize(self, _stop, self.workers, os.getpid())
         for number in range(count):
             ours, theirs = context.Pipe()
-            info = WorkerInfo(number, count, seed + number, fetcher.dataset)
-            process = context.Process(target=work, args=(theirs, fetcher, info, init), daemon=True)
+            info = WorkerInfo(number, count, seed + number, recipe.dataset)
+            arguments = theirs, recipe, info, init, seeds_follow_pytorch()
+            process = context.Process(target=work, args=arguments, daemon=True)
             with theirs:
                 process.start()
             self.workers.append(_Worker(process, ours))

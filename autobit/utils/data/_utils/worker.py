@@ -20,9 +20,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autobit.core.layout import Array
 from autobit.core.threads import set_num_threads
-from autobit.ops.random.generator import manual_seed
-from autobit.utils.data._utils.fetch import Fetcher
+from autobit.ops.random.generator import follow_pytorch, manual_seed
+from autobit.utils.data._utils.fetch import Exhausted, Recipe
+from autobit.utils.data.graph_settings import apply_sharding
 
 
 class WorkerInfo(NamedTuple):
@@ -32,6 +34,11 @@ class WorkerInfo(NamedTuple):
     num_workers: int
     seed: int
     dataset: Any
+
+
+class Epoch(NamedTuple):
+    number: int
+    pipe_seed: int | None  # with which a data pipe shuffles alike in all workers
 
 
 _info: WorkerInfo | None = None
@@ -85,17 +92,29 @@ def _answer(pipe: Connection, answers: SimpleQueue[bytes]) -> None:
             pipe.send_bytes(answers.get())
 
 
-def _settle(info: WorkerInfo, init: Callable[[int], Any] | None) -> Failure | None:
+def _generate_state(base_seed: int, worker_id: int) -> Array:
+    """The seed that PyTorch gives NumPy in a worker."""
+    high, low = divmod(base_seed, 2**32)
+    return np.random.SeedSequence([worker_id, low, high, 0]).generate_state(4)
+
+
+def _settle(
+    info: WorkerInfo, init: Callable[[int], Any] | None, as_pytorch: bool
+) -> Failure | None:
     global _info
     _info = info
     # Ctrl-C reaches the whole process group; the main process reports it and stops the workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     set_num_threads(1)
+    if as_pytorch:
+        follow_pytorch()  # a spawned process has started afresh
     manual_seed(info.seed)
     random.seed(info.seed)
     # Given the same words, NumPy and `random` would run the same Mersenne Twister.
-    np.random.seed(np.random.SeedSequence(info.seed).generate_state(4))
+    own = np.random.SeedSequence(info.seed).generate_state(4)
+    np.random.seed(_generate_state(info.seed - info.id, info.id) if as_pytorch else own)
     try:
+        apply_sharding(info.dataset, info.num_workers, info.id)
         if init is not None:
             init(info.id)
     except Exception as error:
@@ -104,20 +123,25 @@ def _settle(info: WorkerInfo, init: Callable[[int], Any] | None) -> Failure | No
 
 
 def work(
-    pipe: Connection, fetcher: Fetcher, info: WorkerInfo, init: Callable[[int], Any] | None
+    pipe: Connection,
+    recipe: Recipe,
+    info: WorkerInfo,
+    init: Callable[[int], Any] | None,
+    as_pytorch: bool,
 ) -> None:
     tasks: SimpleQueue[Any] = SimpleQueue()
     answers: SimpleQueue[bytes] = SimpleQueue()
     stop = threading.Event()
     threading.Thread(target=_listen, args=(pipe, tasks, stop), daemon=True).start()
     threading.Thread(target=_answer, args=(pipe, answers), daemon=True).start()
-    failure, current_epoch = _settle(info, init), None
+    failure, current_epoch = _settle(info, init, as_pytorch), None
     while (task := tasks.get()) is not None and not stop.is_set():
         epoch, indices = task
-        if epoch != current_epoch:
-            current_epoch = epoch
-            fetcher.rewind()
         try:
+            if epoch != current_epoch and not failure:
+                fetcher, current_epoch = recipe.start_epoch(epoch.pipe_seed), epoch
             answers.put(pickle.dumps((epoch, failure or fetcher.fetch(indices)), protocol=5))
+        except Exhausted:
+            answers.put(pickle.dumps((epoch, Exhausted)))
         except Exception as error:
             answers.put(pickle.dumps((epoch, Failure(error, info.id))))

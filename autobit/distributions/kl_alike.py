@@ -137,8 +137,8 @@ def _between_independents(p: Independent, q: Independent) -> Tensor:
 
 @register_kl(Cauchy, Cauchy)
 def _between_cauchys(p: Cauchy, q: Cauchy) -> Tensor:
-    gaps = p.scale - q.scale, p.loc - q.loc
-    return (sum((gap / p.scale) * (gap / q.scale) for gap in gaps) / 4).log1p()
+    of_scales, of_locs = ((x / p.scale) * (x / q.scale) for x in (p.scale - q.scale, p.loc - q.loc))
+    return ((of_scales + of_locs) / 4).log1p()
 
 
 @register_kl(Laplace, Laplace)

@@ -1,6 +1,9 @@
 """Compare distributions, divergences and transforms with PyTorch's: `python distributions.py`.
 
 It runs its own cases again under `install_as_torch`, so that seeded samples can be compared too.
+These are known to differ: gradients through gamma draws, which PyTorch approximates; its mode of
+Kumaraswamy, samples of LKJCholesky and divergence of Wisharts, which are wrong; and samples of
+Wishart, which it draws again when they are valid.
 """
 
 # Each function that `cases` yields is called before the loop goes on.
@@ -34,7 +37,8 @@ RECIPES = {
     "Cauchy Gumbel Laplace LogNormal Normal VonMises": [REAL, POSITIVE],
     "Bernoulli ContinuousBernoulli Geometric": [FRACTION],
     "Categorical Dirichlet OneHotCategorical": [WEIGHTS],
-    "Binomial Multinomial NegativeBinomial": [5, (0.1, 0.9, (3,))],
+    "Binomial NegativeBinomial": [5, FRACTION],
+    "Multinomial": [5, WEIGHTS],
     "GeneralizedPareto": [REAL, POSITIVE, (-0.9, 0.9, ())],
     "LKJCholesky": [4, POSITIVE],
     "LogisticNormal": [VECTOR, WEIGHTS],

@@ -174,14 +174,10 @@ def test_gradients(row):
     assert ab.autograd.gradcheck(outputs, leaves)
 
 
-@named(
-    [
-        row
-        for row in EVERY
-        if row[0]
-        in ["Bernoulli", "ContinuousBernoulli", "Exponential", "Gamma", "Normal", "Wishart"]
-    ]
-)
+NATURAL = ["Bernoulli", "ContinuousBernoulli", "Exponential", "Gamma", "Normal", "Wishart"]
+
+
+@named([row for row in EVERY if row[0] in NATURAL])
 def test_the_entropy_follows_from_the_log_normalizer(row):
     *others, last = [tensor(x) for x in row[1]]
     ours = getattr(d, row[0])(*others, last.requires_grad_())

@@ -75,6 +75,7 @@ class MultivariateNormal(Factored):
 
     @property
     def stddev(self) -> Tensor:
+        # A subclass with a variance of its own may have no factor at hand.
         if type(self).variance is not MultivariateNormal.variance:
             return self.variance.sqrt()
         return self._unbroadcasted_scale_tril.norm(dim=-1).expand(self._extended_shape())

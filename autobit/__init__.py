@@ -7,7 +7,7 @@ from math import e as e, inf as inf, nan as nan, pi as pi
 from autobit.tensor import Tensor as Tensor
 
 # isort: split
-from autobit.compat import aliases as _aliases
+from autobit.compat import aliases as _aliases, finder as _finder
 from autobit.core.device import (
     channels_last as channels_last,
     channels_last_3d as channels_last_3d,
@@ -193,14 +193,15 @@ def __getattr__(name: str) -> _typing.Any:
         return _load_module(f"autobit.{name}")
     if name in _rare_ops.FAMILY_OF:
         family = _load_module(f"autobit.{_rare_ops.FAMILY_OF[name]}")
-        found = {"__name__": "autobit", name: getattr(family, name)}
+        found = {"__name__": __name__, name: getattr(family, name)}
         _overridable(found, [name])
         return globals().setdefault(name, found[name])
     if name in _FROM_SUBMODULES:
         return getattr(_load_module(f"autobit.{_FROM_SUBMODULES[name]}"), name)
     if name == "__all__":
-        return [x for x in __dir__() if not x.startswith("_") and x not in _SUBMODULES]
-    raise AttributeError(f"module 'autobit' has no attribute {name!r}")
+        # A star import leaves the built-in `range` alone.
+        return [x for x in __dir__() if not x.startswith("_") and x not in (*_SUBMODULES, "range")]
+    return _load_module("autobit.compat.placeholders").look_up(_load_module("autobit"), "", name)
 
 
 def __dir__() -> list[str]:

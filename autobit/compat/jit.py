@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import builtins
+import typing
 from collections.abc import Callable
-from typing import Any, Final as Final, TypeVar
+from types import UnionType
+from typing import Any, Final as Final, NamedTuple, TypeVar
 
-from autobit.compat.refusals import refusing
+from autobit.compat.futures import fork as fork, wait as wait
 from autobit.nn import Module
 
 T = TypeVar("T")
 
-_NO_FILES = "autobit has no TorchScript files; use save and load on the model's state_dict()"
-
-load = refusing("jit.load", _NO_FILES, NotImplementedError)
-save = refusing("jit.save", _NO_FILES, NotImplementedError)
-
 
 class ScriptModule(Module):
     """A plain Module, for classes that derive from it."""
+
+
+class Attribute(NamedTuple):
+    """A value and its type."""
+
+    value: Any
+    type: Any
 
 
 def script(obj: T, *args: Any, **kwargs: Any) -> T:
@@ -30,17 +35,12 @@ def trace(func: T, example_inputs: Any = None, *args: Any, **kwargs: Any) -> T:
     return func
 
 
-def export(fn: T) -> T:
-    """The function itself."""
-    return fn
-
-
-unused = script_method = script_if_tracing = interface = export
+trace_module = trace
 
 
 def ignore(drop: Any = False, **kwargs: Any) -> Callable[..., Any]:
     """A decorator, with or without arguments, that gives the function itself."""
-    return drop if callable(drop) else export
+    return drop if callable(drop) else script
 
 
 def annotate(the_type: object, the_value: T) -> T:
@@ -48,11 +48,16 @@ def annotate(the_type: object, the_value: T) -> T:
     return the_value
 
 
-def is_scripting() -> bool:
-    """Always false."""
-    return False
-
-
-def is_tracing() -> bool:
-    """Always false."""
-    return False
+def isinstance(obj: Any, target_type: Any) -> bool:
+    """The built-in, which also looks into lists, tuples and dicts, as for `list[Tensor]`."""
+    origin, parts = typing.get_origin(target_type), typing.get_args(target_type)
+    if origin in (typing.Union, UnionType) or type(target_type) is tuple:
+        return any(isinstance(obj, part) for part in parts or target_type)
+    if target_type is Any or not builtins.isinstance(obj, origin or target_type):
+        return target_type is Any
+    if not parts:
+        return True
+    if origin is dict:
+        return all(isinstance(item, tuple[parts]) for item in obj.items())  # type: ignore[valid-type]
+    kinds = parts if origin is tuple and ... not in parts else parts[:1] * len(obj)
+    return len(obj) == len(kinds) and all(map(isinstance, obj, kinds))

@@ -5,94 +5,60 @@ from __future__ import annotations
 import importlib.util
 import os
 import sys
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
+from typing import Any
 
 from autobit import version
-from autobit.compat.aliases import AliasFinder
+from autobit.compat.disguise import disguise, is_public
+from autobit.compat.finder import FINDER, path_of
 from autobit.core.loading import load_module
+from autobit.ops.random.generator import follow_pytorch
 
 _STAND_IN = os.path.join(os.path.dirname(__file__), "stand_in")
-# Folders that autobit divides into other files than PyTorch, and who exports their classes.
-_EXPORTERS = {
-    "torch.distributions": "autobit.distributions",
-    "torch.nn.modules": "autobit.nn",
-    "torch.optim": "autobit.optim",
-    "torch.utils.data": "autobit.utils.data",
-}
+_VERSION = version.Version(f"{version.TORCH_RELEASE}+autobit.{version.RELEASE}")
 # Libraries that reach into PyTorch's memory, and the module that adapts each once it is imported.
 _ADAPTERS = dict.fromkeys(("safetensors", "safetensors.torch"), "autobit.compat.safetensors")
 
 
 def _adapt(library: ModuleType) -> None:
-    load_module(_ADAPTERS[library.__name__]).adapt(library)
+    if library.__name__ in _ADAPTERS:
+        load_module(_ADAPTERS[library.__name__]).adapt(library)
 
 
-class _AdaptingLoader(SourceFileLoader):
-    def exec_module(self, module: ModuleType) -> None:
-        super().exec_module(module)
-        _adapt(module)
+def _module_for(name: str) -> ModuleType | None:
+    parent, _, child = name.rpartition(".")
+    if not parent:
+        return None
+    package = load_module(parent)
+    own = f"{package.__spec__.name}.{child}"  # type: ignore[union-attr]
+    if is_public(path_of(own)) and importlib.util.find_spec(own):
+        return load_module(own)
+    if is_public(name.removeprefix("torch.")) and isinstance(
+        found := getattr(package, child, None), ModuleType
+    ):
+        return found
+    raise ModuleNotFoundError(
+        f"No module named {name!r}: autobit stands in for PyTorch here, and lacks it", name=name
+    )
 
 
-def _lend_names(package: ModuleType, module: ModuleType) -> None:
-    """Let a module answer for the classes of `package` that it does not define."""
-
-    def borrowed(name: str) -> type:
-        if isinstance(found := vars(package).get(name), type):
-            return found
-        raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
-
-    vars(module).setdefault("__getattr__", borrowed)
-
-
-def _submodule(parent: ModuleType, child: str) -> ModuleType | None:
-    found = getattr(parent, child, None)
-    own_name = f"{parent.__name__}.{child}"
-    if found is None and hasattr(parent, "__path__") and importlib.util.find_spec(own_name):
-        return load_module(own_name)
-    return found if isinstance(found, ModuleType) else None
-
-
-def _home_of_class(package: ModuleType, file: str) -> ModuleType | None:
-    """The module that defines the class after which PyTorch has named a file."""
-    for name, cls in vars(package).items():
-        if isinstance(cls, type) and name.lower() == file.replace("_", ""):
-            return sys.modules[cls.__module__]
-    return None
-
-
-class _TorchFinder(AliasFinder):
-    def resolve(self, name: str) -> ModuleType | None:
-        if not name.startswith("torch."):
-            return None
-        parent, _, child = name.rpartition(".")
-        module = _submodule(load_module(parent), child)
-        if exporter := _EXPORTERS.get(parent) or _EXPORTERS.get(name):
-            package = load_module(exporter)
-            module = module or _home_of_class(package, child)
-            if module is not None:
-                _lend_names(package, module)
-        if module is None:
-            raise ModuleNotFoundError(
-                f"No module named {name!r}: autobit stands in for PyTorch here, and lacks it",
-                name=name,
-            )
-        return module
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name not in _ADAPTERS:
-            return super().find_spec(name)
-        spec = PathFinder.find_spec(name, path)  # type: ignore[arg-type]
-        if spec and spec.origin:
-            spec.loader = _AdaptingLoader(name, spec.origin)
-        return spec
+def _distributions(context: Any) -> list[Any]:
+    """Libraries ask `importlib.metadata` whether PyTorch is installed, and which release."""
+    if context.name is not None and context.name.lower() != "torch":
+        return []
+    files = {"METADATA": f"Name: torch\nVersion: {_VERSION}\n", "top_level.txt": "torch\n"}
+    members = {
+        "read_text": lambda self, filename: files.get(filename),
+        "locate_file": lambda self, path: load_module("pathlib").Path(_STAND_IN, path),
+    }
+    return [type("StandIn", (load_module("importlib.metadata").Distribution,), members)()]
 
 
 def install_as_torch() -> None:
     """From now on `torch` and its submodules are autobit's, here and in `multiprocessing` workers.
 
-    Call it before anything imports PyTorch. `__version__` then gives the PyTorch release whose API
-    autobit follows, since that is what scripts test.
+    Call it before anything imports PyTorch. Modules, classes and dtypes then go by PyTorch's names,
+    `__version__` gives the release whose API autobit follows, and a seed gives PyTorch's numbers.
     """
     autobit = sys.modules["autobit"]
     if sys.modules.get("torch") is autobit:
@@ -102,15 +68,19 @@ def install_as_torch() -> None:
             "install_as_torch: PyTorch is already imported, and its tensors do not mix with "
             "autobit's; restart the interpreter and call this first"
         )
-    sys.modules["torch"] = autobit
-    sys.meta_path.insert(0, _TorchFinder())
+    FINDER.resolvers["torch"] = _module_for
+    FINDER.finishers["autobit"].append(disguise)
+    FINDER.finishers["safetensors"] = [_adapt]
+    FINDER.distributions.append(_distributions)
+    # In the order in which they were finished, so a file comes before the package that exports it.
+    for name, module in [("autobit", autobit), *sys.modules.items()]:
+        if name.partition(".")[0] in FINDER.finishers and module is not None:
+            (disguise if name.startswith("autobit") else _adapt)(module)
     # Libraries reach this and its parents as attributes, without importing them.
-    load_module("torch.nn.modules.utils")
+    load_module("autobit.nn.modules.utils")
     # A spawned worker inherits no hook, but it does inherit `sys.path`.
     if _STAND_IN not in sys.path:
         sys.path.insert(0, _STAND_IN)
-    followed = version.Version(f"{version.TORCH_RELEASE}+autobit.{version.RELEASE}")
     for module in autobit, version:
-        vars(module)["__version__"] = followed
-    for name in _ADAPTERS.keys() & sys.modules.keys():
-        _adapt(sys.modules[name])
+        vars(module)["__version__"] = _VERSION
+    follow_pytorch()

@@ -13,10 +13,10 @@ class _Absent(dtypes.dtype):
     __module__ = "autobit"  # where pickles look for its instances
     __slots__ = ("_wider",)
 
-    def __init__(self, name: str, wider: dtypes.dtype) -> None:
+    def __init__(self, name: str, wider: dtypes.dtype, itemsize: int) -> None:
         self._name, self._wider = name, wider
         self.is_complex, self.is_floating_point = wider.is_complex, wider.is_floating_point
-        self.is_signed, self.itemsize = True, wider.itemsize // 2
+        self.is_signed, self.itemsize = not name.startswith("qu"), itemsize
 
     def __getattr__(self, name: str) -> Any:
         if name in dtypes.dtype.__slots__:
@@ -25,4 +25,12 @@ class _Absent(dtypes.dtype):
 
 
 bfloat16 = dtypes.bfloat16  # once absent, so pickles may look for it here
-complex32 = chalf = _Absent("complex32", dtypes.complex64)
+complex32 = chalf = _Absent("complex32", dtypes.complex64, 4)
+float4_e2m1fn_x2, float8_e8m0fnu, float8_e4m3fn, float8_e4m3fnuz, float8_e5m2, float8_e5m2fnuz = (
+    _Absent(f"float{name}", dtypes.bfloat16, 1)
+    for name in ("4_e2m1fn_x2", "8_e8m0fnu", "8_e4m3fn", "8_e4m3fnuz", "8_e5m2", "8_e5m2fnuz")
+)
+qint8, quint2x4, quint4x2, quint8 = (
+    _Absent(name, dtypes.int8, 1) for name in ("qint8", "quint2x4", "quint4x2", "quint8")
+)
+qint32 = _Absent("qint32", dtypes.int32, 4)

@@ -59,7 +59,7 @@ DeviceLike = str | int | device | None
 
 class _Named(Enum):
     def __repr__(self) -> str:
-        return f"autobit.{self.name}"
+        return f"{device.__module__}.{self.name}"
 
     __str__ = __repr__
 

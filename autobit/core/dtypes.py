@@ -54,7 +54,7 @@ class dtype:
         self.is_signed = kind in "ifc"
 
     def __repr__(self) -> str:
-        return f"autobit.{self._name}"
+        return f"{dtype.__module__}.{self._name}"
 
     def __reduce__(self) -> str:
         return self._name
@@ -180,9 +180,10 @@ class finfo:
 
     def __init__(self, type: dtype | None = None) -> None:
         chosen = _default if type is None else as_dtype("finfo", type)
-        if not is_inexact(chosen):
+        if not (chosen.is_floating_point or chosen.is_complex):
             raise TypeError(f"finfo: {chosen} is not a floating-point dtype; use iinfo")
-        limits = limits_of(chosen._numpy)
+        is_absent = chosen._name.startswith("float8")
+        limits = _ml_dtypes().finfo(chosen._name) if is_absent else limits_of(chosen._numpy)
         self.bits = limits.bits
         self.dtype = limits.dtype.name
         self.eps = float(limits.eps)

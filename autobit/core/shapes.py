@@ -39,7 +39,7 @@ class Size(tuple[int, ...]):
         return Size(tuple(self) + other)
 
     def __repr__(self) -> str:
-        return f"autobit.Size({list(self)})"
+        return f"{Size.__module__}.Size({list(self)})"
 
 
 def as_int(op: str, name: str, given: Any) -> int:

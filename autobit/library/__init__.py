@@ -1,7 +1,5 @@
 """Ops that users define, from NumPy and Numba kernels."""
 
-import typing as _typing
-
 from autobit.library.custom import CustomOpDef, custom_op
 from autobit.library.definition import UserOp, register_op
 from autobit.library.dispatch_keys import fallthrough_kernel
@@ -37,12 +35,3 @@ __all__ = [
     "register_op",
     "register_vmap",
 ]
-
-_ABSENT = "opcheck triton_op wrap_triton"
-
-
-def __getattr__(name: str) -> _typing.NoReturn:
-    problem = f"module {__name__!r} has no attribute {name!r}"
-    if name in _ABSENT.split():
-        problem += "; define ops with register_op or custom_op, and test them with testing.op_tests"
-    raise AttributeError(problem)

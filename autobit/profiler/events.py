@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 import threading
 import weakref
@@ -15,6 +16,7 @@ from typing import Any, Self
 import numpy as np
 
 from autobit.core.base import TensorBase, wrap
+from autobit.core.events import PACKAGE
 from autobit.core.listeners import (
     Listener,
     Run,
@@ -85,7 +87,7 @@ def _users_stack() -> tuple[str, ...]:
     return tuple(
         f"{frame.f_code.co_filename}:{frame.f_lineno}"
         for frame in _frames()
-        if not frame.f_globals.get("__name__", "").startswith(("autobit.", "contextlib"))
+        if not frame.f_code.co_filename.startswith((PACKAGE, contextlib.__file__))
     )
 
 

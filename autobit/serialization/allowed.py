@@ -7,6 +7,7 @@ import argparse
 import collections
 import datetime
 import enum
+import inspect
 import pathlib
 import sys
 import types
@@ -17,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core.absent_dtypes import complex32
+from autobit.core.borrowed_names import home_of
 from autobit.core.device import device, layout, memory_format
 from autobit.core.dtypes import bfloat16
 from autobit.core.loading import load_module
@@ -34,7 +36,7 @@ from autobit.version import Version
 
 
 def _full_name(obj: Any) -> str:
-    return f"{obj.__module__}.{obj.__qualname__}"
+    return f"{home_of(obj)}.{obj.__qualname__}"
 
 
 # What a file holds under PyTorch's name, whichever library wrote it.
@@ -96,9 +98,7 @@ _BUILT_IN: dict[str, Any] = {
     "numpy._core.multiarray.scalar": plain_data.numpy_scalar,
     "numpy._core.numeric._frombuffer": plain_data.array_from_buffer,
 }
-_PLAIN_MAKERS = {
-    id(obj) for obj in _BUILT_IN.values() if getattr(obj, "__module__", "") != tensors.__name__
-}
+_PLAIN_MAKERS = {id(obj) for obj in _BUILT_IN.values() if home_of(obj) != tensors.__name__}
 # Protocols below 3 use the names of Python 2. Python 3.13 alone has its paths in a submodule.
 _MOVED_MODULES = _compat_pickle.IMPORT_MAPPING | {
     **MOVED,
@@ -194,7 +194,7 @@ class AllowList:
         expect(name, str, "the name of a member")
         if isinstance(owner, enum.EnumType) and name in owner.__members__:
             return owner.__members__[name]
-        return self.find(owner.__module__, f"{owner.__qualname__}.{name}")
+        return self.find(home_of(owner), f"{owner.__qualname__}.{name}")
 
     def _unlisted(self, module: str, name: str, full: str) -> Any:
         """What is allowed for its kind, and not by its name."""
@@ -250,22 +250,22 @@ def _is_model_class(obj: Any) -> bool:
     if not isinstance(obj, type) or issubclass(obj, Tensor):
         return False
     bases = obj.__mro__
-    return obj is RemovableHandle or any(x.__module__.startswith(_MODEL_PACKAGES) for x in bases)
+    return obj is RemovableHandle or any(home_of(x).startswith(_MODEL_PACKAGES) for x in bases)
 
 
 def _is_result_class(obj: Any) -> bool:
     is_tuple = isinstance(obj, type) and issubclass(obj, tuple)
-    return is_tuple and obj.__module__.startswith(_RESULT_PACKAGES)
+    return is_tuple and home_of(obj).startswith(_RESULT_PACKAGES)
 
 
 def _is_layer_function(obj: Any, name: str) -> bool:
     """Whether a layer or a distribution might hold this function. A file cannot call it."""
     if not callable(obj) or isinstance(obj, type):
         return False
-    home = str(getattr(obj, "__module__", ""))
-    if home == "autobit.distributions.constraints":
+    if home_of(obj) == "autobit.distributions.constraints":
         return True
-    is_public = any(getattr(owner, name, None) is obj for owner in (functional, Tensor))
+    public = [inspect.unwrap(getattr(owner, name, None)) for owner in (functional, Tensor)]  # type: ignore[arg-type]
+    is_public = any(x is inspect.unwrap(obj) for x in public)
     return is_public and not name.startswith("_")
 
 

@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import io
 import pickle
+from types import FunctionType
 from typing import IO, Any, NamedTuple
 
+from autobit.core.borrowed_names import Borrowed
 from autobit.core.device import strided
 from autobit.core.dtypes import FROM_NUMPY
 from autobit.core.layout import Array, address
@@ -61,16 +63,22 @@ class _Pickler(pickle._Pickler):
         if obj is strided:
             return layout_named, ("torch.strided",)
         # A name sends the object to `save_global`.
+        if type(obj) is FunctionType and id(obj) not in _TORCH_NAME_OF:
+            return obj.__qualname__
         return _TORCH_NAME_OF.get(id(obj), NotImplemented)
 
     def save(self, obj: Any, save_persistent_id: bool = True) -> None:
-        plain = str(obj) if type(obj) is Version else obj
+        plain = str(obj) if type(obj) in (Version, Borrowed) else obj
         super().save(plain, save_persistent_id)  # type: ignore[misc]
 
     def save_global(self, obj: Any, name: str | None = None) -> None:
-        if id(obj) not in _TORCH_NAME_OF:
+        if id(obj) in _TORCH_NAME_OF:
+            module, _, name = _TORCH_NAME_OF[id(obj)].rpartition(".")
+        elif type(home := getattr(obj, "__module__", None)) is Borrowed:
+            # Our layers have other attributes than PyTorch's, so a file must not confuse the two.
+            module, name = home.own, name or obj.__qualname__
+        else:
             return super().save_global(obj, name)  # type: ignore[misc]
-        module, _, name = _TORCH_NAME_OF[id(obj)].rpartition(".")
         self.write(pickle.GLOBAL + f"{module}\n{name}\n".encode())  # type: ignore[attr-defined]
         self.memoize(obj)  # type: ignore[attr-defined]
 

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from autobit.core.borrowed_names import home_of
 from autobit.core.device import CPU
 from autobit.core.dtypes import bfloat16
 from autobit.core.layout import Array, elsewhere
@@ -261,7 +262,7 @@ class Trace:
 
 def _is_plain(kind: type) -> bool:
     """Any other subclass may change what a method does."""
-    if (kind.__module__, kind.__qualname__) in _PLAIN_CLASSES:
+    if (home_of(kind), kind.__qualname__) in _PLAIN_CLASSES:
         plain_classes.add(kind)
     return kind in plain_classes
 

@@ -40,6 +40,8 @@ def _construct(op: str, dtype: dtypes.dtype, args: tuple[Any, ...], device: Devi
     where = CPU if device is None else as_device(op, device)
     if all(isinstance(size, (int, np.integer)) for size in args):
         return empty(args or 0, dtype=dtype, device=where)
+    if len(args) == 1 and hasattr(args[0], "_viewed_as"):  # a storage
+        return args[0]._viewed_as(op, dtype)
     data = args[0]
     if len(args) > 1 or not isinstance(data, (TensorBase, list, tuple, range, np.ndarray)):
         raise TypeError(

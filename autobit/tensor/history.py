@@ -217,6 +217,8 @@ class Methods(TensorBase):
         It takes the source's shape and strides too, unless `size` is given.
         """
         source = self.new_zeros(0) if source is None else source
+        if hasattr(source, "_viewed_as"):  # a storage
+            source = source._viewed_as("set_", self._dtype)
         layout_of("set_", source)
         if size is None:
             source = widened_for(self, source)

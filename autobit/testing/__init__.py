@@ -17,7 +17,7 @@ __all__ = ["ErrorInput", "Maker", "OpInfo", "Sample", "assert_close", "make_tens
 
 def __getattr__(name: str) -> _typing.Any:
     if name == "strategies":
-        return _load_module(f"{__name__}.strategies")
+        return _load_module("autobit.testing.strategies")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -14,5 +14,5 @@ _SUBMODULES = "_foreach_utils", "_pytree", "benchmark", "flop_counter", "model_z
 
 def __getattr__(name: str) -> _typing.Any:
     if name in _SUBMODULES:
-        return _load_module(f"{__name__}.{name}")
+        return _load_module(f"autobit.utils.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -99,7 +99,7 @@ def the_user_imports_scipy():
 
 def the_user_imports_autobit():
     torch.core.loading._PATIENCE = 10 * PATIENCE
-    _meeting("import autobit.cuda", ("autobit.compat.aliases", "resolve"), "torch.cuda.amp")
+    _meeting("import autobit.cuda", ("autobit.compat.finder", "_own"), "torch.cuda.amp")
     _meeting("import autobit.optim", ("autobit.optim", "<module>"), "torch.optim.SGD")
     torch.install_as_torch()
     _meeting("torch.signal.windows", ("autobit.signal", "<module>"), "import torch.signal")

@@ -64,3 +64,15 @@ def test_a_write_after_sharing_is_still_noticed_by_the_tape():
     x.share_memory_().add_(1)
     with pytest.raises(RuntimeError, match=r"in-?place"):
         loss.backward()
+
+
+def test_a_tensor_can_be_put_on_a_storage():
+    x = ab.arange(6.0)
+    window = ab.empty(0).set_(x[4:].untyped_storage(), 1, (2, 2), (1, 2))
+    x[1] = 9
+    assert window.tolist() == [[9, 3], [2, 4]]
+    with pytest.raises(RuntimeError, match="got a storage of"):
+        ab.empty(0).long().set_(x.storage())
+    out = x.new(x.untyped_storage()._new_shared(48)).resize_(2, 6)
+    assert ab.stack([x, x], out=out).is_shared()
+    assert out[1].tolist() == x.tolist()

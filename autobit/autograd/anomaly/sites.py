@@ -68,10 +68,12 @@ def _site_of(op: str, within: Site | None) -> Site:
                 function = name
         elif name == "forward" and "self" in frame.f_locals:
             owner = owner or type(frame.f_locals["self"]).__name__
-        elif name == "step" and module["__name__"].startswith("autobit.optim"):
+        elif name == "step" and str(module.get("__package__")).startswith("autobit.optim"):
             owner = f"{type(frame.f_locals['self']).__name__}.step"
             return Site(op, line, None, owner, by_optimizer=True)
-        elif module["__name__"].startswith("autobit.distributions") and name[0].isalpha():
+        elif (
+            str(module.get("__package__")).startswith("autobit.distributions") and name[0].isalpha()
+        ):
             function = frame.f_code.co_qualname
     return Site(op, line, function, owner, within)
 

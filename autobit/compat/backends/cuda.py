@@ -8,15 +8,3 @@ matmul = SimpleNamespace(
     allow_bf16_reduced_precision_reduction=True,
     fp32_precision="none",
 )
-
-
-def is_built() -> bool:
-    """Always false."""
-    return False
-
-
-def enable_flash_sdp(enabled: bool) -> None:
-    """Does nothing: attention has one implementation."""
-
-
-enable_math_sdp = enable_mem_efficient_sdp = enable_cudnn_sdp = enable_flash_sdp

@@ -1,9 +1,8 @@
 """The one device, for scripts that ask every device the same questions."""
 
 from autobit.compat.cpu import amp
-from autobit.compat.cuda import synchronize
 
-__all__ = ["amp", "device_count", "is_available", "synchronize"]
+__all__ = ["amp", "device_count", "is_available"]
 
 
 def is_available() -> bool:

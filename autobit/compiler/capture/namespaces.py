@@ -30,6 +30,7 @@ from autobit.compiler.capture.origins import (
     origin_of_module,
 )
 from autobit.compiler.capture.snapshot import ANY_NAME, MODULES, NEVER_CALLED, PROBES, Snapshot
+from autobit.core.borrowed_names import home_of
 from autobit.dispatch import Op
 from autobit.optim.lr_scheduler import LRScheduler
 from autobit.optim.optimizer import Optimizer
@@ -101,7 +102,7 @@ def _is_of_the_project(members: dict[str, Any]) -> bool:
 
 def _is_a_setting(name: str, member: Any) -> bool:
     """Whether a global is one that a name which is put together from pieces may be meant for."""
-    home = attributes_of(sys.modules.get(type(member).__module__))
+    home = attributes_of(sys.modules.get(home_of(type(member))))
     is_foreign = type(home) is dict and is_installed(home) and not is_a(member, known.DATA)
     is_private = name.startswith("_") or is_a(member, types.ModuleType)
     return is_a(member, Tensor) or not (is_private or is_foreign)

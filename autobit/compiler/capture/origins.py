@@ -16,6 +16,7 @@ import numpy as np
 
 from autobit import version
 from autobit.compiler.capture.kinds import attributes_of, is_sealed_type
+from autobit.core.borrowed_names import home_of
 
 _PACKAGE, _NUMPY = (os.path.dirname(x.__file__ or "") + os.sep for x in (version, np))
 _PYTHON = sysconfig.get_path("stdlib") + os.sep
@@ -90,7 +91,7 @@ def origin_of_module(members: dict[str, Any]) -> Origin:
 
 
 def origin_of_class(kind: type) -> Origin:
-    members = attributes_of(sys.modules.get(kind.__module__))
+    members = attributes_of(sys.modules.get(home_of(kind)))
     origin = origin_of_module(members) if type(members) is dict else Origin.USER
     if origin in (Origin.STANDARD, Origin.STATELESS) and not is_sealed_type(kind):
         # A class made by `exec` or `make_dataclass` claims a module that does not hold it.

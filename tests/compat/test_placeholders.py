@@ -1,0 +1,87 @@
+"""Names that libraries only import: they say what is true, and refuse real work."""
+
+import importlib
+from pathlib import Path
+
+import pytest
+
+import autobit as ab
+from autobit.compat.absent import NAMES
+from autobit.compat.placeholders import entries_of
+
+
+def module_at(path):
+    return importlib.import_module(f"autobit.{path}".rstrip("."))
+
+
+def test_each_entry_does_what_its_mark_says():
+    for path in NAMES:
+        module = module_at(path)
+        for name, mark in entries_of(path).items():
+            found = None if name == "*" else getattr(module, name)
+            if name.endswith(("Error", "Warning")):
+                assert issubclass(found, Exception)
+            elif mark in ("", "*"):
+                with pytest.raises(NotImplementedError, match=f"{name} is missing from autobit"):
+                    found(1, key=2)
+            elif mark in ("?", "#", "!"):
+                assert found() is {"?": False, "#": 0, "!": None}[mark], (path, name)
+            elif mark == "@":
+                assert found(abs) is abs
+            elif mark == "^":
+                assert found(abs, "v")(len) is len
+            elif mark == "%":
+                with found(True):
+                    assert found()(abs)(-1) == 1
+
+
+def test_a_class_can_be_derived_from_and_tested_for_but_not_made():
+    class Leafy(ab.fx.Tracer):
+        pass
+
+    assert not isinstance(ab.ones(1), ab.fx.Proxy)
+    with pytest.raises(NotImplementedError, match=r"fx\.Tracer .* use autobit\.compile"):
+        Leafy()
+    assert ab.fx.node.Node is ab.fx.Node
+
+
+def test_constants_differ_by_name():
+    kinds = ab.onnx.OperatorExportTypes
+    assert kinds.ONNX == kinds.ONNX != kinds.ONNX_ATEN
+
+
+@pytest.mark.parametrize("path", ["", "fx", "_C", "_C._nn", "cuda", "distributed", "fx.node"])
+def test_a_name_outside_the_table_is_absent(path):
+    assert not hasattr(module_at(path), "no_such_name")
+    with pytest.raises(ModuleNotFoundError):
+        module_at(f"{path}.no_such_module".lstrip("."))
+
+
+def test_the_manual_lists_each_package_that_is_only_names():
+    page = (Path(__file__).parents[2] / "docs" / "from-pytorch.md").read_text()
+    missing = page.partition("## What is missing")[2]
+    blank = {x for x in NAMES if x and "." not in x and module_at(x).__spec__.origin is None}
+    assert {x for x in blank if f"`{x}`" not in missing} == set()
+
+
+def test_the_arguments_of_to_are_told_apart():
+    parse = ab._C._nn._parse_to
+    assert parse("cpu", ab.float64, True) == (ab.device("cpu"), ab.float64, True, None)
+    assert parse(ab.ones(1).long()) == (ab.device("cpu"), ab.int64, False, None)
+    assert parse(memory_format=ab.channels_last) == (None, None, False, ab.channels_last)
+    with pytest.raises(TypeError, match="colour"):
+        parse(colour=1)
+
+
+def test_float8_has_its_limits_and_no_tensors():
+    # 1.75 * 2**8, since the last pattern is NaN; and 1.75 * 2**15.
+    assert ab.finfo(ab.float8_e4m3fn).max == 448 and ab.finfo(ab.float8_e5m2).max == 57344
+    with pytest.raises(NotImplementedError, match="autobit has no float8_e5m2"):
+        ab.ones(1).to(ab.float8_e5m2)
+
+
+def test_jit_isinstance_looks_into_containers():
+    x, test = ab.ones(1), ab.jit.isinstance
+    assert test([x], list[ab.Tensor]) and not test([x, 1], list[ab.Tensor])
+    assert test({"a": (x, 1)}, dict[str, tuple[ab.Tensor, int]]) and test(None, ab.Tensor | None)
+    assert not test((x,), tuple[ab.Tensor, int]) and test((1, 2), tuple[int, ...])

@@ -6,84 +6,25 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
-import numpy as np
-
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, device_of, layout_of
 from autobit.core.device import CPU
-from autobit.core.layout import Array, Layout
 from autobit.core.modes import current
 from autobit.core.promotion import common_dtype
 from autobit.core.shapes import as_int, as_shape, broadcast
 from autobit.dispatch import Op
 from autobit.ops.copies.writes import Out, assign, deliver
 from autobit.ops.creation.options import Creation, Options, as_number, as_real
+from autobit.ops.random.choices import CHOOSE, PROBABILITIES
 from autobit.ops.random.from_shapes import draw, exact_integers
 from autobit.ops.random.generator import Generator, follows_pytorch, generator_or_default
 from autobit.ops.random.primitives import BINOMIAL, INTEGERS, NORMAL, POISSON, UNIFORM
 from autobit.ops.random.source import Manner
-from autobit.ops.shape_rules import indices_of
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
 __all__ = ["bernoulli", "binomial", "multinomial", "normal", "poisson"]
-
-
-def _probabilities(p: Array) -> Array:
-    valid = (p >= 0) & (p <= 1)
-    if not valid.all():
-        raise RuntimeError(f"bernoulli: p holds {p[~valid][0]}; pass probabilities in [0, 1]")
-    return p.astype(np.float64)
-
-
-def _choose(
-    weights: Array, uniform: Array, *, count: int, replacement: bool, rounds: bool
-) -> Array:
-    """With `rounds`, the running sums are taken in the dtype of the weights, as PyTorch's are."""
-    if not (np.isfinite(weights).all() and (weights >= 0).all()):
-        raise RuntimeError(
-            "multinomial: the probability tensor contains inf, nan or an element < 0; "
-            "pass finite weights that are at least 0"
-        )
-    fewest, needed = (weights > 0).sum(-1).min(initial=count), 1 if replacement else count
-    if fewest < needed:
-        raise RuntimeError(
-            f"multinomial: a row has {fewest} positive weights, but {needed} are needed; "
-            "add some, or draw with replacement"
-        )
-    given, weights = weights, weights.astype(np.float64)
-    if not replacement:
-        # A race: each category takes an exponential time, at a rate that is its weight.
-        times = np.where(weights > 0, np.log(-np.log1p(-uniform)) - np.log(weights), np.inf)
-        if count == 1:
-            return np.array(times.argmin(-1, keepdims=True), np.int64, order="C")
-        return np.argsort(times)[..., :count].copy()
-    edges = np.cumsum(given, -1) if rounds else None
-    if edges is None or not np.isfinite(edges[..., -1]).all():
-        edges = np.cumsum(weights / weights.max(-1, keepdims=True), -1)
-    edges /= edges[..., -1:]
-    if count == 1:
-        return (edges <= uniform).sum(-1, np.int64, keepdims=True)
-    chosen = np.empty(uniform.shape, np.int64)
-    for row in np.ndindex(weights.shape[:-1]):
-        chosen[row] = np.searchsorted(edges[row], uniform[row], side="right")
-    return chosen
-
-
-def _chosen(weights: Layout, uniform: Layout, *, count: int, **rest: bool) -> Layout:
-    return indices_of((*weights.shape[:-1], count))
-
-
-PROBABILITIES = Op(
-    "probabilities",
-    _probabilities,
-    (),
-    shape=lambda p: Layout.dense(dtypes.float64._numpy, p.shape, p.order),
-    core_dims=0,
-    lowering="checks.fractions",
-)
-CHOOSE = Op("multinomial", _choose, (), shape=_chosen, core_dims=1)
 
 
 def _check_floating(op: str, name: str, tensor: Tensor) -> None:

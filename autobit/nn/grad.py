@@ -31,7 +31,7 @@ def _adjoint(
     with inference_mode(False), enable_grad():
         x = fixed.new_zeros(tuple(size)).requires_grad_()
         result = linear(x, fixed.clone() if fixed.is_inference() else fixed)
-        return grad(result, x, grad_output, create_graph=is_recorded)[0]  # type: ignore[return-value]
+        return grad(result, x, grad_output, create_graph=is_recorded)[0]
 
 
 def _for_input(rank: int) -> Callable[..., Tensor]:

@@ -10,7 +10,7 @@ from autobit.core import dtypes
 from autobit.core.base import layout_of, rebind
 from autobit.core.device import DeviceLike
 from autobit.core.grad_mode import inference_mode
-from autobit.core.overriding import disabled
+from autobit.core.overriding import disabled, overrides
 from autobit.ops.creation.filled import empty
 from autobit.tensor import Tensor
 from autobit.tensor.subclasses import with_class
@@ -18,13 +18,27 @@ from autobit.tensor.subclasses import with_class
 __all__ = ["Buffer", "Parameter", "UninitializedBuffer", "UninitializedParameter"]
 
 
+class _ParameterMeta(type):
+    """A tensor whose class takes over ops keeps that class, and is marked as one of ours."""
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        if super().__instancecheck__(instance):
+            return True
+        mark = _MARKS.get(cls)
+        return bool(mark and isinstance(instance, Tensor) and vars(instance).get(mark))
+
+
 def _leaf(cls: type[Tensor], data: Tensor | None, requires_grad: bool) -> Any:
     data = empty(0) if data is None else data
     layout_of(cls.__name__, data)
-    return with_class(data.detach(), cls).requires_grad_(requires_grad)
+    leaf = data.detach()
+    if cls in _MARKS and overrides(type(leaf)):
+        vars(leaf)[_MARKS[cls]] = True
+        return leaf.requires_grad_(requires_grad)
+    return with_class(leaf, cls).requires_grad_(requires_grad)
 
 
-class Parameter(Tensor):
+class Parameter(Tensor, metaclass=_ParameterMeta):
     """A tensor to be trained: a leaf on the memory of `data`. Ops on it return plain tensors."""
 
     __torch_function__: Any = disabled
@@ -38,11 +52,11 @@ class Parameter(Tensor):
         vars(twin).update(copy.deepcopy(self.__getstate__() or {}, memo))
         return twin
 
-    def __repr__(self) -> str:
-        return f"Parameter containing:\n{super().__repr__()}"
+    def __repr__(self, *, tensor_contents: str | None = None) -> str:
+        return f"Parameter containing:\n{super().__repr__(tensor_contents=tensor_contents)}"
 
 
-class Buffer(Tensor):
+class Buffer(Tensor, metaclass=_ParameterMeta):
     """A module's state that is not trained. It is in `state_dict` if it is `persistent`."""
 
     __torch_function__: Any = disabled
@@ -53,6 +67,8 @@ class Buffer(Tensor):
         buffer.persistent = persistent
         return buffer
 
+
+_MARKS: dict[type, str] = {Parameter: "_is_param", Buffer: "_is_buffer"}
 
 # What needs no shape and no values. The last two read and write properties.
 _WITHOUT_VALUES = frozenset(
@@ -88,7 +104,7 @@ class UninitializedTensorMixin:
         """Raises: it is not known yet."""
         raise RuntimeError(_too_early("shape", type(self)))
 
-    def __repr__(self) -> str:
+    def __repr__(self, *, tensor_contents: str | None = None) -> str:
         return f"<{type(self).__name__}>"
 
     def __deepcopy__(self: Any, memo: dict[int, Any]) -> Any:

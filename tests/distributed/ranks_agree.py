@@ -274,6 +274,23 @@ def check_buffers():
         same(wrapped.module.expanded, [0 if broadcasts else RANK] * 3)
 
 
+def check_sync_batch_norm():
+    ab.manual_seed(0)
+    for dtype in ab.float64, ab.complex128:
+        x, seed = ab.randn(5, 3, 2, dtype=dtype).requires_grad_(), ab.randn(5, 3, 2, dtype=dtype)
+        alone, synced = nn.BatchNorm1d(3, dtype=dtype), nn.SyncBatchNorm(3, dtype=dtype)
+        rows = slice(2, None) if RANK else slice(2)
+        whole, share = alone(x), synced(x[rows])
+        close(share, whole[rows])
+        close(synced.running_mean, alone.running_mean)
+        close(synced.running_var, alone.running_var)
+        (grad,), (expected,) = (
+            ab.autograd.grad(share, x, seed[rows]),
+            ab.autograd.grad(whole, x, seed),
+        )
+        close(grad[rows], expected[rows])
+
+
 def check_copies_and_release():
     (wrapped, alone), (batch,) = twins(), batches(1)
     alone(batch.flatten(0, 1)).backward()

@@ -160,10 +160,8 @@ class _Conv(_ConvNd):
         window = _window(
             type(self).__name__, self._spatial_dims, kernel_size, stride, padding, dilation
         )
-        rest = groups, bias, padding_mode, device, dtype
-        super().__init__(
-            in_channels, out_channels, *window, False, (0,) * self._spatial_dims, *rest
-        )
+        rest = False, (0,) * self._spatial_dims, groups, bias, padding_mode, device, dtype
+        super().__init__(in_channels, out_channels, *window, *rest)
 
     def forward(self, input: Tensor) -> Tensor:
         return self._conv_forward(input, self.weight, self.bias)

@@ -81,8 +81,8 @@ def add_hook(
 
 def upgrade_tables(module: Module) -> None:
     """For a module from a pickle of a release that kept options and hooks in one table."""
-    for table in HOOK_TABLES:
-        vars(module).setdefault(table, OrderedDict())
+    for name in HOOK_TABLES:
+        vars(module).setdefault(name, OrderedDict())
     for table, *options in [
         (module._forward_pre_hooks, module._forward_pre_hooks_with_kwargs),
         (

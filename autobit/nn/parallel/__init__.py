@@ -4,11 +4,20 @@ import typing as _typing
 
 from autobit.core.loading import load_module as _load_module
 from autobit.nn.parallel.data_parallel import DataParallel, data_parallel
+from autobit.nn.parallel.scatter_gather import gather, parallel_apply, replicate, scatter
 
 if _typing.TYPE_CHECKING:
     from autobit.nn.parallel.distributed import DistributedDataParallel
 
-__all__ = ["DataParallel", "DistributedDataParallel", "data_parallel"]
+__all__ = [
+    "DataParallel",
+    "DistributedDataParallel",
+    "data_parallel",
+    "gather",
+    "parallel_apply",
+    "replicate",
+    "scatter",
+]
 
 
 def __getattr__(name: str) -> _typing.Any:

@@ -69,6 +69,8 @@ def _as_reflections(matrix: Tensor) -> Tensor:
 
 
 class _Orthogonal(Module):
+    base: Tensor | None
+
     def __init__(
         self, weight: Tensor, orthogonal_map: str, *, use_trivialization: bool = True
     ) -> None:

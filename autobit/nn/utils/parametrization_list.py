@@ -31,7 +31,7 @@ def point_at(tensor: Tensor, values: Tensor) -> None:
         tensor.set_(values.detach())
 
 
-def _as_tensors(values: object) -> list[Tensor]:
+def _as_tensors(values: Any) -> list[Tensor]:
     listed = list(values) if isinstance(values, Sequence) else [values]
     if not all(isinstance(x, Tensor) for x in listed):
         raise ValueError(

@@ -62,8 +62,10 @@ def test_a_checkpoint_without_values_is_never_taken_for_one_with_them():
     nn.LazyLinear(2).load_state_dict(state)
     with pytest.raises(RuntimeError, match="before it had values"):
         nn.Linear(0, 2).load_state_dict(state)
-    with pytest.raises((RuntimeError, ValueError), match="uninitialized"):
-        ab.save(state, io.BytesIO())
+    ab.save(state, file := io.BytesIO())
+    file.seek(0)
+    with ab.serialization.safe_globals([nn.UninitializedParameter]):
+        assert is_lazy(ab.load(file)["weight"])
 
 
 def test_what_was_loaded_is_kept_and_the_rest_is_drawn():
@@ -76,7 +78,13 @@ def test_what_was_loaded_is_kept_and_the_rest_is_drawn():
 @pytest.mark.parametrize("cls", [nn.UninitializedParameter, nn.UninitializedBuffer])
 def test_an_uninitialized_tensor_refuses_ops_until_it_is_materialized(cls):
     tensor = cls()
-    for use in (ab.sum, lambda x: 1 + x, lambda x: ab.cat([x]), nn.init.zeros_, lambda x: x.numel()):
+    for use in (
+        ab.sum,
+        lambda x: 1 + x,
+        lambda x: ab.cat([x]),
+        nn.init.zeros_,
+        lambda x: x.numel(),
+    ):
         with pytest.raises(ValueError, match="uninitialized"):
             use(tensor)
     with pytest.raises(RuntimeError, match="uninitialized"):

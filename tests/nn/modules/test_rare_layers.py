@@ -62,3 +62,10 @@ def test_convolution_gradients_are_the_adjoints():
     ]:
         assert not grad.requires_grad
         assert_close((grad.conj() * value).sum(), (seed.conj() * y).sum())
+
+
+def test_the_steps_of_data_parallel_give_one_call():
+    layer, x, devices = nn.Linear(2, 2), ab.randn(5, 2), ["cpu", "cpu"]
+    copies, shares = nn.parallel.replicate(layer, devices), nn.parallel.scatter((x,), devices)
+    results = [{"y": y} for y in nn.parallel.parallel_apply(copies, shares)]
+    assert_close(nn.parallel.gather(results, "cpu"), {"y": nn.parallel.data_parallel(layer, x)})

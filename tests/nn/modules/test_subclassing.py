@@ -111,6 +111,19 @@ def test_a_load_hook_of_a_copy_gets_the_copy():
     assert seen == [twin]
 
 
+def test_a_parameter_keeps_a_class_that_takes_over_ops():
+    class Tagged(ab.Tensor):
+        pass
+
+    layer = nn.Linear(1, 1)
+    layer.weight = nn.Parameter(ab.ones(1, 1).as_subclass(Tagged))
+    twin = copy.deepcopy(layer).double()
+    assert type(twin.weight) is Tagged and isinstance(twin.weight, nn.Parameter)
+    twin(ab.full((1,), 3.0, dtype=ab.float64)).backward()
+    assert twin.weight.grad == 3
+    assert not isinstance(twin.weight * 2, nn.Parameter)
+
+
 def test_the_base_of_convolutions_takes_pytorchs_arguments():
     layer = conv._ConvNd(4, 6, (3,), (1,), "same", (2,), True, (0,), 2, False, "zeros")
     assert (layer.weight.shape, layer._reversed_padding_repeated_twice) == ((4, 3, 3), [2, 2])

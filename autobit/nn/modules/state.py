@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autobit.core import dtypes
+from autobit.core.borrowed_names import home_of
 from autobit.core.device import CPU
 from autobit.core.grad_mode import no_grad
 from autobit.dispatch import check_writable
@@ -197,7 +198,7 @@ def _perform(writes: list[Callable[[], object]]) -> None:
 
 def _loads_plainly(module: Module) -> bool:
     """Whether no code of the user's could look at the module in the middle of a load."""
-    is_ours = str(getattr(module._load_from_state_dict, "__module__", "")).startswith("autobit.")
+    is_ours = home_of(module._load_from_state_dict).startswith("autobit.")
     # A lazy tensor gets its memory at once, and must not be left without values.
     is_whole = not any(map(is_lazy, _own_tensors(module).values()))
     return is_ours and is_whole and not module._load_state_dict_post_hooks

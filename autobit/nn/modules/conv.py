@@ -160,8 +160,19 @@ class _Conv(_ConvNd):
         window = _window(
             type(self).__name__, self._spatial_dims, kernel_size, stride, padding, dilation
         )
-        rest = False, (0,) * self._spatial_dims, groups, bias, padding_mode, device, dtype
-        super().__init__(in_channels, out_channels, *window, *rest)
+        extra = (0,) * self._spatial_dims
+        super().__init__(
+            in_channels,
+            out_channels,
+            *window,
+            False,
+            extra,
+            groups,
+            bias,
+            padding_mode,
+            device,
+            dtype,
+        )
 
     def forward(self, input: Tensor) -> Tensor:
         return self._conv_forward(input, self.weight, self.bias)

@@ -83,6 +83,7 @@ def upgrade_tables(module: Module) -> None:
     """For a module from a pickle of a release that kept options and hooks in one table."""
     for name in HOOK_TABLES:
         vars(module).setdefault(name, OrderedDict())
+    table: Hooks
     for table, *options in [
         (module._forward_pre_hooks, module._forward_pre_hooks_with_kwargs),
         (

@@ -98,19 +98,20 @@ class ModuleTree:
     __getattr__.only_finds_members = True  # type: ignore[attr-defined]
 
     def __setattr__(self, name: str, value: Any) -> None:
-        table = table_of(self, name)
+        # The test for a parameter or a buffer runs Python code, which other values are spared.
+        table, is_tensor = table_of(self, name), isinstance(value, Tensor)
         if name in TABLES:
             members = dict(value)
             for old in vars(self).get(name, ()):
                 vars(self).pop(old, None)
             vars(self)[name] = Table(self, members)
-        elif isinstance(value, Parameter) or table == "_parameters":
+        elif (is_tensor and isinstance(value, Parameter)) or table == "_parameters":
             _vacate(self, name, "_parameters")
             self.register_parameter(name, value)
         elif isinstance(value, ModuleTree) or table == "_modules":
             _vacate(self, name, "_modules")
             _register(self, "_modules", name, value, hides=True)
-        elif isinstance(value, Buffer) or table == "_buffers":
+        elif (is_tensor and isinstance(value, Buffer)) or table == "_buffers":
             _vacate(self, name, "_buffers")
             is_left_out = name in vars(self).get("_non_persistent_buffers_set", ())
             if value.persistent if isinstance(value, Buffer) else not is_left_out:

@@ -78,6 +78,7 @@ def test_what_was_loaded_is_kept_and_the_rest_is_drawn():
 @pytest.mark.parametrize("cls", [nn.UninitializedParameter, nn.UninitializedBuffer])
 def test_an_uninitialized_tensor_refuses_ops_until_it_is_materialized(cls):
     tensor = cls()
+    assert repr(tensor) == f"<{cls.__name__}>"
     for use in (
         ab.sum,
         lambda x: 1 + x,
@@ -92,6 +93,7 @@ def test_an_uninitialized_tensor_refuses_ops_until_it_is_materialized(cls):
     tensor.materialize((2, 3), dtype=ab.complex64)
     assert (type(tensor), tensor.dtype) == (cls.cls_to_become, ab.complex64)
     assert nn.init.ones_(tensor).sum() == 6
+    assert "1.+0.j" in repr(tensor)
 
 
 def test_a_refused_input_leaves_the_layer_lazy():

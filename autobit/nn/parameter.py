@@ -52,8 +52,8 @@ class Parameter(Tensor, metaclass=_ParameterMeta):
         vars(twin).update(copy.deepcopy(self.__getstate__() or {}, memo))
         return twin
 
-    def __repr__(self, *, tensor_contents: str | None = None) -> str:
-        return f"Parameter containing:\n{super().__repr__(tensor_contents=tensor_contents)}"
+    def __repr__(self, *args: Any, **options: Any) -> str:
+        return f"Parameter containing:\n{super().__repr__(*args, **options)}"
 
 
 class Buffer(Tensor, metaclass=_ParameterMeta):
@@ -104,7 +104,7 @@ class UninitializedTensorMixin:
         """Raises: it is not known yet."""
         raise RuntimeError(_too_early("shape", type(self)))
 
-    def __repr__(self, *, tensor_contents: str | None = None) -> str:
+    def __repr__(self, *args: Any, **options: Any) -> str:
         return f"<{type(self).__name__}>"
 
     def __deepcopy__(self: Any, memo: dict[int, Any]) -> Any:

@@ -83,15 +83,10 @@ def upgrade_tables(module: Module) -> None:
     """For a module from a pickle of a release that kept options and hooks in one table."""
     for name in HOOK_TABLES:
         vars(module).setdefault(name, OrderedDict())
-    table: Hooks
-    for table, *options in [
-        (module._forward_pre_hooks, module._forward_pre_hooks_with_kwargs),
-        (
-            module._forward_hooks,
-            module._forward_hooks_with_kwargs,
-            module._forward_hooks_always_called,
-        ),
-    ]:
+    before = [module._forward_pre_hooks, module._forward_pre_hooks_with_kwargs]
+    after = [module._forward_hooks, module._forward_hooks_with_kwargs]
+    groups: list[list[Hooks]] = [before, [*after, module._forward_hooks_always_called]]
+    for table, *options in groups:
         for key, entry in list(table.items()):
             if isinstance(entry, _WithOptions):
                 table[key] = entry.hook

@@ -52,7 +52,7 @@ class Parameter(Tensor, metaclass=_ParameterMeta):
         vars(twin).update(copy.deepcopy(self.__getstate__() or {}, memo))
         return twin
 
-    def __repr__(self, *args: Any, **options: Any) -> str:
+    def __repr__(self, *args: Any, **options: Any) -> str:  # type: ignore[override]
         return f"Parameter containing:\n{super().__repr__(*args, **options)}"
 
 
@@ -146,7 +146,7 @@ def convert_lazy(tensor: Tensor, fn: Callable[[Tensor], Tensor]) -> Tensor:
     return tensor
 
 
-class UninitializedParameter(UninitializedTensorMixin, Parameter):
+class UninitializedParameter(UninitializedTensorMixin, Parameter):  # type: ignore[misc]
     """A parameter whose shape a lazy module finds at its first call."""
 
     cls_to_become = Parameter
@@ -160,7 +160,7 @@ class UninitializedParameter(UninitializedTensorMixin, Parameter):
         return with_class(empty(0, dtype=dtype, device=device).requires_grad_(requires_grad), cls)
 
 
-class UninitializedBuffer(UninitializedTensorMixin, Buffer):
+class UninitializedBuffer(UninitializedTensorMixin, Buffer):  # type: ignore[misc]
     """A buffer whose shape a lazy module finds at its first call."""
 
     cls_to_become = Tensor

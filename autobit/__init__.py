@@ -130,6 +130,7 @@ _SUBMODULES = (
     "profiler",
     "serialization",
     "signal",
+    "sparse",
     "special",
     "testing",
     "utils",
@@ -148,6 +149,12 @@ _LAYER_FUNCTIONS = """
 """
 _FROM_SUBMODULES |= dict.fromkeys(_LAYER_FUNCTIONS.split(), "nn.functional")
 _FROM_SUBMODULES |= _rare_ops.FAMILY_OF
+_SPARSE_CONSTRUCTORS = """
+    _convert_indices_from_coo_to_csr _convert_indices_from_csr_to_coo sparse_compressed_tensor
+    sparse_coo_tensor sparse_csc_tensor sparse_csr_tensor
+"""
+_FROM_SUBMODULES |= dict.fromkeys(_SPARSE_CONSTRUCTORS.split(), "sparse.construction")
+_FROM_SUBMODULES |= dict.fromkeys(["dsmm", "spmm"], "sparse.products")
 
 if _typing.TYPE_CHECKING:
     from autobit import (
@@ -164,6 +171,7 @@ if _typing.TYPE_CHECKING:
         profiler as profiler,
         serialization as serialization,
         signal as signal,
+        sparse as sparse,
         special as special,
         testing as testing,
         utils as utils,
@@ -186,6 +194,13 @@ if _typing.TYPE_CHECKING:
     from autobit.ops.signal.short_time import *
     from autobit.ops.signal.window_functions import *
     from autobit.serialization import load as load, save as save
+    from autobit.sparse.construction import (
+        sparse_compressed_tensor as sparse_compressed_tensor,
+        sparse_coo_tensor as sparse_coo_tensor,
+        sparse_csc_tensor as sparse_csc_tensor,
+        sparse_csr_tensor as sparse_csr_tensor,
+    )
+    from autobit.sparse.products import dsmm as dsmm, spmm as spmm
 
 
 def __getattr__(name: str) -> _typing.Any:

@@ -27,7 +27,7 @@ from autobit.core.promotion import WIDE_UNSIGNED
 from autobit.core.shapes import Size
 from autobit.nn import Module, Parameter, functional
 from autobit.ops.random.generator import Generator
-from autobit.serialization import plain_data, tensors
+from autobit.serialization import plain_data, sparse, tensors
 from autobit.serialization.errors import CheckpointError, expect
 from autobit.serialization.storages import STORAGE_TYPES, UNTYPED
 from autobit.tensor import Tensor
@@ -52,7 +52,8 @@ TORCH_NAMES: dict[str, Any] = {
     "torch.nn.parameter.Parameter": Parameter,
     "torch.Size": Size,
     "torch.device": device,
-    "torch.serialization._get_layout": plain_data.layout_named,
+    "torch.serialization._get_layout": sparse.layout_named,
+    "torch._utils._rebuild_sparse_tensor": sparse.rebuild,
     **{f"torch.{order.name}": order for order in memory_format},
     **{f"torch.{dtype._name}": dtype for dtype in (*STORAGE_TYPES, *WIDE_UNSIGNED, complex32)},
     **{kind.name: kind for kind in (*STORAGE_TYPES.values(), UNTYPED)},
@@ -99,6 +100,7 @@ _BUILT_IN: dict[str, Any] = {
     "numpy._core.numeric._frombuffer": plain_data.array_from_buffer,
 }
 _PLAIN_MAKERS = {id(obj) for obj in _BUILT_IN.values() if home_of(obj) != tensors.__name__}
+_PLAIN_MAKERS.remove(id(sparse.rebuild))
 # Protocols below 3 use the names of Python 2. Python 3.13 alone has its paths in a submodule.
 _MOVED_MODULES = _compat_pickle.IMPORT_MAPPING | {
     **MOVED,

@@ -15,8 +15,8 @@ from autobit.core.borrowed_names import Borrowed
 from autobit.core.device import strided
 from autobit.core.dtypes import FROM_NUMPY
 from autobit.core.layout import Array, address
+from autobit.serialization import sparse
 from autobit.serialization.allowed import TORCH_NAMES
-from autobit.serialization.plain_data import layout_named
 from autobit.serialization.storages import STORAGE_TYPES, UNTYPED
 from autobit.serialization.tensors import Block, take_apart, take_apart_in_a_cycle
 from autobit.tensor import Tensor
@@ -55,13 +55,15 @@ class _Pickler(pickle._Pickler):
 
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, Tensor):
+            if obj.layout is not strided:
+                return sparse.take_apart(obj)
             # A finished tensor is referred to, so one that comes again is among its own attributes.
             if id(obj) in self._begun:
                 return take_apart_in_a_cycle(obj)
             self._begun[id(obj)] = obj
             return take_apart(obj, obj.__getstate__())
-        if obj is strided:
-            return layout_named, ("torch.strided",)
+        if type(obj) is type(strided) and obj in (strided, *sparse.LAYOUTS):
+            return sparse.layout_named, (f"torch.{obj.name}",)
         # A name sends the object to `save_global`.
         if type(obj) is FunctionType and id(obj) not in _TORCH_NAME_OF:
             return obj.__qualname__

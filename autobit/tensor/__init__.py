@@ -32,6 +32,7 @@ from autobit.tensor import (
     pickling,
     printing,
     rare_ops,
+    sparse_methods,
     subclasses,
     values,
 )
@@ -72,6 +73,7 @@ class Tensor(
     selection.Methods,
     softmax.Methods,
     sorting.Methods,
+    sparse_methods.Methods,
     splitting.Methods,
     statistics.Methods,
     strided.Methods,

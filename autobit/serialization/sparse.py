@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from typing import Any
 
 from autobit.core.device import layout, strided
 from autobit.core.dtypes import int64
 from autobit.core.loading import load_module
+from autobit.nn.parameter import Parameter
 from autobit.serialization import plain_data
 from autobit.serialization.errors import CheckpointError, expect
+from autobit.serialization.tensors import rebuild_parameter
 from autobit.tensor import Tensor
 
 LAYOUTS = layout.sparse_coo, layout.sparse_csr, layout.sparse_csc
@@ -44,6 +47,8 @@ def rebuild(kind: layout, fields: tuple[Any, ...]) -> Tensor:
 
 def take_apart(tensor: Any) -> tuple[Any, ...]:
     """The call that rebuilds a sparse tensor. The format has no place for attributes."""
+    if isinstance(tensor, Parameter):
+        return rebuild_parameter, (tensor.detach(), tensor.requires_grad, OrderedDict())
     values = tensor._values().requires_grad_(tensor.requires_grad)
     flags = (tensor.is_coalesced(),) if tensor.is_sparse else ()
     return rebuild, (tensor.layout, (*tensor._index_tensors, values, tensor.shape, *flags))

@@ -95,8 +95,6 @@ def test_what_the_engine_cannot_do_is_refused():
     for call in (lambda: Same.apply(a), lambda: autobit.optim.SGD([a], 0.1).step()):
         with pytest.raises(NotImplementedError, match="to_dense"):
             call()
-    with pytest.raises((NotImplementedError, TypeError), match=r"(?i)sparse"):
-        nn.Parameter(a)
     check(a, A)
 
 
@@ -124,6 +122,23 @@ def test_a_buffer(layout):
     other.load_state_dict(copy.deepcopy(module).float().to("cpu").state_dict())
     assert (other.a.layout, other.a.dtype) == (layout, autobit.float32)
     check(other.a, A)
+
+
+@each_layout
+def test_a_parameter(layout):
+    module = nn.Module()
+    module.a = nn.Parameter(matrix(layout).float())
+    (module.a @ T(X).float()).sum().backward()
+    (a,) = module.double().parameters()
+    assert a.dtype is a.grad.dtype is autobit.float64
+    check(a.grad, GRAD_OF_A)
+    module.zero_grad(set_to_none=False)
+    check(a.grad, 0 * A)
+    module.load_state_dict({"a": matrix(layout).t()})
+    for twin in (a, copy.deepcopy(module).a, saved_and_loaded(a)):
+        assert isinstance(twin, nn.Parameter)
+        assert twin.requires_grad
+        check(twin, A.T)
 
 
 def saved_and_loaded(x, **options):

@@ -1,0 +1,90 @@
+"""Run a script for each third-party library, on PyTorch and under `autobit run`, and compare.
+
+    make conformance-libraries
+    make conformance-libraries LIBRARIES="timm pyro"
+
+Both sides use one environment, which has the libraries of `libraries.txt` and no PyTorch. That
+stands in a folder of its own, which only its side has on the path.
+"""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+SCRIPTS = {x.stem.removeprefix("use_"): x for x in sorted(HERE.glob("scripts/use_*.py"))}
+# Of the largest value in a series. Training amplifies rounding, so the later losses get more room.
+TOLERANCE, LATER_TOLERANCE, FIRST_STEPS = 1e-4, 2e-3, 8
+
+
+def start(name, engine, folder, environment=(), **options):
+    """The process of one script, working in `folder`."""
+    python = [ROOT / ".venv-libraries" / "bin" / "python", "-W", "ignore"]
+    paths, launcher = [ROOT], ["-m", "autobit", "run"]
+    if engine == "torch":
+        paths, launcher = [ROOT / "build" / "pytorch"], []
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths)), **dict(environment)}
+    command = [*python, *launcher, SCRIPTS[name]]
+    return subprocess.Popen(command, cwd=folder, env=variables, text=True, **options)
+
+
+def results_of(name, engine):
+    """Each series that the script reports; or the end of its output, if it fails."""
+    with tempfile.TemporaryDirectory() as folder:
+        process = start(name, engine, folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        output = process.communicate()[0]
+        if process.returncode:
+            return "\n".join(output.splitlines()[-int(os.environ.get("LINES_SHOWN", 14)) :])
+        return json.loads(Path(folder, "results.json").read_text())
+
+
+def reference_for(name):
+    """PyTorch's results, which are kept until the script or the libraries change."""
+    sources = SCRIPTS[name], HERE / "scripts" / "harness.py", HERE / "libraries.txt"
+    digest = hashlib.sha256(b"".join(x.read_bytes() for x in sources)).hexdigest()[:16]
+    kept = ROOT / "build" / "references" / f"{name}-{digest}.json"
+    if kept.exists():
+        return json.loads(kept.read_text())
+    results = results_of(name, "torch")
+    if isinstance(results, dict):
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        kept.write_text(json.dumps(results))
+    return results
+
+
+def gap(ours, theirs):
+    ours, theirs = np.array(ours), np.array(theirs)
+    if ours.shape != theirs.shape or not np.isfinite([ours, theirs]).all():
+        return np.inf
+    return np.abs(ours - theirs).max() / (np.abs(theirs).max() or 1)
+
+
+def agrees(name):
+    theirs = reference_for(name)
+    ours = theirs if isinstance(theirs, str) else results_of(name, "autobit")
+    if isinstance(ours, str):
+        print(f"{name}: FAILS on {'PyTorch' if ours is theirs else 'autobit'}\n{ours}", flush=True)
+        return False
+    gaps = {key: gap(ours.get(key, []), theirs[key]) for key in theirs}
+    first = {key: gap(ours.get(key, [])[:FIRST_STEPS], theirs[key][:FIRST_STEPS]) for key in theirs}
+    wrong = [key for key in gaps if gaps[key] > LATER_TOLERANCE or first[key] > TOLERANCE]
+    count = sum(map(len, theirs.values()))
+    verdict = "DISAGREES" if wrong else "agrees"
+    print(f"{name}: {verdict}, {count} values, greatest gap {max(gaps.values()):.0e}", flush=True)
+    for key in wrong:
+        print(f"  {key}: gap {gaps[key]:.0e}, {first[key]:.0e} at first")
+        print(f"    PyTorch {theirs[key][:4]}\n    autobit {ours.get(key, [])[:4]}")
+    return not wrong
+
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(SCRIPTS):
+        sys.exit(f"there is no script for {sorted(unknown)}; choose from {list(SCRIPTS)}")
+    sys.exit(not all([agrees(name) for name in sys.argv[1:] or SCRIPTS]))

@@ -68,6 +68,9 @@ NAMES = {
         DeviceObjType Event OutOfMemoryError=cuda.OutOfMemoryError PyTorchFileReader ScriptObject
         ScriptModule=jit.ScriptModule Stream SymBool SymFloat SymInt Tag* TensorType qscheme
         Future=futures.Future quantize_per_channel quantize_per_tensor torch=
+        _dirichlet_grad=autobit.distributions.dirichlet_draw:dirichlet_grad
+        _sample_dirichlet=autobit.distributions.dirichlet_draw:sample_dirichlet
+        _standard_gamma=autobit.distributions.standard_gamma:standard_gamma
         compiled_with_cxx11_abi? is_autocast_cache_enabled? set_autocast_cache_enabled!
     """,
     "_C": """

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import re
 import sys
 from types import FunctionType, ModuleType
 from typing import Any
@@ -19,7 +18,16 @@ _PACKAGES = (
 )
 # What PyTorch has as one file.
 _FLAT = (
-    *("autograd.anomaly.", "autograd.gradcheck.", "compiler.", "func.", "library.", "linalg."),
+    *(
+        "autograd.anomaly.",
+        "autograd.gradcheck.",
+        "compiler.",
+        "distributions.constraints.",
+        "distributions.transforms.",
+        "func.",
+        "library.",
+        "linalg.",
+    ),
     *("nn.functional.", "optim.lr_scheduler.", "serialization.", "sparse.", "special."),
     *("testing.checks", "testing.registry", "utils._pytree."),
 )
@@ -29,13 +37,22 @@ _FILE_OF = {
     for file, names in {
         "autograd.anomaly_mode": "autograd.anomaly",
         "nn.modules.activation": "nn.modules.attention nn.modules.rectifiers",
+        "nn.modules.batchnorm": "LazyBatchNorm1d LazyBatchNorm2d LazyBatchNorm3d",
         "nn.modules.channelshuffle": "ChannelShuffle",
         "nn.modules.container": "nn.modules.parameter_container",
+        "nn.modules.conv": """
+            LazyConv1d LazyConv2d LazyConv3d LazyConvTranspose1d LazyConvTranspose2d
+            LazyConvTranspose3d""",
         "nn.modules.fold": "Fold Unfold",
-        "nn.modules.loss": "nn.modules.margin_losses",
+        "nn.modules.instancenorm": "LazyInstanceNorm1d LazyInstanceNorm2d LazyInstanceNorm3d",
+        "nn.modules.linear": "LazyLinear",
+        "nn.modules.loss": "LinearCrossEntropyLoss nn.modules.margin_losses",
+        "nn.modules.pooling": "nn.modules.fractional_pooling",
         "nn.modules.pixelshuffle": "PixelShuffle PixelUnshuffle",
         "nn.modules.rnn": "nn.modules.rnn_cells",
         "nn.modules.transformer": "nn.modules.transformer_layers",
+        "nn.utils.prune": "nn.utils.pruning_methods",
+        "nn.utils.parametrize": "ParametrizationList",
         "optim._adafactor": "Adafactor",
         "optim._muon": "Muon",
         "optim.sparse_adam": "SparseAdam",
@@ -63,9 +80,6 @@ def _file_for(cls: type, path: str) -> str:
         return _FILE_OF.get(name) or _FILE_OF[path]
     if "Optimizer" in kinds:
         return f"optim.{name.lower()}"
-    if "Distribution" in kinds and not name.startswith("_"):
-        words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
-        return f"distributions.{words}"
     return path
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 from autobit.core import dtypes
 
+ABSENT: list[dtypes.dtype] = []
+
 
 class _Absent(dtypes.dtype):
     """It has no NumPy dtype, so whatever would make a tensor of it raises."""
@@ -17,6 +19,7 @@ class _Absent(dtypes.dtype):
         self._name, self._wider = name, wider
         self.is_complex, self.is_floating_point = wider.is_complex, wider.is_floating_point
         self.is_signed, self.itemsize = not name.startswith("qu"), itemsize
+        ABSENT.append(self)
 
     def __getattr__(self, name: str) -> Any:
         if name in dtypes.dtype.__slots__:

@@ -16,6 +16,7 @@ from autobit.core.base import wrap
 from autobit.core.device import CPU
 from autobit.core.dtypes import as_dtype, dtype
 from autobit.core.grad_mode import no_grad
+from autobit.core.loading import load_module
 from autobit.dispatch import read
 from autobit.library import names, schemas
 from autobit.library.calls import Call, bind
@@ -72,17 +73,33 @@ class CustomOpDef(UserOp):
 
     _kernel_class = _TensorKernel
 
-    def __init__(self, name: str, schema: Schema, *, is_opaque: bool) -> None:
+    def __init__(
+        self,
+        kernel: Callback,
+        name: str,
+        bits: BitPolicy,
+        dtypes: Any,
+        differentiable: bool,
+        static_shape: bool,
+    ) -> None:
+        super().__init__(kernel, name, bits, dtypes, differentiable, static_shape)
+        self._schema, self._is_opaque = schemas.of_function(name, kernel, (), None), True
+        # By PyTorch's dispatch key. An opaque op's kernels run in each replay, and need no guard.
+        self._by_key: dict[str, Callback] = {"CPU": kernel}
+
+    @classmethod
+    def _declared(cls, name: str, schema: Schema, *, is_opaque: bool) -> CustomOpDef:
+        """An op that has yet to be given its kernels."""
+
         def kernel(*args: Any, **kwargs: Any) -> Any:
-            return self._cpu_kernel()(*args, **kwargs)
+            return op._cpu_kernel()(*args, **kwargs)
 
         vars(kernel)["__signature__"] = schema.signature
-        super().__init__(kernel, name, BitPolicy.FALLBACK, None, True, True)
-        self._schema, self._is_opaque = schema, is_opaque
-        # By PyTorch's dispatch key. An opaque op's kernels run in each replay, and need no guard.
-        self._by_key: dict[str, Callback] = {}
+        op = cls(kernel, name, BitPolicy.FALLBACK, None, True, True)
+        op._schema, op._is_opaque, op._by_key = schema, is_opaque, {}
         if not is_opaque:
-            self._guarded["kernels"] = self._by_key
+            op._guarded["kernels"] = op._by_key
+        return op
 
     def register_kernel(self, *device_types: Any) -> Any:
         """`register_kernel(device_types, fn)` sets the kernel for "cpu", or with None for all.
@@ -264,10 +281,16 @@ def custom_op(
 
     def register(fn: Callback) -> CustomOpDef:
         described = schemas.of_function(name, fn, mutates_args, schema)
-        op = CustomOpDef(name, described, is_opaque=True)
+        op = CustomOpDef._declared(name, described, is_opaque=True)
         op.__doc__, op.__module__ = fn.__doc__, getattr(fn, "__module__", __name__)
         op.register_kernel(device_types, fn)
         names.enter(name, op, fn, replace=True)
         return op
 
     return register if fn is None else register(fn)
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("register_autograd", "register_fake"):  # pickles of release 0.1.0 look here
+        return getattr(load_module("autobit.library.registration"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -81,7 +81,7 @@ class Library:
         name = self._qualified(parsed.name)
         if names.is_taken(name):
             raise RuntimeError(f"define: {name} is already defined; give it another name")
-        names.enter(name, CustomOpDef(name, parsed, is_opaque=False), None, replace=True)
+        names.enter(name, CustomOpDef._declared(name, parsed, is_opaque=False), None, replace=True)
         self._op_defs.add(name)
         return parsed.name.rpartition("::")[2]
 

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from autobit.core.absent_dtypes import complex32
+from autobit.core.absent_dtypes import ABSENT, complex32
 from autobit.core.borrowed_names import home_of
 from autobit.core.device import device, layout, memory_format
 from autobit.core.dtypes import bfloat16
@@ -26,6 +26,7 @@ from autobit.core.moved import MOVED
 from autobit.core.promotion import WIDE_UNSIGNED
 from autobit.core.shapes import Size
 from autobit.nn import Module, Parameter, functional
+from autobit.nn.parameter import UninitializedBuffer, UninitializedParameter
 from autobit.ops.random.generator import Generator
 from autobit.serialization import plain_data, sparse, tensors
 from autobit.serialization.errors import CheckpointError, expect
@@ -50,12 +51,14 @@ TORCH_NAMES: dict[str, Any] = {
     "torch._utils._set_obj_state": tensors.with_attributes,
     "torch.Tensor": Tensor,
     "torch.nn.parameter.Parameter": Parameter,
+    "torch.nn.parameter.UninitializedBuffer": UninitializedBuffer,
+    "torch.nn.parameter.UninitializedParameter": UninitializedParameter,
     "torch.Size": Size,
     "torch.device": device,
     "torch.serialization._get_layout": sparse.layout_named,
     "torch._utils._rebuild_sparse_tensor": sparse.rebuild,
     **{f"torch.{order.name}": order for order in memory_format},
-    **{f"torch.{dtype._name}": dtype for dtype in (*STORAGE_TYPES, *WIDE_UNSIGNED, complex32)},
+    **{f"torch.{dtype._name}": dtype for dtype in (*STORAGE_TYPES, *WIDE_UNSIGNED, *ABSENT)},
     **{kind.name: kind for kind in (*STORAGE_TYPES.values(), UNTYPED)},
 }
 

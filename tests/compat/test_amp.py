@@ -44,7 +44,9 @@ def test_only_products_change_in_float32():
             plain, mixed = tensors_from(info), ab.autocast("cpu")(tensors_from)(info)
             if [x.dtype for x in plain] != [x.dtype for x in mixed]:
                 lowered.add(info.name.rpartition(".")[2])
-            elif info.name != "einsum":  # whose last step may be no matrix product
+            elif not info.name.endswith(
+                ("einsum", "linear_cross_entropy")
+            ):  # they end in no product
                 ab.testing.assert_close(mixed, plain, rtol=0, atol=0, equal_nan=True, msg=str(info))
     assert lowered == set(LOWERED.split())
 

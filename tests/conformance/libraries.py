@@ -29,7 +29,7 @@ def start(name, engine, folder, environment=(), **options):
     python = [ROOT / ".venv-libraries" / "bin" / "python", "-W", "ignore"]
     paths, launcher = [ROOT], ["-m", "autobit", "run"]
     if engine == "torch":
-        paths, launcher = [ROOT / "build" / "pytorch"], []
+        paths, launcher = [ROOT / "build" / "pytorch"], [HERE / "on_pytorch.py"]
     variables = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths)), **dict(environment)}
     command = [*python, *launcher, SCRIPTS[name]]
     return subprocess.Popen(command, cwd=folder, env=variables, text=True, **options)
@@ -46,9 +46,8 @@ def results_of(name, engine):
 
 
 def reference_for(name):
-    """PyTorch's results, which are kept until the script or the libraries change."""
-    sources = SCRIPTS[name], HERE / "scripts" / "harness.py", HERE / "libraries.txt"
-    digest = hashlib.sha256(b"".join(x.read_bytes() for x in sources)).hexdigest()[:16]
+    """PyTorch's results, which are kept until the script changes or the libraries are installed."""
+    digest = hashlib.sha256(SCRIPTS[name].read_bytes()).hexdigest()[:16]
     kept = ROOT / "build" / "references" / f"{name}-{digest}.json"
     if kept.exists():
         return json.loads(kept.read_text())
@@ -87,4 +86,4 @@ def agrees(name):
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(SCRIPTS):
         sys.exit(f"there is no script for {sorted(unknown)}; choose from {list(SCRIPTS)}")
-    sys.exit(not all([agrees(name) for name in sys.argv[1:] or SCRIPTS]))
+    sys.exit(not min(map(agrees, sys.argv[1:] or SCRIPTS)))

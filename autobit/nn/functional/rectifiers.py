@@ -27,6 +27,7 @@ from autobit.ops.pointwise.elementary import logistic
 from autobit.ops.pointwise.kind import Pointwise
 from autobit.ops.pointwise.selection import WHERE
 from autobit.ops.pointwise.shared_rules import fused_backward
+from autobit.ops.random.from_tensors import rrelu_slopes
 from autobit.tape.nodes import next_turn
 from autobit.tensor import Tensor
 
@@ -217,9 +218,9 @@ def rrelu(
         raise RuntimeError(f"rrelu: lower {lower} is greater than upper {upper}; swap them")
     if not training:
         return leaky_relu(input, (lower + upper) / 2, inplace)
-    shape = layout_of("rrelu", input).shape
+    layout_of("rrelu", input)
     FLOAT.apply("rrelu", (input,))
-    slopes = input.new_empty(shape).uniform_(lower, upper)
+    slopes = rrelu_slopes(input, lower, upper)
     return compute(PRELU, InPlace("rrelu", input, next_turn()) if inplace else None, input, slopes)
 
 

@@ -45,6 +45,9 @@ def _forward_unimplemented(module: Module, *args: Any, **kwargs: Any) -> Any:
     raise NotImplementedError(f'{module._get_name()} has no "forward" method; define one')
 
 
+_unimplemented = _forward_unimplemented  # pickles of release 0.1.0 look for it
+
+
 class Module(ModuleTree):
     """A function with state. Subclass it, assign layers in `__init__`, and define `forward`.
 

@@ -20,10 +20,6 @@ STEPS = 10**6 if TAKES_TURNS else int(os.environ.get("STEPS", 64))
 _series = {}
 _turn = {"left": 1, "start": time.perf_counter()}
 
-if "autobit" not in torch.__version__:
-    # PyPI's torchvision has C++ ops for the CUDA build only, and its import needs their names.
-    for name in "nms", "qnms":
-        torch.library.define(f"torchvision::{name}", "(Tensor a, Tensor b, float c) -> Tensor")
 torch.manual_seed(0)
 np.random.seed(0)
 if threads := os.environ.get("THREADS"):

@@ -16,7 +16,7 @@ def regression():
     weight = pyro.sample("weight", D.Normal(torch.zeros(5), 1).to_event(1))
     noise = pyro.sample("noise", D.HalfCauchy(1.0))
     with pyro.plate("data", 100):
-        pyro.sample("y", D.Normal(x @ weight, noise), obs=y)
+        pyro.sample("y", D.Normal((x * weight).sum(-1), noise), obs=y)
 
 
 def by_hand():

@@ -7,6 +7,7 @@ import arithmetic
 import chart
 import gradchecks
 import kernels
+import libraries
 import per_sample
 import profiling
 import ranks
@@ -27,6 +28,7 @@ SUITES = {
     **LOOPS,
     "chart": chart.draw,
     "larger": unmodified.larger,
+    "libraries": libraries.libraries,
     "steps": training.steps,
     "more": training.more_steps,
     "tiny": kernels.tiny_ops,
@@ -50,6 +52,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", choices=["loops", *SUITES, []], default=[])
     names, jobs = parser.parse_args().suites or SUITES, [*unmodified.LOOPS, *training.BUILDERS]
+    jobs += libraries.LIBRARIES
     if unknown := set(os.environ.get("JOBS", jobs[0]).split(",")) - set(jobs):
         parser.error(f"JOBS names {sorted(unknown)}; choose from {jobs}")
     for name in names:

@@ -95,6 +95,8 @@ class Finder:
         """The import system's question to a finder."""
         package = name.partition(".")[0]
         if package in self.resolvers and (module := self._resolved(name, package)) is not None:
+            # If loading it has entered this name, Python would run the real module once more.
+            sys.modules.pop(name, None)
             return ModuleSpec(name, self, loader_state=module)  # type: ignore[arg-type]
         if package not in self.finishers:
             return None

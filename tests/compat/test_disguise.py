@@ -10,7 +10,7 @@ import autobit as ab
 
 NAMES = """
 import importlib.metadata, importlib.util, inspect, sys, typing
-import torch, torch.nn.functional as F
+import torch.distributions, torch.nn.functional as F
 from torch import nn
 from torch.autograd.gradcheck import gradcheck
 from torch.nn.utils.clip_grad import clip_grad_norm_
@@ -19,6 +19,7 @@ def full(obj):
     return f"{obj.__module__}.{obj.__name__}"
 
 x = torch.ones(2)
+assert torch.distributions.kl.kl_divergence  # which a second run of the package would lose
 assert (torch.__name__, nn.__name__, F.__name__) == ("torch", "torch.nn", "torch.nn.functional")
 assert repr(type(x)) == "<class 'torch.Tensor'>"
 assert f"{x.dtype} {x.shape} {x.layout}" == "torch.float32 torch.Size([2]) torch.strided"

@@ -40,12 +40,12 @@ def _addindent(s_: str, numSpaces: int) -> str:
     return s_.replace("\n", "\n" + " " * numSpaces)
 
 
-def _forward_unimplemented(module: Module, *args: Any, **kwargs: Any) -> Any:
+def _unimplemented(module: Module, *args: Any, **kwargs: Any) -> Any:
     """What the module computes. Call the module itself, so that its hooks run."""
     raise NotImplementedError(f'{module._get_name()} has no "forward" method; define one')
 
 
-_unimplemented = _forward_unimplemented  # pickles of release 0.1.0 look for it
+_forward_unimplemented = _unimplemented  # as PyTorch calls it
 
 
 class Module(ModuleTree):

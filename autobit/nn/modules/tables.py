@@ -39,6 +39,10 @@ class Table(dict[str, Any]):
 
     __slots__ = ("_owner",)
 
+    def __new__(cls, owner: Any = (), members: Mapping[str, Any] | None = None) -> Any:
+        """Code that maps over containers calls `type(table)(items)`, and gets a plain dict."""
+        return dict(owner) if members is None else super().__new__(cls)
+
     def __init__(self, owner: object, members: Mapping[str, Any]) -> None:
         # Weak, so that a module's weights are freed with its last reference.
         self._owner = weakref.ref(owner)

@@ -222,3 +222,9 @@ def test_a_parameter_is_a_leaf_on_the_memory_of_its_data():
     assert repr(parameter).startswith("Parameter containing:\ntensor(")
     with pytest.raises(RuntimeError, match="floating point"):
         nn.Parameter(autobit.tensor([1]))
+
+
+def test_a_table_of_members_can_be_rebuilt_through_its_type():
+    layer = nn.Linear(1, 1)
+    rebuilt = type(layer._parameters)(layer._parameters.items())
+    assert type(rebuilt) is dict and rebuilt["bias"] is layer.bias

@@ -12,14 +12,18 @@ from autobit.core.base import layout_of
 from autobit.core.deferring import before_change
 from autobit.core.events import announce
 from autobit.core.modes import current, intercepted
+from autobit.tape.edges import GradientEdge
 from autobit.tape.nodes import Node
 from autobit.tape.packing import Hooks
 from autobit.tensor import Tensor
+from autobit.tensor.history import required_node
 
 __all__ = [
+    "GradientEdge",
     "Node",
     "allow_mutation_on_saved_tensors",
     "disable_saved_tensors_hooks",
+    "get_gradient_edge",
     "increment_version",
     "register_multi_grad_hook",
     "save_on_cpu",
@@ -86,6 +90,12 @@ def disable_saved_tensors_hooks(error_message: str) -> Iterator[None]:
         yield
     finally:
         _ban.message = before
+
+
+def get_gradient_edge(tensor: Tensor) -> GradientEdge:
+    """Where the gradient of the tensor's present value arrives. It does not hold the tensor."""
+    node = required_node("get_gradient_edge", tensor)
+    return GradientEdge(*node.edge(), node)
 
 
 def increment_version(tensor: Tensor | Iterable[Tensor]) -> None:

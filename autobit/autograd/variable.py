@@ -7,6 +7,7 @@ from typing import Any
 
 from autobit.core.base import layout_of
 from autobit.ops.creation.filled import empty
+from autobit.tape.callbacks import ExecutionEngine
 from autobit.tensor import Tensor
 
 
@@ -20,6 +21,8 @@ class Variable(metaclass=_AnyTensor):
 
     Every tensor counts as an instance. `no_grad` has replaced `volatile`.
     """
+
+    _execution_engine = ExecutionEngine()
 
     def __new__(
         cls, data: Tensor | None = None, requires_grad: bool = False, volatile: bool = False

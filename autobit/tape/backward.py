@@ -12,6 +12,8 @@ from autobit.core.layout import elsewhere
 from autobit.core.modes import call_switched, grad_modes
 from autobit.core.storage import no_values_error
 from autobit.tape import engine
+from autobit.tape.callbacks import then_callbacks
+from autobit.tape.edges import GradientEdge, tensor_at
 from autobit.tape.nodes import Node
 from autobit.tape.stages import in_stages
 from autobit.tape.views import node_of
@@ -19,7 +21,7 @@ from autobit.tape.views import node_of
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
-Tensors: TypeAlias = "Tensor | Iterable[Tensor]"
+Tensors: TypeAlias = "Tensor | GradientEdge | Iterable[Tensor | GradientEdge]"
 Inputs: TypeAlias = "Tensors | Mapping[str, Tensor]"
 OptionalTensors: TypeAlias = "Tensor | Iterable[Tensor | None] | None"
 
@@ -27,9 +29,11 @@ OptionalTensors: TypeAlias = "Tensor | Iterable[Tensor | None] | None"
 def _listed(op: str, name: str, given: Any) -> list[Any]:
     if isinstance(given, TensorBase):
         return [given]
-    if not hasattr(given, "__iter__"):
+    if type(given) is GradientEdge:
+        given = [given]
+    elif not hasattr(given, "__iter__"):
         raise TypeError(f"{op}: {name} is {given!r}; pass a tensor or a sequence of tensors")
-    return list(given)
+    return [tensor_at(op, x) if type(x) is GradientEdge else x for x in given]
 
 
 def _targets(op: str, inputs: Inputs) -> list[tuple[Node, Tensor]]:
@@ -128,7 +132,13 @@ def backward(
     way unless `retain_graph` is set; `create_graph` records the backward pass itself.
     """
     retain = create_graph if retain_graph is None else retain_graph
-    start, walk = (grad_tensors, inputs, retain, create_graph), NotImplemented
+    then_callbacks(
+        create_graph, _offer_backward, tensors, grad_tensors, inputs, retain, create_graph
+    )
+
+
+def _offer_backward(tensors: Tensors, *start: Any) -> None:
+    (_, inputs, _, create_graph), walk = start, NotImplemented
     if (stream := awake_for_pass(create_graph)) is not None and _are_known_leaves(stream, inputs):
         walk = in_stages(stream, _ALL_GRADS, tensors, start, _old_grads, _set_grads)
     if type(walk) is list:
@@ -221,8 +231,13 @@ def grad(
     retain = create_graph if retain_graph is None else retain_graph
     if not isinstance(inputs, (TensorBase, Mapping, tuple, list)) and hasattr(inputs, "__iter__"):
         inputs = list(inputs)  # it is gone through more than once
-    start, walk = (grad_outputs, inputs, retain, create_graph), NotImplemented
+    start = grad_outputs, inputs, retain, create_graph
     wanted = inputs, allow_unused, materialize_grads
+    return then_callbacks(create_graph, _offer_grad, outputs, start, wanted)
+
+
+def _offer_grad(outputs: Tensors, start: tuple[Any, ...], wanted: tuple[Any, ...]) -> Any:
+    create_graph, materialize_grads, walk = start[-1], wanted[-1], NotImplemented
     if (stream := awake_for_pass(create_graph)) is not None and not materialize_grads:
         walk = in_stages(stream, _SOME_GRADS, outputs, start, lambda _: wanted, lambda _, x: x)
         if walk is not NotImplemented and type(walk) is not engine.Walk:

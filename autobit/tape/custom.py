@@ -125,6 +125,17 @@ class FunctionNode(Node):
     def name(self) -> str:
         return f"{self.function}Backward"
 
+    def input_places(self) -> Sequence[int]:
+        return [n for n, is_tensor in enumerate(self.is_tensor) if is_tensor]
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            # In PyTorch the node is the context, so what `forward` has set shows on `grad_fn`.
+            if name.startswith("__") or hasattr(FunctionNode, name) or name not in vars(self.ctx):
+                raise AttributeError(f"the node of a Function has no attribute {name!r}")
+            return vars(self.ctx)[name]
+
     def connect(self, inputs: Sequence[Any], returned: Sequence[Any]) -> list[Any]:
         """The results to hand to the caller: what `forward` returned, with its history."""
         ctx = self.ctx

@@ -43,6 +43,11 @@ class Outputs:
                 result._node = Output(source, position, len(results), result)
                 self._nodes.append(weakref.ref(result._node))
 
+    def node_at(self, position: int) -> Node | None:
+        """That of a result, while anything holds it."""
+        reference = self._nodes[position] if 0 <= position < len(self._nodes) else None
+        return reference and reference()
+
     def reconnect(self, source: Node, position: int, saved: Tensor) -> Tensor:
         """A saved result with its history again, for a backward that is itself recorded."""
         reference, tensor = self._nodes[position], alias(saved)

@@ -4,7 +4,7 @@
 SUBMODULES = (
     *("amp", "backends", "cpu", "cuda", "jit", "multiprocessing"),
     *("overrides", "random", "types"),
-    *("_custom_ops", "_ops", "_utils", "futures", "hub", "storage"),
+    *("_custom_ops", "_ops", "_utils", "futures", "hub", "quasirandom", "storage"),
 )
 # And those that are `autobit.utils.NAME`.
 UTILS = "flop_counter", "model_zoo"

@@ -70,6 +70,7 @@ NAMES = {
         Future=futures.Future quantize_per_channel quantize_per_tensor torch=
         _dirichlet_grad=autobit.distributions.dirichlet_draw:dirichlet_grad
         _sample_dirichlet=autobit.distributions.dirichlet_draw:sample_dirichlet
+        native_norm=autobit.sparse.reductions:native_norm
         _standard_gamma=autobit.distributions.standard_gamma:standard_gamma
         compiled_with_cxx11_abi? is_autocast_cache_enabled? set_autocast_cache_enabled!
     """,
@@ -124,7 +125,14 @@ NAMES = {
     "_subclasses.fake_tensor": "FakeTensor FakeTensorMode is_fake? unset_fake_temporarily%",
     "_subclasses.functional_tensor": "FunctionalTensor",
     "_tensor": "Tensor=Tensor _convert=autobit.tensor.subclasses:converted",
-    "_tensor_str": "PRINT_OPTS* _add_suffixes _str=repr _str_intern=repr _tensor_str",
+    "_tensor_str": """
+        PRINT_OPTS=autobit.tensor.printing:_options set_printoptions=set_printoptions
+        _add_suffixes=autobit.tensor.printing:closed_with
+        _str=autobit.tensor.printing:Methods.__repr__ _str_intern=_tensor_str._str
+        _tensor_str=autobit.tensor.printing:values_text
+        get_printoptions=autobit.tensor.printing:get_printoptions
+        printoptions=autobit.tensor.printing:printoptions
+    """,
     "accelerator": f"{_DEVICE} current_accelerator! current_device_index set_device_index",
     "amp.autocast_mode": "*=amp",
     "amp.grad_scaler": "GradScaler=GradScaler OptState*",

@@ -9,7 +9,9 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.shapes import as_ints, wrap_dim
+from autobit.ops.copies.joining import cat
 from autobit.sparse.conversion import from_entries, in_layout, without_repeats
+from autobit.sparse.fields import unsupported
 from autobit.sparse.patterns import groups_of
 from autobit.sparse.tensor import (
     HANDLERS,
@@ -55,6 +57,28 @@ def _sum(
 def sum(input: Tensor, dim: Dims = None, dtype: dtypes.dtype | None = None) -> Tensor:
     """The sum over these dimensions, or over all. It is dense if no sparse dimension is left."""
     return _sum(sparse_operand("sparse.sum", input), dim, dtype=dtype)
+
+
+@handles("norm")
+def native_norm(
+    input: Tensor,
+    p: float | str | None = 2,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: dtypes.dtype | None = None,
+) -> Tensor:
+    """The `p`-norm of all the elements of a sparse tensor."""
+    input = sparse_operand("norm", input)
+    dims = {wrap_dim("norm", x, input.ndim) for x in as_ints("norm", (() if dim is None else dim,))}
+    if 0 < len(dims) < input.ndim:
+        raise unsupported("norm", "only some dimensions of a sparse tensor")
+    if not (p in ("fro", None) or (isinstance(p, (int, float)) and p >= 0)):
+        raise unsupported("norm", f"p={p!r} for a sparse tensor")
+    stored = without_repeats("norm", input)._entries.flatten()
+    # The zero stands for all that is not stored, which may be everything.
+    total: Tensor = cat([stored, stored.new_zeros(1)]).norm(p, dtype=dtype)
+    return total.reshape([1] * input.ndim) if keepdim else total
 
 
 def _normalized(op: str, input: Tensor, dim: int, dtype: dtypes.dtype | None) -> Tensor:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import math
 import sys
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -27,7 +30,8 @@ _PREFIX = "tensor("
 _LONGEST_SUMMARY = 100_000
 
 
-class _PrintOptions(NamedTuple):
+@dataclasses.dataclass
+class _PrintOptions:
     precision: int = 4
     threshold: float = 1000
     edgeitems: int = 3
@@ -40,7 +44,8 @@ _PROFILES = {
     "short": _PrintOptions(precision=2, edgeitems=2),
     "full": _PrintOptions(threshold=math.inf),
 }
-_options = _PROFILES["default"]
+# One object for good, since libraries import it and assign to its fields.
+_options = _PrintOptions()
 
 
 def set_printoptions(
@@ -56,7 +61,6 @@ def set_printoptions(
     A tensor of more than `threshold` elements shows `edgeitems` at each end of a dimension.
     `sci_mode` forces or forbids exponents; with None, the values decide.
     """
-    global _options
     if profile is not None and profile not in _PROFILES:
         raise ValueError(f"set_printoptions: profile is {profile!r}; pass one of {[*_PROFILES]}")
     changes: dict[str, Any] = {"sci_mode": sci_mode}
@@ -68,7 +72,23 @@ def set_printoptions(
                 raise ValueError(f"set_printoptions: {name} is {count}; pass 0 or more")
     if threshold is not None:
         changes["threshold"] = float(threshold)
-    _options = (_options if profile is None else _PROFILES[profile])._replace(**changes)
+    vars(_options).update(vars(_options if profile is None else _PROFILES[profile]) | changes)
+
+
+def get_printoptions() -> dict[str, Any]:
+    """The options in force, as the keywords of `set_printoptions`."""
+    return dataclasses.asdict(_options)
+
+
+@contextlib.contextmanager
+def printoptions(**options: Any) -> Iterator[None]:
+    """`set_printoptions`, for one block."""
+    outer = get_printoptions()
+    set_printoptions(**options)
+    try:
+        yield
+    finally:
+        set_printoptions(**outer)
 
 
 class _Column:
@@ -150,6 +170,21 @@ def _body(tensor: Tensor, prefix: str = _PREFIX) -> str:
     return text.replace(", ...,", ",  ...,")
 
 
+def values_text(tensor: Tensor, indent: int) -> str:
+    """The values alone, laid out to start at the column `indent`."""
+    return _body(tensor, " " * indent)
+
+
+def closed_with(text: str, remarks: Sequence[str], indent: int, force_newline: bool) -> str:
+    """A `repr` from its start and its remarks, the first of which may be put on a new line."""
+    for position, remark in enumerate(remarks):
+        last_line = text.rpartition("\n")[2]
+        fits = len(f"{last_line}, {remark}),") <= _options.linewidth
+        breaks = not fits or (force_newline and not position)
+        text += (",\n" + " " * indent if breaks else ", ") + remark
+    return text + ")"
+
+
 def _remarks(tensor: Tensor) -> list[str]:
     """What the values alone do not tell."""
     layout, remarks = tensor._layout, []
@@ -171,11 +206,7 @@ class Methods:
     def __repr__(self: Any, *, tensor_contents: str | None = None) -> str:
         prefix = f"{type(self).__name__}(" if overrides(type(self)) else _PREFIX
         text = prefix + (_body(self, prefix) if tensor_contents is None else tensor_contents)
-        for remark in _remarks(self):
-            last_line = text.rpartition("\n")[2]
-            fits = len(f"{last_line}, {remark}),") <= _options.linewidth
-            text += (", " if fits else ",\n" + " " * len(prefix)) + remark
-        return text + ")"
+        return closed_with(text, _remarks(self), len(prefix), False)
 
     def _repr_html_(self: Any) -> str:
         values = _body(self).replace("\n" + " " * len(_PREFIX), "\n")

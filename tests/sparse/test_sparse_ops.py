@@ -246,3 +246,17 @@ def test_a_write_to_the_indices_is_seen(view):
 def test_the_rest_is_refused(call):
     with pytest.raises(NotImplementedError, match=r"to_dense\(\)"):
         call(matrix(values=VALUES.real).float())
+
+
+@pytest.mark.parametrize("p", [0, 1, 2, 3, np.inf])
+def test_norms_add_repeated_entries_first(p):
+    expected = np.linalg.norm(A.ravel(), p)
+    check(autobit.native_norm(matrix(), p), expected)
+    check(matrix(autobit.sparse_csr).norm(p, (0, 1), True), [[expected]])
+    check(autobit.norm(autobit.zeros(2).to_sparse(), p), 0)
+
+
+@pytest.mark.parametrize("options", [{"dim": 0}, {"p": -1}, {"p": "nuc"}])
+def test_norms_that_are_not_of_the_entries_alone_are_refused(options):
+    with pytest.raises(NotImplementedError, match="to_dense"):
+        matrix().norm(**options)

@@ -62,3 +62,16 @@ def test_options():
     for options in {"precision": -1}, {"profile": "long"}:
         with pytest.raises(ValueError, match="set_printoptions"):
             ab.set_printoptions(**options)
+
+
+def test_the_parts_from_which_subclasses_make_their_own_text():
+    parts, x = ab._tensor_str, ab.arange(6).reshape(2, 3)
+    assert parts._tensor_str(x, 2) == "[[0, 1, 2],\n   [3, 4, 5]]"
+    assert parts._add_suffixes("E([0]", ["a=1", "b=2"], 2, True) == "E([0],\n  a=1, b=2)"
+    assert parts._str_intern(x, tensor_contents="?") == "tensor(?)"
+    before = parts.get_printoptions()
+    with parts.printoptions(threshold=3, edgeitems=1):
+        assert "..." in repr(x)
+        parts.PRINT_OPTS.threshold = inf
+        assert "..." not in repr(x)
+    assert parts.get_printoptions() == before

@@ -161,4 +161,5 @@ def adam(
 
 def adamw(*args: Any, **kwargs: Any) -> None:
     """One step of `AdamW`, with the other arguments of `adam`."""
-    adam(*args, **kwargs | {"decoupled_weight_decay": True})
+    kwargs["decoupled_weight_decay"] = True
+    adam(*args, **kwargs)

@@ -46,7 +46,7 @@ class Outputs:
     def node_at(self, position: int) -> Node | None:
         """That of a result, while anything holds it."""
         reference = self._nodes[position] if 0 <= position < len(self._nodes) else None
-        return reference and reference()
+        return None if reference is None else reference()
 
     def reconnect(self, source: Node, position: int, saved: Tensor) -> Tensor:
         """A saved result with its history again, for a backward that is itself recorded."""

@@ -68,6 +68,9 @@ NAMES = {
         DeviceObjType Event OutOfMemoryError=cuda.OutOfMemoryError PyTorchFileReader ScriptObject
         ScriptModule=jit.ScriptModule Stream SymBool SymFloat SymInt Tag* TensorType qscheme
         Future=futures.Future quantize_per_channel quantize_per_tensor torch=
+        _cast_Byte=Tensor.byte _cast_Char=Tensor.char _cast_Double=Tensor.double
+        _cast_Float=Tensor.float _cast_Half=Tensor.half _cast_Int=Tensor.int _cast_Long=Tensor.long
+        _cast_Short=Tensor.short
         _dirichlet_grad=autobit.distributions.dirichlet_draw:dirichlet_grad
         _sample_dirichlet=autobit.distributions.dirichlet_draw:sample_dirichlet
         native_norm=autobit.sparse.reductions:native_norm
@@ -94,6 +97,8 @@ NAMES = {
     "_C._distributed_rpc": "PyRRef _is_current_rpc_agent_set?",
     "_C._functorch": """
         _add_batch_dim _remove_batch_dim get_unwrapped is_legacy_batchedtensor?
+        TransformType=compat.answers:TransformType
+        get_interpreter_stack=compat.answers:active_transforms
         is_batchedtensor=compat.answers:is_batched
         is_functorch_wrapped_tensor=compat.answers:is_batched
     """,
@@ -253,6 +258,7 @@ NAMES = {
         _DEFAULT_SPARSE_BLOCK_SIZE=128
     """,
     "nn.quantized": "*=ao.nn.quantized",
+    "nn.utils.stateless": "_reparametrize_module=autobit.func.modules:_reparametrize_module",
     "onnx": """
         ONNXProgram OperatorExportTypes* TensorProtoDataType* TrainingMode* export
         is_in_onnx_export? register_custom_op_symbolic! unregister_custom_op_symbolic!

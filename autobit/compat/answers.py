@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import enum
 import platform
 from types import ModuleType
 from typing import Any
@@ -73,6 +74,20 @@ def get_autocast_gpu_dtype() -> dtypes.dtype:
 
 def is_transforming() -> bool:
     return bool(current.vmaps or current.duals)
+
+
+class TransformType(enum.Enum):
+    Torch, Vmap, Grad, Jvp, Functionalize = range(5)
+
+    def key(self) -> TransformType:
+        """A member also stands for an active transform of its kind."""
+        return self
+
+
+def active_transforms() -> list[TransformType] | None:
+    """The outermost first. `grad` is never among them, as it only uses the tape."""
+    levels = sorted([*current.vmaps, *current.duals])
+    return [TransformType.Vmap if x in current.vmaps else TransformType.Jvp for x in levels] or None
 
 
 def is_batched(tensor: Tensor) -> bool:

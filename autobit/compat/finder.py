@@ -19,6 +19,9 @@ from autobit.core.loading import load_module
 from autobit.core.moved import MOVED
 
 _PARENTS = {path.rpartition(".")[0] for path in NAMES}
+# Libraries take a class from any file of PyTorch's that happens to import it. So each file in
+# these folders answers for the classes of its package.
+_PACKAGE_OF = {"distributions": "distributions", "nn.modules": "nn", "optim": "optim"}
 
 
 def path_of(own: str) -> str:
@@ -49,6 +52,20 @@ def add_placeholders(module: ModuleType) -> None:
     vars(module).setdefault("__path__", [])  # or nothing could be imported from below it
 
 
+def add_sibling_classes(module: ModuleType) -> None:
+    path = path_of(module.__spec__.name)  # type: ignore[union-attr]
+    if (package := _PACKAGE_OF.get(path.rpartition(".")[0])) is None:
+        return
+
+    def look_up(name: str) -> type:
+        found = name[:1].isupper() and vars(sys.modules[f"autobit.{package}"]).get(name)
+        if not isinstance(found, type):
+            raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+        return found
+
+    vars(module).setdefault("__getattr__", look_up)
+
+
 class _FinishingLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
@@ -63,7 +80,7 @@ class Finder:
         self.resolvers: dict[str, Callable[[str], ModuleType | None]] = {"autobit": self._own}
         # By the same: what is done to a module that has just been run.
         self.finishers: dict[str, list[Callable[[ModuleType], None]]] = {
-            "autobit": [add_placeholders]
+            "autobit": [add_sibling_classes, add_placeholders]
         }
         self.distributions: list[Callable[[Any], list[Any]]] = []
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from autobit.core.events import announce
@@ -53,6 +54,39 @@ def _table_for(module: Module, name: str) -> tuple[dict[str, Any], str]:
     return next(tables, vars(owner)), key
 
 
+@contextmanager
+def _reparametrize_module(
+    module: Module,
+    parameters_and_buffers: State | Sequence[State],
+    tie_weights: bool = False,
+    strict: bool = False,
+) -> Iterator[None]:
+    """A block in which the module has these tensors in place of its own."""
+    given = _merged(parameters_and_buffers)
+    own: dict[str, Tensor] = dict(module.named_parameters(remove_duplicate=False))
+    own.update(module.named_buffers(remove_duplicate=False))
+    given = _with_ties(given, own) if tie_weights else given
+    if strict and own.keys() != given.keys():
+        raise RuntimeError(
+            f"functional_call: missing keys {sorted(own.keys() - given.keys())}, unexpected keys "
+            f"{sorted(given.keys() - own.keys())}; pass the module's own names, or strict=False"
+        )
+    places = [_table_for(module, name) for name in given]
+    announce("members_replaced", [key for _, key in places])
+    before = [{key: table[key]} if key in table else {} for table, key in places]
+    try:
+        for (table, key), tensor in zip(places, given.values()):
+            table[key] = tensor
+        yield
+        if isinstance(named := parameters_and_buffers, MutableMapping):
+            for name, (table, key) in zip(given, places):
+                if name in named and table.get(key) is not given[name]:
+                    named[name] = table.get(key)
+    finally:
+        for (table, key), entry in zip(places, before):
+            table.update(entry) if entry else table.pop(key, None)
+
+
 def functional_call(
     module: Module,
     parameter_and_buffer_dicts: State | Sequence[State],
@@ -68,31 +102,9 @@ def functional_call(
     the one it names. With `strict`, the names must be exactly the module's. If the call assigns a
     new tensor to a name, as in `self.count = self.count + 1`, a single dict receives it.
     """
-    given = _merged(parameter_and_buffer_dicts)
-    own: dict[str, Tensor] = dict(module.named_parameters(remove_duplicate=False))
-    own.update(module.named_buffers(remove_duplicate=False))
-    given = _with_ties(given, own) if tie_weights else given
-    if strict and own.keys() != given.keys():
-        raise RuntimeError(
-            f"functional_call: missing keys {sorted(own.keys() - given.keys())}, unexpected keys "
-            f"{sorted(given.keys() - own.keys())}; pass the module's own names, or strict=False"
-        )
-    places = [_table_for(module, name) for name in given]
-    announce("members_replaced", [key for _, key in places])
-    before = [{key: table[key]} if key in table else {} for table, key in places]
-    try:
-        for (table, key), tensor in zip(places, given.values()):
-            table[key] = tensor
+    with _reparametrize_module(module, parameter_and_buffer_dicts, tie_weights, strict):
         args = () if args is None else args if isinstance(args, tuple) else (args,)
-        result = module(*args, **(kwargs or {}))
-        if isinstance(named := parameter_and_buffer_dicts, MutableMapping):
-            for name, (table, key) in zip(given, places):
-                if name in named and table.get(key) is not given[name]:
-                    named[name] = table.get(key)
-        return result
-    finally:
-        for (table, key), entry in zip(places, before):
-            table.update(entry) if entry else table.pop(key, None)
+        return module(*args, **(kwargs or {}))
 
 
 def stack_module_state(models: Sequence[Module]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:

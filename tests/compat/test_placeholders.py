@@ -85,3 +85,34 @@ def test_jit_isinstance_looks_into_containers():
     assert test([x], list[ab.Tensor]) and not test([x, 1], list[ab.Tensor])
     assert test({"a": (x, 1)}, dict[str, tuple[ab.Tensor, int]]) and test(None, ab.Tensor | None)
     assert not test((x,), tuple[ab.Tensor, int]) and test((1, 2), tuple[int, ...])
+
+
+def test_a_file_answers_for_the_classes_of_its_package():
+    assert module_at("distributions.multivariate_normal").Distribution.__name__ == "Distribution"
+    assert module_at("nn.modules.dropout").Parameter is ab.nn.Parameter
+    assert not hasattr(module_at("nn.modules.dropout"), "Distribution")
+
+
+def test_casts_by_the_type_s_name():
+    cast = ab._cast_Long(ab.tensor([1.9, -2.9]))
+    assert (cast.dtype, cast.tolist()) == (ab.int64, [1, -2])
+
+
+def test_the_active_transforms_come_outermost_first():
+    functorch, seen = ab._C._functorch, []
+
+    def note(x):
+        seen.extend(level.key() for level in functorch.get_interpreter_stack())
+        return x * 2
+
+    ab.func.jvp(ab.vmap(note), (ab.ones(2),), (ab.ones(2),))
+    assert seen == [functorch.TransformType.Jvp, functorch.TransformType.Vmap]
+    assert functorch.get_interpreter_stack() is None
+
+
+def test_a_module_has_other_parameters_for_one_block():
+    layer = ab.nn.Linear(2, 1, bias=False)
+    own = layer.weight
+    with ab.nn.utils.stateless._reparametrize_module(layer, {"weight": ab.tensor([[2.0, 3.0]])}):
+        assert layer(ab.ones(2)).item() == 5
+    assert layer.weight is own

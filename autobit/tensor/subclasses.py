@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from types import FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from autobit.core import gates
 from autobit.core.base import TensorBase, layout_of
@@ -14,6 +14,7 @@ from autobit.core.overriding import (
     ALL,
     NOBODY,
     Function,
+    disabled,
     overrides,
     plain_types,
     without_subclasses,
@@ -38,10 +39,19 @@ _MAKERS = ("__new__", "__copy__", "__deepcopy__", "__reduce_ex__", "_make_subcla
 _VIEWS = ("H", "T", "data", "imag", "mH", "mT", "real")
 
 
+def _make_wrapper_subclass(cls: type, *args: Any, **kwargs: Any) -> NoReturn:
+    raise NotImplementedError(
+        f"{cls.__name__} relies on __torch_dispatch__, which autobit never calls; "
+        "use plain tensors, or a subclass with __torch_function__"
+    )
+
+
 def with_class(fresh: Tensor, cls: type) -> Any:
     """Turn a tensor object that nobody else holds into an instance of a subclass."""
     if not (isinstance(cls, type) and issubclass(cls, TensorBase)):
         raise TypeError(f"{cls!r} is no tensor class; pass a subclass of autobit.Tensor")
+    if getattr(cls, "__torch_dispatch__", disabled) is not disabled:
+        _make_wrapper_subclass(cls)
     if overrides(cls):
         gates.arm()
     if fresh._trace is not None:
@@ -80,6 +90,7 @@ def converted(result: Any, cls: type) -> Any:
 class Methods:
     __class__ = property(type, _change_class)  # type: ignore[assignment]
     _make_subclass = staticmethod(_make_subclass)
+    _make_wrapper_subclass = staticmethod(_make_wrapper_subclass)
     as_subclass = as_subclass
 
     @classmethod

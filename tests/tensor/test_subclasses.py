@@ -167,3 +167,41 @@ def test_functions_keep_their_signatures_and_pickle():
     assert [*inspect.signature(ab.sin).parameters] == ["input", "out"]
     for function in ab.sin, ab.add, ab.einsum, F.conv2d, ab.linalg.det, ab.Tensor.clone:
         assert pickle.loads(pickle.dumps(function)) is function
+
+
+@pytest.mark.parametrize("rank", [1, 2, 3])
+@pytest.mark.parametrize(
+    ("layer", "sizes", "function"),
+    [
+        ("Conv", (1, 1, 2), "conv"),
+        ("ConvTranspose", (1, 1, 2), "conv_transpose"),
+        ("MaxPool", (2,), "max_pool"),
+        ("AvgPool", (2,), "avg_pool"),
+        ("LPPool", (2, 2), "lp_pool"),
+        ("AdaptiveAvgPool", (1,), "adaptive_avg_pool"),
+        ("AdaptiveMaxPool", (1,), "adaptive_max_pool"),
+        ("MaxUnpool", (2,), "max_unpool"),
+    ],
+)
+def test_a_layer_calls_its_public_function(layer, sizes, function, rank):
+    x = of(Logged, 1, 1, *[2] * rank)
+    indices = [ab.zeros(x.shape, dtype=ab.int64)] * (layer == "MaxUnpool")
+    Logged.calls = []
+    assert type(getattr(nn, f"{layer}{rank}d")(*sizes)(x, *indices)) is Logged
+    assert Logged.calls == [getattr(F, f"{function}{rank}d")]
+
+
+def test_a_class_that_needs_torch_dispatch_is_refused():
+    class Dispatching(ab.Tensor):
+        @classmethod
+        def __torch_dispatch__(cls, func, types, args=(), kwargs=None):
+            raise AssertionError
+
+    for make in (
+        lambda: of(Dispatching, 2),
+        lambda: Dispatching([1.0]),
+        lambda: ab.Tensor._make_subclass(Dispatching, ab.ones(2)),
+        lambda: ab.Tensor._make_wrapper_subclass(Dispatching, (2,)),
+    ):
+        with pytest.raises(NotImplementedError, match="Dispatching relies on __torch_dispatch__"):
+            make()

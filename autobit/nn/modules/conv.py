@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from autobit.core import dtypes
@@ -11,7 +11,7 @@ from autobit.core.device import DeviceLike
 from autobit.core.layout import Shape
 from autobit.core.shapes import as_ints
 from autobit.nn import init
-from autobit.nn.functional.conv import convolve_transposed, covered_shape
+from autobit.nn.functional import conv
 
 # So that the lazy layers are found here too, where PyTorch has them.
 from autobit.nn.modules import __getattr__ as __getattr__
@@ -20,7 +20,6 @@ from autobit.nn.parameter import Parameter
 from autobit.ops.copies.padding import pad
 from autobit.ops.creation.filled import empty
 from autobit.ops.layers.sliding import Sizes, per_dim
-from autobit.ops.products.convolution import convolve
 from autobit.tensor import Tensor
 
 __all__ = ["Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d"]
@@ -34,6 +33,7 @@ class _ConvNd(Module):
     bias: Parameter | None
     transposed = False
     _margins: list[int] | None = None
+    _public_function: Callable[..., Tensor]  # which `__torch_function__` is told of
 
     def __init__(
         self,
@@ -182,25 +182,25 @@ class _Conv(_ConvNd):
         if self.padding_mode != "zeros":
             input, padding = pad(input, self._reversed_padding_repeated_twice, self.padding_mode), 0
         settings = self.stride, padding, self.dilation, self.groups
-        return convolve(self._spatial_dims, input, weight, bias, *settings)
+        return self._public_function(input, weight, bias, *settings)
 
 
 class Conv1d(_Conv):
     """Slides learned filters over ([N,] C, L)."""
 
-    _spatial_dims = 1
+    _spatial_dims, _public_function = 1, staticmethod(conv.conv1d)
 
 
 class Conv2d(_Conv):
     """Slides learned filters over ([N,] C, H, W)."""
 
-    _spatial_dims = 2
+    _spatial_dims, _public_function = 2, staticmethod(conv.conv2d)
 
 
 class Conv3d(_Conv):
     """Slides learned filters over ([N,] C, D, H, W)."""
 
-    _spatial_dims = 3
+    _spatial_dims, _public_function = 3, staticmethod(conv.conv3d)
 
 
 class _ConvTransposeNd(_ConvNd):
@@ -222,7 +222,7 @@ class _ConvTransposeNd(_ConvNd):
             return self.output_padding
         op, rank = self._get_name(), num_spatial_dims
         wanted = as_ints(op, (output_size,))
-        least = covered_shape(
+        least = conv.covered_shape(
             input.shape[-rank:], kernel_size, stride, padding, dilation or (1,) * rank
         )
         extras = tuple(want - size for want, size in zip(wanted[-rank:], least))
@@ -269,22 +269,22 @@ class _ConvTranspose(_ConvTransposeNd):
         path = self.stride, self.padding, self.kernel_size, self._spatial_dims, self.dilation
         extra = self._output_padding(input, output_size, *path)
         settings = self.stride, self.padding, extra, self.groups, self.dilation
-        return convolve_transposed(self._spatial_dims, input, self.weight, self.bias, *settings)
+        return self._public_function(input, self.weight, self.bias, *settings)
 
 
 class ConvTranspose1d(_ConvTranspose):
     """Spreads each element of ([N,] C, L) through learned filters, to upsample it."""
 
-    _spatial_dims = 1
+    _spatial_dims, _public_function = 1, staticmethod(conv.conv_transpose1d)
 
 
 class ConvTranspose2d(_ConvTranspose):
     """Spreads each element of ([N,] C, H, W) through learned filters, to upsample it."""
 
-    _spatial_dims = 2
+    _spatial_dims, _public_function = 2, staticmethod(conv.conv_transpose2d)
 
 
 class ConvTranspose3d(_ConvTranspose):
     """Spreads each element of ([N,] C, D, H, W) through learned filters, to upsample it."""
 
-    _spatial_dims = 3
+    _spatial_dims, _public_function = 3, staticmethod(conv.conv_transpose3d)

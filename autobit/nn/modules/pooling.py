@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
-from autobit.nn.functional.pooling import lp_pool
-from autobit.nn.functional.unpooling import max_unpool
+from autobit.nn.functional import pooling, unpooling
 
 # So that fractional pooling is found here too, where PyTorch has it.
 from autobit.nn.modules import __getattr__ as __getattr__
 from autobit.nn.modules.configured import Configured
 from autobit.nn.modules.module import Module
-from autobit.ops.layers.pooling import (
-    OutputSize,
-    adaptive_avg_pool,
-    adaptive_max_pool,
-    avg_pool,
-    max_pool,
-)
+from autobit.nn.modules.utils import _ntuple, _single
+from autobit.ops.layers.pooling import OutputSize, avg_pool
 from autobit.ops.layers.sliding import Sizes
 from autobit.tensor import Tensor
 
@@ -45,7 +39,7 @@ __all__ = [
 
 
 class _MaxPoolNd(Module):
-    _rank: ClassVar[int]
+    _public_function: Callable[..., Any]
 
     def __init__(
         self,
@@ -63,7 +57,7 @@ class _MaxPoolNd(Module):
 
     def forward(self, input: Tensor) -> Any:
         window = self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode
-        return max_pool(self._rank, input, *window, self.return_indices)
+        return self._public_function(input, *window, self.return_indices)
 
     def extra_repr(self) -> str:
         return (
@@ -73,7 +67,7 @@ class _MaxPoolNd(Module):
 
 
 class _AvgPoolNd(Module):
-    _rank: ClassVar[int]
+    _public_function: Callable[..., Any]
 
     def __init__(
         self,
@@ -91,28 +85,28 @@ class _AvgPoolNd(Module):
 
     def forward(self, input: Tensor) -> Tensor:
         window = self.kernel_size, self.stride, self.padding, self.ceil_mode
-        return avg_pool(self._rank, input, *window, self.count_include_pad, self.divisor_override)
+        return self._public_function(input, *window, self.count_include_pad, self.divisor_override)
 
     def extra_repr(self) -> str:
         return f"kernel_size={self.kernel_size}, stride={self.stride}, padding={self.padding}"
 
 
 class _AdaptiveAvgPoolNd(Module):
-    _rank: ClassVar[int]
+    _public_function: Callable[..., Any]
 
     def __init__(self, output_size: OutputSize) -> None:
         super().__init__()
         self.output_size = output_size
 
     def forward(self, input: Tensor) -> Tensor:
-        return adaptive_avg_pool(self._rank, input, self.output_size)
+        return self._public_function(input, self.output_size)
 
     def extra_repr(self) -> str:
         return f"output_size={self.output_size}"
 
 
 class _AdaptiveMaxPoolNd(Configured):
-    _rank: ClassVar[int]
+    _public_function: Callable[..., Any]
     _settings = ("output_size",)
 
     def __init__(self, output_size: OutputSize, return_indices: bool = False) -> None:
@@ -120,11 +114,11 @@ class _AdaptiveMaxPoolNd(Configured):
         self.output_size, self.return_indices = output_size, return_indices
 
     def forward(self, input: Tensor) -> Any:
-        return adaptive_max_pool(self._rank, input, self.output_size, self.return_indices)
+        return self._public_function(input, self.output_size, self.return_indices)
 
 
 class _LPPoolNd(Configured):
-    _rank: ClassVar[int]
+    _public_function: Callable[..., Any]
     _settings = ("norm_type", "kernel_size", "stride", "ceil_mode")
 
     def __init__(
@@ -139,130 +133,147 @@ class _LPPoolNd(Configured):
         self.ceil_mode = ceil_mode
 
     def forward(self, input: Tensor) -> Tensor:
-        return lp_pool(
-            self._rank, input, self.norm_type, self.kernel_size, self.stride, self.ceil_mode
+        return self._public_function(
+            input, self.norm_type, self.kernel_size, self.stride, self.ceil_mode
         )
 
 
 class _MaxUnpoolNd(Configured):
     _rank: ClassVar[int]
+    _public_function: Callable[..., Any]
     _settings = ("kernel_size", "stride", "padding")
 
     def __init__(self, kernel_size: Sizes, stride: Sizes | None = None, padding: Sizes = 0) -> None:
         super().__init__()
-        self.kernel_size, self.padding = kernel_size, padding
-        self.stride = kernel_size if stride is None else stride
+        sizes = kernel_size, kernel_size if stride is None else stride, padding
+        self.kernel_size, self.stride, self.padding = map(_ntuple(self._rank), sizes)
 
     def forward(
         self, input: Tensor, indices: Tensor, output_size: Sequence[int] | None = None
     ) -> Tensor:
         window = self.kernel_size, self.stride, self.padding
-        return max_unpool(self._rank, input, indices, *window, output_size)
+        return self._public_function(input, indices, *window, output_size)
 
 
 class MaxPool1d(_MaxPoolNd):
     """Takes the maximum of each window on ([N,] C, L)."""
 
-    _rank = 1
+    _public_function = staticmethod(pooling.max_pool1d)
 
 
 class MaxPool2d(_MaxPoolNd):
     """Takes the maximum of each window on ([N,] C, H, W)."""
 
-    _rank = 2
+    _public_function = staticmethod(pooling.max_pool2d)
 
 
 class MaxPool3d(_MaxPoolNd):
     """Takes the maximum of each window on ([N,] C, D, H, W)."""
 
-    _rank = 3
+    _public_function = staticmethod(pooling.max_pool3d)
 
 
 class AvgPool1d(_AvgPoolNd):
     """Takes the mean of each window on ([N,] C, L)."""
 
-    _rank = 1
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> None:
+        sizes = _single(kernel_size), None if stride is None else _single(stride), _single(padding)
+        super().__init__(*sizes, ceil_mode, count_include_pad, divisor_override)
+
+    def forward(self, input: Tensor) -> Tensor:
+        window = self.kernel_size, self.stride, self.padding, self.ceil_mode, self.count_include_pad
+        if self.divisor_override is None:
+            return pooling.avg_pool1d(input, *window)
+        return avg_pool(1, input, *window, self.divisor_override)
 
 
 class AvgPool2d(_AvgPoolNd):
     """Takes the mean of each window on ([N,] C, H, W)."""
 
-    _rank = 2
+    _public_function = staticmethod(pooling.avg_pool2d)
 
 
 class AvgPool3d(_AvgPoolNd):
     """Takes the mean of each window on ([N,] C, D, H, W)."""
 
-    _rank = 3
+    _public_function = staticmethod(pooling.avg_pool3d)
 
 
 class AdaptiveAvgPool1d(_AdaptiveAvgPoolNd):
     """Averages ([N,] C, L) down to `output_size`."""
 
-    _rank = 1
+    _public_function = staticmethod(pooling.adaptive_avg_pool1d)
 
 
 class AdaptiveAvgPool2d(_AdaptiveAvgPoolNd):
     """Averages ([N,] C, H, W) down to `output_size`."""
 
-    _rank = 2
+    _public_function = staticmethod(pooling.adaptive_avg_pool2d)
 
 
 class AdaptiveAvgPool3d(_AdaptiveAvgPoolNd):
     """Averages ([N,] C, D, H, W) down to `output_size`."""
 
-    _rank = 3
+    _public_function = staticmethod(pooling.adaptive_avg_pool3d)
 
 
 class AdaptiveMaxPool1d(_AdaptiveMaxPoolNd):
     """Takes maxima of ([N,] C, L) down to `output_size`."""
 
-    _rank = 1
+    _public_function = staticmethod(pooling.adaptive_max_pool1d)
 
 
 class AdaptiveMaxPool2d(_AdaptiveMaxPoolNd):
     """Takes maxima of ([N,] C, H, W) down to `output_size`."""
 
-    _rank = 2
+    _public_function = staticmethod(pooling.adaptive_max_pool2d)
 
 
 class AdaptiveMaxPool3d(_AdaptiveMaxPoolNd):
     """Takes maxima of ([N,] C, D, H, W) down to `output_size`."""
 
-    _rank = 3
+    _public_function = staticmethod(pooling.adaptive_max_pool3d)
 
 
 class LPPool1d(_LPPoolNd):
     """Takes `sum(x ** p) ** (1 / p)` over each window on ([N,] C, L)."""
 
-    _rank = 1
+    _public_function = staticmethod(pooling.lp_pool1d)
 
 
 class LPPool2d(_LPPoolNd):
     """Takes `sum(x ** p) ** (1 / p)` over each window on ([N,] C, H, W)."""
 
-    _rank = 2
+    _public_function = staticmethod(pooling.lp_pool2d)
 
 
 class LPPool3d(_LPPoolNd):
     """Takes `sum(x ** p) ** (1 / p)` over each window on ([N,] C, D, H, W)."""
 
-    _rank = 3
+    _public_function = staticmethod(pooling.lp_pool3d)
 
 
 class MaxUnpool1d(_MaxUnpoolNd):
     """Puts pooled maxima ([N,] C, L) back at their indices, among zeros."""
 
-    _rank = 1
+    _rank, _public_function = 1, staticmethod(unpooling.max_unpool1d)
 
 
 class MaxUnpool2d(_MaxUnpoolNd):
     """Puts pooled maxima ([N,] C, H, W) back at their indices, among zeros."""
 
-    _rank = 2
+    _rank, _public_function = 2, staticmethod(unpooling.max_unpool2d)
 
 
 class MaxUnpool3d(_MaxUnpoolNd):
     """Puts pooled maxima ([N,] C, D, H, W) back at their indices, among zeros."""
 
-    _rank = 3
+    _rank, _public_function = 3, staticmethod(unpooling.max_unpool3d)

@@ -29,6 +29,7 @@ REASONS = {
     "library.": "define ops with register_op or custom_op, and test them with testing.op_tests",
     "onnx.": "save the state_dict(), and export it from PyTorch",
     "nested.": "pad the tensors to one length, and pass a mask",
+    "nn.utils._per_sample_grad.": "map func.grad over the samples with vmap",
     "nn.attention.": "use scaled_dot_product_attention with a mask",
     "utils.cpp_extension.": "define the op with autobit.library, from NumPy or Numba",
     "utils._python_dispatch.": "use overrides.TorchFunctionMode",
@@ -75,6 +76,7 @@ NAMES = {
         _sample_dirichlet=autobit.distributions.dirichlet_draw:sample_dirichlet
         native_norm=autobit.sparse.reductions:native_norm
         _standard_gamma=autobit.distributions.standard_gamma:standard_gamma
+        _has_compatible_shallow_copy_type=compat.answers:can_take_data_of
         compiled_with_cxx11_abi? is_autocast_cache_enabled? set_autocast_cache_enabled!
     """,
     "_C": """
@@ -84,6 +86,8 @@ NAMES = {
         DisableTorchFunction=overrides.DisableTorchFunction
         DisableTorchFunctionSubclass=overrides.DisableTorchFunctionSubclass
         _disabled_torch_function_impl=overrides._disabled_torch_function_impl
+        _disabled_torch_dispatch_impl=overrides._disabled_torch_function_impl
+        _is_alias_of=compat.answers:is_alias_of
         _is_torch_function_enabled=overrides._is_torch_function_enabled
         _is_torch_function_mode_enabled=overrides._is_torch_function_mode_enabled
         _len_torch_function_stack=overrides._len_torch_function_stack
@@ -97,12 +101,14 @@ NAMES = {
     "_C._distributed_rpc": "PyRRef _is_current_rpc_agent_set?",
     "_C._functorch": """
         _add_batch_dim _remove_batch_dim get_unwrapped is_legacy_batchedtensor?
+        maybe_current_level maybe_get_level
         TransformType=compat.answers:TransformType
         get_interpreter_stack=compat.answers:active_transforms
         is_batchedtensor=compat.answers:is_batched
         is_functorch_wrapped_tensor=compat.answers:is_batched
     """,
     "_C._nn": "*=nn.functional _parse_to=compat.answers:parse_to",
+    "_utils": "_get_available_device_type! _get_device_module=get_device_module",
     "_VF": "*=",
     "__config__": "show=compat.answers:configuration parallel_info=compat.answers:configuration",
     "__future__": """
@@ -120,12 +126,17 @@ NAMES = {
     """,
     "_dynamo.eval_frame": "OptimizedModule is_dynamo_supported?",
     "_dynamo.utils": "is_compile_supported?",
+    "_functorch": "",
+    "_functorch.vmap": """
+        *=utils._pytree Tensor=Tensor _add_batch_dim _get_name _maybe_remove_batch_dim
+    """,
     "_guards": "active_fake_mode! detect_fake_mode!",
     "_higher_order_ops": "cond=cond scan",
     "_higher_order_ops.associative_scan": "associative_scan",
     "_inductor": "cudagraph_mark_step_begin! list_mode_options",
     "_inductor.config": "patch%",
     "_jit_internal": f"{_ANNOTATIONS} {_SCRIPT_MARKS} ignore=jit.ignore is_scripting? unused@",
+    "_ops": "HigherOrderOperator",
     "_subclasses": "FakeTensor=_subclasses.fake_tensor.FakeTensor FakeTensorMode",
     "_subclasses.fake_tensor": "FakeTensor FakeTensorMode is_fake? unset_fake_temporarily%",
     "_subclasses.functional_tensor": "FunctionalTensor",
@@ -257,6 +268,7 @@ NAMES = {
         AuxRequest BlockMask and_masks create_block_mask create_mask flex_attention or_masks
         _DEFAULT_SPARSE_BLOCK_SIZE=128
     """,
+    "nn.utils._per_sample_grad": "call_for_per_sample_grads",
     "nn.quantized": "*=ao.nn.quantized",
     "nn.utils.stateless": "_reparametrize_module=autobit.func.modules:_reparametrize_module",
     "onnx": """
@@ -278,6 +290,10 @@ NAMES = {
     "utils._triton": "has_triton?",
     "utils.cpp_extension": """
         BuildExtension CUDAExtension CUDA_HOME=None CppExtension include_paths load load_inline
+    """,
+    "utils.data.datapipes.iter": "",
+    "utils.data.datapipes.iter.combinatorics": """
+        ShufflerIterDataPipe=autobit.utils.data.datapipes.iter:Shuffler
     """,
     "utils.deterministic": "fill_uninitialized_memory=False",
     "xpu": _DEVICE,

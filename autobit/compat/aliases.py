@@ -27,6 +27,7 @@ TOP_LEVEL = {
             set_flush_denormal set_num_interop_threads use_deterministic_algorithms""",
         "compat.torch_name": "install_as_torch",
         "library.namespaces": "ops",
+        "tensor.mapped_files": "from_file",
         "tensor.storages": """
             BFloat16Storage BoolStorage ByteStorage CharStorage ComplexDoubleStorage
             ComplexFloatStorage DoubleStorage FloatStorage HalfStorage IntStorage LongStorage

@@ -111,3 +111,11 @@ def parse_to(*args: Any, **kwargs: Any) -> tuple[Any, Any, bool, memory_format |
     where, dtype, non_blocking, _, format = (found | kwargs).values()
     dtype = dtype and dtypes.as_dtype("to", dtype)
     return None if where is None else device(where), dtype, bool(non_blocking), format
+
+
+def is_alias_of(tensor: Tensor, other: Tensor) -> bool:
+    return tensor.untyped_storage()._cdata == other.untyped_storage()._cdata
+
+
+def can_take_data_of(tensor: Tensor, other: Tensor) -> bool:
+    return tensor.layout == other.layout and tensor.device == other.device

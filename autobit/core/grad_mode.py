@@ -38,6 +38,36 @@ def _checked(op: str, mode: object) -> bool:
     return mode
 
 
+def _run_steps(
+    run: Callable[..., Any], steps: Generator[Any, Any, Any]
+) -> Generator[Any, Any, Any]:
+    """Drive a generator, with the mode in force only while it runs."""
+    resume: Callable[[Any], Any] = steps.send
+    message = None
+    while True:
+        try:
+            produced = run(resume, message)
+        except StopIteration as stop:
+            return stop.value
+        try:
+            resume, message = steps.send, (yield produced)
+        except BaseException as error:
+            resume, message = steps.throw, error
+
+
+def decorated(function: Function, run: Callable[..., Any]) -> Function:
+    """The function, with each call made by `run`; or each step, if it is a generator."""
+
+    def stepwise(*args: Any, **kwargs: Any) -> Any:
+        return (yield from _run_steps(run, function(*args, **kwargs)))
+
+    def whole(*args: Any, **kwargs: Any) -> Any:
+        return run(function, *args, **kwargs)
+
+    wrapper = stepwise if inspect.isgeneratorfunction(function) else whole
+    return functools.wraps(function)(wrapper)  # type: ignore[return-value]
+
+
 class _GradMode:
     """A context manager that is also a decorator, with or without parentheses."""
 
@@ -66,29 +96,8 @@ class _GradMode:
         # Nothing is kept in `self`, since threads may share a decorated function.
         return call_switched(grad_modes(*self._modes()), lambda: function(*args, **kwargs))
 
-    def _run_steps(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
-        """Drive a generator, with the mode in force only while it runs."""
-        resume: Callable[[Any], Any] = steps.send
-        message = None
-        while True:
-            try:
-                produced = self._run(resume, message)
-            except StopIteration as stop:
-                return stop.value
-            try:
-                resume, message = steps.send, (yield produced)
-            except BaseException as error:
-                resume, message = steps.throw, error
-
     def __call__(self, function: Function) -> Function:
-        def stepwise(*args: Any, **kwargs: Any) -> Any:
-            return (yield from self._run_steps(function(*args, **kwargs)))
-
-        def whole(*args: Any, **kwargs: Any) -> Any:
-            return self._run(function, *args, **kwargs)
-
-        wrapper = stepwise if inspect.isgeneratorfunction(function) else whole
-        return functools.wraps(function)(wrapper)  # type: ignore[return-value]
+        return decorated(function, self._run)
 
 
 class no_grad(_GradMode):

@@ -9,6 +9,7 @@ from typing import Any
 from autobit.core.events import announce
 from autobit.nn.modules.batchnorm import _BatchNorm
 from autobit.nn.modules.module import Module
+from autobit.nn.utils._named_member_accessor import table_of
 from autobit.ops.copies.joining import stack
 from autobit.tensor import Tensor
 
@@ -49,9 +50,7 @@ def _with_ties(given: dict[str, Tensor | None], own: State) -> dict[str, Tensor 
 
 def _table_for(module: Module, name: str) -> tuple[dict[str, Any], str]:
     path, _, key = name.rpartition(".")
-    owner = module.get_submodule(path)
-    tables = (table for table in (owner._parameters, owner._buffers) if key in table)
-    return next(tables, vars(owner)), key
+    return table_of(module.get_submodule(path), key), key
 
 
 @contextmanager

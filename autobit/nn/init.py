@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import math
 import warnings
+from collections.abc import Callable
+from typing import Any
 
 from autobit.core import dtypes
 from autobit.core.base import Number, layout_of
@@ -238,13 +240,18 @@ def _xavier_std(tensor: Tensor, gain: float) -> float:
     return gain * math.sqrt(2 / max(sum(_calculate_fan_in_and_fan_out(tensor)), 1))
 
 
-def _kaiming_std(op: str, tensor: Tensor, a: float, mode: str, nonlinearity: str) -> float:
+def _calculate_correct_fan(tensor: Tensor, mode: str, op: str = "init") -> int:
     fans = dict(zip(("fan_in", "fan_out"), _calculate_fan_in_and_fan_out(tensor)))
     if mode.lower() not in fans:
         raise ValueError(f'{op}: mode is {mode!r}; pass "fan_in" or "fan_out"')
+    return fans[mode.lower()]
+
+
+def _kaiming_std(op: str, tensor: Tensor, a: float, mode: str, nonlinearity: str) -> float:
+    fan = _calculate_correct_fan(tensor, mode, op)
     if not tensor.numel():
         warnings.warn(f"{op}: the tensor has zero elements, so nothing is drawn", stacklevel=3)
-    return calculate_gain(nonlinearity, a) / math.sqrt(max(fans[mode.lower()], 1))
+    return calculate_gain(nonlinearity, a) / math.sqrt(max(fan, 1))
 
 
 def xavier_uniform_(
@@ -282,3 +289,19 @@ def kaiming_normal_(
     """Draw normally, with variance `calculate_gain(nonlinearity, a)**2 / fan`."""
     std = _kaiming_std("kaiming_normal_", tensor, a, mode, nonlinearity)
     return normal_(tensor, 0.0, std, generator)
+
+
+_no_grad_uniform_, _no_grad_normal_, _no_grad_trunc_normal_ = uniform_, normal_, trunc_normal_
+_no_grad_fill_, _no_grad_zero_ = constant_, zeros_
+
+
+def __getattr__(name: str) -> Callable[..., Tensor]:
+    """The older spellings, which lack the underscore."""
+    if f"{name}_" not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def older(*args: Any, **kwargs: Any) -> Tensor:
+        warnings.warn(f"init.{name} is deprecated; call init.{name}_", FutureWarning, stacklevel=2)
+        return globals()[f"{name}_"](*args, **kwargs)
+
+    return older

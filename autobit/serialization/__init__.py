@@ -27,6 +27,8 @@ __all__ = [
 
 __capture__ = "outside"  # see Note [What a package reads]
 
+DEFAULT_PROTOCOL = 2
+
 # For annotations.
 MAP_LOCATION = _MapLocation
 FILE_LIKE = _Path | _IO[bytes]

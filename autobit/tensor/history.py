@@ -152,6 +152,13 @@ class Methods(TensorBase):
         node = node_of(self)
         return 0 if node is None else node.edge()[1]
 
+    def _is_view(self: Any) -> bool:
+        return self._base is not None
+
+    def module_load(self: Any, other: Tensor, assign: bool = False) -> Tensor:
+        """What loading `other` from a state_dict leaves: this memory, or with `assign` its own."""
+        return (other if assign else self.copy_(other)).detach()
+
     @property
     def is_leaf(self) -> bool:
         """Whether the tensor is not the result of a recorded op."""

@@ -12,6 +12,7 @@ from autobit.core.layout import Layout, allocate
 from autobit.ops.creation.filled import empty
 from autobit.ops.creation.from_data import as_tensor
 from autobit.tensor import shared_memory
+from autobit.tensor.mapped_files import from_file
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -206,6 +207,11 @@ class UntypedStorage(_StorageBase):
         if as_device("_new_shared", device or CPU) is not CPU or size <= 0:
             return cls(size, device=device)
         return cls._of(wrap(shared_memory.new_root(Layout.dense(_BYTE, (size,)))))
+
+    @classmethod
+    def from_file(cls, filename: str, shared: bool = False, nbytes: int = 0) -> UntypedStorage:
+        """The first bytes of a file. See `autobit.from_file`."""
+        return cls._of(from_file(filename, shared, nbytes, dtype=dtypes.uint8, device=CPU))
 
     def untyped(self) -> UntypedStorage:
         """The storage itself."""

@@ -9,7 +9,15 @@ from autobit.utils.swapping import swap_tensors as swap_tensors
 __capture__ = "attributes"  # see Note [What a package reads]
 
 # Loaded when first asked for.
-_SUBMODULES = "_foreach_utils", "_pytree", "benchmark", "flop_counter", "model_zoo", "weak"
+_SUBMODULES = (
+    "_contextlib",
+    "_foreach_utils",
+    "_pytree",
+    "benchmark",
+    "flop_counter",
+    "model_zoo",
+    "weak",
+)
 
 
 def __getattr__(name: str) -> _typing.Any:

@@ -8,6 +8,8 @@ from typing import Any
 from autobit.core import dtypes
 from autobit.core.base import layout_of
 from autobit.core.device import DeviceLike
+from autobit.core.layout import Shape
+from autobit.core.modes import autocasting
 from autobit.nn import init
 from autobit.nn.modules.module import Module
 from autobit.nn.modules.rnn_cells import (
@@ -38,6 +40,10 @@ _DEFAULTS = {
     "dropout": 0,
     "bidirectional": False,
 }
+
+
+def _apply_permutation(tensor: Tensor, permutation: Tensor, dim: int = 1) -> Tensor:
+    return tensor.index_select(dim, permutation)
 
 
 class RNNBase(Module):
@@ -132,6 +138,42 @@ class RNNBase(Module):
             if getattr(self, name, None) is not weight:
                 setattr(self, name, weight)
 
+    def check_input(self, input: Tensor, batch_sizes: Tensor | None) -> None:
+        """Raise unless this is a batch of sequences, or with `batch_sizes` their packed rows."""
+        rank, dtype = 3 if batch_sizes is None else 2, self._flat_weights[0].dtype
+        if input.dtype != dtype and not autocasting:
+            raise ValueError(f"{self._get_name()}: the input is {input.dtype}; pass {dtype}")
+        if input.ndim != rank or input.shape[-1] != self.input_size:
+            raise RuntimeError(
+                f"{self._get_name()}: the input has shape {list(input.shape)}; pass {rank} "
+                f"dimensions, the last of input_size {self.input_size}"
+            )
+
+    def get_expected_hidden_size(self, input: Tensor, batch_sizes: Tensor | None) -> Shape:
+        """The shape of the state `h` for this input."""
+        batch = input.shape[not self.batch_first] if batch_sizes is None else int(batch_sizes[0])
+        return len(self._all_weights), batch, self.proj_size or self.hidden_size
+
+    def check_hidden_size(
+        self, hx: Tensor, expected_hidden_size: Shape, msg: str = "pass a state of shape {}, not {}"
+    ) -> None:
+        """Raise unless the state has this shape. `msg` is filled with it and the actual one."""
+        if hx.shape != tuple(expected_hidden_size):
+            raise RuntimeError(msg.format(expected_hidden_size, list(hx.shape)))
+
+    def check_forward_args(self, input: Tensor, hidden: Any, batch_sizes: Tensor | None) -> None:
+        """Raise unless the input and the state fit the layer."""
+        self.check_input(input, batch_sizes)
+        self.check_hidden_size(hidden, self.get_expected_hidden_size(input, batch_sizes))
+
+    def permute_hidden(self, hx: Any, permutation: Tensor | None) -> Any:
+        """A state, or a tuple of them, with the batch in another order."""
+        if permutation is None:
+            return hx
+        if isinstance(hx, Tensor):
+            return _apply_permutation(hx, permutation)
+        return tuple(_apply_permutation(x, permutation) for x in hx)
+
     def forward(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
         name, packed = self._get_name(), isinstance(input, PackedSequence)
         shape = layout_of(name, input.data if packed else input).shape
@@ -159,13 +201,10 @@ class RNNBase(Module):
         return output.transpose(0, 1) if self.batch_first else output, state
 
     def _run_packed(self, input: PackedSequence, hx: Any) -> tuple[PackedSequence, State]:
-        def reordered(state: State, order: Tensor | None) -> State:
-            return state if order is None else tuple(x.index_select(1, order) for x in state)
-
         sizes = input.batch_sizes.tolist()
-        start = reordered(self._start(hx, input.data, sizes[0]), input.sorted_indices)
+        start = self.permute_hidden(self._start(hx, input.data, sizes[0]), input.sorted_indices)
         output, state = self._run(input.data, sizes, start)
-        return input._replace(data=output), reordered(state, input.unsorted_indices)
+        return input._replace(data=output), self.permute_hidden(state, input.unsorted_indices)
 
     def _run(self, rows: Tensor, batch_sizes: list[int], start: State) -> tuple[Tensor, State]:
         """Run every layer over the rows of all the steps, of which each has its batch size."""
@@ -219,3 +258,11 @@ class LSTM(RNNBase):
 
     def __init__(self, input_size: int, hidden_size: int, *args: Any, **kwargs: Any) -> None:
         super().__init__("LSTM", input_size, hidden_size, *args, **kwargs)
+
+    def get_expected_cell_size(self, input: Tensor, batch_sizes: Tensor | None) -> Shape:
+        """The shape of the state `c` for this input."""
+        return *self.get_expected_hidden_size(input, batch_sizes)[:2], self.hidden_size
+
+    def check_forward_args(self, input: Tensor, hidden: Any, batch_sizes: Tensor | None) -> None:
+        super().check_forward_args(input, hidden[0], batch_sizes)
+        self.check_hidden_size(hidden[1], self.get_expected_cell_size(input, batch_sizes))

@@ -26,6 +26,7 @@ REASONS = {
     **dict.fromkeys(["_dynamo.", "_inductor.", "export.", "fx.", "jit."], _NO_GRAPHS),
     **dict.fromkeys(["ao.", "nn.quantized.", "quantiz"], "no tensor is quantized; keep to floats"),
     "distributed.": "its ranks form one group, with collectives alone; see docs/distributed.md",
+    "_functorch.": "use func.functional_call, func.stack_module_state and vmap, on plain tensors",
     "library.": "define ops with register_op or custom_op, and test them with testing.op_tests",
     "onnx.": "save the state_dict(), and export it from PyTorch",
     "nested.": "pad the tensors to one length, and pass a mask",
@@ -77,6 +78,7 @@ NAMES = {
         native_norm=autobit.sparse.reductions:native_norm
         _standard_gamma=autobit.distributions.standard_gamma:standard_gamma
         _has_compatible_shallow_copy_type=compat.answers:can_take_data_of
+        StorageBase=autobit.tensor.storages:UntypedStorage
         compiled_with_cxx11_abi? is_autocast_cache_enabled? set_autocast_cache_enabled!
     """,
     "_C": """
@@ -127,6 +129,10 @@ NAMES = {
     "_dynamo.eval_frame": "OptimizedModule is_dynamo_supported?",
     "_dynamo.utils": "is_compile_supported?",
     "_functorch": "",
+    "_functorch.make_functional": """
+        FunctionalModule FunctionalModuleWithBuffers combine_state_for_ensemble make_functional
+        make_functional_with_buffers
+    """,
     "_functorch.vmap": """
         *=utils._pytree Tensor=Tensor _add_batch_dim _get_name _maybe_remove_batch_dim
     """,
@@ -156,6 +162,7 @@ NAMES = {
     "ao.nn": "",
     "ao.nn.quantized": "FloatFunctional Linear",
     "ao.quantization": _QUANTIZATION,
+    "backends": "__allow_nonbracketed_mutation% flags_frozen?",
     "backends.cpu": "get_cpu_capability=compat.answers:cpu_capability",
     "backends.cuda": """
         SDPAParams SDPBackend=nn.attention.SDPBackend can_use_efficient_attention?

@@ -18,7 +18,9 @@ TOP_LEVEL = {
             is_autocast_cpu_enabled""",
         "core.absent_dtypes": """
             chalf complex32 float4_e2m1fn_x2 float8_e4m3fn float8_e4m3fnuz float8_e5m2
-            float8_e5m2fnuz float8_e8m0fnu qint8 qint32 quint2x4 quint4x2 quint8""",
+            float8_e5m2fnuz float8_e8m0fnu qint8 qint32 quint2x4 quint4x2 quint8
+            bits1x8 bits2x4 bits4x2 bits8 bits16 int1 int2 int3 int4 int5 int6 int7
+            uint1 uint2 uint3 uint4 uint5 uint6 uint7""",
         "compat.amp": "GradScaler autocast get_autocast_dtype is_autocast_enabled",
         "compat.settings": """
             are_deterministic_algorithms_enabled get_float32_matmul_precision

@@ -18,7 +18,7 @@ class _Absent(dtypes.dtype):
     def __init__(self, name: str, wider: dtypes.dtype, itemsize: int) -> None:
         self._name, self._wider = name, wider
         self.is_complex, self.is_floating_point = wider.is_complex, wider.is_floating_point
-        self.is_signed, self.itemsize = not name.startswith("qu"), itemsize
+        self.is_signed, self.itemsize = not name.startswith(("qu", "u", "bits")), itemsize
         ABSENT.append(self)
 
     def __getattr__(self, name: str) -> Any:
@@ -37,3 +37,11 @@ qint8, quint2x4, quint4x2, quint8 = (
     _Absent(name, dtypes.int8, 1) for name in ("qint8", "quint2x4", "quint4x2", "quint8")
 )
 qint32 = _Absent("qint32", dtypes.int32, 4)
+bits1x8, bits2x4, bits4x2, bits8 = (
+    _Absent(f"bits{name}", dtypes.uint8, 1) for name in ("1x8", "2x4", "4x2", "8")
+)
+bits16 = _Absent("bits16", dtypes.int16, 2)
+int1, int2, int3, int4, int5, int6, int7 = (_Absent(f"int{n}", dtypes.int8, 1) for n in range(1, 8))
+uint1, uint2, uint3, uint4, uint5, uint6, uint7 = (
+    _Absent(f"uint{n}", dtypes.uint8, 1) for n in range(1, 8)
+)

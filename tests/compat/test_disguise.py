@@ -41,6 +41,8 @@ assert torch.autograd.gradcheck is gradcheck and callable(torch.tensor)
 assert not hasattr(torch.ops, "__path__") and torch.ops.aten.add(x, x).tolist() == [2, 2]
 assert importlib.metadata.version("torch") == torch.__version__
 assert importlib.util.find_spec("torch") and importlib.util.find_spec("torch.fx")
+import functorch
+assert functorch.grad(torch.sum)(x).tolist() == [1, 1] and not hasattr(functorch, "dim")
 
 import pickle
 model = nn.Sequential(nn.Linear(2, 1), nn.ReLU(), nn.TransformerEncoderLayer(1, 1, 1))

@@ -93,3 +93,12 @@ def test_data_parallel_only_wraps():
     assert list(state) == ["module.weight", "module.bias"]
     consume_prefix_in_state_dict_if_present(state, "module.")
     layer.load_state_dict(state)
+
+
+@pytest.mark.parametrize(
+    ("name", "is_signed"), [("int4", True), ("uint4", False), ("bits8", False)]
+)
+def test_a_packed_dtype_has_a_name_and_no_tensors(name, is_signed):
+    assert getattr(ab, name).is_signed is is_signed
+    with pytest.raises(NotImplementedError, match=f"no {name} tensors"):
+        ab.zeros(1, dtype=getattr(ab, name))

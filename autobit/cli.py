@@ -9,7 +9,7 @@ import importlib.util
 import os
 import runpy
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from autobit.compat.torch_name import install_as_torch
 from autobit.core.loading import load_module
@@ -18,6 +18,20 @@ from autobit.version import RELEASE
 
 def _demo(options: argparse.Namespace) -> None:
     load_module("autobit.demo.classifier").main()
+
+
+@contextlib.contextmanager
+def _explaining_extensions() -> Iterator[None]:
+    """The loader names only the shared library of PyTorch's that a compiled module lacks."""
+    try:
+        yield
+    except (ImportError, OSError) as error:
+        if "libc10" in str(error) or "libtorch" in str(error):
+            error.add_note(
+                "autobit cannot load an extension that was compiled against PyTorch's C++ library; "
+                "install a build of that package without it, or run this on PyTorch"
+            )
+        raise
 
 
 def _run(options: argparse.Namespace) -> None:
@@ -33,7 +47,7 @@ def _run(options: argparse.Namespace) -> None:
     sys.path.insert(0, os.getcwd() if options.module else os.path.dirname(os.path.realpath(target)))
     if options.module and importlib.util.find_spec(target.partition(".")[0]) is None:
         options.fail(f"there is no module {target!r}")
-    with contextlib.ExitStack() as stack:
+    with _explaining_extensions(), contextlib.ExitStack() as stack:
         if options.explain:
             report = load_module("autobit.stream.report").LoopReport()
             stack.callback(print, report, file=sys.stderr)

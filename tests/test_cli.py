@@ -116,3 +116,10 @@ def test_the_demo_learns():
     result = python("-m", "autobit", "demo")
     assert result.returncode == 0, result.stderr
     assert float(re.search(r"([\d.]+)%", result.stdout.splitlines()[-1])[1]) >= 96
+
+
+def test_an_extension_that_needs_pytorchs_library_is_explained(tmp_path):
+    (tmp_path / "script.py").write_text("raise ImportError('libc10.so: cannot open it')")
+    assert (
+        "compiled against PyTorch" in python("-m", "autobit", "run", tmp_path / "script.py").stderr
+    )

@@ -14,7 +14,7 @@ from autobit.core.promotion import common_dtype
 from autobit.core.shapes import as_int, as_shape, broadcast
 from autobit.dispatch import Op
 from autobit.ops.copies.writes import Out, assign, deliver
-from autobit.ops.creation.options import Creation, Options, as_number, as_real
+from autobit.ops.creation.options import Creation, Options, as_constant, as_number, as_real
 from autobit.ops.random.choices import CHOOSE, PROBABILITIES
 from autobit.ops.random.from_shapes import draw, exact_integers
 from autobit.ops.random.generator import Generator, follows_pytorch, generator_or_default
@@ -72,6 +72,9 @@ def normal(
 ) -> Tensor:
     """Normal samples, of this size or of the shape to which `mean` and `std` broadcast."""
     shapes = [x._layout.shape for x in (mean, std) if isinstance(x, TensorBase)]
+    if size is not None and shapes and not any(shapes):  # beside a size, these stand for numbers
+        mean, std = as_constant("normal", "mean", mean), as_constant("normal", "std", std)
+        shapes = []
     if bool(shapes) == (size is not None):
         raise TypeError("normal: pass either two numbers and a size, or a tensor and no size")
     if common_dtype("normal", [std]).is_complex:

@@ -84,6 +84,7 @@ def test_bad_seeds_and_states():
         (lambda: ab.randn(N, dtype=ab.float16), normal_cdf),
         (lambda: ab.randn(N, dtype=ab.complex128).imag, lambda x: normal_cdf(x * math.sqrt(2))),
         (lambda: ab.normal(ab.ones(N), ab.tensor(3.0)), lambda x: normal_cdf((x - 1) / 3)),
+        (lambda: ab.normal(1.0, ab.tensor(3.0), (N,)), lambda x: normal_cdf((x - 1) / 3)),
         (lambda: ab.empty(N).normal_(2, 0.5), lambda x: normal_cdf((x - 2) * 2)),
         (lambda: ab.empty(N).exponential_(3), lambda x: 1 - np.exp(-3 * x)),
     ],

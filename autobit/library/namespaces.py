@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from autobit.core.loading import load_module
 from autobit.library import names
+from autobit.library.backward_ops import BACKWARD_OPS
 from autobit.tensor import Tensor
 
 # Where `nn.functional` takes its arguments as ATen does.
@@ -28,6 +29,7 @@ _ATEN_ONLY: dict[str, Callable[..., Any]] = {
     "alias": lambda x: x[...],
     "index": lambda x, indices: x[tuple([slice(None) if i is None else i for i in indices])],
     "slice": _slice,
+    **BACKWARD_OPS,
 }
 
 

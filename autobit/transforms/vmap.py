@@ -67,7 +67,7 @@ class VmapLevel(Samples):
         return self.randomness == "different"
 
     def _run(self, op: Op, operands: Operands, params: Params) -> Any:
-        if not op.static_shape:
+        if not op.static_shape and op.batching is None:
             raise varying_shape(op)
         result = run_on_batch(self, op, operands, params)
         return tuple(map(self._dense, result)) if type(result) is tuple else self._dense(result)

@@ -254,3 +254,10 @@ def test_a_checkpoint_draws_again_what_it_drew_inside_vmap(randomness, is_shared
 def test_a_checkpoint_made_outside_vmap_draws_once_inside_it():
     jacobian, y = jacrev(lambda x: (checkpointed_dropout(x),) * 2, has_aux=True)(ab.ones(20))
     assert_close(jacobian, ab.diag(2 * y))
+
+
+def test_counts_are_batched_when_their_lengths_agree():
+    rows = ab.tensor([[0, 0, 1], [2, 0, 2]])
+    assert vmap(ab.bincount)(rows, minlength=3).tolist() == [[2, 1, 0], [1, 0, 2]]
+    with pytest.raises(RuntimeError, match="depends on values"):
+        vmap(ab.bincount)(rows)

@@ -13,6 +13,7 @@ from autobit.core.base import TensorBase, layout_of
 from autobit.core.layout import Array, Layout, allocate, check_room
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op
+from autobit.fallbacks import vmap_loop
 from autobit.ops.copies.writes import Out, deliver, deliver_all
 from autobit.ops.creation.options import as_real
 
@@ -110,7 +111,10 @@ def _histogram_layout(
     return Layout.dense(points.dtype, tuple(along.size - 1 for along in edges))
 
 
-BINCOUNT = Op("bincount", _bincount, (), static_shape=False, takes_narrow_floats=True)
+# `minlength` usually gives all samples one shape, and the loop refuses them if it does not.
+BINCOUNT = Op(
+    "bincount", _bincount, (), static_shape=False, takes_narrow_floats=True, batching=vmap_loop.run
+)
 HISTC = Op("histc", _histc, (), shape=_histc_layout)
 EVEN_EDGES = Op("even_edges", _even_edges, (), shape=_edges_layout)
 HISTOGRAM = Op("histogram", _histogram, (), shape=_histogram_layout)

@@ -65,6 +65,7 @@ OPINFOS = [
         differentiable=False,
         breaks_capture=True,
         needs_values=True,
+        loops_in_vmap=True,
     ),
     OpInfo(
         "histc",

@@ -4,7 +4,7 @@ from typing import Any
 
 from autobit.core.loading import load_module
 
-_TRANSFORMS = "grad grad_and_value hessian jacfwd jacrev jvp vjp vmap".split()
+_TRANSFORMS = "grad", "grad_and_value", "hessian", "jacfwd", "jacrev", "jvp", "vjp", "vmap"
 
 
 def __getattr__(name: str) -> Any:

@@ -242,6 +242,16 @@ class Factory(Op):
         return meta.results(self, operands, {k: v for k, v in params.items() if k != "device"})
 
 
+class SizedByValues(Op):
+    """An op whose results' shapes depend on values, so that no call around it can wait whole."""
+
+    static_shape = False
+
+    def execute(self, operands: Operands, params: Params) -> Any:
+        current.pulse.is_unusual = True
+        return Op.execute(self, operands, params)
+
+
 class ViewOp(Op):
     """An op whose kernel returns a view of its one operand, or a tuple of them.
 

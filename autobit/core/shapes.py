@@ -17,6 +17,9 @@ class UndeclaredShape(RuntimeError):
     """A kernel's results depend on values in a way that it did not declare."""
 
 
+_item: Any = tuple.__getitem__
+
+
 class Size(tuple[int, ...]):
     """The shape of a tensor."""
 
@@ -32,8 +35,7 @@ class Size(tuple[int, ...]):
     @overload
     def __getitem__(self, key: slice) -> Size: ...
     def __getitem__(self, key: SupportsIndex | slice) -> int | Size:
-        found = tuple.__getitem__(self, key)
-        return Size(found) if isinstance(found, tuple) else found
+        return Size(_item(self, key)) if type(key) is slice else _item(self, key)
 
     def __add__(self, other: tuple[int, ...]) -> Size:  # type: ignore[override]
         return Size(tuple(self) + other)

@@ -179,11 +179,12 @@ class Distribution:
 
     def _validate_sample(self, value: Tensor) -> None:
         name, event = type(self).__name__, self._event_shape
-        whole = self._batch_shape + event
+        whole = (*self._batch_shape, *event)
         if not isinstance(value, Tensor):
             raise ValueError(f"{name}: the value is a {type(value).__name__}; pass a tensor")
-        shape = value.shape
-        clash = any(1 not in (n, m) and n != m for n, m in zip(shape[::-1], whole[::-1]))
+        shape = tuple(value.shape)
+        pairs = () if shape == whole else zip(shape[::-1], whole[::-1])
+        clash = any(1 not in (n, m) and n != m for n, m in pairs)
         if clash or shape[len(shape) - len(event) :] != event:
             raise ValueError(
                 f"{name}: the value has shape {list(shape)}; pass one that ends in the event shape "

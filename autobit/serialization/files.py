@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import fcntl
 import os
+import re
 import shutil
 import stat
 import tempfile
@@ -101,7 +102,7 @@ def _is_shared(old: os.stat_result | None) -> bool:
 def _is_mapped(old: os.stat_result) -> bool:
     """Whether this process has the file in its memory, where a write into it would show."""
     with suppress(OSError), open("/proc/self/maps", "rb") as maps:
-        return any(int(line.split()[4]) == old.st_ino for line in maps)
+        return re.search(rb":\w+ %d " % old.st_ino, maps.read()) is not None  # after the device
     return False
 
 

@@ -8,8 +8,9 @@ from functools import partial
 from typing import Any
 
 from autobit.core import deferring, dtypes
+from autobit.core.base import wrap
 from autobit.core.deferring import Frozen
-from autobit.core.layout import Array
+from autobit.core.layout import Array, elsewhere
 from autobit.core.loading import load_module
 from autobit.core.modes import NEVER, Pulse, autocasting, current, inferring, intercepted
 from autobit.dispatch import Op, ViewOp
@@ -188,6 +189,17 @@ class Stream:
         op.connect(operands, params, result)
         return result
 
+    def _by_reading(self, op: Op, operands: Any, params: dict[str, Any]) -> Any:
+        """For an op whose result's shape depends on values. That result comes from outside."""
+        if len(intercepted) > 1 or elsewhere or op.derivative is not None:
+            return self.plainly(op, operands, params)
+        values = []
+        for x in operands:
+            array = self.read(x, False) if isinstance(x, Tensor) else None
+            values.append(x if array is None else wrap(array, x._bits))
+        self.pulse.ops_eager += 1
+        return op.execute(values, params)
+
     def _is_skipped(self, op: Op, operands: Any) -> bool:
         skipped = self._skipped
         return bool(skipped) and _outline(op, operands) in skipped and not self._concerns(operands)
@@ -200,8 +212,10 @@ class Stream:
                 return self._again(op, operands, params, self.plainly)
             if result is not MISSED:
                 return result
-        if op.is_users or not op.static_shape or "device" in params:
+        if op.is_users or "device" in params:
             return self.plainly(op, operands, params)
+        if not op.static_shape:
+            return self._by_reading(op, operands, params)
         if isinstance(op, ViewOp):
             source = operands[0]
             if source._trace is not self.trace and (op.derivative is None or self.is_apart(source)):
@@ -356,6 +370,7 @@ class Stream:
         has_tape = at.has_tape or (current.recording and any(x.requires_grad for x in tensors))
         step = at.children[key] = Step(at, key, has_tape, at.has_pass or key[0] in STAGES)
         self._step_count += 1
+        step.joins = 0 if key[0] in STAGES else at.joins
         step.is_ripe = step.is_ripe_end = self.policy.is_eager
         new = map(Input._make, self.trace.inputs[at.input_count :])
         step.input_bytes = at.input_bytes + sum([x.array.nbytes for x in new if not x.kind & LEAF])
@@ -383,7 +398,7 @@ class Stream:
     ) -> Any:
         input_count, records = len(trace.inputs), trace.state == RECORDING
         try:
-            self.pulse.passengers = trace.passengers
+            self.pulse.passengers, self.pulse.is_unusual = trace.passengers, False
             if records:
                 record = load_module("autobit.stream.recording").record
                 result = self.aside(record, (trace, step, function, args, kwargs), _NO_KEYWORDS)
@@ -395,7 +410,7 @@ class Stream:
             raise
         finally:
             self.pulse.passengers = None
-        if records and step.entry is None:
+        if step.entry is None and (records or self.pulse.is_unusual):
             step.is_refused = True
             note(Cause.OP, function)
             trace.close()
@@ -412,7 +427,8 @@ class Stream:
     def pause_here(self) -> bool:
         """End the trace, unless its tape has been seen to be needed later. True if it goes on."""
         step = self.trace.step
-        step.may_go_on = True
+        if not step.may_go_on:
+            step.may_go_on, step.goes_on, step.joins = True, step.joins > 0, step.joins - 1
         if not step.goes_on:
             self.end_trace()
         return step.goes_on

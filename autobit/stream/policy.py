@@ -37,7 +37,7 @@ _SLEEP_FOR_EACH_BEAT, _LONGEST_SLEEP = 16, 1 << 21
 _LONGEST_TRACE = 4096
 # A trace with no tape is cut where it seems to start again, or when its inputs take much memory.
 _SHORTEST_CYCLE, _MOST_BYTES = 48, 1 << 22
-_MOST_JOINS = 12  # of traces that a backward pass needs together
+_MOST_JOINS = 64  # of traces that a backward pass needs together
 
 
 def starts_a_trace(step: Step, layout: Layout | None) -> bool:
@@ -64,13 +64,13 @@ class Policy:
         self.balance, self.allowance = 0, _FIRST_ALLOWANCE
         self.gain = 0  # of fusing, less the cost of watching what has not recurred
         self.beats_in_vain = 0  # since the balance was last positive, as a sleep would count them
-        # Of the latest traces that have a tape: the turns of their nodes, and their ends.
-        self.recent: deque[tuple[int, int, Step]] = deque(maxlen=2 * _MOST_JOINS)
+        # Of the latest traces that have a tape: the turns of their nodes, their ends and numbers.
+        self.recent: deque[tuple[int, int, Step, int]] = deque(maxlen=2 * _MOST_JOINS)
 
     def note_end(self, end: Step, turns: tuple[int, int], *, deferred: bool, fused: bool) -> None:
         head = end.head
         if end.has_tape:
-            self.recent.append((*turns, end))
+            self.recent.append((*turns, end, self.traces))
         if not end.weight:
             end.weight = end.depth + end.input_count + turns[0] - turns[1] - 1
             end.first_pass = self.passes
@@ -136,10 +136,15 @@ class Policy:
 
     def note_needed(self, turns: list[float]) -> None:
         """A backward pass has reached these nodes of earlier traces, which ended too soon."""
-        ends = {end for first, last, end in self.recent if any(last - 1 < n < first for n in turns)}
-        for end in ends:
-            if end.may_go_on and sum(x.goes_on for x in end.back_to(0)) < _MOST_JOINS:
-                end.goes_on = True
+        ends = {
+            end: number
+            for first, last, end, number in self.recent
+            if any(last - 1 < n < first for n in turns)
+        }
+        for end, number in ends.items():
+            room = _MOST_JOINS - sum(x.goes_on for x in end.back_to(0))
+            if end.may_go_on and room > 0:
+                end.goes_on, end.joins = True, min(self.traces - number, room) - 1
             end.heat = 0 if end.goes_on else max(2 * min(end.heat, 0) - _SETBACK, -_REPAID)
 
     def sleep(self) -> int:

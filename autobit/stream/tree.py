@@ -45,6 +45,7 @@ class Step:
     # Of the traces that end here; see `policy.py`.
     may_go_on: bool = False
     goes_on: bool = False
+    joins: int = 0  # how many of the next reads are likely to come before the same backward pass
     is_ripe_end: bool = False
     heat: float = 0
     weight: int = 0

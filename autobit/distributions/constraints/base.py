@@ -22,11 +22,11 @@ class Constraint:
 
     def __repr__(self) -> str:
         # The values of a tensor stay out of the name, since reading them would break a capture.
-        bounds = (
+        bounds = [
             f"{name}={'tensor' if isinstance(x, Tensor) else x}"
             for name, x in vars(self).items()
             if name.endswith("_bound")
-        )
+        ]
         return f"{type(self).__name__.lstrip('_')}({', '.join(bounds)})"
 
 

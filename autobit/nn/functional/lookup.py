@@ -8,7 +8,6 @@ from autobit.core import dtypes
 from autobit.core.base import layout_of
 from autobit.core.deferring import deferrable
 from autobit.core.layout import Shape
-from autobit.core.modes import current
 from autobit.core.shapes import as_int
 from autobit.dispatch import FusedOp
 from autobit.ops.creation.ranges import arange
@@ -76,12 +75,10 @@ def embedding(
 
     With `max_norm`, each row used is first shortened to that norm, in `weight` itself. With
     `scale_grad_by_freq`, a row's gradient is divided by the number of times that it was used.
-    `sparse` is the layout of the gradient, so it is refused only where one would be computed.
+    `sparse` changes no value: the gradient is dense, and `SparseAdam` moves its nonzero rows.
     """
     layout_of("embedding", input)
     shape = layout_of("embedding", weight).shape
-    if sparse and current.recording and weight.requires_grad:
-        raise NotImplementedError("embedding: autobit has no sparse gradients; pass sparse=False")
     if len(shape) != 2:
         raise RuntimeError(f"embedding: weight has shape {list(shape)}; pass a 2-D table")
     if input._dtype is not dtypes.int64 and input._dtype is not dtypes.int32:

@@ -135,6 +135,7 @@ def remove(module: M, name: str) -> M:
             f"prune.remove: {name!r} of {module._get_name()} is not pruned; check the name"
         )
     found[1].remove(module)
+    del module._forward_pre_hooks[found[0]]
     return module
 
 

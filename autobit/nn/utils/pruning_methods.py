@@ -153,12 +153,10 @@ class BasePruningMethod(WeightHook, abc.ABC):
         return t * self.compute_mask(scores, default_mask=default)
 
     def remove(self, module: Module) -> None:
-        """Make the pruned values the parameter's own, and drop the mask and the hook."""
+        """Make the pruned values the parameter's own, and drop the mask. The hook stays."""
         name = self._tensor_name
         original: Parameter = getattr(module, f"{name}_orig")
         original.data = self.apply_mask(module).detach()
-        if found := pruning_hook(module, name):
-            del module._forward_pre_hooks[found[0]]
         for attribute in (name, f"{name}_orig", f"{name}_mask"):
             delattr(module, attribute)
         module.register_parameter(name, original)

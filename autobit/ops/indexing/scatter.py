@@ -126,7 +126,15 @@ def _element_indices(op: str, input: Tensor, dim: int, index: Tensor) -> list[Te
     if not index._layout.size:
         return [index] * (ndim or 1)
     _check_covers(op, "the input", input, index, dim)
-    return _grid(index, dim, index._layout.shape or (1,))
+    shape, steps, kept = index._layout.shape, index._layout.strides, index._layout.ndim
+    # An index that is expanded over the last dimensions names whole rows, which move far faster.
+    while (
+        kept > dim + 1 and not steps[kept - 1] and shape[kept - 1] == input._layout.shape[kept - 1]
+    ):
+        kept -= 1
+    if kept < len(shape):
+        index = SLICE(index, key=(*[slice(None)] * kept, *[0] * (len(shape) - kept), ...))
+    return _grid(index, dim, shape[:kept] or (1,))
 
 
 @deferrable
@@ -136,7 +144,7 @@ def gather(
 ) -> Tensor:
     """One element for each of `index`: with `dim=1`, `result[i, j] = input[i, index[i, j]]`."""
     if sparse_grad:
-        raise NotImplementedError("gather: there are no sparse tensors; leave sparse_grad out")
+        raise NotImplementedError("gather: its gradient is always dense; leave sparse_grad out")
     indices = _element_indices("gather", input, dim, index)
     result = INDEX(with_ndim(input, 1), *indices, blame="gather", wraps=False)
     return deliver("gather", as_result(result), out)

@@ -16,7 +16,7 @@ from autobit.core.modes import current
 from autobit.core.overriding import overrides
 from autobit.core.promotion import NUMBER_TYPES
 from autobit.core.shapes import broadcast
-from autobit.dispatch import Op
+from autobit.dispatch import Op, SizedByValues
 from autobit.ops.copies.writes import Out, assign, check_fits, deliver, warn_of_lost_imaginary_part
 from autobit.ops.indexing.keys import as_index, check_mask, parse_key
 from autobit.ops.indexing.primitives import (
@@ -54,7 +54,7 @@ def _first_nonzero(x: Array, *, size: int, fill_value: int) -> Array:
     return result
 
 
-NONZERO = Op("nonzero", _nonzero, (), static_shape=False)
+NONZERO = SizedByValues("nonzero", _nonzero, ())
 FIRST_NONZERO = Op(
     "nonzero_static",
     _first_nonzero,

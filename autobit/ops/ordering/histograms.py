@@ -12,7 +12,7 @@ import numpy as np
 from autobit.core.base import TensorBase, layout_of
 from autobit.core.layout import Array, Layout, allocate, check_room
 from autobit.core.shapes import as_int
-from autobit.dispatch import Op
+from autobit.dispatch import Op, SizedByValues
 from autobit.fallbacks import vmap_loop
 from autobit.ops.copies.writes import Out, deliver, deliver_all
 from autobit.ops.creation.options import as_real
@@ -112,8 +112,8 @@ def _histogram_layout(
 
 
 # `minlength` usually gives all samples one shape, and the loop refuses them if it does not.
-BINCOUNT = Op(
-    "bincount", _bincount, (), static_shape=False, takes_narrow_floats=True, batching=vmap_loop.run
+BINCOUNT = SizedByValues(
+    "bincount", _bincount, (), takes_narrow_floats=True, batching=vmap_loop.run
 )
 HISTC = Op("histc", _histc, (), shape=_histc_layout)
 EVEN_EDGES = Op("even_edges", _even_edges, (), shape=_edges_layout)

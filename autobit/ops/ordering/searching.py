@@ -13,7 +13,7 @@ from autobit.core.layout import Array
 from autobit.core.levels import Batch
 from autobit.core.promotion import common_dtype, meet_in_uint64
 from autobit.core.shapes import wrap_dim
-from autobit.dispatch import Op, Operands, Params
+from autobit.dispatch import Op, Operands, Params, SizedByValues
 from autobit.ops.copies.writes import Out, deliver
 from autobit.ops.indexing.primitives import as_result, as_values, pick
 from autobit.ops.reductions.extrema import check_ordered
@@ -177,7 +177,7 @@ def _group(x: Array, *, sort: bool) -> tuple[Array, Array, Array]:
     return order[is_first], inverse, np.diff(np.flatnonzero(is_first), append=len(x))
 
 
-GROUP = Op("group", _group, (), static_shape=False)
+GROUP = SizedByValues("group", _group, ())
 
 
 def _distinct(

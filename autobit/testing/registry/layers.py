@@ -69,8 +69,6 @@ def _embedding_errors(make: Maker) -> Iterator[ErrorInput]:
     yield ErrorInput(Sample(make(2), table), RuntimeError, "long")
     yield ErrorInput(Sample(index, make(3)), RuntimeError, "2-D")
     yield ErrorInput(Sample(index, table, padding_idx=3), AssertionError, "padding_idx")
-    trained = Sample(index, make((3, 2)).requires_grad_(), sparse=True)
-    yield ErrorInput(trained, NotImplementedError, "sparse=False")
 
 
 def _one_hot_samples(make: Maker) -> Iterator[Sample]:

@@ -28,11 +28,9 @@ def test_max_norm_shortens_only_the_long_rows_that_are_used():
     np.testing.assert_allclose(rows.numpy(force=True), expected[[0, 1, 0]], rtol=1e-6)
 
 
-def test_sparse_is_refused_only_where_there_would_be_a_gradient():
+def test_sparse_gives_a_dense_gradient_of_the_same_values():
     table, index = autobit.tensor([[1.0], [2.0]]), autobit.tensor([[1, 1]])
     assert F.embedding_bag(index, table, mode="sum", sparse=True).tolist() == [[4]]
     layer = autobit.nn.Embedding.from_pretrained(table, freeze=False, sparse=True)
-    with autobit.no_grad():
-        assert layer(index).tolist() == [[[2], [2]]]
-    with pytest.raises(NotImplementedError, match="sparse=False"):
-        layer(index)
+    layer(index).sum().backward()
+    assert layer.weight.grad.tolist() == [[0], [2]]

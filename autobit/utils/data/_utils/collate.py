@@ -95,6 +95,11 @@ def collate_numpy_array_fn(batch: Sequence[Any], *, collate_fn_map: _ByType | No
     """Batch arrays as their tensors are batched."""
     if dtypes.kind_of(batch[0].dtype) in _NOT_NUMBERS:
         raise TypeError(default_collate_err_msg_format.format(f"an array of {batch[0].dtype}"))
+    is_stacked = (collate_fn_map or {}).get(Tensor) is collate_tensor_fn
+    forms = {(x.dtype, x.shape) if type(x) is np.ndarray else None for x in batch}
+    # Vectors have no memory order to keep, and a tensor for each would cost more than the copy.
+    if is_stacked and forms == {(batch[0].dtype, batch[0].shape)} and batch[0].ndim < 2:
+        return on_host(np.array(batch))
     return collate([on_host(array) for array in batch], collate_fn_map=collate_fn_map)
 
 

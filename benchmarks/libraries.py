@@ -18,7 +18,7 @@ LIBRARIES = """
 """.split()  # noqa: SIM905
 # Whole epochs and rollouts, so that each turn has its share of what comes between steps.
 STEPS_IN_A_TURN = {"lightning": 64, "skorch": 16, "stable_baselines3": 16}
-SECONDS_IN_A_TURN, WARM_UP = 0.2, 256
+SECONDS_IN_A_TURN, WARM_UP = 0.2, 512
 
 
 class Script:

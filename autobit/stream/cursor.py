@@ -39,7 +39,7 @@ Function = Callable[..., Any]
 # What to do with a call that the stream does not take.
 Otherwise = Callable[[Function, Any, dict[str, Any]], Any]
 
-_MOST_STEPS, _MOST_BLANKS = 16_384, 16
+_MOST_STEPS, _MOST_BLANKS, _MOST_READS_IN_A_HOOK = 16_384, 16, 8
 _NO_KEYWORDS: dict[str, Any] = {}
 
 
@@ -370,7 +370,8 @@ class Stream:
         has_tape = at.has_tape or (current.recording and any(x.requires_grad for x in tensors))
         step = at.children[key] = Step(at, key, has_tape, at.has_pass or key[0] in STAGES)
         self._step_count += 1
-        step.joins = 0 if key[0] in STAGES else at.joins
+        # What a hook reads, it reads before the rest of the pass.
+        step.joins = _MOST_READS_IN_A_HOOK if key[0] in STAGES else at.joins
         step.is_ripe = step.is_ripe_end = self.policy.is_eager
         new = map(Input._make, self.trace.inputs[at.input_count :])
         step.input_bytes = at.input_bytes + sum([x.array.nbytes for x in new if not x.kind & LEAF])
@@ -424,11 +425,12 @@ class Stream:
             step.entry = None if records else step.entry
         return result
 
-    def pause_here(self) -> bool:
+    def pause_here(self, *, is_read: bool = False) -> bool:
         """End the trace, unless its tape has been seen to be needed later. True if it goes on."""
         step = self.trace.step
         if not step.may_go_on:
-            step.may_go_on, step.goes_on, step.joins = True, step.joins > 0, step.joins - 1
+            step.may_go_on, step.goes_on = True, is_read and step.joins > 0
+            step.joins = step.joins - 1 if is_read else 0
         if not step.goes_on:
             self.end_trace()
         return step.goes_on
@@ -439,7 +441,7 @@ class Stream:
             return None
         self.call(_look_at, (tensor, lends), _NO_KEYWORDS, self.plainly)
         trace = self.trace
-        if self.pause_here() and (debt := trace.debt) is not None:
+        if self.pause_here(is_read=True) and (debt := trace.debt) is not None:
             with lock:
                 if tallies and trace.step.entries(trace.flushed)[:-1]:
                     note(Cause.READ)

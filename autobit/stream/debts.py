@@ -68,11 +68,13 @@ class Lost:
 
 
 class Debt:
-    __slots__ = ("has_failed", "trace", "work")
+    __slots__ = ("handover", "has_failed", "settled", "trace", "work")
+    handover: Handover  # of the latest run
 
     def __init__(self, trace: Trace) -> None:
         self.trace, self.has_failed = trace, False
         self.work: Work | None = None
+        self.settled = 0  # the results of the calls that have run
 
     def concerns(self, tensor: Tensor) -> bool:
         """Whether a tensor of the trace, or on its memory, may not have its values yet."""
@@ -115,17 +117,17 @@ class Debt:
             trace.state, step = CLOSING, trace.step
             if tallies and step.entry and step.entry.may_fail and step.key[0] not in STAGES:
                 note(Cause.CHECK, step.key[0])
-            self._run(True)
+            self._run(True, self.settled)
             if trace.state == CLOSING and trace.step is step:
                 trace.state = DEFERRING
 
     def values_of(self, tensor: Tensor, *, lends: bool) -> Array | None:
         """The array of a tensor that this trace has made. The calls so far must have run."""
         trace, place = self.trace, tensor._place
-        inputs, arrays, handover = trace.inputs, trace.arrays, self._survivors()[1]
+        inputs, arrays, handover = trace.inputs, trace.arrays, self.handover
         if trace.debt is not self:
             return None
-        form = next(x for x in handover.forms if x.place == place)
+        form = handover.form_at[place]
         if type(form.source) is int:
             whole, root = inputs[form.source][ARRAY], inputs[form.source][STORAGE].root
         else:
@@ -166,19 +168,23 @@ class Debt:
                 piece.spare = arrays
         return None
 
-    def _survivors(self) -> tuple[list[Any], Handover]:
-        """The results, with None for those that have died, and what they are owed."""
+    def _survivors(self, first: int) -> tuple[list[Any], Handover]:
+        """The results from `first` on, with None for those that have died, and what they are owed.
+
+        The earlier ones count as alive, or a step with many reads would take quadratic time.
+        """
         step: Any = self.trace.step
-        tensors = [*map(call, self.trace.results)]
-        dead = bytes(map(is_, tensors, _NONES))[: step.result_count]
+        tensors = [*map(call, self.trace.results[first:] if first else self.trace.results)]
+        dead = bytes(map(is_, tensors, _NONES))[: step.result_count - first]
         return tensors, step.entry.handovers.get(dead) or handover_at(step, dead)
 
-    def _run(self, fused: bool) -> tuple[list[Any], Handover] | None:
+    def _run(self, fused: bool, first: int = 0) -> tuple[list[Any], Handover] | None:
         trace = self.trace
         step: Any = trace.step
         if not step.depth:
             return None
-        found, entry = self._survivors(), step.entry
+        found, entry = self._survivors(first), step.entry
+        self.handover = found[1]
         if trace.flushed == step.depth:
             return found
         if (work := self.work) is None:
@@ -204,7 +210,7 @@ class Debt:
             trace.step, self.work = step.parent, None
             return self._run(False)
         trace.arrays |= work.filled
-        trace.flushed, self.work = step.depth, None
+        trace.flushed, self.settled, self.work = step.depth, step.result_count, None
         return found
 
     def _started(self, step: Any, handover: Handover, fused: bool) -> Work | None:

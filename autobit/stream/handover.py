@@ -49,6 +49,7 @@ class Handover:
         twins = [run.result_twins[n] for n in self._places.values()]
         for twin in twins:
             self._add(twin)
+        self.form_at = {form.place: form for form in self.forms}
         self.gain_history = sorted(
             {n for x in step.entries() if (n := x.gains_history) is not None}
         )
@@ -199,12 +200,13 @@ class Handover:
 
 
 def handover_at(step: Any, dead: bytes) -> Handover:
-    """`dead` has a byte for each result, which is 1 if Python has dropped it."""
+    """`dead` has a byte for each of the last results, which is 1 if Python has dropped it."""
     handovers = step.entry.handovers
     if (handover := handovers.get(dead)) is None:
         if len(handovers) >= _MOST_HANDOVERS:
             handovers.clear()
-        handover = handovers[dead] = Handover(step, [n for n, x in enumerate(dead) if not x])
+        alive = [n for n, x in enumerate(dead.rjust(step.result_count, b"\0")) if not x]
+        handover = handovers[dead] = Handover(step, alive)
     return handover
 
 

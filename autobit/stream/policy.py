@@ -37,7 +37,8 @@ _SLEEP_FOR_EACH_BEAT, _LONGEST_SLEEP = 16, 1 << 21
 _LONGEST_TRACE = 4096
 # A trace with no tape is cut where it seems to start again, or when its inputs take much memory.
 _SHORTEST_CYCLE, _MOST_BYTES = 48, 1 << 22
-_MOST_JOINS = 64  # of traces that a backward pass needs together
+# Of traces that a backward pass needs together. Each is a program more, which gains little.
+_FEW_JOINS, _MOST_JOINS = 12, 64
 
 
 def starts_a_trace(step: Step, layout: Layout | None) -> bool:
@@ -127,6 +128,7 @@ class Policy:
         if end.has_tape and not end.has_pass and end.first_pass == self.passes:
             return end.heat >= _REPAID
         is_early = self.unrepaid <= _MOST_UNREPAID * max(self.heaviest, end.weight)
+        is_early = is_early and sum(x.goes_on for x in end.back_to(0)) <= _FEW_JOINS
         if end.heat >= (_RIPE if is_early else _REPAID):
             return True
         stake = _CAUTION * _REPAID * end.weight

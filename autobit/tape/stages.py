@@ -48,6 +48,11 @@ def is_staged(node: Node) -> bool:
     )
 
 
+def _shown(walk: Walk) -> Tensor:
+    """A stage must return a new tensor, and one gradient may reach several hooks, as from a sum."""
+    return call_switched(walk.modes, walk.grad.view, walk.grad._layout.shape)
+
+
 def _stage(walk: Walk, leaves: list[Tensor], hooked: Frozen, goal: Frozen, *wanted: Any) -> Any:
     node: Any = call_switched(walk.modes, walk.advance, True)
     if node is None:
@@ -55,10 +60,10 @@ def _stage(walk: Walk, leaves: list[Tensor], hooked: Frozen, goal: Frozen, *want
         if leaf is None:
             walk.pass_leaves()
             return goal[0](walk, leaves, *wanted)
-        kind, passengers, grads = LEAF_HOOKS, [leaf], [walk.grad]
+        kind, passengers, grads = LEAF_HOOKS, [leaf], [_shown(walk)]
     elif walk.awaits_hooks:
         hooks: Any = node.watched().hooks
-        kind, passengers, grads = HOOKS, [x.number for x in hooks.values()], [walk.grad]
+        kind, passengers, grads = HOOKS, [x.number for x in hooks.values()], [_shown(walk)]
     else:
         assert isinstance(node, FunctionNode)
         kind, passengers = FUNCTION, [node.number]

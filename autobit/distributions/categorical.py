@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from autobit.core import dtypes
+from autobit.core.deferring import deferrable
 from autobit.core.shapes import Size
 from autobit.distributions import constraints
 from autobit.distributions.constraints import Constraint
@@ -23,6 +24,13 @@ from autobit.distributions.utils import (
 from autobit.ops.copies.joining import broadcast_shapes
 from autobit.ops.creation.ranges import arange
 from autobit.tensor import Tensor
+
+
+@deferrable
+def _picked(logits: Tensor, value: Tensor) -> Tensor:
+    shape = broadcast_shapes(value.shape, logits.shape[:-1])
+    index = value.long().expand(shape).unsqueeze(-1)
+    return logits.expand(*shape, -1).gather(-1, index).squeeze(-1)
 
 
 class Categorical(Parametric):
@@ -99,9 +107,7 @@ class Categorical(Parametric):
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._check_sample(value)
-        shape = broadcast_shapes(value.shape, self.batch_shape)
-        index = value.long().expand(shape).unsqueeze(-1)
-        return self.logits.expand(*shape, -1).gather(-1, index).squeeze(-1)
+        return _picked(self.logits, value)
 
     def entropy(self) -> Tensor:
         return -(self.probs * self.logits.where(self.probs != 0, 0)).sum(-1)

@@ -96,3 +96,45 @@ print(sorted({"llvmlite", "numba", "scipy"} & set(sys.modules)))
 """
     environment = os.environ | {"AUTOBIT_DEFER": "auto"}
     assert subprocess.check_output([sys.executable, "-c", script], env=environment).strip() == b"[]"
+
+
+def fused_passes(step, count):
+    seen = []
+    for n in range(count):
+        loss = step(n)
+        before = current.pulse.ops_fused
+        loss.backward()
+        seen.append(current.pulse.ops_fused > before)
+        yield n, all(seen[-20:])
+
+
+def test_a_mask_in_the_middle_of_a_step_is_a_read():
+    weight, x = torch.ones(6, requires_grad=True), torch.arange(6.0)
+
+    def step(n):
+        weight.grad = None
+        y = weight * x.roll(n % 2)
+        # The same count on most steps, at other places, and now and then another.
+        return (y[y > (2.5 if n % 50 else 3.5)] ** 2).sum() + y.unique().numel()
+
+    for n, is_fused in fused_passes(step, 190):
+        values = np.roll(np.arange(6.0), n % 2)
+        expected = 2 * values**2 * (values > (2.5 if n % 50 else 3.5))
+        np.testing.assert_array_equal(weight.grad, expected)
+        assert is_fused or n < 185
+
+
+def test_a_step_with_dozens_of_reads_some_in_hooks_is_fused():
+    weight, seen = torch.ones(2, requires_grad=True), []
+
+    def step(n):
+        weight.grad, total = None, 0
+        for k in range(10):
+            part = (weight * k).sum()
+            part.register_hook(lambda grad: seen.append((grad * 2).item()))
+            assert part.item() == 2 * k and not part.isnan().any()
+            total = total + part
+        return total
+
+    *_, (_, is_fused) = fused_passes(step, 300)
+    assert is_fused and weight.grad.tolist() == [45, 45] and seen == [2] * 3000

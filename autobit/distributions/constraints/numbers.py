@@ -74,13 +74,18 @@ class _HalfOpenInterval(_Bounded):
         return (value >= self.lower_bound) & (value < self.upper_bound)
 
 
+def _and_whole(value: Tensor, valid: Tensor) -> Tensor:
+    is_integer = isinstance(value, Tensor) and not value.is_floating_point()
+    return valid if is_integer else valid & (value % 1 == 0)
+
+
 class _IntegerInterval(_Bounded):
     """The whole numbers between two bounds, both included."""
 
     is_discrete = True
 
     def check(self, value: Tensor) -> Tensor:
-        return (value % 1 == 0) & (value >= self.lower_bound) & (value <= self.upper_bound)
+        return _and_whole(value, (value >= self.lower_bound) & (value <= self.upper_bound))
 
 
 class _IntegerGreaterThan(_BoundedBelow):
@@ -89,7 +94,7 @@ class _IntegerGreaterThan(_BoundedBelow):
     is_discrete = True
 
     def check(self, value: Tensor) -> Tensor:
-        return (value % 1 == 0) & (value >= self.lower_bound)
+        return _and_whole(value, value >= self.lower_bound)
 
 
 class _IntegerLessThan(_BoundedAbove):
@@ -98,4 +103,4 @@ class _IntegerLessThan(_BoundedAbove):
     is_discrete = True
 
     def check(self, value: Tensor) -> Tensor:
-        return (value % 1 == 0) & (value <= self.upper_bound)
+        return _and_whole(value, value <= self.upper_bound)

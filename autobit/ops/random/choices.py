@@ -9,6 +9,8 @@ from autobit.core.layout import Array, Layout
 from autobit.dispatch import Op
 from autobit.ops.shape_rules import indices_of
 
+_MIN, _MAX = np.minimum.reduce, np.maximum.reduce
+
 
 def _probabilities(p: Array) -> Array:
     valid = (p >= 0) & (p <= 1)
@@ -17,25 +19,32 @@ def _probabilities(p: Array) -> Array:
     return p.astype(np.float64)
 
 
-def _choose(
-    weights: Array, uniform: Array, *, count: int, replacement: bool, rounds: bool
-) -> Array:
-    """With `rounds`, the running sums are taken in the dtype of the weights, as PyTorch's are."""
+def _check_weights(weights: Array, needed: int) -> None:
     if not (np.isfinite(weights).all() and (weights >= 0).all()):
         raise RuntimeError(
             "multinomial: the probability tensor contains inf, nan or an element < 0; "
             "pass finite weights that are at least 0"
         )
-    fewest, needed = (weights > 0).sum(-1).min(initial=count), 1 if replacement else count
-    if fewest < needed:
+    if (fewest := (weights > 0).sum(-1).min(initial=needed)) < needed:
         raise RuntimeError(
             f"multinomial: a row has {fewest} positive weights, but {needed} are needed; "
             "add some, or draw with replacement"
         )
+
+
+def _choose(
+    weights: Array, uniform: Array, *, count: int, replacement: bool, rounds: bool
+) -> Array:
+    """With `rounds`, the running sums are taken in the dtype of the weights, as PyTorch's are."""
+    least, most = _MIN(weights, None, initial=np.inf), _MAX(weights, None, initial=0)
+    if not (least > 0 and most < np.inf):
+        _check_weights(weights, 1 if replacement else count)
     given, weights = weights, weights.astype(np.float64)
     if not replacement:
         # A race: each category takes an exponential time, at a rate that is its weight.
-        times = np.where(weights > 0, np.log(-np.log1p(-uniform)) - np.log(weights), np.inf)
+        times = np.log(-np.log1p(-uniform)) - np.log(weights)
+        if least == 0:
+            times[weights == 0] = np.inf
         if count == 1:
             return np.array(times.argmin(-1, keepdims=True), np.int64, order="C")
         return np.argsort(times)[..., :count].copy()

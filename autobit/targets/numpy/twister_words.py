@@ -14,6 +14,7 @@ from autobit.core.loading import on_first_need
 
 WORDS = 624
 _FEW = 256  # words, for which a call of generated code is no quicker
+_FEW_FRACTIONS = 16  # for which Python is quicker than NumPy
 _MOST_BY_NUMPY = 2**22  # words, which take about as long as loading LLVM
 _WORDS_IN_A_TRADE = 32  # the time of one step of a shuffle in Python
 # NumPy takes an array as an operand in half the time of a Python number.
@@ -72,6 +73,9 @@ class Words:
 
     def fractions(self, count: int, dtype: np.dtype[Any]) -> Array:
         """Numbers in [0, 1): the lowest 24 bits of a word, or for float64 53 bits of a pair."""
+        if count <= _FEW_FRACTIONS and dtype.itemsize == 8:
+            halves = iter(self.bit_generator.random_raw(2 * count).tolist())
+            return np.array([(x % 2**21 << 32 | y) * 2.0**-53 for x, y in zip(halves, halves)])
         if dtype.itemsize == 8:
             words, step = self.wide(count), _FINE_STEP
             words &= _FINE

@@ -18,9 +18,8 @@ def fit(model, series, lr, steps=None):
     train(optimizer, lambda: F.cross_entropy(model(images), labels), series, steps)
 
 
-encoder = models.VisionTransformer(32, 8, 2, 4, 48, 96, num_classes=10)
-fit(encoder, "loss", 0.01)
-fit(models.resnet18(num_classes=10), "resnet", 1e-5, 2)
+fit(models.ResNet(models.resnet.BasicBlock, [1, 1, 1, 1], num_classes=10), "loss", 1e-4)
+fit(models.VisionTransformer(32, 8, 2, 4, 48, 96, num_classes=10), "transformer", 0.01)
 fit(models.mobilenet_v3_small(num_classes=10), "mobilenet", 1e-5, 2)
 
 picture = Image.fromarray(np.random.randint(0, 256, (40, 48, 3), "uint8"))

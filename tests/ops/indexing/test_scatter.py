@@ -47,3 +47,32 @@ def test_a_scattered_product_has_no_derivative():
     product = x.scatter(0, autobit.tensor([0]), 3, reduce="multiply")
     with pytest.raises(NotImplementedError, match="only sums"):
         product.sum().backward()
+
+
+@pytest.mark.parametrize(("dim", "shape"), [(0, (4, 3, 2)), (1, (3, 4, 2)), (0, (4, 2, 2))])
+def test_an_expanded_index_means_what_its_copy_does(dim, shape):
+    table = np.arange(18.0).reshape(3, 3, 2)
+    rows = np.array([2, 0, 2, 1]).reshape([-1 if n == dim else 1 for n in range(3)])
+    places = list(np.indices(shape))
+    places[dim] = np.broadcast_to(rows, shape)
+    x, index = autobit.tensor(table, requires_grad=True), autobit.tensor(rows).expand(shape)
+    picked = x.gather(dim, index)
+    np.testing.assert_array_equal(picked.detach(), table[tuple(places)])
+    sums, largest, last = np.zeros_like(table), np.zeros_like(table), np.zeros_like(table)
+    terms = np.arange(1.0, 1 + np.prod(shape)).reshape(shape)
+    np.add.at(sums, tuple(places), terms)
+    np.maximum.at(largest, tuple(places), terms)
+    last[tuple(places)] = terms
+    picked.backward(autobit.tensor(terms))
+    np.testing.assert_array_equal(x.grad, sums)
+    blank, src = autobit.zeros_like(x), autobit.tensor(terms)
+    np.testing.assert_array_equal(blank.scatter_add(dim, index, src), sums)
+    np.testing.assert_array_equal(blank.scatter(dim, index, src), last)
+    np.testing.assert_array_equal(blank.scatter_reduce(dim, index, src, "amax"), largest)
+    counts = np.zeros_like(table)
+    np.add.at(counts, tuple(places), 1)
+    means = blank.scatter_reduce(dim, index, src, "mean", include_self=False)
+    np.testing.assert_allclose(means, sums / np.maximum(counts, 1))
+    products = blank.add(1).scatter_reduce(dim, index, src, "prod")
+    np.multiply.at(expected := np.ones_like(table), tuple(places), terms)
+    np.testing.assert_array_equal(products, expected)

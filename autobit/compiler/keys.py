@@ -70,6 +70,7 @@ def key_of(
         current.autocast_dtype,
         dtypes._default,
         threads._count,
+        current.overriding,
     )
     return tuple(outline), tuple(kinds), tuple(sharing), modes
 

@@ -5,6 +5,7 @@
 | `name` | A function that raises NotImplementedError |
 | `Name` | A class to derive from, which raises when called; or, by its ending, an exception |
 | `Name*` | The same, with a constant for any member that is asked for |
+| `Name+` | The same, and an `nn.Module` |
 | `name?`, `name#` | A question about what is never active: the answer is False, or 0 |
 | `name!` | A hint or a switch that nothing here could act on. It returns None |
 | `name@`, `name^` | A decorator that leaves its function as it is; the second takes arguments |
@@ -46,12 +47,13 @@ _DEVICE = """
     memory_stats=compat.answers:no_statistics
 """
 _QUANTIZATION = """
-    DeQuantStub FakeQuantize QConfig QuantStub QuantWrapper convert fuse_modules fuse_modules_qat
-    get_default_qat_qconfig get_default_qconfig prepare prepare_qat quantize_dynamic
+    DeQuantStub+ FakeQuantize+ QConfig QuantStub+ QuantWrapper+ convert fuse_modules
+    fuse_modules_qat get_default_qat_qconfig get_default_qconfig prepare prepare_qat
+    quantize_dynamic
 """
 _FSDP = """
     BackwardPrefetch* CPUOffload CPUOffloadPolicy FSDPModule FullOptimStateDictConfig
-    FullStateDictConfig FullyShardedDataParallel MixedPrecision MixedPrecisionPolicy OffloadPolicy
+    FullStateDictConfig FullyShardedDataParallel+ MixedPrecision MixedPrecisionPolicy OffloadPolicy
     OptimStateDictConfig OptimStateKeyType* ShardedOptimStateDictConfig ShardedStateDictConfig
     ShardingStrategy* StateDictConfig StateDictType* fully_shard register_fsdp_forward_method
 """
@@ -126,7 +128,7 @@ NAMES = {
     "_dynamo.config": """
         cache_size_limit=8 capture_scalar_outputs=False suppress_errors=False verbose=False patch%
     """,
-    "_dynamo.eval_frame": "OptimizedModule is_dynamo_supported?",
+    "_dynamo.eval_frame": "OptimizedModule+ is_dynamo_supported?",
     "_dynamo.utils": "is_compile_supported?",
     "_functorch": "",
     "_functorch.make_functional": """
@@ -160,7 +162,7 @@ NAMES = {
     "amp.grad_scaler": "GradScaler=GradScaler OptState*",
     "ao": "",
     "ao.nn": "",
-    "ao.nn.quantized": "FloatFunctional Linear",
+    "ao.nn.quantized": "FloatFunctional+ Linear+",
     "ao.quantization": _QUANTIZATION,
     "backends": "__allow_nonbracketed_mutation% flags_frozen?",
     "backends.cpu": "get_cpu_capability=compat.answers:cpu_capability",
@@ -205,7 +207,7 @@ NAMES = {
     "distributed.algorithms": "",
     "distributed.algorithms._checkpoint": "",
     "distributed.algorithms._checkpoint.checkpoint_wrapper": """
-        CheckpointImpl* CheckpointWrapper apply_activation_checkpointing checkpoint_wrapper
+        CheckpointImpl* CheckpointWrapper+ apply_activation_checkpointing checkpoint_wrapper
     """,
     "distributed.algorithms.join": "Join Joinable",
     "distributed.autograd": "context",
@@ -240,7 +242,7 @@ NAMES = {
     "export": "Dim* ExportedProgram export load register_dataclass! save",
     "functional": "*= F=nn.functional",
     "fx": """
-        CodeGen Graph GraphModule Interpreter Node Proxy Tracer Transformer map_arg symbolic_trace
+        CodeGen Graph GraphModule+ Interpreter Node Proxy Tracer Transformer map_arg symbolic_trace
         wrap@
     """,
     "fx._pytree": "register_pytree_flatten_spec!",
@@ -258,8 +260,8 @@ NAMES = {
     "fx.passes.shape_prop": "ShapeProp TensorMetadata",
     "fx.proxy": "*=fx GraphAppendingTracer TraceError",
     "jit": f"""
-        {_SCRIPT_MARKS} Error RecursiveScriptModule ScriptFunction TracerWarning TracedModule freeze
-        load optimize_for_inference save Future=futures.Future export@ fuser% interface@
+        {_SCRIPT_MARKS} Error RecursiveScriptModule+ ScriptFunction TracerWarning TracedModule+
+        freeze load optimize_for_inference save Future=futures.Future export@ fuser% interface@
         is_scripting? is_tracing? optimized_execution% script_if_tracing@ script_method@ unused@
         set_fusion_strategy!
     """,

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, NoReturn
 from autobit.compat.absent import NAMES, REASONS
 from autobit.core.loading import load_module
 
-_MARKS = "?#!@^%*"
+_MARKS = "?#!@^%*+"
 
 
 def _refusal(full: str) -> NotImplementedError:
@@ -49,7 +49,8 @@ class _WithMembers(type):
 def _class(full: str, name: str, mark: str) -> type:
     if name.endswith(("Error", "Warning")):
         return type(name, (UserWarning if name.endswith("Warning") else RuntimeError,), {})
-    return (_WithMembers if mark else type)(name, (_Placeholder,), {"_full_name": full})
+    bases = (_Placeholder, load_module("autobit.nn").Module) if mark == "+" else (_Placeholder,)
+    return (_WithMembers if mark == "*" else type)(name, bases, {"_full_name": full})
 
 
 def _function(full: str, mark: str) -> Callable[..., Any]:
@@ -85,7 +86,7 @@ def _made(module: ModuleType, path: str, name: str, entry: str) -> Any:
     if entry.startswith("="):
         return _real(entry[1:])
     full = f"{path}.{name}".lstrip(".")
-    is_class = name.lstrip("_")[0].isupper() and entry in ("", "*")
+    is_class = name.lstrip("_")[0].isupper() and entry in ("", "*", "+")
     made: Any = _class(full, name, entry) if is_class else _function(full, entry)
     made.__name__ = made.__qualname__ = name
     made.__module__, made.__doc__ = module.__name__, f"A placeholder: {_refusal(full)}."

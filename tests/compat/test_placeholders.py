@@ -21,7 +21,8 @@ def test_each_entry_does_what_its_mark_says():
             found = None if name == "*" else getattr(module, name)
             if name.endswith(("Error", "Warning")):
                 assert issubclass(found, Exception)
-            elif mark in ("", "*"):
+            elif mark in ("", "*", "+"):
+                assert mark != "+" or issubclass(found, ab.nn.Module)
                 with pytest.raises(NotImplementedError, match=f"{name} is missing from autobit"):
                     found(1, key=2)
             elif mark in ("?", "#", "!"):

@@ -28,6 +28,8 @@ costs = operators.ProximableFunctionalSeparableSum(L2NormSquared(target=measured
 stacked = operators.LinearOperatorMatrix([[encode], [gradient]])
 report(pdhg(costs, None, stacked, (torch.zeros_like(image),), max_iterations=4)[0], "pdhg")
 report(operators.WaveletOp((16, 16), wavelet_name="db2", level=1)(image)[0], "wavelets")
+warp = operators.GridSamplingOp(None, *(2 * torch.rand(2, 1, 8, 8) - 1), size)
+report(warp.gram(image.reshape(1, 1, 16, 16))[0], "warped")
 
 rotation = Rotation.from_euler("xyz", torch.rand(4, 3))
 report((rotation @ rotation[0].inv()).as_rotvec(), "composed")

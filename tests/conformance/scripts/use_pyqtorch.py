@@ -35,3 +35,4 @@ report(pyq.run(noisy, start), "density")
 report(evolution.tensor(pulse), "unitary")
 counts = pyq.sample(evolution, start, pulse, n_shots=100)[0]
 report([counts[bits] for bits in ("00", "01", "10", "11")], "counts")
+report(pyq.expectation(circuit, state, {"x": x, **angles}, observable, DiffMode.GPSR, 100), "shots")

@@ -42,3 +42,4 @@ report(mimo.lmmse_equalizer(received, gains, noise * torch.eye(4, dtype=torch.cf
 report(ofdm.OFDMDemodulator(8, 0, 2)(ofdm.OFDMModulator(2)(symbols.reshape(1, 2, 8))), "ofdm")
 tdl = channel.tr38901.TDL("A", 100e-9, 3.5e9, max_speed=10.0)
 report(tdl(1, 2, 1e4)[0], "taps")
+report(channel.RayleighBlockFading(1, 2, 1, 2)(2, 3)[0], "rayleigh")

@@ -112,6 +112,12 @@ def leaves_of(tree: Any) -> list[Any]:
     return leaves
 
 
+def registered_classes(tree: Any) -> list[type]:
+    """The class of each container in it that a `NodeDef` takes apart."""
+    makers = [x.make for x in branches_of(_flatten_all(tree, []))] if NODES else []
+    return [x.node.type for x in makers if isinstance(x, Rebuild)]
+
+
 def mapped(function: Callable[[Any], Any], tree: Any) -> Any:
     """The same nesting, with `function` of each leaf."""
     leaves: list[Any] = []

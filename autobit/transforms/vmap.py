@@ -102,6 +102,13 @@ class VmapLevel(Samples):
 
 
 def dims_for(name: str, given: Any, tree: Any) -> list[int | None]:
+    for kind in trees.registered_classes(tree):
+        # Mapping its leaves alone would leave it a wrong idea of its own shape.
+        if hasattr(kind, "_add_batch_dim"):
+            raise NotImplementedError(
+                f"vmap: {kind.__name__} has batching rules of its own, which autobit cannot call; "
+                "pass and return its tensors in a dict"
+            )
     alone = isinstance(given, tuple) and len(given) == 1 and isinstance(tree, Tensor)
     dims = trees.matched(given[0] if alone else given, tree, spread=True)
     if dims is None or not all(dim is None or type(dim) is int for dim in dims):

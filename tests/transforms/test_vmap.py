@@ -5,7 +5,7 @@ import pytest
 
 import autobit as ab
 from autobit import nn
-from autobit.core import modes
+from autobit.core import modes, trees
 from autobit.func import grad, jacrev, vmap
 from autobit.testing import assert_close
 from autobit.testing.recording import recording
@@ -261,3 +261,15 @@ def test_counts_are_batched_when_their_lengths_agree():
     assert vmap(ab.bincount)(rows, minlength=3).tolist() == [[2, 1, 0], [1, 0, 2]]
     with pytest.raises(RuntimeError, match="depends on values"):
         vmap(ab.bincount)(rows)
+
+
+def test_a_container_with_batching_rules_of_its_own_is_refused(monkeypatch):
+    class Shaped(list):
+        def _add_batch_dim(self, *, in_dim, vmap_level):
+            raise AssertionError
+
+    node = trees.NodeDef(Shaped, lambda x: (list(x), None), lambda x, _: Shaped(x), None)
+    monkeypatch.setitem(trees.NODES, Shaped, node)
+    for function, x in (sum, Shaped([ab.ones(2)])), (lambda x: Shaped([x]), ab.ones(2)):
+        with pytest.raises(NotImplementedError, match="Shaped has batching rules"):
+            ab.vmap(function)(x)

@@ -3,7 +3,7 @@ BIN := .venv/bin
 ONE_IN ?= 30
 NOTEBOOKS ?= notebooks/*.ipynb
 
-.PHONY: demo docs notebooks notebook-outputs test test-quick test-deferred lint bench conformance clean
+.PHONY: demo docs notebooks notebook-outputs test test-quick test-deferred lint bench conformance conformance-ops conformance-libraries clean
 
 demo: .venv/.installed
 	@$(BIN)/autobit demo
@@ -37,11 +37,19 @@ notebook-outputs: .venv/.notebook
 		--ExecutePreprocessor.record_timing=False --Exporter.preprocessors=nbconvert.preprocessors.CoalesceStreamsPreprocessor
 
 # The peers get an environment of their own, so that the tests can never lean on them.
-bench: .venv-peers/.installed
+bench: .venv-peers/.installed $(if $(filter libraries,$(or $(SUITES),libraries)),.venv-libraries/.installed)
 	.venv-peers/bin/python -m compileall -q autobit
 	.venv-peers/bin/python benchmarks/run.py $(SUITES)
 
-conformance: .venv-peers/.installed
+# With OPS or LIBRARIES, only those.
+conformance: $(if $(OPS),,conformance-libraries) $(if $(LIBRARIES),,conformance-ops)
+
+conformance-libraries: .venv-libraries/.installed
+	.venv-libraries/bin/python tests/conformance/libraries.py $(LIBRARIES)
+
+conformance-ops: .venv-peers/.installed
+	$(if $(OPS),,.venv-peers/bin/python tests/conformance/seeds.py)
+	$(if $(OPS),,.venv-peers/bin/python tests/conformance/distributions.py)
 	.venv-peers/bin/python tests/conformance/run.py $(OPS)
 
 .venv/.installed: setup.cfg
@@ -59,5 +67,15 @@ conformance: .venv-peers/.installed
 	.venv-peers/bin/pip install --quiet --editable ".[mpi]" mpich torch==2.13.0 jax expecttest matplotlib
 	touch $@
 
+# It has no PyTorch. The side that needs one gets the peers', through build/pytorch.
+.venv-libraries/.installed: .venv-peers/.installed tests/conformance/libraries.txt
+	$(PYTHON) -m venv .venv-libraries
+	.venv-libraries/bin/pip install --quiet --editable .
+	.venv-libraries/bin/pip install --quiet --no-deps --requirement tests/conformance/libraries.txt
+	rm -rf build/pytorch build/references
+	mkdir -p build/pytorch
+	ln -s $(CURDIR)/.venv-peers/lib/python*/site-packages/*torch* build/pytorch
+	touch $@
+
 clean:
-	rm -rf .venv .venv-peers build *.egg-info .*_cache
+	rm -rf .venv .venv-* build *.egg-info .*_cache

@@ -11,13 +11,15 @@ import autobit
 FOLDER = Path(__file__).parent / "api"
 _LISTED = """
     autobit autobit.Tensor autobit.autograd autobit.autograd.forward_ad autobit.autograd.functional
-    autobit.autograd.graph
-    autobit.compiler autobit.distributed autobit.distributions autobit.fft autobit.func
+    autobit.autograd.graph autobit.compiler autobit.distributed autobit.distributions
+    autobit.distributions.constraints autobit.fft autobit.func autobit.futures autobit.hub
     autobit.library autobit.linalg autobit.nn autobit.nn.functional autobit.nn.init
-    autobit.nn.parallel autobit.nn.utils autobit.nn.utils.rnn autobit.optim
-    autobit.optim.lr_scheduler autobit.profiler autobit.serialization autobit.signal.windows
-    autobit.special autobit.testing autobit.testing.strategies autobit.utils.checkpoint
-    autobit.utils.data autobit.utils.dlpack autobit.viz
+    autobit.nn.parallel autobit.nn.utils autobit.nn.utils.parametrizations
+    autobit.nn.utils.parametrize autobit.nn.utils.prune autobit.nn.utils.rnn autobit.optim
+    autobit.optim.lr_scheduler autobit.optim.swa_utils autobit.overrides autobit.profiler
+    autobit.serialization autobit.signal.windows autobit.sparse autobit.special autobit.testing
+    autobit.testing.strategies autobit.utils.checkpoint autobit.utils.data autobit.utils.dlpack
+    autobit.utils.tensorboard autobit.viz
 """
 NAMESPACES = _LISTED.split()
 # The classes whose methods are listed too.

@@ -151,4 +151,4 @@ class _BlankLoader:
 
 
 FINDER = Finder()
-sys.meta_path.insert(0, FINDER)  # type: ignore[arg-type]
+sys.meta_path.insert(0, FINDER)

@@ -58,6 +58,6 @@ def isinstance(obj: Any, target_type: Any) -> bool:
     if not parts:
         return True
     if origin is dict:
-        return all(isinstance(item, tuple[parts]) for item in obj.items())  # type: ignore[valid-type]
+        return all(all(map(isinstance, item, parts)) for item in obj.items())
     kinds = parts if origin is tuple and ... not in parts else parts[:1] * len(obj)
     return len(obj) == len(kinds) and all(map(isinstance, obj, kinds))

@@ -112,7 +112,7 @@ def is_tensor_method_or_property(func: Function) -> bool:
 
 def get_default_nowrap_functions() -> set[Function]:
     """The functions whose results keep their own class under the default `__torch_function__`."""
-    return {Tensor.grad.__get__}  # type: ignore[attr-defined]
+    return {Tensor.grad.__get__}
 
 
 def _push_mode(mode: Any) -> None:

@@ -55,6 +55,7 @@ def _shown(walk: Walk) -> Tensor:
 
 def _stage(walk: Walk, leaves: list[Tensor], hooked: Frozen, goal: Frozen, *wanted: Any) -> Any:
     node: Any = call_switched(walk.modes, walk.advance, True)
+    grads: list[Any]
     if node is None:
         leaf = next((n for n in hooked if walk.pause_at(leaves[n]._node)), None)
         if leaf is None:

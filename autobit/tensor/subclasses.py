@@ -88,7 +88,7 @@ def converted(result: Any, cls: type) -> Any:
 
 
 class Methods:
-    __class__ = property(type, _change_class)  # type: ignore[assignment]
+    __class__ = property(type, _change_class)
     _make_subclass = staticmethod(_make_subclass)
     _make_wrapper_subclass = staticmethod(_make_wrapper_subclass)
     as_subclass = as_subclass

@@ -1,7 +1,7 @@
 """Run a script for each third-party library, on PyTorch and under `autobit run`, and compare.
 
     make conformance-libraries
-    make conformance-libraries LIBRARIES="timm pyro"
+    make conformance LIBRARIES="timm pyro"
 
 Both sides use one environment, which has the libraries of `libraries.txt` and no PyTorch. That
 stands in a folder of its own, which only its side has on the path.

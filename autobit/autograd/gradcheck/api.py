@@ -52,7 +52,7 @@ def gradcheck(
     views. `fast_mode` compares random projections in place of whole Jacobians, and is required
     past 20,000,000 entries or 50,000 rows and columns. `eps` is the step; at its default, other
     steps are tried before an entry fails. `masked` concerns only sparse inputs, which gradcheck does
-    not have.
+    not take.
 
     A failure raises `GradcheckError`, or returns False without `raise_exception`.
     """

@@ -14,6 +14,7 @@ from autobit.core.layout import Shape
 from autobit.core.modes import autocasting
 from autobit.core.shapes import broadcast, wrap_dim
 from autobit.ops.copies.writes import InPlace, Out, deliver, in_place
+from autobit.ops.creation.options import as_constant
 from autobit.ops.creation.ranges import ARANGE
 from autobit.ops.indexing.primitives import (
     INDEX,
@@ -182,6 +183,8 @@ def scatter(
     `reduce` is "add" or "multiply". Without it, the last write to a place wins.
     """
     source = value if src is None else src
+    if isinstance(value, TensorBase) and src is None:
+        source = as_constant("scatter", "value", value)
     if source is None or (src is not None and value is not None):
         raise TypeError("scatter: pass either a tensor as src or a number as value")
     if reduce not in _REDUCTIONS:

@@ -76,3 +76,8 @@ def test_an_expanded_index_means_what_its_copy_does(dim, shape):
     products = blank.add(1).scatter_reduce(dim, index, src, "prod")
     np.multiply.at(expected := np.ones_like(table), tuple(places), terms)
     np.testing.assert_array_equal(products, expected)
+
+
+def test_a_0_dim_tensor_is_a_value():
+    written = autobit.zeros(3).scatter(0, autobit.tensor([0, 2]), value=autobit.tensor(5))
+    assert written.tolist() == [5, 0, 5]

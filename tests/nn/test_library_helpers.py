@@ -64,3 +64,8 @@ def test_a_decorating_mode_holds_only_while_a_generator_runs():
         yield len(active)
 
     assert [(depth, len(active)) for depth in depths()] == [(1, 0), (1, 0)]
+
+
+def test_a_layer_is_made_again_from_its_constants():
+    for layer in nn.Linear(2, 3), nn.GroupNorm(2, 4, 0.1), nn.Embedding(5, 2, 1), nn.Dropout(0.2):
+        assert repr(type(layer)(*[getattr(layer, x) for x in layer.__constants__])) == repr(layer)

@@ -27,6 +27,13 @@ __all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "SyncBatchNorm"]
 class _NormBase(Affine):
     """The parameters and the running statistics of a norm that treats each channel on its own."""
 
+    __constants__: ClassVar[list[str]] = [
+        "track_running_stats",
+        "momentum",
+        "eps",
+        "num_features",
+        "affine",
+    ]
     _version = 2  # the first with `num_batches_tracked`
     _input_ndims: ClassVar[tuple[int, ...]]
     running_mean: Tensor | None

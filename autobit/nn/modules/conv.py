@@ -30,6 +30,17 @@ _PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
 class _ConvNd(Module):
     """The settings and the weights of a convolution. Its sizes are tuples already."""
 
+    __constants__: ClassVar[list[str]] = [
+        "stride",
+        "padding",
+        "dilation",
+        "groups",
+        "padding_mode",
+        "output_padding",
+        "in_channels",
+        "out_channels",
+        "kernel_size",
+    ]
     bias: Parameter | None
     transposed = False
     _margins: list[int] | None = None

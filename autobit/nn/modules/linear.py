@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 from autobit.core import dtypes
 from autobit.core.device import DeviceLike
@@ -34,6 +34,7 @@ class Identity(Module):
 class Linear(Module):
     """`input @ weight.T + bias`, over the last dimension. A complex weight is not conjugated."""
 
+    __constants__: ClassVar[list[str]] = ["in_features", "out_features"]
     bias: Parameter | None
 
     def __init__(
@@ -77,6 +78,7 @@ class NonDynamicallyQuantizableLinear(Linear):
 class Bilinear(Module):
     """`input1 @ weight[k] @ input2 + bias[k]` for each output feature k."""
 
+    __constants__: ClassVar[list[str]] = ["in1_features", "in2_features", "out_features"]
     bias: Parameter | None
 
     def __init__(

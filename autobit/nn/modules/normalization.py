@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from autobit.core import dtypes
 from autobit.core.device import DeviceLike
@@ -48,6 +49,8 @@ class Affine(Module):
 class LayerNorm(Affine):
     """Standardizes each sample over its last dimensions, which have `normalized_shape`."""
 
+    __constants__: ClassVar[list[str]] = ["normalized_shape", "eps", "elementwise_affine"]
+
     def __init__(
         self,
         normalized_shape: int | Sequence[int],
@@ -75,6 +78,8 @@ class LayerNorm(Affine):
 
 class GroupNorm(Affine):
     """Standardizes each of `num_groups` groups of channels, in each sample of (N, C, ...)."""
+
+    __constants__: ClassVar[list[str]] = ["num_groups", "num_channels", "eps", "affine"]
 
     def __init__(
         self,
@@ -111,6 +116,7 @@ class GroupNorm(Affine):
 class RMSNorm(Module):
     """Divides each sample by its root mean square over the last dimensions, then scales it."""
 
+    __constants__: ClassVar[list[str]] = ["normalized_shape", "eps", "elementwise_affine"]
     weight: Parameter | None
 
     def __init__(

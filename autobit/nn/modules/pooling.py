@@ -39,6 +39,14 @@ __all__ = [
 
 
 class _MaxPoolNd(Module):
+    __constants__: ClassVar[list[str]] = [
+        "kernel_size",
+        "stride",
+        "padding",
+        "dilation",
+        "return_indices",
+        "ceil_mode",
+    ]
     _public_function: Callable[..., Any]
 
     def __init__(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Self
+from typing import ClassVar, Self
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
@@ -76,6 +76,16 @@ def _table_shape(embeddings: Tensor) -> tuple[int, int]:
 
 class Embedding(_Table):
     """A trainable vector for each index. `functional.embedding` explains the arguments."""
+
+    __constants__: ClassVar[list[str]] = [
+        "num_embeddings",
+        "embedding_dim",
+        "padding_idx",
+        "max_norm",
+        "norm_type",
+        "scale_grad_by_freq",
+        "sparse",
+    ]
 
     @classmethod
     def from_pretrained(

@@ -220,4 +220,5 @@ def __getattr__(name: str) -> _typing.Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_SUBMODULES, *_FROM_SUBMODULES} - _INTERNALS)
+    hidden = _INTERNALS | _load_module("autobit.compat.placeholders").top_level_names()
+    return sorted({*globals(), *_FROM_SUBMODULES} - hidden | {*_SUBMODULES})

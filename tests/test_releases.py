@@ -82,7 +82,7 @@ def test_a_pickle_finds_each_function_and_class_where_it_was(release):
     for line in (release / "homes.txt").read_text().splitlines():
         module, name = line.split()
         found = pickle.loads(f"\x80\x04c{module}\n{name}\n.".encode("latin-1"))
-        assert found.__name__ == name.rpartition(".")[2]
+        assert found.__qualname__.rpartition(".")[2] == name.rpartition(".")[2]
 
 
 def test_load_finds_a_class_that_has_moved(release):

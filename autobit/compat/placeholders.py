@@ -100,6 +100,10 @@ def entries_of(path: str) -> dict[str, str]:
     return {name: entry[len(name) :] for entry, name in names.items()}
 
 
+def top_level_names() -> set[str]:
+    return {*NAMES, *entries_of("")}
+
+
 def look_up(module: ModuleType, path: str, name: str) -> Any:
     """The end of a `__getattr__`, for the module at `path` below the package."""
     child, entries = f"{path}.{name}".lstrip("."), entries_of(path)

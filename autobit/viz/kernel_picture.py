@@ -19,7 +19,7 @@ def kernels(compiled: Any, *, limit: int = 60) -> Picture:
     or else a step that runs in Python. Boxes beyond `limit` are left out of the middle.
     """
     checked_limit("kernels", limit)
-    function = getattr(compiled, "_compiled_call", None) or compiled
+    function = getattr(compiled, "_compiled_call_impl", None) or compiled
     report = function.explain() if hasattr(function, "explain") else function
     if not isinstance(report, Explanation):
         raise TypeError(

@@ -14,7 +14,7 @@ LOWERED = """
     __matmul__ __rmatmul__ addbmm addmm affine_grid baddbmm bmm chain_matmul conv1d conv2d conv3d
     conv_transpose1d conv_transpose2d conv_transpose3d corrcoef cov einsum inner linear matmul
     matrix_power mm multi_dot multi_head_attention_forward pinv prelu scaled_dot_product_attention
-    tensordot vecdot
+    tensordot vecdot conv_tbc grouped_mm
 """
 
 

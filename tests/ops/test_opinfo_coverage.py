@@ -9,13 +9,13 @@ from autobit.testing.registry import opinfos
 # Functions that compute no tensor from values. They have tests of their own.
 NOT_OPS = {
     "sparse tensors": """
-        ccol_indices coalesce col_indices crow_indices dense_dim dsmm indices is_coalesced
+        ccol_indices coalesce col_indices crow_indices dense_dim dsmm indices is_coalesced native_norm
         row_indices sparse_compressed_tensor sparse_coo_tensor sparse_csc_tensor sparse_csr_tensor
         sparse_dim sparse_mask spmm to_sparse to_sparse_coo to_sparse_csc to_sparse_csr values""",
     "questions about devices": """
         get_autocast_cpu_dtype get_autocast_gpu_dtype get_device_module is_autocast_cpu_enabled""",
     "placement": "dim_order get_device is_nonzero is_pinned is_same_size is_set_to is_shared",
-    "storages": "is_storage share_memory_ storage",
+    "storages": "from_file is_storage module_load share_memory_ storage",
     "resizing": "resize_ resize_as_",
     "Python callbacks": "apply_ cond map2_ map_ while_loop",
     "Python numbers and names": """

@@ -51,8 +51,8 @@ def gradcheck(
     `check_bit_views` repeats the passes with `grad_out`, and then the inputs, as neg and conj
     views. `fast_mode` compares random projections in place of whole Jacobians, and is required
     past 20,000,000 entries or 50,000 rows and columns. `eps` is the step; at its default, other
-    steps are tried before an entry fails. `masked` concerns only sparse inputs, which gradcheck does
-    not take.
+    steps are tried before an entry fails. `masked` concerns only sparse inputs, which are not
+    taken.
 
     A failure raises `GradcheckError`, or returns False without `raise_exception`.
     """

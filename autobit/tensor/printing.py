@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import math
 import sys
 from collections.abc import Iterator, Sequence
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,22 +30,14 @@ _PREFIX = "tensor("
 _LONGEST_SUMMARY = 100_000
 
 
-@dataclasses.dataclass
-class _PrintOptions:
-    precision: int = 4
-    threshold: float = 1000
-    edgeitems: int = 3
-    linewidth: int = 80
-    sci_mode: bool | None = None
-
-
-_PROFILES = {
-    "default": _PrintOptions(),
-    "short": _PrintOptions(precision=2, edgeitems=2),
-    "full": _PrintOptions(threshold=math.inf),
+_DEFAULTS = {"precision": 4, "threshold": 1000, "edgeitems": 3, "linewidth": 80, "sci_mode": None}
+_PROFILES: dict[str, dict[str, Any]] = {
+    "default": _DEFAULTS,
+    "short": {**_DEFAULTS, "precision": 2, "edgeitems": 2},
+    "full": {**_DEFAULTS, "threshold": math.inf},
 }
 # One object for good, since libraries import it and assign to its fields.
-_options = _PrintOptions()
+_options = SimpleNamespace(**_DEFAULTS)
 
 
 def set_printoptions(
@@ -72,12 +64,12 @@ def set_printoptions(
                 raise ValueError(f"set_printoptions: {name} is {count}; pass 0 or more")
     if threshold is not None:
         changes["threshold"] = float(threshold)
-    vars(_options).update(vars(_options if profile is None else _PROFILES[profile]) | changes)
+    vars(_options).update(({} if profile is None else _PROFILES[profile]) | changes)
 
 
 def get_printoptions() -> dict[str, Any]:
     """The options in force, as the keywords of `set_printoptions`."""
-    return dataclasses.asdict(_options)
+    return dict(vars(_options))
 
 
 @contextlib.contextmanager

@@ -15,11 +15,11 @@ from autobit.core.deferring import restart_in_main_thread
 from autobit.core.device import CPU, DeviceLike, check_cpu
 from autobit.core.events import announce
 from autobit.core.forking import hold_across_forks
+from autobit.core.loading import on_first_need
 from autobit.dispatch import read
 from autobit.ops.creation.from_data import CONSTANT
 from autobit.ops.random.pcg import Pcg
 from autobit.ops.random.source import Source, invalid_state
-from autobit.ops.random.twister import Twister
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -34,12 +34,23 @@ __all__ = [
     "set_rng_state",
 ]
 
-_KINDS: dict[int, type[Source]] = {Pcg.STATE_SIZE: Pcg, Twister.STATE_SIZE: Twister}
 _seeded_kind: type[Source] = Pcg  # what a seed starts
 
 _RESEEDING = "makes a random generator, or sets or reads the state of one", "seed it outside"
 
 Result = TypeVar("Result")
+
+
+@on_first_need
+def _twister() -> type[Source]:
+    from autobit.ops.random import twister
+
+    return twister.Twister
+
+
+def _kind_of_state(size: int) -> type[Source] | None:
+    kind = Pcg if size == Pcg.STATE_SIZE else _twister()
+    return kind if size == kind.STATE_SIZE else None
 
 
 class Generator:
@@ -121,7 +132,7 @@ class Generator:
     def set_state(self, new_state: Tensor) -> Generator:
         """Go to a place in a stream that `get_state` gave."""
         shape = layout_of("set_state", new_state).shape
-        if new_state._dtype is not dtypes.uint8 or len(shape) != 1 or shape[0] not in _KINDS:
+        if new_state._dtype is not dtypes.uint8 or len(shape) != 1 or not _kind_of_state(shape[0]):
             raise (RuntimeError if new_state._dtype is dtypes.uint8 else TypeError)(
                 f"set_state: got {new_state._dtype} of shape {list(shape)}; "
                 f"pass the {self._stream.STATE_SIZE} bytes that get_state() returned"
@@ -140,9 +151,9 @@ class Generator:
 
 
 def _unpacked(packed: bytes) -> tuple[int, Source]:
-    if len(packed) not in _KINDS:
+    if (kind := _kind_of_state(len(packed))) is None:
         raise invalid_state()
-    return _KINDS[len(packed)].unpacked(packed)
+    return kind.unpacked(packed)
 
 
 default_generator = Generator()
@@ -169,17 +180,17 @@ def follow_pytorch() -> None:
     """From now on a seed gives PyTorch's numbers. The default generator restarts from its own."""
     global _seeded_kind
     if not seeds_follow_pytorch():
-        _seeded_kind = Twister
+        _seeded_kind = _twister()
         default_generator.manual_seed(default_generator._seed)
 
 
 def seeds_follow_pytorch() -> bool:
-    return _seeded_kind is Twister
+    return _seeded_kind is not Pcg
 
 
 def follows_pytorch(op: str, given: Generator | None) -> bool:
     """For the few composites that PyTorch builds from other draws than autobit does."""
-    return type(generator_or_default(op, given)._stream) is Twister
+    return type(generator_or_default(op, given)._stream) is not Pcg
 
 
 def manual_seed(seed: int) -> Generator:

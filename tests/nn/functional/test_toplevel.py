@@ -118,3 +118,22 @@ def test_the_helpers_that_copies_of_attention_import():
         F._mha_shape_check(x, x, x, x, None, 1)
     assert (F._pair(2), F._Reduction.legacy_get_enum(False, None, False)) == ((2, 2), 2)
     assert not F.has_torch_function((x,))
+
+
+def test_recurrent_cells():
+    rng = np.random.default_rng(0)
+    x, h, c = rng.normal(size=(3, 1, 2))
+
+    def call(name, gates, state):
+        w, u = rng.normal(size=(2, 2 * gates, 2))
+        found = getattr(autobit, name)(t(x), state, t(w), t(u))
+        return found, np.split(x @ w.T, gates, 1), np.split(h @ u.T, gates, 1)
+
+    (_, cell), ours, its = call("lstm_cell", 4, (t(h), t(c)))
+    i, f, g, _ = np.add(ours, its)
+    np.testing.assert_allclose(cell, expit(f) * c + expit(i) * np.tanh(g))
+    found, ours, its = call("gru_cell", 3, t(h))
+    r, z, _ = expit(np.add(ours, its))
+    np.testing.assert_allclose(found, (1 - z) * np.tanh(ours[2] + r * its[2]) + z * h)
+    found, ours, its = call("rnn_tanh_cell", 1, t(h))
+    np.testing.assert_allclose(found, np.tanh(ours[0] + its[0]))

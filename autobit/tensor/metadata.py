@@ -126,6 +126,11 @@ class Methods(TensorBase):
         return self._layout.nbytes
 
     @property
+    def _cdata(self) -> int:
+        """Equal only for one and the same tensor, and not for its views."""
+        return id(self)
+
+    @property
     def _version(self) -> int:
         announce_question("_version")
         return self._storage.version

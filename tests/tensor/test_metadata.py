@@ -50,3 +50,9 @@ def test_type_names():
 def test_cast_to_real_warns():
     with pytest.warns(UserWarning, match="imaginary part"):
         assert autobit.tensor([1 + 2j]).neg_view().float().tolist() == [-1]
+
+
+def test_cdata_tells_a_tensor_from_its_aliases():
+    x = autobit.ones(2)
+    tensors = x, x.contiguous(), x.detach(), x.view(2)
+    assert [y._cdata == x._cdata for y in tensors] == [True, True, False, False]

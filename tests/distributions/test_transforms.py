@@ -215,3 +215,8 @@ def test_a_file_of_the_first_release():
         wide = saved[name].expand((3,))
         close(wide.log_prob(value), [log_density] * 3)
         assert wide.sample().shape == (3, *value.shape)
+
+
+def test_the_clipped_sigmoid_reaches_neither_end():
+    low, middle, high = d.transforms._clipped_sigmoid(ab.tensor([-200.0, 0.0, 200.0])).tolist()
+    assert (low, middle, high) == (2.0**-126, 0.5, 1 - 2.0**-23)

@@ -17,6 +17,7 @@ from autobit.distributions.transforms.elementwise import (
     SigmoidTransform,
     SoftplusTransform,
     TanhTransform,
+    _clipped_sigmoid as _clipped_sigmoid,
 )
 from autobit.distributions.transforms.structured import (
     CorrCholeskyTransform,

@@ -149,6 +149,10 @@ class ExpTransform(_Rising):
         return y.log()
 
 
+def _clipped_sigmoid(x: Tensor) -> Tensor:
+    return strictly_inside(x.sigmoid())
+
+
 class SigmoidTransform(_Rising):
     """`sigmoid(x)`, kept away from 0 and 1."""
 
@@ -158,7 +162,7 @@ class SigmoidTransform(_Rising):
         return -F.softplus(x) - F.softplus(-x)
 
     def _call(self, x: Tensor) -> Tensor:
-        return strictly_inside(x.sigmoid())
+        return _clipped_sigmoid(x)
 
     def _inverse(self, y: Tensor) -> Tensor:
         return strictly_inside(y).logit()

@@ -6,7 +6,7 @@ import pytest
 
 import autobit
 from autobit.utils.data import DataLoader, TensorDataset, _DatasetKind, dataloader, default_collate
-from autobit.utils.data._utils import collate
+from autobit.utils.data._utils import collate, pin_memory
 
 
 def test_a_loader_is_made_again_from_its_attributes():
@@ -64,3 +64,10 @@ def test_collation_learns_a_type(monkeypatch):
     assert default_collate([{"a": Fraction(1, 2)}] * 3) == {"a": Fraction(3, 2)}
     monkeypatch.setitem(collate.default_collate_fn_map, autobit.Tensor, total)
     assert next(iter(DataLoader(TensorDataset(autobit.arange(4)), 4)))[0].item() == 6
+
+
+def test_pinning_leaves_a_batch_as_it_is():
+    x = autobit.ones(2)
+    pinned = pin_memory.pin_memory({"x": [x], "name": "a"})
+    assert pinned["x"][0] is x
+    assert pinned["name"] == "a"

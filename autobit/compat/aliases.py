@@ -25,6 +25,7 @@ TOP_LEVEL = {
         "compat.settings": """
             are_deterministic_algorithms_enabled get_float32_matmul_precision
             get_num_interop_threads is_deterministic_algorithms_warn_only_enabled
+            get_deterministic_debug_mode set_deterministic_debug_mode
             set_default_tensor_type set_float32_matmul_precision
             set_flush_denormal set_num_interop_threads use_deterministic_algorithms""",
         "compat.torch_name": "install_as_torch",

@@ -49,6 +49,21 @@ def is_deterministic_algorithms_warn_only_enabled() -> bool:
     return _warn_only
 
 
+def set_deterministic_debug_mode(debug_mode: int | str) -> None:
+    """`use_deterministic_algorithms`, by level: 0 or "default", 1 or "warn", 2 or "error"."""
+    op, names = "set_deterministic_debug_mode", ("default", "warn", "error")
+    if debug_mode not in (*names, 0, 1, 2) or isinstance(debug_mode, float):
+        error = RuntimeError if isinstance(debug_mode, (int, str)) else TypeError
+        raise error(f'{op}: got {debug_mode!r}; pass 0, 1, 2, "default", "warn" or "error"')
+    level = names.index(debug_mode) if isinstance(debug_mode, str) else debug_mode
+    use_deterministic_algorithms(level > 0, warn_only=level == 1)
+
+
+def get_deterministic_debug_mode() -> int:
+    """The level, as `set_deterministic_debug_mode` takes it."""
+    return 0 if not _deterministic else 1 if _warn_only else 2
+
+
 def set_default_tensor_type(t: type | str) -> None:
     """The older spelling of `set_default_dtype`: it takes `DoubleTensor`, or that class's name."""
     cls = getattr(constructors, t.removeprefix("torch."), None) if isinstance(t, str) else t

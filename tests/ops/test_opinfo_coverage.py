@@ -40,7 +40,7 @@ NOT_OPS = {
         set_printoptions set_rng_state""",
     "files and compatibility": """
         are_deterministic_algorithms_enabled get_default_device get_float32_matmul_precision
-        get_autocast_dtype
+        get_autocast_dtype get_deterministic_debug_mode set_deterministic_debug_mode
         get_num_interop_threads install_as_torch is_anomaly_enabled is_autocast_enabled
         is_deterministic_algorithms_warn_only_enabled load save set_default_device
         set_default_tensor_type set_float32_matmul_precision set_flush_denormal

@@ -14,7 +14,8 @@ from autobit.core.deferring import deferrable
 from autobit.core.layout import Array, Layout, Shape, allocate, check_room
 from autobit.core.modes import autocasting
 from autobit.core.shapes import Dims, as_int, as_ints, as_shape, wrap_dim, wrap_dims
-from autobit.dispatch import Op, read
+from autobit.dispatch import Op, SizedByValues
+from autobit.fallbacks import vmap_loop
 from autobit.ops.copies.conversion import converted
 from autobit.ops.copies.joining import CAT, channels_last_order
 from autobit.ops.copies.writes import Out, deliver, in_place
@@ -84,6 +85,16 @@ def _check_counts(lowest: int, total: int, output_size: int | None) -> None:
         )
 
 
+def _runs(counts: Array, *, output_size: int | None) -> Array:
+    total = sum(counts.tolist())  # in Python, where it cannot wrap around
+    _check_counts(counts.min(initial=0), total, output_size)
+    check_room("repeat_interleave", (total,), counts.itemsize)
+    return np.repeat(np.arange(len(counts), dtype=np.int64), counts)
+
+
+RUNS = SizedByValues("repeat_interleave", _runs, (), batching=vmap_loop.run)
+
+
 def _repeated_positions(repeats: Tensor, size: int, output_size: int | None) -> Tensor:
     """Each of `size` positions, as many times as `repeats` says."""
     shape = repeats._layout.shape
@@ -93,16 +104,11 @@ def _repeated_positions(repeats: Tensor, size: int, output_size: int | None) -> 
             f"one int64 or int32 count, or a vector of {size}"
         )
     repeats = expand(as_int64(repeats), size)
-    if repeats.is_meta and output_size is not None:
-        total = as_int("repeat_interleave", "output_size", output_size)
-    else:
-        counts = read(repeats, "repeat_interleave with a tensor of repeats")
-        total = int(counts.sum())
-        _check_counts(counts.min(initial=0), total, output_size)
-    # The position steps up wherever a run ends, by more than one after empty runs.
-    ends = repeats.cumsum(0)
-    steps = ends.new_zeros(total + 1).index_put_((ends,), ends.new_ones(()), accumulate=True)
-    return steps[:total].cumsum(0)
+    if output_size is not None:
+        output_size = as_int("repeat_interleave", "output_size", output_size)
+        if repeats.is_meta:
+            return repeats.new_empty(output_size)
+    return RUNS(repeats, output_size=output_size)
 
 
 @numpy_keywords

@@ -62,6 +62,7 @@ OPINFOS = [
         np.repeat,
         errors=_interleave_errors,
         needs_values=True,
+        loops_in_vmap=True,
         breaks_capture=True,
     ),
     OpInfo(

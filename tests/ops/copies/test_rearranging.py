@@ -9,6 +9,15 @@ def test_counts_alone_repeat_their_positions():
     assert (positions.tolist(), positions.dtype) == ([1, 1, 4], autobit.int32)
 
 
+def test_mapped_counts_may_differ_while_their_totals_agree():
+    x = autobit.tensor([1.0, 2.0, 3.0], requires_grad=True)
+    repeated = autobit.vmap(x.repeat_interleave)(autobit.tensor([[2, 0, 1], [0, 0, 3]]))
+    repeated.sum().backward()
+    assert (repeated.tolist(), x.grad.tolist()) == ([[1, 1, 3], [3, 3, 3]], [2, 0, 4])
+    with pytest.raises(RuntimeError, match="would not stack"):
+        autobit.vmap(x.repeat_interleave)(autobit.tensor([[2, 0, 1], [0, 0, 1]]))
+
+
 @pytest.mark.parametrize(
     "rearrange",
     [

@@ -55,6 +55,8 @@ class ThreadModes(threading.local):
     # The open levels of `vmap` and of forward mode, oldest first.
     vmaps: tuple[Any, ...] = ()
     duals: tuple[Any, ...] = ()
+    # The open calls of `func.vjp` and its kin; see `func/derivatives.py`.
+    recordings: tuple[Any, ...] = ()
     # Who decides what becomes of saved tensors, outermost first; see `tape/packing.py`.
     saving: tuple[Any, ...] = ()
     # The default device, and then that of each open `with device(...)` block. None is the CPU.

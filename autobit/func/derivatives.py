@@ -89,7 +89,8 @@ class Recording:
         self._op, self._primals, self._start = op, primals, next_turn()
         self._variables = [self._variable(x) for x in tensors_in(op, "inputs", primals)]
         self._ends = [node_of(x) for x in self._variables]
-        with switched(grad_enabled=True, recording=True):
+        self._enclosed: set[Node | None] = {None}  # the nodes that are known not to lead out
+        with switched(grad_enabled=True, recording=True, recordings=(*current.recordings, self)):
             returned = func(trees.refilled(primals, self._variables))
         self._output, self._aux = split_aux(op, returned, has_aux)
         self.outputs = tensors_in(op, "outputs", self._output)
@@ -106,8 +107,8 @@ class Recording:
         """Whether the tensors or their tangents depend on a leaf that is not one of ours."""
         tensors = [x for x in tensors if isinstance(x, Tensor)]
         tensors += [tangent for x in tensors for tangent in tangents_within(x)]
-        pending = [node for node in map(node_of, tensors) if node]
-        seen: set[Node | None] = {None, *pending}
+        pending = [node for node in map(node_of, tensors) if node and node not in self._enclosed]
+        seen = {*self._enclosed, *pending}
         while pending:
             node = pending.pop()
             if node.turn > self._start or (type(node) is Leaf and node not in self._ends):
@@ -116,6 +117,7 @@ class Recording:
                 if parent is not None and parent not in seen:
                     seen.add(parent)
                     pending.append(parent)
+        self._enclosed = seen
         return False
 
     def _released(self, tree: Any, leads_out: bool) -> Any:
@@ -148,6 +150,9 @@ class Recording:
                 self._leads_out
                 or any(x.requires_grad for seed in given for x in (seed, *tangents_within(seed)))
             )
+        if create_graph:
+            for outer in current.recordings:  # our tape is older than theirs, yet no way out of it
+                outer._enclosed |= self._enclosed
         seeds = [(root, seed) for root, seed in zip(self._roots, given) if root]
         ends: Any = self._ends
         found = engine.gradients(seeds, set(ends), retain_graph or create_graph, create_graph)
@@ -182,7 +187,6 @@ def linearize(func: Function, *primals: Any) -> tuple[Any, Function]:
         raise RuntimeError(f"{op}: the outputs are {kinds}; return floating point or complex ones")
     zeros = trees.refilled(call.output, [x.new_zeros(x.shape) for x in call.outputs])
     transposed = Recording(op, functools.partial(call.pull_back, create_graph=True), zeros, False)
-    transposed._leads_out = call._leads_out  # the tape of `call` itself does not count
     forms = [(x.dtype, list(x.shape)) for x in transposed.outputs]
 
     def push_forward(*tangents: Any) -> Any:

@@ -36,3 +36,17 @@ def test_batch_norms_without_statistics_can_be_mapped():
     model = func.replace_all_batch_norm_modules_(nn.Sequential(nn.BatchNorm1d(1, eps=1e-12)))
     result = func.vmap(model)(autobit.tensor([[[1.0], [3.0]], [[9.0], [5.0]]]))
     np.testing.assert_allclose(result.detach().flatten(), [-1, 1, 1, -1], rtol=1e-6)
+
+
+@pytest.mark.parametrize("is_learned", [False, True])
+def test_a_transposed_pullback_has_a_history_only_if_the_function_has_one(is_learned):
+    x, scale = autobit.tensor([0.5, 2.0]), autobit.tensor(3.0, requires_grad=is_learned)
+    output, pull = func.vjp(lambda x: (scale * x).sin(), x)
+    _, push = func.vjp(pull, autobit.zeros_like(output))
+    (moved,) = push((autobit.ones(2),))
+    np.testing.assert_allclose(moved.detach(), 3 * np.cos([1.5, 6]), rtol=1e-5)
+    assert moved.requires_grad == is_learned
+    if is_learned:
+        moved.sum().backward()
+        angles = np.array([1.5, 6])
+        np.testing.assert_allclose(scale.grad, sum(np.cos(angles) - angles * np.sin(angles)), 1e-5)

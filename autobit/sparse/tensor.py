@@ -19,6 +19,7 @@ from autobit.core.events import announce
 from autobit.core.layout import Shape
 from autobit.core.modes import current
 from autobit.dispatch import read
+from autobit.ops.copies.writes import deliver
 from autobit.sparse.fields import EntriesNode, NoElements, OnlyShape, unsupported
 from autobit.sparse.patterns import COO, CSR, Pattern, constant, groups_of, pattern_for
 from autobit.tape.views import node_of
@@ -71,11 +72,15 @@ class SparseTensor(Tensor):
     ) -> Any:
         name = getattr(func, "__name__", repr(func))
         kwargs = {**kwargs} if kwargs else {}
-        if kwargs.pop("out", None) is not None:
-            raise unsupported(name, "out= beside a sparse tensor")
+        out = kwargs.pop("out", None)
+        if isinstance(out, SparseTensor):
+            raise unsupported(name, "a sparse out=")
         if name not in HANDLERS:
             raise unsupported(name)
-        return HANDLERS[name](*args, **kwargs)
+        result = HANDLERS[name](*args, **kwargs)
+        if out is not None and (isinstance(result, SparseTensor) or not isinstance(result, Tensor)):
+            raise unsupported(name, "out= for a sparse result")
+        return deliver(name, result, out)
 
     # The engine's fields; see `fields.py`.
     _array: Any = NoElements()

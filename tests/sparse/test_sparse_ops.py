@@ -260,3 +260,13 @@ def test_norms_add_repeated_entries_first(p):
 def test_norms_that_are_not_of_the_entries_alone_are_refused(options):
     with pytest.raises(NotImplementedError, match="to_dense"):
         matrix().norm(**options)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_dense_result_can_be_written_to_out(layout):
+    out = autobit.zeros(3, 2, dtype=autobit.complex128)
+    assert autobit.matmul(matrix(layout), T(X), out=out) is out
+    check(out, A @ X)
+    with pytest.raises(NotImplementedError, match="sparse result"):
+        autobit.neg(matrix(layout), out=out)
+    check(out, A @ X)

@@ -62,7 +62,12 @@ def _transform(
 
 
 def jacrev(
-    func: Function, argnums: Argnums = 0, *, has_aux: bool = False, chunk_size: int | None = None
+    func: Function,
+    argnums: Argnums = 0,
+    *,
+    has_aux: bool = False,
+    chunk_size: int | None = None,
+    _preallocate_and_copy: bool = False,  # how PyTorch joins the chunks, to the same result
 ) -> Function:
     """The Jacobian of a real function, in reverse mode: quicker where the outputs are fewer.
 

@@ -38,6 +38,16 @@ def _packed(values: Sequence[Any], like: object) -> Any:
     return tuple(values) if isinstance(like, tuple) else values[0]
 
 
+def _without_history(x: Tensor) -> Tensor:
+    """An alias, of the class that a subclass gives to its `detach`."""
+    if type(x) is Tensor:
+        return alias(x)
+    twin = x.detach()
+    if x._dual is not None:
+        twin._dual = x._dual
+    return twin
+
+
 class _Call:
     """A function, called once on inputs that require gradients."""
 
@@ -46,7 +56,9 @@ class _Call:
     ) -> None:
         self.op, self.create_graph, self.strict = op, create_graph, strict
         self.inputs = tuple(
-            (x.view_as(x) if create_graph and x.requires_grad else alias(x)).requires_grad_()
+            x.view_as(x)
+            if create_graph and x.requires_grad
+            else _without_history(x).requires_grad_()
             for x in _unpacked(op, "the inputs", inputs)
         )
         self.returned = func(*self.inputs)
@@ -82,7 +94,7 @@ class _Call:
         return [zeros_like(x) if g is None else g for x, g in zip(inputs, grads)]
 
     def result(self, tensors: Sequence[Tensor], like: object) -> Any:
-        return _packed([x if self.create_graph else alias(x) for x in tensors], like)
+        return _packed([x if self.create_graph else _without_history(x) for x in tensors], like)
 
 
 @enable_grad()

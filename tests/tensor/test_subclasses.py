@@ -205,3 +205,18 @@ def test_a_class_that_needs_torch_dispatch_is_refused():
     ):
         with pytest.raises(NotImplementedError, match="Dispatching relies on __torch_dispatch__"):
             make()
+
+
+def test_autograd_functional_hands_the_function_its_subclass():
+    def cubes(x):
+        assert type(x) is Marked
+        return (x**3).sum()
+
+    x = ab.tensor([1.0, 2.0]).as_subclass(Marked)
+    assert ab.autograd.functional.hessian(cubes, x).tolist() == [[6, 0], [0, 12]]
+    assert not x.requires_grad
+
+    def gradient(x):
+        return ab.autograd.functional.jacobian(cubes, x.as_subclass(Marked), create_graph=True)
+
+    assert ab.func.jvp(gradient, (ab.tensor([1.0, 2.0]),), (ab.ones(2),))[1].tolist() == [6, 12]

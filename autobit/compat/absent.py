@@ -67,6 +67,21 @@ _GROUPS = """
 _SCRIPT_MARKS = "_copy_to_script_wrapper@ _overload@ _overload_method@ _script_if_tracing@"
 _ANNOTATIONS = "*=typing: BroadcastingList1 BroadcastingList2 BroadcastingList3"
 
+
+def _as_in_aten(names: str) -> str:
+    """For those that take or return something else than the public function of their name."""
+    return " ".join([f"{name}=ops.aten.{name}" for name in names.split()])
+
+
+_ATEN_LAYERS = _as_in_aten("""
+    adaptive_max_pool2d adaptive_max_pool3d binary_cross_entropy elu elu_ fractional_max_pool2d
+    fractional_max_pool3d huber_loss l1_loss max_unpool2d max_unpool3d mse_loss multi_margin_loss
+    multilabel_margin_loss nll_loss smooth_l1_loss soft_margin_loss
+""")
+_ATEN_FUNCTIONS = _as_in_aten("""
+    block_diag broadcast_tensors cartesian_prod chain_matmul tensordot unique_consecutive
+""")
+
 NAMES = {
     "": """
         DeviceObjType Event OutOfMemoryError=cuda.OutOfMemoryError PyTorchFileReader ScriptObject
@@ -98,7 +113,8 @@ NAMES = {
         _are_functorch_transforms_active=compat.answers:is_transforming
         _is_any_autocast_enabled=compat.answers:is_autocast_cpu_enabled
         _get_default_device=compat.answers:default_device_type
-        _get_privateuse1_backend_name=compat.answers:private_backend _ExcludeDispatchKeyGuard%
+        _get_privateuse1_backend_name=compat.answers:private_backend
+        _ExcludeDispatchKeyGuard=compat.answers:without_keys
         _get_cudnn_enabled? _is_tracing? _len_torch_dispatch_stack# _get_tracing_state!
         _jit_set_profiling_executor! _jit_set_profiling_mode! _log_api_usage_once!
     """,
@@ -111,9 +127,9 @@ NAMES = {
         is_batchedtensor=compat.answers:is_batched
         is_functorch_wrapped_tensor=compat.answers:is_batched
     """,
-    "_C._nn": "*=nn.functional _parse_to=compat.answers:parse_to",
+    "_C._nn": f"{_ATEN_LAYERS} *=nn.functional _parse_to=compat.answers:parse_to",
     "_utils": "_get_available_device_type! _get_device_module=get_device_module",
-    "_VF": "*=",
+    "_VF": f"{_ATEN_FUNCTIONS} *= stft=autobit.library.aten_forms:stft_centered_first",
     "__config__": "show=compat.answers:configuration parallel_info=compat.answers:configuration",
     "__future__": """
         get_overwrite_module_params_on_conversion? get_swap_module_params_on_conversion?
@@ -239,7 +255,10 @@ NAMES = {
     "distributed.tensor.experimental": "implicit_replication",
     "distributed.tensor.parallel": "ColwiseParallel RowwiseParallel parallelize_module",
     "distributed.tensor.placement_types": "*=distributed.tensor",
-    "export": "Dim* ExportedProgram export load register_dataclass! save",
+    "export": """
+        Dim* ExportedProgram export load save
+        register_dataclass=autobit.utils._pytree:register_dataclass
+    """,
     "functional": "*= F=nn.functional",
     "fx": """
         CodeGen Graph GraphModule+ Interpreter Node Proxy Tracer Transformer map_arg symbolic_trace

@@ -5,6 +5,8 @@ from __future__ import annotations
 import datetime
 import enum
 import platform
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any
 
@@ -12,9 +14,10 @@ import numpy as np
 
 from autobit import version
 from autobit.core import dtypes
+from autobit.core.autocast import SWITCHED_OFF
 from autobit.core.device import DeviceLike, device, get_default_device, memory_format
 from autobit.core.loading import load_module
-from autobit.core.modes import current
+from autobit.core.modes import current, switched
 from autobit.core.threads import get_num_threads
 from autobit.tensor import Tensor
 
@@ -55,6 +58,17 @@ def no_statistics(device: DeviceLike = None) -> dict[str, int]:
 
 def key_set(*keys: object) -> frozenset[object]:
     return frozenset(keys)
+
+
+def without_keys(keys: Iterable[Any]) -> AbstractContextManager[Any]:
+    """A block in which these dispatch keys are off. Only those of autocast can be."""
+    names = {key.name for key in keys}
+    if others := sorted(name for name in names if not name.startswith("Autocast")):
+        raise NotImplementedError(
+            f"_ExcludeDispatchKeyGuard: autobit has no dispatcher that could skip {others}; "
+            "to switch autograd off, use no_grad"
+        )
+    return switched(**SWITCHED_OFF) if "AutocastCPU" in names else nullcontext()
 
 
 def is_autocast_cpu_enabled() -> bool:

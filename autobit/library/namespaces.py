@@ -19,23 +19,10 @@ _LAYERS = """
 """
 
 
-def _slice(x: Tensor, dim: int = 0, start: Any = None, end: Any = None, step: int = 1) -> Tensor:
-    return x.movedim(dim, 0)[start:end:step].movedim(0, dim)
-
-
-_ATEN_ONLY: dict[str, Callable[..., Any]] = {
-    "_to_copy": lambda x, **options: x.to(**options, copy=True),
-    "_unsafe_view": Tensor.view,
-    "alias": lambda x: x[...],
-    "index": lambda x, indices: x[tuple([slice(None) if i is None else i for i in indices])],
-    "slice": _slice,
-    **BACKWARD_OPS,
-}
-
-
-def _aten_function(name: str) -> Callable[..., Any]:
+def _aten_function(name: str, overload: str) -> Callable[..., Any]:
     package, _, rest = name.partition("_")
-    found = _ATEN_ONLY.get(name)
+    forms = load_module("autobit.library.aten_forms").ATEN_FORMS
+    found = forms.get(f"{name}.{overload}") or forms.get(name) or BACKWARD_OPS.get(name)
     if package in ("fft", "linalg", "special"):
         found = getattr(load_module(f"autobit.{package}"), rest, None)
     elif name in _LAYERS.split():
@@ -70,7 +57,7 @@ class OpOverload(OperatorBase):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if self.namespace == "aten":
-            return _aten_function(self._opname)(*args, **kwargs)
+            return _aten_function(self._opname, self._overloadname)(*args, **kwargs)
         return names.look_up(self.name())(*args, **kwargs)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -1,5 +1,6 @@
 """Names that libraries only import: they say what is true, and refuse real work."""
 
+import dataclasses
 import importlib
 from pathlib import Path
 
@@ -117,3 +118,23 @@ def test_a_module_has_other_parameters_for_one_block():
     with ab.nn.utils.stateless._reparametrize_module(layer, {"weight": ab.tensor([[2.0, 3.0]])}):
         assert layer(ab.ones(2)).item() == 5
     assert layer.weight is own
+
+
+def test_excluding_the_key_of_autocast_switches_it_off():
+    def without(key):
+        return ab._C._ExcludeDispatchKeyGuard(ab._C.DispatchKeySet(key))
+
+    x, keys = ab.ones(1, 1), ab._C.DispatchKey
+    with ab.autocast("cpu"):
+        with without(keys.AutocastCPU):
+            assert (x @ x).dtype is ab.float32
+        with without(keys.AutocastCUDA):
+            assert (x @ x).dtype is ab.bfloat16
+    with pytest.raises(NotImplementedError, match="AutogradCPU"):
+        without(keys.AutogradCPU)
+
+
+def test_a_dataclass_registered_for_export_is_a_pytree():
+    pair = dataclasses.make_dataclass("Pair", ["first", "second"])
+    ab.export.register_dataclass(pair)
+    assert module_at("utils._pytree").tree_leaves(pair(1, 2)) == [1, 2]

@@ -209,7 +209,9 @@ class AllowList:
             found, is_part = None, True
         else:
             found = imported(module, name)
-            is_part = _is_model_class(found) or _is_layer_function(found, name)
+            is_part = _is_model_class(found) or _is_layer_function(
+                found, name.removeprefix("Tensor.")
+            )
         if _is_result_class(found):
             self._callable.add(id(found))
             return found

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from autobit.core.base import TensorBase, alias, layout_of
 from autobit.core.dtypes import dtype
+from autobit.core.gates import armed
 from autobit.core.layout import Shape
 from autobit.core.modes import current
 from autobit.core.shapes import broadcasts_to
@@ -15,6 +16,7 @@ from autobit.tape.nodes import Grads, Node, Parents, next_turn, private_copy
 from autobit.tape.packing import Packed, active_hooks
 from autobit.tape.saved import Outputs, freed_error, overwritten_error
 from autobit.tape.views import (
+    as_plain,
     check_recordable_write,
     is_on_tape,
     link_view,
@@ -253,7 +255,7 @@ class FunctionNode(Node):
                     f"{self.name()} returned an invalid gradient at index {n}: got shape "
                     f"{list(grad._layout.shape)}; return one of shape {list(parent.shape)}"
                 )
-        return grads
+        return [*map(as_plain, grads)] if armed else grads
 
 
 def _connected(

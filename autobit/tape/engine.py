@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any
 from autobit.core import modes
 from autobit.core.base import is_writable
 from autobit.core.events import announce
+from autobit.core.gates import armed
 from autobit.core.listeners import with_listeners
 from autobit.core.modes import intercepted
 from autobit.core.trees import leaves_of
@@ -37,7 +38,7 @@ from autobit.tape.nodes import (
     projected,
     set_grad,
 )
-from autobit.tape.views import ViewWriteNode
+from autobit.tape.views import ViewWriteNode, as_plain
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -336,9 +337,11 @@ def accumulate(grads: Sequence[tuple[Tensor, Tensor]], seeds: Seeds, create_grap
 def summed(tensor: Tensor, old: Tensor | None, grad: Tensor, seeds: Seeds) -> Tensor:
     """The new `.grad` of a tensor, which may be the old one."""
     if old is not None:
+        plain = as_plain(old) if armed else old
         if not modes.current.recording and _can_add_to(old, seeds):
-            return old.add_(grad)
-        grad = old + grad
+            plain.add_(grad)
+            return old
+        grad = plain + grad
     # Always a copy: it has the tensor's memory order, no bits, and no other owner.
     return grad._converted(tensor._dtype, tensor._layout.order)
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from autobit.core.base import TensorBase
 from autobit.core.events import announce
 from autobit.tape.nodes import Grads, Node, NodeHook, Parents, private_copy, projected
+from autobit.tape.views import as_plain
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -39,7 +40,7 @@ def checked_replacement(hook: Any, new: Any, grad: Tensor) -> Tensor:
             f"hook {hook!r} changed a {grad.dtype} gradient of shape {list(grad.shape)} to "
             f"{changed.dtype} of shape {list(changed.shape)}; keep its dtype and shape"
         )
-    return changed
+    return as_plain(changed)
 
 
 def _copies(grads: Grads) -> tuple[Tensor | None, ...]:

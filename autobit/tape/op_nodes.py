@@ -8,25 +8,15 @@ from typing import TYPE_CHECKING, Any
 from autobit.core.base import alias
 from autobit.core.gates import armed
 from autobit.core.modes import current
-from autobit.core.overriding import overrides
 from autobit.core.storage import Storage
 from autobit.tape.nodes import Grads, Node, Parents
 from autobit.tape.packing import Hooks, Packed
 from autobit.tape.saved import Outputs, freed_error, overwritten_error
-from autobit.tape.views import node_of
+from autobit.tape.views import as_plain, node_of
 
 if TYPE_CHECKING:
     from autobit.tape.rules import Derivative, Recipe
     from autobit.tensor import Tensor
-
-
-def _plain(saved: Tensor) -> Tensor:
-    """A rule's ops are not for a subclass to take over."""
-    if not overrides(type(saved)):
-        return saved
-    tensor = alias(saved)
-    tensor._node = node_of(saved)
-    return tensor
 
 
 class OpNode(Node):
@@ -57,7 +47,7 @@ class OpNode(Node):
         return saved
 
     def _saved_tensors(self) -> Sequence[Tensor]:
-        return [*map(_plain, self.tensors or ())] if armed else self.tensors or ()
+        return [*map(as_plain, self.tensors or ())] if armed else self.tensors or ()
 
     def backward(self, grad: Any, needs: Parents) -> Grads:
         if tensors := self.tensors:

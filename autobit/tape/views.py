@@ -12,9 +12,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from autobit.core.base import TensorBase, offset_of
+from autobit.core.base import TensorBase, alias, offset_of
 from autobit.core.deferring import before_change
 from autobit.core.modes import current
+from autobit.core.overriding import overrides
 from autobit.tape.nodes import Grads, Leaf, Node, Parents, RefusingNode, set_history
 
 if TYPE_CHECKING:
@@ -79,6 +80,15 @@ def node_of(tensor: TensorBase) -> Node | None:
             before_change(tensor)  # a dry run would make the node at another turn
         _catch_up(tensor, base)
     return tensor._node
+
+
+def as_plain(x: Tensor) -> Tensor:
+    """For the backward pass, whose ops no subclass may take over. A sparse tensor stays."""
+    if not overrides(type(x)) or getattr(x, "_must_override", False):
+        return x
+    tensor = alias(x)
+    tensor._node = node_of(x)
+    return tensor
 
 
 def has_node(tensor: TensorBase) -> bool:

@@ -125,5 +125,7 @@ def make_overridable(cls: type) -> None:
     """For the class `Tensor`, once it has all its methods."""
     plain_types.add(cls)
     for name in ("add", "div", "mul", "sub"):  # the others that take any operand have a gate
-        setattr(cls, name, gates.with_gate(getattr(cls, name)))
+        gate = gates.with_gate(getattr(cls, name))
+        gate.__module__, gate.__qualname__ = "autobit", f"Tensor.{name}"  # where pickles look
+        setattr(cls, name, gate)
     gates.entries.insert(0, lambda: methods_to_arm(cls))

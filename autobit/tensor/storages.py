@@ -160,7 +160,7 @@ class _StorageBase:
         return is_writable(self.untyped()._bytes) and not self.is_shared()
 
     def resize_(self, size: int) -> Self:
-        """Give it this many elements. A tensor that would not fit keeps the old memory."""
+        """Give it this many elements. A tensor keeps the old memory until it fits again."""
         if (count := size * self._dtype.itemsize) == self.nbytes():
             return self
         if size < 0 or not self.resizable():
@@ -169,8 +169,12 @@ class _StorageBase:
                 "one that is shared or read-only"
             )
         untyped = self.untyped()
+        earlier = untyped._left_behind
+        untyped._left_behind = tuple([x for x in (*earlier, untyped._bytes) if len(x) > count])
         if self.device is CPU and count:
             root = allocate((count,), _BYTE)
+            for memory in earlier:
+                shared_memory.move(memory, root)
             untyped._bytes = untyped._bytes[:0]
             shared_memory.move(untyped._bytes, root)
             untyped._bytes = _whole(untyped._bytes, dtypes.uint8)
@@ -192,6 +196,8 @@ class _StorageBase:
 
 class UntypedStorage(_StorageBase):
     """All the memory that a tensor shares with its views. Make one from a size, or from bytes."""
+
+    _left_behind: tuple[Tensor, ...] = ()  # its larger memories, on which tensors may still be
 
     def __init__(self, *args: Any, device: DeviceLike = None) -> None:
         self._bytes = _new_memory("UntypedStorage", args, dtypes.uint8, device)

@@ -43,6 +43,14 @@ def test_growing_brings_the_views_along_and_shrinking_harms_none():
     assert x.tolist() == [0, 1, 2, 9]
 
 
+@pytest.mark.parametrize("size", [0, 1])
+def test_tensors_come_back_when_their_storage_has_grown_again(size):
+    x = ab.arange(3.0)
+    view, storage = x[1:], x.storage()
+    storage.resize_(size).resize_(3).copy_(ab.tensor([5.0, 6, 7]).storage())
+    assert (x.tolist(), view.tolist()) == ([5, 6, 7], [6, 7])
+
+
 def test_sharing_keeps_views_bits_and_the_tape():
     weight = ab.tensor([1j, 2, 3], requires_grad=True)
     data, view, loss = weight.data, weight.detach().conj()[:2], weight.abs().square().sum()

@@ -18,6 +18,14 @@ def test_swap_tensors():
         stale.backward()
 
 
+def test_swap_tensors_takes_hooks_along():
+    a, b = ab.ones(1, requires_grad=True), ab.ones(1, requires_grad=True)
+    a.register_hook(lambda grad: 10 * grad)
+    utils.swap_tensors(a, b)
+    (a + 2 * b).backward()
+    assert (a.grad.item(), b.grad.item()) == (1, 20)
+
+
 def test_a_weak_dict_goes_by_identity():
     a, b = ab.ones(2), ab.ones(2)
     table = utils.weak.WeakTensorKeyDictionary({a: 1, b: 2})

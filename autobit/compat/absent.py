@@ -265,7 +265,7 @@ NAMES = {
         wrap@
     """,
     "fx._pytree": "register_pytree_flatten_spec!",
-    "fx._symbolic_trace": "*=fx is_fx_symbolic_tracing? is_fx_tracing?",
+    "fx._symbolic_trace": "*=fx compatibility^ is_fx_symbolic_tracing? is_fx_tracing?",
     "fx.experimental": "",
     "fx.experimental.proxy_tensor": "disable_proxy_modes_tracing% get_proxy_mode! make_fx",
     "fx.experimental.symbolic_shapes": """

@@ -103,11 +103,18 @@ class Methods:
         return converted(without_subclasses(func, *args, **kwargs or {}), cls)
 
 
-def methods_to_arm(cls: type) -> Iterator[Entry]:
-    """All but the questions about a layout, which a subclass answers by overriding them."""
+def methods_to_arm(cls: type, own: dict[str, Any]) -> Iterator[Entry]:
+    """All but the questions about a layout, which a subclass answers by overriding them.
+
+    `own` is the body of `cls` as it was made. What a program has put there since is left alone.
+    """
+
+    def method(name: str) -> Any:
+        return own.get(name) or getattr(super(cls, cls), name, None)  # type: ignore[arg-type]
+
     names = {*dir(cls)} - {*vars(metadata.Methods), "requires_grad_"}
     for name in sorted(names, key=lambda name: (len(name), name)):
-        function: Any = getattr(cls, name, None)
+        function = method(name)
         if name in _VIEWS:
             yield Entry(function.fget, function.__get__)
         if type(function) is not FunctionType:
@@ -118,7 +125,7 @@ def methods_to_arm(cls: type) -> Iterator[Entry]:
         elif is_operator or name in _DUNDERS or not name.startswith("_"):
             if not hasattr(cls, function.__name__):
                 function.__name__ = name
-            yield Entry(function, getattr(cls, _METHOD_OF.get(name, name)), ALL, is_operator)
+            yield Entry(function, method(_METHOD_OF.get(name, name)), ALL, is_operator)
 
 
 def make_overridable(cls: type) -> None:
@@ -128,4 +135,5 @@ def make_overridable(cls: type) -> None:
         gate = gates.with_gate(getattr(cls, name))
         gate.__module__, gate.__qualname__ = "autobit", f"Tensor.{name}"  # where pickles look
         setattr(cls, name, gate)
-    gates.entries.insert(0, lambda: methods_to_arm(cls))
+    own = dict(vars(cls))
+    gates.entries.insert(0, lambda: methods_to_arm(cls, own))

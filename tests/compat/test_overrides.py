@@ -160,3 +160,19 @@ def test_names():
     assert overrides.is_tensor_method_or_property(ab.Tensor.view)
     assert not overrides.is_tensor_method_or_property(ab.cat)
     assert F.relu in overrides.get_overridable_functions()[F]
+
+
+def test_methods_that_a_program_adds_to_tensor_stay_plain_functions():
+    program = """
+import autobit as ab
+class Marked(ab.Tensor): pass
+class Other(ab.Tensor): pass
+sin = ab.Tensor.sin
+ab.Tensor.pair = lambda self, other: (self, other)
+ab.Tensor.sin = lambda self: ("patched", sin(self))
+a, b = ab.ones(2).as_subclass(Marked), ab.ones(2).as_subclass(Other)
+assert [type(x) for x in a.pair(b)] == [Marked, Other]
+word, value = a.sin()
+assert (word, type(value)) == ("patched", Marked)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -9,7 +9,8 @@ from autobit.testing.registry import opinfos
 # Functions that compute no tensor from values. They have tests of their own.
 NOT_OPS = {
     "sparse tensors": """
-        ccol_indices coalesce col_indices crow_indices dense_dim dsmm indices is_coalesced native_norm
+        ccol_indices coalesce col_indices crow_indices dense_dim dsmm indices is_coalesced
+        native_norm
         row_indices sparse_compressed_tensor sparse_coo_tensor sparse_csc_tensor sparse_csr_tensor
         sparse_dim sparse_mask spmm to_sparse to_sparse_coo to_sparse_csc to_sparse_csr values""",
     "questions about devices": """

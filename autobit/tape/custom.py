@@ -43,7 +43,7 @@ class FunctionCtx:
     _dirty: tuple[Tensor, ...] = ()
     _constant: tuple[Tensor, ...] = ()
     _materialize_grads = True
-    _for_forward: tuple[Tensor | None, ...] = ()
+    saved_for_forward: tuple[Tensor | None, ...] = ()
     _in_jvp = False
     # Weak, since the node holds the context.
     _node: Callable[[], FunctionNode | None] | None = None
@@ -68,13 +68,13 @@ class FunctionCtx:
 
     def save_for_forward(self, *tensors: Tensor | None) -> None:
         """Keep these tensors for `saved_tensors` as `jvp` sees it."""
-        self._for_forward = tensors
+        self.saved_for_forward = tensors
 
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
         """What `save_for_backward` was given, checked for writes since."""
         if self._in_jvp:
-            return self._for_forward
+            return self.saved_for_forward
         node = None if self._owner and self.to_save else self._own_node()
         return node.saved_tensors if node else self.to_save
 
@@ -160,7 +160,7 @@ class FunctionNode(Node):
             self._record(inputs, returned, results)
             self.saved = [_to_keep(x, kept, returned) for x in ctx.to_save]
             ctx.to_save, ctx._node, ctx._owner = (), weakref.ref(self), None
-        ctx._dirty = ctx._constant = ctx._for_forward = ()
+        ctx._dirty = ctx._constant = ctx.saved_for_forward = ()
         return results
 
     def _record(self, inputs: Sequence[Any], returned: Sequence[Any], results: list[Any]) -> None:
@@ -289,7 +289,7 @@ def connect_in_stream(
     arguments = name, given, made, tuple(ctx.to_save), ctx._constant, flag
     if (results := stream.carry(_connected, ctx, *arguments)) is NotImplemented:
         return None
-    ctx._constant = ctx._for_forward = ()
+    ctx._constant = ctx.saved_for_forward = ()
     if ctx._recorded and ctx._node is None:
         ctx._owner = weakref.ref(stream.trace)
     return [old if new is None else new for old, new in zip(returned, results)]

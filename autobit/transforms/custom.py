@@ -67,7 +67,7 @@ def connect_with_tangents(
 ) -> list[Any]:
     """`node.connect`, after which the results have the tangents that `jvp` gives."""
     ctx = node.ctx
-    dirty, constant, for_forward = ctx._dirty, ctx._constant, ctx._for_forward
+    dirty, constant, for_forward = ctx._dirty, ctx._constant, ctx.saved_for_forward
     # Before the node is made, so that a result which it saves shares the dual.
     fresh = [x for x in returned if is_inexact(x) and x._dual is None and not among(x, args)]
     for x in fresh:
@@ -79,12 +79,12 @@ def connect_with_tangents(
     written: dict[int, dict[DualLevel, Tensor | None]] = {}
     for level, row in tangents.items():
         try:
-            ctx._in_jvp, ctx._for_forward = True, for_forward
+            ctx._in_jvp, ctx.saved_for_forward = True, for_forward
             with level.older_only():
                 given = [_for_jvp(x, t, ctx._materialize_grads) for x, t in zip(args, row)]
                 pushed = _checked(node.function, jvp(ctx, *given), results)
         finally:
-            ctx._in_jvp, ctx._for_forward = False, ()
+            ctx._in_jvp, ctx.saved_for_forward = False, ()
         for n, (x, tangent) in enumerate(zip(results, pushed)):
             tangent = None if among(returned[n], constant) else tangent
             if among(x, dirty):

@@ -209,3 +209,13 @@ def test_a_tangent_is_off_the_tape_if_its_inputs_are():
     a, direction = np.random.default_rng(0).standard_normal((2, 2, 2))
     _, tangent = jvp(ab.linalg.matrix_exp, (ab.tensor(a),), (ab.tensor(direction),))
     np.testing.assert_allclose(tangent.numpy(), scipy.linalg.expm_frechet(a, direction)[1])
+
+
+def test_jvp_finds_its_tensors_under_their_own_name():
+    class ByName(Exp):
+        @staticmethod
+        def jvp(ctx, tangent):
+            return tangent * ctx.saved_for_forward[0]
+
+    _, moved = ab.func.jvp(ByName.apply, (ab.zeros(2),), (ab.tensor([2.0, 3.0]),))
+    assert moved.tolist() == [2, 3]

@@ -149,3 +149,13 @@ def test_optimizer_state_takes_the_dtype_of_its_parameter():
 def test_bincount_totals_narrow_weights_in_float64(dtype):
     totals = ab.bincount(ab.zeros(4097, dtype=ab.int64), ab.ones(4097, dtype=dtype))
     assert (totals.dtype, totals.tolist()) == (ab.float64, [4097])
+
+
+@pytest.mark.parametrize(("dtype", "large"), [(ab.bfloat16, 256.0), (ab.float16, 2048.0)])
+def test_linear_rounds_after_adding_its_bias(dtype, large):
+    # The product, large + 1, lies between two values of the dtype.
+    x, weight = ab.tensor([[large, 1.0]], dtype=dtype), ab.ones(1, 2, dtype=dtype)
+    bias = ab.tensor([-large], dtype=dtype)
+    for given in x, x[0]:
+        result = nn.functional.linear(given, weight, bias)
+        assert (result.dtype, result.item()) == (dtype, 1.0)

@@ -125,6 +125,9 @@ SCALED_SUM = Pointwise(
 
 
 def _linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    if bias is not None and x._dtype._is_narrow:
+        # The bias joins the product before it is rounded.
+        return _linear(x.float(), weight.float(), bias.float()).to(x._dtype)
     product = MATMUL(x, SWAP_LAST(weight))
     return product if bias is None else compute(ADD, product, product, bias)
 
@@ -365,6 +368,9 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         )
     if len(shape) > 1 and len(weights) == 2 and (bias is None or bias._layout.shape == weights[:1]):
         return LINEAR(input, weight, bias)
+    if bias is not None and input._dtype._is_narrow:
+        product = multiplied("linear", input.float(), weight.float().t())
+        return add_product("linear", bias.float(), product, 1, 1).to(input._dtype)
     product = multiplied("linear", input, weight.t())
     return product if bias is None else add_product("linear", bias, product, 1, 1)
 

@@ -110,7 +110,7 @@ def methods_to_arm(cls: type, own: dict[str, Any]) -> Iterator[Entry]:
     """
 
     def method(name: str) -> Any:
-        return own.get(name) or getattr(super(cls, cls), name, None)  # type: ignore[arg-type]
+        return own.get(name) or getattr(super(cls, cls), name, None)
 
     names = {*dir(cls)} - {*vars(metadata.Methods), "requires_grad_"}
     for name in sorted(names, key=lambda name: (len(name), name)):

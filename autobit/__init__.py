@@ -3,10 +3,12 @@
 import typing as _typing
 from math import e as e, inf as inf, nan as nan, pi as pi
 
-# The module `autobit.tensor` loads first, so that the function of that name replaces it below.
-from autobit.tensor import Tensor as Tensor
+from autobit.core.loading import collector_paused as _collector_paused, load_module as _load_module
 
-# isort: split
+# The module `autobit.tensor` loads first, so that the function of that name replaces it below.
+with _collector_paused():
+    from autobit.tensor import Tensor as Tensor
+
 from autobit.compat import aliases as _aliases, finder as _finder
 from autobit.core.device import (
     channels_last as channels_last,
@@ -44,7 +46,6 @@ from autobit.core.dtypes import (
 )
 from autobit.core.gates import overridable as _overridable
 from autobit.core.grad_mode import *
-from autobit.core.loading import load_module as _load_module
 from autobit.core.promotion import (
     can_cast as can_cast,
     promote_types as promote_types,

@@ -15,7 +15,7 @@ from typing import Any
 
 from autobit.compat.absent import NAMES
 from autobit.compat.aliases import SUBMODULES, UTILS
-from autobit.core.loading import load_module
+from autobit.core.loading import collector_paused, load_module
 from autobit.core.moved import MOVED
 
 _PARENTS = {path.rpartition(".")[0] for path in NAMES}
@@ -68,7 +68,8 @@ def add_sibling_classes(module: ModuleType) -> None:
 
 class _FinishingLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
-        super().exec_module(module)
+        with collector_paused():
+            super().exec_module(module)
         FINDER.finish(module)
 
 

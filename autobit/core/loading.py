@@ -7,12 +7,14 @@ and fails. That takes `a` out of `sys.modules`, and the other dies of `KeyError:
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import gc
 import importlib
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FrameType, ModuleType
 from typing import TypeVar
 
@@ -26,6 +28,19 @@ _CLASHES = (AttributeError, ImportError, KeyError, RuntimeError)
 _GIVING_WAY = 0.2  # seconds in which that import takes the locks that ours has dropped
 
 _finished: dict[str, ModuleType] = {}
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """Loading makes many objects and no garbage, and looking for some takes 7% of its time."""
+    if not gc.isenabled():
+        yield
+        return
+    try:
+        gc.disable()
+        yield
+    finally:
+        gc.enable()
 
 
 def _is_importing_autobit() -> bool:

@@ -15,6 +15,7 @@ from autobit.compat.absent import NAMES, REASONS
 from autobit.core.loading import load_module
 
 _MARKS = "?#!@^%*+"
+_ANSWERS = {"?": False, "#": 0, "!": None}
 
 
 def _refusal(full: str) -> NotImplementedError:
@@ -58,7 +59,7 @@ def _function(full: str, mark: str) -> Callable[..., Any]:
         raise _refusal(full)
 
     def answer(*args: Any, **kwargs: Any) -> Any:
-        return {"?": False, "#": 0, "!": None}[mark]
+        return _ANSWERS[mark]
 
     def decorate(*args: Any, **kwargs: Any) -> Any:
         is_bare = mark == "@" and args and callable(args[0])

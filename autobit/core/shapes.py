@@ -109,6 +109,8 @@ def broadcasts_to(shape: Shape, wider: Shape) -> bool:
 def broadcast(op: str, shapes: Iterable[Sequence[int]]) -> Shape:
     """The shape to which all of `shapes` broadcast."""
     shapes = list(shapes)
+    if len(shapes) == 2 and shapes[0] == shapes[1]:
+        return tuple(shapes[0])
     result = [1] * max(map(len, shapes), default=0)
     for shape in shapes:
         for dim, size in enumerate(shape, len(result) - len(shape)):

@@ -83,7 +83,7 @@ def number_as(number: Any, dtype: dtypes.dtype) -> Array:
 def check_fits(op: str, number: Any, dtype: dtypes.dtype) -> None:
     """Refuse a number that `dtype` cannot hold, rounding aside."""
     category_of_number(op, number)
-    if dtype is dtypes.bool:
+    if dtype is dtypes.bool or (type(number) is int and 0 <= number < 128):
         return
     fits = dtype.is_complex or not number.imag
     if dtypes.is_inexact(dtype):
@@ -94,8 +94,8 @@ def check_fits(op: str, number: Any, dtype: dtypes.dtype) -> None:
         )
         fits = fits and not any(limit <= part < math.inf for part in parts)
     elif fits:
-        limits = np.iinfo(dtype._numpy)
-        fits = min(limits.min, -limits.max) <= number.real <= limits.max
+        bits = 8 * dtype.itemsize - dtype.is_signed
+        fits = -(2**bits) + (not dtype.is_signed) <= number.real <= 2**bits - 1
     if not fits:
         raise RuntimeError(
             f"{op}: value {number} cannot be converted to {dtype} without overflow; "

@@ -1,4 +1,4 @@
-"""NumPy's matrix product, on one thread unless it is long.
+"""NumPy's matrix product, on one thread unless it is long; and SciPy's triangular solve.
 
 BLAS shares out products of a few microseconds, and its threads wait for each other by spinning.
 That gains nothing, and costs a time slice for each product once another process takes a core.
@@ -7,10 +7,12 @@ That gains nothing, and costs a time slice for each product once another process
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from autobit.core import threads
+from autobit.core import libraries, threads
 from autobit.core.layout import Array, Layout
 from autobit.core.loading import on_first_need
 
@@ -21,6 +23,12 @@ NEVER_SHARED, WORTH_SHARING = 1 << 18, 1 << 25
 @on_first_need
 def _numpys_blas() -> threads.Blas | None:
     return max(threads.loaded_blas(), key=lambda library: "numpy" in library.path, default=None)
+
+
+@on_first_need
+def _scipys_blas() -> threads.Blas | None:
+    """Other packages bring libraries with its name too, but not in its folder."""
+    return max(threads.loaded_blas(), key=lambda x: "scipy.libs" in x.path, default=None)
 
 
 def _has_blas_to_itself() -> bool:
@@ -42,13 +50,30 @@ def work_of(a: Array | Layout, b: Array | Layout) -> int:
 
 def product(a: Array, b: Array, out: Array | None = None) -> Array:
     """`np.matmul`, for operands of at least two dimensions."""
-    is_middling = threads._count > 1 and NEVER_SHARED < work_of(a, b) < WORTH_SHARING
-    library = _numpys_blas() if is_middling and _has_blas_to_itself() else None
+    if threads._count > 1 and NEVER_SHARED < work_of(a, b) < WORTH_SHARING:
+        return _on_one_thread(_numpys_blas, np.matmul, a, b, out)
+    return np.matmul(a, b, out)
+
+
+def substitute(a: Array, x: Array, upper: bool, unit: bool) -> None:
+    """Make `x` into `inv(a) @ x`, from one triangle of a matrix. The rows of `x` are dense."""
+    routine = libraries.scipy_linalg().get_blas_funcs("trsm", dtype=x.dtype)
+    # To Fortran these are the transposes, so it solves from the right.
+    flags = True, upper, False, unit, True
+    solved = _on_one_thread(_scipys_blas, routine, 1, a.T, x.T, *flags)
+    if not np.may_share_memory(solved, x):
+        x[...] = solved.T
+
+
+def _on_one_thread(
+    find: Callable[[], threads.Blas | None], function: Callable[..., Array], *args: Any
+) -> Array:
+    library = find() if threads._count > 1 and _has_blas_to_itself() else None
     if library is None or (count := library.get_count() or 1) == 1:
-        return np.matmul(a, b, out)
+        return function(*args)
     try:
         library.set_count(1)
-        return np.matmul(a, b, out)
+        return function(*args)
     finally:
         if library.get_count() == 1 and threads._count > 1:  # or a daemon has set a count since
             library.set_count(count)

@@ -13,9 +13,10 @@ import numpy as np
 
 from autobit.core import libraries
 from autobit.core.layout import Array
+from autobit.targets.numpy import blas
 
 # Up to this size, one call of NumPy's general solver beats splitting a triangular system.
-_TRIANGULAR_BLOCK = 32
+_TRIANGULAR_BLOCK, _BLAS_BLOCK = 32, 128
 _SINGULAR = "is singular, since its pivot {} is zero; use pinv or lstsq, or add to the diagonal"
 _INDEFINITE = "is not positive-definite, at its leading minor of order {}; add to the diagonal"
 
@@ -89,6 +90,13 @@ def solve(a: Array, b: Array, *, blame: str | None) -> tuple[Array, Array]:
 
 def solve_triangular(a: Array, b: Array, *, upper: bool, unit: bool) -> Array:
     """`inv(a) @ b`, from one triangle of `a`. With `unit`, its diagonal counts as ones."""
+    if a.shape[-1] > _TRIANGULAR_BLOCK and b.size and (unit or _has_moderate_diagonal(a)):
+        batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+        x = np.empty(batch + b.shape[-2:], b.dtype)
+        x[...], a = b, np.broadcast_to(a, batch + a.shape[-2:]) if batch else a
+        for at in np.ndindex(batch):
+            _by_blas(a[at], x[at], upper, unit)
+        return x
     if not upper:
         flipped = solve_triangular(a[..., ::-1, ::-1], b[..., ::-1, :], upper=True, unit=unit)
         return flipped[..., ::-1, :].copy()
@@ -99,6 +107,22 @@ def solve_triangular(a: Array, b: Array, *, upper: bool, unit: bool) -> Array:
         regular = triangle.diagonal(0, -2, -1).all() and np.isfinite(triangle).all()
         _substitute(triangle, x, _TRIANGULAR_BLOCK if regular else 1)
     return x
+
+
+def _has_moderate_diagonal(a: Array) -> bool:
+    """BLAS multiplies by reciprocals, which must be in range."""
+    sizes = np.abs(a.diagonal(0, -2, -1))
+    return bool(sizes.size and sizes.min() > 1e-18 and sizes.max() < 1e18)
+
+
+def _by_blas(a: Array, x: Array, upper: bool, unit: bool) -> None:
+    """By halves down to blocks for one thread, so that NumPy's threads take the long products."""
+    if (size := len(a)) <= _BLAS_BLOCK:
+        return blas.substitute(a, x, upper, unit)
+    first, second = [slice(size // 2), slice(size // 2, None)][:: -1 if upper else 1]
+    _by_blas(a[first, first], x[first], upper, unit)
+    x[second] -= blas.product(a[second, first], x[first])
+    _by_blas(a[second, second], x[second], upper, unit)
 
 
 def _substitute(upper: Array, x: Array, block: int) -> None:

@@ -24,9 +24,9 @@ _POWERS = 1 << np.arange(_BITS)
 
 @on_first_need
 def _qmc() -> Any:
-    from scipy.stats import qmc
+    from scipy import stats
 
-    return qmc
+    return stats.qmc
 
 
 def _random_bits(generator: Generator | None, *shape: int) -> Array:

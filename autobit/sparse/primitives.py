@@ -17,16 +17,16 @@ from autobit.tensor import Tensor
 @on_first_need
 def _loops() -> Any:
     """The loops behind SciPy's `@`. Making its matrix object takes longer than a small product."""
-    from scipy.sparse import _sparsetools
+    from scipy import sparse
 
-    return _sparsetools
+    return sparse._sparsetools
 
 
 @on_first_need
 def _solver() -> Any:
     from scipy import sparse
-    from scipy.sparse import linalg
 
+    linalg = sparse.linalg  # which loads it
     limit_new_blas()
     return lambda entries, size: linalg.splu(sparse.csc_array(entries, (size, size)))
 

@@ -10,10 +10,11 @@ from typing import Any
 from autobit.core import deferring, dtypes
 from autobit.core.base import wrap
 from autobit.core.deferring import Frozen
-from autobit.core.layout import Array, elsewhere
+from autobit.core.layout import Array
 from autobit.core.loading import load_module
 from autobit.core.modes import NEVER, Pulse, autocasting, current, inferring, intercepted
 from autobit.dispatch import Op, ViewOp
+from autobit.fallbacks import meta
 from autobit.ops.callbacks import CALLBACK
 from autobit.ops.creation.filled import FULL
 from autobit.stream import numbers, passes
@@ -191,7 +192,7 @@ class Stream:
 
     def _by_reading(self, op: Op, operands: Any, params: dict[str, Any]) -> Any:
         """For an op whose result's shape depends on values. That result comes from outside."""
-        if len(intercepted) > 1 or elsewhere or op.derivative is not None:
+        if _is_in_a_mode() or meta.applies(operands) or op.derivative is not None:
             return self.plainly(op, operands, params)
         values = []
         for x in operands:

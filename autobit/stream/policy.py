@@ -66,7 +66,7 @@ class Policy:
         self.gain = 0  # of fusing, less the cost of watching what has not recurred
         self.beats_in_vain = 0  # since the balance was last positive, as a sleep would count them
         # Of the latest traces that have a tape: the turns of their nodes, their ends and numbers.
-        self.recent: deque[tuple[int, int, Step, int]] = deque(maxlen=2 * _MOST_JOINS)
+        self.recent: deque[tuple[int, int, Step, int]] = deque(maxlen=2 * _FEW_JOINS)
 
     def note_end(self, end: Step, turns: tuple[int, int], *, deferred: bool, fused: bool) -> None:
         head = end.head

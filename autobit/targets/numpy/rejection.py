@@ -149,13 +149,13 @@ def ample(kind: int, firsts: Array, seconds: Array) -> int:
 @on_first_need
 def compiled_sample() -> Any:
     """`sample` for float64 arrays, already compiled, so that it can be called under a lock."""
-    from numba.extending import register_jitable
+    from numba import extending
 
     from autobit.targets.numpy.jit import compiled
 
     helpers = _fraction, normal_pair, _normal, _log, _hat, _log_factorials
     for part in (*helpers, _poisson, _binomial, _gamma):
-        register_jitable(part)
+        extending.register_jitable(part)
     loop = compiled(sample)
     loop(POISSON, *[np.empty(0)] * 4)
     return loop

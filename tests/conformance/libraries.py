@@ -13,6 +13,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -65,25 +66,34 @@ def gap(ours, theirs):
     return np.abs(ours - theirs).max() / (np.abs(theirs).max() or 1)
 
 
-def agrees(name):
+def compared(name):
+    """Whether the two agree, and the lines that say so."""
     theirs = reference_for(name)
     ours = theirs if isinstance(theirs, str) else results_of(name, "autobit")
     if isinstance(ours, str):
-        print(f"{name}: FAILS on {'PyTorch' if ours is theirs else 'autobit'}\n{ours}", flush=True)
-        return False
+        return False, [f"{name}: FAILS on {'PyTorch' if ours is theirs else 'autobit'}", ours]
     gaps = {key: gap(ours.get(key, []), theirs[key]) for key in theirs}
     first = {key: gap(ours.get(key, [])[:FIRST_STEPS], theirs[key][:FIRST_STEPS]) for key in theirs}
     wrong = [key for key in gaps if gaps[key] > LATER_TOLERANCE or first[key] > TOLERANCE]
-    count = sum(map(len, theirs.values()))
-    verdict = "DISAGREES" if wrong else "agrees"
-    print(f"{name}: {verdict}, {count} values, greatest gap {max(gaps.values()):.0e}", flush=True)
+    count, verdict = sum(map(len, theirs.values())), "DISAGREES" if wrong else "agrees"
+    lines = [f"{name}: {verdict}, {count} values, greatest gap {max(gaps.values()):.0e}"]
     for key in wrong:
-        print(f"  {key}: gap {gaps[key]:.0e}, {first[key]:.0e} at first")
-        print(f"    PyTorch {theirs[key][:4]}\n    autobit {ours.get(key, [])[:4]}")
-    return not wrong
+        lines.append(f"  {key}: gap {gaps[key]:.0e}, {first[key]:.0e} at first")
+        lines += f"    PyTorch {theirs[key][:4]}", f"    autobit {ours.get(key, [])[:4]}"
+    return not wrong, lines
+
+
+def main(names):
+    if unknown := set(names) - set(SCRIPTS):
+        return f"there is no script for {sorted(unknown)}; choose from {list(SCRIPTS)}"
+    agreed = 0
+    with ThreadPoolExecutor(min(os.cpu_count(), 4)) as pool:
+        for agrees, lines in pool.map(compared, names):
+            agreed += agrees
+            print(*lines, sep="\n", flush=True)
+    print(f"{agreed} of {len(names)} libraries agree")
+    return agreed < len(names)
 
 
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - set(SCRIPTS):
-        sys.exit(f"there is no script for {sorted(unknown)}; choose from {list(SCRIPTS)}")
-    sys.exit(not min(map(agrees, sys.argv[1:] or SCRIPTS)))
+    sys.exit(main(sys.argv[1:] or list(SCRIPTS)))

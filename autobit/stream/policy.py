@@ -31,6 +31,8 @@ _MOST_MISFORTUNE, _REST = 40, 2048
 
 # The stream sleeps when watching in vain has cost this much more work than fusing has saved.
 _FIRST_ALLOWANCE, _LARGEST_ALLOWANCE, _MOST_CREDIT = 3000, 48_000, 100_000
+# However long a step is, it takes several to learn where it ends and which of its numbers change.
+_PASSES_TO_LEARN = 8
 _WATCHING = 3  # the cost of a call
 _SLEEP_FOR_EACH_BEAT, _LONGEST_SLEEP = 16, 1 << 21
 
@@ -60,9 +62,10 @@ def starts_a_trace(step: Step, layout: Layout | None) -> bool:
 class Policy:
     def __init__(self) -> None:
         self.is_eager = Settings.defer == "always"
-        self.traces = self.passes = self.work = 0
+        self.traces = self.passes = self.first_pass_to_learn = self.work = 0
         self.ripe_ends = self.heaviest = self.unrepaid = self.savings = 0
         self.balance, self.allowance = 0, _FIRST_ALLOWANCE
+        self.was_in_vain = False  # the latest trace
         self.gain = 0  # of fusing, less the cost of watching what has not recurred
         self.beats_in_vain = 0  # since the balance was last positive, as a sleep would count them
         # Of the latest traces that have a tape: the turns of their nodes, their ends and numbers.
@@ -75,7 +78,7 @@ class Policy:
         if not end.weight:
             end.weight = end.depth + end.input_count + turns[0] - turns[1] - 1
             end.first_pass = self.passes
-        self.traces += 1
+        self.traces, self.was_in_vain = self.traces + 1, False
         if fused:
             if self.balance < _MOST_CREDIT:
                 self.balance += end.weight
@@ -97,10 +100,12 @@ class Policy:
             head.misfortune, head.rest, head.is_live = 0, _REST, False
 
     def _note_visit(self, end: Step) -> None:
-        traces, work, gain = end.last_seen
+        traces, work, gain, passes = end.last_seen
         is_frequent = end.heat > 0 and (
             self.traces - traces <= _SHORT_GAP_IN_TRACES
             or self.work - work <= _SHORT_GAP_IN_OWN_WORK * end.weight
+            # As is each part of an optimizer that is written in Python.
+            or (self.passes == passes + 1 and self.traces - traces <= _MOST_JOINS)
         )
         # It may recur in a loop that does not, as an optimizer's step does, and not be worth that.
         end.heat += 1 if is_frequent and gain - self.gain < end.weight else _RARE_VISIT
@@ -108,10 +113,10 @@ class Policy:
         if not (is_frequent and is_worthwhile) or end.is_ripe_end or end.head.rest:
             if self.balance >= 0:
                 self.beats_in_vain = 0
-            self.balance -= cost
+            self.balance, self.was_in_vain = self.balance - cost, True
             self.gain -= cost if end.heat < 1 else 0
             self.beats_in_vain += end.weight + (BACKWARD_BEATS if end.has_tape else READ_BEATS)
-        end.last_seen = self.traces, self.work + end.weight, self.gain
+        end.last_seen = self.traces, self.work + end.weight, self.gain, self.passes
         end.visits += 1
         if end.is_ripe_end or end.visits < _RIPE:
             return
@@ -120,6 +125,7 @@ class Policy:
         elif self.ripe_ends < _MOST_RIPE_ENDS and self._decides_to_compile(end):
             self.ripe_ends, end.is_ripe_end = self.ripe_ends + 1, True
             self.heaviest = max(self.heaviest, end.weight)
+            self.first_pass_to_learn = self.passes  # recording it may teach more
             self.unrepaid += end.weight
             for step in end.back_to(0):
                 step.is_ripe = True
@@ -151,9 +157,14 @@ class Policy:
 
     def sleep(self) -> int:
         """For how many beats the stream should now sleep, if at all."""
-        if self.balance > -self.allowance or self.is_eager:
+        if self.balance > -self.allowance or self.is_eager or not self.was_in_vain:
+            return 0
+        is_training = self.recent and self.traces - self.recent[-1][-1] < _MOST_JOINS
+        is_learning = is_training and self.passes - self.first_pass_to_learn < _PASSES_TO_LEARN
+        if is_learning and self.balance > -_LARGEST_ALLOWANCE:
             return 0
         hope(False)
+        self.first_pass_to_learn = self.passes
         beats = min(self.beats_in_vain * _SLEEP_FOR_EACH_BEAT, _LONGEST_SLEEP)
         self.balance, self.allowance = 0, min(2 * self.allowance, _LARGEST_ALLOWANCE)
         return beats

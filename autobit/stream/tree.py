@@ -51,7 +51,7 @@ class Step:
     weight: int = 0
     visits: int = 0
     fused_runs: int = 0
-    last_seen: tuple[int, int, int] = (0, 0, 0)
+    last_seen: tuple[int, int, int, int] = (0, 0, 0, 0)
     first_pass: int = 0  # how many backward passes had come before the first visit
     # Of the traces that start here.
     misfortune: float = 0

@@ -143,6 +143,8 @@ class Methods(TensorBase):
     @property
     def grad_fn(self) -> Node | None:
         """The node of the op that made this tensor; None for a leaf."""
+        if self._trace is not None and not self.requires_grad:
+            return None  # which needs no catching up
         node = node_of(self)
         return None if node is None or isinstance(node, Leaf) else node.edge()[0]
 

@@ -6,7 +6,7 @@
 Each sample runs three ways: plain, with every input and grad_out a neg view, and with
 every complex one a conj view. Shapes, dtypes, values and gradients must equal PyTorch's
 plain result; those of svd, eig and eigh, once rid of their arbitrary phases and order.
-Exit status 1 means that an operator which exists disagrees.
+Exit status 1 means that an operator which exists disagrees, other than by PyTorch's known errors.
 """
 
 import collections
@@ -24,6 +24,12 @@ from torch.testing._internal.common_methods_invocations import op_db
 ENGINE = importlib.import_module(os.environ.get("ENGINE", "autobit"))
 DTYPES = torch.float64, torch.complex128, torch.float32, torch.int64, torch.bool
 SAMPLES_PER_DTYPE = 12
+# Checked against the definition and against mpmath; see docs/from-pytorch.md.
+PYTORCH_IS_WRONG = (
+    "nn.functional.rms_norm: torch.complex128",
+    "special.bessel_j0: torch.float64",
+    "special.bessel_y1: torch.float64",
+)
 # Why an entry is left out, and what the names of such entries start with.
 LEFT_OUT = {
     "private": ("_", "torch.ops"),
@@ -204,7 +210,8 @@ def reason_to_leave_out(info):
 def main(prefixes):
     warnings.simplefilter("ignore")
     entries = [info for info in op_db if info.name.startswith(prefixes)]
-    agree, disagree, missing, left_out = 0, 0, [], collections.defaultdict(list)
+    agree = disagree = known = 0
+    missing, left_out = [], collections.defaultdict(list)
     for info in entries:
         if reason := reason_to_leave_out(info):
             left_out[reason].append(info.full_name)
@@ -213,8 +220,10 @@ def main(prefixes):
         elif resolve(ENGINE, info.name) is None:
             missing.append(info.full_name)
         elif problem := disagreement(info, checks):
-            disagree += 1
-            print(f"{info.full_name}: {problem}", flush=True)
+            is_known = f"{info.full_name}: {problem}".startswith(PYTORCH_IS_WRONG)
+            disagree, known = disagree + 1, known + is_known
+            note = " (PyTorch's error)" * is_known
+            print(f"{info.full_name}{note}: {problem}", flush=True)
         else:
             agree += 1
     for reason, names in left_out.items():
@@ -224,7 +233,7 @@ def main(prefixes):
         f"op_db: of {len(entries)} entries, {agree} agree, {disagree} disagree, "
         f"{len(missing)} are missing and {sum(map(len, left_out.values()))} are left out"
     )
-    return disagree > 0
+    return disagree > known
 
 
 if __name__ == "__main__":

@@ -138,3 +138,29 @@ def test_a_step_with_dozens_of_reads_some_in_hooks_is_fused():
 
     *_, (_, is_fused) = fused_passes(step, 300)
     assert is_fused and weight.grad.tolist() == [45, 45] and seen == [2] * 3000
+
+
+@pytest.mark.parametrize("saves", ["result", "intermediate"])
+def test_a_function_that_saves_what_it_computes_is_fused(saves):
+    class Exp(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            y = x.exp()
+            ctx.save_for_backward(y)
+            return y if saves == "result" else y + 0
+
+        @staticmethod
+        def backward(ctx, grad):
+            return ctx.saved_tensors[0] * grad
+
+    weight = torch.zeros(3, requires_grad=True)
+
+    def step(n):
+        weight.grad = None
+        return Exp.apply(weight + torch.full((3,), n / 100)).sum()
+
+    for n, _ in fused_passes(step, 100):
+        np.testing.assert_allclose(weight.grad, np.exp(n / 100), rtol=1e-6)
+    with torch.compiler.explain_loops() as report:
+        step(0).backward()
+    assert report.share > 0.8

@@ -164,7 +164,6 @@ class Policy:
         if is_learning and self.balance > -_LARGEST_ALLOWANCE:
             return 0
         hope(False)
-        self.first_pass_to_learn = self.passes
         beats = min(self.beats_in_vain * _SLEEP_FOR_EACH_BEAT, _LONGEST_SLEEP)
         self.balance, self.allowance = 0, min(2 * self.allowance, _LARGEST_ALLOWANCE)
         return beats

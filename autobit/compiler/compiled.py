@@ -28,7 +28,7 @@ from autobit.compiler.variant import Variant
 from autobit.core.deferring import catch_up, plainly, why_not
 from autobit.core.modes import current, intercepted
 from autobit.fallbacks import meta
-from autobit.programs.program import Aliased
+from autobit.programs.instance import Aliased
 from autobit.tensor import Tensor
 
 # Capturing stops while this many captures have not repaid themselves.

@@ -17,7 +17,7 @@ from autobit.core.shapes import UndeclaredShape
 from autobit.core.storage import Storage
 from autobit.core.trees import Outline, unflatten
 from autobit.programs.backup import Stopped
-from autobit.programs.program import Aliased
+from autobit.programs.instance import Aliased
 from autobit.tape.views import link_view, seal
 from autobit.tensor import Tensor
 

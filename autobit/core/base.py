@@ -132,7 +132,7 @@ def offset_of(tensor: TensorBase) -> int:
 
 
 def is_writable(tensor: TensorBase) -> bool:
-    return tensor._layout.device is not CPU or tensor._array.flags.writeable
+    return type(tensor._array) is Placeholder or tensor._array.flags.writeable
 
 
 def stored_values(tensor: TensorBase, reason: str) -> Array:

@@ -14,6 +14,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from autobit.core.device import CPU, as_device, device as Device
 from autobit.core.dtypes import is_narrow, kind_of
+from autobit.core.symbols import Sym, as_index
 
 Array: TypeAlias = "np.ndarray[Any, Any]"
 Shape: TypeAlias = tuple[int, ...]
@@ -88,7 +89,7 @@ class Layout:
         if not narrow_in_use and is_narrow(new.dtype):
             narrow_in_use.append(None)
         # NumPy's integers would find this layout too, and must not show in its shape.
-        new.shape, new.strides = tuple(map(int, key[1])), tuple(map(int, key[2]))
+        new.shape, new.strides = tuple(map(as_index, key[1])), tuple(map(as_index, key[2]))
         new.ndim, new.size, new.itemsize = len(new.shape), math.prod(new.shape), new.dtype.itemsize
         steps = [*zip(new.shape, new.strides)]
         new.span = new.size and new.itemsize + sum([(n - 1) * stride for n, stride in steps])
@@ -121,6 +122,11 @@ class Layout:
     def __repr__(self) -> str:
         where = "" if self.device is CPU else f", {self.device}"
         return f"Layout({self.dtype}, {self.shape}, {self.strides}, {self.bits}{where})"
+
+    @property
+    def is_symbolic(self) -> bool:
+        """See Note [Sizes as symbols]."""
+        return Sym in map(type, self.shape + self.strides)
 
     @property
     def nbytes(self) -> int:
@@ -296,7 +302,7 @@ def refuse_if_too_large(op: str, error: Exception) -> None:
 def check_room(op: str, shape: Sequence[int], itemsize: int, device: Device = CPU) -> None:
     """Refuse a result that the system has no memory for, before any work is spent on its parts."""
     size = math.prod(shape) * itemsize
-    if size >= _ALIGNED_FROM and device is CPU:
+    if type(size) is not Sym and size >= _ALIGNED_FROM and device is CPU:
         try:
             np.empty(size, _BYTE)  # its pages are never touched
         except (MemoryError, ValueError, OverflowError):

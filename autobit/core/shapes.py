@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, SupportsIndex, TypeAlias, overload
 
 from autobit.core.layout import Shape
+from autobit.core.symbols import as_index
 
 Dims: TypeAlias = int | Sequence[int]
 MAX_DIMS = 64  # NumPy's limit
@@ -46,7 +46,7 @@ class Size(tuple[int, ...]):
 
 def as_int(op: str, name: str, given: Any) -> int:
     try:
-        return operator.index(given)
+        return given if type(given) is int else as_index(given)
     except TypeError:
         raise TypeError(f"{op}: {name} is {given!r}; pass an integer") from None
 
@@ -56,7 +56,7 @@ def as_ints(op: str, given: Sequence[Any]) -> Shape:
     if len(given) == 1 and isinstance(given[0], (tuple, list, range)):
         given = given[0]
     try:
-        return tuple(map(operator.index, given))
+        return tuple([n if type(n) is int else as_index(n) for n in given])
     except TypeError:
         raise TypeError(f"{op}: got {given!r}; pass integers, or one sequence of them") from None
 
@@ -64,7 +64,7 @@ def as_ints(op: str, given: Sequence[Any]) -> Shape:
 def as_shape(op: str, given: Sequence[Any]) -> Shape:
     """Like `as_ints`, for the shape of a new tensor."""
     shape = as_ints(op, given)
-    if len(shape) > MAX_DIMS or (shape and not 0 <= min(shape) <= max(shape) < 2**63):
+    if len(shape) > MAX_DIMS or not all(0 <= n < 2**63 for n in shape):
         raise RuntimeError(
             f"{op}: shape {list(shape)} is invalid; pass at most {MAX_DIMS} sizes, none negative, "
             "that fit in int64"

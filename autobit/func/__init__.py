@@ -2,6 +2,7 @@
 
 from autobit.func.derivatives import grad, grad_and_value, jvp, linearize, vjp
 from autobit.func.jacobians import hessian, jacfwd, jacrev, wirtinger
+from autobit.func.loops import scan
 from autobit.func.modules import (
     functional_call,
     replace_all_batch_norm_modules_,
@@ -22,6 +23,7 @@ __all__ = [
     "jvp",
     "linearize",
     "replace_all_batch_norm_modules_",
+    "scan",
     "stack_module_state",
     "vjp",
     "vmap",

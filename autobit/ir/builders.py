@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Generator, Sequence
 from typing import Any
@@ -10,13 +11,15 @@ from typing import Any
 import numpy as np
 
 from autobit.core.dtypes import compute_type, is_narrow
-from autobit.core.layout import Array, Shape, broadcast_strides, memory_order
+from autobit.core.layout import Array, Layout, Shape, broadcast_strides, memory_order
 from autobit.core.quiet import quiet
+from autobit.core.symbols import is_symbolic
 from autobit.ir.folds import accumulator_of
 from autobit.ir.scalar.expression import NotLowered, convert, identity
 from autobit.ir.scalar.tracing import load, trace
 from autobit.ir.statements import (
     Apply,
+    Buffer,
     Call,
     Check,
     Contract,
@@ -59,12 +62,20 @@ def apply(
         yield Statement(action, spread, (out,))
 
 
+def number_ref(number: Any, dtype: np.dtype[Any]) -> Ref | Number:
+    """One that follows from the sizes is read from memory, in a dtype that holds it exactly."""
+    if not is_symbolic(number):
+        return Number.of(number, dtype)
+    layout = Layout(np.dtype(np.int64 if isinstance(number, int) else np.float64), (), ())
+    return Buffer(layout, given=True, is_apart=True, formula=number).whole
+
+
 def copy(out: Ref, source: Ref) -> Statements:
     return apply(out, identity, [source])
 
 
 def fill(out: Ref, number: Any) -> Statements:
-    return apply(out, identity, [Number.of(number, out.dtype)])
+    return apply(out, identity, [number_ref(number, out.dtype)])
 
 
 def like(ref: Ref, dtype: np.dtype[Any] | None = None) -> Ref:
@@ -92,10 +103,16 @@ def in_compute_type(lowering: Callable[[Call], Statements], call: Call) -> State
             yield from copy(old, new)
 
 
+def common_shape(refs: Sequence[Ref]) -> Shape:
+    """For views that are known to broadcast together."""
+    sizes = itertools.zip_longest(*(x.shape[::-1] for x in refs), fillvalue=1)
+    return tuple([next((n for n in each if n != 1), 1) for each in sizes])[::-1]
+
+
 def positions(shape: Shape, dims: Shape) -> Ref:
     """A table that counts through these dimensions of `shape`, with a size of 1 in the rest."""
     sizes = [n if dim in dims else 1 for dim, n in enumerate(shape)]
-    return constant_table(np.arange(math.prod(sizes), dtype=np.int32).reshape(sizes))
+    return constant_table(np.arange(int(math.prod(sizes)), dtype=np.int32).reshape(sizes))
 
 
 def check(
@@ -103,25 +120,28 @@ def check(
     inputs: Sequence[Ref | Number],
     on_failure: Callable[..., None],
     arguments: Sequence[Ref],
+    params: dict[str, Any],
 ) -> Statements:
     """If `formula(*inputs)` is true anywhere, stop, and call `on_failure` on the `arguments`."""
     dtypes = tuple([x.dtype for x in inputs])
     _check_traces(formula, dtypes, dtypes, np.dtype(bool))
-    shape = np.broadcast_shapes(*(x.shape for x in inputs if type(x) is Ref))
+    shape = common_shape([x for x in inputs if type(x) is Ref])
     if 0 not in shape:
         # The arguments are inputs too, so that their memory is not reused before then.
         given = [*inputs, *(x.arranged([]) for x in arguments)]
         spread = tuple([x.broadcast_to(shape) if type(x) is Ref else x for x in given])
-        yield Statement(Check(formula, dtypes, on_failure, tuple(arguments)), spread, ())
+        yield Statement(Check(formula, dtypes, on_failure, tuple(arguments), params), spread, ())
 
 
 def eager_if(formula: Callable[..., Any], inputs: Sequence[Ref], call: Call) -> Statements:
     """If `formula(*inputs)` is true anywhere, have the op's kernel write the call's result anew."""
 
-    def mend(out: Array, *operands: Array) -> None:
-        out[...] = quiet().run(call.op.kernel, *operands, **call.params)
+    def mend(out: Array, *operands: Array, **params: Any) -> None:
+        out[...] = quiet().run(call.op.kernel, *operands, **params)
 
-    for action, given, _ in check(formula, inputs, mend, [*call.results, *call.operands]):
+    for action, given, _ in check(
+        formula, inputs, mend, [*call.results, *call.operands], call.params
+    ):
         yield Statement(
             action, given, (call.results[0].arranged([]).broadcast_to(inputs[0].shape),)
         )
@@ -138,7 +158,7 @@ def fold(
     given = tuple([x.dtype for x in inputs])
     if 0 in shape:
         raise NotLowered("an empty reduction")
-    wide = accumulator_of(ufunc, out.dtype, int(np.prod(shape)) // out.size)
+    wide = accumulator_of(ufunc, out.dtype, math.prod(shape) // out.size)
     _check_traces(formula, given, given, out.dtype)
     _check_traces(ufunc, (wide, wide), (wide, wide), wide)
     total = out if wide == out.dtype else temporary(out.shape, wide)
@@ -150,5 +170,5 @@ def fold(
 
 def contract(out: Ref, left: Ref, right: Ref, uses: Shape = (1, 1)) -> Statements:
     """`out` is the product summed over the operands' further dimensions. Sizes of 1 broadcast."""
-    shape = tuple(map(max, left.shape, right.shape))
+    shape = common_shape([left, right])
     yield Statement(Contract(uses), (left.broadcast_to(shape), right.broadcast_to(shape)), (out,))

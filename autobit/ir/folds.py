@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core.dtypes import compute_type
+from autobit.core.symbols import is_symbolic, sample_of
 
 # Single precision drifts, and at 2**24 terms stops growing, when it sums a long run in order.
 _MOST_SINGLE_TERMS = 512
@@ -25,5 +26,8 @@ def identity_of(ufunc: np.ufunc, dtype: np.dtype[Any]) -> Any:
 def accumulator_of(ufunc: np.ufunc, dtype: np.dtype[Any], terms: int) -> np.dtype[Any]:
     dtype = compute_type(dtype)
     if ufunc is np.add and dtype.kind in "fc":
-        return np.promote_types(dtype, np.float64 if terms > _MOST_SINGLE_TERMS else np.float32)
+        # A count that varies, and comes near the limit, is spared a second program.
+        is_near = is_symbolic(terms) and 4 * sample_of(terms) > _MOST_SINGLE_TERMS
+        is_long = is_near or terms > _MOST_SINGLE_TERMS
+        return np.promote_types(dtype, np.float64 if is_long else np.float32)
     return dtype

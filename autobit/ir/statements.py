@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -30,6 +30,7 @@ class Buffer:
     fixed: Array | None = None
     given: bool = False
     is_apart: bool = False  # known to overlap no other buffer
+    formula: Any = None  # of a given one that holds a number which follows from the sizes
 
     @property
     def is_temporary(self) -> bool:
@@ -202,9 +203,9 @@ class IndexedCopy(NamedTuple):
 
 @dataclass(eq=False)
 class Check:
-    """Stops the program if `formula` is true anywhere; `on_failure` gets `arguments` as arrays.
+    """Stops the program if `formula` is true anywhere; `on_failure` gets `arguments` and `params`.
 
-    Those are views of the buffers of the last inputs, which the formula does not get. If
+    The arguments are views of the buffers of the last inputs, which the formula does not get. If
     `on_failure` does not raise, the program goes on; what it may write is named as the output.
     """
 
@@ -212,6 +213,7 @@ class Check:
     dtypes: tuple[np.dtype[Any], ...]
     on_failure: Callable[..., None]
     arguments: tuple[Ref, ...] = ()
+    params: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(eq=False)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from autobit.core.layout import Layout
+from autobit.core.symbols import Sizes, is_symbolic
 from autobit.ir.passes.fusion import Group
 from autobit.ir.scalar.expression import BOOL
 from autobit.ir.statements import Buffer, Ref, Statement
@@ -27,6 +28,13 @@ class Step(NamedTuple):
     def statement(self) -> Statement:
         return self.group.statements[0]
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether it may use several threads."""
+        return self.chunk is not self.extent and (
+            is_symbolic(self.chunk) or self.chunk < self.extent
+        )
+
 
 class MemoryPlan(NamedTuple):
     """Each run is given an array for each of `inputs`, and then a new one for each of `results`."""
@@ -35,6 +43,7 @@ class MemoryPlan(NamedTuple):
     results: Sequence[Buffer]
     offsets: Mapping[Buffer, int]  # of the temporaries, in an arena
     arena_bytes: int
+    symbols: Sizes = ()  # the kernels are told their values
 
     @property
     def given(self) -> list[Buffer]:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 from autobit.core.layout import Array, Layout, address
-from autobit.core.modes import call_switched
+from autobit.core.modes import call_switched, current, grad_modes, intercepted
+from autobit.core.substitution import formulas_in
 from autobit.dispatch import FusedOp, Op, Operands, Params, ViewOp
 from autobit.ir.statements import Buffer, Call, Ref, constant_table
 from autobit.ops.copies.writes import COPY
 from autobit.ops.creation.filled import FULL
 from autobit.ops.views.strided import WINDOW
+from autobit.programs.stand_ins import layout_of_array, results, start_of, views
 from autobit.tensor import Tensor
 
 _Home = tuple[Buffer, int]  # a buffer, and the address at which it starts now
@@ -32,7 +35,12 @@ class _Homes:
 
 
 class Recorder:
-    """A tensor that is neither a declared input nor made by a recorded op lies on fixed memory."""
+    """A tensor that is neither a declared input nor made by a recorded op lies on fixed memory.
+
+    One without values works on stand-ins, by the ops' shape rules.
+    """
+
+    has_values = True
 
     def __init__(self) -> None:
         self.calls: list[Call] = []
@@ -54,15 +62,15 @@ class Recorder:
         """The buffer of a tensor that each call supplies anew."""
         array = tensor._array
         home = self._input_views.get(array) or (
-            buffer or Buffer(Layout.of(array), given=True),
-            address(array),
+            buffer or Buffer(layout_of_array(array), given=True),
+            start_of(array),
         )
         self._input_views[array] = home
         self._input_roots.add(id(tensor._storage.root))
         return home[0]
 
     def declare_result(self, array: Array, buffer: Buffer) -> None:
-        self._roots[array] = buffer, address(array)
+        self._roots[array] = buffer, start_of(array)
 
     def declare_twin(self, tensor: Tensor, twin: Tensor) -> None:
         """Know a tensor that is the same view as another, through an array of its own."""
@@ -83,7 +91,7 @@ class Recorder:
         if buffer.fixed is not None and not self._fixed_views.get(array):
             self.meets_fixed_memory(tensor)
         layout, is_whole = tensor._layout, array is root and not buffer.given
-        offset = address(array) - start if layout.size and not is_whole else 0
+        offset = start_of(array) - start if layout.size and not is_whole else 0
         return Ref(buffer, offset, layout.dtype, layout.shape, layout.strides, layout.bits)
 
     def observe(self, tensor: Tensor, reason: str) -> None:
@@ -97,7 +105,7 @@ class Recorder:
             return self._view(op, operands, params)
         return self.record(op, operands, params, target)
 
-    def _view(self, op: Op, operands: Operands, params: Params) -> Any:
+    def _view(self, op: ViewOp, operands: Operands, params: Params) -> Any:
         (source,) = operands
         if op is WINDOW and id(source._storage.root) in self._input_roots:
             what = "as_strided looks at where an argument lies in its storage"
@@ -105,7 +113,7 @@ class Recorder:
         home = self._input_views.get(source._array)
         known = home or self._roots.get(source._storage.root)
         buffer = known[0] if known and known[0].fixed is None else self.ref_of(source).buffer
-        result = op.execute(operands, params)
+        result = op.execute(operands, params) if self.has_values else views(op, source, params)
         for view in result if type(result) is tuple else (result,):
             if home is not None:
                 self._input_views[view._array] = home
@@ -114,7 +122,7 @@ class Recorder:
         return result
 
     def run(self, op: Op, operands: Operands, params: Params) -> Any:
-        return op.execute(operands, params)
+        return op.execute(operands, params) if self.has_values else results(op, operands, params)
 
     def record(self, op: Op, operands: Operands, params: Params, target: Tensor | None) -> Any:
         """Run an op that has a kernel, and note it."""
@@ -124,19 +132,48 @@ class Recorder:
         given = tuple([self.ref_of(x) if isinstance(x, Tensor) else x for x in operands])
         if target is not None:
             written = self.ref_of(target)
-            op.execute_into(target, operands, params)
+            if self.has_values:
+                op.execute_into(target, operands, params)
             self.calls.append(Call(op, given, dict(params), (written,), True))
             return None
 
         result = self.run(op, operands, params)
         tensors = result if type(result) is tuple else (result,)
         for tensor in tensors:
-            self.declare_result(tensor._array, Buffer(tensor._layout))
-        results = tuple(map(self.ref_of, tensors))
-        if op.repeatable and op is not FULL and Ref not in map(type, given):
-            for tensor, ref in zip(tensors, results):
+            self.declare_result(tensor._array, self.buffer_for(tensor))
+        refs = tuple(map(self.ref_of, tensors))
+        is_table = op.repeatable and op is not FULL and Ref not in map(type, given)
+        if is_table and (self.has_values or not formulas_in((given, params))):
+            made = result if self.has_values else op.execute(operands, params)
+            for tensor, ref in zip(made if type(made) is tuple else (made,), refs):
                 table = constant_table(tensor._array.copy(order="K"))
                 self.calls.append(Call(COPY, (table,), {}, (ref,), False))
         else:
-            self.calls.append(Call(op, given, dict(params), results, False))
+            self.calls.append(Call(op, given, dict(params), refs, False))
         return result
+
+    def buffer_for(self, result: Tensor) -> Buffer:
+        return Buffer(result._layout)
+
+
+_NO_MODES: dict[str, Any] = dict.fromkeys(["listeners", "vmaps", "duals", "saving"], ())
+_NO_MODES |= {"observer": None, "function_modes": (), "autocast": False, "devices": (None,)}
+_NO_MODES |= grad_modes(False, False)
+
+
+def apart(
+    interceptors: tuple[Any, ...],
+    function: Callable[..., Any],
+    *args: Any,
+    passengers: list[Any] | None = None,
+) -> Any:
+    """Call a function in no mode but these, and unseen by the stream."""
+    pulse = current.pulse
+    before = pulse.stream, pulse.patience, pulse.is_held, pulse.passengers
+    intercepted.append(None)
+    try:
+        pulse.stream, pulse.is_held, pulse.passengers = None, True, passengers
+        return call_switched({**_NO_MODES, "interceptors": interceptors}, function, *args)
+    finally:
+        pulse.stream, pulse.patience, pulse.is_held, pulse.passengers = before
+        intercepted.pop()

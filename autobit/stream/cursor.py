@@ -13,11 +13,12 @@ from autobit.core.deferring import Frozen
 from autobit.core.layout import Array
 from autobit.core.loading import load_module
 from autobit.core.modes import NEVER, Pulse, autocasting, current, inferring, intercepted
+from autobit.core.patterns import Pattern
 from autobit.dispatch import Op, ViewOp
 from autobit.fallbacks import meta
 from autobit.ops.callbacks import CALLBACK
 from autobit.ops.creation.filled import FULL
-from autobit.stream import numbers, passes
+from autobit.stream import numbers, passes, sizes
 from autobit.stream.causes import Cause, note, tallies
 from autobit.stream.keys import FAILED, MISSED, UNKNOWN, describe, difference, tensors_in
 from autobit.stream.policy import Policy, starts_a_trace
@@ -282,6 +283,8 @@ class Stream:
             key.append((current.grad_enabled, current.inference, current.autocast))
             key.append(current.autocast_dtype)
         step: Any = at.children.get(tuple(key))
+        if at.size_count or at.general:
+            step = self._for_sizes(at, step, tuple(key))
         if step is None or not step.is_live or trace.state != DEFERRING:
             return self._off_the_path(tuple(key), step, function, args, kwargs, otherwise, admits)
 
@@ -289,6 +292,21 @@ class Stream:
         if result is FAILED:
             return self._again(function, args, kwargs, otherwise)
         return self.call(function, args, kwargs, otherwise, admits) if result is MISSED else result
+
+    def _for_sizes(self, at: Step, step: Step | None, key: Key) -> Step | None:
+        """The step that serves a call's sizes, which the trace then has."""
+        trace = self.trace
+        trace.sizes = trace.sizes[: at.size_count]
+        if step is None and at.general and not any(x is UNKNOWN for x in key):
+            step, trace.sizes = sizes.match(at, key, trace.sizes)
+        if step is None or not step.is_general:
+            return step
+        before = len(at.children)
+        step = sizes.variant_for(step, key, trace.sizes)
+        self._step_count += len(at.children) - before
+        step.is_ripe |= self.policy.is_eager
+        step.is_ripe_end |= self.policy.is_eager
+        return step
 
     def _again(
         self, function: Function, args: Any, kwargs: dict[str, Any], otherwise: Otherwise
@@ -319,7 +337,14 @@ class Stream:
             if any(x is UNKNOWN for x in key):
                 return otherwise(function, args, kwargs)
             sites, opens = self._changing_sites, otherwise is _opened
-            if (at.children or sites) and numbers.are_changing(at, key, sites, may_be_sizes=opens):
+            known = trace.sizes[: at.size_count]
+            is_carried = opens or numbers.is_pointwise(function, args)
+            pattern = sizes.pattern_for(at, key, known, of_constants=not is_carried)
+            if (
+                not pattern
+                and (at.children or sites)
+                and numbers.are_changing(at, key, sites, may_be_sizes=opens)
+            ):
                 if opens:
                     at.opens |= {function}
                     return function(*args, **kwargs)
@@ -328,10 +353,12 @@ class Stream:
                     return self._with_carriers(carriers, function, live, kwargs, otherwise, admits)
                 if isinstance(function, Op) and not tensors_in(args):
                     return self.aside(function, args, kwargs)
-            step = self._grow(at, key, tensors_in(args, kwargs), admits is None)
+            step = self._grow(at, key, pattern, tensors_in(args, kwargs), admits is None)
         if step.is_skipped and admits is None:
             trace.rewind()
             if isinstance(function, Op) and not function.is_composite:
+                if len(self._skipped) >= _MOST_STEPS:
+                    self._skipped.clear()
                 self._skipped.add(_outline(function, args))
             return self.aside(function, args, kwargs)
         if step.is_cut:
@@ -351,7 +378,7 @@ class Stream:
             return self.call(function, args, kwargs, otherwise, admits)
         if admits is not None and not admits():
             return otherwise(function, args, kwargs)
-        return self._run(trace, step, function, args, kwargs)
+        return self._run(trace, step, function, args, kwargs, otherwise is _opened)
 
     def _with_carriers(
         self, carriers: numbers.Carriers, function: Function, live: list[Any], *others: Any
@@ -365,11 +392,16 @@ class Stream:
             _matchers().add_matcher(step, carriers)
         return result
 
-    def _grow(self, at: Step, key: Key, tensors: list[Tensor], may_cut: bool) -> Step:
+    def _grow(
+        self, at: Step, key: Key, pattern: Pattern | None, tensors: list[Tensor], may_cut: bool
+    ) -> Step:
         if tallies and (at.depth or any(x[0] is key[0] for x in at.children)) and at.children:
             note(difference(key, [*at.children]), key[0])
         has_tape = at.has_tape or (current.recording and any(x.requires_grad for x in tensors))
-        step = at.children[key] = Step(at, key, has_tape, at.has_pass or key[0] in STAGES)
+        step = Step(at, key, has_tape, at.has_pass or key[0] in STAGES, pattern=pattern)
+        self.trace.sizes = sizes.adopt(step, self.trace.sizes[: at.size_count])
+        if pattern is not None and pattern.sources:
+            self.policy.note_progress()
         self._step_count += 1
         # What a hook reads, it reads before the rest of the pass.
         step.joins = _MOST_READS_IN_A_HOOK if key[0] in STAGES else at.joins
@@ -396,7 +428,13 @@ class Stream:
             trace.state = state
 
     def _run(
-        self, trace: Trace, step: Step, function: Function, args: Any, kwargs: dict[str, Any]
+        self,
+        trace: Trace,
+        step: Step,
+        function: Function,
+        args: Any,
+        kwargs: dict[str, Any],
+        is_opened: bool,
     ) -> Any:
         input_count, records = len(trace.inputs), trace.state == RECORDING
         try:
@@ -413,7 +451,7 @@ class Stream:
         finally:
             self.pulse.passengers = None
         if step.entry is None and (records or self.pulse.is_unusual):
-            step.is_refused = True
+            step.is_refused = not step.is_pinned or is_opened
             note(Cause.OP, function)
             trace.close()
         elif trace.state != CLOSED:

@@ -49,7 +49,7 @@ Tensor.__getattr__ = _owed_field  # type: ignore[attr-defined]
 
 @undisturbed
 def _flags_at(step: Step) -> list[bool]:
-    return [x.requires_grad for x in DryRun(step).result_twins]
+    return [x.requires_grad for x in DryRun.for_any_sizes(step).result_twins]
 
 
 class Lost:
@@ -135,7 +135,7 @@ class Debt:
         if lends:
             trace.borrowed = ()
             lend(root)
-        return form.on(whole)
+        return form.on(whole, trace.sizes)
 
     def pay(self, goes_on: bool) -> DryRun | None:
         """Run the pending calls and complete the tensors. For a trace that `goes_on`, at once."""

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autobit.core.base import TensorBase
 from autobit.core.layout import Array, Layout
+from autobit.core.substitution import substituted
+from autobit.core.symbols import Sizes
 from autobit.core.trees import Outline, flatten, unflatten
 from autobit.ir.statements import Buffer, Call
 
@@ -30,6 +32,12 @@ class Template(NamedTuple):
     outline: Outline
     leaves: list[Any]
 
+    @classmethod
+    def of(cls, tree: Any) -> Template:
+        """For a tree that has its tensors, or their places."""
+        leaves: list[Any] = []
+        return cls(flatten(tree, leaves, holds_tensors), leaves)
+
     def filled(self, tensor_at: Callable[[int], Any]) -> Any:
         leaves = [tensor_at(x) if type(x) is Place else x for x in self.leaves]
         return unflatten(self.outline, iter(leaves))
@@ -46,7 +54,7 @@ def holds_tensors(tree: Any) -> bool:
     if type(tree) is dict or type(tree) is list:
         return True
     return isinstance(tree, tuple) and any(
-        isinstance(x, TensorBase) or holds_tensors(x) for x in tree
+        isinstance(x, (TensorBase, Place)) or holds_tensors(x) for x in tree
     )
 
 
@@ -76,8 +84,10 @@ class Form(NamedTuple):
     requires_grad: bool
     is_stale: bool  # a view whose node is older than its base's
 
-    def on(self, array: Array) -> Array:
-        return array if self.offset is None else self.layout.within(array, self.offset)
+    def on(self, array: Array, sizes: Sizes) -> Array:
+        if self.offset is None:
+            return array
+        return substituted(self.layout, sizes).within(array, substituted(self.offset, sizes))
 
 
 @dataclass(eq=False, slots=True)
@@ -95,17 +105,20 @@ class Entry:
     requires_grad: list[bool]
 
     calls: list[Call]
-    # What cannot wait: draws, and copies of memory that NumPy can reach. Each fills a buffer.
-    feeds: list[Callable[[Trace], None]]
     writes: list[tuple[int, int]]  # an input, and how far its version moves
-    lent: set[Buffer]  # those of the calls that NumPy can reach
     gains_history: int | None  # an input that a recorded write gives a new node
     # Whether this call or one before it has made an older tensor require a gradient.
     has_changed_flags: bool
 
-    runs_earlier_calls: bool  # first, since they see the same memory through another buffer
-    runs_at_once: bool
-    may_fail: bool
+    # What cannot wait: draws, and copies of memory that NumPy can reach. Each fills a buffer.
+    feeds: list[Callable[[Trace], None]] = field(default_factory=list)
+    lent: set[Buffer] = field(default_factory=set)  # those of the calls that NumPy can reach
+    # First, since they see the same memory through another buffer.
+    runs_earlier_calls: bool = False
+    runs_at_once: bool = False
+    may_fail: bool = False
+
+    guards: tuple[str, ...] = ()  # on the sizes; see Note [Sizes as symbols]
 
     defer: Callable[..., Any] | None = None  # see `matchers.py`
 

@@ -14,6 +14,7 @@ from autobit.ir.statements import Buffer
 from autobit.stream.dry_run import DryRun
 from autobit.stream.entries import HISTORY, LEAF_NODE, NOTHING, Form
 from autobit.stream.signals import undisturbed
+from autobit.stream.sized_source import sized
 from autobit.stream.trace import ARRAY, BASE, NODE, STORAGE, TENSOR, VERSION, Trace
 from autobit.stream.tree import Step
 from autobit.stream.unbuilt import UnbuiltTape
@@ -36,7 +37,7 @@ class Handover:
 
     @undisturbed
     def __init__(self, step: Step, alive: Iterable[int]) -> None:
-        self._step, self._run = step, (run := DryRun(step))
+        self._step, self._run = step, (run := DryRun.for_any_sizes(step))
         # From a trace and its results. It gives every tensor its fields, and so pays the debt.
         self.give: Callable[[Trace, list[Any]], Any] | None = None
         self._give_all: Callable[[Trace, list[Any]], Any] | None = None
@@ -136,7 +137,7 @@ class Handover:
         """It makes all that is new, and then stores it with no call between, so all or nothing."""
         source = Source(["trace", "tensors"], _NAMES)
         name, add = source.name, source.lines.append
-        add("inputs, arrays, debt = trace.inputs, trace.arrays, trace.debt")
+        add("inputs, arrays, debt, s = trace.inputs, trace.arrays, trace.debt, trace.sizes")
         storages = {buffer: f"s{n}" for n, buffer in enumerate(self.storages)}
         for buffer, (version, inference) in self.storages.items():
             add(f"{(x := storages[buffer])} = Storage()")
@@ -147,14 +148,14 @@ class Handover:
             place, layout, origin, offset, base, tape, *_ = form
             is_dropped = place is None
             add(
-                f"t{n} = without_fields({name(layout)})"
+                f"t{n} = without_fields({sized(source, layout)})"
                 if is_dropped
                 else f"t{n} = tensors[{place}]"
             )
             storage = f"inputs[{origin}][{STORAGE}]" if type(origin) is int else storages[origin]
             array = f"inputs[{origin}][{ARRAY}]" if type(origin) is int else f"{storage}.root"
             if offset is not None:
-                add(f"a{n} = {source.call(form.on, array)}")
+                add(f"a{n} = {sized(source, layout)}.within({array}, {sized(source, offset)})")
                 array = f"a{n}"
             if base is not None and base < 0:
                 given, its_base = f"inputs[{~base}][{TENSOR}]", f"inputs[{~base}][{BASE}]"
@@ -192,7 +193,7 @@ class Handover:
             originals = "".join([f"{n}: inputs[{n}][{TENSOR}], " for n in saved])
             nodes += [f"{~n}: inputs[{n}][{NODE}]" for n in (every if keeps_all else self.parents)]
             tables = [f"{{{', '.join(items)}}}" for items in (held, memories, nodes, [originals])]
-            arguments = name(self._step), name(self.forms), *tables, "trace.passengers"
+            arguments = name(self._step), name(self.forms), *tables, "trace.passengers, s"
             add(f"tape = UnbuiltTape({', '.join(arguments)})")
         add("if debt is None or trace.debt is not debt: return None")
         source.lines += [*stores, "trace.debt = None", "return tape"]

@@ -15,8 +15,11 @@ from autobit.core import dtypes
 from autobit.core.dtypes import FROM_NUMPY
 from autobit.core.layout import Layout
 from autobit.core.modes import autocasting, current, inferring
+from autobit.core.shapes import Size
 from autobit.core.source import Source
 from autobit.core.storage import is_still_lent, lent
+from autobit.core.substitution import formulas_in
+from autobit.core.symbols import SMALLEST, is_symbolic
 from autobit.core.trees import Outline
 from autobit.dispatch import Op
 from autobit.stream import keys
@@ -24,6 +27,7 @@ from autobit.stream.debts import Debt
 from autobit.stream.entries import Entry, InputForm, Place
 from autobit.stream.keys import FAILED, MISSED
 from autobit.stream.numbers import Carriers, carried
+from autobit.stream.sized_source import sized
 from autobit.stream.trace import (
     ARRAY,
     DEFERRING,
@@ -70,6 +74,10 @@ class _Writer:
         self._roots: dict[str, str] = {}  # of those that are the first on their memory: positions
         self._count = 0
         self.add("inputs, results = trace.inputs, trace.results")
+        if step.size_count:
+            self.add("s = trace.sizes")
+        self._sources: dict[str, str] = {}  # where to find each size, by the text of its symbol
+        self._sized: list[str] = []  # the conditions that need the sizes
 
     def _variable(self) -> str:
         self._count += 1
@@ -114,6 +122,7 @@ class _Writer:
                 f"{(x := self._variable())} = kwargs.get({self.name(next(remaining))}, MISSED)"
             )
             self._argument(x, remaining)
+        self._match_sizes()
         if len(self._roots) > _FEW_ROOTS:
             self.add(f"roots = {{{', '.join(f'{x}: {n}' for x, n in self._roots.items())}}}")
             self._require(
@@ -123,6 +132,36 @@ class _Writer:
             self.add("known = trace.roots")
             differ = [f"{x} != {y}" for x, y in combinations(self._roots, 2)]
             self._require(*[f"{x} not in known" for x in self._roots], *differ)
+
+    def _match_sizes(self) -> None:
+        step, first = self.step, self.parent.size_count
+        if new := [self._sources.get(f"s[{n}]") for n in range(first, step.size_count)]:
+            if None in new:
+                raise _Unusual
+            self._require(*[f"{x} >= {SMALLEST}" for x in new])
+            self.add(f"s = s[:{first}] + ({''.join(f'{x}, ' for x in new)})")
+        if step.exact_sizes and not self.parent.exact_sizes:
+            self._sized.append(f"s[:{step.size_count}] == {self.name(step.exact_sizes)}")
+        if conditions := [*self._sized, *self.entry.guards]:
+            self._require(*conditions)
+
+    def _integer(self, x: str, wanted: Any) -> None:
+        if not is_symbolic(wanted):
+            return self._require(f"type({x}) is int", f"{x} == {self.name(wanted)}")
+        self._require(f"type({x}) is int")
+        self._sources.setdefault(wanted.text, x)
+        return self._sized.append(f"{x} == {wanted.text}")
+
+    def _layout(self, x: str, layout: Layout) -> str:
+        """What can be asked of a tensor's layout before the sizes are known."""
+        if not layout.is_symbolic:
+            return f"{x}._layout is {self.name(layout)}"
+        for field in "shape", "strides":
+            for dim, n in enumerate(getattr(layout, field)):
+                if is_symbolic(n):
+                    self._sources.setdefault(n.text, f"{x}._layout.{field}[{dim}]")
+        self._sized.append(f"{x}._layout is {sized(self.source, layout)}")
+        return f"{x}._layout.ndim == {layout.ndim}"
 
     def _unpacked(self, sequence: str, count: int) -> list[str]:
         variables = [self._variable() for _ in range(count)]
@@ -143,15 +182,25 @@ class _Writer:
                 self._argument(item, items)
         elif first in _SINGLETONS:
             self._require(f"{x} is {self.name(next(items))}")
-        elif keys.is_by_value(first, value := next(items)):
+        elif formulas_in(value := next(items)) and first is not slice:
+            if first is int:
+                return self._integer(x, value)
+            if first is not Size:
+                raise _Unusual
+            self._require(f"type({x}) is {self.name(Size)}", f"len({x}) == {len(value)}")
+            for item, wanted in zip(self._unpacked(x, len(value)), value):
+                self._integer(item, wanted)
+        elif keys.is_by_value(first, value):
             self._require(f"type({x}) is {self.name(first)}", f"{x} == {self.name(value)}")
         elif first in (float, complex):
             self._require(f"type({x}) is {first.__name__}", f"repr({x}) == {self.name(value)}")
         elif first is slice:
             self._require(f"type({x}) is slice")
             for field, bound in zip(("start", "stop", "step"), value):
-                is_equal = f"type(bound := {x}.{field}) is int and bound == {self.name(bound)}"
-                self._require(f"{x}.{field} is None" if bound is None else is_equal)
+                if bound is None:
+                    self._require(f"{x}.{field} is None")
+                else:
+                    self._integer(f"{x}.{field}", bound)
         else:
             self._require(f"key_of({x}) == {self.name((first, value))}")
 
@@ -174,7 +223,7 @@ class _Writer:
             raise _Unusual
         self._tensors[~index] = x
         array, storage, node, base, root = (f"{field}{index}" for field in "asnbr")
-        conditions = [f"type({x}) in plain_classes", f"{x}._layout is {self.name(layout)}"]
+        conditions = [f"type({x}) in plain_classes", self._layout(x, layout)]
         if kind & TAPED:
             conditions += f"type({x}._trace) is UnbuiltTape", f"({node} := {x}._trace.link_to({x}))"
         elif kind & LEAF:
@@ -220,7 +269,7 @@ class _Writer:
         twins = [n for n in kin if self._forms[n].buffer is buffer]
         return conditions + [f"a{index} is {field('a', n)}" for n in twins[:1]]
 
-    def defer(self) -> Callable[..., Any]:
+    def defer(self, *, binds_sizes: bool = False) -> Callable[..., Any]:
         """The trace moves in lines with no call, so no thread or signal finds it half moved."""
         entry, parent, name, add = self.entry, self.name(self.parent), self.name, self.add
         is_here = f"if trace.state != {DEFERRING} or trace.step is not {parent}: return MISSED"
@@ -228,6 +277,9 @@ class _Writer:
             add(f"records = ({', '.join(self._records)},)")
             add(is_here)
             add("inputs += records")
+        if binds_sizes and self.step.size_count > self.parent.size_count:
+            add(is_here)
+            add("trace.sizes = s")
         if len(self._roots) > _FEW_ROOTS:
             add("trace.roots |= roots")
         else:
@@ -241,7 +293,7 @@ class _Writer:
         for place, layout in enumerate(entry.layouts, first):
             x = self._tensors[place] = f"t{place - first}"
             add(f"{x} = new(Tensor)")
-            add(f"{x}._layout, {x}._bits = {name(layout)}, {layout.bits}")
+            add(f"{x}._layout, {x}._bits = {sized(self.source, layout)}, {layout.bits}")
             add(f"{x}._dtype = {name(FROM_NUMPY[layout.dtype])}")
             add(f"{x}._grad = {x}._dual = None")
             add(f"{x}._trace, {x}._place = trace, {name(place)}")
@@ -288,7 +340,7 @@ def add_matcher(step: Step, carriers: Carriers | None = None) -> None:
         writer.match(carriers or {})
     except _Unusual:
         return
-    matchers[function] = writer.defer()
+    matchers[function] = writer.defer(binds_sizes=True)
 
 
 def deferring_of(step: Step) -> Callable[..., Any]:

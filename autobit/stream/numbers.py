@@ -54,6 +54,10 @@ def are_changing(at: Step, key: Key, sites: set[Any], *, may_be_sizes: bool) -> 
     return True
 
 
+def is_pointwise(function: Any, args: Any) -> bool:
+    return isinstance(args[1] if function is write_in_place else function, Pointwise)
+
+
 def carriers_for(function: Any, args: Any) -> Carriers:
     """A pointwise op cannot tell a number from a 0-dim tensor of the dtype that it works in."""
     op, start = (args[1], 3) if function is write_in_place else (function, 0)

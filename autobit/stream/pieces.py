@@ -15,12 +15,16 @@ from autobit.core.base import wrap
 from autobit.core.layout import Array, Layout, allocator
 from autobit.core.modes import current
 from autobit.core.source import Source
+from autobit.core.substitution import substituted
+from autobit.core.symbols import Scope, Sizes, all_hold
 from autobit.fallbacks import eager_kernel
 from autobit.ir.statements import Buffer, Call, Ref
-from autobit.programs.program import Aliased, Instance, Program
+from autobit.programs.instance import Aliased, Instance
+from autobit.programs.program import Program
 from autobit.stream.handover import Handover
 from autobit.stream.recording import moved, refs_in
 from autobit.stream.signals import undisturbed
+from autobit.stream.sized_source import sized
 from autobit.stream.trace import ARRAY, Trace
 from autobit.stream.tree import Step
 
@@ -32,7 +36,7 @@ class Work(NamedTuple):
 
 NO_WORK = Work(lambda: None, {})
 _NAMES = {"Work": Work, "new": tuple.__new__}
-_MOST_PROGRAMS, _MOST_ARENA_BYTES = 256, 1 << 28
+_MOST_PROGRAMS, _MOST_ARENA_BYTES, _MOST_VARIANTS = 256, 1 << 28, 4
 # They outlive the tree, so that a new seed costs no compiling. The least recently made first.
 _programs: dict[Any, Instance] = {}
 
@@ -43,7 +47,9 @@ def _allocator(layout: Layout) -> Callable[[], Array]:
 
 
 class Piece:
-    def __init__(self, end: Step, after: int) -> None:
+    def __init__(self, end: Step, after: int, number: int = 0) -> None:
+        self._end, self._number = end, number
+        self._variant: Piece | None = None  # for the sizes that its program does not serve
         entries = end.entries(after)
         self.after, self.calls = after, [call for entry in entries for call in entry.calls]
         forms = [form for entry in end.entries() for form in entry.inputs]
@@ -61,10 +67,11 @@ class Piece:
             x for x, n in self._inputs.items() if sharers[forms[n].first_on_root] > 1
         }
         self._may_overlap.update(*(entry.lent for entry in entries))
-        self._path = tuple([step.key for step in end.back_to(0)])
+        self._path = tuple([step.identity for step in end.back_to(0)])
 
         self.instance: Instance | None = None
         self._can_compile = True
+        self._serves = all_hold(())
         self._covers: frozenset[Buffer] = frozenset()
         self._outputs: list[Buffer] = []
         # Most of what only the tape has saved dies with its trace, which gives the arrays back.
@@ -74,9 +81,13 @@ class Piece:
     def start(self, trace: Trace, handover: Handover) -> Work | None:
         """Fused; or None if it cannot be."""
         if self._can_compile and (self._start is None or not handover.needed <= self._covers):
-            self._compile(handover)
+            self._compile(handover, trace.sizes[: self._end.size_count])
         if self._start is None:
             return None
+        if trace.sizes and not self._serves(trace.sizes):
+            if self._variant is None and self._number + 1 < _MOST_VARIANTS:
+                self._variant = Piece(self._end, self.after, self._number + 1)
+            return self._variant and self._variant.start(trace, handover)
         try:
             work = self._start(trace)
         except Aliased:
@@ -93,7 +104,11 @@ class Piece:
             arrays.append(f"*{source.call(itemgetter(*self._carried), 'trace.arrays')}")
         else:
             arrays += [f"trace.arrays[{name(x)}]" for x in self._carried]
-        made = [f"{name(x)}: {source.call(_allocator(x.layout))}" for x in shown]
+        if count := self._end.size_count:
+            # Arrays that come back would seldom have the sizes that are wanted.
+            add(f"s = trace.sizes[:{count}]")
+            shown, saved = self._outputs, []
+        made = [f"{name(x)}: {sized(source, x.layout, _allocator)}()" for x in shown]
         add(f"inputs, filled = trace.inputs, {{{', '.join(made)}}}")
         if saved:
             allocators = {x: _allocator(x.layout) for x in saved}
@@ -103,13 +118,15 @@ class Piece:
             add("trace.borrowed += ((piece, piece.instance, saved),)")
             add("filled |= saved")
         finish = source.call(
-            instance.start, f"({''.join(f'{x}, ' for x in arrays)}*filled.values(),)"
+            instance.start,
+            f"({''.join(f'{x}, ' for x in arrays)}*filled.values(),)",
+            *["s"] * self._end.is_general,
         )
         add(f"return new(Work, ({finish}, filled))")
         return source.function()
 
     @undisturbed
-    def _compile(self, handover: Handover) -> None:
+    def _compile(self, handover: Handover, sizes: Sizes) -> None:
         covers = self._covers | handover.needed
         is_enough = self._start is not None and all(
             x in self._covers for x in covers & self._made.keys()
@@ -119,35 +136,38 @@ class Piece:
             saved = [x for x in self._made if x in covers and x not in handover.storages]
             outputs = [x for x in self._made if x in handover.storages] + saved
             position = {x: n for n, x in enumerate(self._made)}
-            key = self._path, self.after, threads._count, tuple([position[x] for x in outputs])
+            places = tuple([position[x] for x in outputs])
+            key = self._path, self.after, self._number, threads._count, places
             try:
-                instance = _programs.get(key) or _kept(key, self._program(outputs))
+                instance = _programs.get(key) or _kept(key, self._program(outputs, sizes))
             except Exception:
                 # The plain kernels are always right. A test wants to hear of it all the same.
                 self._can_compile = False
                 if deferring.Settings.defer == "always":
                     raise
                 return
-            self._outputs, self.instance = outputs, instance
+            self._outputs, self.instance, self._serves = outputs, instance, instance.serves
             if instance.calls_eager_kernels:
                 deferring.hope(False)
             self._start = self._starter(instance, saved)
         self._covers = covers
 
-    def _program(self, outputs: list[Buffer]) -> Instance:
-        given = [*self._inputs, *self._carried]
-        own = {x: Buffer(x.layout) for x in self._made}
+    def _program(self, outputs: list[Buffer], sizes: Sizes) -> Instance:
+        scope = Scope(sizes, is_strict=True) if self._end.is_general else None
+        given, sizes = [*self._inputs, *self._carried], scope.symbols if scope else sizes
+        own = {x: Buffer(substituted(x.layout, sizes)) for x in (*self._made, *given)}
         for x in (*given, *outputs):
-            own[x] = Buffer(x.layout, given=True, is_apart=x not in self._may_overlap)
-        calls = [moved(call, own) for call in self.calls]
-        return Program(calls, [own[x] for x in given], [own[x] for x in outputs]).instance()
+            own[x].given, own[x].is_apart = True, x not in self._may_overlap
+        calls = [moved(call, own) for call in substituted(self.calls, sizes)]
+        return Program(calls, [own[x] for x in given], [own[x] for x in outputs], scope).instance()
 
     def start_plainly(self, trace: Trace, needed: Collection[Buffer]) -> Work:
         """One eager kernel for each call."""
         current.pulse.ops_eager += len(self.calls)
         arrays = {x: trace.inputs[n][ARRAY] for x, n in self._inputs.items()}
         arrays |= {x: trace.arrays[x] for x in self._carried}
-        return Work(functools.partial(_interpret, self.calls[::-1], arrays, needed), arrays)
+        calls = substituted(self.calls[::-1], trace.sizes)
+        return Work(functools.partial(_interpret, calls, arrays, needed, trace.sizes), arrays)
 
 
 def _kept(key: Any, instance: Instance) -> Instance:
@@ -160,17 +180,19 @@ def _kept(key: Any, instance: Instance) -> Instance:
 
 
 @undisturbed
-def _interpret(left: list[Call], arrays: dict[Buffer, Array], needed: Collection[Buffer]) -> None:
+def _interpret(
+    left: list[Call], arrays: dict[Buffer, Array], needed: Collection[Buffer], sizes: Sizes
+) -> None:
     """Run and remove calls, the last first."""
     last_use: dict[Buffer, Call] = {x.buffer: call for call in left[::-1] for x in refs_in(call)}
     while left:
         call = left[-1]
         refs = refs_in(call)
         for ref in () if call.in_place else call.results:
-            arrays[ref.buffer] = _allocator(ref.buffer.layout)()
+            arrays[ref.buffer] = _allocator(substituted(ref.buffer.layout, sizes))()
         tensors = {x: wrap(_view(x, arrays), x.bits) for x in refs}
         inputs = [x for x in call.operands if type(x) is Ref]
-        eager_kernel.run(call, inputs, call.results, tensors)
+        eager_kernel.run(call, inputs, call.results, tensors, ())
         del left[-1:]
         for ref in refs:
             if last_use[ref.buffer] is call and ref.buffer not in needed:

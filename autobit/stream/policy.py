@@ -99,6 +99,9 @@ class Policy:
         elif head.misfortune > _MOST_MISFORTUNE and not self.is_eager:
             head.misfortune, head.rest, head.is_live = 0, _REST, False
 
+    def note_progress(self) -> None:
+        self.first_pass_to_learn = self.passes
+
     def _note_visit(self, end: Step) -> None:
         traces, work, gain, passes = end.last_seen
         is_frequent = end.heat > 0 and (
@@ -125,7 +128,7 @@ class Policy:
         elif self.ripe_ends < _MOST_RIPE_ENDS and self._decides_to_compile(end):
             self.ripe_ends, end.is_ripe_end = self.ripe_ends + 1, True
             self.heaviest = max(self.heaviest, end.weight)
-            self.first_pass_to_learn = self.passes  # recording it may teach more
+            self.note_progress()  # recording it may teach more
             self.unrepaid += end.weight
             for step in end.back_to(0):
                 step.is_ripe = True

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from autobit.core.layout import Array
+from autobit.core.loading import load_module
 from autobit.core.modes import current, interceptors
 from autobit.core.storage import lent
-from autobit.core.trees import flatten
+from autobit.core.substitution import substituted
+from autobit.core.symbols import sample_of
 from autobit.dispatch import Op, Operands, Params
 from autobit.ir.statements import Buffer, Call, Ref
 from autobit.programs.recorder import Recorder
-from autobit.stream.entries import Entry, InputForm, Place, Template, holds_tensors
+from autobit.stream.entries import Entry, InputForm, Place, Template
 from autobit.stream.signals import undisturbed
 from autobit.stream.trace import ARRAY, BASE, KIND, LENT, TANGLED, VIEW, Input, Trace
 from autobit.stream.tree import Step
@@ -124,8 +126,7 @@ def record(
             return result
 
     before = step.parent and step.parent.entry
-    calls, feeds, may_fail, at_once = _what_can_wait(recorder, written)
-    step.entry = Entry(
+    entry: Entry | None = Entry(
         function=function,
         arguments=arguments,
         modes=modes,
@@ -134,27 +135,28 @@ def record(
         result=outcome,
         layouts=[x._layout for x in new],
         requires_grad=[x.requires_grad for x in new],
-        calls=calls,
-        feeds=feeds,
+        calls=recorder.calls,
         writes=[
             (n, storage.version - versions[id(storage)])
             for n in sharing
             if inputs[n].first_on_storage == n and id(storage := inputs[n].storage) in versions
         ],
-        lent=recorder.lent if at_once else set(),
         gains_history=gains_history,
         has_changed_flags=bool(before and before.has_changed_flags)
         or flags != [x.requires_grad for x in tensors],
-        runs_earlier_calls=_clashes(step, recorder.inputs, calls),
-        runs_at_once=at_once,
-        may_fail=may_fail,
     )
+    if entry is not None and step.is_general:
+        entry = load_module("autobit.stream.lifting").lifted(trace, step, entry)
+        step.is_pinned = entry is None
+    if entry is not None:
+        _settle_what_can_wait(entry, recorder, written)
+        entry.runs_earlier_calls = _clashes(step, recorder.inputs, entry.calls)
+        step.entry = entry
     return result
 
 
 def _template(tree: Any, trace: Trace, tensors: list[Tensor]) -> Template:
-    leaves: list[Any] = []
-    outline = flatten(tree, leaves, holds_tensors)
+    outline, leaves = Template.of(tree)
     for n, x in enumerate(leaves):
         if isinstance(x, Tensor):
             tensors.append(x)
@@ -177,25 +179,27 @@ def moved(call: Call, buffers: dict[Buffer, Buffer]) -> Call:
     )
 
 
-def _what_can_wait(
-    recorder: EntryRecorder, written: set[Buffer]
-) -> tuple[list[Call], list[Callable[[Trace], None]], bool, bool]:
-    """The calls, the feeds, whether a call may fail, and whether the calls must run at once."""
-    calls = recorder.calls
-    may_fail = any(
+def _settle_what_can_wait(entry: Entry, recorder: EntryRecorder, written: set[Buffer]) -> None:
+    calls = entry.calls
+    entry.may_fail = any(
         (x.op.can_fail or not x.op.repeatable) and Ref in map(type, x.operands) for x in calls
     )
-    if may_fail or any(x in written or x.layout.span > _LARGEST_COPY for x in recorder.lent):
-        return calls, [], may_fail, True
-    feeds = [functools.partial(_draw, x) for x in calls if not x.op.repeatable]
+    entry.runs_at_once = entry.may_fail or any(
+        x in written or sample_of(x.layout.span) > _LARGEST_COPY for x in recorder.lent
+    )
+    if entry.runs_at_once:
+        entry.lent = recorder.lent
+        return
     copies = {x: Buffer(x.layout) for x in recorder.lent}
     inputs = {x.buffer: n for n, x in enumerate(recorder.inputs)} if copies else {}
-    feeds += [functools.partial(_copy, inputs.get(x, x), copy) for x, copy in copies.items()]
-    return [moved(x, copies) for x in calls if x.op.repeatable], [*feeds], False, False
+    entry.feeds += [functools.partial(_draw, x) for x in calls if not x.op.repeatable]
+    entry.feeds += [functools.partial(_copy, inputs.get(x, x), copy) for x, copy in copies.items()]
+    entry.calls = [moved(x, copies) for x in calls if x.op.repeatable]
 
 
 def _draw(call: Call, trace: Trace) -> None:
-    trace.arrays[call.results[0].buffer] = call.op.execute(call.operands, call.params)._array
+    operands, params = substituted((call.operands, call.params), trace.sizes)
+    trace.arrays[call.results[0].buffer] = call.op.execute(operands, params)._array
 
 
 def _copy(source: Any, copy: Buffer, trace: Trace) -> None:
@@ -203,7 +207,8 @@ def _copy(source: Any, copy: Buffer, trace: Trace) -> None:
     if copy.layout.is_contiguous:
         trace.arrays[copy] = array.copy()
     else:
-        trace.arrays[copy] = copy.layout.over(np.empty(copy.layout.span, np.uint8))
+        layout = substituted(copy.layout, trace.sizes)
+        trace.arrays[copy] = layout.over(np.empty(layout.span, np.uint8))
         trace.arrays[copy][...] = array
 
 

@@ -14,6 +14,7 @@ from autobit.core.dtypes import bfloat16
 from autobit.core.layout import Array, elsewhere
 from autobit.core.loaded_weights import is_loaded_bfloat16
 from autobit.core.storage import Storage, is_still_lent, lent
+from autobit.core.symbols import Sizes
 from autobit.core.trees import leaves_of
 from autobit.stream.causes import Cause, note
 from autobit.stream.keys import UNKNOWN
@@ -71,11 +72,13 @@ class Trace:
         "indexed",
         "inputs",
         "kin",
+        "lifter",
         "made_leaves",
         "passengers",
         "recorder",
         "results",
         "roots",
+        "sizes",
         "state",
         "step",
         "turn",
@@ -97,6 +100,8 @@ class Trace:
         self.borrowed: tuple[Any, ...] = ()  # those of them that the pieces may have back
         self.recorder: EntryRecorder | None = None
         self.was_fused = False
+        self.sizes: Sizes = ()  # perhaps more than its step has
+        self.lifter: Any = None
 
     def input_at(self, index: int) -> Input:
         return Input._make(self.inputs[index])
@@ -253,7 +258,7 @@ class Trace:
                 self.state = CLOSING
                 if self.debt is not None:
                     self.debt.pay(False)
-                self.state, self.debt, self.recorder = CLOSED, None, None
+                self.state, self.debt, self.recorder, self.lifter = CLOSED, None, None, None
                 self.inputs, self.results, self.roots, self.arrays = [], [], {}, {}
                 self.made_leaves = self.borrowed = ()
                 self.passengers = []

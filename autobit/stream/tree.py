@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from autobit.core.patterns import Pattern
+    from autobit.core.symbols import Sizes
     from autobit.stream.entries import Entry
 
 Key = tuple[Any, ...]
@@ -28,6 +30,16 @@ class Step:
     # The keys of children, less their numbers, whose numbers have been seen to change.
     changing: frozenset[Key] = frozenset()
     opens: frozenset[Any] = frozenset()  # the functions among those that are no ops
+
+    # See `sizes.py`. The key has the symbols of the pattern, if there is one.
+    pattern: Pattern | None = None
+    seen_key: Key = ()  # at first sight, with the sizes by the end of the call
+    seen_sizes: Sizes = ()
+    size_count: int = 0
+    exact_sizes: Sizes = ()
+    is_pinned: bool = False  # only its exact variants can be recorded
+    variant: Step | None = None
+    general: dict[Key, list[Step]] = field(default_factory=dict)  # children, by their blank keys
 
     # By the end of this call: the tensors that have come from outside, their bytes, and the others.
     input_count: int = 0
@@ -61,6 +73,22 @@ class Step:
         parent = self.parent
         self.depth = 0 if parent is None else parent.depth + 1
         self.head = parent.head if parent is not None and parent.depth else self
+        if parent is not None:
+            self.size_count = parent.size_count + len(self.pattern.sources if self.pattern else ())
+            self.exact_sizes = parent.exact_sizes
+
+    @property
+    def is_general(self) -> bool:
+        """Whether it serves many sizes."""
+        return bool(self.size_count) and not self.exact_sizes
+
+    @property
+    def identity(self) -> Any:
+        """What tells its work from that of any other child of a step like its parent."""
+        if not self.size_count:
+            return self.key
+        text, guards = self.pattern and self.pattern.text, self.entry and self.entry.guards
+        return self.seen_key, text, self.exact_sizes, guards
 
     def back_to(self, depth: int) -> Iterator[Step]:
         """This step and those before it, the newest first, but for the first `depth`."""
@@ -78,5 +106,10 @@ class Step:
         kept = [self]
         for step in kept:
             step.children = {key: x for key, x in step.children.items() if x.is_ripe or x.is_cut}
+            step.general = {
+                blank: left
+                for blank, steps in step.general.items()
+                if (left := [x for x in steps if x.is_ripe or x.is_cut or x.variant or x.is_pinned])
+            }
             kept += step.children.values()
         return len(kept)

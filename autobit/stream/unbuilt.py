@@ -7,6 +7,7 @@ from typing import Any
 
 from autobit.core.layout import Array
 from autobit.core.storage import Storage
+from autobit.core.symbols import Sizes
 from autobit.stream.causes import Cause, note
 from autobit.stream.dry_run import DryRun
 from autobit.stream.entries import Form
@@ -32,6 +33,7 @@ class UnbuiltTape:
         "nodes",
         "passengers",
         "saved_inputs",
+        "sizes",
         "step",
         "tensors",
         "turn",
@@ -46,12 +48,13 @@ class UnbuiltTape:
         nodes: dict[int, Node],
         saved_inputs: dict[int, Tensor],
         passengers: list[Any],
+        sizes: Sizes,
     ) -> None:
         """`tensors` go by their position among the forms, or by their place if they are inputs.
 
         The others are for a `DryRun`. A memory also has the version that its storage began with.
         """
-        self.step, self.forms, self.turn = step, forms, next_turn()
+        self.step, self.forms, self.sizes, self.turn = step, forms, sizes, next_turn()
         self.tensors, self.memories, self.nodes = tensors, memories, nodes
         self.saved_inputs, self.passengers = saved_inputs, passengers
         self.linked: tuple[int, ...] = ()  # the positions that later tapes may lead to
@@ -112,7 +115,8 @@ class UnbuiltTape:
         try:
             for storage, version in then:
                 storage.version = version
-            start, run = next_turn(), DryRun(self.step, memories, self.nodes, self.passengers)
+            start = next_turn()
+            run = DryRun(self.step, self.sizes, memories, self.nodes, self.passengers)
         finally:
             for storage, version in now:
                 storage.version = version

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Protocol
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from autobit.core.layout import Array
+from autobit.core.symbols import Sizes
 from autobit.ir.passes.fusion import Group
 from autobit.ir.statements import Statement
 from autobit.ir.steps import MemoryPlan, Step
@@ -14,6 +18,18 @@ Arrays = tuple[Array, ...]
 # Some steps of a run. It gets a list with a 0 for each part that is done, and its own number.
 # It runs and adds its 0, unless a signal's handler has been quicker.
 Part = Callable[[Arrays, list[int], int], None]
+
+
+class Move(NamedTuple):
+    """In turn `t` of a loop, an array starts `((t + shift) & mask) * stride` bytes further on."""
+
+    stride: int = 0
+    shift: int = 0
+    mask: int = -1
+
+
+def itinerary(turns: int, moves: Iterable[Move]) -> Array:
+    return np.array([turns, *itertools.chain(*moves)], np.int64)
 
 
 class Executable(Protocol):
@@ -25,6 +41,15 @@ class Executable(Protocol):
     bind: Callable[[Arrays], int] | None
     # Is told the seconds that each run took, if the executable tunes itself.
     report_time: Callable[[float], None] | None
+
+    def resize(self, sizes: Sizes) -> None:
+        """Give the program's symbols their values, for the runs that follow."""
+
+    def loop(self, first: int) -> Callable[[Arrays], int]:
+        """What runs the steps before `first` once, and the others for each turn of a loop.
+
+        All have code. The last array is an `itinerary`. It gives 0, unless a check has failed.
+        """
 
     def kernels(self, first: int, end: int, on_failure: Callable[[int, Arrays], None]) -> Part:
         """What runs a range of steps, which all have code.

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import gc
+import hmac  # noqa: F401
 import os
 import sys
 import tempfile
 import weakref
-from multiprocessing import reduction
+
+# A queue's threads would import these as they send, and a child forked just then would hang on it.
+from multiprocessing import connection, reduction, resource_sharer  # noqa: F401
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

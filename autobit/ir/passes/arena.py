@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from autobit.core.layout import CACHE_LINE
 from autobit.ir.statements import Buffer
 
 
-def _padded_size(buffer: Buffer) -> int:
+def _padded(size: int) -> int:
     # The extra line keeps arrays of a power-of-two size from falling on the same cache sets.
-    size = buffer.layout.span
     return (-(-size // CACHE_LINE) + (size >= 4096 or not size)) * CACHE_LINE
 
 
-def plan_arena(uses: Sequence[Iterable[Buffer]]) -> tuple[dict[Buffer, int], int]:
-    """From the buffers that each step touches: each temporary's offset, and the arena's size."""
+def plan_arena(
+    uses: Sequence[Iterable[Buffer]], room_for: Callable[[Any], int] = int
+) -> tuple[dict[Buffer, int], int]:
+    """From the buffers that each step touches: each temporary's offset, and the arena's size.
+
+    `room_for` gives the bytes to set aside for a span, which may be a formula.
+    """
     steps = [[x for x in dict.fromkeys(buffers) if x.is_temporary] for buffers in uses]
     last_step = {buffer: n for n, buffers in enumerate(steps) for buffer in buffers}
     offsets: dict[Buffer, int] = {}
@@ -25,12 +30,14 @@ def plan_arena(uses: Sequence[Iterable[Buffer]]) -> tuple[dict[Buffer, int], int
     for n, buffers in enumerate(steps):
         for buffer in buffers:
             if buffer not in offsets:
-                need = _padded_size(buffer)
+                need = _padded(room_for(buffer.layout.span))
                 offsets[buffer] = _take(gaps, need, size)
                 size = max(size, offsets[buffer] + need)
         for buffer in buffers:
             if last_step[buffer] == n:
-                _give_back(gaps, offsets[buffer], offsets[buffer] + _padded_size(buffer))
+                _give_back(
+                    gaps, offsets[buffer], offsets[buffer] + _padded(room_for(buffer.layout.span))
+                )
     return offsets, size
 
 

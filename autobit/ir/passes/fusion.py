@@ -8,12 +8,12 @@ last group on the same terms, if the two read the same memory.
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from autobit.core.layout import Shape, memory_order
+from autobit.core.symbols import exact_quotient
 from autobit.ir.loops import merge_dims
 from autobit.ir.passes.regions import are_apart
 from autobit.ir.scalar.expression import identity
@@ -126,7 +126,7 @@ def as_transposition(statement: Statement) -> tuple[Ref, Ref] | None:
     if out.strides[-1] != size or size not in source.strides[:-1]:
         return None
     across, last = source.strides.index(size), len(out.shape) - 1
-    if min(out.shape[across], out.shape[last]) < _SMALLEST_TILE:
+    if any(type(n) is int and n < _SMALLEST_TILE for n in (out.shape[across], out.shape[last])):
         return None
     dims = [*(dim for dim in range(last) if dim != across), across, last]
     return source.arranged(dims), out.arranged(dims)
@@ -134,10 +134,16 @@ def as_transposition(statement: Statement) -> tuple[Ref, Ref] | None:
 
 def _common_extents(first: Shape, second: Shape) -> Shape | None:
     """The fewest loops that split both nests, if they have as many elements and any do."""
-    cuts = sorted({math.prod(x[n:]) for x in (first, second) for n in range(len(x) + 1)})
-    if math.prod(first) != math.prod(second) or any(b % a for a, b in itertools.pairwise(cuts)):
-        return None
-    return tuple([b // a for a, b in itertools.pairwise(cuts)][::-1]) or (1,)
+    left, right = ([n for n in x if n != 1] for x in (first, second))
+    extents = []
+    while left and right:
+        if exact_quotient(left[-1], right[-1]) is None:
+            left, right = right, left
+        if (rest := exact_quotient(left.pop(), right[-1])) is None:
+            return None
+        extents.append(right.pop())
+        left += [rest] * (rest != 1)
+    return None if left or right else tuple(extents[::-1]) or (1,)
 
 
 def _split(statement: Statement, extents: Shape) -> Statement:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from autobit.core.layout import Shape, addresses
+from autobit.core.symbols import Sym
 from autobit.ir.statements import Ref
 
 # An offset, and the shape and strides of the bytes from there.
@@ -19,9 +20,15 @@ def _region(x: Ref) -> _Region:
     return x.offset, (*x.distinct.shape, x.dtype.itemsize), (*x.strides, 1)
 
 
+def _are_symbolic(views: Sequence[Ref]) -> bool:
+    return any(
+        Sym in map(type, (x.buffer.layout.span, x.offset, *x.shape, *x.strides)) for x in views
+    )
+
+
 def are_apart(first: Ref, second: Ref) -> bool:
     """Whether two views of one buffer are known to share no byte."""
-    return _are_apart(_region(first), _region(second))
+    return not _are_symbolic([first, second]) and _are_apart(_region(first), _region(second))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -34,6 +41,8 @@ def _are_apart(*regions: _Region) -> bool:
 
 def cover(views: Sequence[Ref]) -> bool:
     """Whether views of one buffer leave out none of it."""
+    if _are_symbolic(views):
+        return False
     span = views[0].buffer.layout.span
     total = sum(x.distinct.size * x.dtype.itemsize for x in views)
     return total >= span and _cover(frozenset(map(_region, views)), span)

@@ -3,72 +3,22 @@
 from __future__ import annotations
 
 import math
-from typing import Any
-
-import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.autocast import in_lower_precision, under_autocast
 from autobit.core.base import layout_of
 from autobit.core.deferring import deferrable
+from autobit.core.layout import Shape
 from autobit.core.shapes import broadcast
-from autobit.dispatch import Factory, FusedOp
+from autobit.nn.functional import blocked_attention
+from autobit.nn.functional.attention_weights import weights_of
 from autobit.nn.functional.dropping import dropout
-from autobit.ops.pointwise.kind import ANY, Pointwise, Typing
-from autobit.ops.reductions.extrema import AMAX
-from autobit.ops.reductions.sums import SUM, narrowed, widened
-from autobit.ops.shape_rules import mask_of
+from autobit.ops.reductions.sums import narrowed, widened
 from autobit.tensor import Tensor
 
 __all__ = ["scaled_dot_product_attention"]
 
 _OP = "scaled_dot_product_attention"
-
-_KEPT_LOGITS = Pointwise(
-    "attention_kept_logits",
-    lambda keep, x, scale: np.where(keep, x * scale, -np.inf),
-    Typing(masks=1),
-)
-_BIASED_LOGITS = Pointwise("attention_biased_logits", lambda bias, x, scale: x * scale + bias, ANY)
-# A row with nothing to attend to has a peak of -inf and a total of 0. It gets weights of 0.
-_EXPONENTIALS = Pointwise(
-    "attention_exp", lambda x, peak: np.exp(x - np.where(peak == -np.inf, 0, peak)), ANY
-)
-_SHARES = Pointwise("attention_shares", lambda e, total: e / np.where(total == 0, 1, total), ANY)
-_LOGIT_GRAD = Pointwise(
-    "attention_backward",
-    lambda g, weights, mean, scale: (g - mean) * weights * scale,
-    ANY,
-    lambda weights, scale: weights * scale,
-    lambda g, mean, scale: (g - mean) * scale,
-    lambda weights, scale: weights * -scale,
-    None,
-)
-
-
-def _along_rows(x: Tensor) -> dict[str, Any]:
-    return {"dims": (x._layout.ndim - 1,), "keepdim": True, "dtype": x._dtype}
-
-
-def _weights(scores: Tensor, mask: Tensor | None, *, scale: float) -> Tensor:
-    """The softmax of the scaled and masked scores."""
-    if mask is None:
-        logits = scores * scale
-    elif mask._dtype is dtypes.bool:
-        logits = _KEPT_LOGITS(mask, scores, scale)
-    else:
-        logits = _BIASED_LOGITS(mask, scores, scale)
-    exponentials = _EXPONENTIALS(logits, AMAX(logits, **_along_rows(logits)))
-    return _SHARES(exponentials, SUM(exponentials, **_along_rows(logits)))
-
-
-def _scores_grad(grad: Tensor, out: Tensor, scale: float) -> Tensor:
-    return _LOGIT_GRAD(grad, out, SUM(grad * out, **_along_rows(out)), scale)
-
-
-ATTENTION_WEIGHTS = FusedOp(
-    "attention_weights", _weights, [_scores_grad, lambda grad, out: _scores_grad(grad, out, 1.0)]
-)
 
 
 def _check_operands(query: Tensor, key: Tensor, value: Tensor) -> None:
@@ -96,26 +46,15 @@ def _one_head_per_query_head(x: Tensor, query: Tensor) -> Tensor:
     return grouped.flatten(-4, -3)
 
 
-def _checked_mask(mask: Tensor, scores: Tensor, dtype: dtypes.dtype) -> Tensor:
-    shape = layout_of(_OP, mask).shape
+def _checked_mask(mask: Tensor, wanted: Shape, query: Tensor) -> Tensor:
+    shape, dtype = layout_of(_OP, mask).shape, query._dtype
     if mask._dtype not in (dtypes.bool, dtypes.float32, dtype):
         raise RuntimeError(f"{_OP}: attn_mask is {mask._dtype}; pass bool, float32 or {dtype}")
-    if broadcast(_OP, (scores._layout.shape, shape)) != scores._layout.shape:
+    if broadcast(_OP, (wanted, shape)) != wanted:
         raise RuntimeError(
-            f"{_OP}: attn_mask has shape {list(shape)}; "
-            f"pass one that broadcasts to {list(scores.shape)}"
+            f"{_OP}: attn_mask has shape {list(shape)}; pass one that broadcasts to {list(wanted)}"
         )
-    return mask if mask._dtype is dtypes.bool else mask.to(scores._dtype)
-
-
-_PAST = Factory("causal_mask", lambda *, shape: np.tri(*shape, dtype=bool), (), shape=mask_of)
-
-
-def _causal(mask: Tensor | None, scores: Tensor) -> Tensor:
-    past = _PAST(shape=scores._layout.shape[-2:], device=scores._layout.device)
-    if mask is None:
-        return past
-    return mask & past if mask._dtype is dtypes.bool else mask.where(past, -math.inf)
+    return mask if mask._dtype is dtypes.bool else mask.to(dtype._compute)
 
 
 @deferrable
@@ -142,7 +81,12 @@ def scaled_dot_product_attention(
     if enable_gqa:
         key, value = (_one_head_per_query_head(x, query) for x in (key, value))
     scale = 1 / math.sqrt(query._layout.shape[-1] or 1) if scale is None else float(scale)
-    scores = widened(query) @ key.mT
-    mask = None if attn_mask is None else _checked_mask(attn_mask, scores, query._dtype)
-    weights = ATTENTION_WEIGHTS(scores, _causal(mask, scores) if is_causal else mask, scale=scale)
+    (*own, length, _), (*others, keys, _) = query._layout.shape, key._layout.shape
+    shape = (*broadcast(_OP, (own, others)), length, keys)
+    mask = None if attn_mask is None else _checked_mask(attn_mask, shape, query)
+    if dropout_p == 0 and blocked_attention.suits(shape, query, value, mask):
+        batch = broadcast(_OP, (shape[:-2], value._layout.shape[:-2]))
+        wide = [x.expand(*batch, -1, -1) for x in (widened(query), key, value)]
+        return narrowed(blocked_attention.attend(*wide, mask, scale, is_causal), query)
+    weights = weights_of(widened(query) @ key.mT, mask, scale, is_causal)
     return narrowed(dropout(weights, dropout_p) @ value, query)

@@ -7,7 +7,8 @@ import math
 from autobit.core import dtypes
 from autobit.core.base import layout_of
 from autobit.core.deferring import deferrable
-from autobit.nn.functional.attention import ATTENTION_WEIGHTS
+from autobit.nn.functional import blocked_attention
+from autobit.nn.functional.attention_weights import weights_of
 from autobit.nn.functional.dropping import dropout
 from autobit.ops.copies.joining import cat
 from autobit.ops.copies.padding import pad
@@ -113,7 +114,7 @@ def multi_head_attention_forward(
     batch, head_width = query.shape[1] if batched else 1, width // num_heads
 
     def by_heads(x: Tensor) -> Tensor:
-        return widened(x).reshape(len(x), batch, num_heads, head_width).permute(1, 2, 0, 3)
+        return widened(x).reshape(x.shape[0], batch, num_heads, head_width).permute(1, 2, 0, 3)
 
     def projected(
         x: Tensor, weight: Tensor | None, bias: Tensor | None, static: Tensor | None
@@ -137,9 +138,15 @@ def multi_head_attention_forward(
     if mask is not None and k.shape[2] > keys:
         mask = pad(mask, (0, k.shape[2] - keys))
 
-    scores = widened(q @ k.mT)  # autocast narrows a product
-    shares = dropout(ATTENTION_WEIGHTS(scores, mask, scale=head_width**-0.5), dropout_p, training)
-    mixed = narrowed(shares @ v, query).permute(2, 0, 1, 3).reshape(query.shape)
+    scale, shape = head_width**-0.5, (*q.shape[:-1], k.shape[2])
+    is_whole = need_weights or (training and dropout_p) or not 0 <= dropout_p <= 1
+    if is_whole or not blocked_attention.suits(shape, q, v, mask):
+        scores = widened(q @ k.mT)  # autocast narrows a product
+        shares = dropout(weights_of(scores, mask, scale, False), dropout_p, training)
+        mixed = shares @ v
+    else:
+        mixed = blocked_attention.attend(q, k, v, mask, scale, False)
+    mixed = narrowed(mixed, query).permute(2, 0, 1, 3).reshape(query.shape)
     output = linear(mixed, out_proj_weight, out_proj_bias)
     if not need_weights:
         return output, None

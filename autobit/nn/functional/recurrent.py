@@ -6,7 +6,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from autobit.core.base import layout_of
-from autobit.nn.modules.rnn_steps import KINDS, State, initial_state, run_layers, stepper
+from autobit.nn.modules.rnn_steps import (
+    KINDS,
+    State,
+    initial_state,
+    one_step,
+    run_packed,
+    run_padded,
+)
 from autobit.ops.products.matmul import linear
 from autobit.tensor import Tensor
 
@@ -33,7 +40,7 @@ def _cell(op: str, mode: str) -> Callable[..., Any]:
     ) -> Any:
         shape = (*layout_of(op, input).shape[:-1], len(w_ih) // KINDS[mode].gates)
         state = initial_state(op, hx, [shape] * (1 + (mode == "LSTM")), input)
-        state = stepper(mode, w_hh, b_hh)(linear(input, w_ih, b_ih), state)
+        state = one_step(mode, linear(input, w_ih, b_ih), state, w_hh, b_hh)
         return state if mode == "LSTM" else state[0]
 
     cell.__name__ = cell.__qualname__ = op
@@ -41,10 +48,11 @@ def _cell(op: str, mode: str) -> Callable[..., Any]:
     return cell
 
 
-def _packed(
+def _arguments(
     mode: str,
-    data: Tensor,
-    batch_sizes: Tensor | list[int],
+    input: Tensor,
+    steps: int,
+    batch: int,
     hx: Any,
     params: Sequence[Tensor],
     has_biases: bool,
@@ -52,19 +60,26 @@ def _packed(
     dropout: float,
     train: bool,
     bidirectional: bool,
-) -> tuple[Tensor, State]:
+) -> tuple[State, list[list[Tensor]], int, float]:
     op, runs = mode.lower(), num_layers * (1 + bool(bidirectional))
-    sizes = batch_sizes.tolist() if isinstance(batch_sizes, Tensor) else batch_sizes
     each, left_over = divmod(len(params), max(runs, 1))
-    if left_over or not sizes or each - 2 * has_biases not in (2, 2 + (mode == "LSTM")):
+    if left_over or not steps or each - 2 * has_biases not in (2, 2 + (mode == "LSTM")):
         raise RuntimeError(
-            f"{op}: got {len(sizes)} steps and {len(params)} params for {runs} layers and "
+            f"{op}: got {steps} steps and {len(params)} params for {runs} layers and "
             "directions; pass at least one step, and for each w_ih, w_hh and any biases"
         )
     weights = [list(params[at : at + each]) for at in range(0, len(params), each)]
     widths = (params[1].shape[1], len(params[0]) // KINDS[mode].gates)[: 1 + (mode == "LSTM")]
-    start = initial_state(op, hx, [(runs, sizes[0], width) for width in widths], data)
-    return run_layers(mode, data, sizes, start, weights, num_layers, dropout if train else 0.0)
+    start = initial_state(op, hx, [(runs, batch, width) for width in widths], input)
+    return start, weights, num_layers, dropout if train else 0.0
+
+
+def _packed(
+    mode: str, data: Tensor, batch_sizes: Tensor | list[int], *args: Any, **kwargs: Any
+) -> tuple[Tensor, State]:
+    sizes = batch_sizes.tolist() if isinstance(batch_sizes, Tensor) else batch_sizes
+    rest = _arguments(mode, data, len(sizes), max(sizes, default=0), *args, **kwargs)
+    return run_packed(mode, data, sizes, *rest)
 
 
 def _padded(
@@ -86,8 +101,8 @@ def _padded(
         input.shape,
         (has_biases, num_layers, dropout, train, bidirectional),
     )
-    rows, state = _packed(mode, input.flatten(0, 1), [batch] * steps, hx, params, *settings)
-    output = rows.unflatten(0, (steps, batch))
+    rest = _arguments(mode, input, steps, batch, hx, params, *settings)
+    output, state = run_padded(mode, input, *rest)
     return output.transpose(0, 1) if batch_first else output, state
 
 

@@ -23,7 +23,8 @@ from autobit.nn.modules.rnn_steps import (
     State,
     initial_state,
     mode_of,
-    run_layers,
+    run_packed,
+    run_padded,
 )
 from autobit.nn.parameter import Parameter
 from autobit.nn.utils.rnn import PackedSequence
@@ -190,33 +191,29 @@ class RNNBase(Module):
     def _run_padded(self, input: Tensor, hx: Any) -> tuple[Tensor, State]:
         if input.ndim == 2:
             start = tuple(x.unsqueeze(1) for x in self._start(hx, input))
-            output, state = self._run(input, [1] * len(input), start)
-            return output, tuple(x.squeeze(1) for x in state)
+            output, state = run_padded(self.mode, input.unsqueeze(1), start, *self._rest(input))
+            return output.squeeze(1), tuple(x.squeeze(1) for x in state)
         input = input.transpose(0, 1) if self.batch_first else input
-        steps, batch, _ = input.shape
-        output, state = self._run(
-            input.flatten(0, 1), [batch] * steps, self._start(hx, input, batch)
-        )
-        output = output.view(steps, batch, output.shape[1])
+        start = self._start(hx, input, input.shape[1])
+        output, state = run_padded(self.mode, input, start, *self._rest(input))
         return output.transpose(0, 1) if self.batch_first else output, state
 
     def _run_packed(self, input: PackedSequence, hx: Any) -> tuple[PackedSequence, State]:
-        sizes = input.batch_sizes.tolist()
-        start = self.permute_hidden(self._start(hx, input.data, sizes[0]), input.sorted_indices)
-        output, state = self._run(input.data, sizes, start)
+        sizes, rest = input.batch_sizes.tolist(), self._rest(input.data)
+        start = self._start(hx, input.data, sizes[0])
+        start = start if hx is None else self.permute_hidden(start, input.sorted_indices)
+        output, state = run_packed(self.mode, input.data, sizes, start, *rest)
         return input._replace(data=output), self.permute_hidden(state, input.unsorted_indices)
 
-    def _run(self, rows: Tensor, batch_sizes: list[int], start: State) -> tuple[Tensor, State]:
-        """Run every layer over the rows of all the steps, of which each has its batch size."""
-        if not batch_sizes or rows.shape[-1] != self.input_size:
+    def _rest(self, input: Tensor) -> tuple[list[list[Tensor]], int, float]:
+        """The last arguments of a run, once the input is seen to fit."""
+        steps, *_, width = input.shape
+        if not steps or width != self.input_size:
             raise RuntimeError(
-                f"{self._get_name()}: got {len(batch_sizes)} steps of {rows.shape[-1]} features; "
+                f"{self._get_name()}: got {steps} steps of {width} features; "
                 f"pass at least one, of input_size {self.input_size}"
             )
-        dropped = self.dropout if self.training else 0.0
-        return run_layers(
-            self.mode, rows, batch_sizes, start, self.all_weights, self.num_layers, dropped
-        )
+        return self.all_weights, self.num_layers, self.dropout if self.training else 0.0
 
     def extra_repr(self) -> str:
         changed = [name for name, default in _DEFAULTS.items() if getattr(self, name) != default]

@@ -9,7 +9,7 @@ from autobit.core.base import layout_of
 from autobit.core.device import DeviceLike
 from autobit.nn import init
 from autobit.nn.modules.module import Module
-from autobit.nn.modules.rnn_steps import initial_state, mode_of, stepper
+from autobit.nn.modules.rnn_steps import initial_state, mode_of, one_step
 from autobit.nn.parameter import Parameter
 from autobit.ops.creation.filled import empty
 from autobit.ops.products.matmul import linear
@@ -57,7 +57,7 @@ class RNNCellBase(Module):
             initial_state(name, hx, shapes, input),
             linear(input, self.weight_ih, self.bias_ih),
         )
-        return stepper(mode, self.weight_hh, self.bias_hh)(projected, state)
+        return one_step(mode, projected, state, self.weight_hh, self.bias_hh)
 
     def extra_repr(self) -> str:
         usual = {"bias": True, "nonlinearity": "tanh"}

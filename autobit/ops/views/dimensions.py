@@ -77,6 +77,16 @@ def _last_swapped(x: Layout) -> Window:
     return _permuted(x, dims=(*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
 
 
+def _taken(item: slice, size: int) -> tuple[int, int]:
+    """The start and the count. `range` would tell them, but not for symbols."""
+
+    def place(bound: int | None, default: int) -> int:
+        return default if bound is None else max(bound + size, 0) if bound < 0 else min(bound, size)
+
+    start, step = place(item.start, 0), item.step or 1
+    return start, (max(place(item.stop, size) - start, 0) + step - 1) // step
+
+
 def sliced(x: Layout, *, key: tuple[Any, ...]) -> Window:
     """The shape rule of `SLICE`."""
     at, named = key.index(...), sum(item is not None for item in key) - 1
@@ -89,9 +99,9 @@ def sliced(x: Layout, *, key: tuple[Any, ...]) -> Window:
         size, stride = next(old)
         if type(item) is not slice:
             offset += item % size * stride
-        elif taken := range(size)[item]:
-            offset += taken.start * stride
-            new.append((len(taken), stride * taken.step))
+        elif (taken := _taken(item, size))[1]:
+            offset += taken[0] * stride
+            new.append((taken[1], stride * (item.step or 1)))
         else:
             new.append((0, stride))
     shape, strides = zip(*new) if new else ((), ())
@@ -231,7 +241,7 @@ def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Ten
     extra = len(wanted) - len(own)
     kept = tuple(have if want == -1 else want for want, have in zip(wanted[extra:], own))
     shape = wanted[:extra] + kept
-    if extra < 0 or min(shape, default=0) < 0 or any(n not in (1, m) for n, m in zip(own, kept)):
+    if extra < 0 or any(n < 0 for n in shape) or any(n not in (1, m) for n, m in zip(own, kept)):
         raise RuntimeError(
             f"expand: shape {list(own)} cannot be expanded to {list(wanted)}; "
             "each size must match the existing size, unless that is 1"

@@ -81,7 +81,7 @@ def _inferred(op: str, shape: Shape, count: int) -> Shape:
     else:
         filled = shape
     absurd = len(shape) > MAX_DIMS or (not count and math.prod(filter(None, filled)) >= 2**59)
-    if math.prod(filled) != count or min(filled, default=0) < 0 or absurd:
+    if math.prod(filled) != count or any(n < 0 for n in filled) or absurd:
         raise RuntimeError(
             f"{op}: shape '{list(shape)}' is invalid for input of size {count}; "
             "the sizes must multiply to that, with at most one of them left open as -1"

@@ -116,7 +116,7 @@ def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) ->
     """Consecutive views of these sizes, which together cover the dimension."""
     dim, size = _dim_and_size("split_with_sizes", input, dim)
     sizes = as_ints("split_with_sizes", (split_sizes,))
-    if sum(sizes) != size or min(sizes, default=0) < 0:
+    if sum(sizes) != size or any(n < 0 for n in sizes):
         raise RuntimeError(
             f"split_with_sizes: got sizes {list(sizes)} for dimension {dim} with size {size}; "
             "they must sum exactly to that, and none may be negative"

@@ -7,11 +7,12 @@ op names none, or if the lowering raises `NotLowered`.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
+from autobit.core.symbols import Unsized
 from autobit.ir.builders import Statements, in_compute_type
 from autobit.ir.scalar.expression import NotLowered
-from autobit.ir.statements import Call, Eager, Ref, Statement
+from autobit.ir.statements import Buffer, Call, Eager, Ref, Statement
 from autobit.ops.callbacks import CALLBACK
 from autobit.ops.products.matmul import MATMUL
 from autobit.programs.lowering import (
@@ -27,26 +28,35 @@ from autobit.programs.lowering import (
     scans,
 )
 
+_USUAL_TURNS = 32
+
 
 def lowering_named(path: str) -> Callable[[Call], Statements]:
     module, function = path.split(".")
     return getattr(globals()[module], function)
 
 
-def lower(calls: Sequence[Call]) -> tuple[list[Statement], Counter[str]]:
-    """The statements, and how often each op was not lowered, with the reason."""
+def lower(
+    calls: Sequence[Call], invariant: Collection[Buffer] = ()
+) -> tuple[list[Statement], Counter[str]]:
+    """The statements, and how often each op was not lowered, with the reason.
+
+    The calls may be the body of a loop, all of whose turns have the same `invariant` inputs.
+    """
     statements: list[Statement] = []
     missed: Counter[str] = Counter()
     uses = Counter(role for call in calls if call.op is MATMUL for role in enumerate(call.operands))
     for call in calls:
         if call.op is MATMUL:
-            call = call._replace(uses=tuple([uses[role] for role in enumerate(call.operands)]))
+            turns = [_USUAL_TURNS if x.buffer in invariant else 1 for x in call.operands]
+            counts = [uses[role] * n for role, n in zip(enumerate(call.operands), turns)]
+            call = call._replace(uses=tuple(counts))
         try:
             if call.op.lowering is None:
                 raise NotLowered("it has no lowering")
             lowering, as_stored = lowering_named(call.op.lowering), call.op.takes_narrow_floats
             statements += list(lowering(call) if as_stored else in_compute_type(lowering, call))
-        except NotLowered as reason:
+        except (NotLowered, Unsized) as reason:
             if call.op is not CALLBACK:
                 missed[f"{call.op.name} ({reason})"] += 1
             inputs = tuple([x for x in call.operands if type(x) is Ref])

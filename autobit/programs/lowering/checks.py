@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from autobit.core.layout import Array
-from autobit.ir.builders import Statements, check, copy, fill
+from autobit.ir.builders import Statements, check, copy, fill, number_ref
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import Call, Number, Ref
 
@@ -19,15 +18,12 @@ def _raises_if(
     if any(type(x) is not Ref for x in call.operands):
         raise NotLowered("an operand that is no tensor")
 
-    def on_failure(*operands: Array) -> None:
-        call.op.kernel(*operands, **call.params)
-
-    return check(formula, inputs, on_failure, call.operands)
+    return check(formula, inputs, call.op.kernel, call.operands, call.params)
 
 
 def _passed_on_unless(call: Call, formula: Callable[..., Any], *limits: float) -> Statements:
     (x,) = call.operands
-    yield from _raises_if(call, formula, [x, *(Number.of(n, x.dtype) for n in limits)])
+    yield from _raises_if(call, formula, [x, *(number_ref(n, x.dtype) for n in limits)])
     yield from copy(call.results[0], x)
 
 

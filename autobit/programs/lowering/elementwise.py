@@ -6,9 +6,10 @@ import numpy as np
 
 from autobit.core.base import wrap
 from autobit.core.dtypes import FROM_NUMPY
-from autobit.ir.builders import Statements, apply, copy, fill
+from autobit.core.symbols import is_symbolic
+from autobit.ir.builders import Statements, apply, copy, fill, number_ref
 from autobit.ir.scalar.expression import NotLowered
-from autobit.ir.statements import Call, Number, Ref
+from autobit.ir.statements import Call, Ref
 from autobit.ops.copies.joining import STACK
 from autobit.ops.copies.writes import number_as
 from autobit.ops.pointwise.kind import Pointwise
@@ -22,7 +23,7 @@ def pointwise(call: Call) -> Statements:
         for x in call.operands
     ]
     dtypes, _ = call.op.typing.apply(call.op.name, stand_ins)
-    inputs = [x if type(x) is Ref else Number.of(x, d) for x, d in zip(call.operands, dtypes)]
+    inputs = [x if type(x) is Ref else number_ref(x, d) for x, d in zip(call.operands, dtypes)]
     return apply(call.results[0], call.op.kernel, inputs, dtypes)
 
 
@@ -34,7 +35,8 @@ def copy_or_fill(call: Call) -> Statements:
     distinct = out.arranged([dim for dim, n in enumerate(out.shape) if out.strides[dim] or not n])
     if distinct.layout.overlaps_itself():
         raise NotLowered("a target that overlaps itself")
-    return fill(distinct, number_as(source, FROM_NUMPY[out.dtype]))
+    is_safe = is_symbolic(source) and out.dtype.kind == "f" and out.dtype.itemsize > 2
+    return fill(distinct, source if is_safe else number_as(source, FROM_NUMPY[out.dtype]))
 
 
 def join(call: Call) -> Statements:

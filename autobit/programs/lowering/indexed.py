@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +10,17 @@ import numpy as np
 
 from autobit.core.dtypes import is_narrow
 from autobit.core.layout import Shape
-from autobit.ir.builders import Statements, apply, check, copy, fill, in_compute_type, like
+from autobit.ir.builders import (
+    Statements,
+    apply,
+    check,
+    common_shape,
+    copy,
+    fill,
+    in_compute_type,
+    like,
+    number_ref,
+)
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import (
     Call,
@@ -60,9 +69,9 @@ def _checked_indices(call: Call, x: Ref, given: Sequence[Ref]) -> Statements:
     indices, tail = [], [None] * (len(x.shape) - len(given))
     blame, wraps = call.params["blame"], call.params.get("wraps", False)
     for index, size in zip(given, x.shape):
-        limits = [Number.of(n, _INT64) for n in (-size if wraps else 0, size)]
-        on_failure = functools.partial(check_bounds, size=size, blame=blame, wraps=wraps)
-        yield from check(_outside, [index, *limits], on_failure, [index])
+        limits = [number_ref(n, _INT64) for n in (-size if wraps else 0, size)]
+        params = {"size": size, "blame": blame, "wraps": wraps}
+        yield from check(_outside, [index, *limits], check_bounds, [index], params)
         index = yield from _private(index, copied=bool(index.bits) or index.buffer is x.buffer)
         indices.append(index.arranged([*range(len(index.shape)), *tail]))
     return indices
@@ -73,7 +82,7 @@ def flip(call: Call) -> Statements:
     for dim in dims:
         target = out if dim == dims[-1] else like(out)
         rest = [other for other in range(len(x.shape)) if other != dim]
-        backwards = constant_table(np.arange(x.shape[dim], dtype=_INT64)[::-1].copy())
+        backwards = constant_table(np.arange(int(x.shape[dim]), dtype=_INT64)[::-1].copy())
         source, moved = (ref.arranged([dim, *rest]) for ref in (x, target))
         rows = backwards.arranged([0, *[None] * len(rest)])
         yield from move(source, [rows], moved, moved.shape, scatters=False)
@@ -97,7 +106,7 @@ def index_put(call: Call) -> Statements:
     values = yield from _private(values, copied=values.buffer is out.buffer)
     if not call.in_place:
         yield from copy(out, x)
-    shape = np.broadcast_shapes(*(index.shape for index in given)) + x.shape[len(given) :]
+    shape = common_shape(given) + x.shape[len(given) :]
     if not params.get("include_self", True):
         yield from move(out, indices, values, shape, scatters=True)
     yield from move(out, indices, values, shape, scatters=True, combine=ufunc)

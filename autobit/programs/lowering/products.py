@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from autobit.core.layout import Shape
+from autobit.core.symbols import sample_of
 from autobit.ir.builders import Statements, contract, copy, fill, fold
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import Call, Ref, temporary
@@ -33,7 +34,7 @@ def matmul(call: Call) -> Statements:
     if not is_whole:
         _check_generated(call)
     (height, depth), width = a.shape[-2:], b.shape[-1]
-    if min(height, depth, width) >= _HUGE:
+    if min(map(sample_of, (height, depth, width))) >= _HUGE:
         raise NotLowered("a product that is large enough for BLAS")
     batch = len(out.shape) - 2
 
@@ -45,7 +46,8 @@ def matmul(call: Call) -> Statements:
     # Both as (batch..., rows, columns, depth).
     left, right = spread(a, 0, None, 1), spread(b, None, 1, 0)
     along_depth = left.strides[-1] == right.strides[-1] == a.dtype.itemsize
-    if is_whole or max(height, width) < _FEWEST_COLUMNS or (1 in (height, width) and along_depth):
+    is_tiny = all(type(n) is int and n < _FEWEST_COLUMNS for n in (height, width))
+    if is_whole or is_tiny or (1 in (height, width) and along_depth):
         total = out.arranged([*range(batch + 2), None])
         yield from fold(total, np.add, np.multiply, [left, right], (*out.shape, depth))
         return

@@ -13,10 +13,11 @@ from autobit.ir.builders import (
     copy,
     eager_if,
     fold,
+    number_ref,
     positions,
 )
 from autobit.ir.scalar.expression import NotLowered, identity
-from autobit.ir.statements import Call, Number, Ref, temporary
+from autobit.ir.statements import Call, Ref, temporary
 from autobit.ops.reductions.sums import Reduction, WideReduction
 from autobit.targets.numpy.wide_folds import is_suspect
 
@@ -36,7 +37,7 @@ def wide_reduction(call: Call) -> Statements:
     (x,), kind, out = call.operands, call.op.total, _with_kept_dims(call, call.params["dims"])
     total = temporary(out.shape, kind.dtypes(x.dtype)[0])
     yield from fold(total, kind.ufunc, kind.term, [x], x.shape)
-    yield from apply(out, kind.finish, [total, Number.of(call.params["divisor"], np.dtype(float))])
+    yield from apply(out, kind.finish, [total, number_ref(call.params["divisor"], np.dtype(float))])
     if kind.may_leave_range(x.dtype, x.size // out.size):
         yield from eager_if(is_suspect, [total], call)
 

@@ -6,8 +6,11 @@ The text is already in SSA form with explicit vectors, so it goes to the backend
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import count
-from typing import TypeAlias
+from typing import Any, TypeAlias
+
+from autobit.core.symbols import Sym, evaluator
 
 Index: TypeAlias = int | str  # an i64: known now, or the register that will hold it
 Typed: TypeAlias = tuple[str, str]  # a type, and a register or literal of that type
@@ -27,6 +30,18 @@ class Function:
         self.declarations: set[str] = set()
         self.block = "entry"
         self._numbers = count()
+        self._formulas: dict[str, str] = {}
+        self._entry: list[str] = []  # computes them
+
+    def index(self, size: Any) -> Any:
+        """A register for a size that is a formula. `%sizes` has the values of its symbols."""
+        if type(size) is not Sym:
+            return size
+        if size.text not in self._formulas:
+            lines, self.lines = self.lines, self._entry
+            self._formulas[size.text] = evaluator(size.text)(_Integer(self, "%sizes")).name
+            self.lines = lines
+        return self._formulas[size.text]
 
     def fresh(self, prefix: str) -> str:
         return f"{prefix}{next(self._numbers)}"
@@ -50,7 +65,7 @@ class Function:
         return f"call {result} @{name}({', '.join(map(' '.join, arguments))})"
 
     def smallest(self, first: Index, second: Index) -> str:
-        operands = [("i64", str(first)), ("i64", str(second))]
+        operands = [("i64", str(self.index(x))) for x in (first, second)]
         return self.let(self.call_text("i64", "llvm.smin.i64", operands))
 
     def field(self, base: str, position: Index, type: str = "i64") -> str:
@@ -59,6 +74,7 @@ class Function:
 
     def advance(self, pointer: str, steps: Index, stride: Index = 1) -> str:
         """The pointer `steps * stride` bytes further on."""
+        steps, stride = self.index(steps), self.index(stride)
         if steps == 0 or stride == 0:
             return pointer
         if isinstance(steps, int) and isinstance(stride, int):
@@ -76,6 +92,7 @@ class Function:
         carried: Sequence[Typed] = (),
     ) -> list[str]:
         """Run `body(index, values)` over a range. It returns the next carried values."""
+        start, stop = self.index(start), self.index(stop)
         if isinstance(start, int) and isinstance(stop, int) and stop - start <= step:
             values = [value for _, value in carried]
             return list(body(start, values) or ()) if stop > start else values
@@ -110,6 +127,9 @@ class Function:
         type, skipped = otherwise
         return self.let(f"phi {type} [{result}, %{last}], [{skipped}, %{before}]")
 
+    def only_if(self, condition: str, body: Callable[[], None]) -> None:
+        self.loop(0, self.let(f"zext i1 {condition} to i64"), 1, lambda *_: body())
+
     def return_if(self, condition: str, result: Index) -> None:
         early, after = self.fresh("early"), self.fresh("on")
         self.do(f"br i1 {condition}, label %{early}, label %{after}")
@@ -120,4 +140,34 @@ class Function:
     def module(self) -> str:
         """The finished function with its declarations."""
         last = "ret void" if self.returns == "void" else f"ret {self.returns} 0"
-        return "\n".join([*sorted(self.declarations), *self.lines, last, "}", ""])
+        lines = [*self.lines[:2], *self._entry, *self.lines[2:]]
+        return "\n".join([*sorted(self.declarations), *lines, last, "}", ""])
+
+
+@dataclass
+class _Integer:
+    """A register, on which a formula's arithmetic emits itself. No quotient is negative."""
+
+    function: Function
+    name: str
+
+    def _emit(self, operation: str, *operands: Any) -> Any:
+        first, second = (getattr(x, "name", x) for x in operands)
+        return _Integer(self.function, self.function.let(f"{operation} i64 {first}, {second}"))
+
+    def __getitem__(self, position: Any) -> Any:
+        return _Integer(self.function, self.function.field(self.name, position))
+
+    def __add__(self, other: Any) -> Any:
+        return self._emit("add", self, other)
+
+    def __mul__(self, other: Any) -> Any:
+        return self._emit("mul", self, other)
+
+    def __floordiv__(self, other: Any) -> Any:
+        return self._emit("udiv", self, other)
+
+    def __rfloordiv__(self, other: Any) -> Any:
+        return self._emit("udiv", other, self)
+
+    __radd__, __rmul__ = __add__, __mul__

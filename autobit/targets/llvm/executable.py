@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from autobit.core.layout import CACHE_LINE, address
+from autobit.core.symbols import Sizes
 from autobit.ir.statements import Buffer, fixed_address
 from autobit.ir.steps import FAILED, MemoryPlan, Step
 from autobit.targets.interface import Arrays, Part
 from autobit.targets.llvm import machine, pool
 from autobit.targets.llvm.autotuning import ThreadTuner
-from autobit.targets.llvm.launcher import ABSOLUTE, Disjoint, KernelCall, Patch, launcher, make_job
+from autobit.targets.llvm.launcher import ABSOLUTE, Disjoint, KernelCall, Patch, job_words, launcher
+from autobit.targets.llvm.tables import Table
 
 
 class CpuExecutable:
@@ -25,14 +27,17 @@ class CpuExecutable:
         room = np.zeros(memory.arena_bytes + 2 * CACHE_LINE, np.uint8)
         room = room[-address(room) % CACHE_LINE :]
         self._failed, self.arena = room[:1], room[CACHE_LINE:]
+        self._symbols, self._sizes = memory.symbols, ()
         refs = [ref for step in steps for ref in step.refs]
         fixed = {x: fixed_address(x) for x in {ref.buffer for ref in refs} if x.fixed is not None}
         arena = address(self.arena)
         starts = {x: arena + offset for x, offset in memory.offsets.items()}
         starts |= fixed | {FAILED: address(self._failed)}
         # Jobs hold the address of this table, which has a stretch for each step.
-        self._pointers = np.array([starts.get(x.buffer, 0) + x.offset for x in refs], np.int64)
-        table, position = address(self._pointers), {x: n for n, x in enumerate(memory.given)}
+        self._pointers = Table(
+            [starts[x.buffer] + x.offset if x.buffer in starts else 0 for x in refs]
+        )
+        table, position = self._pointers.address, {x: n for n, x in enumerate(memory.given)}
         patches = [
             Patch(table + 8 * n, position[ref.buffer], ref.offset)
             for n, ref in enumerate(refs)
@@ -40,11 +45,12 @@ class CpuExecutable:
         ]
         disjoint = _must_be_disjoint(steps, memory.inputs, position, fixed)
         self.bind: Callable[[Arrays], int] | None = None
-        # With nothing to check, the first kernels take the addresses as they start.
         self._binding: dict[str, Any] = {"array_count": len(memory.given), "patches": patches}
+        self._binder: Table | None = None
+        # With nothing to check, the first kernels take the addresses as they start.
         if disjoint or not (steps and steps[0].code):
-            job, self._binding = make_job(disjoint=disjoint, **self._binding), {}
-            self.bind = functools.partial(launcher(keeps_gil=True), job)
+            self._binder = Table(job_words(disjoint=disjoint, **self._binding))
+            self.bind = functools.partial(launcher(keeps_gil=True), self._binder.pointer)
 
         modules = [step.code for step in steps if step.code]
         code = dict(zip(modules, machine.addresses_of(modules)))
@@ -54,21 +60,31 @@ class CpuExecutable:
             for step, slot in zip(steps, slots)
         ]
         self._workers = threads - 1
-        self._tuner = ThreadTuner() if any(step.chunk < step.extent for step in steps) else None
+        self._tuner = ThreadTuner() if any(step.is_shared for step in steps) else None
         self.report_time: Callable[[float], None] | None = (
             self._tuner.report if self._tuner else None
         )
 
+    def resize(self, sizes: Sizes) -> None:
+        self._sizes = sizes  # type: ignore[assignment]
+        self._pointers.fill(sizes)
+        if self._binder is not None:
+            self._binder.fill(sizes)
+
+    def _jobs(self, start: int, end: int, **binding: Any) -> list[Table]:
+        """For one thread, and for all."""
+        shared, rest = self._calls[start:end], {"sizes": self._symbols, **binding}
+        alone = [call._replace(chunk=call.extent) for call in shared]
+        return [
+            Table(job_words(calls=x, failed=address(self._failed), **rest)) for x in (alone, shared)
+        ]
+
     def kernels(self, first: int, end: int, on_failure: Callable[[int, Arrays], None]) -> Part:
-        launch, calls, failed, first_binding = launcher(), self._calls, self._failed, self._binding
-        tuner, workers = self._tuner, self._workers
+        launch, tuner, workers, is_sized = launcher(), self._tuner, self._workers, self._symbols
 
         @functools.lru_cache(maxsize=16)
-        def jobs_from(start: int) -> list[bytes]:
-            """For one thread, and for all."""
-            shared, binding = calls[start:end], {} if start else first_binding
-            alone = [call._replace(chunk=call.extent) for call in shared]
-            return [make_job(calls=x, failed=address(failed), **binding) for x in (alone, shared)]
+        def jobs_from(start: int) -> list[Table]:
+            return self._jobs(start, end, **({} if start or self._binder else self._binding))
 
         jobs = jobs_from(first)
 
@@ -76,17 +92,36 @@ class CpuExecutable:
             threaded = tuner is not None and tuner.threaded
             if threaded:
                 pool.wake(workers)
+            if is_sized:
+                jobs[threaded].fill(self._sizes)
             # No call parts the test, the kernels and the note, so no signal can.
-            launching = map(launch, (jobs[threaded],), (arrays,))
+            launching = map(launch, (jobs[threaded].pointer,), (arrays,))
             if not done[number:]:
                 done.extend(launching)
             start = first
             while ran := done[-1]:
                 start += ran
                 on_failure(start - 1, arrays)
-                done[-1] = launch(jobs_from(start)[threaded], arrays)
+                (job := jobs_from(start)[threaded]).fill(self._sizes)
+                done[-1] = launch(job.pointer, arrays)
 
         return run_kernels
+
+    def loop(self, first: int) -> Callable[[Arrays], int]:
+        launch, tuner, end = launcher(), self._tuner, len(self._calls)
+        before = self._jobs(0, first, **self._binding)
+        turns = self._jobs(first, end, repeats=True, **self._binding)
+
+        def run(arrays: Arrays) -> int:
+            if threaded := tuner is not None and tuner.threaded:
+                pool.wake(self._workers)
+            failure = 0
+            for job in (before[threaded], turns[threaded])[not first :]:
+                job.fill(self._sizes)
+                failure = launch(job.pointer, arrays)
+            return failure
+
+        return run
 
 
 def _must_be_disjoint(

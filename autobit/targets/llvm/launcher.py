@@ -12,7 +12,7 @@ import ctypes
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from autobit.core.layout import Array
 from autobit.targets.llvm import machine, pool
@@ -58,7 +58,7 @@ class KernelCall(NamedTuple):
     pointers: int = 0
 
 
-def make_job(
+def job_words(
     array_count: int = 0,
     *,
     disjoint: Sequence[Disjoint] = (),
@@ -66,27 +66,39 @@ def make_job(
     calls: Sequence[KernelCall] = (),
     sizes: Sequence[int] = (),
     failed: int = ctypes.addressof(_NEVER_SET),
-) -> bytes:
-    """Each kernel gets `sizes`. If one sets the byte at `failed`, the job clears it and ends."""
-    head = pool.ADDRESS, failed, array_count, len(disjoint), len(patches), len(calls)
-    return array.array("q", itertools.chain(head, *disjoint, *patches, *calls, sizes)).tobytes()
+    repeats: bool = False,
+) -> list[int]:
+    """Each kernel gets `sizes`. If one sets the byte at `failed`, the job clears it and ends.
+
+    One that `repeats` is given a further array, which `targets.interface.itinerary` makes.
+    """
+    head = pool.ADDRESS, failed, int(repeats), array_count, len(disjoint), len(patches), len(calls)
+    return [*itertools.chain(head, *disjoint, *patches, *calls, sizes)]
+
+
+def make_job(array_count: int = 0, **parts: Any) -> bytes:
+    return array.array("q", job_words(array_count, **parts)).tobytes()
 
 
 def emit_launcher() -> str:
     function = Function("launch", "ptr %job, ptr %arrays", returns="i64")
     let, do, field, advance = function.let, function.do, function.field, function.advance
     threads, failed = (field("%job", n, "ptr") for n in range(2))
-    array_count, *counts = (field("%job", n) for n in range(2, 6))
+    repeats, array_count, *counts = (field("%job", n) for n in range(2, 7))
     row_bytes = [8 * len(row._fields) for row in (Disjoint, Patch, KernelCall)]
-    tables = [advance("%job", 6, 8)]
+    tables = [advance("%job", 7, 8)]
     for count, size in zip(counts, row_bytes):
         tables.append(advance(tables[-1], count, size))
     addresses = advance(let(f"alloca i64, i64 {let(f'add i64 {array_count}, 1')}"), 8)
     do(f"store i64 0, ptr {advance(addresses, ABSOLUTE, 8)}")
 
+    def data_of(n: Index, type: str = "i64") -> str:
+        return field(
+            advance(field(advance("%arrays", _TUPLE_ITEMS), n, "ptr"), _ARRAY_DATA), 0, type
+        )
+
     def take_address(n: Index, _: list[str]) -> None:
-        given = field(advance("%arrays", _TUPLE_ITEMS), n, "ptr")
-        do(f"store i64 {field(advance(given, _ARRAY_DATA), 0)}, ptr {advance(addresses, n, 8)}")
+        do(f"store i64 {data_of(n)}, ptr {advance(addresses, n, 8)}")
 
     def check(n: Index, _: list[str]) -> None:
         row = advance(tables[0], n, row_bytes[0])
@@ -120,13 +132,28 @@ def emit_launcher() -> str:
 
         function.return_if(has_failed, function.when(has_failed, acknowledge, ("i64", "0")))
 
-    for count, body in zip([array_count, *counts], [take_address, check, patch, call]):
-        function.loop(0, count, 1, body)
+    def run(turn: Index, _: list[str]) -> None:
+        def move(n: Index, _: list[str]) -> None:
+            stride, shift, mask = (field(advance(itinerary, n, 24), k) for k in (1, 2, 3))
+            steps = let(f"and i64 {let(f'add i64 {turn}, {shift}')}, {mask}")
+            moved = let(f"add i64 {data_of(n)}, {let(f'mul i64 {steps}, {stride}')}")
+            do(f"store i64 {moved}, ptr {advance(addresses, n, 8)}")
+
+        function.loop(0, let(f"mul i64 {repeats}, {array_count}"), 1, move)
+        for count, body in zip(counts, [check, patch, call]):
+            function.loop(0, count, 1, body)
+
+    is_loop = let(f"icmp ne i64 {repeats}, 0")
+    itinerary = function.when(is_loop, lambda: data_of(array_count, "ptr"), ("ptr", "null"))
+    function.loop(0, array_count, 1, take_address)
+    function.loop(0, function.when(is_loop, lambda: field(itinerary, 0), ("i64", "1")), 1, run)
     return pool.SHARE + function.module()
 
 
 @functools.cache
-def launcher(*, keeps_gil: bool = False) -> Callable[[bytes, tuple[Array, ...]], int]:
+def launcher(
+    *, keeps_gil: bool = False
+) -> Callable[[bytes | ctypes.c_char_p, tuple[Array, ...]], int]:
     """`launch`. A job with no kernels is too short to be worth letting another thread in."""
     prototype = ctypes.PYFUNCTYPE if keeps_gil else ctypes.CFUNCTYPE
     signature = prototype(ctypes.c_int64, ctypes.c_char_p, ctypes.py_object)

@@ -108,7 +108,9 @@ class _NestWriter:
         position = count()
 
         def given(size: int | None) -> Index:
-            return function.field("%sizes", next(position)) if size is None else size
+            return (
+                function.field("%sizes", next(position)) if size is None else function.index(size)
+            )
 
         self.extents = [given(extent) for extent in nest.extents]
         self.strides = [[given(stride) for stride in access.strides] for access in nest.accesses]
@@ -153,12 +155,13 @@ class _NestWriter:
     def looked_up(self, pointers: list[str]) -> list[str]:
         moved, let = list(pointers), self.function.let
         for index, access, stride, size in self.nest.lookups:
+            size, last = self.function.index(size), self.function.index(size - 1)
             given = let(f"load i64, ptr {pointers[index]}, align 1")
             negative = let(f"icmp slt i64 {given}, 0")
             wrapped = let(
                 f"select i1 {negative}, i64 {let(f'add i64 {given}, {size}')}, i64 {given}"
             )
-            bounds = [("i64", wrapped), ("i64", str(size - 1))]
+            bounds = [("i64", wrapped), ("i64", str(last))]
             clamped = let(self.function.call_text("i64", "llvm.umin.i64", bounds))
             moved[access] = self.function.advance(moved[access], clamped, stride)
         return moved
@@ -174,8 +177,10 @@ class _NestWriter:
 
             return function.loop(start, stop, 1, inner, list(zip(types, totals)))
         # A row of known length ends in one short vector, and any other in single elements.
-        tail = stop % self.width or 1 if isinstance(stop, int) else 1
-        for lanes in dict.fromkeys([self.width * self.unrolling, self.width, tail]):
+        tails = [stop % self.width or 1] if isinstance(stop, int) else [1]
+        if depth and not isinstance(stop, int) and self.width >= 8:
+            tails.insert(0, self.width // 2)
+        for lanes in dict.fromkeys([self.width * self.unrolling, self.width, *tails]):
             end = self.end_of_whole_vectors(start, stop, lanes)
 
             def body(i: Index, totals: list[str], lanes: int = lanes) -> list[str]:
@@ -187,6 +192,8 @@ class _NestWriter:
     def end_of_whole_vectors(self, start: Index, stop: Index, lanes: int) -> Index:
         if isinstance(start, int) and isinstance(stop, int):
             return stop - (stop - start) % lanes
+        if lanes == 1:
+            return stop
         let = self.function.let
         rest = let(f"urem i64 {let(f'sub i64 {stop}, {start}')}, {lanes}")
         return let(f"sub i64 {stop}, {rest}")

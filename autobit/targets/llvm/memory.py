@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from autobit.ir.scalar.expression import Value
-from autobit.targets.llvm.builder import Index, Typed
+from autobit.targets.llvm.builder import Function, Index, Typed
 from autobit.targets.llvm.vectors import Vectors, element_type
 
 _MANGLED = {"float": "f32", "double": "f64"}
@@ -19,6 +19,24 @@ def _masked(verb: str, scalar: str, lanes: range, width: int) -> tuple[str, Type
     flags = ", ".join(f"i1 {int(lane in lanes)}" for lane in range(width))
     name = f"llvm.masked.{verb}.v{width}{_MANGLED.get(scalar, scalar)}.p0"
     return name, (f"<{width} x i1>", f"<{flags}>")
+
+
+def first_lanes(function: Function, width: int, elements: Index, parts: int = 1) -> Typed:
+    """The mask of so many elements of `parts` lanes each. The count must fit 32 bits."""
+    vectors, type = Vectors(function, width), f"<{width} x i32>"
+    numbers = ", ".join(f"i32 {n // parts}" for n in range(width))
+    count = vectors.pack("i32", [function.let(f"trunc i64 {elements} to i32")])
+    limit = vectors.shuffle(type, count, count, [0] * width)
+    return f"<{width} x i1>", function.let(f"icmp slt {type} <{numbers}>, {limit}")
+
+
+def masked_load(
+    function: Function, dtype: np.dtype[Any], width: int, pointer: str, mask: Typed
+) -> str:
+    type = f"<{width} x {element_type(dtype)}>"
+    arguments = [("ptr", pointer), ("i32", "1"), mask, (type, "zeroinitializer")]
+    name = f"llvm.masked.load.v{width}f{8 * dtype.itemsize}.p0"
+    return function.let(function.call_text(type, name, arguments))
 
 
 class Memory(Vectors):

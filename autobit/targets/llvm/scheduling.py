@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 
+from autobit.core.symbols import by_threshold, is_symbolic, sample_of
 from autobit.ir.builders import fill
 from autobit.ir.folds import identity_of
 from autobit.ir.passes.fusion import Group, as_transposition, fuse
@@ -15,6 +16,7 @@ from autobit.targets.llvm.kernel_specs import KernelSpec, contraction_of, emit_k
 from autobit.targets.llvm.loops import Access
 from autobit.targets.llvm.processor import Processor
 from autobit.targets.llvm.products import contraction
+from autobit.targets.llvm.products.tiling import usual
 
 # Rough costs, in bytes moved, for deciding what is worth a second thread.
 _WORK_OF_MULTIPLY_ADD = 0.25
@@ -63,8 +65,15 @@ def _steps_of(
 
 
 def _chunk(extent: int, work: float, processor: Processor, threads: int, multiple: int = 1) -> int:
-    count = max(1, min(threads, int(work // processor.costs.bytes_per_thread)))
-    return -(-extent // (count * multiple)) * multiple
+    """The extent itself, if one thread is to do it all."""
+    least = processor.costs.bytes_per_thread
+    count = max(1, min(threads, int(sample_of(work) // least)))
+    if is_symbolic(work):
+        count = min(threads, max(count, 2))
+    if count == 1:
+        return extent
+    chunk = (extent + count * multiple - 1) // (count * multiple) * multiple
+    return by_threshold(work, 2 * least, extent, chunk) if is_symbolic(work) else chunk  # type: ignore[arg-type]
 
 
 def _nest_step(
@@ -83,18 +92,19 @@ def _nest_step(
     # Threads share an outer loop along which no two iterations write to the same element.
     outer = range(max(len(extents) - 1, 1))
     free = [dim for dim in outer if all(strides[n][dim] for n in spec.stored)]
-    dim = next((dim for dim in free if extents[dim] >= _MANY_TURNS), free[0] if free else 0)
+    dim = next((dim for dim in free if usual(extents[dim]) >= _MANY_TURNS), free[0] if free else 0)
     multiple = _CHUNK_MULTIPLE if len(extents) == 1 else 1
     chunk = _chunk(extents[dim], work, processor, threads if free else 1, multiple)
     # A fold of rows takes this order on any number of threads, so that it always rounds alike.
     folds = free and len(extents) > 2 and not all(strides[n][-1] for n in spec.stored)
-    if chunk < extents[dim] or folds:
+    if Step(group, (), "", extents[dim], chunk).is_shared or folds:
         order = [dim, *(other for other in range(len(extents)) if other != dim)]
         sizes = (None, *(extents[other] for other in order[1:]))
         strides, extent = [tuple([steps[n] for n in order]) for steps in strides], extents[dim]
     else:
         # One call runs it all, so that every extent is known.
-        sizes, strides, extent = (None, *extents), [(0, *steps) for steps in strides], 1
+        sizes, strides = (None, *extents), [(0, *steps) for steps in strides]
+        extent = chunk = 1
     accesses = tuple([Access(x.dtype, steps) for x, steps in zip(refs, strides)])
     code = emit_kernel(spec._replace(extents=sizes, accesses=accesses), processor)
     return Step(group, tuple(refs), code, extent, chunk)
@@ -104,8 +114,8 @@ def _transposition_step(
     group: Group, source: Ref, out: Ref, processor: Processor, threads: int
 ) -> Step:
     size = source.dtype.itemsize
-    side = transposition.tile_size(min(out.shape[-2:]), size, processor)
-    counts = (*out.shape[:-2], *(-(-n // side) for n in out.shape[-2:]))
+    side = transposition.tile_size(min(map(usual, out.shape[-2:])), size, processor)
+    counts = (*out.shape[:-2], *((n + side - 1) // side for n in out.shape[-2:]))
     code = transposition.emit_transposition(
         counts, out.shape, (source.strides, out.strides), size, side
     )

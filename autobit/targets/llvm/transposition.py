@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+from typing import Any
 
 from autobit.core.layout import Shape
+from autobit.core.symbols import is_symbolic
 from autobit.targets.llvm.builder import Function, Index
 from autobit.targets.llvm.loops import KERNEL_PARAMETERS
 from autobit.targets.llvm.processor import Processor
@@ -39,6 +41,7 @@ def emit_transposition(
     """Copy pointer 0 to pointer 1, of which the first is contiguous along the last but one
     dimension and the second along the last. Those two are at least `side` long, and `counts` has
     the number of tiles for them. A last tile that does not fit moves back over its neighbour.
+    One whose size is a formula may be shorter, and then the elements are copied one by one.
     """
     function = Function("kernel", KERNEL_PARAMETERS)
     type = f"<{side} x {'float' if itemsize == 4 else 'double'}>"
@@ -51,6 +54,16 @@ def emit_transposition(
             place = function.advance(target, n, strides[1][-2])
             function.do(f"store {type} {row}, ptr {place}, align 1")
 
+    def by_elements(dim: int, pointers: list[str], bounds: tuple[Index, Index]) -> None:
+        def body(index: Index, _: list[str]) -> None:
+            moved = [function.advance(p, index, s[dim]) for p, s in zip(pointers, strides)]
+            if dim < len(extents) - 1:
+                return by_elements(dim + 1, moved, (0, extents[dim + 1]))
+            value = function.let(f"load i{8 * itemsize}, ptr {moved[0]}, align 1")
+            function.do(f"store i{8 * itemsize} {value}, ptr {moved[1]}, align 1")
+
+        function.loop(*bounds, 1, body)
+
     def loop(dim: int, pointers: list[str]) -> None:
         def body(index: Index, _: list[str]) -> None:
             if dim >= len(extents) - 2:
@@ -61,5 +74,14 @@ def emit_transposition(
 
         function.loop(0 if dim else "%start", counts[dim] if dim else "%stop", 1, body)
 
-    loop(0, [function.field("%pointers", n, "ptr") for n in range(2)])
+    pointers = [function.field("%pointers", n, "ptr") for n in range(2)]
+    if any(map(is_symbolic, extents[-2:])):
+        bounds: Any = "%start", "%stop"
+        if len(extents) == 2:
+            start, stop = (function.let(f"mul i64 {x}, {side}") for x in bounds)
+            bounds = start, function.smallest(stop, extents[0])
+        is_short = function.let(f"icmp slt i64 {function.smallest(*extents[-2:])}, {side}")
+        function.only_if(is_short, lambda: by_elements(0, pointers, bounds))
+        function.return_if(is_short, "")
+    loop(0, pointers)
     return function.module()

@@ -31,9 +31,9 @@ def before_a_dead_page(size):
     return memory[end - size : end], memory[: end - size]
 
 
-def arena_with_fences(uses):
+def arena_with_fences(uses, room_for):
     buffers = [x for x in dict.fromkeys(itertools.chain(*uses)) if x.is_temporary]
-    sizes = [-(-x.layout.span // FENCE) * FENCE + FENCE for x in buffers]
+    sizes = [-(-room_for(x.layout.span) // FENCE) * FENCE + FENCE for x in buffers]
     starts = list(itertools.accumulate(sizes, initial=FENCE))
     return dict(zip(buffers, starts)), starts[-1]
 

@@ -10,12 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from autobit.core.layout import memory_order
+from autobit.core.symbols import Sym, sample_of
 from autobit.ir.builders import Statements, copy, fold
 from autobit.ir.loops import Axes, merge_dims
 from autobit.ir.scalar.expression import identity
 from autobit.ir.statements import Contract, Ref, Statement, temporary
 from autobit.targets.llvm.processor import Processor
-from autobit.targets.llvm.products.tiling import MOST_ROWS, choose_tile, panel_columns, pieces
+from autobit.targets.llvm.products.tiling import (
+    MOST_ROWS,
+    choose_tile,
+    panel_columns,
+    pieces,
+    usual,
+)
 
 _FEWEST_TERMS = 256
 _MOST_PARTIAL_SUMS = 128
@@ -49,10 +56,10 @@ def with_innermost(x: Ref, dim: int) -> Ref:
 
 
 def footprint(x: Ref) -> int:
-    return min(
-        x.distinct.size * x.dtype.itemsize,
-        x.layout.replace(strides=tuple(map(abs, x.strides))).span,
+    span = x.dtype.itemsize + sum(
+        (sample_of(n) - 1) * abs(sample_of(stride)) for n, stride in zip(x.shape, x.strides)
     )
+    return min(sample_of(x.distinct.size) * x.dtype.itemsize, span)
 
 
 def packed(x: Ref, dim: int) -> Statements:
@@ -61,7 +68,7 @@ def packed(x: Ref, dim: int) -> Statements:
     # Windows overlap, so what is copied is the stretch of memory that they slide over.
     within = [n for n, s in enumerate(x.strides) if 0 < s < x.strides[dim] and not s % size]
     stretch = 1 + sum((x.shape[n] - 1) * x.strides[n] // size for n in within)
-    if stretch >= math.prod(x.shape[n] for n in within):
+    if sample_of(stretch) >= sample_of(math.prod(x.shape[n] for n in within)):
         within, stretch = [], 1
     shape = [1 if n in within else extent for n, extent in enumerate(source.shape)]
     source = source._replace(shape=(*shape, stretch), strides=(*source.strides, size))
@@ -82,11 +89,13 @@ def at_once(product: Product, lanes: int, processor: Processor) -> Statements:
     columns, strides = 1 + kept.index(lanes), [x.strides for x in operands]
     others = [dim for dim, size in enumerate(out.shape) if size > 1 and dim != columns]
     pairs = [(rows, 0) for rows in others or [0]]
-    pairs += [x for x in itertools.permutations(others, 2) if out.shape[x[1]] <= _MOST_LAYERS]
+    pairs += [
+        x for x in itertools.permutations(others, 2) if usual(out.shape[x[1]]) <= _MOST_LAYERS
+    ]
 
     def cycles(axes: Axes) -> float:
         tile = choose_tile(out.shape, strides, axes, dtype, processor)
-        return tile.cycles / (out.shape[axes.rows] * out.shape[axes.layers])
+        return tile.cycles / sample_of(out.shape[axes.rows] * out.shape[axes.layers])
 
     axes = min((Axes(*pair, columns) for pair in pairs), key=cycles)
     depth, *steps = merge_dims(shape, [x.strides for x in product[1:]], tuple(summed))
@@ -101,7 +110,7 @@ def by_blocks(product: Product, lanes: int, processor: Processor) -> Statements:
     """Long sums over operands that exceed the cache are taken in blocks, and those added up."""
     total, size = product.out.distinct, sum(map(footprint, product[1:]))
     terms = product.out.size // total.size
-    if size < processor.l2_bytes or terms < 4 * _FEWEST_TERMS:
+    if type(terms) is Sym or size < processor.l2_bytes or terms < 4 * _FEWEST_TERMS:
         yield from at_once(product, lanes, processor)
         return
     # The partial sums take no more room than a quarter of the operands.
@@ -135,12 +144,13 @@ def by_blocks(product: Product, lanes: int, processor: Processor) -> Statements:
 def needs_panels(product: Product, lanes: int, processor: Processor) -> bool:
     """Whether one row of tiles after another would read more of `right` than the cache holds."""
     out, left, right = product
-    is_narrow = out.shape[lanes] <= panel_columns(out.dtype, processor)
+    width = out.shape[lanes]
+    is_narrow = type(width) is Sym or width <= panel_columns(out.dtype, processor)
     if left.strides[lanes] or not out.strides[lanes] or is_narrow:
         return False
     rows = math.prod(n for n, s, t in zip(out.shape, out.strides, right.strides) if s and not t)
     read = footprint(right.arranged([lanes, *product.summed]))
-    return rows > MOST_ROWS and read > processor.l2_bytes
+    return sample_of(rows) > MOST_ROWS and read > processor.l2_bytes
 
 
 def by_panels(product: Product, lanes: int, processor: Processor) -> Statements:

@@ -19,14 +19,15 @@ import numpy as np
 
 from autobit.bits import bits_of_product
 from autobit.core.layout import Shape
+from autobit.core.symbols import Sym, sample_of
 from autobit.ir.loops import Axes
 from autobit.ir.scalar.expression import Complex
 from autobit.ir.scalar.tracing import load
 from autobit.targets.llvm.builder import Index, Typed
 from autobit.targets.llvm.loops import Access, Elements, Store, kernel_function
-from autobit.targets.llvm.memory import Memory
+from autobit.targets.llvm.memory import Memory, first_lanes, masked_load
 from autobit.targets.llvm.processor import Processor
-from autobit.targets.llvm.products.tiling import Tile, choose_tile, pieces
+from autobit.targets.llvm.products.tiling import Tile, choose_tile, pieces, usual
 from autobit.targets.llvm.vectors import element_type
 
 # Single precision drifts when it sums a long run in order, so a longer one is summed in blocks.
@@ -75,14 +76,15 @@ def _untiled(contraction: Contraction, processor: Processor) -> tuple[list[int],
     dims = [dim for dim, n in enumerate(extents) if dim not in axes and n > 1]
     counts = [*(extents[dim] for dim in dims), _row_tiles(contraction, processor)]
     # The first that two threads share about evenly, or else the one that comes nearest.
-    unevenness = [count % 2 / count * (count < 8) for count in counts]
+    unevenness = [count % 2 / count * (count < 8) for count in map(usual, counts)]
     shared = dims[unevenness.index(min(unevenness)) :][:1]
     return shared + [dim for dim in dims if dim not in shared], bool(shared)
 
 
 def _row_tiles(contraction: Contraction, processor: Processor) -> int:
     rows = contraction.extents[contraction.axes.rows]
-    return -(-rows // _tile_of(contraction, processor).height)
+    height = _tile_of(contraction, processor).height
+    return (rows + height - 1) // height
 
 
 def outer_extent(contraction: Contraction, processor: Processor) -> int:
@@ -137,6 +139,17 @@ class _ContractionWriter:
 
     def row_tiles(self, pointers: list[str], cut: tuple[str, str] | None) -> None:
         function, rows, first = self.function, self.spec.axes.rows, 0
+        if type(extent := self.spec.extents[rows]) is Sym:
+
+            def open_tiles(i: Index, _: list[str]) -> None:
+                done = function.let(f"mul i64 {i}, {self.height}")
+                left = function.let(f"sub i64 {function.index(extent)}, {done}")
+                moved = self.step(pointers, rows, done)
+                self.column_tiles(moved, self.height, function.smallest(left, self.height))
+
+            start, stop = cut or (0, (extent + self.height - 1) // self.height)
+            function.loop(start, stop, 1, open_tiles)
+            return
         for height, count in pieces(self.spec.extents[rows], self.height):
             bounds: list[Index] = [first, first + count]
             if cut:
@@ -146,23 +159,56 @@ class _ContractionWriter:
                 ]
 
             def tiles(i: Index, _: list[str], height: int = height) -> None:
-                self.column_tiles(self.step(pointers, rows, i, self.height), height)
+                self.column_tiles(self.step(pointers, rows, i, self.height), height, height)
 
             function.loop(bounds[0], bounds[1], 1, tiles)
             first += count
 
-    def column_tiles(self, pointers: list[str], height: int) -> None:
-        columns, first = self.spec.axes.columns, 0
-        for width, count in pieces(self.spec.extents[columns], self.width):
+    def column_tiles(self, pointers: list[str], height: int, rows: Index) -> None:
+        """Only `rows` of the tiles' rows exist. The last of those stands in for the others."""
+        function, columns, first = self.function, self.spec.axes.columns, 0
+        offsets, extent = self.offsets(height, rows), self.spec.extents[columns]
+        is_open = type(extent) is Sym
+        runs = [(self.width, extent // self.width)] if is_open else pieces(extent, self.width)
+        for width, count in runs:
 
             def tile(i: Index, _: list[str], width: int = width) -> None:
-                self.tile(self.step(pointers, columns, i, self.width), height, width)
+                self.tile(self.step(pointers, columns, i, self.width), offsets, rows, width, width)
 
-            self.function.loop(first, first + count, 1, tile)
+            function.loop(first, first + count, 1, tile)
             first += count
+        if is_open:
+            fit = self.lanes // self.sums
 
-    def tile(self, pointers: list[str], height: int, width: int) -> None:
-        function, spec = self.function, self.spec
+            def masked_tile(column: Index, _: list[str]) -> None:
+                left = function.let(f"sub i64 {function.index(extent)}, {column}")
+                moved = self.step(pointers, columns, column)
+                self.tile(moved, offsets, rows, fit, function.smallest(left, fit))
+
+            function.loop(first * self.width, extent, fit, masked_tile)
+
+    def offsets(self, height: int, rows: Index) -> list[list[Index]]:
+        """Of each row of a tile, in both operands."""
+        function, steps = self.function, [x[self.spec.axes.rows] for x in self.strides[:2]]
+        numbers: list[Index] = [*range(height)]
+        if isinstance(rows, str):
+            last = function.let(f"sub i64 {rows}, 1")
+            numbers[1:] = [function.smallest(n, last) for n in numbers[1:]]
+
+        def times(n: Index, step: int) -> Index:
+            if type(n) is int or not step:
+                return function.index(n * step if step else 0)
+            return function.let(f"mul i64 {n}, {function.index(step)}")
+
+        return [[times(n, step) for step in steps] for n in numbers]
+
+    def tile(
+        self, pointers: list[str], offsets: list[list[Index]], rows: Index, width: int, used: Index
+    ) -> None:
+        """Only `used` of its columns exist. If that is not known now, a row is one vector."""
+        function, spec, height = self.function, self.spec, len(offsets)
+        self.row_offsets = offsets
+        self.mask = first_lanes(function, self.lanes, used, self.sums) if used != width else None
         # LLVM keeps an odd-sized vector in scalars between blocks, so each sum is a whole register.
         # The last one of a row moves back over its neighbour, or is padded if it has none.
         reals = width * self.sums
@@ -179,23 +225,36 @@ class _ContractionWriter:
         def finish_row(row: Index, _: list[str]) -> None:
             sums = [function.advance(x, row, self.layers * self.row_bytes) for x in self.tiles]
             outputs = self.step(pointers, spec.axes.rows, row)
-            function.loop(0, self.layers, 1, lambda n, _: self.finish(sums, outputs, n, width))
+            function.loop(
+                0, self.layers, 1, lambda n, _: self.finish(sums, outputs, n, width, used)
+            )
 
-        function.loop(0, height, 1, finish_row)
+        function.loop(0, rows, 1, finish_row)
 
-    def finish(self, sums: list[str], pointers: list[str], layer: Index, width: int) -> None:
+    def finish(
+        self, sums: list[str], pointers: list[str], layer: Index, width: int, used: Index
+    ) -> None:
         """The epilogue of one layer of one row."""
         function, spec, size = self.function, self.spec, self.dtype.itemsize
         sums = [function.advance(tile, layer, self.row_bytes) for tile in sums]
         places = [sums[0], sums[-1], *self.step(pointers, spec.axes.layers, layer)[2:]]
-        strides = [size, size, *(steps[spec.axes.columns] for steps in self.strides[2:])]
+        strides = [size, size, *(function.index(x[spec.axes.columns]) for x in self.strides[2:])]
+
+        def write(start: Index, count: int) -> None:
+            moved = [function.advance(x, start, stride) for x, stride in zip(places, strides)]
+            Elements(function, count, spec.accesses, moved, strides).write(spec.stores)
+
+        if used != width:
+            half = max(width // 2, 1)
+            whole = function.let(f"and i64 {used}, {-half}")
+            function.loop(0, whole, half, lambda start, _: write(start, half))
+            function.loop(whole, used, 1, lambda start, _: write(start, 1))
+            return
         # Three vectors would be computed as four.
         fit = self.lanes // self.sums
         run = 2 * fit if 2 * fit < width <= 3 * fit else width
         for start in range(0, width, run):
-            moved = [function.advance(x, start, stride) for x, stride in zip(places, strides)]
-            elements = Elements(function, min(run, width - start), spec.accesses, moved, strides)
-            elements.write(spec.stores)
+            write(start, min(run, width - start))
 
     def summed(
         self, dim: int, pointers: list[str], used: int, places: Sequence[Shape], totals: list[str]
@@ -204,7 +263,8 @@ class _ContractionWriter:
         sizes = self.spec.extents + self.spec.depth
         if dim == len(sizes):
             return self.multiply_add(pointers, used, places, totals)
-        function, block = self.function, max(_LONGEST_RUN // math.prod(sizes[dim + 1 :]), 1)
+        function, extent = self.function, self.function.index(sizes[dim])
+        block = max(_LONGEST_RUN // sample_of(math.prod(sizes[dim + 1 :])), 1)
 
         def typed(sums: list[str]) -> list[Typed]:
             return [(self.type, total) for total in sums]
@@ -213,13 +273,13 @@ class _ContractionWriter:
             return self.summed(dim + 1, self.step(pointers, dim, i), used, places, sums)
 
         def add_block(start: Index, sums: list[str]) -> list[str]:
-            stop = function.smallest(function.let(f"add i64 {start}, {block}"), sizes[dim])
+            stop = function.smallest(function.let(f"add i64 {start}, {block}"), extent)
             parts = function.loop(start, stop, 1, add_term, typed(["zeroinitializer"] * len(sums)))
             return [function.let(f"fadd {self.type} {a}, {b}") for a, b in zip(sums, parts)]
 
-        if self.real == np.float32 and sizes[dim] > block:
-            return function.loop(0, sizes[dim], block, add_block, typed(totals))
-        return function.loop(0, sizes[dim], 1, add_term, typed(totals))
+        if self.real == np.float32 and (isinstance(extent, str) or extent > block):
+            return function.loop(0, extent, block, add_block, typed(totals))
+        return function.loop(0, extent, 1, add_term, typed(totals))
 
     def multiply_add(
         self, pointers: list[str], used: int, places: Sequence[Shape], totals: list[str]
@@ -228,17 +288,20 @@ class _ContractionWriter:
         memory = Memory(function, used, self.lanes)
 
         @functools.cache
-        def read(n: int, offset: int, stride: int) -> str:
-            return memory.load(function.advance(pointers[n], offset), stride, self.real)
+        def read(n: int, by_row: Index, offset: int, stride: int) -> str:
+            place = function.advance(function.advance(pointers[n], by_row), offset)
+            if self.mask and stride:
+                return masked_load(function, self.real, self.lanes, place, self.mask)
+            return memory.load(place, function.index(stride), self.real)
 
         def factor(n: int, row: int, layer: int, part: int, start: int) -> str:
-            by_row, by_layer, stride = (self.strides[n][dim] for dim in self.spec.axes)
-            offset = row * by_row + layer * by_layer
+            _, by_layer, stride = (self.strides[n][dim] for dim in self.spec.axes)
+            by_row, offset = self.row_offsets[row][n], layer * by_layer
             if self.sums == 1:
-                return read(n, offset + start * stride, stride)
+                return read(n, by_row, offset + start * stride, stride)
             if not (n or stride):
-                return read(n, offset + part * size, 0)
-            pairs = read(n, offset + start * size, size)
+                return read(n, by_row, offset + part * size, 0)
+            pairs = read(n, by_row, offset + start * size, size)
             doubled = (lane - lane % 2 + part for lane in range(self.lanes))
             return pairs if n else memory.shuffle(self.type, pairs, "poison", doubled)
 

@@ -8,13 +8,13 @@ the panel becomes two real rows, which the left operand's real and imaginary par
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from autobit.targets.llvm.builder import Index
 from autobit.targets.llvm.loops import kernel_function
+from autobit.targets.llvm.memory import first_lanes, masked_load
 from autobit.targets.llvm.processor import Processor
 from autobit.targets.llvm.products.tiling import panel_columns
 from autobit.targets.llvm.transposition import transposed
@@ -61,7 +61,7 @@ def emit_gemm(dtype: np.dtype[Any], b_is_transposed: bool, processor: Processor)
 class _Writer:
     def __init__(self, dtype: np.dtype[Any], b_is_transposed: bool, processor: Processor) -> None:
         self.function = function = kernel_function(processor)
-        real = np.finfo(dtype).dtype
+        self.real = real = np.finfo(dtype).dtype
         self.size, self.vector_bytes = dtype.itemsize, processor.vector_bytes
         self.b_is_transposed = b_is_transposed
         self.reals = dtype.itemsize // real.itemsize  # in an element
@@ -96,19 +96,12 @@ class _Writer:
         return self.vectors.shuffle(self.type, packed, packed, [n % 2 for n in range(self.lanes)])
 
     def mask(self, elements: Index) -> tuple[str, str]:
-        """The lanes of the first so many elements, which must be few enough for 32 bits."""
-        numbers = ", ".join(f"i32 {n // self.reals}" for n in range(self.lanes))
-        count = self.vectors.pack("i32", [self.function.let(f"trunc i64 {elements} to i32")])
-        type = f"<{self.lanes} x i32>"
-        limit = self.vectors.shuffle(type, count, count, [0] * self.lanes)
-        return f"<{self.lanes} x i1>", self.function.let(f"icmp slt {type} <{numbers}>, {limit}")
+        return first_lanes(self.function, self.lanes, elements, self.reals)
 
     def load(self, pointer: str, mask: tuple[str, str] | None = None) -> str:
         if mask is None:
             return self.function.let(f"load {self.type}, ptr {pointer}, align 1")
-        arguments = [("ptr", pointer), ("i32", "1"), mask, (self.type, "zeroinitializer")]
-        name = f"llvm.masked.load.{self.suffix}.p0"
-        return self.function.let(self.function.call_text(self.type, name, arguments))
+        return masked_load(self.function, self.real, self.lanes, pointer, mask)
 
     def store(self, value: str, pointer: str, mask: tuple[str, str] | None = None) -> None:
         if mask is None:
@@ -116,11 +109,6 @@ class _Writer:
         arguments = [(self.type, value), ("ptr", pointer), ("i32", "1"), mask]
         name = f"llvm.masked.store.{self.suffix}.p0"
         self.function.do(self.function.call_text("void", name, arguments))
-
-    def only_if(self, condition: str, body: Callable[[], None]) -> None:
-        self.function.loop(
-            0, self.function.let(f"zext i1 {condition} to i64"), 1, lambda *_: body()
-        )
 
     def task(self, task: Index) -> None:
         function, s, advance = self.function, self.sizes, self.function.advance
@@ -206,7 +194,7 @@ class _Writer:
                     0, rows, TILE_ROWS, lambda top, _: self.tile(a, out, top, rows, masks, k, depth)
                 )
 
-            self.only_if(self.integer("icmp eq", needed, count), column_of_tiles)
+            self.function.only_if(self.integer("icmp eq", needed, count), column_of_tiles)
 
     def tile(
         self, a: str, out: str, top: Index, rows: Index, masks: list[Any], k: Index, depth: Index

@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from autobit.core.layout import Layout, Shape
+from autobit.core.substitution import sampled
+from autobit.core.symbols import Sym, sample_of
 from autobit.ir.builders import Statements, copy
 from autobit.ir.loops import merge_dims
 from autobit.ir.passes.fusion import as_transposition
@@ -58,13 +60,17 @@ def _plans(product: Product) -> Iterator[Plan]:
     size, shape = out.dtype.itemsize, out.shape
     for dim in reversed(range(len(shape))):
         steps = {left.strides[dim], right.strides[dim]}
-        # The lanes of a complex vector cannot be fetched one by one.
-        if out.dtype.kind != "c" or (size in steps and steps <= {0, size}):
+        if (is_open := type(shape[dim]) is Sym) and not out.strides[dim]:
+            continue
+        # The lanes of a complex vector cannot be fetched one by one, nor can those of an open row.
+        if (out.dtype.kind != "c" and not is_open) or (size in steps and steps <= {0, size}):
             yield Plan(dim)
         if not steps <= {0, size} or steps == {0}:
             yield Plan(dim, packs=True)
     for over, dim in itertools.permutations([n for n, s in enumerate(out.strides) if s], 2):
         for x, other in (left, right), (right, left):
+            if Sym in map(type, (shape[dim], shape[over], x.strides[over])):
+                continue
             pitch, rest = divmod(x.strides[over], size)
             is_flat = x.strides[dim] == size and not rest and shape[dim] <= pitch < 2 * shape[dim]
             if is_flat and not (other.strides[over] or other.strides[dim]):
@@ -85,7 +91,7 @@ def _best_plan(layouts: tuple[Layout, ...], uses: Shape, processor: Processor) -
             total += _cycles(statement, processor) / share
             if product.out.buffer in statement.writes and as_transposition(statement):
                 # The pointwise work that follows can no longer be an epilogue.
-                total += product.out.distinct.size * processor.costs.copy
+                total += sample_of(product.out.distinct.size) * processor.costs.copy
         return total
 
     return min(_plans(product), key=cycles)
@@ -93,15 +99,18 @@ def _best_plan(layouts: tuple[Layout, ...], uses: Shape, processor: Processor) -
 
 def _cycles(statement: Statement, processor: Processor) -> float:
     action, inputs, (out,) = statement
+    shape, strides = out.shape, [x.strides for x in inputs if type(x) is Ref]
+    if any(x.layout.is_symbolic for x in (out, *inputs) if type(x) is Ref):
+        inputs, out = sampled((inputs, out))
     costs, cached = processor.costs, processor.l2_bytes
     operands, size = [x for x in inputs if type(x) is Ref], out.dtype.itemsize
     if type(action) is Contract:
         assert action.axes is not None
-        axes, strides = action.axes, [x.strides for x in operands]
+        axes = action.axes
         rows, layers, columns = (out.shape[dim] for dim in axes)
         terms = operands[0].size // (rows * layers * columns)
         vectors = out.size // columns * -(-columns * size // processor.vector_bytes)
-        tile = choose_tile(out.shape, strides, axes, out.dtype, processor)
+        tile = choose_tile(shape, strides, axes, out.dtype, processor)
         cycles = tile.cycles
         # A tile waits for memory if each term lies on another page of a large operand.
         if any(abs(x.strides[-1]) >= _FAR and footprint(x) > 4 * cached for x in operands):
@@ -133,7 +142,7 @@ def _carry_out(product: Product, plan: Plan, processor: Processor) -> Statements
     multiply = blocking.by_panels if by_panels else blocking.by_blocks
     if lanes in product.summed:
         yield from blocking.by_partial_sums(product, lanes, processor)
-    elif out.strides[lanes] > 2 * size:
+    elif type(out.strides[lanes]) is Sym or out.strides[lanes] > 2 * size:
         result = blocking.with_innermost(out.distinct, lanes)
         yield from multiply(product.into(result), lanes, processor)
         yield from copy(out.distinct, result)

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from autobit.core.layout import Shape
+from autobit.core.symbols import Sym, sample_of
 from autobit.ir.loops import Axes
 from autobit.targets.llvm.processor import Processor
 
 MOST_ROWS = 12
+_USUAL_EXTENT = 192
+_MOST_ROWS_APART = 6  # where each needs a register for its address
 
 
 class Tile(NamedTuple):
@@ -26,6 +30,11 @@ class _Factor(NamedTuple):
     steps_by_layer: bool
     # In elements, and 3 for any further: 0 is broadcast, and beyond 2 each lane is fetched alone.
     lane_stride: int
+
+
+def usual(extent: int) -> int:
+    """For a formula, a size that suits every tile."""
+    return _USUAL_EXTENT if type(extent) is Sym else extent
 
 
 def pieces(total: int, size: int) -> list[tuple[int, int]]:
@@ -45,7 +54,12 @@ def choose_tile(
     near = [0, dtype.itemsize, 2 * dtype.itemsize]
     steps = ([operand[dim] for dim in axes] for operand in strides)
     factors = [_Factor(r != 0, s != 0, near.index(c) if c in near else 3) for r, s, c in steps]
-    return _best_tile(*(extents[dim] for dim in axes), tuple(factors), dtype, processor)
+    rows, layers, columns = (usual(extents[dim]) for dim in axes)
+    if type(extents[axes.rows]) is Sym or any(type(x[axes.rows]) is Sym for x in strides):
+        rows = min(rows, _MOST_ROWS_APART)
+    cycles, height, width = _best_tile(rows, layers, columns, tuple(factors), dtype, processor)
+    area = math.prod([sample_of(extents[dim]) for dim in axes])
+    return Tile(cycles * (area / (rows * layers * columns)), height, width)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -1,0 +1,1 @@
+"""Ops that repeat a body, which is compiled once however often it runs."""

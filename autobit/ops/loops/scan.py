@@ -1,0 +1,232 @@
+"""A recurrence as one op. Its derivative is the same op, run backwards on the body's adjoint.
+
+A body takes the carried tensors, one step of each sequence, and the constants. It returns the next
+carried tensors and then one step of each output. It is hashable, and uses nothing else.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from autobit.core import dtypes
+from autobit.core.base import alias
+from autobit.core.layout import Array, Layout, Shape, allocate
+from autobit.core.loading import load_module
+from autobit.core.modes import call_switched, current, grad_modes
+from autobit.dispatch import Op, Traits
+from autobit.ops.copies.joining import stack
+from autobit.tape import engine
+from autobit.tape.nodes import Leaf
+from autobit.tape.views import node_of
+
+if TYPE_CHECKING:
+    from autobit.tensor import Tensor
+
+Body = Callable[..., Sequence["Tensor"]]
+Kind = tuple[Shape, dtypes.dtype]  # of one step of an output
+
+# So few are not worth a compilation.
+MOST_UNROLLED = 4
+FIXED, IN_TURN, EACH = 0, 1, -1  # masks of the turn's number
+
+
+def repeat(
+    body: Callable[..., None],
+    stacks: Sequence[tuple[Array, int, int]],
+    *counts: int,
+    by_turns: bool = False,
+) -> bool:
+    return load_module("autobit.programs.repeating").repeat(body, stacks, counts, by_turns)
+
+
+def is_transformed() -> bool:
+    """Whether ops are in a mode that a compiled body would not follow."""
+    return bool(current.vmaps or current.duals or current.autocast)
+
+
+class Form(NamedTuple):
+    """How many of the operands are carried and how many are sequences, and the outputs."""
+
+    carries: int
+    sequences: int
+    outputs: tuple[Kind, ...]
+    reverse: bool
+    # Its last results are then the carried tensors between the steps, both ends included.
+    keeps: bool
+
+
+@dataclass(frozen=True)
+class _Storing:
+    body: Body
+    inputs: int
+
+    def __call__(self, *tensors: Tensor) -> None:
+        for target, value in zip(tensors[self.inputs :], self.body(*tensors[: self.inputs])):
+            target.copy_(value)
+
+
+def _split(operands: Sequence[Any], form: Form) -> tuple[Any, Any, Any]:
+    end = form.carries + form.sequences
+    return operands[: form.carries], operands[form.carries : end], operands[end:]
+
+
+def _scan(*operands: Array, body: Body, form: Form) -> tuple[Array, ...]:
+    carries, sequences, constants = _split(operands, form)
+    turns, step, mask = (
+        len(sequences[0]),
+        -1 if form.reverse else 1,
+        EACH if form.keeps else IN_TURN,
+    )
+    outputs = [allocate((turns, *shape), dtype._numpy) for shape, dtype in form.outputs]
+    kept = [allocate((turns + 1 if form.keeps else 2, *x.shape), x.dtype) for x in carries]
+    states = [x[::step] for x in kept]
+    stacks = [(x, 0, mask) for x in states] + [(x[::step], 0, EACH) for x in sequences]
+    stacks += [(x[None], 0, FIXED) for x in constants] + [(x, 1, mask) for x in states]
+    stacks += [(x[::step], 0, EACH) for x in outputs]
+    for by_turns in False, True:
+        for state, first in zip(states, carries):
+            state[0] = first
+        if repeat(_Storing(body, len(operands)), stacks, turns, by_turns=by_turns):
+            break
+    return *(np.array(x[turns & mask]) for x in states), *outputs, *kept[: form.keeps * len(kept)]
+
+
+def _layouts(*operands: Layout, body: Body, form: Form) -> tuple[Layout, ...]:
+    carries, (first, *_), _ = _split(operands, form)
+    turns = first.shape[0]
+    return (
+        *(Layout.dense(x.dtype, x.shape) for x in carries),
+        *(Layout.dense(dtype._numpy, (turns, *shape)) for shape, dtype in form.outputs),
+        *(Layout.dense(x.dtype, (turns + 1, *x.shape)) for x in carries if form.keeps),
+    )
+
+
+def _as_variable(x: Tensor, records: bool) -> Tensor:
+    """The same values under a node of their own."""
+    if records and x.requires_grad:
+        return x.view(x._layout.shape)
+    twin = alias(x)
+    twin._node = Leaf(twin)
+    return twin
+
+
+@dataclass(frozen=True)
+class _Adjoint:
+    """The body of the backward scan, which works the body's step out again.
+
+    It carries the gradients of the carried tensors, and the sums of those of the constants. Its
+    sequences are the gradients that are `given`, and then the body's first arguments.
+    """
+
+    body: Body
+    carries: int
+    sequences: int
+    wanted: tuple[bool, ...]  # for each argument of the body
+    given: tuple[bool, ...]  # for each output, and then each carried tensor before the step
+
+    @property
+    def can_fail(self) -> bool:
+        return getattr(self.body, "can_fail", False)
+
+    def __call__(self, *tensors: Tensor) -> list[Tensor]:
+        count, end, rest = self.carries, self.carries + self.sequences, iter(tensors)
+        seeds = [next(rest) if x else None for x in self.wanted[:count]]
+        sums = [next(rest) if x else None for x in self.wanted[end:]]
+        seeds += [next(rest) if x else None for x in self.given]
+        grads = call_switched(
+            grad_modes(True, False), self._pull, [*rest], seeds, current.recording
+        )
+        totals = [total + x for total, x in zip(sums, grads[end:]) if total is not None]
+        return [x for x in (*grads[:count], *totals, *grads[count:end]) if x is not None]
+
+    def _pull(self, arguments: list[Tensor], seeds: list[Any], records: bool) -> list[Any]:
+        arguments = [_as_variable(x, records) if y else x for x, y in zip(arguments, self.wanted)]
+        nodes = [node_of(x) if wanted else None for x, wanted in zip(arguments, self.wanted)]
+        results = map(node_of, [*self.body(*arguments), *arguments[: self.carries]])
+        roots = [(x, seed) for x, seed in zip(results, seeds) if x and seed is not None]
+        found = engine.gradients(roots, {*filter(None, nodes)}, records, records)
+        return [
+            node and (found[node] if node in found else x.new_zeros(x._layout.shape))
+            for x, node in zip(arguments, nodes)
+        ]
+
+
+def _backward(
+    grads: list[Any], operands: Any, out: Any, needs: list[bool], body: Body, form: Form
+) -> list[Any]:
+    carries, sequences, constants = _split(operands, form)
+    count, end = form.carries, form.carries + len(form.outputs)
+    if not form.keeps:
+        out = _op_for(body).results(*operands, body=body, form=form._replace(keeps=True))
+    before, last = (slice(1, None), 0) if form.reverse else (slice(-1), -1)
+    wanted = (*(dtypes.is_inexact(x._dtype) for x in carries), *needs[count:])
+    of_kept = grads[end:] or [None] * count
+    seeds = []
+    for x, final, kept in compress(zip(carries, grads, of_kept), wanted):
+        seed = x.new_zeros(x._layout.shape) if final is None else final
+        seeds.append(seed if kept is None else seed + kept[last])
+    given = [*grads[count:end], *(None if x is None else x[before] for x in of_kept)]
+    _, varying, summed = _split(wanted, form)
+    totals = [x.new_zeros(x._layout.shape) for x in compress(constants, summed)]
+    finals, steps = scan(
+        _Adjoint(body, count, form.sequences, wanted, tuple([x is not None for x in given])),
+        [*seeds, *totals],
+        [*(x for x in given if x is not None), *(x[before] for x in out[end:]), *sequences],
+        constants,
+        [(x._layout.shape[1:], x._dtype) for x in compress(sequences, varying)],
+        reverse=not form.reverse,
+    )
+    found = iter([*finals[: len(seeds)], *steps, *finals[len(seeds) :]])
+    return [next(found) if x else None for x in wanted]
+
+
+_TRAITS: Traits = {"shape": _layouts, "takes_narrow_floats": True}
+_SCAN = Op("scan", _scan, joint=_backward, can_fail=False, **_TRAITS)
+_FALLIBLE_SCAN = Op("fallible_scan", _scan, joint=_backward, **_TRAITS)
+
+
+def _op_for(body: Body) -> Op:
+    """A body says if some values make it raise, as a bad index does."""
+    return _FALLIBLE_SCAN if getattr(body, "can_fail", False) else _SCAN
+
+
+def unrolled(
+    body: Body,
+    carries: Sequence[Tensor],
+    sequences: Sequence[Tensor],
+    constants: Sequence[Tensor],
+    reverse: bool,
+) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
+    """`scan` by a loop in Python."""
+    step, steps = -1 if reverse else 1, []
+    for items in [*zip(*(x.unbind() for x in sequences))][::step]:
+        results = body(*carries, *items, *constants)
+        carries = results[: len(carries)]
+        steps.append(results[len(carries) :])
+    return carries, [stack(x) for x in zip(*steps[::step])]
+
+
+def scan(
+    body: Body,
+    carries: Sequence[Tensor],
+    sequences: Sequence[Tensor],
+    constants: Sequence[Tensor],
+    outputs: Sequence[Kind],
+    *,
+    reverse: bool = False,
+) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
+    """The last carried tensors, and the outputs. There is at least one sequence, and one step."""
+    if is_transformed() or sequences[0]._layout.shape[0] <= MOST_UNROLLED:
+        return unrolled(body, carries, sequences, constants, reverse)
+    operands, count = (*carries, *sequences, *constants), len(carries)
+    keeps = current.recording and any(x.requires_grad for x in operands)
+    form = Form(count, len(sequences), tuple(outputs), reverse, keeps)
+    results = _op_for(body).results(*operands, body=body, form=form)[: count + len(outputs)]
+    if keeps:
+        results = tuple([x.clone() for x in results])  # which the caller is free to change
+    return results[:count], results[count:]

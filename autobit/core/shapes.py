@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, SupportsIndex, TypeAlias, overload
 
 from autobit.core.layout import Shape
-from autobit.core.symbols import as_index
+from autobit.core.symbols import Sym, as_index
 
 Dims: TypeAlias = int | Sequence[int]
 MAX_DIMS = 64  # NumPy's limit
@@ -92,6 +92,18 @@ def wrap_dims(op: str, dims: Dims, ndim: int) -> Shape:
     return wrapped
 
 
+def slice_bounds(item: slice, size: int) -> tuple[int, int, int]:
+    """`item.indices(size)` for a positive step. It takes symbols too."""
+    if Sym not in (type(size), type(item.start), type(item.stop)):
+        return item.indices(size)
+
+    def place(given: Any, default: int) -> int:
+        bound = default if given is None else as_index(given)
+        return max(bound + size, 0) if bound < 0 else size if bound >= size else bound
+
+    return place(item.start, 0), place(item.stop, size), int(item.step or 1)
+
+
 def reduced_shape(shape: Shape, dims: Shape, keepdim: bool) -> Shape:
     """What a reduction over `dims` leaves of `shape`."""
     return tuple([1 if d in dims else n for d, n in enumerate(shape) if keepdim or d not in dims])
@@ -109,7 +121,7 @@ def broadcasts_to(shape: Shape, wider: Shape) -> bool:
 def broadcast(op: str, shapes: Iterable[Sequence[int]]) -> Shape:
     """The shape to which all of `shapes` broadcast."""
     shapes = list(shapes)
-    if len(shapes) == 2 and shapes[0] == shapes[1]:
+    if len(shapes) == 2 and len(shapes[0]) == len(shapes[1]) and shapes[0] == shapes[1]:
         return tuple(shapes[0])
     result = [1] * max(map(len, shapes), default=0)
     for shape in shapes:

@@ -170,6 +170,12 @@ class Formula:
     def __int__(self) -> int:
         return int(self.pinned())
 
+    def __floor__(self) -> int:
+        return math.floor(self.pinned())
+
+    def __ceil__(self) -> int:
+        return math.ceil(self.pinned())
+
     def __abs__(self) -> Any:
         return self if self >= 0 else -self
 
@@ -218,6 +224,8 @@ class Formula:
 
     def conjugate(self) -> Any:
         return self
+
+    real, imag = property(conjugate), 0
 
 
 class Sym(Formula):

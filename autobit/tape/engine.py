@@ -33,6 +33,7 @@ from autobit.tape.nodes import (
     Output,
     Parents,
     Riding,
+    has_shape,
     next_turn,
     private_copy,
     projected,
@@ -147,7 +148,8 @@ class Walk(Node):
             for parent, grad in arrivals:
                 if parent is None or grad is None:
                     continue
-                if grad._dtype is not parent.dtype or grad._layout.shape != parent.shape:
+                is_alike = grad._layout.shape is parent.shape or has_shape(grad, parent.shape)
+                if grad._dtype is not parent.dtype or not is_alike:
                     grad = projected(grad, parent)
                 if intercepted and grad._storage.levels:
                     grad = _over_samples(grad, parent)

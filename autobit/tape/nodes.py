@@ -228,11 +228,16 @@ def zero_grad_of(tensor: TensorBase) -> None:
         tensor._grad.detach_().zero_()
 
 
+def has_shape(grad: Tensor, shape: Shape) -> bool:
+    """Tuples compare their items before their lengths, which would put guards on symbols."""
+    return grad._layout.ndim == len(shape) and grad._layout.shape == shape
+
+
 def projected(grad: Tensor, node: Node) -> Tensor:
     """Undo the broadcasting and the promotion that the forward op applied to its operand."""
     if grad._dtype.is_complex and not node.dtype.is_complex:
         grad = grad.real
-    if grad._layout.shape != node.shape:
+    if not has_shape(grad, node.shape):
         grad = grad._unbroadcast(node.shape)
     return grad if grad._dtype is node.dtype else grad.to(node.dtype)
 

@@ -19,7 +19,8 @@ def write(rank, rows, other_view, inbox, private):
 
 
 @pytest.mark.parametrize("method", ["fork", pytest.param("spawn", marks=pytest.mark.slow)])
-def test_children_write_to_shared_memory(method):
+def test_children_write_to_shared_memory(method, monkeypatch, pytestconfig):
+    monkeypatch.syspath_prepend(pytestconfig.rootpath)  # where a new process finds `write`
     rows, sent, private = ab.nn.Parameter(ab.zeros(2, 2)), ab.zeros(3), ab.zeros(1)
     column, inbox = rows.detach()[:, 1], mp.get_context(method).Queue()
     rows.share_memory_()

@@ -94,7 +94,7 @@ def embedding_bag(
         embedding(index, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
     )
     if per_sample_weights is not None:
-        rows = rows * per_sample_weights.reshape(len(index), 1)
+        rows = rows * per_sample_weights.reshape(index.shape[0], 1)
     if padding_idx is not None:
         bags = bags.masked_fill(index == padding_row(_OP, padding_idx, len(weight)), count)
     if mode == "max":

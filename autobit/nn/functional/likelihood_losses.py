@@ -49,7 +49,7 @@ def kl_div(
     else:
         losses = y.xlogy(y) + SURPRISE(x, y)
     total = reduced(losses, reduction)
-    total = total / len(input) if per_sample and input._layout.ndim else total
+    total = total / input.shape[0] if per_sample and input._layout.ndim else total
     return in_precision_of(total, input, target)
 
 

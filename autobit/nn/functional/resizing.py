@@ -92,7 +92,9 @@ def _sizes_and_steps(
         raise ValueError(f"{_OP}: pass either size or scale_factor, and not both")
     if size is None:
         factors = list(map(float, _one_each("scale_factor", scale_factor, len(input))))
-        output = tuple(math.floor(have * factor) for have, factor in zip(input, factors))
+        output = tuple(
+            n * int(x) if x.is_integer() else math.floor(n * x) for n, x in zip(input, factors)
+        )
     elif recompute:
         raise ValueError(f"{_OP}: recompute_scale_factor has no meaning with size; leave it out")
     else:

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from autobit.core import dtypes
-from autobit.core.base import layout_of
+from autobit.core.base import layout_of, wrap
+from autobit.core.deferring import aside
 from autobit.core.device import CPU
-from autobit.ops.copies.joining import cat, stack
-from autobit.ops.creation.from_data import tensor
+from autobit.core.layout import Array
+from autobit.ops.copies.joining import cat
 from autobit.tensor import Tensor
 
 __all__ = [
@@ -83,26 +86,25 @@ def invert_permutation(permutation: Tensor | None) -> Tensor | None:
     return None if permutation is None else permutation.argsort()
 
 
-def _on_host(numbers: list[int]) -> Tensor:
+def _on_host(numbers: Any) -> Tensor:
     """Counts and orders decide shapes, so they keep their values wherever the data is."""
-    return tensor(numbers, device=CPU)
+    return wrap(np.array(numbers, np.int64))
 
 
-def _counts_above(counts: list[int]) -> list[int]:
+def _counts_above(counts: Sequence[int]) -> Array:
     """How many counts exceed 0, 1, 2 and so on. It turns lengths into batch sizes, and back."""
-    return [sum(count > level for count in counts) for level in range(max(counts))]
+    return (np.array(counts) > np.arange(max(counts))[:, None]).sum(1)
 
 
-def _padded(op: str, pieces: Sequence[Tensor], value: float, left: bool = False) -> list[Tensor]:
-    """The pieces, filled up along their first dimension to one length."""
-    shapes = [layout_of(op, piece).shape for piece in pieces]
-    if not shapes or not all(shape and shape[1:] == shapes[0][1:] for shape in shapes):
-        raise RuntimeError(f"{op}: got shapes {shapes}; pass some that differ in dimension 0 only")
-    longest, padded = max(shapes)[0], []
-    for piece, (length, *rest) in zip(pieces, shapes):
-        parts = [piece.to(pieces[0].dtype), pieces[0].new_full((longest - length, *rest), value)]
-        padded.append(cat(parts[::-1] if left else parts))
-    return padded
+def _padded(
+    parts: Sequence[Tensor], sizes: Array, longest: int, value: float, left: bool, transposed: bool
+) -> Tensor:
+    """Runs of the rows of `parts`, which have these sizes, as (runs, longest) or its transpose."""
+    first, ends = parts[0], np.cumsum(sizes)[:, None]
+    places = np.arange(longest) + (ends - longest if left else ends - sizes[:, None])
+    places[(places >= ends) | (places < ends - sizes[:, None])] = ends[-1, 0]
+    rows = cat([*parts, first.new_full((1, *first.shape[1:]), value)])
+    return rows[_on_host(np.ascontiguousarray(places.T) if transposed else places)]
 
 
 def pad_sequence(
@@ -116,8 +118,21 @@ def pad_sequence(
         raise RuntimeError(
             f"pad_sequence: padding_side is {padding_side!r}; pass 'left' or 'right'"
         )
-    padded = _padded("pad_sequence", list(sequences), padding_value, padding_side == "left")
-    return stack(padded, 0 if batch_first else 1)
+    pieces = list(sequences)
+    shapes = [layout_of("pad_sequence", piece).shape for piece in pieces]
+    if not shapes or not all(shape and shape[1:] == shapes[0][1:] for shape in shapes):
+        raise RuntimeError(
+            f"pad_sequence: got shapes {shapes}; pass some that differ in dimension 0 only"
+        )
+    dtype, sizes = pieces[0]._dtype, np.array([shape[0] for shape in shapes])
+    parts = [x if x._dtype is dtype else x.to(dtype) for x in pieces]
+    how = int(sizes.max()), padding_value, padding_side == "left", not batch_first
+    # So many sizes would never come together again.
+    return (
+        aside(_padded, parts, sizes, *how)
+        if not any(x.requires_grad for x in parts)
+        else _padded(parts, sizes, *how)
+    )
 
 
 def unpad_sequence(
@@ -155,7 +170,8 @@ def pack_padded_sequence(
             f"{op}: lengths {sizes} are not sorted in decreasing order; pass enforce_sorted=False"
         )
     batch_sizes = _counts_above(sizes)
-    rows = [step * len(sizes) + n for step, size in enumerate(batch_sizes) for n in order[:size]]
+    steps, places = np.nonzero(np.arange(len(sizes)) < batch_sizes[:, None])
+    rows = steps * len(sizes) + np.array(order)[places]
     data = input.flatten(0, 1).index_select(0, _on_host(rows))
     return PackedSequence(data, _on_host(batch_sizes), None if enforce_sorted else _on_host(order))
 
@@ -171,9 +187,14 @@ def pad_packed_sequence(
     spare = 0 if total_length is None else total_length - len(batch_sizes)
     if spare < 0:
         raise ValueError(f"{op}: total_length is {total_length}; pass at least {len(batch_sizes)}")
-    steps = _padded(op, sequence.data.split(batch_sizes + [0] * spare), padding_value)
-    batch_dim = 0 if batch_first else 1
-    padded, lengths = stack(steps, 1 - batch_dim), _on_host(_counts_above(batch_sizes))
+    if sum(batch_sizes) != len(sequence.data):
+        raise RuntimeError(
+            f"{op}: got batch sizes {batch_sizes} for {len(sequence.data)} rows; pass a "
+            "sequence that pack_padded_sequence has made"
+        )
+    sizes, batch_dim = np.array(batch_sizes + [0] * spare), 0 if batch_first else 1
+    padded = _padded([sequence.data], sizes, max(batch_sizes), padding_value, False, batch_first)
+    lengths = _on_host(_counts_above(batch_sizes))
     if (order := sequence.unsorted_indices) is None:
         return padded, lengths
     return padded.index_select(batch_dim, order), lengths[order]

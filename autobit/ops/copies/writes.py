@@ -90,7 +90,8 @@ def check_fits(op: str, number: Any, dtype: dtypes.dtype) -> None:
         # Anything below the next power of two may still round to the largest value.
         limit = 2 ** int(dtypes.limits_of(dtype._numpy).maxexp)
         parts = (
-            abs(x) if isinstance(x, int) else abs(float(x)) for x in (number.real, number.imag)
+            abs(x) if isinstance(x, (int, float)) else abs(float(x))
+            for x in (number.real, number.imag)
         )
         fits = fits and not any(limit <= part < math.inf for part in parts)
     elif fits:

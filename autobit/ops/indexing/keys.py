@@ -17,6 +17,8 @@ from autobit.core.base import TensorBase
 from autobit.core.events import warn
 from autobit.core.layout import Array, Shape
 from autobit.core.modes import intercepted
+from autobit.core.shapes import slice_bounds
+from autobit.core.symbols import Sym
 from autobit.dispatch import read
 from autobit.ops.views.reshaping import VIEW
 
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
 _ALL = slice(None)
-_BASIC_TYPES = frozenset((int, slice, type(None), type(...)))
+_BASIC_TYPES = frozenset((int, Sym, slice, type(None), type(...)))
 _NESTED_TYPES = (TensorBase, Sequence, np.ndarray, slice, type(None), type(...))
 _LONGEST_LIST_AS_TUPLE = 31
 
@@ -52,7 +54,7 @@ def parse_key(op: str, input: Tensor, key: Any) -> tuple[tuple[Any, ...], dict[i
     dim = view_dim = 0
     for item in items:
         kind = type(item)
-        if kind is int:
+        if kind is int or kind is Sym:
             if not -shape[dim] <= item < shape[dim]:
                 raise _out_of_bounds(op, item, dim, shape[dim])
             basic.append(item)
@@ -167,7 +169,7 @@ def _checked_slice(op: str, item: slice, size: int) -> slice:
         return item
     try:
         if item.step is None or operator.index(item.step) > 0:
-            return slice(*item.indices(size))
+            return slice(*slice_bounds(item, size))
     except TypeError:
         raise TypeError(f"{op}: got {item}; its bounds and step must be integers or None") from None
     raise ValueError(f"{op}: step must be greater than zero, got {item.step}; use flip to reverse")

@@ -14,7 +14,7 @@ from autobit.core.base import layout_of, rebind
 from autobit.core.deferring import deferrable_view
 from autobit.core.layout import Array, Layout, Shape, Window, broadcast_strides, restrided
 from autobit.core.modes import call_switched, current, grad_modes
-from autobit.core.shapes import MAX_DIMS, Dims, as_int, as_ints, wrap_dim, wrap_dims
+from autobit.core.shapes import MAX_DIMS, Dims, as_int, as_ints, slice_bounds, wrap_dim, wrap_dims
 from autobit.dispatch import ViewOp
 from autobit.ir.scalar.expression import identity
 from autobit.ops.reductions.numpy_keywords import numpy_keywords
@@ -78,13 +78,9 @@ def _last_swapped(x: Layout) -> Window:
 
 
 def _taken(item: slice, size: int) -> tuple[int, int]:
-    """The start and the count. `range` would tell them, but not for symbols."""
-
-    def place(bound: int | None, default: int) -> int:
-        return default if bound is None else max(bound + size, 0) if bound < 0 else min(bound, size)
-
-    start, step = place(item.start, 0), item.step or 1
-    return start, (max(place(item.stop, size) - start, 0) + step - 1) // step
+    """The start and the count."""
+    start, stop, step = slice_bounds(item, size)
+    return start, (max(stop - start, 0) + step - 1) // step
 
 
 def sliced(x: Layout, *, key: tuple[Any, ...]) -> Window:

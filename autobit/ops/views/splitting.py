@@ -126,7 +126,8 @@ def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) ->
 
 def _steps(op: str, size: int, step: int) -> list[int]:
     _check_count(op, -(-size // step))
-    return [min(step, size - start) for start in range(0, size, step)]
+    whole, rest = divmod(size, step)
+    return [step] * whole + ([rest] if rest else [])
 
 
 @deferrable_view

@@ -122,7 +122,7 @@ def convolution_input(call: Call) -> Statements:
         out, filters, seen = call.results[0], weight, padded
         for dim, (phase, zeros, (n, k, s, p, d, _)) in enumerate(zip(phases, before, axes), 2):
             taps = [tap for tap in range(k) if (phase + p - tap * d) % s == 0]
-            out, last = out.sliced(dim, phase, len(range(phase, n, s)), s), max(taps, default=0)
+            out, last = out.sliced(dim, phase, (n - phase + s - 1) // s, s), max(taps, default=0)
             filters = filters.sliced(dim, last, len(taps), -s // math.gcd(s, d))
             seen = seen.sliced(dim, zeros + (phase + p - last * d) // s, out.shape[dim])
         if filters.size:

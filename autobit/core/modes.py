@@ -118,6 +118,18 @@ class switched:
         vars(current).update(self._before)
 
 
+def is_in_a_mode() -> bool:
+    """Whether anything in this thread has to see each op."""
+    return bool(
+        current.listeners
+        or current.interceptors
+        or current.vmaps
+        or current.duals
+        or current.saving
+        or current.function_modes
+    )
+
+
 def differentiating() -> bool:
     """Whether what runs now may be differentiated, in either direction."""
     return current.recording or bool(current.duals)

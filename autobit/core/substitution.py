@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from autobit.core.layout import Layout
-from autobit.core.symbols import Sizes, evaluator, is_symbolic, sample_of
+from autobit.core.symbols import Sizes, evaluator, is_symbolic, sample_of, text_of
 
 
 def with_numbers(tree: Any, change: Callable[[Any], Any]) -> Any:
@@ -29,6 +29,21 @@ def substituted(tree: Any, sizes: Sizes) -> Any:
     if not sizes:
         return tree
     return with_numbers(tree, lambda x: evaluator(x.text)(sizes) if is_symbolic(x) else x)
+
+
+def resizer(tree: Any) -> Callable[[Sizes], Any]:
+    """`substituted` for one tree and many sizes, which leaves alone all that has no symbols."""
+    kind = type(tree)
+    if is_symbolic(tree):
+        return evaluator(tree.text)
+    if not formulas_in(tree):
+        return lambda sizes: tree
+    if kind is tuple and all(type(x) is int or is_symbolic(x) for x in tree):
+        return evaluator(f"({','.join(map(text_of, tree))},)")
+    if not issubclass(kind, (tuple, list)):
+        return lambda sizes: substituted(tree, sizes)
+    make, parts = getattr(kind, "_make", kind), [*map(resizer, tree)]
+    return lambda sizes: make([part(sizes) for part in parts])
 
 
 def sampled(tree: Any) -> Any:

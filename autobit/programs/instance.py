@@ -14,7 +14,7 @@ import numpy as np
 from autobit.bits import apply_bits
 from autobit.core.base import wrap
 from autobit.core.layout import Array
-from autobit.core.substitution import substituted
+from autobit.core.substitution import resizer, substituted
 from autobit.core.symbols import Sizes, evaluator
 from autobit.fallbacks import eager_kernel
 from autobit.ir.statements import Buffer, Check, Eager, Ref
@@ -41,15 +41,14 @@ class Instance:
         self._spans = evaluator(f"[{','.join(program.spans)}]")
         self._numbers = evaluator(f"[{','.join(x.formula.text for x in program.numbers)}]")
         self._sizes: list[Sizes] = [()]  # of the latest run
+        self._scale = 1  # roughly how its work has grown with them
         self._lay_out(program.memory, program.room)
 
     def _lay_out(self, memory: MemoryPlan, room: dict[str, int]) -> None:
         self._room = dict.fromkeys(room, -1)  # in case of Ctrl-C
         self._executable = executable = self._load(memory)
         position = {buffer: n for n, buffer in enumerate(memory.given)}
-        self._views = views = functools.partial(
-            _view, executable.arena, memory.offsets, position, self._sizes
-        )
+        self._views = views = functools.partial(_view, executable.arena, memory.offsets, position)
         self._on_failure = functools.partial(_handle_failure, self._steps, views, self._sizes)
         self._loop: Callable[[Arrays], int] | None = None
         self._parts: list[Part] = []
@@ -75,7 +74,9 @@ class Instance:
 
     def _resize(self, sizes: Sizes) -> Arrays:
         """Returns the numbers that follow from the sizes."""
-        if self._plan_memory and any(map(operator.gt, self._spans(sizes), self._room.values())):
+        spans = self._spans(sizes)
+        self._scale = sum(spans) + 1
+        if self._plan_memory and any(map(operator.gt, spans, self._room.values())):
             self._lay_out(*self._plan_memory(self._room, sizes))
         self._sizes[0] = sizes
         self._executable.resize(sizes)
@@ -89,12 +90,8 @@ class Instance:
             (*arrays, *numbers, itinerary(turns, [*moves, *[Move()] * len(numbers)]))
         )
         if report_time is not None:
-            report_time((time.perf_counter() - start) / max(turns, 1) / self._scale(sizes))
+            report_time((time.perf_counter() - start) / max(turns, 1) / self._scale)
         return is_done
-
-    def _scale(self, sizes: Sizes) -> int:
-        """Roughly how the work grows with the sizes."""
-        return sum(self._spans(sizes)) + 1
 
     def start(self, arrays: Arrays, sizes: Sizes = ()) -> Callable[[], None]:
         """Returns what runs the program. After Ctrl-C it can be called again, to run the rest."""
@@ -120,14 +117,17 @@ class Instance:
             is_last = number == len(parts) - 1 and not self._steps[-1].code
             raise Stopped(error, is_undone, is_last) from None
         if report_time is not None:
-            seconds, sizes = time.perf_counter() - start, self._sizes[0]
-            report_time(seconds / self._scale(sizes) if sizes else seconds)
+            report_time((time.perf_counter() - start) / self._scale)
 
     def _back_up(self, arrays: Arrays) -> Callable[[], None]:
         """Keep what the program is about to change, and return how to put it back."""
         pairs: list[tuple[Array, Array]] = []
         for kept, spare in self._spares:
-            live = self._views(kept, arrays) if type(kept) is Ref else kept
+            live = (
+                self._views(substituted(kept, self._sizes[0]), arrays)
+                if type(kept) is Ref
+                else kept
+            )
             pairs.append((live, np.empty_like(live) if spare is None else spare))
             pairs[-1][1][...] = live
         bookmarks = [x._stream.bookmark() for x in self._backup.generators]
@@ -157,10 +157,17 @@ class Instance:
 
             return read_numbers
 
+        # Without its results, a call has no symbols but in its numbers and parameters.
+        bare = tuple([... if type(x) is Ref else x for x in call.operands])
+        resized = resizer((call._replace(operands=bare, results=()), inputs, outputs))
+
         def run_eagerly(arrays: Arrays, done: list[int], number: int) -> None:
-            tensors = {ref: wrap(views(ref, arrays), ref.bits) for ref in step.refs}
+            own, *refs = resized(sizes[0])
+            # An op that works in place knows its target among its operands by identity.
+            tensors = {x: wrap(views(x, arrays), x.bits) for each in refs for x in each}
+            given, written = ([tensors[x] for x in each] for each in refs)
             if not done[number:]:
-                eager_kernel.run(call, inputs, outputs, tensors, sizes[0])
+                eager_kernel.run(own, given, written)
             if not done[number:]:
                 done += (0,)
 
@@ -171,11 +178,10 @@ def _view(
     arena: Array,
     offsets: Mapping[Buffer, int],
     position: dict[Buffer, int],
-    sizes: list[Sizes],
     ref: Ref,
     arrays: Arrays,
 ) -> Array:
-    buffer, ref = ref.buffer, substituted(ref, sizes[0])
+    buffer = ref.buffer
     if buffer in offsets:
         return ref.layout.over(arena, offsets[buffer] + ref.offset)
     owner = arrays[position[buffer]] if buffer.fixed is None else buffer.fixed
@@ -193,5 +199,5 @@ def _handle_failure(
     assert type(check) is Check
     buffers = [x.buffer for x in inputs[len(check.dtypes) :] if type(x) is Ref]
     refs = [x._replace(buffer=buffer) for x, buffer in zip(check.arguments, buffers)]
-    arguments = (apply_bits(views(x, arrays), x.bits) for x in refs)
+    arguments = (apply_bits(views(x, arrays), x.bits) for x in substituted(refs, sizes[0]))
     check.on_failure(*arguments, **substituted(check.params, sizes[0]))

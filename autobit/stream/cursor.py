@@ -12,7 +12,15 @@ from autobit.core.base import wrap
 from autobit.core.deferring import Frozen
 from autobit.core.layout import Array
 from autobit.core.loading import load_module
-from autobit.core.modes import NEVER, Pulse, autocasting, current, inferring, intercepted
+from autobit.core.modes import (
+    NEVER,
+    Pulse,
+    autocasting,
+    current,
+    inferring,
+    intercepted,
+    is_in_a_mode,
+)
 from autobit.core.patterns import Pattern
 from autobit.dispatch import Op, ViewOp
 from autobit.fallbacks import meta
@@ -21,7 +29,8 @@ from autobit.ops.creation.filled import FULL
 from autobit.stream import numbers, passes, sizes
 from autobit.stream.causes import Cause, note, tallies
 from autobit.stream.keys import FAILED, MISSED, UNKNOWN, describe, difference, tensors_in
-from autobit.stream.policy import Policy, starts_a_trace
+from autobit.stream.loops import Loops, site_of
+from autobit.stream.policy import Policy
 from autobit.stream.trace import (
     CLOSED,
     CLOSING,
@@ -67,25 +76,14 @@ def _outline(op: Op, operands: Sequence[Any]) -> Key:
     return op, *[x._layout for x in operands if isinstance(x, Tensor) and x._layout.ndim]
 
 
-def _is_in_a_mode() -> bool:
-    return bool(
-        current.listeners
-        or current.interceptors
-        or current.vmaps
-        or current.duals
-        or current.saving
-        or current.function_modes
-    )
-
-
 class Stream:
     def __init__(self) -> None:
         self.pulse = Pulse()
         self.is_awake = self._is_flagged = False
         self._forget()
 
-    def _forget(self) -> None:
-        self.root, self.policy, self._step_count = Step(None, ()), Policy(), 0
+    def _forget(self, loops: Loops | None = None) -> None:
+        self.root, self.policy, self._step_count = Step(None, ()), Policy(loops or Loops()), 0
         self.trace = Trace(self.root)
         self._changing_sites: set[Any] = set()
         self._skipped: set[Key] = set()  # the outlines of ops whose steps are skipped
@@ -134,6 +132,10 @@ class Stream:
             policy.note_end(
                 trace.step, turns, deferred=deferred, fused=deferred and trace.was_fused
             )
+        if policy.loops.has_news:
+            policy.loops.has_news = False
+            self._forget(policy.loops)
+            return
         if self._step_count > _MOST_STEPS:
             self._step_count = self.root.prune()
             if self._step_count > _MOST_STEPS // 2 and not policy.is_eager:
@@ -193,7 +195,7 @@ class Stream:
 
     def _by_reading(self, op: Op, operands: Any, params: dict[str, Any]) -> Any:
         """For an op whose result's shape depends on values. That result comes from outside."""
-        if _is_in_a_mode() or meta.applies(operands) or op.derivative is not None:
+        if is_in_a_mode() or meta.applies(operands) or op.derivative is not None:
             return self.plainly(op, operands, params)
         values = []
         for x in operands:
@@ -244,7 +246,7 @@ class Stream:
         otherwise: Otherwise = _opened,
         admits: Callable[[], bool] | None = None,
     ) -> Any:
-        """`admits` is asked before the function really runs."""
+        """`admits` is asked before the function really runs. None means that it never will."""
         trace = self.trace
         if (matcher := trace.step.matchers.get(function)) and len(intercepted) == 1:
             if (result := matcher(trace, args, kwargs)) is FAILED:
@@ -264,9 +266,9 @@ class Stream:
         admits: Callable[[], bool] | None,
     ) -> Any:
         trace = self.trace
-        if trace.state >= CLOSING or (len(intercepted) > 1 and _is_in_a_mode()):
+        if trace.state >= CLOSING or (len(intercepted) > 1 and is_in_a_mode()):
             self.end_trace(Cause.MODE)
-            if _is_in_a_mode() or not self.is_awake:
+            if is_in_a_mode() or not self.is_awake:
                 return self._declined(function, args, kwargs, otherwise)
             trace = self.trace
         at = trace.step
@@ -376,7 +378,8 @@ class Stream:
             trace.state, trace.recorder = WATCHING, None
         if trace.state >= CLOSING or trace.step is not at:
             return self.call(function, args, kwargs, otherwise, admits)
-        if admits is not None and not admits():
+        if admits is not None and not (answer := admits()):
+            step.is_refused = answer is None
             return otherwise(function, args, kwargs)
         return self._run(trace, step, function, args, kwargs, otherwise is _opened)
 
@@ -408,7 +411,9 @@ class Stream:
         step.is_ripe = step.is_ripe_end = self.policy.is_eager
         new = map(Input._make, self.trace.inputs[at.input_count :])
         step.input_bytes = at.input_bytes + sum([x.array.nbytes for x in new if not x.kind & LEAF])
-        step.is_cut = may_cut and starts_a_trace(step, tensors[0]._layout if tensors else None)
+        if may_cut:
+            step.site = site_of(key[0], tensors) if has_tape and not step.has_pass else None
+            step.is_cut = self.policy.starts_a_trace(step, tensors[0]._layout if tensors else None)
         return step
 
     def _catch_up(self, trace: Trace, state: int) -> None:
@@ -528,8 +533,10 @@ class Stream:
         self._blanks.clear()
         self.policy.passes += 1
 
-        def admits() -> bool:
-            return passes.is_own_tape(self.trace, self.policy, *args[:2])
+        def admits() -> Any:
+            return passes.is_own_tape(
+                self.trace, self.policy, *args[:2], passes.is_plain(function, args)
+            )
 
         return self.call(function, args, _NO_KEYWORDS, _declined, admits)
 

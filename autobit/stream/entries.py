@@ -116,7 +116,8 @@ class Entry:
     # First, since they see the same memory through another buffer.
     runs_earlier_calls: bool = False
     runs_at_once: bool = False
-    may_fail: bool = False
+    may_fail: bool = False  # in its program
+    early_checks: list[Any] = field(default_factory=list)
 
     guards: tuple[str, ...] = ()  # on the sizes; see Note [Sizes as symbols]
 

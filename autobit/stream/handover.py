@@ -42,6 +42,7 @@ class Handover:
         self.give: Callable[[Trace, list[Any]], Any] | None = None
         self._give_all: Callable[[Trace, list[Any]], Any] | None = None
         self.forms: list[Form] = []
+        self.plans: list[tuple[Any, Any]] = []  # see `summaries.py`
         self.storages: dict[Buffer, tuple[int, bool]] = {}  # each a version, and `inference`
         self._input_buffers = {x.buffer: n for n, x in enumerate(run.inputs)}
         self._first_on_storage = [x.first_on_storage for x in run.inputs]
@@ -54,13 +55,13 @@ class Handover:
         self.gain_history = sorted(
             {n for x in step.entries() if (n := x.gains_history) is not None}
         )
+        # Whether the tape can be summed up; see `summaries.py`.
+        self.is_plain = not any(x.writes for x in step.entries())
         self.has_tape = bool(self.gain_history) or any(x.tape == HISTORY for x in self.forms)
 
         # What the tape behind them has saved, and the inputs whose nodes it leads to.
-        self.saved_buffers: set[Buffer] = set()
-        self.saved_inputs: list[int] = []
-        self.parents: list[int] = []
-        self._follow_tape([*twins, *(run.input_twins[n] for n in self.gain_history)])
+        roots = [*twins, *(run.input_twins[n] for n in self.gain_history)]
+        self.saved_buffers, self.saved_inputs, self.parents = _behind(run, roots)
         self.needed = frozenset([*self.saved_buffers, *self.storages])
         del self._run, self._positions, self._places, self._input_buffers
 
@@ -92,27 +93,10 @@ class Handover:
         self.forms.append(Form(place, twin._layout, source, offset, base, tape, *flags))
         return len(self.forms) - 1
 
-    def _follow_tape(self, twins: list[Tensor]) -> None:
-        run, roots = self._run, set[int]()
-        pending: list[Any] = [*twins]
-        seen: set[int] = set()
-        for x in pending:
-            if x is None or id(x) in seen:
-                continue
-            seen.add(id(x))
-            if not isinstance(x, Node):
-                pending += x._node, x._base
-                continue
-            pending += x.parents
-            for saved in getattr(x, "tensors", None) or ():
-                pending.append(saved)
-                buffer = run.ref_of(saved).buffer
-                if buffer in self._input_buffers:
-                    roots.add(run.inputs[self._input_buffers[buffer]].first_on_root)
-                else:
-                    self.saved_buffers.add(buffer)
-        self.saved_inputs = [n for n, x in enumerate(run.inputs) if x.first_on_root in roots]
-        self.parents = [n for n, node in enumerate(run.input_nodes) if node and id(node) in seen]
+    def saved_by(self, run: DryRun, places: list[int]) -> set[Any]:
+        """The memories that the tape behind these results still holds, in a run that has gone on."""
+        buffers, inputs, _ = _behind(run, [*map(run.twin_at, places)])
+        return {*buffers, *inputs}
 
     def write_give(self) -> Callable[[Trace, list[Any]], Any]:
         self.give = self._giver(keeps_all=False)
@@ -193,11 +177,35 @@ class Handover:
             originals = "".join([f"{n}: inputs[{n}][{TENSOR}], " for n in saved])
             nodes += [f"{~n}: inputs[{n}][{NODE}]" for n in (every if keeps_all else self.parents)]
             tables = [f"{{{', '.join(items)}}}" for items in (held, memories, nodes, [originals])]
-            arguments = name(self._step), name(self.forms), *tables, "trace.passengers, s"
+            arguments = name(self._step), name(self), *tables, "trace.passengers, s"
             add(f"tape = UnbuiltTape({', '.join(arguments)})")
         add("if debt is None or trace.debt is not debt: return None")
         source.lines += [*stores, "trace.debt = None", "return tape"]
         return source.function()
+
+
+def _behind(run: DryRun, twins: list[Tensor]) -> tuple[set[Buffer], list[int], list[int]]:
+    """The buffers and inputs that their tape has saved, and the inputs whose nodes it meets."""
+    inputs = {x.buffer: x for x in run.inputs}
+    pending: list[Any] = [*twins]
+    seen: set[int] = set()
+    buffers: set[Buffer] = set()
+    for x in pending:
+        if x is None or id(x) in seen:
+            continue
+        seen.add(id(x))
+        if not isinstance(x, Node):
+            pending += x._node, x._base
+            continue
+        saved = getattr(x, "tensors", None) or ()
+        pending += *x.parents, *saved
+        buffers.update(run.ref_of(tensor).buffer for tensor in saved)
+    roots = {inputs[x].first_on_root for x in buffers if x in inputs}
+    return (
+        buffers - inputs.keys(),
+        [n for n, x in enumerate(run.inputs) if x.first_on_root in roots],
+        [n for n, node in enumerate(run.input_nodes) if node and id(node) in seen],
+    )
 
 
 def handover_at(step: Any, dead: bytes) -> Handover:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from autobit.core.loading import load_module
+from autobit.core.modes import is_in_a_mode
 from autobit.tape.nodes import Grads, Node, Parents, next_turn
 from autobit.tensor import Tensor
 
@@ -12,6 +14,7 @@ class Link(Node):
     """It passes a gradient on. It is never a tensor's own node, so it has no hooks."""
 
     __slots__ = ("position", "tape")
+    is_deferred = True
 
     def __init__(self, tensor: Tensor, tape: Any, position: int) -> None:
         self.shape, self.dtype, self.levels = tensor._layout.shape, tensor._dtype, ()
@@ -28,6 +31,15 @@ class Link(Node):
 
     def backward(self, grad: Tensor, needs: Parents) -> Grads:
         return (grad,)
+
+    def arrivals(self, walk: Any, grad: Tensor, pending: Any, queue: Any) -> Any:
+        tape = self.tape
+        if tape.built is not None or walk.targets is not None or walk.records or is_in_a_mode():
+            return None
+        if (summary := walk.summaries.get(tape)) is None:
+            summary = walk.summaries[tape] = load_module("autobit.stream.summaries").Summary(tape)
+        summary.take(self.position, grad, pending, queue)
+        return ()
 
     def shown(self) -> Node:
         return self.target

@@ -284,6 +284,9 @@ class _Writer:
             add("trace.roots |= roots")
         else:
             self.source.lines += [f"known[{x}] = {n}" for x, n in self._roots.items()]
+        for check in entry.early_checks:
+            add(is_here)
+            add(f"if {self.source.call(check.fails, 'trace')}: return FAILED")
         if not self.parent.depth:
             add("trace.debt = Debt(trace)")
         if entry.runs_earlier_calls or entry.feeds:

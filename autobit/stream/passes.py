@@ -11,8 +11,8 @@ from autobit.stream.links import Link
 from autobit.stream.policy import Policy
 from autobit.stream.trace import CLOSING, LEAF, NODE, Trace
 from autobit.tape.nodes import Leaf, Node
-from autobit.tape.stages import is_staged
-from autobit.tape.views import node_of
+from autobit.tape.stages import STAGES, is_staged
+from autobit.tape.views import edge_to
 from autobit.tensor import Tensor
 
 _NONE_HOOKED = Frozen()
@@ -39,11 +39,21 @@ def leaves_of(trace: Trace) -> tuple[list[Tensor], Frozen]:
     return leaves, Frozen([n for _, n in sorted(hooked)]) if hooked else _NONE_HOOKED
 
 
-def is_own_tape(trace: Trace, policy: Policy, roots: Any, leaves: list[Tensor]) -> bool:
-    """Whether the trace's keys tell all that a pass would meet. The policy hears of the rest."""
+def is_plain(function: Any, args: Any) -> bool:
+    """Whether a stage begins a pass that can take a closed trace's tape without building it."""
+    return function is STAGES[0] and args[4][1] is None and not args[4][3]
+
+
+def is_own_tape(
+    trace: Trace, policy: Policy, roots: Any, leaves: list[Tensor], is_plain: bool
+) -> bool | None:
+    """Whether the trace's keys tell all that a pass would meet. The policy hears of the rest.
+
+    None if it leads through one of the trace's inputs, as it then does each time.
+    """
     foreign = {x[NODE] for x in trace.inputs if type(x[NODE]) is not Leaf}
     known = {x._node for x in leaves}
-    pending: list[Node | None] = [node_of(x) for x in tensors_in(roots)]
+    pending: list[Node | None] = [edge_to(x) for x in tensors_in(roots)]
     seen: set[Node] = set()
     earlier: list[float] = []
     is_own, oldest = True, policy.recent[0][0] if policy.recent else trace.turn
@@ -58,9 +68,13 @@ def is_own_tape(trace: Trace, policy: Policy, roots: Any, leaves: list[Tensor]) 
             earlier.append(node.turn)
         if node.turn > trace.turn or node in foreign or not is_staged(node):
             is_own = False
-        if node.turn <= oldest:
+        if type(node) is Link and node.tape.built is None:
+            earlier.append(node.tape.turn)
+            is_own = False
+            pending += node.tape.nodes.values() if node.tape.turn <= oldest else ()
+        elif node.turn <= oldest:
             pending += node.parents
     if not is_own:
         note(Cause.BACKWARD)
-        policy.note_needed(earlier)
-    return is_own
+        policy.note_needed(earlier, is_plain)
+    return None if is_plain and not seen.isdisjoint(foreign) and policy.loops.tops else is_own

@@ -191,8 +191,8 @@ def _interpret(
         for ref in () if call.in_place else call.results:
             arrays[ref.buffer] = _allocator(substituted(ref.buffer.layout, sizes))()
         tensors = {x: wrap(_view(x, arrays), x.bits) for x in refs}
-        inputs = [x for x in call.operands if type(x) is Ref]
-        eager_kernel.run(call, inputs, call.results, tensors, ())
+        inputs = [tensors[x] for x in call.operands if type(x) is Ref]
+        eager_kernel.run(call, inputs, [tensors[x] for x in call.results])
         del left[-1:]
         for ref in refs:
             if last_use[ref.buffer] is call and ref.buffer not in needed:

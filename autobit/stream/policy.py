@@ -10,6 +10,7 @@ from collections import deque
 
 from autobit.core.deferring import BACKWARD_BEATS, READ_BEATS, Settings, hope
 from autobit.core.layout import Layout
+from autobit.stream.loops import Loops
 from autobit.stream.tree import Step
 
 # An end is compiled after this many visits. One that comes after a long gap counts for less.
@@ -43,7 +44,7 @@ _SHORTEST_CYCLE, _MOST_BYTES = 48, 1 << 22
 _FEW_JOINS, _MOST_JOINS = 12, 64
 
 
-def starts_a_trace(step: Step, layout: Layout | None) -> bool:
+def _starts_a_trace(step: Step, layout: Layout | None) -> bool:
     """Whether a new call, with a first tensor of this layout, should end the trace before it."""
     before = step.parent
     if before is None or not before.depth:
@@ -60,7 +61,8 @@ def starts_a_trace(step: Step, layout: Layout | None) -> bool:
 
 
 class Policy:
-    def __init__(self) -> None:
+    def __init__(self, loops: Loops) -> None:
+        self.loops = loops
         self.is_eager = Settings.defer == "always"
         self.traces = self.passes = self.first_pass_to_learn = self.work = 0
         self.ripe_ends = self.heaviest = self.unrepaid = self.savings = 0
@@ -70,6 +72,10 @@ class Policy:
         self.beats_in_vain = 0  # since the balance was last positive, as a sleep would count them
         # Of the latest traces that have a tape: the turns of their nodes, their ends and numbers.
         self.recent: deque[tuple[int, int, Step, int]] = deque(maxlen=2 * _FEW_JOINS)
+
+    def starts_a_trace(self, step: Step, layout: Layout | None) -> bool:
+        is_turn = step.site is not None and self.loops.cuts(step, step.depth > _LONGEST_TRACE)
+        return is_turn or _starts_a_trace(step, layout)
 
     def note_end(self, end: Step, turns: tuple[int, int], *, deferred: bool, fused: bool) -> None:
         head = end.head
@@ -145,18 +151,23 @@ class Policy:
             self.savings -= stake
         return is_affordable
 
-    def note_needed(self, turns: list[float]) -> None:
+    def note_needed(self, turns: list[float], is_plain: bool) -> None:
         """A backward pass has reached these nodes of earlier traces, which ended too soon."""
-        ends = {
-            end: number
+        needed = [
+            (end, number)
             for first, last, end, number in self.recent
             if any(last - 1 < n < first for n in turns)
-        }
-        for end, number in ends.items():
+        ]
+        if is_plain:
+            self.loops.note_needed([end for end, _ in needed])
+        for end, number in dict(needed).items():
             room = _MOST_JOINS - sum(x.goes_on for x in end.back_to(0))
             if end.may_go_on and room > 0:
                 end.goes_on, end.joins = True, min(self.traces - number, room) - 1
-            end.heat = 0 if end.goes_on else max(2 * min(end.heat, 0) - _SETBACK, -_REPAID)
+            if end.goes_on:
+                end.heat = 0
+            elif not (is_plain and self.loops.tops):
+                end.heat = max(2 * min(end.heat, 0) - _SETBACK, -_REPAID)
 
     def sleep(self) -> int:
         """For how many beats the stream should now sleep, if at all."""

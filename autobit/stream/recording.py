@@ -17,6 +17,7 @@ from autobit.core.symbols import sample_of
 from autobit.dispatch import Op, Operands, Params
 from autobit.ir.statements import Buffer, Call, Ref
 from autobit.programs.recorder import Recorder
+from autobit.stream.early_checks import early_checks
 from autobit.stream.entries import Entry, InputForm, Place, Template
 from autobit.stream.signals import undisturbed
 from autobit.stream.trace import ARRAY, BASE, KIND, LENT, TANGLED, VIEW, Input, Trace
@@ -149,7 +150,7 @@ def record(
         entry = load_module("autobit.stream.lifting").lifted(trace, step, entry)
         step.is_pinned = entry is None
     if entry is not None:
-        _settle_what_can_wait(entry, recorder, written)
+        _settle_what_can_wait(step, entry, recorder, written)
         entry.runs_earlier_calls = _clashes(step, recorder.inputs, entry.calls)
         step.entry = entry
     return result
@@ -179,11 +180,20 @@ def moved(call: Call, buffers: dict[Buffer, Buffer]) -> Call:
     )
 
 
-def _settle_what_can_wait(entry: Entry, recorder: EntryRecorder, written: set[Buffer]) -> None:
+def _settle_what_can_wait(
+    step: Step, entry: Entry, recorder: EntryRecorder, written: set[Buffer]
+) -> None:
     calls = entry.calls
     entry.may_fail = any(
         (x.op.can_fail or not x.op.repeatable) and Ref in map(type, x.operands) for x in calls
     )
+    draws = any(not x.op.repeatable and Ref in map(type, x.operands) for x in calls)
+    if (
+        entry.may_fail
+        and not draws
+        and (checks := early_checks(step, entry, recorder.inputs)) is not None
+    ):
+        entry.may_fail, entry.early_checks = False, checks
     entry.runs_at_once = entry.may_fail or any(
         x in written or sample_of(x.layout.span) > _LARGEST_COPY for x in recorder.lent
     )

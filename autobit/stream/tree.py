@@ -46,6 +46,7 @@ class Step:
     input_bytes: int = 0
     result_count: int = 0
 
+    site: Any = None  # see `loops.py`
     entry: Entry | None = None
     is_cut: bool = False  # the call belongs at the start of another trace
     is_refused: bool = False  # it cannot be deferred

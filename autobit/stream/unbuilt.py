@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import weakref
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from autobit.core.deferring import before_use
 from autobit.core.layout import Array
 from autobit.core.storage import Storage
 from autobit.core.symbols import Sizes
 from autobit.stream.causes import Cause, note
 from autobit.stream.dry_run import DryRun
-from autobit.stream.entries import Form
 from autobit.stream.links import Link
 from autobit.stream.signals import undisturbed
 from autobit.stream.trace import lock
@@ -20,6 +20,9 @@ from autobit.tape.nodes import Node, next_turn
 from autobit.tape.views import Sealed
 from autobit.tensor import Tensor
 
+if TYPE_CHECKING:
+    from autobit.stream.handover import Handover
+
 
 class UnbuiltTape:
     """Stands in `_trace` of the tensors that lack their `_node`."""
@@ -28,12 +31,14 @@ class UnbuiltTape:
         "__weakref__",
         "built",
         "forms",
+        "handover",
         "linked",
         "memories",
         "nodes",
         "passengers",
         "saved_inputs",
         "sizes",
+        "spent",
         "step",
         "tensors",
         "turn",
@@ -42,7 +47,7 @@ class UnbuiltTape:
     def __init__(
         self,
         step: Step,
-        forms: list[Form],
+        handover: Handover,
         tensors: dict[int, weakref.ref[Tensor]],
         memories: dict[Any, tuple[Array, Storage | None, int | None]],
         nodes: dict[int, Node],
@@ -54,7 +59,9 @@ class UnbuiltTape:
 
         The others are for a `DryRun`. A memory also has the version that its storage began with.
         """
-        self.step, self.forms, self.sizes, self.turn = step, forms, sizes, next_turn()
+        self.step, self.handover, self.forms, self.sizes = step, handover, handover.forms, sizes
+        self.turn, _ = next_turn(), next_turn()  # the second is its summary's
+        self.spent: tuple[int, ...] = ()  # the positions from which a summary has freed it
         self.tensors, self.memories, self.nodes = tensors, memories, nodes
         self.saved_inputs, self.passengers = saved_inputs, passengers
         self.linked: tuple[int, ...] = ()  # the positions that later tapes may lead to
@@ -91,6 +98,22 @@ class UnbuiltTape:
     def keep_only(self, needed: set[Any]) -> None:
         self.memories = {key: x for key, x in self.memories.items() if key in needed}
         self.saved_inputs = {n: x for n, x in self.saved_inputs.items() if n in needed}
+
+    def is_as_it_was(self) -> bool:
+        """Whether nothing has been built, attached, freed or overwritten since the trace closed."""
+        if self.built is not None or self.spent or self.passengers or not self.handover.is_plain:
+            return False
+        before_use(self.saved_inputs.values())
+        made = self.handover.storages
+        for key, (_, storage, version) in self.memories.items():
+            expected = made[key][0] if key in made else version
+            if storage is not None and expected is not None and storage.version != expected:
+                return False
+        return True
+
+    def spend(self, positions: tuple[int, ...], still_saved: set[Any]) -> None:
+        self.spent = positions
+        self.keep_only(still_saved)
 
     def node_at(self, position: int) -> Any:
         self.complete(None)
@@ -134,6 +157,12 @@ class UnbuiltTape:
         }
         for node in nodes:
             node.swap_saved(lambda x: originals.get(id(x), x))
+        freed: list[Any] = [twins[n]._node for n in self.spent]
+        for node in freed:
+            if node in nodes:
+                nodes.remove(node)
+                node.release()
+                freed += node.parents
         self.built = {n: (twins[n]._node, twins[n]._base_node) for n in self.tensors}
         self.memories, self.nodes, self.saved_inputs, self.passengers = {}, {}, {}, []
         return run

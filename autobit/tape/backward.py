@@ -16,7 +16,7 @@ from autobit.tape.callbacks import then_callbacks
 from autobit.tape.edges import GradientEdge, tensor_at
 from autobit.tape.nodes import Node
 from autobit.tape.stages import in_stages
-from autobit.tape.views import node_of
+from autobit.tape.views import edge_to, node_of
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
@@ -77,7 +77,7 @@ def _seed(op: str, output: Tensor, given: Tensor | None) -> Tensor:
 
 def _seeds(op: str, outputs: Tensors, grads: OptionalTensors) -> engine.Seeds:
     is_single = isinstance(outputs, TensorBase) and (grads is None or isinstance(grads, TensorBase))
-    if is_single and (node := node_of(outputs)):  # type: ignore[arg-type]
+    if is_single and (node := edge_to(outputs)):  # type: ignore[arg-type]
         return [(node, _seed(op, outputs, grads))]  # type: ignore[arg-type]
     tensors = _listed(op, "tensors", outputs)
     given = [None] * len(tensors) if grads is None else _listed(op, "the gradients", grads)

@@ -96,6 +96,8 @@ class Walk(Node):
         self._pending: dict[Node, Any] = {}
         self._leaves: dict[Node, Tensor] = {}  # that have been put off
         self._private: dict[Node, weakref.ref[Tensor]] = {}
+        self.summaries: dict[Any, Any] = {}  # these two are for the nodes that are deferred
+        self.totals: dict[Node, Tensor] = {}
         self._arrivals: Iterable[tuple[Any, Any]] = seeds
         # Where it has paused, with `grad`: before a node's hooks, or else before its backward.
         self._node: Node | None = None
@@ -175,6 +177,13 @@ class Walk(Node):
                         self._node, self.grad, self.awaits_hooks = node, grad, True
                         return node
                     grad = run_hooks(node.watchers.hooks.values(), grad)
+            if (
+                node.is_deferred
+                and not pauses
+                and (passed := node.arrivals(self, grad, pending, queue)) is not None
+            ):
+                arrivals = passed
+                continue
             if node.watchers is not None and (grads := self._watched(node, grad)) is not None:
                 arrivals = zip(node.parents, grads)
                 continue

@@ -68,6 +68,8 @@ class Node:
 
     # Whether it reads or writes a part of its first parent; see Note [A part of a gradient].
     is_partial = False
+    # Whether it stands for a tape that the stream has not built, and so has `arrivals` of its own.
+    is_deferred = False
     levels: tuple[Any, ...]  # those of `vmap` in which its tensor varies; may be unset if none
     overwritten: bool  # unset until its tensor gets a new value
 
@@ -84,6 +86,10 @@ class Node:
 
         A gradient may still be broadcast or of a wider dtype: the engine undoes both.
         """
+        raise NotImplementedError
+
+    def arrivals(self, walk: Any, grad: Any, pending: Any, queue: Any) -> Any:
+        """Pairs of a node and its gradient; or None, to be treated like any other node."""
         raise NotImplementedError
 
     def added_to(self, total: Tensor, grad: Tensor, is_private: bool) -> Tensor:

@@ -18,7 +18,7 @@ from autobit.tape.nodes import Grads, Node, next_turn
 from autobit.tape.op_nodes import OpNode, PackedNode
 from autobit.tape.packing import active_hooks
 from autobit.tape.saved import Outputs
-from autobit.tape.views import node_of
+from autobit.tape.views import edge_to
 
 _MOST_RECIPES = 256
 
@@ -163,7 +163,7 @@ class Derivative:
         kinds = ""
         for x in operands:
             if isinstance(x, TensorBase):
-                parent = x._node if x._base is None else node_of(x)
+                parent = x._node if x._base is None and x._trace is None else edge_to(x)
                 kinds += "t" if parent is None else "g"
                 parents.append(parent)
             else:

@@ -72,6 +72,14 @@ def base_of(tensor: TensorBase) -> Tensor | None:
     return tensor._base
 
 
+def edge_to(tensor: Tensor) -> Node | None:
+    """`node_of`, for a parent or a root. The stream's link will do, which builds no tape."""
+    owner, base = tensor._trace, tensor._base
+    if hasattr(owner, "built") and (base is None or base._trace is owner):
+        return owner.link_to(tensor) or (node_of(tensor) if owner.requires_grad(tensor) else None)
+    return node_of(tensor)
+
+
 def node_of(tensor: TensorBase) -> Node | None:
     """The tensor's node, brought up to date if it is a view."""
     base = tensor._base

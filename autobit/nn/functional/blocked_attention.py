@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,13 +20,16 @@ _BLOCK_BYTES, _FEWEST_ROWS = 1 << 18, 24
 _FEWEST_SCORES_OF_A_HEAD, _FEWEST_SCORES = 1 << 14, 1 << 19
 
 
-@dataclass(frozen=True)
-class _Block:
+class _Block(NamedTuple):
     """It takes the queries, keys and values, other tensors, any mask, and any positions."""
 
+    work: Callable[..., None]
     scale: float
     has_mask: bool
     is_causal: bool
+
+    def __call__(self, *tensors: Tensor) -> None:
+        self.work(self, *tensors)
 
     def logits(self, query: Tensor, key: Tensor, masks: Sequence[Tensor]) -> Tensor:
         mask = masks[0] if self.has_mask else None
@@ -36,31 +38,33 @@ class _Block:
         return formulas.logits_of(query @ key.mT, mask, self.scale)
 
 
-class _Forward(_Block):
-    def __call__(self, query: Tensor, key: Tensor, value: Tensor, *others: Tensor) -> None:
-        out, peak, total, *masks = others
-        logits = self.logits(query, key, masks)
-        peak.copy_(logits.amax(-1, True))
-        exponentials = formulas.EXPONENTIALS(logits, peak)
-        total.copy_(exponentials.sum(-1, True))
-        out.copy_(formulas.SHARES(exponentials @ value, total))
+def _forward_block(
+    block: _Block, query: Tensor, key: Tensor, value: Tensor, *others: Tensor
+) -> None:
+    out, peak, total, *masks = others
+    logits = block.logits(query, key, masks)
+    peak.copy_(logits.amax(-1, True))
+    exponentials = formulas.EXPONENTIALS(logits, peak)
+    total.copy_(exponentials.sum(-1, True))
+    out.copy_(formulas.SHARES(exponentials @ value, total))
 
 
-class _Backward(_Block):
-    def __call__(self, query: Tensor, key: Tensor, value: Tensor, *others: Tensor) -> None:
-        grad, out, peak, total, of_query, of_key, of_value, *masks = others
-        # The division by the total is made on the gradient, which is much the smaller.
-        grad = formulas.SHARES(grad, total)
-        mean = (grad * out).sum(-1, True)
-        exponentials = formulas.EXPONENTIALS(self.logits(query, key, masks), peak)
-        of_value.add_(exponentials.mT @ grad)
-        of_scores = formulas.LOGIT_GRAD(grad @ value.mT, exponentials, mean, self.scale)
-        of_query.copy_(of_scores @ key)
-        of_key.add_(of_scores.mT @ query)
+def _backward_block(
+    block: _Block, query: Tensor, key: Tensor, value: Tensor, *others: Tensor
+) -> None:
+    grad, out, peak, total, of_query, of_key, of_value, *masks = others
+    # The division by the total is made on the gradient, which is much the smaller.
+    grad = formulas.SHARES(grad, total)
+    mean = (grad * out).sum(-1, True)
+    exponentials = formulas.EXPONENTIALS(block.logits(query, key, masks), peak)
+    of_value.add_(exponentials.mT @ grad)
+    of_scores = formulas.LOGIT_GRAD(grad @ value.mT, exponentials, mean, block.scale)
+    of_query.copy_(of_scores @ key)
+    of_key.add_(of_scores.mT @ query)
 
 
 def _in_blocks(
-    kind: Callable[..., Any],
+    work: Callable[..., None],
     arrays: Sequence[tuple[Array, bool]],
     mask: Array | None,
     scale: float,
@@ -79,7 +83,7 @@ def _in_blocks(
     rows = next(
         (n for n in range(min(3 * most // 2, length), most // 2, -1) if not length % n), most
     )
-    body, whole = kind(scale, mask is not None, is_causal), length - length % rows
+    body, whole = _Block(work, scale, mask is not None, is_causal), length - length % rows
     for start, count, height in (0, whole // rows, rows), (whole, 1, length - whole):
         if not count * height:
             continue
@@ -107,7 +111,7 @@ def _attend(
     """The result, and for each query the largest logit and the sum of the exponentials."""
     results = [allocate((*query.shape[:-1], n), query.dtype) for n in (value.shape[-1], 1, 1)]
     arrays = [(query, True), (key, False), (value, False), *((x, True) for x in results)]
-    _in_blocks(_Forward, arrays, mask, scale, is_causal)
+    _in_blocks(_forward_block, arrays, mask, scale, is_causal)
     return tuple(results)
 
 
@@ -117,7 +121,7 @@ def _grads(
     operands = query, key, value
     grads = tuple([np.zeros(x.shape, x.dtype) for x in operands])
     arrays = [*zip((*operands, *rest, *grads), (True, False, False, *[True] * 5, False, False))]
-    _in_blocks(_Backward, arrays, mask, scale, is_causal)
+    _in_blocks(_backward_block, arrays, mask, scale, is_causal)
     return grads
 
 

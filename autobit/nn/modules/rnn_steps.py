@@ -6,7 +6,6 @@ A step gets the input already projected, so that the projection of a whole seque
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -79,8 +78,7 @@ def one_step(
     return KINDS[mode].step(projected, linear(state[0], weight, bias), state)
 
 
-@dataclass(frozen=True)
-class _Body:
+class _Body(NamedTuple):
     """It carries the next step's recurrent product too, so the backward scan need not redo that."""
 
     mode: str

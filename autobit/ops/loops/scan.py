@@ -7,7 +7,6 @@ carried tensors and then one step of each output. It is hashable, and uses nothi
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -60,8 +59,7 @@ class Form(NamedTuple):
     keeps: bool
 
 
-@dataclass(frozen=True)
-class _Storing:
+class _Storing(NamedTuple):
     body: Body
     inputs: int
 
@@ -115,8 +113,7 @@ def _as_variable(x: Tensor, records: bool) -> Tensor:
     return twin
 
 
-@dataclass(frozen=True)
-class _Adjoint:
+class _Adjoint(NamedTuple):
     """The body of the backward scan, which works the body's step out again.
 
     It carries the gradients of the carried tensors, and the sums of those of the constants. Its

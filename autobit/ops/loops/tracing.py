@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autobit.core.base import TensorBase
@@ -36,13 +36,26 @@ def _comparable(x: Any) -> Any:
     return (type(x), repr(x)) if isinstance(x, (int, float, complex, slice)) else x
 
 
-@dataclass(frozen=True)
 class Graph:
-    lines: Sequence[_Line] = field(compare=False)
-    arguments: int
-    results: tuple[int, ...]
-    key: Any
-    can_fail: bool
+    """Equal ones do the same, whichever function they came from."""
+
+    def __init__(
+        self, lines: Sequence[_Line], arguments: int, results: Any, can_fail: bool
+    ) -> None:
+        self.lines, self.arguments, self.results, self.can_fail = (
+            lines,
+            arguments,
+            results,
+            can_fail,
+        )
+        self._key = _comparable((lines, arguments, results))
+        self._hash = hash(self._key)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Graph and self._key == other._key
 
     def __call__(self, *tensors: Tensor) -> list[Tensor]:
         known, constants = [*tensors[: self.arguments]], tensors[self.arguments :]
@@ -128,12 +141,9 @@ def traced(
     """
     with listening(watcher := _Watcher(arguments)):
         results = function(*arguments)
-    slots, key = tuple(map(watcher.slot_of, results)), _comparable(watcher.lines)
-    try:
-        hash(key)
-    except TypeError:
-        return results, None, []
-    if not watcher.is_plain or watcher.has_hooks():
-        return results, None, []
-    graph = Graph(watcher.lines, len(arguments), slots, key, watcher.can_fail)
-    return results, graph, watcher.constants
+    slots = tuple(map(watcher.slot_of, results))
+    if watcher.is_plain and not watcher.has_hooks():
+        with contextlib.suppress(TypeError):  # a parameter that cannot be hashed
+            graph = Graph(watcher.lines, len(arguments), slots, watcher.can_fail)
+            return results, graph, watcher.constants
+    return results, None, []

@@ -1,0 +1,78 @@
+"""Finding the user's own loops on the tape, where their length varies or is very great.
+
+Such a step is never the same trace twice, or is too long to compile. So a trace is cut at the top
+of the loop, and the body is compiled once. Its backward pass is in `summaries.py`.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from autobit.core.listeners import users_line
+from autobit.stream.tree import Step
+from autobit.tape.nodes import Leaf
+
+# A loop counts as varying once it has been left at this many places, or has been this many traces.
+_EXITS, _TURNS = 3, 4
+# A shorter body is taken several times over, since each trace costs as much as some tens of calls.
+_FEWEST_CALLS = 32
+_MOST_SITES = 64
+
+Site = tuple[Any, ...]
+
+
+def site_of(function: Any, tensors: list[Any]) -> Site:
+    """The same in each turn of a loop over time, but not in each of a loop over layers."""
+    leaves = [id(x) for x in tensors if x._trace is None and type(x._node) is Leaf]
+    return function, users_line(), *leaves
+
+
+class Loops:
+    def __init__(self) -> None:
+        self.tops: set[Site] = set()
+        self.has_news = False  # so what has been learnt of the traces no longer holds
+        self._exits: dict[Site, set[int]] = {}
+
+    def _add(self, site: Site | None) -> None:
+        if site is not None and site not in self.tops and len(self.tops) < _MOST_SITES:
+            self.tops.add(site)
+            self.has_news = True
+
+    def is_body(self, step: Step) -> bool:
+        return step.head.site in self.tops
+
+    def cuts(self, step: Step, is_too_long: bool) -> bool:
+        """Whether a new step, which is on the tape, should end the trace before it."""
+        before = step.parent
+        if before is None or not before.depth or before.has_pass:
+            return False
+        siblings = [x for x in before.children.values() if x.site != step.site]
+        if (siblings or is_too_long) and not self.is_body(before):
+            self._note_branch(before, [step, *siblings[-2:]], is_too_long)
+        if step.site in self.tops:
+            return not self.is_body(before) or before.depth >= _FEWEST_CALLS or _has_read(before)
+        # What follows the loop is apart from it, or there would be one such trace for each length.
+        return self.is_body(before) and any(x.site == step.head.site for x in siblings)
+
+    def _note_branch(self, at: Step, children: list[Step], is_too_long: bool) -> None:
+        seen = Counter(x.site for x in at.back_to(0))
+        if is_too_long:
+            return self._add(children[0].site if seen[children[0].site] >= _TURNS else None)
+        for site in {x.site for x in children if x.site is not None and seen[x.site]}:
+            if len(self._exits) > _MOST_SITES:
+                self._exits.clear()
+            self._exits.setdefault(site, set()).add(at.depth)
+            self._add(site if len(self._exits[site]) >= _EXITS else None)
+        return None
+
+    def note_needed(self, ends: list[Step]) -> None:
+        """One backward pass has reached the traces that end here. They may be turns of a loop."""
+        heads = Counter(end.head for end in ends)
+        if not any(x.site in self.tops for x in heads):
+            turns = [x.site for x, count in heads.items() if count >= _TURNS and x.site]
+            self._add(max(turns, key=len, default=None))
+
+
+def _has_read(step: Step) -> bool:
+    return any(x.goes_on for x in step.back_to(0))

@@ -163,7 +163,7 @@ class Op:
         result: Tensor = self.execute(operands, params)
         if current.recording and self.derivative is not None:
             for x in operands:
-                if isinstance(x, TensorBase) and (x._node is not None or x._base is not None):
+                if isinstance(x, TensorBase) and (x._trace or x._node or x._base is not None):
                     self.derivative.record(operands, params, result)
                     break
         return result

@@ -94,7 +94,7 @@ class Handover:
         return len(self.forms) - 1
 
     def saved_by(self, run: DryRun, places: list[int]) -> set[Any]:
-        """The memories that the tape behind these results still holds, in a run that has gone on."""
+        """The memories that the tape behind these results still holds."""
         buffers, inputs, _ = _behind(run, [*map(run.twin_at, places)])
         return {*buffers, *inputs}
 

@@ -47,13 +47,17 @@ class Loops:
         before = step.parent
         if before is None or not before.depth or before.has_pass:
             return False
-        siblings = [x for x in before.children.values() if x.site != step.site]
+        siblings = [
+            x
+            for x in before.children.values()
+            if x.site != step.site or len(x.key) != len(step.key)
+        ]
         if (siblings or is_too_long) and not self.is_body(before):
             self._note_branch(before, [step, *siblings[-2:]], is_too_long)
         if step.site in self.tops:
             return not self.is_body(before) or before.depth >= _FEWEST_CALLS or _has_read(before)
         # What follows the loop is apart from it, or there would be one such trace for each length.
-        return self.is_body(before) and any(x.site == step.head.site for x in siblings)
+        return self.is_body(before) and bool(siblings)
 
     def _note_branch(self, at: Step, children: list[Step], is_too_long: bool) -> None:
         seen = Counter(x.site for x in at.back_to(0))

@@ -196,11 +196,11 @@ class Pointwise(Op):
         """`self(x, y)`, where `x` is a tensor: the commonest call of all, with no loop in it."""
         if intercepted:
             return call_in_modes(self, (x, y), {})
-        on_tape = x._node is not None or x._base is not None
+        on_tape = x._trace or x._node or x._base is not None
         kind: Layout | type
         if isinstance(y, TensorBase):
             kind, value = y._layout, y._array
-            on_tape = on_tape or y._node is not None or y._base is not None
+            on_tape = on_tape or y._trace or y._node or y._base is not None
         else:
             kind, value = type(y), y
         key = self, dtypes._default, x._layout, kind

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 # Pickles of release 0.1.0 look for these two here.
-from autobit.core.deferring import veto
+from autobit.core import subnormals
+from autobit.core.deferring import catch_up, veto
 from autobit.core.device import get_default_device, set_default_device  # noqa: F401
 from autobit.core.dtypes import set_default_dtype
+from autobit.core.loading import load_module
 from autobit.tensor import constructors
 
 _matmul_precision = "highest"
@@ -73,8 +75,18 @@ def set_default_tensor_type(t: type | str) -> None:
 
 
 def set_flush_denormal(mode: bool) -> bool:
-    """False, which says that flushing is not supported: subnormal numbers are kept."""
-    return False
+    """Have this thread, and the kernels that it shares out, take subnormal numbers for zero.
+
+    That can be much faster where gradients fade. It returns whether the processor can do it.
+    """
+    if not isinstance(mode, bool):
+        raise TypeError(f"set_flush_denormal: got {mode!r}; pass True or False")
+    if (switch := load_module("autobit.targets.llvm.float_modes").switch()) is None:
+        return False
+    catch_up()
+    subnormals.switches[:] = [switch]
+    switch(mode)
+    return True
 
 
 def get_num_interop_threads() -> int:

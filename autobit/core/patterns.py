@@ -55,10 +55,16 @@ def fitted(samples: Sequence[Sample]) -> Pattern | None:
 
 
 def _formula(values: Sequence[int], sizes: list[Sequence[int]], symbols: Sizes) -> Any:
-    """A size plus a constant, or a constant times some sizes."""
+    """A multiple of one size plus a constant, or a multiple of a product of sizes."""
     for size, symbol in zip(sizes, symbols):
         if len({x - n for x, n in zip(values, size)}) == 1:
             return symbol + (values[0] - size[0])
+    for size, symbol in zip(sizes, symbols):
+        # Two samples would lie on too many lines by chance.
+        if len({*size}) > 2:
+            slope = (max(values) - min(values)) // (max(size) - min(size))
+            if len({x - slope * n for x, n in zip(values, size)}) == 1:
+                return slope * symbol + (values[0] - slope * size[0])
     for degree in range(1, 4):
         for chosen in itertools.combinations_with_replacement(range(len(sizes)), degree):
             products = [math.prod(x) for x in zip(*[sizes[n] for n in chosen])]

@@ -73,8 +73,9 @@ def all_hold(guards: Iterable[str]) -> Callable[[Sequence[int]], bool]:
 
 
 def _text_of(terms: Terms) -> str:
-    products = ([str(n)] * (n != 1 or not x) + [*x] for x, n in sorted(terms.items()))
-    return "+".join(map("*".join, products))
+    return "+".join(
+        ["*".join(x if n == 1 and x else (str(n), *x)) for x, n in sorted(terms.items())]
+    )
 
 
 def _from_terms(terms: Terms, scope: Scope) -> Any:
@@ -85,7 +86,7 @@ def _from_terms(terms: Terms, scope: Scope) -> Any:
 def _terms_of(x: Any) -> Terms | None:
     if type(x) is Sym:
         return x.terms
-    return {(): int(x)} if isinstance(x, Integral) else None
+    return {(): int(x)} if type(x) is int or isinstance(x, Integral) else None
 
 
 def _least(terms: Terms) -> float:
@@ -96,6 +97,11 @@ def _least(terms: Terms) -> float:
             floors = [SMALLEST * (x[0] == "s") for x, k in zip(factors, kept) if not k]
             shifted[tuple(itertools.compress(factors, kept))] += n * math.prod(floors)
     return shifted[()] if all(n >= 0 for x, n in shifted.items() if x) else -math.inf
+
+
+@functools.lru_cache(maxsize=4096)
+def _range(terms: tuple[tuple[tuple[str, ...], int], ...]) -> tuple[float, float]:
+    return _least(dict(terms)), -_least({x: -n for x, n in terms})
 
 
 def _exact_quotient(dividend: Any, divisor: Any, scope: Scope) -> Any:
@@ -242,6 +248,16 @@ class Sym(Formula):
 
     __hash__ = Formula.__hash__
 
+    @property
+    def range(self) -> tuple[float, float]:
+        """Bounds that hold for all sizes."""
+        return _range(tuple(self.terms.items()))
+
+    @property
+    def sample(self) -> int:
+        sizes = self.scope.sample
+        return sum([n * math.prod([evaluator(y)(sizes) for y in x]) for x, n in self.terms.items()])
+
     def __index__(self) -> int:
         return self.pinned()
 
@@ -255,7 +271,10 @@ class Sym(Formula):
         return Formula.__sub__(self, other) if _terms_of(other) is None else self + -other
 
     def __mul__(self, other: Any) -> Any:
-        if (terms := _terms_of(other)) is None:
+        if type(other) is int:
+            terms = {x: n * other for x, n in self.terms.items()}
+            return self if other == 1 else other and Sym(terms, self.scope)
+        if (terms := _terms_of(other)) is None:  # type: ignore[assignment]
             return Formula.__mul__(self, other)
         products: Terms = {}
         for (first, m), (second, n) in itertools.product(self.terms.items(), terms.items()):
@@ -305,10 +324,9 @@ class Sym(Formula):
     def _is_at_least(self, difference: Any, bound: int) -> bool:
         if type(difference) is not Sym:
             return difference >= bound
-        if _least(difference.terms) >= bound:
-            return True
-        if _least((-difference).terms) > -bound:
-            return False
+        least, most = difference.range
+        if least >= bound or most < bound:
+            return least >= bound
         return self.scope.decide(f"{difference.text} >= {bound}")
 
     def __ge__(self, other: Any) -> bool:
@@ -324,15 +342,20 @@ class Sym(Formula):
         return self._is_at_least(other - self, 1) if _terms_of(other) else self._with("<", other)
 
     def __eq__(self, other: Any) -> bool:
+        if self is other or (type(other) is int and other < self.range[0]):
+            return self is other
         if _terms_of(other) is None or (type(other) is Sym and other.scope is not self.scope):
             return Formula.__eq__(self, other)
         if type(difference := self - other) is not Sym:
             return not difference
-        if _least(difference.terms) > 0 or _least((-difference).terms) > 0:
+        if difference.range[0] > 0 or difference.range[1] < 0:
             return False
         if self.scope.is_strict and (type(other) is Sym or other not in (0, 1)):
             return False
-        return self.scope.decide(f"{difference.text} == 0")
+        common = math.gcd(*difference.terms.values())
+        return self.scope.decide(
+            f"{_text_of({x: n // common for x, n in difference.terms.items()})} == 0"
+        )
 
 
 def is_symbolic(x: Any) -> bool:

@@ -112,7 +112,10 @@ def common_shape(refs: Sequence[Ref]) -> Shape:
 def positions(shape: Shape, dims: Shape) -> Ref:
     """A table that counts through these dimensions of `shape`, with a size of 1 in the rest."""
     sizes = [n if dim in dims else 1 for dim, n in enumerate(shape)]
-    return constant_table(np.arange(int(math.prod(sizes)), dtype=np.int32).reshape(sizes))
+    if is_symbolic(count := math.prod(sizes)):
+        layout = Layout.dense(np.dtype(np.int32), tuple(sizes))
+        return Buffer(layout, given=True, is_apart=True, formula=count).whole
+    return constant_table(np.arange(count, dtype=np.int32).reshape(sizes))
 
 
 def check(

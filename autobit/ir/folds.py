@@ -26,8 +26,8 @@ def identity_of(ufunc: np.ufunc, dtype: np.dtype[Any]) -> Any:
 def accumulator_of(ufunc: np.ufunc, dtype: np.dtype[Any], terms: int) -> np.dtype[Any]:
     dtype = compute_type(dtype)
     if ufunc is np.add and dtype.kind in "fc":
-        # A count that varies, and comes near the limit, is spared a second program.
-        is_near = is_symbolic(terms) and 4 * sample_of(terms) > _MOST_SINGLE_TERMS
-        is_long = is_near or terms > _MOST_SINGLE_TERMS
+        is_long = sample_of(terms) * (1 + is_symbolic(terms)) > _MOST_SINGLE_TERMS
+        # A count that varies has some room to grow before it takes a second program.
+        is_long = is_long or terms > 4 * _MOST_SINGLE_TERMS
         return np.promote_types(dtype, np.float64 if is_long else np.float32)
     return dtype

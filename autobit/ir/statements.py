@@ -30,7 +30,8 @@ class Buffer:
     fixed: Array | None = None
     given: bool = False
     is_apart: bool = False  # known to overlap no other buffer
-    formula: Any = None  # of a given one that holds a number which follows from the sizes
+    # A given one may hold a number that follows from the sizes; or, with dimensions, all below it.
+    formula: Any = None
 
     @property
     def is_temporary(self) -> bool:

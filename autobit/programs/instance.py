@@ -21,7 +21,7 @@ from autobit.ir.statements import Buffer, Check, Eager, Ref
 from autobit.ir.steps import MemoryPlan, Step
 from autobit.ops.callbacks import CALLBACK
 from autobit.programs.backup import Stopped
-from autobit.targets.interface import Arrays, Move, Part, itinerary
+from autobit.targets.interface import Arrays, Move, Part, Task, itinerary
 
 if TYPE_CHECKING:
     from autobit.programs.program import Program
@@ -29,6 +29,10 @@ if TYPE_CHECKING:
 
 class Aliased(Exception):
     """Memory that the program writes overlaps other memory that it uses. Nothing has been run."""
+
+
+def _counting(count: int) -> Array:
+    return np.arange(count, dtype=np.int32)
 
 
 class Instance:
@@ -40,6 +44,7 @@ class Instance:
         self._plan_memory = program.plan_memory if program.symbols else None
         self._spans = evaluator(f"[{','.join(program.spans)}]")
         self._numbers = evaluator(f"[{','.join(x.formula.text for x in program.numbers)}]")
+        self._makers = [_counting if x.layout.ndim else np.array for x in program.numbers]
         self._sizes: list[Sizes] = [()]  # of the latest run
         self._scale = 1  # roughly how its work has grown with them
         self._lay_out(program.memory, program.room)
@@ -50,7 +55,7 @@ class Instance:
         position = {buffer: n for n, buffer in enumerate(memory.given)}
         self._views = views = functools.partial(_view, executable.arena, memory.offsets, position)
         self._on_failure = functools.partial(_handle_failure, self._steps, views, self._sizes)
-        self._loop: Callable[[Arrays], int] | None = None
+        self._loop: Any = None
         self._parts: list[Part] = []
         self._first_steps: list[int] = []
         for native, run in itertools.groupby(enumerate(self._steps), lambda x: bool(x[1].code)):
@@ -80,18 +85,13 @@ class Instance:
             self._lay_out(*self._plan_memory(self._room, sizes))
         self._sizes[0] = sizes
         self._executable.resize(sizes)
-        return tuple(map(np.array, self._numbers(sizes)))
+        return tuple(map(operator.call, self._makers, self._numbers(sizes)))
 
-    def repeat(self, arrays: Arrays, moves: Sequence[Move], turns: int, sizes: Sizes) -> bool:
+    def as_loop(self, arrays: Arrays, moves: Sequence[Move], turns: int, sizes: Sizes) -> Task:
         numbers = self._resize(sizes) if sizes else ()
-        loop = self._loop = self._loop or self._executable.loop(self._steps_before_loop)
-        start, report_time = time.perf_counter(), self._executable.report_time
-        is_done = not loop(
-            (*arrays, *numbers, itinerary(turns, [*moves, *[Move()] * len(numbers)]))
-        )
-        if report_time is not None:
-            report_time((time.perf_counter() - start) / max(turns, 1) / self._scale)
-        return is_done
+        self._loop = self._loop or self._executable.loop(self._steps_before_loop)
+        route = itinerary(turns, [*moves, *[Move()] * len(numbers)])
+        return self._loop, (*arrays, *numbers, route), turns * self._scale
 
     def start(self, arrays: Arrays, sizes: Sizes = ()) -> Callable[[], None]:
         """Returns what runs the program. After Ctrl-C it can be called again, to run the rest."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Collection, Sequence
 
+from autobit.core import subnormals
 from autobit.core.symbols import Scope, Sizes, all_hold, evaluator, is_symbolic
 from autobit.ir.passes.arena import plan_arena
 from autobit.ir.passes.common_subexpressions import remove_common_subexpressions
@@ -31,6 +32,7 @@ class Program:
     the program `serves`. A program with `invariant` inputs is the body of a loop.
     """
 
+    @subnormals.kept()
     def __init__(
         self,
         calls: Sequence[Call],
@@ -91,13 +93,20 @@ class Program:
         finally:
             self._idle.append(instance)
 
-    def repeat(self, arrays: Arrays, moves: Sequence[Move], turns: int, sizes: Sizes) -> bool:
-        """Run the body of a loop, which must be all kernels. False if a check fails."""
-        instance = self.instance()
+    def repeat(
+        self, each: Sequence[Arrays], moves: Sequence[Move], turns: int, sizes: Sizes
+    ) -> bool:
+        """Run the body of a loop, which must be all kernels, on sets of arrays that are apart.
+
+        False if a check fails.
+        """
+        instances = [self.instance() for _ in each]
         try:
-            return instance.repeat(arrays, moves, turns, sizes)
+            return self.target.run_loops(
+                [x.as_loop(arrays, moves, turns, sizes) for x, arrays in zip(instances, each)]
+            )
         finally:
-            self._idle.append(instance)
+            self._idle += instances
 
     def instance(self) -> Instance:
         """One for a caller to keep, and to run in one thread at a time."""

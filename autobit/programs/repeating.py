@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -119,28 +120,34 @@ def _program_for(
 
 
 def repeat(body: Body, stacks: Sequence[Stack], counts: Shape, by_turns: bool) -> bool:
-    """Call `body` on the arrays at each index of `counts`, in order.
+    """Call `body` on the arrays at each index of `counts`, of which there are two or more.
 
-    It must be hashable, and depend on nothing but its arguments. What it writes overlaps no other.
+    It goes in order, except along the last but one, whose turns must not depend on each other.
+    The body is hashable, and uses nothing but its arguments. What it writes overlaps no other.
     False if a check of values has failed: the loop must then be made anew `by_turns`, to handle it.
     """
-    rank, turns = len(counts), counts[-1]
+    rank, (*outer, width, turns) = len(counts), counts
     layouts = tuple([Layout(x.dtype, x.shape[rank:], x.strides[rank:]) for x, _, _ in stacks])
     moves = [Move(x.strides[rank - 1] if mask else 0, shift, mask) for x, shift, mask in stacks]
     program, sizes = _program_for(body, layouts, tuple([not x.stride for x in moves]))
-    for index in np.ndindex(counts[:-1]) if rank > 1 else [()]:
-        rows = tuple([x[index] for x, _, _ in stacks])
-        if program is not None and not (by_turns or program.not_lowered):
-            if not program.repeat(rows, moves, turns, sizes):
-                return False
+    for index in np.ndindex(*outer) if outer else [()]:
+        each = [*zip(*[x[index] for x, _, _ in stacks])]
+        if program is None or by_turns or program.not_lowered:
+            for rows, turn in itertools.product(each, range(turns)):
+                arrays = tuple([x[(turn + y.shift) & y.mask, ...] for x, y in zip(rows, moves)])
+                _one_turn(body, program, arrays, sizes)
             continue
-        for turn in range(turns):
-            arrays = tuple([x[(turn + y.shift) & y.mask, ...] for x, y in zip(rows, moves)])
-            if program is None:
-                apart((), body, *map(wrap, arrays), passengers=[])
-                continue
-            try:
-                program(arrays, sizes)
-            except Stopped as stopped:
-                raise stopped.error from None
+        count = threads.get_num_threads()
+        for first in range(0, width, count):
+            if not program.repeat(each[first : first + count], moves, turns, sizes):
+                return False
     return True
+
+
+def _one_turn(body: Body, program: Program | None, arrays: Any, sizes: Sizes) -> None:
+    if program is None:
+        return apart((), body, *map(wrap, arrays), passengers=[])
+    try:
+        return program(arrays, sizes)
+    except Stopped as stopped:
+        raise stopped.error from None

@@ -1,12 +1,14 @@
-"""A call that can fail only on values from outside is checked at once, and may then wait."""
+"""A call that can fail only on indices from outside is checked at once, and may then wait."""
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from autobit.core.substitution import substituted
-from autobit.core.symbols import evaluator
-from autobit.ir.statements import Check, Eager, Number, Ref
+import numpy as np
+
+from autobit.core.symbols import Sizes, evaluator
+from autobit.ir.statements import Apply, Buffer, Call, Check, Eager, Number, Ref, Statement
 from autobit.programs.lowering import lower
 from autobit.stream.entries import Entry, InputForm
 from autobit.stream.trace import ARRAY, LENT, Trace
@@ -14,64 +16,105 @@ from autobit.stream.trace import ARRAY, LENT, Trace
 if TYPE_CHECKING:
     from autobit.stream.tree import Step
 
+_INT64 = np.dtype(np.int64)
 
-class EarlyCheck(NamedTuple):
+
+class _Term(NamedTuple):
+    """A pointwise function of one input, which None stands for, and of numbers or their texts."""
+
     formula: Any
-    # Each a constant, the text of a number that follows from the sizes, or an input and its view.
     operands: tuple[Any, ...]
 
-    def fails(self, trace: Trace) -> bool:
+    def on(self, array: Any, sizes: Sizes) -> Any:
         values = []
         for x in self.operands:
-            if type(x) is str:
-                x = evaluator(x)(trace.sizes)
-            elif type(x) is Number:
-                x = x.value
-            elif x[1] is None:
-                x = trace.inputs[x[0]][ARRAY]
+            if type(x) is _Term:
+                values.append(x.on(array, sizes))
             else:
-                view = substituted(x[1], trace.sizes)
-                x = view.layout.within(trace.inputs[x[0]][ARRAY], view.offset)
-            values.append(x)
-        return bool(self.formula(*values).any())
+                values.append(array if x is None else evaluator(x)(sizes) if type(x) is str else x)
+        return self.formula(*values)
+
+
+class EarlyCheck(NamedTuple):
+    position: int
+    term: _Term
+
+    def fails(self, trace: Trace) -> bool:
+        return bool(np.count_nonzero(self.term.on(trace.inputs[self.position][ARRAY], trace.sizes)))
+
+
+def _is_all_of(x: Ref, *, in_order: bool) -> bool:
+    whole, own = x.buffer.layout, x.distinct.layout
+    if x.bits or (x.dtype, x.offset, own.span, own.size) != (
+        whole.dtype,
+        0,
+        whole.span,
+        whole.size,
+    ):
+        return False
+    return not in_order or (own.is_contiguous and whole.is_contiguous and x.size == own.size)
+
+
+def _followed(statement: Statement, known: dict[Buffer, Any]) -> EarlyCheck | None:
+    """What a statement computes, if each element follows from the same one of a single input."""
+    action: Any = statement.action
+    given = statement.inputs[: len(action.dtypes)]
+    refs = [
+        x
+        for x in given
+        if type(x) is Ref and not (x.buffer.formula is not None and not x.buffer.layout.ndim)
+    ]
+    in_order = type(action) is Apply or len(refs) > 1
+    if not all(x.buffer in known and _is_all_of(x, in_order=in_order) for x in refs):
+        return None
+    positions = {known[x.buffer][0] for x in refs}
+    if len(positions) != 1 or not all(x == _INT64 or x.kind == "b" for x in action.dtypes):
+        return None
+
+    def operand(x: Any) -> Any:
+        if type(x) is Number:
+            return x.value.item()
+        return known[x.buffer][1] if x.buffer.formula is None else x.buffer.formula.text
+
+    return EarlyCheck(positions.pop(), _Term(action.formula, tuple(map(operand, given))))
+
+
+def _leading_to_failures(calls: list[Call]) -> list[Call]:
+    """The calls that may fail, and those on integers, which may give them their indices."""
+    return [
+        x
+        for x in calls
+        if (x.op.can_fail and Ref in map(type, x.operands))
+        or (x.op.elementwise and x.results[0].dtype.kind in "bi")
+    ]
 
 
 def early_checks(step: Step, entry: Entry, inputs: list[InputForm]) -> list[EarlyCheck] | None:
     """Those that no earlier call has made. None if the entry can fail on anything else."""
     entries = [*step.entries(), entry]
     written = {inputs[n].first_on_root for x in entries for n, _ in x.writes}
-    positions = {x.buffer: n for n, x in enumerate(inputs) if x.first_on_root not in written}
-    fallible = [x for x in entry.calls if x.op.can_fail and Ref in map(type, x.operands)]
+    known: dict[Buffer, Any] = {
+        x.buffer: (n, None)
+        for n, x in enumerate(inputs)
+        if x.first_on_root not in written and x.layout.dtype == _INT64
+    }
+    writers = Counter(x.buffer for call in entry.calls for x in call.results)
     checks: dict[EarlyCheck, None] = {}
-    for action, given, _ in lower(fallible)[0]:
-        if type(action) is Eager:
+    for statement in lower(_leading_to_failures(entry.calls))[0]:
+        kind, outputs = type(statement.action), statement.outputs
+        if kind is Check and (check := _followed(statement, known)):
+            checks[check] = None
+        elif kind is Check or kind is Eager:
             return None
-        if type(action) is not Check:
-            continue
-        operands: list[Any] = []
-        for x in given[: len(action.dtypes)]:
-            if type(x) is not Ref:
-                operands.append(x)
-            elif x.buffer.formula is not None:
-                operands.append(x.buffer.formula.text)
-            elif x.bits or x.buffer not in positions:
-                return None
-            else:
-                whole = x.buffer.layout
-                is_whole = (x.dtype, x.offset, x.layout.span) == (whole.dtype, 0, whole.span)
-                is_whole = is_whole and x.distinct.size == whole.size
-                is_alone = (
-                    sum(
-                        type(y) is Ref and y.buffer.formula is None
-                        for y in given[: len(action.dtypes)]
-                    )
-                    == 1
-                )
-                operands.append((positions[x.buffer], None if is_whole and is_alone else x))
-        checks[EarlyCheck(action.formula, tuple(operands))] = None
+        elif kind is Apply and len(outputs) == 1 and writers[outputs[0].buffer] == 1:
+            (out,) = outputs
+            is_plain = out.dtype == _INT64 or out.dtype.kind == "b"
+            if (
+                is_plain
+                and _is_all_of(out, in_order=True)
+                and (found := _followed(statement, known))
+            ):
+                known[out.buffer] = found
     made = {check for x in entries for check in x.early_checks}
-
-    def may_have_changed(check: EarlyCheck) -> bool:
-        return any(type(x) is tuple and inputs[x[0]].kind & LENT for x in check.operands)
-
-    return [x for x in checks if x not in made or may_have_changed(x)]
+    # NumPy may have changed what it can reach.
+    return [x for x in checks if x not in made or inputs[x.position].kind & LENT]

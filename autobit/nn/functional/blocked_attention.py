@@ -72,7 +72,7 @@ def _in_blocks(
 ) -> None:
     """Each array comes with whether it has a row for each query. The first two are as they say."""
     (*batch, length, _), keys = arrays[0][0].shape, arrays[1][0].shape[-2]
-    arrays = [*arrays]
+    arrays, batch = [(x[None, None], is_cut) for x, is_cut in arrays], [1, 1, *batch]
     if mask is not None:
         arrays.append((np.broadcast_to(mask, (*batch, length, keys)), True))
     if is_causal:
@@ -87,17 +87,18 @@ def _in_blocks(
     for start, count, height in (0, whole // rows, rows), (whole, 1, length - whole):
         if not count * height:
             continue
-        # The longest dimension of the loop is the one that runs natively.
+        # The longest dimension runs natively, and threads share another one, but never the blocks.
         counts = (*batch, count)
-        order = sorted(range(len(counts)), key=counts.__getitem__)
+        *order, native = sorted(range(len(counts)), key=counts.__getitem__)
+        order = [*sorted(order, key=lambda dim: dim < len(batch)), native]
         stacks = []
         for x, is_cut in arrays:
             part, step = (x[..., start:, :], height * x.strides[-2]) if is_cut else (x, 0)
-            shape = (*sorted(counts), height if is_cut else x.shape[-2], x.shape[-1])
+            shape = (*(counts[n] for n in order), height if is_cut else x.shape[-2], x.shape[-1])
             steps = (*x.strides[:-2], step)
             strides = (*(steps[n] for n in order), *x.strides[-2:])
             stacks.append((np.lib.stride_tricks.as_strided(part, shape, strides), 0, EACH))
-        repeat(body, stacks, *sorted(counts))
+        repeat(body, stacks, *(counts[n] for n in order))
 
 
 def _layouts(query: Layout, key: Layout, value: Layout, mask: Any, **params: Any) -> Any:

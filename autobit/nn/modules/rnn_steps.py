@@ -112,6 +112,7 @@ def _one_way(
         [x for x in (weights[1], bias) if x is not None] + weights[-1:] * (len(weights) % 2),
         [(first[0]._layout.shape, first[0]._dtype)],
         reverse=back,
+        sums=0,
     )
     return outputs, tuple(last)
 

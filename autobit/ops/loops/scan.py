@@ -14,7 +14,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import alias
-from autobit.core.layout import Array, Layout, Shape, allocate
+from autobit.core.layout import Array, Layout, Shape, allocate, restrided
 from autobit.core.loading import load_module
 from autobit.core.modes import call_switched, current, grad_modes
 from autobit.dispatch import Op, Traits
@@ -31,6 +31,7 @@ Kind = tuple[Shape, dtypes.dtype]  # of one step of an output
 
 # So few are not worth a compilation.
 MOST_UNROLLED = 4
+_LEAST_BYTES_TO_SHARE = 1 << 17
 FIXED, IN_TURN, EACH = 0, 1, -1  # masks of the turn's number
 
 
@@ -57,6 +58,9 @@ class Form(NamedTuple):
     reverse: bool
     # Its last results are then the carried tensors between the steps, both ends included.
     keeps: bool
+    # If the body treats the samples of a batch apart: how many of the last carried tensors are
+    # sums over them. All the others, and the sequences' steps, have the batch first.
+    sums: int | None
 
 
 class _Storing(NamedTuple):
@@ -73,25 +77,51 @@ def _split(operands: Sequence[Any], form: Form) -> tuple[Any, Any, Any]:
     return operands[: form.carries], operands[form.carries : end], operands[end:]
 
 
+def _parts(carries: Sequence[Array], turns: int, form: Form) -> int:
+    """Into how many a batch is cut, for threads. Their number must not decide how sums round."""
+    if form.sums is None or carries[0].nbytes * turns < _LEAST_BYTES_TO_SHARE:
+        return 1
+    batch = len(carries[0])
+    return next(
+        (n for n in (8, 4) if not batch % n and batch >= 32 * n), 1 + (batch >= 8 and not batch % 2)
+    )
+
+
 def _scan(*operands: Array, body: Body, form: Form) -> tuple[Array, ...]:
     carries, sequences, constants = _split(operands, form)
-    turns, step, mask = (
-        len(sequences[0]),
-        -1 if form.reverse else 1,
-        EACH if form.keeps else IN_TURN,
-    )
+    turns, step = len(sequences[0]), -1 if form.reverse else 1
+    mask, parts = EACH if form.keeps else IN_TURN, _parts(carries, turns, form)
+    cut = len(carries) - (form.sums or 0) * (parts > 1)
+
+    def in_parts(x: Array) -> Array:
+        """From (turns, batch, ...) to (parts, turns, batch of a part, ...)."""
+        if parts == 1:
+            return x[None, ::step]
+        return x.reshape((len(x), parts, x.shape[1] // parts, *x.shape[2:]), copy=False)[
+            ::step
+        ].swapaxes(0, 1)
+
     outputs = [allocate((turns, *shape), dtype._numpy) for shape, dtype in form.outputs]
-    kept = [allocate((turns + 1 if form.keeps else 2, *x.shape), x.dtype) for x in carries]
-    states = [x[::step] for x in kept]
-    stacks = [(x, 0, mask) for x in states] + [(x[::step], 0, EACH) for x in sequences]
-    stacks += [(x[None], 0, FIXED) for x in constants] + [(x, 1, mask) for x in states]
-    stacks += [(x[::step], 0, EACH) for x in outputs]
+    kept = [allocate((turns + 1 if form.keeps else 2, *x.shape), x.dtype) for x in carries[:cut]]
+    sums = [allocate((parts, 2, *x.shape), x.dtype) for x in carries[cut:]]
+    states = [*map(in_parts, kept), *sums]
+    stacks = [(x, 0, mask) for x in states] + [(in_parts(x), 0, EACH) for x in sequences]
+    stacks += [(_repeated(x, parts), 0, FIXED) for x in constants]
+    stacks += [(x, 1, mask) for x in states] + [(in_parts(x), 0, EACH) for x in outputs]
     for by_turns in False, True:
-        for state, first in zip(states, carries):
-            state[0] = first
-        if repeat(_Storing(body, len(operands)), stacks, turns, by_turns=by_turns):
+        for state, first in zip(kept, carries):
+            state[-form.reverse] = first
+        for state, first in zip(sums, carries[cut:]):
+            state[0, 0], state[1:, 0] = first, 0
+        if repeat(_Storing(body, len(operands)), stacks, parts, turns, by_turns=by_turns):
             break
-    return *(np.array(x[turns & mask]) for x in states), *outputs, *kept[: form.keeps * len(kept)]
+    finals = [np.array(x[::step][turns & mask]) for x in kept]
+    finals += [x[:, turns & mask].sum(0) for x in sums]
+    return *finals, *outputs, *kept[: form.keeps * len(kept)]
+
+
+def _repeated(x: Array, count: int) -> Array:
+    return x[None, None] if count == 1 else restrided(x, (count, 1, *x.shape), (0, 0, *x.strides))
 
 
 def _layouts(*operands: Layout, body: Body, form: Form) -> tuple[Layout, ...]:
@@ -177,6 +207,7 @@ def _backward(
         constants,
         [(x._layout.shape[1:], x._dtype) for x in compress(sequences, varying)],
         reverse=not form.reverse,
+        sums=len(totals) if form.sums == 0 else None,
     )
     found = iter([*finals[: len(seeds)], *steps, *finals[len(seeds) :]])
     return [next(found) if x else None for x in wanted]
@@ -216,13 +247,19 @@ def scan(
     outputs: Sequence[Kind],
     *,
     reverse: bool = False,
+    sums: int | None = None,
 ) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
-    """The last carried tensors, and the outputs. There is at least one sequence, and one step."""
+    """The last carried tensors, and the outputs. There is at least one sequence, and one step.
+
+    For `sums`, see `Form`.
+    """
     if is_transformed() or sequences[0]._layout.shape[0] <= MOST_UNROLLED:
         return unrolled(body, carries, sequences, constants, reverse)
     operands, count = (*carries, *sequences, *constants), len(carries)
     keeps = current.recording and any(x.requires_grad for x in operands)
-    form = Form(count, len(sequences), tuple(outputs), reverse, keeps)
+    form = Form(
+        count, len(sequences), tuple(outputs), reverse, keeps, None if keeps and sums else sums
+    )
     results = _op_for(body).results(*operands, body=body, form=form)[: count + len(outputs)]
     if keeps:
         results = tuple([x.clone() for x in results])  # which the caller is free to change

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from autobit.bits import apply_bits
-from autobit.core import threads
+from autobit.core import subnormals, threads
 from autobit.core.layout import Array, Layout, Shape, broadcast_strides
 from autobit.ir.loops import merge_dims
 from autobit.ir.scalar.expression import convert
@@ -59,6 +59,7 @@ class BoundKernel:
 
 
 @functools.lru_cache(maxsize=4096)
+@subnormals.kept()
 def _kernel(
     formula: Callable[..., Any],
     dtypes: Any,

@@ -15,14 +15,18 @@ import os
 import threading
 
 from autobit.targets.llvm import machine
+from autobit.targets.llvm.float_modes import emit_access
+from autobit.targets.llvm.processor import HOST
 
 # A poll takes a few nanoseconds. A yield can take microseconds, in which a chunk would wait.
 _IDLE_POLLS = 1 << 19
 _POLLS_PER_YIELD = 1 << 13
 
-# The pool's words: taken, chunks unclaimed, chunks finished, then the job.
-_CLAIM = """
-%pool = type {i64, i64, i64, i64, i64, i64, ptr, ptr, ptr}
+# The pool's words: taken, chunks unclaimed, chunks finished, the job, and its caller's flushing.
+_CLAIM = (
+    emit_access(HOST.triple)
+    + """
+%pool = type {i64, i64, i64, i64, i64, i64, ptr, ptr, ptr, i64}
 declare i32 @sched_yield()
 declare i64 @llvm.smin.i64(i64, i64)
 
@@ -63,6 +67,9 @@ run:
   %start = mul i64 %chunk, %length
   %end = add i64 %start, %length
   %stop = call i64 @llvm.smin.i64(i64 %end, i64 %extent)
+  %posted_mode = getelementptr %pool, ptr %p, i32 0, i32 9
+  %mode = load i64, ptr %posted_mode
+  call void @set_flushing(i64 %mode)
   call void %code(ptr %pointers, ptr %sizes, i64 %start, i64 %stop)
   %finished = getelementptr %pool, ptr %p, i32 0, i32 2
   atomicrmw add ptr %finished, i64 1 release
@@ -71,6 +78,7 @@ again:
   ret i1 true
 }
 """.replace("POLLS_PER_YIELD", str(_POLLS_PER_YIELD))
+)
 
 _SERVE = f"""
 define void @serve(ptr %p) nounwind {{
@@ -115,6 +123,9 @@ post:
   %job = insertvalue {i64, i64, i64, ptr, ptr, ptr} %j4, ptr %sizes, 5
   %posted = getelementptr %pool, ptr %p, i32 0, i32 3
   store {i64, i64, i64, ptr, ptr, ptr} %job, ptr %posted
+  %posted_mode = getelementptr %pool, ptr %p, i32 0, i32 9
+  %mode = call i64 @flushing()
+  store i64 %mode, ptr %posted_mode
   %finished = getelementptr %pool, ptr %p, i32 0, i32 2
   store atomic i64 0, ptr %finished monotonic, align 8
   %unclaimed = getelementptr %pool, ptr %p, i32 0, i32 1
@@ -139,7 +150,7 @@ release:
 """
 )
 
-_WORDS = 9
+_WORDS = 10
 _state = (ctypes.c_int64 * _WORDS)()
 ADDRESS = ctypes.addressof(_state)
 # Each worker sleeps on its own lock, which is held except to wake it.

@@ -136,18 +136,21 @@ def check(
         yield Statement(Check(formula, dtypes, on_failure, tuple(arguments), params), spread, ())
 
 
-def eager_if(formula: Callable[..., Any], inputs: Sequence[Ref], call: Call) -> Statements:
-    """If `formula(*inputs)` is true anywhere, have the op's kernel write the call's result anew."""
+def eager_if(
+    formula: Callable[..., Any], inputs: Sequence[Ref], call: Call, kernel: Any = None
+) -> Statements:
+    """If `formula(*inputs)` is true anywhere, have a kernel write the call's results anew."""
+    count, kernel = len(call.results), kernel or call.op.kernel
 
-    def mend(out: Array, *operands: Array, **params: Any) -> None:
-        out[...] = quiet().run(call.op.kernel, *operands, **params)
+    def mend(*arrays: Array, **params: Any) -> None:
+        found = quiet().run(kernel, *arrays[count:], **params)
+        for out, values in zip(arrays, found if type(found) is tuple else (found,)):
+            out[...] = values
 
-    for action, given, _ in check(
-        formula, inputs, mend, [*call.results, *call.operands], call.params
-    ):
-        yield Statement(
-            action, given, (call.results[0].arranged([]).broadcast_to(inputs[0].shape),)
-        )
+    written = tuple([x.arranged([]).broadcast_to(inputs[0].shape) for x in call.results])
+    arguments = [*call.results, *call.operands]
+    for action, given, _ in check(formula, inputs, mend, arguments, call.params):
+        yield Statement(action, given, written)
 
 
 def fold(

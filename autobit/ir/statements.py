@@ -148,7 +148,7 @@ class Call(NamedTuple):
     uses: Shape = ()
 
 
-# What a statement does. Except for Eager, all its Refs are broadcast to the shape of its loops.
+# What a statement does. But for Repeat and Eager, its Refs are broadcast to the shape of its loops.
 
 
 class Apply(NamedTuple):
@@ -218,6 +218,22 @@ class Check:
 
 
 @dataclass(eq=False)
+class Repeat:
+    """Runs a body for each index of `counts`: in order along the last, and freely along the rest.
+
+    The first dimensions of each input are those. A parameter of the body has the position of its
+    input, and a shift and a mask: in turn `t` it lies at `(t + shift) & mask`. The outputs are the
+    inputs that are written, and the last of them is a byte that a failed check sets.
+    """
+
+    counts: Shape
+    parameters: dict[Buffer, tuple[Any, Any, int]]
+    invariant: set[Buffer]
+    body: list[Statement]
+    groups: Sequence[Any] = ()  # once it is optimised: those for the start, and for each turn
+
+
+@dataclass(eq=False)
 class Eager:
     """Runs a call through its op's own kernel."""
 
@@ -225,7 +241,7 @@ class Eager:
 
 
 class Statement(NamedTuple):
-    action: Apply | Fold | Scan | Contract | IndexedCopy | Check | Eager
+    action: Apply | Fold | Scan | Contract | IndexedCopy | Check | Repeat | Eager
     inputs: tuple[Ref | Number, ...]
     outputs: tuple[Ref, ...]
 
@@ -245,7 +261,7 @@ class Statement(NamedTuple):
     def overwrites(self) -> bool:
         """Whether the old contents of the first output's buffer have no effect after it."""
         scatters = type(self.action) is IndexedCopy and self.action.scatters
-        if self.may_fail or scatters or len(self.outputs) > 1:
+        if self.may_fail or scatters or type(self.action) is Repeat or len(self.outputs) > 1:
             return False
         (output,) = self.outputs
         count = math.prod([n for n, stride in zip(output.shape, output.strides) if stride])

@@ -6,7 +6,7 @@ import functools
 import itertools
 import operator
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from autobit.ir.statements import Buffer, Check, Eager, Ref
 from autobit.ir.steps import MemoryPlan, Step
 from autobit.ops.callbacks import CALLBACK
 from autobit.programs.backup import Stopped
-from autobit.targets.interface import Arrays, Move, Part, Task, itinerary
+from autobit.targets.interface import Arrays, Part
 
 if TYPE_CHECKING:
     from autobit.programs.program import Program
@@ -40,7 +40,6 @@ class Instance:
         self._steps, self._backup, self.serves = program.steps, program.backup, program.serves
         self.calls_eager_kernels = bool(program.not_lowered)
         self._load = functools.partial(program.target.load, program.steps)
-        self._steps_before_loop = program.steps_before_loop
         self._plan_memory = program.plan_memory if program.symbols else None
         self._spans = evaluator(f"[{','.join(program.spans)}]")
         self._numbers = evaluator(f"[{','.join(x.formula.text for x in program.numbers)}]")
@@ -55,7 +54,6 @@ class Instance:
         position = {buffer: n for n, buffer in enumerate(memory.given)}
         self._views = views = functools.partial(_view, executable.arena, memory.offsets, position)
         self._on_failure = functools.partial(_handle_failure, self._steps, views, self._sizes)
-        self._loop: Any = None
         self._parts: list[Part] = []
         self._first_steps: list[int] = []
         for native, run in itertools.groupby(enumerate(self._steps), lambda x: bool(x[1].code)):
@@ -86,12 +84,6 @@ class Instance:
         self._sizes[0] = sizes
         self._executable.resize(sizes)
         return tuple(map(operator.call, self._makers, self._numbers(sizes)))
-
-    def as_loop(self, arrays: Arrays, moves: Sequence[Move], turns: int, sizes: Sizes) -> Task:
-        numbers = self._resize(sizes) if sizes else ()
-        self._loop = self._loop or self._executable.loop(self._steps_before_loop)
-        route = itinerary(turns, [*moves, *[Move()] * len(numbers)])
-        return self._loop, (*arrays, *numbers, route), turns * self._scale
 
     def start(self, arrays: Arrays, sizes: Sizes = ()) -> Callable[[], None]:
         """Returns what runs the program. After Ctrl-C it can be called again, to run the rest."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 from autobit.core import subnormals
 from autobit.core.symbols import Scope, Sizes, all_hold, evaluator, is_symbolic
@@ -12,13 +13,13 @@ from autobit.ir.passes.common_subexpressions import remove_common_subexpressions
 from autobit.ir.passes.dead_code import remove_dead_code
 from autobit.ir.passes.fusion import fuse
 from autobit.ir.passes.hoisting import split_off_invariants
-from autobit.ir.statements import Buffer, Call, Eager, Ref, Statement
+from autobit.ir.statements import Buffer, Call, Eager, Ref, Repeat, Statement
 from autobit.ir.steps import FAILED, MemoryPlan, Step
 from autobit.ops.callbacks import CALLBACK
 from autobit.programs.backup import Backup
 from autobit.programs.instance import Instance
 from autobit.programs.lowering import lower
-from autobit.targets.interface import Arrays, Move, Target
+from autobit.targets.interface import Arrays, Target
 from autobit.targets.llvm.target import host_target
 
 # Pages of an arena that are never touched take no memory.
@@ -29,7 +30,7 @@ class Program:
     """A call supplies an array for each of `inputs`, then a new one for each of `results`.
 
     If the calls hold the symbols of a `scope`, it supplies their sizes too, which must be ones that
-    the program `serves`. A program with `invariant` inputs is the body of a loop.
+    the program `serves`.
     """
 
     @subnormals.kept()
@@ -39,25 +40,15 @@ class Program:
         inputs: Sequence[Buffer],
         results: Sequence[Buffer],
         scope: Scope | None = None,
-        invariant: Collection[Buffer] | None = None,
     ):
-        statements, self.not_lowered = lower(calls, invariant or ())
+        statements, self.not_lowered = lower(calls)
         self.target: Target = host_target()
-        statements = remove_dead_code(remove_common_subexpressions(self.target.plan(statements)))
-        once: list[Statement] = []
-        if invariant is not None:
-            once, statements = split_off_invariants(statements, invariant)
-        groups = (before := fuse(once)) + fuse(statements)
+        groups = fuse(_optimised(statements, self.target))
         self.steps = _with_pure_callbacks_first(self.target.schedule(groups))
-        self.steps_before_loop = max(
-            [n + 1 for n, step in enumerate(self.steps) if before and step.group is before[-1]],
-            default=0,
-        )
         self._uses = [
             [x.buffer for x in step.refs if x.buffer is not FAILED] for step in self.steps
         ]
         used = dict.fromkeys(itertools.chain(*self._uses))
-        self._uses.append([x for statement in once for x in statement.writes if x in used])
         self.numbers = [x for x in used if x.formula is not None]
         self._given = inputs, [*results, *self.numbers]
         kept = [statement for group in groups for statement in group.statements]
@@ -93,27 +84,21 @@ class Program:
         finally:
             self._idle.append(instance)
 
-    def repeat(
-        self, each: Sequence[Arrays], moves: Sequence[Move], turns: int, sizes: Sizes
-    ) -> bool:
-        """Run the body of a loop, which must be all kernels, on sets of arrays that are apart.
-
-        False if a check fails.
-        """
-        instances = [self.instance() for _ in each]
-        try:
-            return self.target.run_loops(
-                [x.as_loop(arrays, moves, turns, sizes) for x, arrays in zip(instances, each)]
-            )
-        finally:
-            self._idle += instances
-
     def instance(self) -> Instance:
         """One for a caller to keep, and to run in one thread at a time."""
         try:
             return self._idle.pop()
         except IndexError:
             return Instance(self)  # another thread is using the arena
+
+
+def _optimised(statements: Sequence[Statement], target: Target) -> list[Statement]:
+    kept = remove_dead_code(remove_common_subexpressions(target.plan(statements)))
+    for n, statement in enumerate(kept):
+        if type(loop := statement.action) is Repeat:
+            parts = split_off_invariants(_optimised(loop.body, target), loop.invariant)
+            kept[n] = statement._replace(action=replace(loop, groups=[*map(fuse, parts)]))
+    return kept
 
 
 def _with_pure_callbacks_first(steps: list[Step]) -> list[Step]:

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, Protocol
-
-import numpy as np
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from autobit.core.layout import Array
 from autobit.core.symbols import Sizes
@@ -18,22 +15,6 @@ Arrays = tuple[Array, ...]
 # Some steps of a run. It gets a list with a 0 for each part that is done, and its own number.
 # It runs and adds its 0, unless a signal's handler has been quicker.
 Part = Callable[[Arrays, list[int], int], None]
-
-
-# A `loop`, its arrays and then an `itinerary`, and a number that grows as its work does.
-Task = tuple[Any, Arrays, int]
-
-
-class Move(NamedTuple):
-    """In turn `t` of a loop, an array starts `((t + shift) & mask) * stride` bytes further on."""
-
-    stride: int = 0
-    shift: int = 0
-    mask: int = -1
-
-
-def itinerary(turns: int, moves: Iterable[Move]) -> Array:
-    return np.array([turns, *itertools.chain(*moves)], np.int64)
 
 
 class Executable(Protocol):
@@ -48,9 +29,6 @@ class Executable(Protocol):
 
     def resize(self, sizes: Sizes) -> None:
         """Give the program's symbols their values, for the runs that follow."""
-
-    def loop(self, first: int) -> Any:
-        """The steps before `first` once, and the others in each turn. All must have code."""
 
     def kernels(self, first: int, end: int, on_failure: Callable[[int, Arrays], None]) -> Part:
         """What runs a range of steps, which all have code.
@@ -70,6 +48,3 @@ class Target(Protocol):
 
     def load(self, steps: Sequence[Step], memory: MemoryPlan) -> Executable:
         """Compile the steps' code, and allocate an arena."""
-
-    def run_loops(self, tasks: Sequence[Task]) -> bool:
-        """In any order, or at once. Each has an executable of its own. False if a check fails."""

@@ -26,6 +26,7 @@ from autobit.ir.statements import (
     Fold,
     IndexedCopy,
     Ref,
+    Repeat,
     Statement,
 )
 
@@ -101,7 +102,7 @@ def _reshaped(statement: Statement, extents: Shape, strides: Sequence[Shape]) ->
 
 def _alone(statement: Statement) -> Group:
     kind, refs = type(statement.action), _refs(statement)
-    if kind in (Eager, Contract):
+    if kind in (Eager, Repeat, Contract):
         return Group(refs[0].shape if kind is Contract else (), [statement])
     strides = [x.strides for x in refs]
     # A fold follows the memory of its input. A scatter keeps the order of its indices.
@@ -164,7 +165,7 @@ def _split(statement: Statement, extents: Shape) -> Statement:
 def _join(group: Group, newcomer: Group) -> bool:
     """Add a lone statement to a group, if that is sound."""
     takes = (Apply,) if group.kind is Contract else (Apply, Fold)
-    if group.kind in (IndexedCopy, Check, Eager) or newcomer.kind not in takes:
+    if group.kind in (IndexedCopy, Check, Repeat, Eager) or newcomer.kind not in takes:
         return False
     if len(group.statements[0].outputs) > 1 or len(newcomer.statements[0].outputs) > 1:
         return False

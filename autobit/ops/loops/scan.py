@@ -10,15 +10,13 @@ from collections.abc import Callable, Sequence
 from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 from autobit.core import dtypes
-from autobit.core.base import alias
-from autobit.core.layout import Array, Layout, Shape, allocate, restrided
+from autobit.core.base import alias, wrap
+from autobit.core.layout import Array, Layout, Shape
 from autobit.core.loading import load_module
 from autobit.core.modes import call_switched, current, grad_modes
 from autobit.dispatch import Op, Traits
-from autobit.ops.copies.joining import stack
+from autobit.ops.copies.joining import cat, stack
 from autobit.tape import engine
 from autobit.tape.nodes import Leaf
 from autobit.tape.views import node_of
@@ -31,17 +29,22 @@ Kind = tuple[Shape, dtypes.dtype]  # of one step of an output
 
 # So few are not worth a compilation.
 MOST_UNROLLED = 4
-_LEAST_BYTES_TO_SHARE = 1 << 17
-FIXED, IN_TURN, EACH = 0, 1, -1  # masks of the turn's number
 
 
-def repeat(
-    body: Callable[..., None],
-    stacks: Sequence[tuple[Array, int, int]],
-    *counts: int,
-    by_turns: bool = False,
-) -> bool:
-    return load_module("autobit.programs.repeating").repeat(body, stacks, counts, by_turns)
+def compiled(op: Op, operands: Sequence[Array | None], params: dict[str, Any]) -> Any:
+    """The results of an op's lowering, or None."""
+    return load_module("autobit.programs.single_call").run(op, operands, params)
+
+
+def plainly_on(function: Callable[..., Sequence[Tensor]], *arrays: Any) -> tuple[Array, ...]:
+    """A function of tensors as a kernel."""
+    apart = load_module("autobit.programs.recorder").apart
+
+    def run() -> tuple[Array, ...]:
+        results = function(*[None if x is None else wrap(x) for x in arrays])
+        return tuple([x._converted(x._dtype, None)._array for x in results])
+
+    return apart((), run, passengers=[])
 
 
 def is_transformed() -> bool:
@@ -54,7 +57,7 @@ class Form(NamedTuple):
 
     carries: int
     sequences: int
-    outputs: tuple[Kind, ...]
+    outputs: tuple[dtypes.dtype, ...]
     reverse: bool
     # Its last results are then the carried tensors between the steps, both ends included.
     keeps: bool
@@ -62,74 +65,36 @@ class Form(NamedTuple):
     # sums over them. All the others, and the sequences' steps, have the batch first.
     sums: int | None
 
-
-class _Storing(NamedTuple):
-    body: Body
-    inputs: int
-
-    def __call__(self, *tensors: Tensor) -> None:
-        for target, value in zip(tensors[self.inputs :], self.body(*tensors[: self.inputs])):
-            target.copy_(value)
+    def split(self, operands: Sequence[Any]) -> tuple[Any, Any, Any]:
+        end = self.carries + self.sequences
+        return operands[: self.carries], operands[self.carries : end], operands[end:]
 
 
-def _split(operands: Sequence[Any], form: Form) -> tuple[Any, Any, Any]:
-    end = form.carries + form.sequences
-    return operands[: form.carries], operands[form.carries : end], operands[end:]
+def interpreted(*operands: Array, body: Body, form: Form, shapes: Any) -> tuple[Array, ...]:
+    def keeping(*tensors: Tensor) -> list[Tensor]:
+        results = [*body(*tensors)]
+        return results + results[: form.carries * form.keeps]
+
+    def run(*tensors: Tensor) -> list[Tensor]:
+        finals, steps = unrolled(keeping, *form.split(tensors), form.reverse)
+        count, step = len(form.outputs), -1 if form.reverse else 1
+        kept = [cat([first[None], x][::step]) for first, x in zip(tensors, steps[count:])]
+        return [*finals, *steps[:count], *kept]
+
+    return plainly_on(run, *operands)
 
 
-def _parts(carries: Sequence[Array], turns: int, form: Form) -> int:
-    """Into how many a batch is cut, for threads. Their number must not decide how sums round."""
-    if form.sums is None or carries[0].nbytes * turns < _LEAST_BYTES_TO_SHARE:
-        return 1
-    batch = len(carries[0])
-    return next(
-        (n for n in (8, 4) if not batch % n and batch >= 32 * n), 1 + (batch >= 8 and not batch % 2)
-    )
+def _scan(*operands: Array, **params: Any) -> tuple[Array, ...]:
+    return compiled(_SCAN, operands, params) or interpreted(*operands, **params)
 
 
-def _scan(*operands: Array, body: Body, form: Form) -> tuple[Array, ...]:
-    carries, sequences, constants = _split(operands, form)
-    turns, step = len(sequences[0]), -1 if form.reverse else 1
-    mask, parts = EACH if form.keeps else IN_TURN, _parts(carries, turns, form)
-    cut = len(carries) - (form.sums or 0) * (parts > 1)
-
-    def in_parts(x: Array) -> Array:
-        """From (turns, batch, ...) to (parts, turns, batch of a part, ...)."""
-        if parts == 1:
-            return x[None, ::step]
-        return x.reshape((len(x), parts, x.shape[1] // parts, *x.shape[2:]), copy=False)[
-            ::step
-        ].swapaxes(0, 1)
-
-    outputs = [allocate((turns, *shape), dtype._numpy) for shape, dtype in form.outputs]
-    kept = [allocate((turns + 1 if form.keeps else 2, *x.shape), x.dtype) for x in carries[:cut]]
-    sums = [allocate((parts, 2, *x.shape), x.dtype) for x in carries[cut:]]
-    states = [*map(in_parts, kept), *sums]
-    stacks = [(x, 0, mask) for x in states] + [(in_parts(x), 0, EACH) for x in sequences]
-    stacks += [(_repeated(x, parts), 0, FIXED) for x in constants]
-    stacks += [(x, 1, mask) for x in states] + [(in_parts(x), 0, EACH) for x in outputs]
-    for by_turns in False, True:
-        for state, first in zip(kept, carries):
-            state[-form.reverse] = first
-        for state, first in zip(sums, carries[cut:]):
-            state[0, 0], state[1:, 0] = first, 0
-        if repeat(_Storing(body, len(operands)), stacks, parts, turns, by_turns=by_turns):
-            break
-    finals = [np.array(x[::step][turns & mask]) for x in kept]
-    finals += [x[:, turns & mask].sum(0) for x in sums]
-    return *finals, *outputs, *kept[: form.keeps * len(kept)]
-
-
-def _repeated(x: Array, count: int) -> Array:
-    return x[None, None] if count == 1 else restrided(x, (count, 1, *x.shape), (0, 0, *x.strides))
-
-
-def _layouts(*operands: Layout, body: Body, form: Form) -> tuple[Layout, ...]:
-    carries, (first, *_), _ = _split(operands, form)
+def _layouts(*operands: Layout, body: Body, form: Form, shapes: Any) -> tuple[Layout, ...]:
+    """`shapes` are those of one step of the outputs."""
+    carries, (first, *_), _ = form.split(operands)
     turns = first.shape[0]
     return (
         *(Layout.dense(x.dtype, x.shape) for x in carries),
-        *(Layout.dense(dtype._numpy, (turns, *shape)) for shape, dtype in form.outputs),
+        *(Layout.dense(x._numpy, (turns, *shape)) for shape, x in zip(shapes, form.outputs)),
         *(Layout.dense(x.dtype, (turns + 1, *x.shape)) for x in carries if form.keeps),
     )
 
@@ -184,12 +149,20 @@ class _Adjoint(NamedTuple):
 
 
 def _backward(
-    grads: list[Any], operands: Any, out: Any, needs: list[bool], body: Body, form: Form
+    grads: list[Any],
+    operands: Any,
+    out: Any,
+    needs: list[bool],
+    body: Body,
+    form: Form,
+    shapes: Any,
 ) -> list[Any]:
-    carries, sequences, constants = _split(operands, form)
+    carries, sequences, constants = form.split(operands)
     count, end = form.carries, form.carries + len(form.outputs)
     if not form.keeps:
-        out = _op_for(body).results(*operands, body=body, form=form._replace(keeps=True))
+        out = _op_for(body).results(
+            *operands, body=body, form=form._replace(keeps=True, sums=None), shapes=shapes
+        )
     before, last = (slice(1, None), 0) if form.reverse else (slice(-1), -1)
     wanted = (*(dtypes.is_inexact(x._dtype) for x in carries), *needs[count:])
     of_kept = grads[end:] or [None] * count
@@ -198,7 +171,7 @@ def _backward(
         seed = x.new_zeros(x._layout.shape) if final is None else final
         seeds.append(seed if kept is None else seed + kept[last])
     given = [*grads[count:end], *(None if x is None else x[before] for x in of_kept)]
-    _, varying, summed = _split(wanted, form)
+    _, varying, summed = form.split(wanted)
     totals = [x.new_zeros(x._layout.shape) for x in compress(constants, summed)]
     finals, steps = scan(
         _Adjoint(body, count, form.sequences, wanted, tuple([x is not None for x in given])),
@@ -213,7 +186,7 @@ def _backward(
     return [next(found) if x else None for x in wanted]
 
 
-_TRAITS: Traits = {"shape": _layouts, "takes_narrow_floats": True}
+_TRAITS: Traits = {"shape": _layouts, "takes_narrow_floats": True, "lowering": "loops.scan"}
 _SCAN = Op("scan", _scan, joint=_backward, can_fail=False, **_TRAITS)
 _FALLIBLE_SCAN = Op("fallible_scan", _scan, joint=_backward, **_TRAITS)
 
@@ -258,9 +231,16 @@ def scan(
     operands, count = (*carries, *sequences, *constants), len(carries)
     keeps = current.recording and any(x.requires_grad for x in operands)
     form = Form(
-        count, len(sequences), tuple(outputs), reverse, keeps, None if keeps and sums else sums
+        count,
+        len(sequences),
+        tuple([x for _, x in outputs]),
+        reverse,
+        keeps,
+        None if keeps and sums else sums,
     )
-    results = _op_for(body).results(*operands, body=body, form=form)[: count + len(outputs)]
+    shapes = tuple([shape for shape, _ in outputs])
+    results = _op_for(body).results(*operands, body=body, form=form, shapes=shapes)
+    results = results[: count + len(outputs)]
     if keeps:
         results = tuple([x.clone() for x in results])  # which the caller is free to change
     return results[:count], results[count:]

@@ -20,6 +20,7 @@ from autobit.programs.lowering import (
     elementwise,
     fourier,
     indexed,
+    loops,
     ordering,
     pooling,
     products,

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import functools
 import itertools
-import time
-import weakref
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,11 +13,10 @@ from autobit.core.layout import CACHE_LINE, address
 from autobit.core.symbols import Sizes
 from autobit.ir.statements import Buffer, fixed_address
 from autobit.ir.steps import FAILED, MemoryPlan, Step
-from autobit.targets.interface import Arrays, Part, Task
+from autobit.targets.interface import Arrays, Part
 from autobit.targets.llvm import machine, pool
 from autobit.targets.llvm.autotuning import ThreadTuner
 from autobit.targets.llvm.launcher import ABSOLUTE, Disjoint, KernelCall, Patch, job_words, launcher
-from autobit.targets.llvm.side_by_side import run_side_by_side
 from autobit.targets.llvm.tables import Table
 
 
@@ -109,34 +106,6 @@ class CpuExecutable:
                 done[-1] = launch(job.pointer, arrays)
 
         return run_kernels
-
-    def loop(self, first: int) -> CpuLoop:
-        before = self._jobs(0, first, **self._binding)
-        turns = self._jobs(first, len(self._calls), repeats=True, **self._binding)
-        return CpuLoop(weakref.proxy(self), [*zip(before, turns)], ThreadTuner())
-
-
-class CpuLoop(NamedTuple):
-    executable: CpuExecutable
-    jobs: list[tuple[Table, Table]]  # for one thread, and for all
-    tuner: ThreadTuner
-
-    def addresses(self, is_shared: bool) -> list[int]:
-        for job in self.jobs[is_shared]:
-            job.fill(self.executable._sizes)
-        return [job.address for job in self.jobs[is_shared]]
-
-
-def run_loops(tasks: Sequence[Task], threads: int) -> bool:
-    """Threads take a loop each if there are several, and else share the kernels of the one."""
-    first, start = tasks[0][0], time.perf_counter()
-    tuner = max([loop for loop, _, _ in tasks], key=id).tuner
-    is_single = len(tasks) == 1
-    threads = threads if tuner.threaded and (first.executable._tuner or not is_single) else 1
-    jobs = [(*loop.addresses(is_single and threads > 1), arrays) for loop, arrays, _ in tasks]
-    is_done = run_side_by_side(jobs, threads)
-    tuner.report((time.perf_counter() - start) / sum([work for _, _, work in tasks]))
-    return is_done
 
 
 def _must_be_disjoint(

@@ -66,13 +66,9 @@ def job_words(
     calls: Sequence[KernelCall] = (),
     sizes: Sequence[int] = (),
     failed: int = ctypes.addressof(_NEVER_SET),
-    repeats: bool = False,
 ) -> list[int]:
-    """Each kernel gets `sizes`. If one sets the byte at `failed`, the job clears it and ends.
-
-    One that `repeats` is given a further array, which `targets.interface.itinerary` makes.
-    """
-    head = pool.ADDRESS, failed, int(repeats), array_count, len(disjoint), len(patches), len(calls)
+    """Each kernel gets `sizes`. If one sets the byte at `failed`, the job clears it and ends."""
+    head = pool.ADDRESS, failed, array_count, len(disjoint), len(patches), len(calls)
     return [*itertools.chain(head, *disjoint, *patches, *calls, sizes)]
 
 
@@ -84,21 +80,17 @@ def emit_launcher() -> str:
     function = Function("launch", "ptr %job, ptr %arrays", returns="i64")
     let, do, field, advance = function.let, function.do, function.field, function.advance
     threads, failed = (field("%job", n, "ptr") for n in range(2))
-    repeats, array_count, *counts = (field("%job", n) for n in range(2, 7))
+    array_count, *counts = (field("%job", n) for n in range(2, 6))
     row_bytes = [8 * len(row._fields) for row in (Disjoint, Patch, KernelCall)]
-    tables = [advance("%job", 7, 8)]
+    tables = [advance("%job", 6, 8)]
     for count, size in zip(counts, row_bytes):
         tables.append(advance(tables[-1], count, size))
     addresses = advance(let(f"alloca i64, i64 {let(f'add i64 {array_count}, 1')}"), 8)
     do(f"store i64 0, ptr {advance(addresses, ABSOLUTE, 8)}")
 
-    def data_of(n: Index, type: str = "i64") -> str:
-        return field(
-            advance(field(advance("%arrays", _TUPLE_ITEMS), n, "ptr"), _ARRAY_DATA), 0, type
-        )
-
     def take_address(n: Index, _: list[str]) -> None:
-        do(f"store i64 {data_of(n)}, ptr {advance(addresses, n, 8)}")
+        given = field(advance("%arrays", _TUPLE_ITEMS), n, "ptr")
+        do(f"store i64 {field(advance(given, _ARRAY_DATA), 0)}, ptr {advance(addresses, n, 8)}")
 
     def check(n: Index, _: list[str]) -> None:
         row = advance(tables[0], n, row_bytes[0])
@@ -132,21 +124,8 @@ def emit_launcher() -> str:
 
         function.return_if(has_failed, function.when(has_failed, acknowledge, ("i64", "0")))
 
-    def run(turn: Index, _: list[str]) -> None:
-        def move(n: Index, _: list[str]) -> None:
-            stride, shift, mask = (field(advance(itinerary, n, 24), k) for k in (1, 2, 3))
-            steps = let(f"and i64 {let(f'add i64 {turn}, {shift}')}, {mask}")
-            moved = let(f"add i64 {data_of(n)}, {let(f'mul i64 {steps}, {stride}')}")
-            do(f"store i64 {moved}, ptr {advance(addresses, n, 8)}")
-
-        function.loop(0, let(f"mul i64 {repeats}, {array_count}"), 1, move)
-        for count, body in zip(counts, [check, patch, call]):
-            function.loop(0, count, 1, body)
-
-    is_loop = let(f"icmp ne i64 {repeats}, 0")
-    itinerary = function.when(is_loop, lambda: data_of(array_count, "ptr"), ("ptr", "null"))
-    function.loop(0, array_count, 1, take_address)
-    function.loop(0, function.when(is_loop, lambda: field(itinerary, 0), ("i64", "1")), 1, run)
+    for count, body in zip([array_count, *counts], [take_address, check, patch, call]):
+        function.loop(0, count, 1, body)
     return pool.SHARE + function.module()
 
 

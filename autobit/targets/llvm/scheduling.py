@@ -9,7 +9,7 @@ from autobit.core.symbols import by_threshold, is_symbolic, sample_of
 from autobit.ir.builders import fill
 from autobit.ir.folds import identity_of
 from autobit.ir.passes.fusion import Group, as_transposition, fuse
-from autobit.ir.statements import Buffer, Contract, Eager, Fold, IndexedCopy, Ref, Scan
+from autobit.ir.statements import Buffer, Contract, Eager, Fold, IndexedCopy, Ref, Repeat, Scan
 from autobit.ir.steps import Step
 from autobit.targets.llvm import transposition
 from autobit.targets.llvm.kernel_specs import KernelSpec, contraction_of, emit_kernel, spec_of
@@ -17,6 +17,7 @@ from autobit.targets.llvm.loops import Access
 from autobit.targets.llvm.processor import Processor
 from autobit.targets.llvm.products import contraction
 from autobit.targets.llvm.products.tiling import usual
+from autobit.targets.llvm.repetition import repetition_step
 
 # Rough costs, in bytes moved, for deciding what is worth a second thread.
 _WORK_OF_MULTIPLY_ADD = 0.25
@@ -46,6 +47,12 @@ def _steps_of(
     first = group.statements[0]
     if type(first.action) is Eager:
         yield Step(group, (*first.inputs, *first.outputs))  # type: ignore[arg-type]
+        return
+    if type(first.action) is Repeat:
+        once, each_turn = first.action.groups
+        steps = schedule([*once, *each_turn], processor, 1)
+        count = max([n + 1 for n, x in enumerate(steps) if x.group in once], default=0)
+        yield repetition_step(group, steps[:count], steps[count:], threads)
         return
     if type(first.action) is Scan:
         live = live | {first.outputs[0].buffer}

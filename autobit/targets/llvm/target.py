@@ -9,8 +9,7 @@ from autobit.core.threads import get_num_threads
 from autobit.ir.passes.fusion import Group
 from autobit.ir.statements import Contract, Statement
 from autobit.ir.steps import MemoryPlan, Step
-from autobit.targets.interface import Task
-from autobit.targets.llvm.executable import CpuExecutable, run_loops
+from autobit.targets.llvm.executable import CpuExecutable
 from autobit.targets.llvm.processor import Processor, current_processor
 from autobit.targets.llvm.products.planning import plan_contraction
 from autobit.targets.llvm.scheduling import schedule
@@ -33,9 +32,6 @@ class CpuTarget(NamedTuple):
 
     def load(self, steps: Sequence[Step], memory: MemoryPlan) -> CpuExecutable:
         return CpuExecutable(steps, memory, self.threads)
-
-    def run_loops(self, tasks: Sequence[Task]) -> bool:
-        return run_loops(tasks, self.threads)
 
 
 def host_target() -> CpuTarget:

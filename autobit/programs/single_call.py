@@ -1,0 +1,112 @@
+"""The eager kernel of an op whose lowering is much the quicker: a program of that one call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from autobit.core import dtypes, threads
+from autobit.core.layout import Array, Layout, allocate
+from autobit.core.patterns import Pattern, fitted
+from autobit.core.substitution import resizer, substituted, with_numbers
+from autobit.core.symbols import Scope, Sizes
+from autobit.dispatch import Op, Params
+from autobit.ir.statements import Buffer, Call
+from autobit.programs.backup import Stopped
+from autobit.programs.program import Program
+
+_MOST_FAMILIES, _MOST_KNOWN, _MOST_GENERAL, _MOST_EXACT = 64, 1024, 6, 16
+# Sizes that have run this often were no passing ones, unless there are many such.
+_SETTLED, _MOST_SETTLED = 16, 8
+
+# The layout of each operand, or None; and the parameters.
+Key = tuple[tuple[Layout | None, ...], tuple[tuple[str, Any], ...]]
+
+
+class _Compiled(NamedTuple):
+    program: Program
+    results: Callable[[Sizes], Any]  # their shapes and dtypes
+
+
+def _compiled(op: Op, key: Key, scope: Scope | None) -> _Compiled | None:
+    assert op.shape is not None
+    layouts, params = key[0], dict(key[1])
+    operands = [x and Buffer(x, given=True, is_apart=True).whole for x in layouts]
+    results = [Buffer(x, given=True, is_apart=True).whole for x in op.shape(*layouts, **params)]
+    call = Call(op, tuple(operands), params, tuple(results), False)
+    program = Program([call], [x.buffer for x in operands if x], [x.buffer for x in results], scope)
+    if program.not_lowered:
+        return None
+    return _Compiled(program, resizer([(x.shape, x.dtype) for x in results]))
+
+
+def _with_sizes(key: Key, change: Callable[[int], Any]) -> Key:
+    """An op lists the parameters that hold sizes as `shapes`."""
+    params = [(name, with_numbers(x, change) if name == "shapes" else x) for name, x in key[1]]
+    return tuple([x and with_numbers(x, change) for x in key[0]]), tuple(params)
+
+
+def _integers(key: Key) -> list[int]:
+    found: list[int] = []
+    _with_sizes(key, lambda n: found.append(n) or n)  # type: ignore[func-returns-value]
+    return found
+
+
+@dataclass
+class _Family:
+    """The programs for calls that differ only in their sizes."""
+
+    runs: dict[Key, int] = field(default_factory=dict)  # of the exact ones
+    exact: dict[Key, _Compiled | None] = field(default_factory=dict)
+    general: list[tuple[Pattern, _Compiled | None]] = field(default_factory=list)
+
+    def find(self, op: Op, key: Key) -> tuple[_Compiled | None, Sizes]:
+        if key in self.exact:
+            return self.exact[key], ()
+        integers = _integers(key)
+        for pattern, known in self.general:
+            if known and (sizes := pattern.sizes_for((), integers)) and known.program.serves(sizes):
+                return known, sizes
+        is_many = len(self.runs) >= _MOST_SETTLED
+        others = [x for x, count in self.runs.items() if is_many or count < _SETTLED]
+        samples = [((), _integers(x)) for x in (*others[-3:], key)]
+        if len(others) > 1 and len(self.general) < _MOST_GENERAL and (guess := fitted(samples)):
+            scope = Scope(sizes := guess.sizes_for((), integers) or (), is_strict=True)
+            formulas = iter(substituted(guess.formulas, scope.symbols))
+            known = _compiled(op, _with_sizes(key, lambda _: next(formulas)), scope)
+            self.general.append((guess, known))
+            if known is not None:
+                return known, sizes
+        if len(self.runs) >= _MOST_EXACT:
+            return None, ()
+        self.exact[key], self.runs[key] = _compiled(op, key, None), 0
+        return self.exact[key], ()
+
+
+_families: dict[Any, _Family] = {}
+_known: dict[Any, tuple[_Family, _Compiled | None, Sizes]] = {}
+
+
+def run(op: Op, operands: Sequence[Array | None], params: Params) -> tuple[Array, ...] | None:
+    """The op's results, which are row-major; None if it is not lowered for these operands."""
+    key = tuple([None if x is None else Layout.of(x) for x in operands]), tuple(params.items())
+    setting = op, threads._count, dtypes._default
+    if (found := _known.get((setting, key))) is None:
+        for table, most in (_families, _MOST_FAMILIES), (_known, _MOST_KNOWN):
+            if len(table) >= most:
+                table.pop(next(iter(table)), None)
+        family = _families.setdefault((setting, _with_sizes(key, lambda _: 0)), _Family())
+        found = family, *family.find(op, key)
+        _known[setting, key] = found
+    family, compiled, sizes = found
+    if not sizes and key in family.runs:
+        family.runs[key] += 1
+    if compiled is None:
+        return None
+    results = tuple([allocate(*x) for x in compiled.results(sizes)])
+    try:
+        compiled.program((*(x for x in operands if x is not None), *results), sizes)
+    except Stopped as stopped:
+        raise stopped.error from None
+    return results

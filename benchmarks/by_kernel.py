@@ -15,7 +15,8 @@ from training import BUILDERS, built
 import autobit
 from autobit.compiler.explanation import _outline
 from autobit.ir.statements import Contract
-from autobit.programs.program import Instance, Program
+from autobit.programs.instance import Instance
+from autobit.programs.program import Program
 
 
 def replay_of(step, batch):

@@ -13,6 +13,7 @@ import profiling
 import ranks
 import startup
 import stress
+import sweep
 import training
 import unmodified
 
@@ -21,6 +22,8 @@ LOOPS = {
     "steady": unmodified.steady,
     "more-steady": unmodified.more_steady,
     "varying": unmodified.varying,
+    "more-varying": unmodified.more_varying_loops,
+    "search": unmodified.search,
     "short": unmodified.short_scripts,
     "loop-memory": unmodified.memory,
 }
@@ -39,6 +42,7 @@ SUITES = {
     "peak": arithmetic.share_of_peak,
     "unary": kernels.unary_ops,
     "bits": kernels.bits,
+    "sweep": sweep.sweep,
     "import": startup.imports,
     "compiling": startup.compiling,
     "memory": startup.memory,

@@ -10,10 +10,11 @@ from statistics import geometric_mean, median
 import larger_loops
 import loops
 import more_loops
+import more_varying
 import numpy as np
 from engines import EAGER, FEW_ROUNDS, ROUNDS, Engine, chosen, middle_mean, print_table
 
-VARYING = loops.VARYING | more_loops.VARYING
+VARYING = loops.VARYING | more_varying.VARYING | more_loops.VARYING
 LOOPS = loops.STEADY | more_loops.STEADY | larger_loops.STEADY | VARYING
 TURNS_IN_A_RUN, SCRIPT_STEPS = 20, 20
 # Rounding differs between engines, and training amplifies it.
@@ -121,14 +122,22 @@ def more_steady():
 
 
 def varying():
+    _steady("Varying loops", loops.VARYING)
+
+
+def more_varying_loops():
+    _steady("More varying loops", more_varying.VARYING)
+
+
+def search():
     rows = []
     with _pytorch() as peers:
-        for name in chosen(VARYING):
+        for name in chosen(more_loops.VARYING):
             default, eager, *torch = _in_turns(name, _whole_run(name), peers)[0].sum(1)
             cells = [LOOPS[name][1], *(f"{x:.2f}" for x in (min(torch), eager, default))]
             rows.append((name, cells, [default / eager]))
     columns = ["Steps", "PyTorch s", "Eager s", "autobit s"]
-    _print_ratios("Loops that vary", columns, ["autobit / eager"], rows)
+    _print_ratios("Code that never repeats", columns, ["autobit / eager"], rows)
 
 
 def short_scripts():
@@ -163,7 +172,7 @@ def _peaks(name, *counts):
 
 def memory():
     rows = []
-    for name in chosen(loops.STEADY | VARYING):
+    for name in chosen(loops.STEADY | loops.VARYING | more_loops.VARYING):
         steps = LOOPS[name][1] // 4
         eager, default, later = peaks = _peaks(name, steps, 10 * steps)
         cells = [steps, *(f"{x:.1f}" for x in peaks)]

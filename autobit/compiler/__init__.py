@@ -40,18 +40,18 @@ def compile(
     The result behaves as the original does, up to rounding, and has a method `explain()`. What
     cannot be replayed whole is deferred, with one `CompileWarning` if that gains nothing, or raises
     if `fullgraph` is set. A function whose results stay on the tape is deferred, and does neither.
-    `dynamic`, `backend`, `mode` and `options` tune PyTorch's compiler and never change a result;
-    here there is one backend, which compiles for each shape.
+    With `dynamic`, a function whose sizes are seen to change is deferred, and so compiled once for
+    all of them. `backend`, `mode` and `options` tune PyTorch's compiler and never change a result.
     """
     if model is None:
-        return functools.partial(compile, fullgraph=fullgraph, disable=disable)
+        return functools.partial(compile, fullgraph=fullgraph, dynamic=dynamic, disable=disable)
     if not callable(model):
         raise TypeError(f"compile: got {type(model).__name__}; pass a function or a Module")
     if disable:
         return model
     if issubclass(type(model), Module):
-        return _compiled_module(_original_of(model), fullgraph)
-    return CompiledFunction(model, fullgraph=fullgraph)
+        return _compiled_module(_original_of(model), fullgraph, bool(dynamic))
+    return CompiledFunction(model, fullgraph=fullgraph, dynamic=bool(dynamic))
 
 
 def explain_loops() -> Any:
@@ -97,15 +97,15 @@ def _original_of(module: Any) -> Module:
     return module._orig_mod if "_orig_mod" in vars(type(module)) else module
 
 
-def _compiled_module(module: Module, fullgraph: bool) -> Module:
+def _compiled_module(module: Module, fullgraph: bool, dynamic: bool = False) -> Module:
     """A twin that shares all of the module's attributes, and differs only in being called."""
-    function = CompiledFunction(module, fullgraph=fullgraph)
+    function = CompiledFunction(module, fullgraph=fullgraph, dynamic=dynamic)
     members = {
         "__call__": staticmethod(function),
         "__module__": type(module).__module__,
         # `type(self)(...)`, as in slicing a Sequential, must not make another twin.
         "__new__": lambda cls, *args, **kwargs: type(module)(*args, **kwargs),
-        "__reduce_ex__": lambda self, protocol: (_compiled_module, (module, fullgraph)),
+        "__reduce_ex__": lambda self, protocol: (_compiled_module, (module, fullgraph, dynamic)),
         "_orig_mod": property(lambda self: module),
         "explain": staticmethod(function.explain),
     }

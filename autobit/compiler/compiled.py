@@ -22,11 +22,11 @@ from autobit.compiler.deferral import (
     Misses,
 )
 from autobit.compiler.explanation import Explanation, explain
-from autobit.compiler.keys import Key, are_alike, difference, key_of
+from autobit.compiler.keys import Key, are_alike, difference, key_of, shapes_in
 from autobit.compiler.stance import Stance
 from autobit.compiler.variant import Variant
 from autobit.core.deferring import catch_up, plainly, why_not
-from autobit.core.modes import current, intercepted
+from autobit.core.modes import NEVER, current, intercepted
 from autobit.fallbacks import meta
 from autobit.programs.instance import Aliased
 from autobit.tensor import Tensor
@@ -55,12 +55,14 @@ def reset() -> None:
 class CompiledFunction:
     """What `autobit.compile` makes of a function. Call it as you would the function."""
 
-    def __init__(self, function: Callable[..., Any], *, fullgraph: bool) -> None:
+    def __init__(
+        self, function: Callable[..., Any], *, fullgraph: bool, dynamic: bool = False
+    ) -> None:
         for name in ("__module__", "__name__", "__qualname__", "__doc__"):
             if (value := attribute_of(function, name, None)) is not None:
                 setattr(self, name, value)
         self.__wrapped__ = function
-        self._function, self._fullgraph = function, fullgraph
+        self._function, self._fullgraph, self._dynamic = function, fullgraph, dynamic
         # One call at a time captures a key. With the process, since a fork leaves threads behind.
         self._capturers: dict[int, object] = {}
         self._forget()
@@ -89,7 +91,9 @@ class CompiledFunction:
             found = getattr(found, part, None)
         if found is self:  # type: ignore[comparison-overlap]
             return name
-        return functools.partial(type(self), fullgraph=self._fullgraph), (self._function,)
+        return functools.partial(type(self), fullgraph=self._fullgraph, dynamic=self._dynamic), (
+            self._function,
+        )
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if Stance.forces_eager or (current.saving and current.recording):
@@ -149,6 +153,13 @@ class CompiledFunction:
     ) -> Any:
         if meta.applies(tensors) or (key in self._on_meta and self._on_meta[key].hold()):
             return self._function(*args, **kwargs)
+        if self._dynamic and self._is_resized(key) and not why_not():
+            # The stream takes sizes as arguments, and has to see each call for that.
+            what = f"{self._what_changes(key, args, kwargs)} changes"
+            self._deferral.begin(Unreplayable(what, "keep to a few shapes, without dynamic=True"))
+            misses.left_to_skip = NEVER
+            self._deferral.note_call()
+            return self._function(*args, **kwargs)
         misses.count += 1
         refused = self._refused.get(key)
         if (refused is not None and refused.hold()) or misses.taped_captures >= RECOMPILE_LIMIT:
@@ -172,6 +183,10 @@ class CompiledFunction:
             remedy = "pass a changing number as a tensor argument, and keep to a few shapes"
             self._give_up(Unreplayable(what, remedy))
         return self._deferred(misses, args, kwargs)
+
+    def _is_resized(self, key: Key) -> bool:
+        earlier = [*self._kept.values()]
+        return any(are_alike(key, x) and shapes_in(key) != shapes_in(x) for x in earlier)
 
     def _deferred(self, misses: Misses, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         misses.back_off()
@@ -204,7 +219,7 @@ class CompiledFunction:
         return len(self._fruitless) + sum(x.replays < _REPLAYS_TO_REPAY for x in [*self._kept])
 
     def _chases_a_value(self, misses: Misses, key: Key) -> bool:
-        """Whether each call brings a new number or state, which the stream takes in its stride."""
+        """Whether each call brings a new number, size or state, which the stream can take."""
         if misses.unreplayed < MOST_MISSES or self._fullgraph or why_not():
             return False
         return all(are_alike(key, x) for x in [*self._kept.values()][-MOST_MISSES:])

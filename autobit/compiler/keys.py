@@ -75,13 +75,20 @@ def key_of(
     return tuple(outline), tuple(kinds), tuple(sharing), modes
 
 
+def _without_numbers(kind: Any) -> Any:
+    if type(kind) is tuple and len(kind) > 2:
+        return kind[0], kind[1].dtype, kind[1].ndim, *kind[2:]
+    return kind[0] if type(kind) is tuple and kind[0] in (int, float) else kind
+
+
 def are_alike(key: Key, other: Key) -> bool:
-    """Whether two calls differ only in the state, or in the numbers that they are given."""
-    kinds, others = (
-        [x[0] if type(x) is tuple and x[0] in (int, float) else x for x in kinds]
-        for kinds in (key[1], other[1])
-    )
+    """Whether two calls differ only in the state, or in the numbers and sizes that they have."""
+    kinds, others = ([*map(_without_numbers, kinds)] for kinds in (key[1], other[1]))
     return key[0] == other[0] and kinds == others and key[2:] == other[2:]
+
+
+def shapes_in(key: Key) -> list[Any]:
+    return [x[1].shape for x in key[1] if type(x) is tuple and len(x) > 2]
 
 
 def difference(

@@ -223,7 +223,7 @@ class Repeat:
 
     The first dimensions of each input are those. A parameter of the body has the position of its
     input, and a shift and a mask: in turn `t` it lies at `(t + shift) & mask`. The outputs are the
-    inputs that are written, and the last of them is a byte that a failed check sets.
+    inputs that are written. If the body has checks, the last is a byte that a failure sets.
     """
 
     counts: Shape

@@ -19,6 +19,7 @@ from autobit.ops.callbacks import CALLBACK
 from autobit.programs.backup import Backup
 from autobit.programs.instance import Instance
 from autobit.programs.lowering import lower
+from autobit.programs.rolling import with_loops_rolled
 from autobit.targets.interface import Arrays, Target
 from autobit.targets.llvm.target import host_target
 
@@ -41,7 +42,7 @@ class Program:
         results: Sequence[Buffer],
         scope: Scope | None = None,
     ):
-        statements, self.not_lowered = lower(calls)
+        statements, self.not_lowered = lower(calls if scope else with_loops_rolled(calls))
         self.target: Target = host_target()
         groups = fuse(_optimised(statements, self.target))
         self.steps = _with_pure_callbacks_first(self.target.schedule(groups))

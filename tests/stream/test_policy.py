@@ -28,10 +28,22 @@ def train_on(batch_sizes):
     return np.array(seen).T
 
 
-def test_sizes_that_never_recur_are_seldom_watched(compilations):
-    awake, _ = train_on(range(1, 1500))
+def test_sizes_that_never_recur_share_their_programs(compilations):
+    _, fused = train_on(range(1, 1500))
+    assert fused[100:].mean() > 0.99
+    assert len(compilations) <= 4
+
+
+def test_code_that_never_recurs_is_seldom_watched(compilations):
+    rng, awake = np.random.default_rng(0), []
+    for _ in range(1500):
+        x = torch.randn(4, requires_grad=True)
+        for name in rng.choice(["sin", "cos", "tanh", "abs", "neg"], 24):
+            x = getattr(x, name)()
+        x.sum().backward()
+        awake.append(current.pulse.stream is not None)
     assert not compilations
-    assert awake.mean() < 0.2
+    assert np.mean(awake) < 0.2
 
 
 def test_a_loop_that_settles_late_is_still_found():

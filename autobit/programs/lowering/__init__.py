@@ -38,7 +38,7 @@ def lowering_named(path: str) -> Callable[[Call], Statements]:
 
 
 def lower(
-    calls: Sequence[Call], invariant: Collection[Buffer] = ()
+    calls: Sequence[Call | Statement], invariant: Collection[Buffer] = ()
 ) -> tuple[list[Statement], Counter[str]]:
     """The statements, and how often each op was not lowered, with the reason.
 
@@ -46,8 +46,12 @@ def lower(
     """
     statements: list[Statement] = []
     missed: Counter[str] = Counter()
-    uses = Counter(role for call in calls if call.op is MATMUL for role in enumerate(call.operands))
+    matmuls = [x for x in calls if isinstance(x, Call) and x.op is MATMUL]
+    uses = Counter(role for call in matmuls for role in enumerate(call.operands))
     for call in calls:
+        if isinstance(call, Statement):
+            statements.append(call)
+            continue
         if call.op is MATMUL:
             turns = [_USUAL_TURNS if x.buffer in invariant else 1 for x in call.operands]
             counts = [uses[role] * n for role, n in zip(enumerate(call.operands), turns)]

@@ -14,6 +14,8 @@ from autobit.ops.copies.joining import STACK
 from autobit.ops.copies.writes import number_as
 from autobit.ops.pointwise.kind import Pointwise
 
+_FEW_PARTS = 8
+
 
 def pointwise(call: Call) -> Statements:
     assert isinstance(call.op, Pointwise)
@@ -41,6 +43,17 @@ def copy_or_fill(call: Call) -> Statements:
 
 def join(call: Call) -> Statements:
     (out,), dim, start = call.results, call.params["dim"], 0
+    first, count = call.operands[0], len(call.operands)
+    step = call.operands[-1].offset - call.operands[-2].offset if count > _FEW_PARTS else 0
+    if step and all(
+        x == first._replace(offset=first.offset + n * step) for n, x in enumerate(call.operands)
+    ):
+        # The rows of one stack, as a rolled loop leaves them.
+        shape, strides = (
+            (*x[:dim], new, *x[dim:]) for x, new in ((first.shape, count), (first.strides, step))
+        )
+        target = out if call.op is STACK else out.split(dim, count)
+        return (yield from copy(target, first._replace(shape=shape, strides=strides)))
     for part in call.operands:
         if call.op is STACK:
             part = part.arranged([*range(dim), None, *range(dim, len(part.shape))])

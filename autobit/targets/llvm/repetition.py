@@ -59,7 +59,6 @@ def repetition_step(
     pointers = [function.field("%pointers", n, "ptr") for n in range(len(refs))]
     table = let(f"alloca ptr, i64 {max([len(step.refs) for step in steps], default=1)}")
     names = {code: f"BODY{n}" for n, code in enumerate(dict.fromkeys(x.code for x in steps))}
-    # The last output is the byte that a failed check sets.
     starts = {FAILED: pointers[len(stacks) - 1], **dict(zip(others, pointers[len(stacks) :]))}
 
     def call(steps: Sequence[Step], starts: dict[Buffer, str]) -> None:

@@ -36,7 +36,7 @@ def _attention_errors(make: Maker) -> Iterator[ErrorInput]:
     yield ErrorInput(Sample(three, two, two, enable_gqa=True), RuntimeError, "divide")
 
 
-def _attention(
+def attention_reference(
     q: Any,
     k: Any,
     v: Any,
@@ -150,7 +150,7 @@ OPINFOS = [
     OpInfo(
         "nn.functional.scaled_dot_product_attention",
         _attention_samples,
-        _attention,
+        attention_reference,
         FLOATS,
         errors=_attention_errors,
         range_limits=dict.fromkeys(("float32 huge", "float32 largest"), "the scores must fit"),

@@ -72,3 +72,40 @@ def test_complex_gradients(kind):
     layer = kind(1, 2, dtype=autobit.complex128)
     x = (autobit.randn(2, 1, dtype=autobit.complex128) / 4).requires_grad_()
     assert autobit.autograd.gradcheck(lambda x: layer(x)[0], [x])
+
+
+def by_cells(layer, inputs):
+    cell, state, outputs = getattr(nn, f"{type(layer).__name__}Cell")(3, 32), None, []
+    for name, weight in layer.named_parameters():
+        setattr(cell, name.removesuffix("_l0"), weight)
+    for x in inputs:
+        state = cell(x, state)
+        outputs.append(state[0] if isinstance(state, tuple) else state)
+    return autobit.stack(outputs)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [nn.RNN, nn.GRU, nn.LSTM])
+@pytest.mark.parametrize("batch", [0, 3, 64])
+def test_a_long_sequence_gives_what_the_cells_give(kind, batch):
+    layer = kind(3, 32, dtype=autobit.float64)
+    x = autobit.randn(21, batch, 3, dtype=autobit.float64, requires_grad=True)
+    inputs, found = [x, *layer.parameters()], []
+    for output in layer(x)[0], by_cells(layer, x):
+        grads = autobit.autograd.grad(output.sin().sum(), inputs, create_graph=True)
+        penalty = sum(x.square().sum() for x in grads)
+        found.append((output, grads, autobit.autograd.grad(penalty, inputs)))
+    assert_close(*found)
+
+
+@pytest.mark.slow
+def test_packed_lengths_that_are_far_apart():
+    layer = nn.GRU(2, 3, bidirectional=True, dtype=autobit.float64)
+    lengths = [2, 90, 7, *[3] * 30]
+    sequences = [autobit.randn(n, 2, dtype=autobit.float64, requires_grad=True) for n in lengths]
+    packed, last = layer(rnn.pack_sequence(sequences, enforce_sorted=False))
+    grads = autobit.autograd.grad(packed.data.sin().sum() + last.sum(), sequences)
+    for n, output in enumerate(rnn.unpack_sequence(packed)[:4]):
+        alone, state = layer(sequences[n])
+        (grad,) = autobit.autograd.grad(alone.sin().sum() + state.sum(), sequences[n])
+        assert_close((output, last[:, n], grads[n]), (alone, state, grad))

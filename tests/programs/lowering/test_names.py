@@ -3,9 +3,9 @@
 import inspect
 import pkgutil
 
-import autobit.testing.registry  # noqa: F401 - loads every op
 from autobit.dispatch import OPS
 from autobit.programs import lowering
+from autobit.testing.registry import opinfos
 
 
 def takes_one_call(function):
@@ -15,6 +15,7 @@ def takes_one_call(function):
 
 
 def test_each_name_leads_to_a_lowering_and_each_lowering_has_an_op():
+    opinfos()  # loads every op
     named = {lowering.lowering_named(op.lowering) for op in OPS.values() if op.lowering}
     modules = [getattr(lowering, x.name) for x in pkgutil.iter_modules(lowering.__path__)]
     functions = (f for x in modules for _, f in inspect.getmembers(x, inspect.isfunction))

@@ -1,0 +1,231 @@
+"""Loops whose sizes or lengths vary are compiled once, and no program can tell."""
+
+import numpy as np
+import pytest
+
+import autobit as torch
+from autobit.core.modes import current
+from autobit.nn import functional as F
+
+from .observing import assert_like_eager, deferred
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("default_policy")]
+
+
+def normal(rng, *shape):
+    return torch.from_numpy(rng.normal(size=shape) / 3)
+
+
+def weights(rng, *shapes):
+    return [normal(rng, *shape).requires_grad_() for shape in shapes]
+
+
+def graph(rng):
+    (first, second), sizes = weights(rng, (3, 6), (6, 6)), iter(rng.integers(0, 60, (9999, 2)))
+
+    def loss():
+        nodes, edges = map(int, next(sizes))
+        source, sink = torch.from_numpy(rng.integers(0, nodes + 1, (2, edges)))
+        h = (x := normal(rng, nodes + 1, 3)) @ first
+        h = h + torch.zeros_like(h).index_add_(0, sink, (h[source] @ second).tanh())
+        return h[x[:, 0] > 0].square().sum() / len(h)
+
+    return [first, second], loss
+
+
+def text(rng):
+    table, places, mix = parameters = weights(rng, (9, 8), (40, 8), (8, 9))
+
+    def loss():
+        words = torch.from_numpy(rng.integers(0, 9, (3, int(rng.integers(2, 40)))))
+        batch, length = words[:, 1:].shape
+        x = F.embedding(words[:, :-1], table) + places[:length]
+        heads = x.view(batch, length, 2, 4).transpose(1, 2)
+        x = F.scaled_dot_product_attention(heads, heads, heads, is_causal=True).transpose(1, 2)
+        logits = F.dropout(x.reshape(batch * length, 8), 0.1) @ mix
+        return F.cross_entropy(logits, words[:, 1:].flatten())
+
+    return parameters, loss
+
+
+def sound(rng):
+    conv, lstm = torch.nn.Conv1d(1, 3, 5, 2, 1).double(), torch.nn.LSTM(3, 4).double()
+
+    def loss():
+        clips = normal(rng, 2, 1, int(rng.integers(30, 90)))
+        return lstm(conv(clips).permute(2, 0, 1))[0].amax(0).mean()
+
+    return [*conv.parameters(), *lstm.parameters()], loss
+
+
+def recurrence(rng, inside=lambda state: None):
+    (weight,) = parameters = weights(rng, (4, 4))
+
+    def loss():
+        state, total = torch.zeros(2, 4).double(), 0
+        for x in normal(rng, int(rng.integers(5, 30)), 2, 4):
+            state = (state @ weight + x).tanh() * 0.9 + 0.1 * state.sin().cos()
+            total = total + state.square().mean()
+            inside(state)
+        return total
+
+    return parameters, loss
+
+
+def episode(rng):
+    return recurrence(rng, lambda state: state[0, 0].item())
+
+
+def train(build, steps, rng=None):
+    parameters, loss = build(rng or np.random.default_rng(0))
+    optimizer = torch.optim.SGD(parameters, 1e-3)
+    for _ in range(steps):
+        optimizer.zero_grad()
+        (value := loss()).backward()
+        optimizer.step()
+        yield value.item()
+
+
+@pytest.mark.parametrize("build", [graph, text, sound, recurrence, episode])
+def test_it_runs_fused_after_few_compilations(build, compilations):
+    with deferred("never"):
+        expected = list(train(build, 260))
+    with deferred("auto"):
+        steps = train(build, 260)
+        losses = [next(steps) for _ in range(200)]
+        with torch.compiler.explain_loops() as report:
+            losses += steps
+    np.testing.assert_allclose(losses, expected, 1e-9)
+    assert report.share > 0.75, report
+    assert len(compilations) <= 16
+
+
+def test_an_op_that_needs_the_sizes_is_still_right():
+    def program(see):
+        (weight,) = weights(rng := np.random.default_rng(0), (3,))
+        for size in [*range(2, 14), *[5, 6] * 4]:
+            sum(row.sin().sum() for row in (normal(rng, size, 3) * weight).unbind()).backward()
+            see(weight.grad)
+
+    assert_like_eager(program)
+
+
+@pytest.mark.parametrize("is_held", [False, True])
+def test_a_bad_index_raises_at_its_line(is_held):
+    def program(see):
+        (table,), labels = weights(np.random.default_rng(0), (5, 3)), np.zeros(4, np.int64)
+        for step in range(12):
+            labels[:] = [0, 1, {6: 5, 8: 3, 10: -100}.get(step, 2), 1]
+            index = torch.from_numpy(labels if is_held else labels.copy())
+            for line in (lambda x: x[index], lambda x: F.cross_entropy(x[:4], index)):  # noqa: B023
+                try:
+                    result = line(table * 2)
+                except IndexError as error:
+                    see(step, error)
+                    continue
+                labels[0] = 1  # which the pending call must not see
+                result.sum().backward()
+                see(result, table.grad)
+
+    assert_like_eager(program)
+
+
+def twice(loss, states, weight):
+    loss.backward()
+    loss.backward()
+
+
+def retained(loss, states, weight):
+    loss.backward(retain_graph=True)
+    (loss * 2 + states[2].sum()).backward()
+
+
+def a_part_and_then_all(loss, states, weight):
+    states[1].sum().backward()
+    loss.backward()
+
+
+def overwritten_weight(loss, states, weight):
+    with torch.no_grad():
+        weight.mul_(0.9)
+    loss.backward()
+
+
+def overwritten_state(loss, states, weight):
+    states[2].detach().mul_(2)
+    loss.backward()
+
+
+def hooked(loss, states, weight):
+    states[2].register_hook(lambda grad: grad * 2)
+    states[1].retain_grad()
+    loss.backward()
+
+
+def hooked_by_a_hook(loss, states, weight):
+    loss.register_hook(lambda grad: states[1].register_hook(lambda grad: grad * 3) and None)
+    loss.backward()
+
+
+def hooked_leaf(loss, states, weight):
+    with weight.register_hook(lambda grad: grad.clamp(-0.1, 0.1)):
+        loss.backward()
+
+
+def second_order(loss, states, weight):
+    torch.autograd.grad(loss, weight, create_graph=True)[0].square().sum().backward()
+
+
+def of_a_state(loss, states, weight):
+    weight.grad = torch.autograd.grad(loss, states[2])[0].repeat(2, 1)
+
+
+def with_a_penalty(loss, states, weight):
+    (weight.square().sum() + loss + torch.stack(states).mean() + weight.sum()).backward()
+
+
+ENDINGS = [
+    *(twice, retained, a_part_and_then_all, overwritten_weight, overwritten_state, hooked),
+    *(hooked_by_a_hook, hooked_leaf, second_order, of_a_state, with_a_penalty),
+]
+
+
+def test_nothing_tells_that_a_loop_was_summed_up():
+    def program(see):
+        states = []
+        (weight,), loss = recurrence(np.random.default_rng(0), states.append)
+        for _ in range(40):
+            loss().backward()
+            states.clear()
+        for ending in ENDINGS:
+            weight.grad = None
+            states.clear()
+            value, before = loss(), current.pulse.ops_fused
+            try:
+                ending(value, states, weight)
+            except RuntimeError as error:
+                see(error)
+            see(ending.__name__, weight.grad, states[1], value)
+            fused[ending] = current.pulse.ops_fused - before
+
+    fused = {}
+    assert_like_eager(program, "auto")
+    assert fused[with_a_penalty] > 100
+
+
+def test_compile_takes_sizes_as_arguments(compilations):
+    (weight,) = weights(rng := np.random.default_rng(0), (3, 3))
+
+    def step(x):
+        weight.grad = None
+        loss = (x @ weight).tanh().square().mean()
+        loss.backward()
+        return loss.detach()
+
+    compiled = torch.compile(step, dynamic=True, fullgraph=True)
+    for size in range(5, 80):
+        x, before = normal(rng, size, 3), current.pulse.ops_fused
+        wanted = np.mean(np.tanh(x.tolist() @ np.array(weight.tolist())) ** 2)
+        np.testing.assert_allclose(compiled(x).item(), wanted)
+    assert current.pulse.ops_fused > before
+    assert len(compilations) == 1

@@ -132,7 +132,8 @@ def offset_of(tensor: TensorBase) -> int:
 
 
 def is_writable(tensor: TensorBase) -> bool:
-    return type(tensor._array) is Placeholder or tensor._array.flags.writeable
+    array: Any = tensor._array
+    return type(array) is Placeholder or array.flags.writeable
 
 
 def stored_values(tensor: TensorBase, reason: str) -> Array:

@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from autobit.core.device import CPU, as_device, device as Device
 from autobit.core.dtypes import is_narrow, kind_of
-from autobit.core.symbols import Sym, as_index
+from autobit.core.symbols import Sym, as_index, is_symbolic
 
 Array: TypeAlias = "np.ndarray[Any, Any]"
 Shape: TypeAlias = tuple[int, ...]
@@ -302,7 +302,7 @@ def refuse_if_too_large(op: str, error: Exception) -> None:
 def check_room(op: str, shape: Sequence[int], itemsize: int, device: Device = CPU) -> None:
     """Refuse a result that the system has no memory for, before any work is spent on its parts."""
     size = math.prod(shape) * itemsize
-    if type(size) is not Sym and size >= _ALIGNED_FROM and device is CPU:
+    if not is_symbolic(size) and size >= _ALIGNED_FROM and device is CPU:
         try:
             np.empty(size, _BYTE)  # its pages are never touched
         except (MemoryError, ValueError, OverflowError):

@@ -54,7 +54,7 @@ def fitted(samples: Sequence[Sample]) -> Pattern | None:
     return None if is_fixed or len(sizes) > MOST_SYMBOLS else Pattern(formulas, sources)
 
 
-def _formula(values: Sequence[int], sizes: list[Sequence[int]], symbols: Sizes) -> Any:
+def _formula(values: Sequence[int], sizes: Sequence[Sequence[int]], symbols: Sizes) -> Any:
     """A multiple of one size plus a constant, or a multiple of a product of sizes."""
     for size, symbol in zip(sizes, symbols):
         if len({x - n for x, n in zip(values, size)}) == 1:

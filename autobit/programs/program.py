@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from autobit.core import subnormals
 from autobit.core.symbols import Scope, Sizes, all_hold, evaluator, is_symbolic
@@ -62,7 +63,7 @@ class Program:
         )
         self.backup = Backup.of(self.steps, calls, set(results))
         self.symbols = scope.symbols if scope else ()
-        spans = [x.layout.span for x in used if x.is_temporary]
+        spans: list[Any] = [x.layout.span for x in used if x.is_temporary]
         self.spans = [*dict.fromkeys(x.text for x in spans if is_symbolic(x))]
         self.serves = all_hold(scope.guards if scope else ())
         if scope is not None:

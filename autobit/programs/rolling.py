@@ -109,7 +109,8 @@ class _Run:
 
     def _stacks(self, last_turn: dict[Buffer, int]) -> tuple[dict[int, tuple[Ref, int]], Homes]:
         """For each result that outlives its turn: where the turns put it, and the mask for that."""
-        stacks, homes, first = {}, {}, self.start - _FURTHEST_BACK
+        homes: Homes = {}
+        stacks, first = {}, self.start - _FURTHEST_BACK
         for n, model in enumerate(self.made[self.start]):
             members = [own[n] for own in self.made[first : self.stop]]
             lives = [last_turn[x] - turn for turn, x in enumerate(members, first)]

@@ -411,9 +411,9 @@ class Stream:
         step.is_ripe = step.is_ripe_end = self.policy.is_eager
         new = map(Input._make, self.trace.inputs[at.input_count :])
         step.input_bytes = at.input_bytes + sum([x.array.nbytes for x in new if not x.kind & LEAF])
-        if may_cut:
-            step.site = site_of(key[0], tensors) if has_tape and not step.has_pass else None
-            step.is_cut = self.policy.starts_a_trace(step, tensors[0]._layout if tensors else None)
+        step.site = site_of(key[0], tensors) if has_tape and not step.has_pass else None
+        starts_a_trace = self.policy.starts_a_trace(step, tensors[0]._layout if tensors else None)
+        step.is_cut = may_cut and starts_a_trace
         return step
 
     def _catch_up(self, trace: Trace, state: int) -> None:
@@ -534,9 +534,8 @@ class Stream:
         self.policy.passes += 1
 
         def admits() -> Any:
-            return passes.is_own_tape(
-                self.trace, self.policy, *args[:2], passes.is_plain(function, args)
-            )
+            is_plain = passes.is_plain(function, args)
+            return passes.is_own_tape(self.trace, self.policy, args[0], args[1], is_plain)
 
         return self.call(function, args, _NO_KEYWORDS, _declined, admits)
 

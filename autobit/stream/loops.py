@@ -13,7 +13,7 @@ from autobit.core.listeners import users_line
 from autobit.stream.tree import Step
 from autobit.tape.nodes import Leaf
 
-# A loop counts as varying once it has been left at this many places, or has been this many traces.
+# A loop counts as varying once it has been left at so many places. It has at least so many turns.
 _EXITS, _TURNS = 3, 4
 # A shorter body is taken several times over, since each trace costs as much as some tens of calls.
 _FEWEST_CALLS = 32
@@ -32,6 +32,7 @@ class Loops:
     def __init__(self) -> None:
         self.tops: set[Site] = set()
         self.has_news = False  # so what has been learnt of the traces no longer holds
+        self.clues = 0  # how often a loop has been seen to be left
         self._exits: dict[Site, set[int]] = {}
 
     def _add(self, site: Site | None) -> None:
@@ -66,16 +67,17 @@ class Loops:
         for site in {x.site for x in children if x.site is not None and seen[x.site]}:
             if len(self._exits) > _MOST_SITES:
                 self._exits.clear()
-            self._exits.setdefault(site, set()).add(at.depth)
+            self.clues += at.depth not in self._exits.setdefault(site, set())
+            self._exits[site].add(at.depth)
             self._add(site if len(self._exits[site]) >= _EXITS else None)
         return None
 
-    def note_needed(self, ends: list[Step]) -> None:
-        """One backward pass has reached the traces that end here. They may be turns of a loop."""
-        heads = Counter(end.head for end in ends)
-        if not any(x.site in self.tops for x in heads):
-            turns = [x.site for x, count in heads.items() if count >= _TURNS and x.site]
-            self._add(max(turns, key=len, default=None))
+    def note_too_many_reads(self, end: Step) -> None:
+        """A backward pass has needed this trace, and some before it that cannot be joined to it."""
+        turns = Counter(x.site for x in end.back_to(0) if x.site)
+        if self.tops.isdisjoint(turns):
+            # One that takes leaves is likely to be where a model starts.
+            self._add(max([x for x, n in turns.items() if n >= _TURNS], key=len, default=None))
 
 
 def _has_read(step: Step) -> bool:

@@ -87,7 +87,7 @@ class Piece:
         if trace.sizes and not self._serves(trace.sizes):
             if self._variant is None and self._number + 1 < _MOST_VARIANTS:
                 self._variant = Piece(self._end, self.after, self._number + 1)
-            return self._variant and self._variant.start(trace, handover)
+            return None if self._variant is None else self._variant.start(trace, handover)
         try:
             work = self._start(trace)
         except Aliased:

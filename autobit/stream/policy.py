@@ -74,7 +74,10 @@ class Policy:
         self.recent: deque[tuple[int, int, Step, int]] = deque(maxlen=2 * _FEW_JOINS)
 
     def starts_a_trace(self, step: Step, layout: Layout | None) -> bool:
-        is_turn = step.site is not None and self.loops.cuts(step, step.depth > _LONGEST_TRACE)
+        clues = self.loops.clues
+        is_turn = step.has_tape and self.loops.cuts(step, step.depth > _LONGEST_TRACE)
+        if self.loops.clues > clues:
+            self.note_progress()
         return is_turn or _starts_a_trace(step, layout)
 
     def note_end(self, end: Step, turns: tuple[int, int], *, deferred: bool, fused: bool) -> None:
@@ -153,17 +156,17 @@ class Policy:
 
     def note_needed(self, turns: list[float], is_plain: bool) -> None:
         """A backward pass has reached these nodes of earlier traces, which ended too soon."""
-        needed = [
-            (end, number)
+        ends = {
+            end: number
             for first, last, end, number in self.recent
             if any(last - 1 < n < first for n in turns)
-        ]
-        if is_plain:
-            self.loops.note_needed([end for end, _ in needed])
-        for end, number in dict(needed).items():
+        }
+        for end, number in ends.items():
             room = _MOST_JOINS - sum(x.goes_on for x in end.back_to(0))
             if end.may_go_on and room > 0:
                 end.goes_on, end.joins = True, min(self.traces - number, room) - 1
+            elif room <= 0 and is_plain:
+                self.loops.note_too_many_reads(end)
             if end.goes_on:
                 end.heat = 0
             elif not (is_plain and self.loops.tops):

@@ -10,7 +10,7 @@ gradient that has the base's strides and bits, picks out the view's share.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autobit.core.base import TensorBase, alias, offset_of
 from autobit.core.deferring import before_change
@@ -72,7 +72,7 @@ def base_of(tensor: TensorBase) -> Tensor | None:
     return tensor._base
 
 
-def edge_to(tensor: Tensor) -> Node | None:
+def edge_to(tensor: Any) -> Node | None:
     """`node_of`, for a parent or a root. The stream's link will do, which builds no tape."""
     owner, base = tensor._trace, tensor._base
     if hasattr(owner, "built") and (base is None or base._trace is owner):

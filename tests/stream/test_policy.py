@@ -68,16 +68,16 @@ def test_sizes_that_each_last_a_short_while_are_not_all_compiled(compilations):
     assert len(compilations) <= 8
 
 
-def test_the_moves_of_long_episodes_are_not_compiled(compilations):
-    """Their tapes are needed together, so each would have to be built after all."""
+def test_the_moves_of_long_episodes_are_compiled_once(compilations):
     policy = network(4, 2)
     for length in np.random.default_rng(0).integers(30, 60, 80):
         moves = []
         for _ in range(length):
             moves.append(policy(torch.randn(4)).log_softmax(0)[0])
             moves[-1].item()
+        before = current.pulse.ops_fused
         torch.stack(moves).sum().backward()
-    assert not compilations
+    assert current.pulse.ops_fused - before > length and len(compilations) <= 3
 
 
 def test_inference_that_leaves_a_tape_is_fused():

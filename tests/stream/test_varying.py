@@ -58,12 +58,12 @@ def sound(rng):
     return [*conv.parameters(), *lstm.parameters()], loss
 
 
-def recurrence(rng, inside=lambda state: None):
+def recurrence(rng, inside=lambda state: None, shortest=5):
     (weight,) = parameters = weights(rng, (4, 4))
 
     def loss():
         state, total = torch.zeros(2, 4).double(), 0
-        for x in normal(rng, int(rng.integers(5, 30)), 2, 4):
+        for x in normal(rng, int(rng.integers(shortest, 30)), 2, 4):
             state = (state @ weight + x).tanh() * 0.9 + 0.1 * state.sin().cos()
             total = total + state.square().mean()
             inside(state)
@@ -193,24 +193,24 @@ ENDINGS = [
 def test_nothing_tells_that_a_loop_was_summed_up():
     def program(see):
         states = []
-        (weight,), loss = recurrence(np.random.default_rng(0), states.append)
-        for _ in range(40):
-            loss().backward()
-            states.clear()
-        for ending in ENDINGS:
+        (weight,), loss = recurrence(np.random.default_rng(0), states.append, 15)
+        for n, ending in enumerate(ENDINGS):
+            for _ in range(3 if n else 60):
+                loss().backward()
             weight.grad = None
             states.clear()
-            value, before = loss(), current.pulse.ops_fused
+            start, value, before = current.pulse.ops_fused, loss(), current.pulse.ops_fused
             try:
                 ending(value, states, weight)
             except RuntimeError as error:
                 see(error)
             see(ending.__name__, weight.grad, states[1], value)
-            fused[ending] = current.pulse.ops_fused - before
+            fused[ending] = before - start, current.pulse.ops_fused - before
 
     fused = {}
     assert_like_eager(program, "auto")
-    assert fused[with_a_penalty] > 100
+    assert all(forward for forward, _ in fused.values())
+    assert all(fused[ending][1] for ending in (twice, retained, hooked_leaf, with_a_penalty))
 
 
 def test_compile_takes_sizes_as_arguments(compilations):

@@ -86,7 +86,7 @@ def scaled_dot_product_attention(
     mask = None if attn_mask is None else _checked_mask(attn_mask, shape, query)
     if dropout_p == 0 and blocked_attention.suits(shape, query, value, mask):
         batch = broadcast(_OP, (shape[:-2], value._layout.shape[:-2]))
-        wide = [x.expand(*batch, -1, -1) for x in (widened(query), key, value)]
-        return narrowed(blocked_attention.attend(*wide, mask, scale, is_causal), query)
+        q, k, v = (x.expand(*batch, -1, -1) for x in (widened(query), key, value))
+        return narrowed(blocked_attention.attend(q, k, v, mask, scale, is_causal), query)
     weights = weights_of(widened(query) @ key.mT, mask, scale, is_causal)
     return narrowed(dropout(weights, dropout_p) @ value, query)

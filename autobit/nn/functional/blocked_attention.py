@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from autobit.core.deferring import Frozen
 from autobit.core.layout import Array, Layout
 from autobit.core.modes import differentiating
 from autobit.dispatch import Op
@@ -74,27 +75,27 @@ def _whole(block: _Block, layouts: Sequence[Layout], *operands: Any) -> tuple[Ar
     return plainly_on(run, *operands)
 
 
-def _layouts(query: Layout, key: Layout, value: Layout, mask: Any, *, block: _Block) -> Any:
+def _layouts(query: Layout, key: Layout, value: Layout, mask: Any, *, blocks: Frozen) -> Any:
     """The result, and for each query the largest logit and the sum of the exponentials."""
     widths = value.shape[-1], 1, 1
     return tuple([Layout.dense(query.dtype, (*query.shape[:-1], n)) for n in widths])
 
 
-def _attend(query: Array, key: Array, value: Array, mask: Any, *, block: _Block) -> Any:
-    return _run(_ATTEND, query, key, value, mask, block=block)
+def _attend(query: Array, key: Array, value: Array, mask: Any, *, blocks: Frozen) -> Any:
+    return _run(_ATTEND, query, key, value, mask, blocks=blocks)
 
 
-def _run(op: Op, *operands: Any, block: _Block) -> tuple[Array, ...]:
+def _run(op: Op, *operands: Any, blocks: Frozen) -> tuple[Array, ...]:
     assert op.shape is not None
-    found = compiled(op, operands, {"block": block})
+    found = compiled(op, operands, {"blocks": blocks})
     layouts = (None if x is None else Layout.of(x) for x in operands)
-    return found or _whole(block, op.shape(*layouts, block=block), *operands)
+    return found or _whole(blocks[0], op.shape(*layouts, blocks=blocks), *operands)
 
 
 _GRADS: Op = Op(
     "blocked_attention_backward",
-    lambda *operands, block: _run(_GRADS, *operands, block=block),
-    shape=lambda *given, block: tuple([Layout.dense(x.dtype, x.shape) for x in given[:3]]),
+    lambda *operands, blocks: _run(_GRADS, *operands, blocks=blocks),
+    shape=lambda *given, blocks: tuple([Layout.dense(x.dtype, x.shape) for x in given[:3]]),
     can_fail=False,
     lowering="loops.attention",
 )
@@ -107,12 +108,12 @@ def _backward(
     value: Tensor,
     mask: Tensor | None,
     out: tuple[Tensor, ...],
-    block: _Block,
+    blocks: Frozen,
 ) -> tuple[Tensor | None, ...]:
-    grad = grads[0]
+    grad, (block,) = grads[0], blocks
     if not (differentiating() or is_transformed()):
-        block = block._replace(work=_backward_block)
-        return *_GRADS.results(query, key, value, mask, grad, *out, block=block), None
+        blocks = Frozen([block._replace(work=_backward_block)])
+        return *_GRADS.results(query, key, value, mask, grad, *out, blocks=blocks), None
     weights = formulas.weights_of(query @ key.mT, mask, block.scale, block.is_causal)
     of_scores = formulas.scores_grad(grad @ value.mT, weights, block.scale)
     return of_scores @ key, of_scores.mT @ query, weights.mT @ grad, None
@@ -143,6 +144,6 @@ def attend(
     query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scale: float, is_causal: bool
 ) -> Tensor:
     """The three have the same leading dimensions."""
-    block = _Block(_forward_block, scale, mask is not None, is_causal)
-    result = _ATTEND.results(query, key, value, mask, block=block)[0]
+    blocks = Frozen([_Block(_forward_block, scale, mask is not None, is_causal)])
+    result = _ATTEND.results(query, key, value, mask, blocks=blocks)[0]
     return result.clone() if result.requires_grad else result  # the caller is free to change it

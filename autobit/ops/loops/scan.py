@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autobit.core import dtypes
 from autobit.core.base import alias, wrap
+from autobit.core.deferring import Frozen
 from autobit.core.layout import Array, Layout, Shape
 from autobit.core.loading import load_module
 from autobit.core.modes import call_switched, current, grad_modes
@@ -24,7 +25,7 @@ from autobit.tape.views import node_of
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
-Body = Callable[..., Sequence["Tensor"]]
+Body = Any  # see above
 Kind = tuple[Shape, dtypes.dtype]  # of one step of an output
 
 # So few are not worth a compilation.
@@ -70,7 +71,9 @@ class Form(NamedTuple):
         return operands[: self.carries], operands[self.carries : end], operands[end:]
 
 
-def interpreted(*operands: Array, body: Body, form: Form, shapes: Any) -> tuple[Array, ...]:
+def interpreted(*operands: Array, loop: Frozen, shapes: Any) -> tuple[Array, ...]:
+    body, form = loop
+
     def keeping(*tensors: Tensor) -> list[Tensor]:
         results = [*body(*tensors)]
         return results + results[: form.carries * form.keeps]
@@ -88,8 +91,9 @@ def _scan(*operands: Array, **params: Any) -> tuple[Array, ...]:
     return compiled(_SCAN, operands, params) or interpreted(*operands, **params)
 
 
-def _layouts(*operands: Layout, body: Body, form: Form, shapes: Any) -> tuple[Layout, ...]:
-    """`shapes` are those of one step of the outputs."""
+def _layouts(*operands: Layout, loop: Frozen, shapes: Any) -> tuple[Layout, ...]:
+    """`loop` is the body and the form. `shapes` are those of one step of the outputs."""
+    _, form = loop
     carries, (first, *_), _ = form.split(operands)
     turns = first.shape[0]
     return (
@@ -153,15 +157,15 @@ def _backward(
     operands: Any,
     out: Any,
     needs: list[bool],
-    body: Body,
-    form: Form,
+    loop: Frozen,
     shapes: Any,
 ) -> list[Any]:
+    body, form = loop
     carries, sequences, constants = form.split(operands)
     count, end = form.carries, form.carries + len(form.outputs)
     if not form.keeps:
         out = _op_for(body).results(
-            *operands, body=body, form=form._replace(keeps=True, sums=None), shapes=shapes
+            *operands, loop=Frozen([body, form._replace(keeps=True, sums=None)]), shapes=shapes
         )
     before, last = (slice(1, None), 0) if form.reverse else (slice(-1), -1)
     wanted = (*(dtypes.is_inexact(x._dtype) for x in carries), *needs[count:])
@@ -187,7 +191,7 @@ def _backward(
 
 
 _TRAITS: Traits = {"shape": _layouts, "takes_narrow_floats": True, "lowering": "loops.scan"}
-_SCAN = Op("scan", _scan, joint=_backward, can_fail=False, **_TRAITS)
+_SCAN = Op("scan", _scan, joint=_backward, **(_TRAITS | {"can_fail": False}))
 _FALLIBLE_SCAN = Op("fallible_scan", _scan, joint=_backward, **_TRAITS)
 
 
@@ -239,7 +243,7 @@ def scan(
         None if keeps and sums else sums,
     )
     shapes = tuple([shape for shape, _ in outputs])
-    results = _op_for(body).results(*operands, body=body, form=form, shapes=shapes)
+    results = _op_for(body).results(*operands, loop=Frozen([body, form]), shapes=shapes)
     results = results[: count + len(outputs)]
     if keeps:
         results = tuple([x.clone() for x in results])  # which the caller is free to change

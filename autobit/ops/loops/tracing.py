@@ -99,10 +99,10 @@ class _Watcher(Listener):
         if id(x) not in self._slots:
             # It was not made by an op, and yet may follow from the arguments.
             self.is_plain &= id(x._storage.root) not in self._roots
-            self._slots[id(x)] = _Slot(~len(self.constants)), node_of(x)  # type: ignore[arg-type]
+            self._slots[id(x)] = _Slot(~len(self.constants)), node_of(x)
             self.constants.append(x)  # type: ignore[arg-type]
         slot, node = self._slots[id(x)]
-        self.is_plain &= node is node_of(x)  # type: ignore[arg-type]
+        self.is_plain &= node is node_of(x)
         return slot
 
     def has_hooks(self) -> bool:

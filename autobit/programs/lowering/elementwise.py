@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from autobit.core.base import wrap
@@ -41,21 +43,32 @@ def copy_or_fill(call: Call) -> Statements:
     return fill(distinct, source if is_safe else number_as(source, FROM_NUMPY[out.dtype]))
 
 
+def _evenly_spaced(parts: Sequence[Ref]) -> Iterator[tuple[Ref, int, int]]:
+    """The first, the count and the spacing of each run of like views, as of a loop's stack."""
+    start = 0
+    while start < len(parts):
+        first, count = parts[start], 1
+        step = parts[min(start + 1, len(parts) - 1)].offset - first.offset
+        while _FEW_PARTS < len(parts) > start + count:
+            if parts[start + count] != first._replace(offset=first.offset + count * step):
+                break
+            count += 1
+        yield first, count, step
+        start += count
+
+
 def join(call: Call) -> Statements:
     (out,), dim, start = call.results, call.params["dim"], 0
-    first, count = call.operands[0], len(call.operands)
-    step = call.operands[-1].offset - call.operands[-2].offset if count > _FEW_PARTS else 0
-    if step and all(
-        x == first._replace(offset=first.offset + n * step) for n, x in enumerate(call.operands)
-    ):
-        # The rows of one stack, as a rolled loop leaves them.
-        shape, strides = (
-            (*x[:dim], new, *x[dim:]) for x, new in ((first.shape, count), (first.strides, step))
-        )
-        target = out if call.op is STACK else out.split(dim, count)
-        return (yield from copy(target, first._replace(shape=shape, strides=strides)))
-    for part in call.operands:
+    for part, count, step in _evenly_spaced(call.operands):
         if call.op is STACK:
             part = part.arranged([*range(dim), None, *range(dim, len(part.shape))])
-        yield from copy(out.sliced(dim, start, part.shape[dim]), part)
-        start += part.shape[dim]
+        target = out.sliced(dim, start, count * part.shape[dim])
+        start += count * part.shape[dim]
+        if count > 1:
+            shape, strides = part.shape, part.strides
+            shape, strides = (
+                (*shape[:dim], count, *shape[dim:]),
+                (*strides[:dim], step, *strides[dim:]),
+            )
+            target, part = target.split(dim, count), part._replace(shape=shape, strides=strides)
+        yield from copy(target, part)

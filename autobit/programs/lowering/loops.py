@@ -65,7 +65,7 @@ def _parts(carries: Sequence[Ref], turns: int, sums: int | None) -> int:
 
 
 def scan(call: Call) -> Statements:
-    body, form = call.params["body"], call.params["form"]
+    body, form = call.params["loop"]
     (carries, sequences, constants), count = form.split(call.operands), form.carries
     finals, outputs = call.results[:count], call.results[count : count + len(form.outputs)]
     turns, mask = sequences[0].shape[0], _EACH if form.keeps else _IN_TURN
@@ -132,7 +132,7 @@ def attention(call: Call) -> Statements:
     So are the results, but for the gradients of the keys and the values, which are sums.
     """
     query, key, value, mask, *others = call.operands
-    (*batch, length, _), keys, block = query.shape, key.shape[-2], call.params["block"]
+    (*batch, length, _), keys, (block,) = query.shape, key.shape[-2], call.params["blocks"]
     sums = call.results[1:] if others else ()
     for x in sums:
         yield from fill(x, 0)

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from autobit.core.symbols import Sym, evaluator
 
@@ -39,7 +39,9 @@ class Function:
             return size
         if size.text not in self._formulas:
             lines, self.lines = self.lines, self._entry
-            self._formulas[size.text] = evaluator(size.text)(_Integer(self, "%sizes")).name
+            self._formulas[size.text] = evaluator(size.text)(
+                cast(Any, _Integer(self, "%sizes"))
+            ).name
             self.lines = lines
         return self._formulas[size.text]
 

@@ -27,7 +27,8 @@ class CpuExecutable:
         room = np.zeros(memory.arena_bytes + 2 * CACHE_LINE, np.uint8)
         room = room[-address(room) % CACHE_LINE :]
         self._failed, self.arena = room[:1], room[CACHE_LINE:]
-        self._symbols, self._sizes = memory.symbols, ()
+        self._symbols = memory.symbols
+        self._sizes: Sizes = ()
         refs = [ref for step in steps for ref in step.refs]
         fixed = {x: fixed_address(x) for x in {ref.buffer for ref in refs} if x.fixed is not None}
         arena = address(self.arena)
@@ -66,7 +67,7 @@ class CpuExecutable:
         )
 
     def resize(self, sizes: Sizes) -> None:
-        self._sizes = sizes  # type: ignore[assignment]
+        self._sizes = sizes
         self._pointers.fill(sizes)
         if self._binder is not None:
             self._binder.fill(sizes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -85,7 +86,7 @@ OPINFOS = [
     OpInfo(
         "nn.functional.scaled_dot_product_attention",
         _attention_samples,
-        lambda *given, **how: attention_reference(*given, scale=0.5, **how),
+        functools.partial(attention_reference, scale=0.5),
         _WIDE[:2],
         variant="blocks",
         function=_attend,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from autobit.core.layout import memory_order
-from autobit.core.symbols import Sym, sample_of
+from autobit.core.symbols import is_symbolic, sample_of
 from autobit.ir.builders import Statements, copy, fold
 from autobit.ir.loops import Axes, merge_dims
 from autobit.ir.scalar.expression import identity
@@ -110,7 +110,7 @@ def by_blocks(product: Product, lanes: int, processor: Processor) -> Statements:
     """Long sums over operands that exceed the cache are taken in blocks, and those added up."""
     total, size = product.out.distinct, sum(map(footprint, product[1:]))
     terms = product.out.size // total.size
-    if type(terms) is Sym or size < processor.l2_bytes or terms < 4 * _FEWEST_TERMS:
+    if is_symbolic(terms) or size < processor.l2_bytes or terms < 4 * _FEWEST_TERMS:
         yield from at_once(product, lanes, processor)
         return
     # The partial sums take no more room than a quarter of the operands.
@@ -145,7 +145,7 @@ def needs_panels(product: Product, lanes: int, processor: Processor) -> bool:
     """Whether one row of tiles after another would read more of `right` than the cache holds."""
     out, left, right = product
     width = out.shape[lanes]
-    is_narrow = type(width) is Sym or width <= panel_columns(out.dtype, processor)
+    is_narrow = is_symbolic(width) or width <= panel_columns(out.dtype, processor)
     if left.strides[lanes] or not out.strides[lanes] or is_narrow:
         return False
     rows = math.prod(n for n, s, t in zip(out.shape, out.strides, right.strides) if s and not t)

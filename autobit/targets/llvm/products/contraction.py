@@ -19,7 +19,7 @@ import numpy as np
 
 from autobit.bits import bits_of_product
 from autobit.core.layout import Shape
-from autobit.core.symbols import Sym, sample_of
+from autobit.core.symbols import is_symbolic, sample_of
 from autobit.ir.loops import Axes
 from autobit.ir.scalar.expression import Complex
 from autobit.ir.scalar.tracing import load
@@ -139,7 +139,7 @@ class _ContractionWriter:
 
     def row_tiles(self, pointers: list[str], cut: tuple[str, str] | None) -> None:
         function, rows, first = self.function, self.spec.axes.rows, 0
-        if type(extent := self.spec.extents[rows]) is Sym:
+        if is_symbolic(extent := self.spec.extents[rows]):
 
             def open_tiles(i: Index, _: list[str]) -> None:
                 done = function.let(f"mul i64 {i}, {self.height}")
@@ -168,7 +168,7 @@ class _ContractionWriter:
         """Only `rows` of the tiles' rows exist. The last of those stands in for the others."""
         function, columns, first = self.function, self.spec.axes.columns, 0
         offsets, extent = self.offsets(height, rows), self.spec.extents[columns]
-        is_open = type(extent) is Sym
+        is_open = is_symbolic(extent)
         runs = [(self.width, extent // self.width)] if is_open else pieces(extent, self.width)
         for width, count in runs:
 

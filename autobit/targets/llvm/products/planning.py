@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from autobit.core.layout import Layout, Shape
 from autobit.core.substitution import sampled
-from autobit.core.symbols import Sym, sample_of
+from autobit.core.symbols import Sym, is_symbolic, sample_of
 from autobit.ir.builders import Statements, copy
 from autobit.ir.loops import merge_dims
 from autobit.ir.passes.fusion import as_transposition
@@ -60,7 +60,7 @@ def _plans(product: Product) -> Iterator[Plan]:
     size, shape = out.dtype.itemsize, out.shape
     for dim in reversed(range(len(shape))):
         steps = {left.strides[dim], right.strides[dim]}
-        if (is_open := type(shape[dim]) is Sym) and not out.strides[dim]:
+        if (is_open := is_symbolic(shape[dim])) and not out.strides[dim]:
             continue
         # The lanes of a complex vector cannot be fetched one by one, nor can those of an open row.
         if (out.dtype.kind != "c" and not is_open) or (size in steps and steps <= {0, size}):
@@ -142,7 +142,7 @@ def _carry_out(product: Product, plan: Plan, processor: Processor) -> Statements
     multiply = blocking.by_panels if by_panels else blocking.by_blocks
     if lanes in product.summed:
         yield from blocking.by_partial_sums(product, lanes, processor)
-    elif type(out.strides[lanes]) is Sym or out.strides[lanes] > 2 * size:
+    elif is_symbolic(out.strides[lanes]) or out.strides[lanes] > 2 * size:
         result = blocking.with_innermost(out.distinct, lanes)
         yield from multiply(product.into(result), lanes, processor)
         yield from copy(out.distinct, result)

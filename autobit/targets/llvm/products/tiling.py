@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autobit.core.layout import Shape
-from autobit.core.symbols import Sym, sample_of
+from autobit.core.symbols import is_symbolic, sample_of
 from autobit.ir.loops import Axes
 from autobit.targets.llvm.processor import Processor
 
@@ -34,7 +34,7 @@ class _Factor(NamedTuple):
 
 def usual(extent: int) -> int:
     """For a formula, a size that suits every tile."""
-    return _USUAL_EXTENT if type(extent) is Sym else extent
+    return _USUAL_EXTENT if is_symbolic(extent) else extent
 
 
 def pieces(total: int, size: int) -> list[tuple[int, int]]:
@@ -55,7 +55,7 @@ def choose_tile(
     steps = ([operand[dim] for dim in axes] for operand in strides)
     factors = [_Factor(r != 0, s != 0, near.index(c) if c in near else 3) for r, s, c in steps]
     rows, layers, columns = (usual(extents[dim]) for dim in axes)
-    if type(extents[axes.rows]) is Sym or any(type(x[axes.rows]) is Sym for x in strides):
+    if is_symbolic(extents[axes.rows]) or any(is_symbolic(x[axes.rows]) for x in strides):
         rows = min(rows, _MOST_ROWS_APART)
     cycles, height, width = _best_tile(rows, layers, columns, tuple(factors), dtype, processor)
     area = math.prod([sample_of(extents[dim]) for dim in axes])

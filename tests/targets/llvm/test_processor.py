@@ -77,6 +77,6 @@ def test_a_program_becomes_machine_code_for_arm():
     kernels = [step.code for step in target.schedule(fuse(target.plan(statements)))]
     assert set(re.findall(r"llvm\.fmuladd\.(\w+)", "".join(kernels))) == {"v4f32"}
     assert not any("llvm.masked" in code for code in kernels)
-    for module in *kernels, emit_gemm(FLOAT, False, ARM), emit_launcher():
+    for module in *kernels, emit_gemm(FLOAT, False, ARM), emit_launcher(ARM.triple):
         code = machine.object_code([module], ARM)
         assert (code[:4], int.from_bytes(code[18:20], "little")) == (b"\x7fELF", ELF_AARCH64)

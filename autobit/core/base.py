@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from autobit.core.deferring import before_change, before_use, streams
+from autobit.core.deferring import Settings, before_change, before_use, streams
 from autobit.core.device import CPU, device
 from autobit.core.dtypes import FROM_NUMPY, dtype
 from autobit.core.layout import Array, Layout, recent_layout
@@ -163,6 +163,7 @@ def check_on_device(op: str, name: str, tensor: TensorBase, wanted: device) -> N
 def rebind(tensor: TensorBase, source: TensorBase) -> None:
     """Make `tensor` read what `source` reads. Its history is the caller's concern."""
     before_change(tensor)
+    Settings.rebindings += 1
     tensor._array = source._array
     tensor._bits = source._bits
     tensor._dtype = source._dtype

@@ -54,6 +54,7 @@ class Settings:
     vetoes: frozenset[str] = frozenset()  # the names of the switches that forbid deferring
     is_hopeful = False
     elements_waited = 0
+    rebindings = 0  # how often any tensor has been given other memory
 
 
 def is_allowed() -> bool:

@@ -105,7 +105,7 @@ def scan(
             if graph is not None and is_plain and _is_worth_compiling(graph, kinds):
                 return primitive.scan(graph, carries, sequences, constants, kinds, reverse=reverse)
             done.append([*results])
-        return primitive.unrolled(body, carries, sequences, (), reverse)
+        return primitive.unrolled(body, carries, sequences, (), reverse=reverse)
 
     last, stacked = run()
     return _rebuilt(carried, last), _rebuilt(outputs[0], stacked)

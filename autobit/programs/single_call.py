@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from autobit.core import dtypes, threads
+from autobit.core.base import wrap
 from autobit.core.layout import Array, Layout, allocate
 from autobit.core.patterns import Pattern, fitted
 from autobit.core.substitution import resizer, substituted, with_numbers
@@ -15,6 +16,8 @@ from autobit.dispatch import Op, Params
 from autobit.ir.statements import Buffer, Call
 from autobit.programs.backup import Stopped
 from autobit.programs.program import Program
+from autobit.programs.recorder import apart
+from autobit.tensor import Tensor
 
 _MOST_FAMILIES, _MOST_KNOWN, _MOST_GENERAL, _MOST_EXACT = 64, 1024, 6, 16
 # Sizes that have run this often were no passing ones, unless there are many such.
@@ -110,3 +113,15 @@ def run(op: Op, operands: Sequence[Array | None], params: Params) -> tuple[Array
     except Stopped as stopped:
         raise stopped.error from None
     return results
+
+
+def on_arrays(
+    function: Callable[..., Sequence[Tensor]], arrays: Sequence[Any]
+) -> tuple[Array, ...]:
+    """What such an op does where it is not lowered: the ops that it stands for, one by one."""
+
+    def run() -> tuple[Array, ...]:
+        results = function(*[None if x is None else wrap(x) for x in arrays])
+        return tuple([x._converted(x._dtype, None)._array for x in results])
+
+    return apart((), run, passengers=[])

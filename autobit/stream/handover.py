@@ -42,7 +42,8 @@ class Handover:
         self.give: Callable[[Trace, list[Any]], Any] | None = None
         self._give_all: Callable[[Trace, list[Any]], Any] | None = None
         self.forms: list[Form] = []
-        self.plans: list[tuple[Any, Any]] = []  # see `summaries.py`
+        self.plans: list[tuple[Any, Any]] = []  # these two are for `summaries.py`
+        self.behind: dict[int, list[int]] = {}
         self.storages: dict[Buffer, tuple[int, bool]] = {}  # each a version, and `inference`
         self._input_buffers = {x.buffer: n for n, x in enumerate(run.inputs)}
         self._first_on_storage = [x.first_on_storage for x in run.inputs]

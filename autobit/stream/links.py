@@ -32,13 +32,23 @@ class Link(Node):
     def backward(self, grad: Tensor, needs: Parents) -> Grads:
         return (grad,)
 
-    def arrivals(self, walk: Any, grad: Tensor, pending: Any, queue: Any) -> Any:
+    def _summary_in(self, walk: Any) -> Any:
+        """A walk that has taken one for the tape keeps to it."""
         tape = self.tape
-        if tape.built is not None or walk.targets is not None or walk.records or is_in_a_mode():
+        is_new = tape not in walk.summaries and tape.built is None
+        if is_new and not (walk.records or is_in_a_mode()):
+            walk.summaries[tape] = load_module("autobit.stream.summaries").Summary(tape)
+        return walk.summaries.get(tape)
+
+    def parents_in(self, walk: Any) -> Parents:
+        summary = self._summary_in(walk)
+        return self.parents if summary is None else summary.parents_at(self.position)
+
+    def arrivals(self, walk: Any, grad: Tensor, pending: Any, queue: Any) -> Any:
+        if (summary := self._summary_in(walk)) is None:
             return None
-        if (summary := walk.summaries.get(tape)) is None:
-            summary = walk.summaries[tape] = load_module("autobit.stream.summaries").Summary(tape)
-        summary.take(self.position, grad, pending, queue)
+        if walk.useful is None or self in walk.useful:
+            summary.take(self.position, grad, pending, queue)
         return ()
 
     def shown(self) -> Node:

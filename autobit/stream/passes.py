@@ -41,7 +41,7 @@ def leaves_of(trace: Trace) -> tuple[list[Tensor], Frozen]:
 
 def is_plain(function: Any, args: Any) -> bool:
     """Whether a stage begins a pass that can take a closed trace's tape without building it."""
-    return function is STAGES[0] and args[4][1] is None and not args[4][3]
+    return function is STAGES[0] and not args[4][3]
 
 
 def is_own_tape(

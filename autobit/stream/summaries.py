@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from autobit.stream.unbuilt import UnbuiltTape
 
 _MOST_PLANS = 6
+Wanted = tuple[int, ...] | None  # the places of some parents, or all
 
 
 class Plan(NamedTuple):
@@ -61,7 +62,23 @@ def _twins(run: DryRun, handover: Handover, positions: Iterable[int]) -> list[Te
 
 
 @undisturbed
-def _planned(tape: UnbuiltTape, positions: tuple[int, ...]) -> Plan | None:
+def _places_behind(tape: UnbuiltTape) -> dict[int, list[int]]:
+    """For each position among its tensors, the places of the parents that it leads to."""
+    run = DryRun.for_any_sizes(tape.step)
+    parents, behind = _parents_of(run, tape), {}
+    for n, form in enumerate(tape.forms):
+        if form.place is not None and (node := node_of(run.twin_at(form.place))):
+            seen = engine.Walk([(node, run.twin_at(form.place))], None, True, False).reached()
+            behind[n] = [place for place, parent in parents.items() if parent in seen]
+    return behind
+
+
+def _parents_of(run: DryRun, tape: UnbuiltTape) -> dict[int, Any]:
+    return {n: run.input_nodes[~n] if n < 0 else run.twin_at(n)._node for n in tape.nodes}
+
+
+@undisturbed
+def _planned(tape: UnbuiltTape, positions: tuple[int, ...], wanted: Wanted) -> Plan | None:
     step, handover = tape.step, tape.handover
     scope = Scope(tape.sizes[: step.size_count]) if step.is_general else None
     sizes = scope.symbols if scope else step.exact_sizes
@@ -69,13 +86,13 @@ def _planned(tape: UnbuiltTape, positions: tuple[int, ...]) -> Plan | None:
     roots = _twins(run, handover, positions)
     grads = [without_values(_dense(x._layout)) for x in roots]
     given = [run.declare_input(x) for x in grads]
-    parents = {n: run.input_nodes[~n] if n < 0 else run.twin_at(n)._node for n in tape.nodes}
+    parents = _parents_of(run, tape)
     places: list[int] = []
     totals: list[Tensor] = []
 
     def differentiate() -> None:
         seeds: Any = [*zip(map(node_of, roots), grads)]
-        found = engine.gradients(seeds, None, False, False)
+        found = engine.gradients(seeds, wanted and {parents[n] for n in wanted}, False, False)
         for place, node in parents.items():
             if node in found:
                 places.append(place)
@@ -115,15 +132,15 @@ def _planned(tape: UnbuiltTape, positions: tuple[int, ...]) -> Plan | None:
     )
 
 
-def _plan_for(tape: UnbuiltTape, positions: tuple[int, ...]) -> Plan | None:
-    plans, key = tape.handover.plans, (positions, threads._count)
+def _plan_for(tape: UnbuiltTape, positions: tuple[int, ...], wanted: Wanted) -> Plan | None:
+    plans, key = tape.handover.plans, (positions, wanted, threads._count)
     for its_key, plan in plans:
         if its_key == key and (plan is None or plan.serves(tape.sizes)):
             return plan
     if len(plans) >= _MOST_PLANS:
         return None
     try:
-        plan = _planned(tape, positions)
+        plan = _planned(tape, positions, wanted)
     except Exception:
         plan = None  # the real nodes raise, if there is anything to raise
         if deferring.Settings.defer == "always" and not tape.step.has_pass and not tape.sizes:
@@ -142,6 +159,15 @@ class Summary(Node):
     def __init__(self, tape: UnbuiltTape) -> None:
         self.tape, self.turn, self.watchers = tape, tape.turn - 1, None
 
+    def parents_at(self, position: int) -> list[Node]:
+        tape, handover = self.tape, self.tape.handover
+        with lock:
+            if handover.is_plain and not tape.passengers and tape.built is None:
+                handover.behind = handover.behind or _places_behind(tape)
+                if position in handover.behind:
+                    return [tape.nodes[n] for n in handover.behind[position]]
+        return [tape.node_at(position)]
+
     def take(self, position: int, grad: Tensor, pending: dict[Node, Any], queue: list[Any]) -> None:
         if (grads := pending.get(self)) is None:
             grads = pending[self] = {}
@@ -151,15 +177,20 @@ class Summary(Node):
     def arrivals(self, walk: Any, grad: dict[int, Tensor], *_: Any) -> Iterable[tuple[Any, Any]]:
         tape, positions = self.tape, tuple(sorted(grad))
         with lock:
+            wanted = walk.useful and tuple([n for n, x in tape.nodes.items() if x in walk.useful])
             is_plain = tape.is_as_it_was() and all(tape.forms[n].place is not None for n in grad)
-            plan = _plan_for(tape, positions) if is_plain else None
+            plan = _plan_for(tape, positions, wanted) if is_plain and wanted != () else None
             if plan is not None and all(type(x) is Tensor and x.is_cpu for x in grad.values()):
-                return self._run(plan, walk, [grad[n] for n in positions], positions)
-        return [(tape.node_at(n), x) for n, x in grad.items()]
+                arrivals = self._run(plan, walk, [grad[n] for n in positions])
+                if not walk.retains:
+                    tape.spend(positions, wanted, plan.still_saved)
+                return arrivals
+        arrivals = [(tape.node_at(n), x) for n, x in grad.items()]
+        if walk.useful is not None:
+            walk.useful |= walk.leading_to_targets([node for node, _ in arrivals])
+        return arrivals
 
-    def _run(
-        self, plan: Plan, walk: Any, grads: list[Tensor], positions: tuple[int, ...]
-    ) -> list[tuple[Node, Tensor]]:
+    def _run(self, plan: Plan, walk: Any, grads: list[Tensor]) -> list[tuple[Node, Tensor]]:
         tape, pending = self.tape, walk._pending
         sizes = tape.sizes[: tape.step.size_count] if tape.step.is_general else ()
         arrays = [
@@ -184,6 +215,4 @@ class Summary(Node):
         except Stopped as stopped:
             raise stopped.error from None
         current.pulse.ops_fused += plan.calls
-        if not walk.retains:
-            tape.spend(positions, plan.still_saved)
         return arrivals

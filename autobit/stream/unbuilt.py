@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from typing import TYPE_CHECKING, Any
 
-from autobit.core.deferring import before_use
+from autobit.core.deferring import Settings, before_use
 from autobit.core.layout import Array
 from autobit.core.storage import Storage
 from autobit.core.symbols import Sizes
@@ -36,9 +36,11 @@ class UnbuiltTape:
         "memories",
         "nodes",
         "passengers",
+        "rebindings",
         "saved_inputs",
         "sizes",
         "spent",
+        "spent_for",
         "step",
         "tensors",
         "turn",
@@ -61,7 +63,10 @@ class UnbuiltTape:
         """
         self.step, self.handover, self.forms, self.sizes = step, handover, handover.forms, sizes
         self.turn, _ = next_turn(), next_turn()  # the second is its summary's
-        self.spent: tuple[int, ...] = ()  # the positions from which a summary has freed it
+        self.rebindings = Settings.rebindings
+        # A summary has freed it from these positions, on the way to the parents at these places.
+        self.spent: tuple[int, ...] = ()
+        self.spent_for: tuple[int, ...] | None = None
         self.tensors, self.memories, self.nodes = tensors, memories, nodes
         self.saved_inputs, self.passengers = saved_inputs, passengers
         self.linked: tuple[int, ...] = ()  # the positions that later tapes may lead to
@@ -103,6 +108,8 @@ class UnbuiltTape:
         """Whether nothing has been built, attached, freed or overwritten since the trace closed."""
         if self.built is not None or self.spent or self.passengers or not self.handover.is_plain:
             return False
+        if self.rebindings != Settings.rebindings:
+            return False
         before_use(self.saved_inputs.values())
         made = self.handover.storages
         for key, (_, storage, version) in self.memories.items():
@@ -111,8 +118,8 @@ class UnbuiltTape:
                 return False
         return True
 
-    def spend(self, positions: tuple[int, ...], still_saved: set[Any]) -> None:
-        self.spent = positions
+    def spend(self, positions: tuple[int, ...], places: Any, still_saved: set[Any]) -> None:
+        self.spent, self.spent_for = positions, places
         self.keep_only(still_saved)
 
     def node_at(self, position: int) -> Any:
@@ -157,6 +164,12 @@ class UnbuiltTape:
         }
         for node in nodes:
             node.swap_saved(lambda x: originals.get(id(x), x))
+        if self.spent_for is not None:
+            useful = {self.nodes[n] for n in self.spent_for}
+            for node in sorted(nodes, key=lambda x: -x.turn):
+                if not useful.isdisjoint(node.parents):
+                    useful.add(node)
+            nodes &= useful
         freed: list[Any] = [twins[n]._node for n in self.spent]
         for node in freed:
             if node in nodes:

@@ -77,7 +77,7 @@ def _seed(op: str, output: Tensor, given: Tensor | None) -> Tensor:
 
 def _seeds(op: str, outputs: Tensors, grads: OptionalTensors) -> engine.Seeds:
     is_single = isinstance(outputs, TensorBase) and (grads is None or isinstance(grads, TensorBase))
-    if is_single and (node := edge_to(outputs)):  # type: ignore[arg-type]
+    if is_single and (node := edge_to(outputs)):
         return [(node, _seed(op, outputs, grads))]  # type: ignore[arg-type]
     tensors = _listed(op, "tensors", outputs)
     given = [None] * len(tensors) if grads is None else _listed(op, "the gradients", grads)

@@ -91,13 +91,13 @@ class Walk(Node):
         self.turn, self.watchers = next_turn(), None
         self.seeds, self.targets, self.retains = seeds, targets, retain_graph
         self.modes, self.records = modes_of_a_pass(create_graph), create_graph
-        self.useful = None if targets is None else _leading_to(targets, (x for x, _ in seeds))
         self.found: dict[Node, Tensor] = {}
         self._pending: dict[Node, Any] = {}
         self._leaves: dict[Node, Tensor] = {}  # that have been put off
         self._private: dict[Node, weakref.ref[Tensor]] = {}
         self.summaries: dict[Any, Any] = {}  # these two are for the nodes that are deferred
         self.totals: dict[Node, Tensor] = {}
+        self.useful = None if targets is None else self.leading_to_targets([x for x, _ in seeds])
         self._arrivals: Iterable[tuple[Any, Any]] = seeds
         # Where it has paused, with `grad`: before a node's hooks, or else before its backward.
         self._node: Node | None = None
@@ -111,6 +111,20 @@ class Walk(Node):
     def tensors(self) -> list[Tensor]:
         held = [self.grad, *self._pending.values(), *self._leaves.values(), *self.found.values()]
         return [x for x in leaves_of(held) if x is not None] + [x for _, x in self.seeds]
+
+    def leading_to_targets(self, roots: Iterable[Node]) -> set[Node]:
+        """The nodes from which some target can be reached."""
+        useful = set(self.targets or ())
+        oldest, pending = max(target.turn for target in useful), [*roots]
+        seen: dict[Node, Parents] = {}
+        while pending:
+            if (node := pending.pop()) not in seen:
+                seen[node] = parents = node.parents_in(self) if node.is_deferred else node.parents
+                pending += [x for x in parents if x is not None and x.turn <= oldest]
+        for node in sorted(seen, key=lambda node: -node.turn):
+            if not useful.isdisjoint(seen[node]):
+                useful.add(node)
+        return useful
 
     def _needs(self, node: Node) -> Parents:
         useful = self.useful
@@ -179,7 +193,6 @@ class Walk(Node):
                     grad = run_hooks(node.watchers.hooks.values(), grad)
             if (
                 node.is_deferred
-                and not pauses
                 and (passed := node.arrivals(self, grad, pending, queue)) is not None
             ):
                 arrivals = passed
@@ -274,23 +287,6 @@ def _through_part(
     if whole is not None and whole not in pending and grads[0] is not None:
         private[whole] = weakref.ref(grads[0])
     return zip(needs, grads)
-
-
-def _leading_to(targets: Collection[Node], roots: Iterable[Node]) -> set[Node]:
-    """The nodes from which some target can be reached."""
-    oldest = max(target.turn for target in targets)
-    seen = set(roots)
-    pending = list(seen)
-    while pending:
-        for parent in pending.pop().parents:
-            if parent is not None and parent not in seen and parent.turn <= oldest:
-                seen.add(parent)
-                pending.append(parent)
-    useful = set(targets)
-    for node in sorted(seen, key=lambda node: -node.turn):
-        if not useful.isdisjoint(node.parents):
-            useful.add(node)
-    return useful
 
 
 def _over_samples(grad: Tensor, node: Node) -> Tensor:

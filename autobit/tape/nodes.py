@@ -92,6 +92,10 @@ class Node:
         """Pairs of a node and its gradient; or None, to be treated like any other node."""
         raise NotImplementedError
 
+    def parents_in(self, walk: Any) -> Parents:
+        """Those to which its `arrivals` will lead in the end."""
+        raise NotImplementedError
+
     def added_to(self, total: Tensor, grad: Tensor, is_private: bool) -> Tensor:
         """For a partial read: `total` plus the parent's gradient, in place if that is private."""
         raise NotImplementedError

@@ -180,13 +180,32 @@ def of_a_state(loss, states, weight):
     weight.grad = torch.autograd.grad(loss, states[2])[0].repeat(2, 1)
 
 
+def of_the_weight(loss, states, weight):
+    weight.grad = torch.autograd.grad(loss, weight)[0]
+    states[1].sum().backward()
+
+
+def of_another_leaf(loss, states, weight):
+    scale = torch.ones((), requires_grad=True)
+    torch.autograd.grad(loss * scale, scale)
+    loss.backward(inputs=[weight])
+
+
 def with_a_penalty(loss, states, weight):
     (weight.square().sum() + loss + torch.stack(states).mean() + weight.sum()).backward()
 
 
 ENDINGS = [
     *(twice, retained, a_part_and_then_all, overwritten_weight, overwritten_state, hooked),
-    *(hooked_by_a_hook, hooked_leaf, second_order, of_a_state, with_a_penalty),
+    *(
+        hooked_by_a_hook,
+        hooked_leaf,
+        second_order,
+        of_a_state,
+        of_the_weight,
+        of_another_leaf,
+        with_a_penalty,
+    ),
 ]
 
 
@@ -209,8 +228,10 @@ def test_nothing_tells_that_a_loop_was_summed_up():
 
     fused = {}
     assert_like_eager(program, "auto")
-    assert all(forward for forward, _ in fused.values())
-    assert all(fused[ending][1] for ending in (twice, retained, hooked_leaf, with_a_penalty))
+    assert all(forward for forward, _ in fused.values()), str([*fused.values()])
+    assert all(
+        fused[ending][1] for ending in (twice, retained, hooked_leaf, of_the_weight, with_a_penalty)
+    )
 
 
 def test_compile_takes_sizes_as_arguments(compilations):

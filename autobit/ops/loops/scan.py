@@ -11,7 +11,7 @@ from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autobit.core import dtypes
-from autobit.core.base import alias, wrap
+from autobit.core.base import alias
 from autobit.core.deferring import Frozen
 from autobit.core.layout import Array, Layout, Shape
 from autobit.core.loading import load_module
@@ -39,13 +39,7 @@ def compiled(op: Op, operands: Sequence[Array | None], params: dict[str, Any]) -
 
 def plainly_on(function: Callable[..., Sequence[Tensor]], *arrays: Any) -> tuple[Array, ...]:
     """A function of tensors as a kernel."""
-    apart = load_module("autobit.programs.recorder").apart
-
-    def run() -> tuple[Array, ...]:
-        results = function(*[None if x is None else wrap(x) for x in arrays])
-        return tuple([x._converted(x._dtype, None)._array for x in results])
-
-    return apart((), run, passengers=[])
+    return load_module("autobit.programs.single_call").on_arrays(function, arrays)
 
 
 def is_transformed() -> bool:
@@ -79,7 +73,7 @@ def interpreted(*operands: Array, loop: Frozen, shapes: Any) -> tuple[Array, ...
         return results + results[: form.carries * form.keeps]
 
     def run(*tensors: Tensor) -> list[Tensor]:
-        finals, steps = unrolled(keeping, *form.split(tensors), form.reverse)
+        finals, steps = unrolled(keeping, *form.split(tensors), reverse=form.reverse)
         count, step = len(form.outputs), -1 if form.reverse else 1
         kept = [cat([first[None], x][::step]) for first, x in zip(tensors, steps[count:])]
         return [*finals, *steps[:count], *kept]
@@ -205,6 +199,7 @@ def unrolled(
     carries: Sequence[Tensor],
     sequences: Sequence[Tensor],
     constants: Sequence[Tensor],
+    *,
     reverse: bool,
 ) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
     """`scan` by a loop in Python."""
@@ -231,7 +226,7 @@ def scan(
     For `sums`, see `Form`.
     """
     if is_transformed() or sequences[0]._layout.shape[0] <= MOST_UNROLLED:
-        return unrolled(body, carries, sequences, constants, reverse)
+        return unrolled(body, carries, sequences, constants, reverse=reverse)
     operands, count = (*carries, *sequences, *constants), len(carries)
     keeps = current.recording and any(x.requires_grad for x in operands)
     form = Form(

@@ -16,6 +16,7 @@ import numpy as np
 
 from autobit.bits import bits_of_real_part, is_conjugated
 from autobit.core.layout import CACHE_LINE, Array, Shape, dense_strides
+from autobit.core.symbols import sample_of
 from autobit.ir.builders import Statements, apply, contract, copy, fill, like
 from autobit.ir.scalar.expression import Complex, NotLowered, fma
 from autobit.ir.statements import Apply, Call, Ref, Statement, constant_table, temporary
@@ -23,6 +24,7 @@ from autobit.ir.statements import Apply, Call, Ref, Statement, constant_table, t
 _LARGEST_RADIX = 16
 _FEWEST_SIGNALS = 8
 _LONGEST_BY_MATRIX = 128
+_MOST_TURNED = 1 << 15
 
 
 @functools.cache
@@ -176,7 +178,12 @@ def _along_each(x: Ref, dims: Shape, sign: int, shrink: int) -> Statements:
 def _operand(call: Call) -> Ref:
     if not call.operands[0].size:
         raise NotLowered("an empty tensor")
-    return call.operands[0]
+    (x,), (dim, *others) = call.operands, call.params["dims"] or (0, 0)
+    # Turning the signals into the lanes and back then costs more than the transform.
+    is_along_rows = not others and x.strides[dim] == x.dtype.itemsize
+    if is_along_rows and x.shape[dim] > _LONGEST_BY_MATRIX and sample_of(x.size) > _MOST_TURNED:
+        raise NotLowered("long rows that do not fit the cache")
+    return x
 
 
 def complex_to_complex(call: Call) -> Statements:

@@ -80,13 +80,8 @@ def _checked_indices(call: Call, x: Ref, given: Sequence[Ref]) -> Statements:
 def flip(call: Call) -> Statements:
     (x,), (out,), dims = call.operands, call.results, call.params["dims"]
     for dim in dims:
-        target = out if dim == dims[-1] else like(out)
-        rest = [other for other in range(len(x.shape)) if other != dim]
-        backwards = constant_table(np.arange(int(x.shape[dim]), dtype=_INT64)[::-1].copy())
-        source, moved = (ref.arranged([dim, *rest]) for ref in (x, target))
-        rows = backwards.arranged([0, *[None] * len(rest)])
-        yield from move(source, [rows], moved, moved.shape, scatters=False)
-        x = target
+        x = x.sliced(dim, x.shape[dim] - 1, x.shape[dim], -1)
+    return copy(out, x)
 
 
 def index(call: Call) -> Statements:

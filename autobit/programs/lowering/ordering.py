@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from autobit.core.symbols import sample_of
 from autobit.ir.builders import Statements, copy, eager_if, fold, positions
 from autobit.ir.scalar.expression import NotLowered
 from autobit.ir.statements import Call, Number, temporary
 from autobit.programs.lowering.indexed import move
-from autobit.targets.numpy.ordering import are_tied, is_stable
+from autobit.targets.numpy.ordering import are_tied, is_partitioned, is_stable
 
 _LONGEST_ROW, _MOST_EDGES = 512, 128
+_PER_CALL, _PER_ELEMENT, _PER_SORTED_LEVEL = 150_000, 24, 5
 _COUNT = np.dtype(np.int32)
 
 
@@ -30,10 +32,18 @@ def _counts_if_before(x: Any, y: Any, first: Any, second: Any) -> Any:
     return _precedes(x, y, first < second).astype(_COUNT)
 
 
+def _is_quicker(size: int, length: int, wanted: int) -> bool:
+    """Than the eager kernel. Costs are in comparisons, of which a vector makes several at once."""
+    size, length, wanted = map(sample_of, (size, length, wanted))
+    sorted_part = wanted if is_partitioned(length, wanted + 1) else length
+    each = _PER_ELEMENT + _PER_SORTED_LEVEL * sorted_part.bit_length() * sorted_part / length
+    return length <= _LONGEST_ROW and size * length <= _PER_CALL + size * each
+
+
 def first_in_order(call: Call) -> Statements:
     (x,), (out,), dim = call.operands, call.results, call.params["dim"]
-    if not x.shape or not out.size or x.shape[dim] > _LONGEST_ROW:
-        raise NotLowered(f"no elements, or rows of over {_LONGEST_ROW}")
+    if not x.shape or not out.size or not _is_quicker(x.size, x.shape[dim], out.shape[dim]):
+        raise NotLowered("no elements, or long rows")
     batch, length = [n for n in range(len(x.shape)) if n != dim], x.shape[dim]
     x, out = x.arranged([*batch, dim]), out.arranged([*batch, dim])
     rows, ranks = temporary(x.shape, x.dtype), temporary(x.shape, _COUNT)

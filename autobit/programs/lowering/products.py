@@ -15,7 +15,7 @@ from autobit.targets.numpy.sliding import Window
 
 # From this size in every dimension, BLAS's blocking in several levels wins.
 _HUGE = 2048
-_FEWEST_COLUMNS = 3
+_FEWEST_COLUMNS, _MANY_TAPS = 3, 32
 # The eager kernels never store padding, of which a wide stride or dilation can skip any amount.
 _MOST_GROWTH, _SMALL_PLANE = 64, 1 << 16
 
@@ -47,7 +47,14 @@ def matmul(call: Call) -> Statements:
     left, right = spread(a, 0, None, 1), spread(b, None, 1, 0)
     along_depth = left.strides[-1] == right.strides[-1] == a.dtype.itemsize
     is_tiny = all(type(n) is int and n < _FEWEST_COLUMNS for n in (height, width))
-    if is_whole or is_tiny or (1 in (height, width) and along_depth):
+    # Stacked vectors that all meet one matrix are the rows of a second one.
+    is_shared = any(
+        n > 1 and 0 in (x, y)
+        for n, x, y in zip(
+            out.shape[:-2], *(z.broadcast_to(out.shape + (depth,)).strides for z in (left, right))
+        )
+    )
+    if is_whole or is_tiny or (1 in (height, width) and along_depth and not is_shared):
         total = out.arranged([*range(batch + 2), None])
         yield from fold(total, np.add, np.multiply, [left, right], (*out.shape, depth))
         return
@@ -113,6 +120,9 @@ def convolution_input(call: Call) -> Statements:
     """
     _check_generated(call)
     (y, weight), window, groups = call.operands, call.params["window"], call.params["groups"]
+    is_long = sample_of(window.taps) > _MANY_TAPS and sample_of(y.size) > _SMALL_PLANE
+    if is_long and weight.shape[1] < _FEWEST_COLUMNS <= weight.shape[0] // groups:
+        raise NotLowered("long filters into few channels, which fill no tile")
     rank, axes = len(window.input), list(zip(*window))
     before = tuple(((k - 1) * d - p) // s for _, k, s, p, d, _ in axes)
     sizes = tuple(max(b + (n - 1 + p) // s + 1, 1) for b, (n, _, s, p, *_) in zip(before, axes))

@@ -17,6 +17,8 @@ from typing import Any, NamedTuple
 from autobit.core.layout import Array
 from autobit.targets.llvm import machine, pool
 from autobit.targets.llvm.builder import Function, Index
+from autobit.targets.llvm.float_modes import emit_access
+from autobit.targets.llvm.processor import HOST
 
 # `launch` returns 0 if all went well, this if it ran nothing, and n if the nth kernel failed.
 OVERLAPPING = -1
@@ -76,7 +78,7 @@ def make_job(array_count: int = 0, **parts: Any) -> bytes:
     return array.array("q", job_words(array_count, **parts)).tobytes()
 
 
-def emit_launcher() -> str:
+def emit_launcher(triple: str) -> str:
     function = Function("launch", "ptr %job, ptr %arrays", returns="i64")
     let, do, field, advance = function.let, function.do, function.field, function.advance
     threads, failed = (field("%job", n, "ptr") for n in range(2))
@@ -126,7 +128,7 @@ def emit_launcher() -> str:
 
     for count, body in zip([array_count, *counts], [take_address, check, patch, call]):
         function.loop(0, count, 1, body)
-    return pool.SHARE + function.module()
+    return emit_access(triple) + pool.SHARE + function.module()
 
 
 @functools.cache
@@ -136,4 +138,4 @@ def launcher(
     """`launch`. A job with no kernels is too short to be worth letting another thread in."""
     prototype = ctypes.PYFUNCTYPE if keeps_gil else ctypes.CFUNCTYPE
     signature = prototype(ctypes.c_int64, ctypes.c_char_p, ctypes.py_object)
-    return signature(machine.address_of(emit_launcher(), "launch"))
+    return signature(machine.address_of(emit_launcher(HOST.triple), "launch"))

@@ -57,6 +57,9 @@ class Memory(Vectors):
             loaded = self.splat(scalar, self.let(f"load <1 x {scalar}>, ptr {skip(part)}, align 1"))
         elif used == 1 or stride == size:
             loaded = self._read(scalar, skip(part), masks)
+        elif stride == -size and dtype.kind != "c":
+            forwards, lanes = self._read(scalar, skip(1 - used), masks), [*range(used)][::-1]
+            loaded = self.shuffle(type, forwards, "poison", lanes + [width - 1] * (width - used))
         elif stride == 2 * size:
             # Every other real. A lone component must not read past its last element.
             second = used - (dtype.kind != "c")

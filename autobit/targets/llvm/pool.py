@@ -23,9 +23,7 @@ _IDLE_POLLS = 1 << 19
 _POLLS_PER_YIELD = 1 << 13
 
 # The pool's words: taken, chunks unclaimed, chunks finished, the job, and its caller's flushing.
-_CLAIM = (
-    emit_access(HOST.triple)
-    + """
+_CLAIM = """
 %pool = type {i64, i64, i64, i64, i64, i64, ptr, ptr, ptr, i64}
 declare i32 @sched_yield()
 declare i64 @llvm.smin.i64(i64, i64)
@@ -78,7 +76,6 @@ again:
   ret i1 true
 }
 """.replace("POLLS_PER_YIELD", str(_POLLS_PER_YIELD))
-)
 
 _SERVE = f"""
 define void @serve(ptr %p) nounwind {{
@@ -170,7 +167,9 @@ os.register_at_fork(after_in_child=_forget_workers)
 
 @functools.cache
 def _serve() -> ctypes._CFunctionType:
-    return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(machine.address_of(_CLAIM + _SERVE, "serve"))
+    return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(
+        machine.address_of(emit_access(HOST.triple) + _CLAIM + _SERVE, "serve")
+    )
 
 
 def _work(wakeup: threading.Lock, serve: ctypes._CFunctionType, state: object) -> None:

@@ -21,7 +21,7 @@ Ties = Literal["stable", "sort", "topk", "kthvalue"]
 # A row that is no longer is sorted by insertion, which is stable.
 _SHORT = 16
 # How many times as long as `k` a row must be: for NumPy to partition it, and for a heap to pick.
-_PARTITION_RATIO, _HEAP_RATIO = 16, 64
+_PARTITION_RATIO, _HEAP_RATIO = 4, 64
 
 
 def is_stable(ties: Ties, length: int) -> bool:
@@ -38,16 +38,20 @@ def _ranked(rows: Array, descending: bool) -> Array:
     return rows.shape[-1] - 1 - rows[..., ::-1].argsort(kind="stable")[..., ::-1]
 
 
+def is_partitioned(length: int, k: int) -> bool:
+    return 0 < k * _PARTITION_RATIO <= length
+
+
 def _leading(rows: Array, k: int, descending: bool) -> Array:
-    """The first `k` in some order that is right; in the stable one if that is all of them."""
+    """The first `k` in some order that is right. NumPy's unstable sort is much the quicker."""
     length = rows.shape[-1]
-    if not 0 < k * _PARTITION_RATIO <= length:
-        return _ranked(rows, descending)[..., :k]
+    if not is_partitioned(length, k):
+        return rows.argsort()[..., :: -1 if descending else 1][..., :k]
     if descending:
         chosen = rows.argpartition(length - k)[..., -k:]
     else:
         chosen = rows.argpartition(k - 1)[..., :k]
-    ranks = _ranked(np.take_along_axis(rows, chosen, -1), descending)
+    ranks = np.take_along_axis(rows, chosen, -1).argsort()[..., :: -1 if descending else 1]
     return np.take_along_axis(chosen, ranks, -1)
 
 
@@ -79,12 +83,18 @@ def _settled(rows: Array, k: int, descending: bool, ties: Ties) -> Array:
 
 def first_in_order(rows: Array, k: int, descending: bool, ties: Ties) -> Array:
     """NaN counts as the largest. See Note [Ties as in PyTorch]."""
-    if is_stable(ties, rows.shape[-1]) or not k:
+    is_settled_by_rank = is_stable(ties, rows.shape[-1])
+    if not k or (is_settled_by_rank and (rows.shape[-1] <= _SHORT or rows.dtype.kind != "f")):
         return _ranked(rows, descending)[..., :k]
     # With one more, a tie for the last place shows too.
     found = _leading(rows, k + 1, descending)
     tied = _ties_with_next(rows, found)[..., max(k - 2, 0) if ties == "kthvalue" else 0 :].any(-1)
     found = found[..., :k]
     if tied.any():
-        found[tied] = _settled(rows[tied], k, descending, ties)
+        rest = rows[tied]
+        found[tied] = (
+            _ranked(rest, descending)[:, :k]
+            if is_settled_by_rank
+            else _settled(rest, k, descending, ties)
+        )
     return found

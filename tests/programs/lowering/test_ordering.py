@@ -35,7 +35,7 @@ def test_unstable_ties_fall_as_in_eager_mode(replay, bits, levels):
 
 
 def test_the_largest_few_on_two_threads(replay):
-    x = np.random.default_rng(0).permutation(90 * 70).reshape(90, 70)
+    x = np.random.default_rng(0).permutation(90 * 50).reshape(90, 50)
     values, indices = replay(lambda x: x.topk(3), autobit.from_numpy(x), thread_count=2)
     np.testing.assert_array_equal(shown(indices), (-x).argsort()[:, :3])
     np.testing.assert_array_equal(shown(values), -np.sort(-x)[:, :3])

@@ -92,7 +92,8 @@ def _planned(tape: UnbuiltTape, positions: tuple[int, ...], wanted: Wanted) -> P
 
     def differentiate() -> None:
         seeds: Any = [*zip(map(node_of, roots), grads)]
-        found = engine.gradients(seeds, wanted and {parents[n] for n in wanted}, False, False)
+        targets = None if wanted is None else {parents[n] for n in wanted}
+        found = engine.gradients(seeds, targets, False, False)
         for place, node in parents.items():
             if node in found:
                 places.append(place)

@@ -43,14 +43,14 @@ def is_sealed(view: TensorBase) -> bool:
 
 
 def link_view(view: TensorBase, source: Tensor, recording: bool) -> None:
-    base = source._base
-    if base is None:
-        base = source
-    elif type(source._base_node) is Sealed:
-        view._base, view._base_node = base, source._base_node
-        return
-    view._base = base
-    view._base_node = base._node if recording or base._node is None else _UNRECORDED
+    base = view._base = source if source._base is None else source._base
+    owner: Any = base._trace
+    if not recording and hasattr(owner, "built") and owner.requires_grad(base):
+        view._base_node = _UNRECORDED  # a look at its node would build the stream's tape
+    elif base is not source and type(source._base_node) is Sealed:
+        view._base_node = source._base_node
+    else:
+        view._base_node = base._node if recording or base._node is None else _UNRECORDED
 
 
 def _forget_base(view: Tensor) -> Tensor:

@@ -1,10 +1,11 @@
-"""Global switches that PyTorch scripts set, and that leave autobit's results as they are."""
+"""Global switches that PyTorch scripts set."""
 
 from __future__ import annotations
 
-# Pickles of release 0.1.0 look for these two here.
 from autobit.core import subnormals
 from autobit.core.deferring import catch_up, veto
+
+# Pickles of release 0.1.0 look for these two here.
 from autobit.core.device import get_default_device, set_default_device  # noqa: F401
 from autobit.core.dtypes import set_default_dtype
 from autobit.core.loading import load_module

@@ -276,6 +276,6 @@ def _is_layer_function(obj: Any, name: str) -> bool:
     return is_public and not name.startswith("_")
 
 
-def _compiled_module(module: Any, fullgraph: Any) -> Any:
-    compiler = load_module("autobit.compiler")
-    return compiler.compile(expect(module, Module, "a compiled module"), fullgraph=bool(fullgraph))
+def _compiled_module(module: Any, fullgraph: Any, dynamic: Any = False) -> Any:
+    compiler, module = load_module("autobit.compiler"), expect(module, Module, "a compiled module")
+    return compiler.compile(module, fullgraph=bool(fullgraph), dynamic=bool(dynamic))

@@ -15,7 +15,7 @@ class Cause(Enum):
     CHECK = "checks its values at once ({})", "nothing, since it must raise at its own line"
     SHAPE = (
         "calls {} with other shapes, strides or dtypes than before",
-        "keep to a few shapes, by padding or with drop_last=True",
+        "keep the dtypes, strides and count of dimensions; sizes above 1 may change",
     )
     ARGUMENT = (
         "calls {} with other arguments than before",

@@ -21,7 +21,7 @@ class Costs(NamedTuple):
     horizontal_sum: float = 12
     kernel_start: float = 60
     cache_miss: float = 20
-    multiply_add_latency: float = 4
+    multiply_add_latency: float = 5  # one more than the least, since a full pipeline has no slack
     multiply_adds_per_cycle: float = 2
     loads_per_cycle: float = 2
     # The least work, as bytes moved, that repays another thread in a compiled program.

@@ -19,6 +19,7 @@ from autobit.targets.llvm.processor import Processor
 from autobit.targets.llvm.products.tiling import (
     MOST_ROWS,
     choose_tile,
+    footprint_of,
     panel_columns,
     pieces,
     usual,
@@ -56,10 +57,7 @@ def with_innermost(x: Ref, dim: int) -> Ref:
 
 
 def footprint(x: Ref) -> int:
-    span = x.dtype.itemsize + sum(
-        (sample_of(n) - 1) * abs(sample_of(stride)) for n, stride in zip(x.shape, x.strides)
-    )
-    return min(sample_of(x.distinct.size) * x.dtype.itemsize, span)
+    return footprint_of(x.shape, x.strides, x.dtype.itemsize)
 
 
 def packed(x: Ref, dim: int) -> Statements:

@@ -27,11 +27,13 @@ from autobit.targets.llvm.builder import Index, Typed
 from autobit.targets.llvm.loops import Access, Elements, Store, kernel_function
 from autobit.targets.llvm.memory import Memory, first_lanes, masked_load
 from autobit.targets.llvm.processor import Processor
-from autobit.targets.llvm.products.tiling import Tile, choose_tile, pieces, usual
+from autobit.targets.llvm.products.tiling import Tile, choose_tile, footprint_of, pieces, usual
 from autobit.targets.llvm.vectors import element_type
 
 # Single precision drifts when it sums a long run in order, so a longer one is summed in blocks.
 _LONGEST_RUN = 1024
+# The turns of an innermost loop, and the multiply-adds that repay compiling each of them.
+_MOST_UNROLLED, _WORTH_UNROLLING = 4, 1 << 22
 
 
 class Contraction(NamedTuple):
@@ -74,11 +76,24 @@ def _untiled(contraction: Contraction, processor: Processor) -> tuple[list[int],
     """The outer loops, and whether threads share the first of them, and not the tiles of rows."""
     extents, _, axes, *_ = contraction
     dims = [dim for dim, n in enumerate(extents) if dim not in axes and n > 1]
+    dims = _by_traffic(contraction, dims, processor)
     counts = [*(extents[dim] for dim in dims), _row_tiles(contraction, processor)]
     # The first that two threads share about evenly, or else the one that comes nearest.
     unevenness = [count % 2 / count * (count < 8) for count in map(usual, counts)]
     shared = dims[unevenness.index(min(unevenness)) :][:1]
     return shared + [dim for dim in dims if dim not in shared], bool(shared)
+
+
+def _by_traffic(contraction: Contraction, dims: list[int], processor: Processor) -> list[int]:
+    """An operand that exceeds the cache is fetched again in each turn of a loop that it ignores."""
+    shape, operands = contraction.extents + contraction.depth, contraction.accesses[:2]
+    sizes = [footprint_of(shape, x.strides, x.dtype.itemsize) for x in operands]
+
+    def traffic(dim: int) -> int:
+        again = [n for n, x in zip(sizes, operands) if not x.strides[dim] and n > processor.l2_bytes]
+        return sum(again) * sample_of(shape[dim])
+
+    return sorted(dims, key=traffic)
 
 
 def _row_tiles(contraction: Contraction, processor: Processor) -> int:
@@ -277,6 +292,9 @@ class _ContractionWriter:
             parts = function.loop(start, stop, 1, add_term, typed(["zeroinitializer"] * len(sums)))
             return [function.let(f"fadd {self.type} {a}, {b}") for a, b in zip(sums, parts)]
 
+        is_short = dim == len(sizes) - 1 and type(extent) is int and extent <= _MOST_UNROLLED
+        if is_short and sample_of(math.prod(sizes)) >= _WORTH_UNROLLING:
+            return functools.reduce(lambda sums, i: add_term(i, sums), range(int(extent)), totals)
         if self.real == np.float32 and (isinstance(extent, str) or extent > block):
             return function.loop(0, extent, block, add_block, typed(totals))
         return function.loop(0, extent, 1, add_term, typed(totals))

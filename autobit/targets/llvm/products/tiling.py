@@ -42,6 +42,13 @@ def pieces(total: int, size: int) -> list[tuple[int, int]]:
     return [(size, total // size)] + [(total % size, 1)] * bool(total % size)
 
 
+def footprint_of(shape: Shape, strides: Sequence[Any], itemsize: int) -> int:
+    """The bytes that an operand takes in the cache."""
+    steps = [(sample_of(n), abs(sample_of(stride))) for n, stride in zip(shape, strides) if stride]
+    span = itemsize + sum((n - 1) * stride for n, stride in steps)
+    return min(math.prod(n for n, _ in steps) * itemsize, span)
+
+
 def panel_columns(dtype: np.dtype[Any], processor: Processor) -> int:
     """The width of a tile whose six rows of sums leave a quarter of the registers free."""
     return processor.vector_registers // 8 * processor.lanes(dtype)

@@ -28,6 +28,7 @@ Result = TypeVar("Result")
 BACKWARD_BEATS, READ_BEATS = 200, 20
 # By then NumPy has lost about as much time as compiling the eager kernels takes.
 _MOST_ELEMENTS_WAITED, _ELEMENTS_OF_A_CALL = 1 << 28, 4096
+_HEAVY_STEP, _HEAVY_CALL = 1 << 20, 1 << 14  # in elements
 
 _main = SimpleNamespace(pulse=current.pulse)
 streams: list[Any] = []  # the one stream, once it has been loaded
@@ -143,6 +144,19 @@ def awake(beats: int) -> Any:
         if pulse.patience <= 0:
             wake()
     return pulse.stream
+
+
+def heaviness(elements: int, calls: int) -> int:
+    """As how many steps one counts. Fusing large tensors saves more for the same compiling."""
+    return 1 + min(elements // _HEAVY_STEP, elements // (_HEAVY_CALL * calls + 1))
+
+
+def is_first_pass() -> bool:
+    return current.pulse.passes_left == FIRST_PASSES - 1
+
+
+def note_heaviness(of_first_pass: int) -> None:
+    current.pulse.passes_left = max(FIRST_PASSES // of_first_pass - 1, 1)
 
 
 def awake_for_pass(create_graph: bool) -> Any:

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from collections import deque
 
-from autobit.core.deferring import BACKWARD_BEATS, READ_BEATS, Settings, hope
+from autobit.core.deferring import BACKWARD_BEATS, READ_BEATS, Settings, heaviness, hope
 from autobit.core.layout import Layout
 from autobit.stream.loops import Loops
 from autobit.stream.tree import Step
 
 # An end is compiled after this many visits. One that comes after a long gap counts for less.
 _RIPE, _RARE_VISIT = 12, 0.05
+_FEWEST_VISITS = 3  # however heavy it is, to learn which of its numbers and sizes change
 # About this many fused runs repay compiling. An end needs as many visits if a backward pass may yet
 # need its tape, or while as much work as several of the largest traces have is still unrepaid.
 _REPAID, _MOST_UNREPAID = 200, 5
@@ -58,6 +59,10 @@ def _starts_a_trace(step: Step, layout: Layout | None) -> bool:
         layout is None or layout in step.head.key
     )
     return before.input_bytes > _MOST_BYTES or (before.depth >= _SHORTEST_CYCLE and seems_to_repeat)
+
+
+def _visits_to_ripen(end: Step) -> int:
+    return max(_RIPE // heaviness(end.elements, end.depth), _FEWEST_VISITS)
 
 
 class Policy:
@@ -130,7 +135,7 @@ class Policy:
             self.beats_in_vain += end.weight + (BACKWARD_BEATS if end.has_tape else READ_BEATS)
         end.last_seen = self.traces, self.work + end.weight, self.gain, self.passes
         end.visits += 1
-        if end.is_ripe_end or end.visits < _RIPE:
+        if end.is_ripe_end or end.visits < _visits_to_ripen(end):
             return
         if not is_worthwhile:
             end.head.is_skipped = end.heat >= _RIPE and not end.head.is_ripe
@@ -147,7 +152,7 @@ class Policy:
             return end.heat >= _REPAID
         is_early = self.unrepaid <= _MOST_UNREPAID * max(self.heaviest, end.weight)
         is_early = is_early and sum(x.goes_on for x in end.back_to(0)) <= _FEW_JOINS
-        if end.heat >= (_RIPE if is_early else _REPAID):
+        if end.heat >= (_visits_to_ripen(end) if is_early else _REPAID):
             return True
         stake = _CAUTION * _REPAID * end.weight
         if is_affordable := end.heat > 2 * _RARE_VISIT and self.savings >= stake:

@@ -45,6 +45,7 @@ class Step:
     input_count: int = 0
     input_bytes: int = 0
     result_count: int = 0
+    elements: int = 0  # of the operands of all its calls
 
     site: Any = None  # see `loops.py`
     entry: Entry | None = None

@@ -3,11 +3,19 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from autobit.core.base import TensorBase, check_on_device, layout_of
-from autobit.core.deferring import Frozen, awake_for_pass, plainly
+from autobit.core.deferring import (
+    Frozen,
+    awake_for_pass,
+    heaviness,
+    is_first_pass,
+    note_heaviness,
+    plainly,
+)
 from autobit.core.layout import elsewhere
 from autobit.core.modes import call_switched, grad_modes
 from autobit.core.storage import no_values_error
@@ -164,7 +172,14 @@ def _walk_from(
     return engine.Walk(seeds, targets, *flags)
 
 
+def _heaviness_of(walk: engine.Walk) -> int:
+    shapes = [getattr(node, "shape", ()) for node in walk.reached()]
+    return heaviness(sum(map(math.prod, shapes)), len(shapes))
+
+
 def _finished(walk: engine.Walk) -> engine.Walk:
+    if not walk.records and is_first_pass():
+        note_heaviness(_heaviness_of(walk))
     call_switched(walk.modes, walk.advance)
     return walk
 

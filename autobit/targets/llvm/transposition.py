@@ -12,21 +12,22 @@ from autobit.targets.llvm.loops import KERNEL_PARAMETERS
 from autobit.targets.llvm.processor import Processor
 from autobit.targets.llvm.vectors import Vectors
 
+_ELEMENTS = {4: "float", 8: "double", 16: "i128"}
+
 
 def tile_size(shortest: int, itemsize: int, processor: Processor) -> int:
     """The side of the largest tile that fits the vectors, the registers and both dimensions."""
     return min(processor.vector_bytes // itemsize, 8, 1 << shortest.bit_length() - 1)
 
 
-def transposed(vectors: Vectors, type: str, rows: list[str], group: int = 1) -> list[str]:
-    """The columns of a square, whose elements take `group` lanes each."""
+def _transposed(vectors: Vectors, type: str, rows: list[str]) -> list[str]:
+    """The columns of a square."""
     side = len(rows)
     for bit in range(side.bit_length() - 1):
         # Swap this bit of the row's number with the same bit of the element's.
         step = 1 << bit
         low = [n - step + side if n & step else n for n in range(side)]
         high = [n + side if n & step else n + step for n in range(side)]
-        low, high = ([n * group + lane for n in x for lane in range(group)] for x in (low, high))
         rows = [
             vectors.shuffle(type, rows[n & ~step], rows[n | step], high if n & step else low)
             for n in range(side)
@@ -44,13 +45,13 @@ def emit_transposition(
     One whose size is a formula may be shorter, and then the elements are copied one by one.
     """
     function = Function("kernel", KERNEL_PARAMETERS)
-    type = f"<{side} x {'float' if itemsize == 4 else 'double'}>"
+    type = f"<{side} x {_ELEMENTS[itemsize]}>"
 
     def tile(source: str, target: str) -> None:
         vectors = Vectors(function, side)
         places = [function.advance(source, n, strides[0][-1]) for n in range(side)]
         rows = [function.let(f"load {type}, ptr {place}, align 1") for place in places]
-        for n, row in enumerate(transposed(vectors, type, rows)):
+        for n, row in enumerate(_transposed(vectors, type, rows)):
             place = function.advance(target, n, strides[1][-2])
             function.do(f"store {type} {row}, ptr {place}, align 1")
 

@@ -35,8 +35,9 @@ def _blocks(x: Array, window: Window) -> Iterator[tuple[slice, Runs, Array]]:
 
 def _gathered(x: Array, window: Window) -> Iterator[tuple[slice, slice, Array]]:
     planes, step = planes_of(x, x.shape[:2], window.input), np.uint64(window.stride[-1])
+    gather = loops(x).gather_columns
     for samples, tile, columns in _blocks(x, window):
-        loops(x).gather_columns(planes[samples], tile.runs, tile.holes, step, columns)
+        gather(planes[samples], tile.runs, tile.holes, step, columns)
         yield samples, tile.positions, columns
 
 
@@ -92,10 +93,11 @@ def transpose_for_input(y: Array, weight: Array, *, window: Window, groups: int)
     filters, results = _filters(weight, groups).swapaxes(1, 2), _by_filter(y)
     # With one filter in a group the product is an outer one, for which matmul is slow.
     multiply = np.multiply if len(weight) == groups else product
+    scatter = loops(x).scatter_columns
     for samples, tile, columns in _blocks(x, window):
         block = results[:, samples, tile.positions]
         multiply(filters, _matrices(block, groups), _matrices(columns, groups))
-        loops(x).scatter_columns(columns, tile.runs, tile.holes, step, planes[samples])
+        scatter(columns, tile.runs, tile.holes, step, planes[samples])
     return x
 
 

@@ -31,6 +31,7 @@ _PANELS = 8
 _WORK_OF_ELEMENT = 64
 # A smaller result leaves much of the generated kernel's tile empty. The second is in bytes.
 _FEWEST_ROWS, _NARROWEST = 6, 48
+_MOST_TURNED = 1 << 16
 
 
 def product_layout(a: Layout, b: Layout) -> Layout:
@@ -108,6 +109,9 @@ def _generated(a: Layout, b: Layout, out: Layout, size: Shape) -> Any:
         return None
     if rows < _FEWEST_ROWS or columns * a.dtype.itemsize < _NARROWEST:
         return None
+    is_chiefly_b = b.size > max(_MOST_TURNED, 4 * (a.size + out.size))
+    if is_chiefly_b and b.strides[-1] != b.itemsize:
+        return None  # turning it would take longer than the product
     return generated(size, make)
 
 

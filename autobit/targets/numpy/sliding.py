@@ -19,7 +19,7 @@ from autobit.core.loading import on_first_need
 from autobit.targets.numpy import sliding_steps
 from autobit.targets.numpy.plans import waits_once
 
-_MOST_WITHOUT_NUMBA = 1 << 19
+_MOST_WITHOUT_NUMBA = 1 << 22
 
 
 class Window(NamedTuple):

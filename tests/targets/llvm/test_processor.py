@@ -12,7 +12,8 @@ from autobit.ir.statements import Buffer, Contract, temporary
 from autobit.targets.llvm import machine
 from autobit.targets.llvm.launcher import emit_launcher
 from autobit.targets.llvm.processor import HOST, Processor, current_processor
-from autobit.targets.llvm.products.gemm import emit_gemm
+from autobit.targets.llvm.products.contraction import emit_contraction
+from autobit.targets.llvm.products.eager import general_product
 from autobit.targets.llvm.products.tiling import choose_tile
 from autobit.targets.llvm.target import CpuTarget
 
@@ -77,6 +78,7 @@ def test_a_program_becomes_machine_code_for_arm():
     kernels = [step.code for step in target.schedule(fuse(target.plan(statements)))]
     assert set(re.findall(r"llvm\.fmuladd\.(\w+)", "".join(kernels))) == {"v4f32"}
     assert not any("llvm.masked" in code for code in kernels)
-    for module in *kernels, emit_gemm(FLOAT, False, ARM), emit_launcher(ARM.triple):
+    general = emit_contraction(general_product(FLOAT, (0, 0), 2), ARM)
+    for module in *kernels, general, emit_launcher(ARM.triple):
         code = machine.object_code([module], ARM)
         assert (code[:4], int.from_bytes(code[18:20], "little")) == (b"\x7fELF", ELF_AARCH64)

@@ -90,7 +90,9 @@ def _by_traffic(contraction: Contraction, dims: list[int], processor: Processor)
     sizes = [footprint_of(shape, x.strides, x.dtype.itemsize) for x in operands]
 
     def traffic(dim: int) -> int:
-        again = [n for n, x in zip(sizes, operands) if not x.strides[dim] and n > processor.l2_bytes]
+        again = [
+            n for n, x in zip(sizes, operands) if not x.strides[dim] and n > processor.l2_bytes
+        ]
         return sum(again) * sample_of(shape[dim])
 
     return sorted(dims, key=traffic)

@@ -365,6 +365,7 @@ class Stream:
             return self.aside(function, args, kwargs)
         if step.is_cut:
             self.end_trace()
+            self.policy.loops.is_at_top = step.site in self.policy.loops.tops
             if not self.is_awake:
                 return self._declined(function, args, kwargs, otherwise)
             return self.call(function, args, kwargs, otherwise, admits)

@@ -33,6 +33,7 @@ class Loops:
         self.tops: set[Site] = set()
         self.has_news = False  # so what has been learnt of the traces no longer holds
         self.clues = 0  # how often a loop has been seen to be left
+        self.is_at_top = False  # the latest trace on the tape was cut there
         self._exits: dict[Site, set[int]] = {}
 
     def _add(self, site: Site | None) -> None:
@@ -41,7 +42,12 @@ class Loops:
             self.has_news = True
 
     def is_body(self, step: Step) -> bool:
-        return step.head.site in self.tops
+        return step.head.site in self.tops or step.head.follows_a_top
+
+    def note_end(self, end: Step) -> None:
+        """A loop may begin with calls that are off the tape, and so no part of its body's trace."""
+        end.head.follows_a_top |= self.is_at_top
+        self.is_at_top = False
 
     def cuts(self, step: Step, is_too_long: bool) -> bool:
         """Whether a new step, which is on the tape, should end the trace before it."""

@@ -89,6 +89,7 @@ class Policy:
         head = end.head
         if end.has_tape:
             self.recent.append((*turns, end, self.traces))
+            self.loops.note_end(end)
         if not end.weight:
             end.weight = end.depth + end.input_count + turns[0] - turns[1] - 1
             end.first_pass = self.passes

@@ -68,6 +68,7 @@ class Step:
     last_seen: tuple[int, int, int, int] = (0, 0, 0, 0)
     first_pass: int = 0  # how many backward passes had come before the first visit
     # Of the traces that start here.
+    follows_a_top: bool = False  # see `loops.py`
     misfortune: float = 0
     rest: int = 0
 

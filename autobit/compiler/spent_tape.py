@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Callable
 from typing import NamedTuple
 
+from autobit.core.source import Source
 from autobit.tape.nodes import Grads, Node, Parents
 from autobit.tape.views import node_of
 from autobit.tensor import Tensor
@@ -38,9 +40,12 @@ class SpentTape(NamedTuple):
     owners: list[int]
     results: list[SpentResult]
 
-    def attach(self, tensors: list[Tensor], owners: list[Tensor]) -> None:
-        nodes = [*map(node_of, map(owners.__getitem__, self.owners))]
-        for place, parents, error in self.results:
-            result = tensors[place]
-            result._node = SpentNode([*map(nodes.__getitem__, parents)], result, error)
-            nodes.append(result._node)
+    def write_attaching(self, source: Source, owner: Callable[[int], str]) -> None:
+        """In a function that has the program's `tensors`."""
+        add = source.lines.append
+        for n, x in enumerate(map(owner, self.owners)):
+            add(f"n{n} = {x}._node if {x}._base is None else {source.call(node_of, x)}")
+        for n, (place, parents, error) in enumerate(self.results, len(self.owners)):
+            nodes, result = "".join(f"n{x}, " for x in parents), f"tensors[{place}]"
+            node = source.call(SpentNode, f"({nodes})", result, source.name(error))
+            add(f"n{n} = {result}._node = {node}")

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Collection, Sequence
 
 from autobit.compiler.capture.recorder import CaptureRecorder
 from autobit.core.base import wrap
 from autobit.core.layout import Layout, allocator, memory_of
+from autobit.core.source import Source
 from autobit.ir.statements import Buffer, Call, Ref
 from autobit.programs.program import Program
 from autobit.tensor import Tensor
+
+_NAMES = {"__name__": __name__, "wrap": wrap}
 
 
 class TensorProgram:
@@ -22,26 +26,34 @@ class TensorProgram:
         self.calls = calls
         self._input_count = len(inputs)
         self._program: Program | None = None
-        self._makers: list[Callable[[list[Tensor]], Tensor]] = []
+        self._source = Source(["tensors", "program"], _NAMES)
+        self._made: list[str] = []  # the variables of the results
+        self._run: Callable[[list[Tensor], Program], None] | None = None
         self._places: dict[Buffer, int] = {}  # in the order that the program takes them
         for n, buffer in enumerate(inputs):
             self._places.setdefault(buffer, n)
 
-    def _append(self, maker: Callable[[list[Tensor]], Tensor]) -> int:
-        self._makers.append(maker)
-        return self._input_count + len(self._makers) - 1
+    def _append(self, expression: str) -> int:
+        self._made.append(f"t{len(self._made)}")
+        self._source.lines.append(f"{self._made[-1]} = {expression}")
+        return self._input_count + len(self._made) - 1
+
+    def _variable(self, place: int) -> str:
+        return f"tensors[{place}]" if place < self._input_count else f"t{place - self._input_count}"
 
     def _place_of_buffer(self, buffer: Buffer) -> int:
         """Where a tensor on all of an input or a temporary will be; the latter gets new memory."""
         if buffer not in self._places:
             buffer.given, allocate = True, allocator(buffer.layout)
             layout = Layout.of(allocate())  # NumPy chooses the strides of an empty array
-            self._places[buffer] = self._append(lambda _: wrap(allocate(), 0, None, layout))
+            self._places[buffer] = self._append(
+                f"wrap({self._source.call(allocate)}, 0, None, {self._source.name(layout)})"
+            )
         return self._places[buffer]
 
     def place_of_object(self, tensor: Tensor) -> int:
         """Where this very tensor will be."""
-        return self._append(lambda _: tensor)
+        return self._append(self._source.name(tensor))
 
     def place_all(
         self, tensors: Sequence[Tensor], recorder: CaptureRecorder, places: dict[int, int]
@@ -52,21 +64,18 @@ class TensorProgram:
                 places[id(tensor)] = self._place(tensor, recorder.ref_of(tensor), places.values())
 
     def _place(self, tensor: Tensor, ref: Ref, taken: Collection[int]) -> int:
-        buffer, layout, offset = ref.buffer, ref.layout, ref.offset
+        buffer, name = ref.buffer, self._source.name
         if buffer.fixed is not None:
-            memory, storage = memory_of(buffer.fixed), tensor._storage
-            return self._append(
-                lambda _: wrap(layout.over(memory, offset), ref.bits, storage, layout)
-            )
-        source = self._place_of_buffer(buffer)
-        if ref == buffer.whole and source >= self._input_count and source not in taken:
-            return source
-
-        def view_of_buffer(tensors: list[Tensor]) -> Tensor:
-            whole = tensors[source]
-            return wrap(layout.within(whole._array, offset), layout.bits, whole._storage, layout)
-
-        return self._append(view_of_buffer)
+            array, storage = name(memory_of(buffer.fixed)), name(tensor._storage)
+        else:
+            source = self._place_of_buffer(buffer)
+            if ref == buffer.whole and source >= self._input_count and source not in taken:
+                return source
+            array, storage = (f"{self._variable(source)}.{x}" for x in ("_array", "_storage"))
+        layout = name(ref.layout)
+        return self._append(
+            f"wrap({layout}.within({array}, {ref.offset}), {ref.bits}, {storage}, {layout})"
+        )
 
     @property
     def compiled(self) -> Program:
@@ -80,7 +89,12 @@ class TensorProgram:
 
     def run(self, tensors: list[Tensor]) -> None:
         """Extend the inputs by the results."""
-        program = self._program or self.compiled
-        for maker in self._makers:
-            tensors.append(maker(tensors))
-        program(tuple([tensors[n]._array for n in self._places.values()]))
+        (self._run or self._runner())(tensors, self._program or self.compiled)
+
+    def _runner(self) -> Callable[[list[Tensor], Program], None]:
+        source = copy.copy(self._source)
+        arrays = "".join(f"{self._variable(n)}._array, " for n in self._places.values())
+        ending = f"tensors += [{', '.join(self._made)}]", f"program(({arrays}))"
+        source.lines = [*source.lines, *ending]
+        self._run = source.function()
+        return self._run

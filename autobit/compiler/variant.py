@@ -14,6 +14,7 @@ from autobit.compiler.spent_tape import SpentTape
 from autobit.compiler.tensor_program import TensorProgram
 from autobit.compiler.undo import Journal
 from autobit.core.shapes import UndeclaredShape
+from autobit.core.source import Source
 from autobit.core.storage import Storage
 from autobit.core.trees import Outline, unflatten
 from autobit.programs.backup import Stopped
@@ -66,10 +67,12 @@ class Variant:
         self._state_ids = frozenset([*map(id, self.state), *self.addresses])
         self._with_grads = [x for x, _ in self.had_no_grad]
         self._nones = [is_none for _, is_none in self.had_no_grad]
+        self._written = self.written_state, self.written_inputs
+        self._finish = self._finisher()
 
     def inputs_for(self, arguments: list[Tensor]) -> list[Tensor] | None:
         """The inputs of a replay, or None if this variant does not apply."""
-        if [x._grad is None for x in self._with_grads] != self._nones:
+        if self._nones and [x._grad is None for x in self._with_grads] != self._nones:
             return None
         if not self.facts.hold():
             return None
@@ -107,50 +110,62 @@ class Variant:
             # Apart from the exception, which must not become the context of the user's.
             error, is_undone, is_last = stopped.error, stopped.is_undone, stopped.is_last
         except BaseException:
-            self._count_writes(tensors)
+            _count_writes(*self._written, tensors)
             raise
         else:
+            self.replays += 1
             return self._finish(tensors, args, kwargs)
         if is_undone and type(error) is not UndeclaredShape:  # which eager mode would hide
             del error
             call = functools.partial(self.function, *args, **kwargs)
             return self.journal.run_again(call, self.facts) if self.journal else call()
         if not is_undone and is_last:
+            self.replays += 1
             self._finish(tensors, args, kwargs)
         elif not is_undone:
-            self._count_writes(tensors)
+            _count_writes(*self._written, tensors)
         raise error
 
-    def _finish(self, tensors: list[Tensor], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """Do what the function does besides its arithmetic."""
-        owners = tensors[: self.argument_count] + self.state
-        self._count_writes(tensors)
-        self.replays += 1
-        for switch in self.switches:
-            switch()
-        for n, flag in self.new_flags:
-            tensors[n].requires_grad_(flag)
-        for owner, place in self.new_grads:
-            owners[owner]._grad = None if place is None else tensors[place]
-        if self.tape:
-            self.tape.attach(tensors, owners)
-        for place, source, is_sealed in self.views:
-            link_view(view := tensors[place], tensors[source], recording=True)
-            if is_sealed:
-                seal(view, view._base)  # type: ignore[arg-type]
-        leaves, (outline, constants, given) = [tensors[n] for n in self.returned], self.shell
-        for position, constant in constants.items():
-            leaves.insert(position, constant)
-        if given:
-            for position, route in given.items():
-                leaves[position] = follow(route, (args, kwargs))
-        result = unflatten(outline, results := iter(leaves))
-        for holder, key in self.stores:
-            holder[key] = next(results)
-        return result
+    def _finisher(self) -> Callable[..., Any]:
+        """What the function does besides its arithmetic."""
+        source = Source(["tensors", "args", "kwargs"])
+        name, add, count = source.name, source.lines.append, self.argument_count
 
-    def _count_writes(self, tensors: list[Tensor]) -> None:
-        for storage in self.written_state:
-            storage.version += 1
-        for n in self.written_inputs:
-            tensors[n]._storage.version += 1
+        @functools.cache
+        def owner(n: int) -> str:
+            return f"tensors[{n}]" if n < count else name(self.state[n - count])
+
+        if self.written_state or self.written_inputs:
+            add(source.call(_count_writes, *map(name, self._written), "tensors"))
+        source.lines += map(source.call, self.switches)
+        for n, flag in self.new_flags:
+            add(f"tensors[{n}].requires_grad_({flag})")
+        for n, place in self.new_grads:
+            add(f"{owner(n)}._grad = {None if place is None else f'tensors[{place}]'}")
+        if self.tape:
+            self.tape.write_attaching(source, owner)
+        for place, base, is_sealed in self.views:
+            add(source.call(link_view, f"tensors[{place}]", f"tensors[{base}]", "True"))
+            if is_sealed:
+                add(source.call(seal, f"tensors[{place}]", f"tensors[{place}]._base"))
+        leaves, (outline, constants, given) = [f"tensors[{n}]" for n in self.returned], self.shell
+        for position, constant in constants.items():
+            leaves.insert(position, name(constant))
+        for position, route in given.items():
+            leaves[position] = source.call(follow, name(route), "(args, kwargs)")
+        stored = len(leaves) - len(self.stores)
+        results = ", ".join(leaves[:stored])
+        if outline is not None:
+            results = source.call(unflatten, name(outline), f"iter([{results}])")
+        add(f"result = {results}")
+        for (holder, key), leaf in zip(self.stores, leaves[stored:]):
+            add(f"{name(holder)}[{name(key)}] = {leaf}")
+        add("return result")
+        return source.function()
+
+
+def _count_writes(state: list[Storage], inputs: list[int], tensors: list[Tensor]) -> None:
+    for storage in state:
+        storage.version += 1
+    for n in inputs:
+        tensors[n]._storage.version += 1

@@ -11,6 +11,7 @@ import libraries
 import per_sample
 import profiling
 import ranks
+import recurrences
 import startup
 import stress
 import sweep
@@ -31,9 +32,12 @@ SUITES = {
     **LOOPS,
     "chart": chart.draw,
     "larger": unmodified.larger,
+    "recurrent": recurrences.first_calls,
+    "subnormal": recurrences.subnormals,
     "libraries": libraries.libraries,
     "steps": training.steps,
     "more": training.more_steps,
+    "replay": training.replay_cost,
     "tiny": kernels.tiny_ops,
     "hundredth": startup.hundredth_step,
     "batch": stress.larger_batch,

@@ -1,5 +1,6 @@
 """What is paid once: importing, compiling, and the memory that a job peaks at."""
 
+import functools
 import os
 import resource
 import subprocess
@@ -56,28 +57,32 @@ def first_jax_call(module, job):
     return time.perf_counter() - start
 
 
-def long_recurrence(T, length):
-    """The `rnn` job, at any length."""
+def long_recurrence(T, length, scans):
+    """The `rnn` job, at any length: as a loop in Python, or by `func.scan`."""
     rng = np.random.default_rng(0)
     gate, cell = (normal(T, rng, 40, 32, scale=0.15).requires_grad_() for _ in range(2))
 
+    def advance(state, x):
+        both = T.cat([x, state], dim=1)
+        keep = T.sigmoid(both @ gate)
+        return keep * state + (1 - keep) * T.tanh(both @ cell)
+
     def loss_of(sequence):
-        state = T.zeros(16, 32)
-        for x in sequence:
-            both = T.cat([x, state], dim=1)
-            keep = T.sigmoid(both @ gate)
-            state = keep * state + (1 - keep) * T.tanh(both @ cell)
+        if scans:
+            state, _ = T.func.scan(lambda *x: (advance(*x), ()), T.zeros(16, 32), sequence)
+        else:
+            state = functools.reduce(advance, sequence, T.zeros(16, 32))
         return (state**2).mean()
 
     step = training_step(loss_of, T.optim.Adam([gate, cell], lr=1e-4))
     return _until_native(T.compile(step, fullgraph=True), [normal(T, rng, length, 16, 8)])
 
 
-def _cold_then_warm(function, argument):
+def _cold_then_warm(function, *arguments):
     with tempfile.TemporaryDirectory() as cache:
         for _ in range(2):
             with Engine("autobit", AUTOBIT_CACHE_DIR=cache) as engine:
-                yield engine.run(function, argument)
+                yield engine.run(function, *arguments)
 
 
 def _one_round(job):
@@ -95,9 +100,18 @@ def compiling():
     header = ["Job", "JAX s", "Cold s", "Warm s", "Cold / JAX", "Warm / JAX"]
     print_table("Until the first native step", header, rows)
     rows = [
-        [n, *(f"{x:.2f}" for x in _cold_then_warm(long_recurrence, n))] for n in (32, 320, 3200)
+        [
+            n,
+            *(
+                f"{x:.2f}"
+                for way in (False, True)
+                for x in _cold_then_warm(long_recurrence, n, way)
+            ),
+        ]
+        for n in (32, 320, 3200)
     ]
-    print_table("The same, for a longer recurrence", ["Steps", "Cold s", "Warm s"], rows)
+    header = ["Steps", "Python loop, cold s", "Warm s", "`func.scan`, cold s", "Warm s"]
+    print_table("The same, for a longer recurrence", header, rows)
 
 
 def _hundred_steps(module, build, job, cache):

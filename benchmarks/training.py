@@ -1,11 +1,12 @@
 """The training jobs: time for a step, eager and compiled, beside PyTorch and JAX."""
 
+import functools
 from statistics import geometric_mean
 
 import numpy as np
 from engines import EAGER, ROUNDS, Engine, chosen, print_table, race
 from more_workloads import MORE_WORKLOADS
-from workloads import WORKLOADS
+from workloads import WORKLOADS, initialised, training_step
 
 BUILDERS = WORKLOADS | MORE_WORKLOADS
 JOBS, MORE_JOBS = chosen(WORKLOADS), chosen(MORE_WORKLOADS)
@@ -82,3 +83,21 @@ def steps():
 
 def more_steps():
     _steps("More training steps", MORE_JOBS, beside_jax=False)
+
+
+def almost_nothing(T, is_step):
+    """A compiled call whose arithmetic takes no time."""
+    rng = np.random.default_rng(0)
+    function, batch = lambda x, y: (x * y).sum(), (T.ones(2, 2), T.ones(2, 2))
+    if is_step:
+        model = initialised(T, rng, T.nn.Sequential(*(T.nn.Linear(2, 2) for _ in range(3))))
+        optimizer = T.optim.Adam(model.parameters(), 1e-4)
+        function = training_step(lambda x, y: (model(x) * y).sum(), optimizer)
+    return functools.partial(T.compile(function, fullgraph=True), *batch)
+
+
+def replay_cost():
+    names = {"A function of two tensors": False, "A step of three layers, with Adam": True}
+    with Engine("autobit") as engine:
+        times, _ = race({name: (engine, almost_nothing, x) for name, x in names.items()})
+    print_table("A replay", ["Call", "µs"], [[k, f"{x * 1e6:.1f}"] for k, x in times.items()])

@@ -5,6 +5,7 @@ import itertools
 import resource
 import tempfile
 import time
+from pathlib import Path
 from statistics import geometric_mean, median
 
 import larger_loops
@@ -181,11 +182,27 @@ def memory():
     _print_ratios("Peak memory of loops", columns, ["autobit / eager", "Growth"], rows)
 
 
+def _resident_megabytes(field):
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(int(x.split()[1]) for x in lines if x.startswith(field)) / 1024
+
+
+def _added_megabytes(T, name):
+    """The peak in a whole run, and how far that is above the size with the model built."""
+    _import_lazily(T)
+    (T.ones(1024, 1024) * 2).sum().item()  # LLVM's own memory is no step's
+    _begin(T, name)
+    before = _resident_megabytes("VmRSS")
+    _advance(T, LOOPS[name][1])
+    return _resident_megabytes("VmHWM"), _resident_megabytes("VmHWM") - before
+
+
 def larger():
     _steady("Larger loops", larger_loops.STEADY)
     rows = []
     for name in chosen(larger_loops.STEADY):
-        eager, default = _peaks(name, LOOPS[name][1])
-        rows.append((name, [f"{eager:.1f}", f"{default:.1f}"], [default / eager]))
-    columns = ["Eager MB", "autobit MB"]
-    _print_ratios("Peak memory of larger loops", columns, ["autobit / eager"], rows)
+        with Engine("torch") as torch, _fresh() as default:
+            theirs, ours = (x.run(_added_megabytes, name) for x in (torch, default))
+        rows.append((name, [f"{x:.0f}" for x in (*theirs, *ours)], [ours[1] / theirs[1]]))
+    columns = ["PyTorch, peak MB", "Added MB", "autobit, peak MB", "Added MB"]
+    _print_ratios("Peak memory of larger loops", columns, ["autobit / PyTorch, added"], rows)

@@ -176,3 +176,17 @@ def test_a_function_that_saves_what_it_computes_is_fused(saves):
     with torch.compiler.explain_loops() as report:
         step(0).backward()
     assert report.share > 0.8
+
+
+@pytest.mark.parametrize(("size", "latest"), [(1 << 21, range(4, 9)), (1 << 10, range(40, 50))])
+def test_a_step_on_large_tensors_is_fused_sooner(size, latest):
+    x, before = torch.full((size,), 0.5, requires_grad=True), current.pulse.ops_fused
+    for step in range(1, 50):  # noqa: B007
+        x.grad = None
+        (x * x * x + x * x + x * 3).sin().cos().tanh().sum().backward()
+        if current.pulse.ops_fused > before:
+            break
+    assert step in latest
+    inner = 0.5**3 + 0.5**2 + 1.5
+    slope = -np.sin(np.sin(inner)) * np.cos(inner) / np.cosh(np.cos(np.sin(inner))) ** 2
+    np.testing.assert_allclose(x.grad.numpy(), slope * 4.75, 1e-5)

@@ -31,7 +31,10 @@ _PANELS = 8
 _WORK_OF_ELEMENT = 64
 # A smaller result leaves much of the generated kernel's tile empty. The second is in bytes.
 _FEWEST_ROWS, _NARROWEST = 6, 48
-_MOST_TURNED = 1 << 16
+_MOST_PACKED = 1 << 16
+# BLAS is a little the quicker on long products, but its threads go on spinning for tens of
+# milliseconds, and so halve the speed of the generated kernels that follow.
+_MOST_GENERATED = 1 << 29
 
 
 def product_layout(a: Layout, b: Layout) -> Layout:
@@ -105,13 +108,12 @@ def _generated(a: Layout, b: Layout, out: Layout, size: Shape) -> Any:
         return _product_class()(a, b, out)
 
     work, (rows, columns) = blas.work_of(a, b), out.shape[-2:]
-    if a.dtype.char not in "fdFD" or work >= blas.WORTH_SHARING or not (work and out.span):
+    if a.dtype.char not in "fdFD" or work >= _MOST_GENERATED or not (work and out.span):
         return None
     if rows < _FEWEST_ROWS or columns * a.dtype.itemsize < _NARROWEST:
         return None
-    is_chiefly_b = b.size > max(_MOST_TURNED, 4 * (a.size + out.size))
-    if is_chiefly_b and b.strides[-1] != b.itemsize:
-        return None  # turning it would take longer than the product
+    if b.size > max(_MOST_PACKED, 8 * (a.size + out.size)):
+        return None  # packing it would take longer than the product
     return generated(size, make)
 
 

@@ -139,8 +139,8 @@ def by_blocks(product: Product, lanes: int, processor: Processor) -> Statements:
     yield from fold(total, np.add, identity, [partial], partial.shape)
 
 
-def needs_panels(product: Product, lanes: int, processor: Processor) -> bool:
-    """Whether one row of tiles after another would read more of `right` than the cache holds."""
+def needs_panels(product: Product, lanes: int, processor: Processor, cached: int) -> bool:
+    """Whether one row of tiles after another would read more of `right` than a cache holds."""
     out, left, right = product
     width = out.shape[lanes]
     is_narrow = is_symbolic(width) or width <= panel_columns(out.dtype, processor)
@@ -148,7 +148,7 @@ def needs_panels(product: Product, lanes: int, processor: Processor) -> bool:
         return False
     rows = math.prod(n for n, s, t in zip(out.shape, out.strides, right.strides) if s and not t)
     read = footprint(right.arranged([lanes, *product.summed]))
-    return sample_of(rows) > MOST_ROWS and read > processor.l2_bytes
+    return sample_of(rows) > MOST_ROWS and read > cached
 
 
 def by_panels(product: Product, lanes: int, processor: Processor) -> Statements:

@@ -25,6 +25,7 @@ from autobit.targets.llvm.products.blocking import Product, footprint, packed
 from autobit.targets.llvm.products.tiling import choose_tile
 
 _FAR = 1024  # bytes between terms, from which the prefetcher no longer keeps up
+_MANY_USES = 16
 
 
 class Plan(NamedTuple):
@@ -33,6 +34,7 @@ class Plan(NamedTuple):
     lanes: int
     packs: bool = False
     over: int | None = None
+    is_reused: bool = False  # so often that packing costs nothing
 
 
 def plan_contraction(statement: Statement, processor: Processor) -> Statements:
@@ -94,7 +96,10 @@ def _best_plan(layouts: tuple[Layout, ...], uses: Shape, processor: Processor) -
                 total += sample_of(product.out.distinct.size) * processor.costs.copy
         return total
 
-    return min(_plans(product), key=cycles)
+    def noted(plan: Plan) -> Plan:
+        return plan._replace(is_reused=uses[not product.left.strides[plan.lanes]] >= _MANY_USES)
+
+    return min(map(noted, _plans(product)), key=cycles)
 
 
 def _cycles(statement: Statement, processor: Processor) -> float:
@@ -133,7 +138,8 @@ def _carry_out(product: Product, plan: Plan, processor: Processor) -> Statements
     if plan.over is not None:
         yield from blocking.over_gaps(Product(out, left, right), lanes, plan.over, processor)
         return
-    by_panels = blocking.needs_panels(Product(out, left, right), lanes, processor)
+    cached = processor.l1_bytes if plan.is_reused else processor.l2_bytes
+    by_panels = blocking.needs_panels(Product(out, left, right), lanes, processor, cached)
     if plan.packs and left.strides[lanes] not in (0, size):
         left = yield from packed(left, lanes)
     if plan.packs and right.strides[lanes] != size and not by_panels:

@@ -40,6 +40,10 @@ def operand(rng, shape, dtype):
 def test_any_size_layout_bits_and_thread_count(monkeypatch, dtype, vector_bytes):
     monkeypatch.setenv("AUTOBIT_VECTOR_BYTES", vector_bytes)
     monkeypatch.setattr(eager, "_WORK_PER_THREAD", 1)
+    # So that the larger ones are taken in blocks.
+    small_cache = eager.current_processor()._replace(l2_bytes=8192)
+    monkeypatch.setattr(eager, "current_processor", lambda: small_cache)
+    monkeypatch.setattr(eager, "_SHALLOWEST", 32)
     rng, batches = np.random.default_rng(0), [(), (3,), (2, 1), (5, 3)]
     for _ in range(120):
         monkeypatch.setattr(threads, "_count", int(rng.integers(1, 5)))
@@ -60,6 +64,17 @@ def test_the_thread_count_changes_no_bit(monkeypatch):
         monkeypatch.setattr(threads, "_count", count)
         results |= {(a @ b).numpy().tobytes(), (b.T @ a.T).T.numpy().tobytes()}
     assert len(results) == 1
+
+
+@pytest.mark.parametrize("turned", ["", "a", "b", "ab"])
+def test_operands_that_exceed_the_cache(turned):
+    rng = np.random.default_rng(0)
+    a, b = (
+        np.asarray(rng.integers(-3, 4, shape), "f", order="F" if name in turned else "C")
+        for name, shape in (("a", (203, 601)), ("b", (601, 333)))
+    )
+    product = autobit.from_numpy(a) @ autobit.from_numpy(b)._neg_view()
+    np.testing.assert_array_equal(product, a @ -b)
 
 
 def test_nan_and_inf_reach_only_their_own_row_and_column():

@@ -165,13 +165,20 @@ def test_resolving_and_reading_a_bit_view_are_materialisations(method):
     assert [(x.op, x.count, x.bytes) for x in prof.materialisations()] == [("(direct)", 1, 32)]
 
 
-@pytest.mark.parametrize(("size", "columns", "copies"), [(4, 4, 1), (256, 1, 1), (256, 256, 8)])
+@pytest.mark.parametrize(("size", "columns", "copies"), [(4, 4, 1), (256, 1, 1), (512, 512, 8)])
 def test_a_matrix_product_copies_no_more_than_its_smaller_operand(size, columns, copies):
     a, b = ab.ones(size, size, dtype=ab.complex64), ab.ones(size, columns, dtype=ab.complex64)
     with profile() as prof:
         a @ b, a.mH @ b
     (found,) = prof.materialisations()
     assert (found.op, found.count, found.bytes) == ("matmul", copies, 8 * size * columns)
+
+
+def test_a_generated_product_copies_nothing(generated_kernels):
+    a = ab.ones(256, 256, dtype=ab.complex64)
+    with profile() as prof:
+        a.mH @ a
+    assert not prof.materialisations()
 
 
 def test_a_handler_set_later_writes_traces_with_metadata(tmp_path):

@@ -129,7 +129,8 @@ class Capture:
         try:
             with modes.interceptors((self._recorder,)), without_compiling():
                 observed = {"observer": _Unprofiled(self._watch)}
-                result, saw_all = modes.call_switched(observed, profiled, self._watch, function)
+                hook = self._watch.hook()
+                result, saw_all = modes.call_switched(observed, profiled, hook, function)
         except BaseException:
             # Ctrl-C may arrive in the profile hook, and so stop any clean-up before it starts.
             vars(modes.current).update(before)

@@ -84,11 +84,19 @@ class Watch:
         self._may_see_grads = False
         self.unreached: Unreplayable | None = None
 
-    def __call__(self, frame: FrameType, event: str, argument: Any) -> None:
-        if self._unwatched is None and id(frame.f_code) in self._engines:
-            if event == "call" and self._snapshot.queue:
-                self._snapshot.drain()
-            return
+    def hook(self) -> Callable[[FrameType, str, Any], None]:
+        """A plain function, which Python calls sooner than an object, some fifty times an op."""
+        engines, snapshot = self._engines, self._snapshot
+
+        def on_event(frame: FrameType, event: str, argument: Any) -> None:
+            if self._unwatched is not None or id(frame.f_code) not in engines:
+                self._hear(frame, event, argument)
+            elif snapshot.queue and event == "call":
+                snapshot.drain()
+
+        return on_event
+
+    def _hear(self, frame: FrameType, event: str, argument: Any) -> None:
         if self._snapshot.is_stopped:
             return
         if self._unwatched is not None:

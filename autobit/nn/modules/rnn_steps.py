@@ -84,6 +84,7 @@ class _Body(NamedTuple):
     mode: str
     is_masked: bool
     has_bias: bool
+    ends_in_product: bool = True
 
     def __call__(self, recurrent: Tensor, *others: Tensor) -> State:
         rest = iter(others)

@@ -2,6 +2,8 @@
 
 A body takes the carried tensors, one step of each sequence, and the constants. It returns the next
 carried tensors and then one step of each output. It is hashable, and uses nothing else.
+One that `ends_in_product` has, as its first result, its second times its first constant transposed,
+plus anything else; and it makes no other use of that constant.
 """
 
 from __future__ import annotations
@@ -30,6 +32,8 @@ Kind = tuple[Shape, dtypes.dtype]  # of one step of an output
 
 # So few are not worth a compilation.
 MOST_UNROLLED = 4
+# The gradient of a larger weight is one product after the loop: its sum would leave the cache.
+_MOST_SUMMED_BYTES = 1 << 20
 
 
 def compiled(op: Op, operands: Sequence[Array | None], params: dict[str, Any]) -> Any:
@@ -118,6 +122,7 @@ class _Adjoint(NamedTuple):
     sequences: int
     wanted: tuple[bool, ...]  # for each argument of the body
     given: tuple[bool, ...]  # for each output, and then each carried tensor before the step
+    shows_seed: bool  # whether its last output is the gradient of the body's first result
 
     @property
     def can_fail(self) -> bool:
@@ -132,7 +137,8 @@ class _Adjoint(NamedTuple):
             grad_modes(True, False), self._pull, [*rest], seeds, current.recording
         )
         totals = [total + x for total, x in zip(sums, grads[end:]) if total is not None]
-        return [x for x in (*grads[:count], *totals, *grads[count:end]) if x is not None]
+        results = *grads[:count], *totals, *grads[count:end], *seeds[: self.shows_seed]
+        return [x for x in results if x is not None]
 
     def _pull(self, arguments: list[Tensor], seeds: list[Any], records: bool) -> list[Any]:
         arguments = [_as_variable(x, records) if y else x for x, y in zip(arguments, self.wanted)]
@@ -162,7 +168,11 @@ def _backward(
             *operands, loop=Frozen([body, form._replace(keeps=True, sums=None)]), shapes=shapes
         )
     before, last = (slice(1, None), 0) if form.reverse else (slice(-1), -1)
-    wanted = (*(dtypes.is_inexact(x._dtype) for x in carries), *needs[count:])
+    wanted = [*(dtypes.is_inexact(x._dtype) for x in carries), *needs[count:]]
+    weight = count + form.sequences
+    is_late = getattr(body, "ends_in_product", False) and wanted[weight]
+    if is_late := is_late and operands[weight]._layout.nbytes > _MOST_SUMMED_BYTES:
+        wanted[weight] = False
     of_kept = grads[end:] or [None] * count
     seeds = []
     for x, final, kept in compress(zip(carries, grads, of_kept), wanted):
@@ -171,15 +181,21 @@ def _backward(
     given = [*grads[count:end], *(None if x is None else x[before] for x in of_kept)]
     _, varying, summed = form.split(wanted)
     totals = [x.new_zeros(x._layout.shape) for x in compress(constants, summed)]
+    are_given = tuple([x is not None for x in given])
+    stepped = [*compress(sequences, varying), *out[end : end + is_late]]
     finals, steps = scan(
-        _Adjoint(body, count, form.sequences, wanted, tuple([x is not None for x in given])),
+        _Adjoint(body, count, form.sequences, tuple(wanted), are_given, is_late),
         [*seeds, *totals],
         [*(x for x in given if x is not None), *(x[before] for x in out[end:]), *sequences],
         constants,
-        [(x._layout.shape[1:], x._dtype) for x in compress(sequences, varying)],
+        [(x._layout.shape[1:], x._dtype) for x in stepped],
         reverse=not form.reverse,
         sums=len(totals) if form.sums == 0 else None,
     )
+    if is_late:
+        after = out[end + 1][:-1] if form.reverse else out[end + 1][1:]
+        steps = [*steps[:-1], steps[-1].flatten(0, -2).mT @ after.flatten(0, -2).conj()]
+        wanted[weight] = True
     found = iter([*finals[: len(seeds)], *steps, *finals[len(seeds) :]])
     return [next(found) if x else None for x in wanted]
 

@@ -4,6 +4,7 @@ import pytest
 import autobit
 from autobit import nn
 from autobit.nn.utils import rnn
+from autobit.ops.loops import scan
 from autobit.testing import assert_close
 
 
@@ -109,3 +110,28 @@ def test_packed_lengths_that_are_far_apart():
         alone, state = layer(sequences[n])
         (grad,) = autobit.autograd.grad(alone.sin().sum() + state.sum(), sequences[n])
         assert_close((output, last[:, n], grads[n]), (alone, state, grad))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "options", "lengths"),
+    [
+        (nn.RNN, {"dtype": autobit.complex128, "bidirectional": True}, None),
+        (nn.GRU, {"dtype": autobit.float64}, [6, 2]),
+        (nn.LSTM, {"dtype": autobit.float64, "proj_size": 1, "bidirectional": True}, None),
+    ],
+)
+def test_a_large_weight_gets_its_gradient_after_the_loop(kind, options, lengths, monkeypatch):
+    monkeypatch.setattr(scan, "_MOST_SUMMED_BYTES", 0)
+    layer = kind(1, 2, **options)
+    x = autobit.randn(6, 2, 1, dtype=options["dtype"])
+    names = [name for name, _ in layer.named_parameters() if name.startswith("weight_hh")]
+
+    def outputs(*weights):
+        given = x if lengths is None else rnn.pack_padded_sequence(x, lengths)
+        result, last = autobit.func.functional_call(layer, dict(zip(names, weights)), (given,))
+        return result if lengths is None else result.data, last[0]
+
+    weights = tuple(getattr(layer, name).detach().requires_grad_() for name in names)
+    assert autobit.autograd.gradcheck(outputs, weights)
+    assert autobit.autograd.gradgradcheck(outputs, weights, fast_mode=True)

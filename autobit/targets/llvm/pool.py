@@ -147,8 +147,10 @@ release:
 """
 )
 
-_WORDS = 10
-_state = (ctypes.c_int64 * _WORDS)()
+# Workers poll the pool's words, so nothing else may share their cache line, of up to this size.
+_LINE = 128
+_room = (ctypes.c_char * 2 * _LINE)()
+_state = (ctypes.c_char * _LINE).from_buffer(_room, -ctypes.addressof(_room) % _LINE)
 ADDRESS = ctypes.addressof(_state)
 # Each worker sleeps on its own lock, which is held except to wake it.
 _wakeups: list[threading.Lock] = []

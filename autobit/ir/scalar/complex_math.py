@@ -74,7 +74,9 @@ def _log(z: Any) -> Any:
     # Near the unit circle, rounding the modulus would swamp its logarithm.
     wide = abs(z.real) >= abs(z.imag)
     larger, smaller = np.where(wide, z.real, z.imag), np.where(wide, z.imag, z.real)
-    excess: Any = fma(smaller, smaller, fma(larger, larger, -1))
+    excess: Any = fma(
+        smaller, smaller, fma(larger, larger, -1, keeps_digits=True), keeps_digits=True
+    )
     real = np.where(abs(excess) < 0.75, 0.5 * np.log1p(excess), far)
     return make_complex(real, np.arctan2(z.imag, z.real))
 

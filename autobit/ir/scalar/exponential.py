@@ -111,6 +111,6 @@ def _erfc(x: Any) -> Any:
     square = size * size
     gaussian = np.exp(-square)
     # The exponential magnifies the rounding error of the square, so that is taken back out.
-    excess = fma(fma(-size, size, square), 1 + excess, excess)
+    excess = fma(fma(-size, size, square, keeps_digits=True), 1 + excess, excess)
     tail: Any = fma(gaussian, excess, gaussian) / fma(size, 2, 1)
     return np.where(x < 0, 2 - tail, tail)

@@ -117,7 +117,7 @@ def from_parts(dtype: np.dtype[Any], part: Callable[[np.dtype[Any], int], Value]
 
 def constant(number: Any, dtype: np.dtype[Any]) -> Any:
     with np.errstate(all="ignore"):
-        exact = np.asarray(number).astype(dtype)
+        exact = cast(np.asarray(number), dtype)
     components = exact.real.item(), exact.imag.item()
     return from_parts(dtype, lambda part, at: Value("constant", part, detail=components[at]))
 
@@ -133,7 +133,36 @@ def convert(x: Any, dtype: np.dtype[Any]) -> Any:
         return source != 0
     if dtype.kind == "c":
         return from_parts(dtype, lambda part, at: convert((source.real, source.imag)[at], part))
-    return convert(x.real, dtype) if isinstance(x, Complex) else Value("cast", dtype, source)
+    if isinstance(x, Complex):
+        return convert(x.real, dtype)
+    return truncated(x, dtype) if loses_fraction(x.dtype, dtype) else Value("cast", dtype, source)
+
+
+def loses_fraction(source: np.dtype[Any], target: np.dtype[Any]) -> bool:
+    return target.kind in "iu" and kind_of(source) == "f"
+
+
+def truncated(x: Any, dtype: np.dtype[Any]) -> Any:
+    """Floats as integers, for symbols and arrays alike, and the same on every processor.
+
+    They go through int32, or int64 if that is needed, and then wrap around. NaN and what is out of
+    range become the least integer there. C leaves those open, and x86 and ARM differ.
+    """
+    x = x.astype(compute_type(x.dtype)) if is_narrow(x.dtype) else x
+    wide = np.dtype(np.int64 if dtype.itemsize == 8 or dtype == np.uint32 else np.int32)
+    limit = 2.0 ** (8 * wide.itemsize - 1)
+    if dtype == np.uint64:
+        x = np.where(x < limit, x, x - 2 * limit)
+    x = np.where(abs(x) < limit, x, -limit)
+    whole = Value("cast", wide, x) if isinstance(x, Value) else x.astype(wide)
+    return whole if wide == dtype else whole.astype(dtype)
+
+
+def cast(array: Any, dtype: np.dtype[Any]) -> Any:
+    """`astype`, with `truncated` for floats that become integers. It may return `array`."""
+    if loses_fraction(array.dtype, dtype):
+        return truncated(array, dtype)
+    return array.astype(dtype, copy=False)
 
 
 def select(condition: Value, chosen: Any, otherwise: Any, opcode: str = "select") -> Any:
@@ -153,10 +182,13 @@ def unless(usual: Any, condition: Any, slow: Callable[[], Any]) -> Any:
     return np.where(condition, slow(), usual) if condition.any() else usual
 
 
-def fma(a: Any, b: Any, c: Any) -> Value:
-    """`a * b + c`, rounded once."""
+def fma(a: Any, b: Any, c: Any, *, keeps_digits: bool = False) -> Value:
+    """`a * b + c`, rounded once if the processor can.
+
+    With `keeps_digits`, no processor loses the product's last ones, which count if `c` cancels it.
+    """
     dtype = next(x.dtype for x in (a, b, c) if isinstance(x, Value))
-    return Value("fma", dtype, *(convert(x, dtype) for x in (a, b, c)))
+    return Value("fma", dtype, *(convert(x, dtype) for x in (a, b, c)), detail=keeps_digits)
 
 
 def libm(name: str, *operands: Value) -> Value:

@@ -57,9 +57,31 @@ def pieces(digits: str, dtype: np.dtype[Any], count: int) -> list[float]:
 
 def minus_multiple(x: Any, multiple: Any, digits: str, count: int) -> Any:
     """`x - multiple * constant`, with the constant taken to `count` times the precision."""
-    for piece in pieces(digits, x.dtype, count):
-        x = fma(multiple, -piece, x)
-    return x
+    *leading, last = pieces(digits, x.dtype, count)
+    for piece in leading:
+        x = fma(multiple, -piece, x, keeps_digits=True)
+    return fma(multiple, -last, x)
+
+
+def _halves(x: Any) -> tuple[Any, Any]:
+    """Two doubles of 26 digits each, whose sum is `x` (Veltkamp)."""
+    x = x.detail if x.opcode == "constant" else x
+    scaled = x * (2.0**27 + 1)
+    high = scaled - (scaled - x)
+    return high, x - high
+
+
+def unfused(value: Any) -> Any:
+    """An `fma` for a processor that lacks it, where the C library's takes a hundred cycles."""
+    (a, b, c), keeps_digits = value.operands, value.detail
+    if not keeps_digits:
+        return a * b + c
+    if value.dtype.itemsize == 4:
+        return (a.astype(np.float64) * b + c).astype(value.dtype)
+    # Products of halves are exact, and so give what rounding took from the whole one (Dekker).
+    product, (a_high, a_low), (b_high, b_low) = a * b, _halves(a), _halves(b)
+    lost = a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
+    return product + c + lost
 
 
 def at_most(x: Any, limit: float) -> Any:

@@ -60,7 +60,11 @@ def _log2(x: Any) -> Any:
 def _log10(x: Any) -> Any:
     # In two pieces, so that a power of ten gives a whole number.
     high, low = pieces(_LOG10_2, x.dtype, 2)
-    return _logarithm(x, lambda k, rest: fma(k, high, fma(rest, math.log10(math.e), k * low)))
+
+    def combine(k: Any, rest: Any) -> Any:
+        return fma(k, high, fma(rest, math.log10(math.e), k * low), keeps_digits=True)
+
+    return _logarithm(x, combine)
 
 
 @lowers("log1p", "f")

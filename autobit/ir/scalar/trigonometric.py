@@ -78,12 +78,12 @@ def _arctan(x: Any) -> Any:
 
 @lowers("arcsin", "f")
 def _arcsin(x: Any) -> Any:
-    return _arctan2(x, np.sqrt(fma(-x, x, 1)))
+    return _arctan2(x, np.sqrt(fma(-x, x, 1, keeps_digits=True)))
 
 
 @lowers("arccos", "f")
 def _arccos(x: Any) -> Any:
-    return _arctan2(np.sqrt(fma(-x, x, 1)), x)
+    return _arctan2(np.sqrt(fma(-x, x, 1, keeps_digits=True)), x)
 
 
 def rescaling(x: Any) -> float:

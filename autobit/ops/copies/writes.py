@@ -28,7 +28,7 @@ from autobit.core.trees import leaves_of
 from autobit.dispatch import Op, Operands, Params, check_writable, mutate
 from autobit.fallbacks import meta
 from autobit.fallbacks.math_bits import write_through
-from autobit.ir.scalar.expression import identity
+from autobit.ir.scalar.expression import cast, identity
 from autobit.tape.nodes import next_turn
 from autobit.tape.op_nodes import preserve_saved
 from autobit.tape.views import check_recordable_write, is_on_tape, node_of, record_write
@@ -77,7 +77,7 @@ _PLAINLY = nullcontext()
 def number_as(number: Any, dtype: dtypes.dtype) -> Array:
     """A number that `check_fits` has passed, as a 0-dim array."""
     value = np.asarray(number if dtype.is_complex or dtype is dtypes.bool else number.real)
-    return quiet().run(value.astype, dtype._numpy)
+    return quiet().run(cast, value, dtype._numpy)
 
 
 def check_fits(op: str, number: Any, dtype: dtypes.dtype) -> None:

@@ -17,6 +17,7 @@ from autobit.core.promotion import NUMBER_TYPES, WIDE_UNSIGNED, category_of_numb
 from autobit.core.quiet import quiet
 from autobit.core.shapes import MAX_DIMS
 from autobit.dispatch import read
+from autobit.ir.scalar.expression import cast
 from autobit.ops.copies.writes import check_fits, warn_of_lost_imaginary_part
 
 # Few dtypes meet these, and their differences wrap around, so they have to be asked for.
@@ -125,7 +126,7 @@ def _cast_array(op: str, array: Array, dtype: dtypes.dtype | None) -> Array:
     if array.dtype.kind == "c" and not (dtype.is_complex or dtype is dtypes.bool):
         warn_of_lost_imaginary_part(op, dtypes.complex128, dtype)
         array = array.real
-    return quiet().run(array.astype, dtype._numpy, copy=False)
+    return quiet().run(cast, array, dtype._numpy)
 
 
 def _cast_numbers(

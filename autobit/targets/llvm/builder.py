@@ -19,13 +19,19 @@ Typed: TypeAlias = tuple[str, str]  # a type, and a register or literal of that 
 class Function:
     """One function under construction. If it `returns` an integer type, it ends by returning 0.
 
-    It `has_masks` if the processor loads and stores some lanes of a vector as quickly as all.
+    `has_masks` and `has_fma` are the processor's.
     """
 
     def __init__(
-        self, name: str, parameters: str, *, returns: str = "void", has_masks: bool = False
+        self,
+        name: str,
+        parameters: str,
+        *,
+        returns: str = "void",
+        has_masks: bool = False,
+        has_fma: bool = False,
     ) -> None:
-        self.returns, self.has_masks = returns, has_masks
+        self.returns, self.has_masks, self.has_fma = returns, has_masks, has_fma
         self.lines = [f"define {returns} @{name}({parameters}) nounwind {{", "entry:"]
         self.declarations: set[str] = set()
         self.block = "entry"

@@ -59,7 +59,9 @@ class Nest(NamedTuple):
 
 
 def kernel_function(processor: Processor) -> Function:
-    return Function("kernel", KERNEL_PARAMETERS, has_masks=processor.has_masks)
+    return Function(
+        "kernel", KERNEL_PARAMETERS, has_masks=processor.has_masks, has_fma=processor.has_fma
+    )
 
 
 def emit_nest(nest: Nest, processor: Processor) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core.dtypes import is_narrow
-from autobit.ir.scalar import narrow_floats
+from autobit.ir.scalar import floats, narrow_floats
 from autobit.ir.scalar.expression import Value
 from autobit.targets.llvm.builder import Function
 
@@ -97,6 +97,8 @@ class Vectors:
             return self.operand(*value.detail)
         if opcode == "rarely":
             return self._rarely(value, *names)
+        if opcode == "fma" and not self.function.has_fma:
+            return self(floats.unfused(value))
         source = value.operands[0].dtype
         typed = [f"{self.type(x.dtype)} {name}" for x, name in zip(value.operands, names)]
         if opcode in _BINARY:
@@ -126,21 +128,12 @@ class Vectors:
         return f"splat ({element_type(dtype)} {text})"
 
     def _cast(self, name: str, source: np.dtype[Any], target: np.dtype[Any]) -> str:
-        if source.kind == "f" and target.kind != "f":
-            # Through 32 bits at least, as C does; `freeze` pins down what is out of range.
-            wide = np.dtype(np.int64 if target.itemsize == 8 or target == np.uint32 else np.int32)
-            floats, integers = f"{self.type(source)} {name}", self.type(wide)
-            whole = self.let(f"fptosi {floats} to {integers}")
-            if target == np.uint64:
-                is_small = self.let(f"fcmp olt {floats}, {self.literal(2.0**63, source)}")
-                large = self.let(f"fptoui {floats} to {integers}")
-                choices = f"{integers} {whole}, {integers} {large}"
-                whole = self.let(f"select <{self.width} x i1> {is_small}, {choices}")
-            return self._cast(self.let(f"freeze {self.type(wide)} {whole}"), wide, target)
         if self.type(source) == self.type(target):
             return name
         signed = source.kind == "i"
-        if source.kind == "f":
+        if source.kind == "f" and target.kind != "f":
+            instruction = "fptosi"  # `truncated` has brought it into range
+        elif source.kind == "f":
             instruction = "fpext" if target.itemsize > source.itemsize else "fptrunc"
         elif target.kind == "f":
             instruction = "sitofp" if signed else "uitofp"

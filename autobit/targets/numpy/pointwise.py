@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -23,7 +24,7 @@ from autobit.core.layout import (
 )
 from autobit.core.quiet import quiet
 from autobit.core.source import Source
-from autobit.ir.scalar.expression import identity
+from autobit.ir.scalar.expression import identity, loses_fraction, truncated
 from autobit.ir.scalar.special import needs_scipy
 from autobit.targets.numpy.plans import PLANS, can_wait, generated_loop, is_large, remember
 
@@ -77,6 +78,11 @@ def _listed(*values: Any) -> tuple[Any, ...]:
     return values
 
 
+@functools.cache
+def _truncation(dtype: np.dtype[Any]) -> Formula:
+    return lambda x: truncated(x, dtype)
+
+
 class PointwisePlan:
     """A formula bound to the layouts of its operands and of its output.
 
@@ -93,6 +99,8 @@ class PointwisePlan:
         order: Shape | None,
         repeats: int = 1,
     ) -> None:
+        if formula is identity and loses_fraction(dtypes[0], output.dtype):
+            formula = _truncation(output.dtype)
         self.formula, self.output = formula, output
         self._given = operands, dtypes
         self._numbers = [(n, dtypes[n]) for n, x in enumerate(operands) if x is None]

@@ -13,6 +13,8 @@ from autobit.core.layout import Layout
 from autobit.core.quiet import quiet
 from autobit.ir.scalar import special
 from autobit.ir.scalar.tracing import load, trace
+from autobit.targets.llvm import eager
+from autobit.targets.llvm.processor import HOST
 from autobit.targets.numpy.plans import large_from
 from autobit.targets.numpy.pointwise import PointwisePlan
 
@@ -35,6 +37,12 @@ COMPLEXES = [np.complex64, pytest.param(np.complex128, marks=needs_long_double)]
 def without_numpy_warnings():
     with np.errstate(all="ignore"):
         yield
+
+
+@pytest.fixture(params=[True, False], ids=["fma", "no fma"])
+def with_and_without_fma(request, monkeypatch):
+    processor = HOST._replace(has_fma=request.param and HOST.has_fma)
+    monkeypatch.setattr(eager, "current_processor", lambda: processor)
 
 
 def generated(formula, *arrays):
@@ -148,12 +156,14 @@ UNARY = [
 
 @pytest.mark.parametrize("dtype", REALS)
 @pytest.mark.parametrize("formula", UNARY, ids=name_of)
+@pytest.mark.usefixtures("with_and_without_fma")
 def test_unary_error_bound(formula, dtype):
     check_real(formula, whole_range(dtype))
 
 
 @pytest.mark.parametrize("dtype", REALS)
 @pytest.mark.parametrize("formula", [np.arctan2, np.hypot, np.power], ids=name_of)
+@pytest.mark.usefixtures("with_and_without_fma")
 def test_binary_error_bound(formula, dtype):
     check_real(formula, *pairs(dtype))
 
@@ -165,6 +175,7 @@ def test_fmod_is_exact(dtype):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.usefixtures("with_and_without_fma")
 def test_whole_results_are_exact(dtype):
     limits = np.finfo(dtype)
     exponents = np.arange(limits.minexp - limits.nmant, limits.maxexp)
@@ -183,6 +194,7 @@ def test_whole_results_are_exact(dtype):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.usefixtures("with_and_without_fma")
 def test_bounded_functions_stay_in_bounds(dtype):
     for formula in (np.sin, np.cos, np.tanh, special.erf):
         assert np.nanmax(abs(generated(formula, whole_range(dtype)))) <= 1
@@ -200,6 +212,7 @@ COMPLEX_UNARY = [np.exp, np.log, np.sqrt, np.sin, np.cos, np.tan, np.sinh, np.co
 
 @pytest.mark.parametrize("dtype", COMPLEXES)
 @pytest.mark.parametrize("formula", COMPLEX_UNARY, ids=name_of)
+@pytest.mark.usefixtures("with_and_without_fma")
 def test_complex_error_bound(formula, dtype):
     """Each part is within twice the real bound, measured against the larger part."""
     z = as_complex(*pairs(np.finfo(dtype).dtype.type))

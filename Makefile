@@ -2,8 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 ONE_IN ?= 30
 NOTEBOOKS ?= notebooks/*.ipynb
+ARM_TESTS := tests/targets tests/ir tests/programs tests/compiler tests/ops/copies \
+	tests/ops/test_opinfos.py tests/core/test_subnormals.py tests/core/test_system.py
+WINDOWS_TESTS := --ignore=tests/test_notebooks.py --ignore=tests/viz
 
-.PHONY: demo docs notebooks notebook-outputs test test-quick test-deferred lint bench conformance conformance-ops conformance-libraries clean
+.PHONY: demo docs notebooks notebook-outputs test test-quick test-deferred test-arm test-windows lint bench conformance conformance-ops conformance-libraries clean
 
 demo: .venv/.installed
 	@$(BIN)/autobit demo
@@ -18,6 +21,13 @@ test-quick: .venv/.installed
 test-deferred: .venv/.installed
 	AUTOBIT_DEFER=always $(BIN)/pytest -q -n auto tests/ops/test_opinfos.py \
 		tests/test_random_programs.py --one-in $(ONE_IN)
+
+# Under emulation. TESTS replaces the choice of tests.
+test-arm: .venv/.installed
+	$(BIN)/python tests/emulation.py arm -q -n auto --one-in 100 $(or $(TESTS),$(ARM_TESTS))
+
+test-windows: .venv/.installed
+	$(BIN)/python tests/emulation.py windows -q -n auto --one-in 20 $(or $(TESTS),$(WINDOWS_TESTS))
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

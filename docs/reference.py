@@ -79,4 +79,4 @@ def pages():
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     for filename, text in pages().items():
-        (FOLDER / filename).write_text(text)
+        (FOLDER / filename).write_text(text, "utf-8", newline="\n")

@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 
 import pytest
 from hypothesis import settings
@@ -42,6 +43,17 @@ def pytest_configure(config):
     # Compiled loops outlive a run, without touching the user's own cache.
     if hasattr(config, "cache"):
         os.environ["AUTOBIT_CACHE_DIR"] = str(config.cache.mkdir("autobit"))
+
+
+def pytest_runtest_setup(item):
+    systems = {
+        "posix": os.name == "posix",
+        "linux": sys.platform == "linux",
+        "windows": os.name == "nt",
+    }
+    for name, is_this in systems.items():
+        if not is_this and item.get_closest_marker(name):
+            pytest.skip(f"only for {name}")
 
 
 def pytest_collection_finish():

@@ -13,7 +13,9 @@ REFERENCE = runpy.run_path(str(ROOT / "docs" / "reference.py"))
 EXAMPLES = {
     f"{page.name}-{number}": code
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-    for number, code in enumerate(re.findall(r"```python\n(import .*?)```", page.read_text(), re.S))
+    for number, code in enumerate(
+        re.findall(r"```python\n(import .*?)```", page.read_text("utf-8"), re.S)
+    )
 }
 
 
@@ -25,7 +27,7 @@ def test_example_runs(code, tmp_path, monkeypatch):
 
 def test_links_between_pages_lead_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for target in re.findall(r"\]\((?!https?:)([\w./-]+)", page.read_text()):
+        for target in re.findall(r"\]\((?!https?:)([\w./-]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
 
 
@@ -41,6 +43,6 @@ def test_the_api_reference_is_current():
     stale = [
         x
         for x, text in REFERENCE["pages"]().items()
-        if (REFERENCE["FOLDER"] / x).read_text() != text
+        if (REFERENCE["FOLDER"] / x).read_text("utf-8") != text
     ]
     assert stale == [], "run `make docs`"

@@ -22,7 +22,7 @@ def complaints(notebook):
 
 
 def test_the_manual_lists_them_all():
-    page = (ROOT / "docs" / "pictures.md").read_text()
+    page = (ROOT / "docs" / "pictures.md").read_text("utf-8")
     assert re.findall(r"\(\.\./notebooks/(.+?)\)", page) == [path.name for path in NOTEBOOKS]
 
 
@@ -33,7 +33,7 @@ def test_stored_outputs_are_small_and_clean(path):
     assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
     assert any("assert " in cell.source for cell in cells)
     assert complaints(notebook) == []
-    assert not re.search(r"[\s\"'(]/(tmp|home|Users|var)/|site-packages", path.read_text())
+    assert not re.search(r"[\s\"'(]/(tmp|home|Users|var)/|site-packages", path.read_text("utf-8"))
     assert not any("\r" in x.get("text", "") for cell in cells for x in cell.outputs)
     assert path.stat().st_size < 200_000
 

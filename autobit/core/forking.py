@@ -8,7 +8,6 @@ from __future__ import annotations
 # These two lock themselves for a fork. Loaded first, they do so after we wait for their users.
 import concurrent.futures.thread  # noqa: F401
 import logging  # noqa: F401
-import os
 import sys
 import threading
 import time
@@ -17,6 +16,7 @@ from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
 from autobit.core import loading
+from autobit.core.system import SYSTEM
 
 _LOADED_ON_NEED = ("autobit.", "llvmlite", "ml_dtypes", "numba", "numpy.", "scipy", "threadpoolctl")
 
@@ -64,4 +64,4 @@ def _let_go() -> None:
     _forking.held.close()
 
 
-os.register_at_fork(before=_wait_for_others, after_in_parent=_let_go, after_in_child=_let_go)
+SYSTEM.at_fork(before=_wait_for_others, after_in_parent=_let_go, after_in_child=_let_go)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from autobit.core.cores import allowed_cores, quota_in_cores
+from autobit.core.cgroups import quota_in_cores
 from autobit.core.deferring import restart
 from autobit.core.loading import in_turn, load_module
 from autobit.core.shapes import as_int
+from autobit.core.system import SYSTEM
 
 _MOST = 1024
 
@@ -23,19 +24,26 @@ def _asked_by(variable: str) -> int | None:
     return count if 1 <= count <= _MOST else None
 
 
-def _initial_count() -> int:
+def _useful_cores(speeds: Sequence[float]) -> int:
+    """Threads get equal shares, so all go at the pace of the slowest core that is used."""
+    totals = [count * speed for count, speed in enumerate(sorted(speeds, reverse=True), 1)]
+    return totals.index(max(totals)) + 1
+
+
+def _initial_count(speeds: Sequence[float]) -> int:
     asked = _asked_by("MKL_NUM_THREADS") or _asked_by("OMP_NUM_THREADS")
-    return asked or min(allowed_cores(), quota_in_cores() or _MOST)
+    return asked or min(_useful_cores(speeds), quota_in_cores() or _MOST)
 
 
-def _openblas_count() -> int:
+def _openblas_count(cores: int) -> int:
     """What it starts with. It knows nothing of quotas, or of MKL's variable."""
     asked = map(_asked_by, ("OPENBLAS_NUM_THREADS", "GOTO_NUM_THREADS", "OMP_NUM_THREADS"))
-    return min(next(filter(None, asked), _MOST), allowed_cores())
+    return min(next(filter(None, asked), _MOST), cores)
 
 
-_count = _initial_count()
-_blas_needs_telling = _count < _openblas_count()
+_speeds = SYSTEM.core_speeds()
+_count = _initial_count(_speeds)
+_blas_needs_telling = _count < _openblas_count(len(_speeds))
 _told: set[str] = set()
 
 
@@ -76,6 +84,7 @@ def get_num_threads() -> int:
     """The most threads that one op uses.
 
     By default `MKL_NUM_THREADS`, `OMP_NUM_THREADS`, or one for each core that the process may use.
+    Slow cores are left out where they would hold the fast ones back.
     """
     return _count
 

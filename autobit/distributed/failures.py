@@ -5,12 +5,12 @@ from __future__ import annotations
 import atexit
 import contextlib
 import os
-import signal
 import sys
 import time
 from collections.abc import Callable
 from typing import Any
 
+from autobit.core.system import SYSTEM
 from autobit.distributed.process_group import ProcessGroup
 
 _SECONDS_TO_FORWARD_OUTPUT = 0.2
@@ -37,9 +37,7 @@ def _after_uncaught_exception(applies: Callable[[], bool], end_job: Callable[[],
 def watch_until(has_joined: Callable[[], bool]) -> None:
     """MPICH's launcher ignores the status of a rank that has not started MPI, but not a signal."""
     if os.environ.get("PMI_SIZE", "1") != "1":
-        _after_uncaught_exception(
-            lambda: not has_joined(), lambda: signal.raise_signal(signal.SIGKILL)
-        )
+        _after_uncaught_exception(lambda: not has_joined(), SYSTEM.kill_this_process)
 
 
 def watch(mpi: Any, world: ProcessGroup) -> None:

@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core.layout import Array
+from autobit.core.system import SYSTEM
 
 # The name of a call, and then whatever else must be the same on every rank.
 Intent = tuple[str, ...]
@@ -105,7 +106,7 @@ class ProcessGroup:
                     "others; call it on every rank, or give init_process_group a longer timeout"
                 )
             if waited < _SECONDS_OF_SPINNING:
-                os.sched_yield()
+                SYSTEM.yield_core()
             else:
                 time.sleep(min(waited / 100, _LONGEST_NAP))
         intents = [] if digests == digest * self._size else self._communicator.allgather(intent)

@@ -25,6 +25,7 @@ from autobit.core.loading import load_module
 from autobit.core.moved import MOVED
 from autobit.core.promotion import WIDE_UNSIGNED
 from autobit.core.shapes import Size
+from autobit.core.system import SYSTEM
 from autobit.nn import Module, Parameter, functional
 from autobit.nn.parameter import UninitializedBuffer, UninitializedParameter
 from autobit.ops.random.generator import Generator
@@ -83,7 +84,7 @@ _VALUES = (
     *(datetime.date, datetime.datetime, datetime.time, datetime.timedelta, datetime.timezone),
     *(layout, memory_format),
 )
-_PATHS = ("Path", "PosixPath", "PurePath", "PurePosixPath", "PureWindowsPath")
+_PATHS = ("Path", "PurePath", "PurePosixPath", "PureWindowsPath")
 _BUILT_IN: dict[str, Any] = {
     **{_full_name(cls): cls for cls in (*RECORDS, *_NEVER_CALLED, *_VALUES)},
     **TORCH_NAMES,
@@ -91,7 +92,9 @@ _BUILT_IN: dict[str, Any] = {
     # As release 0.1.0 wrote them.
     **{f"autobit.compat.absent_dtypes.{dtype._name}": dtype for dtype in (bfloat16, complex32)},
     **{f"pathlib.{name}": getattr(pathlib, name) for name in _PATHS},
-    "pathlib.WindowsPath": pathlib.PureWindowsPath,
+    # A path of another system loads as a pure one.
+    "pathlib.PosixPath": SYSTEM.posix_path,
+    "pathlib.WindowsPath": SYSTEM.windows_path,
     "builtins.Ellipsis": Ellipsis,
     "torch.torch_version.TorchVersion": Version,
     "_codecs.encode": plain_data.encode,

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import errno
-import fcntl
 import os
-import re
 import shutil
 import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO
+
+from autobit.core.system import SYSTEM
 
 Path = str | os.PathLike[str]
 
@@ -50,18 +50,19 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         yield draft
         draft.flush()
         os.fsync(draft.fileno())
-        is_mapped = old is not None and _is_mapped(old)
+        is_mapped = old is not None and SYSTEM.may_be_mapped(target, old)
         if is_beside and (is_mapped or (can_replace and not _is_shared(old))):
             try:
-                os.replace(name, target)
-                return
+                return SYSTEM.replace(draft, target)
             except OSError as error:
-                if old is None or error.errno not in _CANNOT_BE_RENAMED_OVER:
+                is_held = is_mapped and isinstance(error, PermissionError)
+                if old is None or not (is_held or error.errno in _CANNOT_BE_RENAMED_OVER):
                     raise
         if is_mapped:
             raise RuntimeError(
                 f"save: {target} cannot be replaced, and writing into it would change tensors "
-                "that are mapped from it; choose another path, or load it without mmap=True"
+                "that are mapped from it, or what is being read; choose another path, close it, "
+                "or load it without mmap=True"
             )
         _overwrite(path, draft)
 
@@ -76,7 +77,7 @@ def _take_after(draft: str, target: str, old: os.stat_result) -> bool:
     with suppress(OSError):
         shutil.copystat(target, draft)
     with suppress(OSError):
-        os.chown(draft, old.st_uid, old.st_gid)
+        SYSTEM.give_owners(draft, old)
     new = os.stat(draft)
     return (new.st_uid, new.st_gid) == (old.st_uid, old.st_gid)
 
@@ -86,24 +87,7 @@ def _is_shared(old: os.stat_result | None) -> bool:
 
     An empty file has nothing to lose, and may be a temporary one that another process holds.
     """
-    if old is None:
-        return False
-    if old.st_nlink > 1 or not old.st_size:
-        return True
-    for descriptor in map(int, os.listdir("/dev/fd") if os.path.isdir("/dev/fd") else ()):
-        with suppress(OSError):
-            # A handle that only reads may be in the middle of a load, and keeps the old file.
-            can_write = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
-            if can_write and os.path.samestat(os.fstat(descriptor), old):
-                return True
-    return False
-
-
-def _is_mapped(old: os.stat_result) -> bool:
-    """Whether this process has the file in its memory, where a write into it would show."""
-    with suppress(OSError), open("/proc/self/maps", "rb") as maps:
-        return re.search(rb":\w+ %d " % old.st_ino, maps.read()) is not None  # after the device
-    return False
+    return old is not None and (old.st_nlink > 1 or not old.st_size or SYSTEM.is_open_to_write(old))
 
 
 def _overwrite(path: Path, draft: IO[bytes]) -> None:
@@ -111,16 +95,17 @@ def _overwrite(path: Path, draft: IO[bytes]) -> None:
     with open(os.open(path, os.O_WRONLY), "wb", buffering=0) as file:
         old_size, new_size = file.seek(0, os.SEEK_END), draft.seek(0, os.SEEK_END)
         try:
-            _copy(draft, file.fileno(), old_size, new_size)
+            _copy(draft, file, old_size, new_size)
         except BaseException:
             file.truncate(old_size)
             raise
-        _copy(draft, file.fileno(), 0, min(old_size, new_size))
+        _copy(draft, file, 0, min(old_size, new_size))
         file.truncate(new_size)
         os.fsync(file.fileno())
 
 
-def _copy(draft: IO[bytes], descriptor: int, start: int, stop: int) -> None:
+def _copy(draft: IO[bytes], file: IO[bytes], start: int, stop: int) -> None:
     while start < stop:
         draft.seek(start)
-        start += os.pwrite(descriptor, draft.read(min(stop - start, 1 << 24)), start)
+        file.seek(start)
+        start += file.write(draft.read(min(stop - start, 1 << 24)))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import threading
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,6 +14,7 @@ from autobit.core.layout import Array, elsewhere
 from autobit.core.loaded_weights import is_loaded_bfloat16
 from autobit.core.storage import Storage, is_still_lent, lent
 from autobit.core.symbols import Sizes
+from autobit.core.system import SYSTEM
 from autobit.core.trees import leaves_of
 from autobit.stream.causes import Cause, note
 from autobit.stream.keys import UNKNOWN
@@ -37,7 +37,7 @@ LEAF, TAPED, VIEW, TANGLED, LENT, READ_ONLY = (1 << n for n in range(6))
 
 # Held while deferred work runs. Any thread may need it done, and so may a signal's handler.
 lock = threading.RLock()
-os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+SYSTEM.at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
 
 _PLAIN_CLASSES = {("autobit.nn.parameter", "Parameter"), ("autobit.nn.parameter", "Buffer")}
 plain_classes: set[type] = {Tensor}

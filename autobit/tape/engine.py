@@ -8,7 +8,6 @@ the nodes of such reads and writes work on those in place.
 
 from __future__ import annotations
 
-import os
 import threading
 import weakref
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -22,6 +21,7 @@ from autobit.core.events import announce
 from autobit.core.gates import armed
 from autobit.core.listeners import with_listeners
 from autobit.core.modes import intercepted
+from autobit.core.system import SYSTEM
 from autobit.core.trees import leaves_of
 from autobit.tape import node_hooks
 from autobit.tape.custom import FunctionNode
@@ -55,7 +55,7 @@ def _forget_lock() -> None:
 
 
 # The thread that held it does not exist in the child.
-os.register_at_fork(after_in_child=_forget_lock)
+SYSTEM.at_fork(after_in_child=_forget_lock)
 
 
 def gradients(

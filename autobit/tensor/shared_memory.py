@@ -6,7 +6,6 @@ import gc
 import hmac  # noqa: F401
 import os
 import sys
-import tempfile
 import weakref
 
 # A queue's threads would import these as they send, and a child forked just then would hang on it.
@@ -19,6 +18,7 @@ from autobit.core.base import TensorBase, offset_of, rebind, window_on, wrap
 from autobit.core.deferring import before_change, catch_up
 from autobit.core.layout import Array, Layout, address, memory_of
 from autobit.core.storage import Segment, Storage, segment_of
+from autobit.core.system import SYSTEM
 from autobit.tensor.pickling import SharedValues
 
 if TYPE_CHECKING:
@@ -48,13 +48,10 @@ def _mapped(descriptor: int, layout: Layout) -> Segment:
 
 def new_root(layout: Layout) -> Array:
     """Zeros in shared memory."""
-    has_memfd = hasattr(os, "memfd_create")
     try:
-        with (
-            open(os.memfd_create("autobit"), "r+b") if has_memfd else tempfile.TemporaryFile() as f
-        ):
-            f.truncate(max(layout.span, 1))
-            return _mapped(os.dup(f.fileno()), layout).root()
+        with SYSTEM.nameless_file() as file:
+            file.truncate(max(layout.span, 1))
+            return _mapped(os.dup(file.fileno()), layout).root()
     except OSError as error:
         raise RuntimeError(
             f"share_memory_: cannot share {layout.span} bytes: {error}; each shared storage keeps "
@@ -113,8 +110,8 @@ def _send(values: SharedValues) -> tuple[Any, ...]:
 
 
 def _attach(handle: Any, layout: Layout) -> Segment:
-    return _mapped(handle.detach(), layout)
+    return _mapped(SYSTEM.received(handle), layout)
 
 
 reduction.register(SharedValues, _send)
-reduction.register(Segment, lambda x: (_attach, (reduction.DupFd(x.descriptor), x.layout)))
+reduction.register(Segment, lambda x: (_attach, (SYSTEM.sendable(x.descriptor), x.layout)))

@@ -10,6 +10,17 @@ from autobit import multiprocessing as mp
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
 
+@pytest.fixture(
+    params=[
+        pytest.param("fork", marks=pytest.mark.posix),
+        pytest.param("spawn", marks=pytest.mark.slow),
+    ]
+)
+def method(request, monkeypatch, pytestconfig):
+    monkeypatch.syspath_prepend(pytestconfig.rootpath)  # where a new process finds this module
+    return request.param
+
+
 def write(rank, rows, other_view, inbox, private):
     rows[rank].data += rank + 1
     assert type(rows) is ab.nn.Parameter and rows.requires_grad
@@ -18,9 +29,7 @@ def write(rank, rows, other_view, inbox, private):
     private.add_(1)
 
 
-@pytest.mark.parametrize("method", ["fork", pytest.param("spawn", marks=pytest.mark.slow)])
-def test_children_write_to_shared_memory(method, monkeypatch, pytestconfig):
-    monkeypatch.syspath_prepend(pytestconfig.rootpath)  # where a new process finds `write`
+def test_children_write_to_shared_memory(method):
     rows, sent, private = ab.nn.Parameter(ab.zeros(2, 2)), ab.zeros(3), ab.zeros(1)
     column, inbox = rows.detach()[:, 1], mp.get_context(method).Queue()
     rows.share_memory_()
@@ -39,6 +48,7 @@ def test_memory_that_comes_back_is_the_same():
 
 
 @pytest.mark.slow
+@pytest.mark.posix
 def test_a_deferred_loop_sees_what_a_child_writes():
     def serve(rank, scale, pipe):
         while step := pipe.recv():
@@ -70,10 +80,10 @@ def fail(rank, how):
     os._exit(3)
 
 
-def test_a_failure_stops_the_others():
+def test_a_failure_stops_the_others(method):
     with pytest.raises(mp.ProcessRaisedException, match="KeyError") as caught:
-        mp.start_processes(fail, ("raise",), 2, start_method="fork")
+        mp.start_processes(fail, ("raise",), 2, start_method=method)
     assert caught.value.error_index == 1
     with pytest.raises(mp.ProcessExitedException, match="exit code 3"):
-        mp.start_processes(fail, ("exit",), 2, start_method="fork")
+        mp.start_processes(fail, ("exit",), 2, start_method=method)
     assert not mp.active_children()

@@ -60,7 +60,7 @@ def test_a_name_outside_the_table_is_absent(path):
 
 
 def test_the_manual_lists_each_package_that_is_only_names():
-    page = (Path(__file__).parents[2] / "docs" / "from-pytorch.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "from-pytorch.md").read_text("utf-8")
     missing = page.partition("## What is missing")[2]
     blank = {x for x in NAMES if x and "." not in x and module_at(x).__spec__.origin is None}
     assert {x for x in blank if f"`{x}`" not in missing} == set()

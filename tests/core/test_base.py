@@ -27,7 +27,9 @@ MAY_TOUCH_ARRAYS = {
 
 
 def test_only_kernels_and_the_hand_over_to_numpy_touch_an_array():
-    sources = {x.relative_to(PACKAGE).as_posix(): x.read_text() for x in PACKAGE.rglob("*.py")}
+    sources = {
+        x.relative_to(PACKAGE).as_posix(): x.read_text("utf-8") for x in PACKAGE.rglob("*.py")
+    }
     allowed = tuple(" ".join(MAY_TOUCH_ARRAYS.values()).split())
     touching = {name for name, text in sources.items() if re.search(r"\._array\b", text)}
     assert {name for name in touching if not name.startswith(allowed)} == set()

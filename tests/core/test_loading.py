@@ -54,7 +54,7 @@ def test_the_search_for_bypasses(source, lines):
 
 @pytest.mark.slow
 def test_no_import_bypasses_the_mechanism():
-    files = {x.relative_to(PACKAGE).as_posix(): x.read_text() for x in PACKAGE.rglob("*.py")}
+    files = {x.relative_to(PACKAGE).as_posix(): x.read_text("utf-8") for x in PACKAGE.rglob("*.py")}
     found = {name: bypasses(text, name in MAY_IMPORT_BY_NAME) for name, text in files.items()}
     assert not {name: lines for name, lines in found.items() if lines}, "see core/loading.py"
 
@@ -134,7 +134,7 @@ def test_load_module_follows_sys_modules(monkeypatch):
         "numba_imports_scipy",
         "the_user_imports_scipy",
         "the_user_imports_autobit",
-        "fork_while_loading",
+        pytest.param("fork_while_loading", marks=pytest.mark.posix),
     ],
 )
 def test_first_use_in_a_fresh_process(name):

@@ -29,9 +29,8 @@ from autobit.core import libraries, threads
 def test_the_initial_count(monkeypatch, omp, mkl, quota, count):
     monkeypatch.setenv("OMP_NUM_THREADS", omp)
     monkeypatch.setenv("MKL_NUM_THREADS", mkl)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(8)), raising=False)
     monkeypatch.setattr(threads, "quota_in_cores", lambda: quota)
-    assert threads._initial_count() == count
+    assert threads._initial_count([1] * 8) == count
 
 
 @pytest.mark.parametrize("count", [1, 3])
@@ -104,6 +103,7 @@ def test_a_limit_reaches_the_pool_and_a_blas_that_loads_later(before, environmen
 
 
 @pytest.mark.slow
+@pytest.mark.posix
 def test_a_loaders_worker_has_one_thread_and_its_parent_keeps_its_own():
     code = """
 import autobit as T

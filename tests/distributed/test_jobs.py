@@ -13,7 +13,7 @@ import autobit as ab
 
 HERE, ROOT = Path(__file__).parent, Path(ab.__file__).parent.parent
 MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent)
-CHECKS = re.findall(r"^def (check_\w+)", (HERE / "ranks_agree.py").read_text(), re.M)
+CHECKS = re.findall(r"^def (check_\w+)", (HERE / "ranks_agree.py").read_text("utf-8"), re.M)
 
 pytestmark = [
     pytest.mark.slow,
@@ -59,7 +59,7 @@ def test_a_rank_that_fails_ends_the_job(way, error):
 
 
 def test_the_manual_s_script_trains_as_a_pytorch_script(tmp_path):
-    page = (ROOT / "docs" / "distributed.md").read_text()
+    page = (ROOT / "docs" / "distributed.md").read_text("utf-8")
     script = re.search(r"```python\n(# train.py.*?)```", page, re.S)[1]
     script = script.replace("import autobit as torch", "import torch")
     (tmp_path / "train.py").write_text(script.replace("autobit", "torch"))

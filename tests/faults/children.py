@@ -29,7 +29,8 @@ def in_child(function, *args, method="fork"):
 
 def start_methods():
     torch.fft.fft(torch.ones(64, 1024))  # SciPy's threads
-    return [digests(), *(in_child(digests, method=x) for x in ("fork", "spawn"))]
+    methods = {"fork", "spawn"} & {*multiprocessing.get_all_start_methods()}
+    return [digests(), *(in_child(digests, method=x) for x in methods)]
 
 
 def _go_on():

@@ -1,6 +1,5 @@
 """Native code stays inside its tensors. An access past a dead page would end the process."""
 
-import ctypes
 import mmap
 
 import numpy as np
@@ -9,11 +8,10 @@ import pytest
 import autobit as ab
 from autobit.core.layout import address
 from autobit.nn import functional as F
+from tests.fences import forbid_page
 
 pytestmark = pytest.mark.usefixtures("generated_kernels")
 
-_protect = ctypes.CDLL(None).mprotect
-_protect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 PAGE = mmap.PAGESIZE
 # Below and above the threshold of generated loops, and with a tail for every vector width.
 SHAPES = [(7, 9), (67, 63)]
@@ -27,7 +25,8 @@ def fenced(values, step=1, at_end=True):
     span = ((values.size - 1) * step + 1) * values.itemsize if values.size else 0
     end = PAGE + -(-span // PAGE) * PAGE
     memory = np.frombuffer(mmap.mmap(-1, end + PAGE), np.uint8)
-    assert not any(_protect(address(memory) + start, PAGE, 0) for start in (0, end))
+    for start in 0, end:
+        forbid_page(address(memory) + start)
     array = np.ndarray(values.shape, values.dtype, memory, end - span if at_end else PAGE, strides)
     array[...] = values
     return array

@@ -47,6 +47,7 @@ def run(*arguments):
 )
 @pytest.mark.parametrize("is_killed", [False, True])
 @pytest.mark.slow
+@pytest.mark.posix
 def test_a_save_that_is_cut_short_leaves_the_old_file(tmp_path, name, is_zip, is_killed):
     path = tmp_path / name
     ab.save({"old": ab.ones(3)}, path)
@@ -61,7 +62,16 @@ def test_a_save_that_is_cut_short_leaves_the_old_file(tmp_path, name, is_zip, is
 
 
 @pytest.mark.slow
+@pytest.mark.linux
 def test_damaged_files_give_a_value_or_a_clear_error():
     report = run(Path(__file__).with_name("fuzz_checkpoints.py"), "--cases", 2700, "--seed", 0)
     counts = re.findall(r"(\d+) opened, (\d+) refused", report)
     assert len(counts) == 9 and all(int(opened) and int(refused) for opened, refused in counts)
+
+
+@pytest.mark.slow
+def test_a_process_that_dies_before_the_rename_leaves_the_old_file(tmp_path):
+    ab.save(ab.ones(3), path := tmp_path / "x.pt")
+    code = "import autobit, os, sys; os.fsync = lambda _: os._exit(7); autobit.save(0, sys.argv[1])"
+    assert subprocess.run([sys.executable, "-c", code, path]).returncode == 7
+    assert ab.load(path).tolist() == [1, 1, 1]

@@ -22,25 +22,28 @@ def run(name, **environment):
 
 def test_the_same_bits_from_a_cold_cache_a_fork_and_a_warm_cache(tmp_path):
     """The parent has used every pool. The spawned child also hashes strings differently."""
-    parent, forked, spawned = run(
+    parent, *children = run(
         "start_methods", AUTOBIT_CACHE_DIR=str(tmp_path), PYTHONHASHSEED="random"
     )
-    assert parent == forked == spawned
+    assert children and all(x == parent for x in children)
     assert any(tmp_path.iterdir())
 
 
+@pytest.mark.posix
 def test_a_fork_while_another_thread_captures():
     weights, replays, collects, expected = run("fork_while_capturing")
     np.testing.assert_allclose(weights, expected, 1e-5, 1e-6)
     assert (replays, collects) == (1, True)
 
 
+@pytest.mark.posix
 def test_a_fork_while_another_thread_holds_a_lock():
     digests, sums = zip(*run("fork_while_locked"))
     assert len(set(digests)) == 1
     assert sums == pytest.approx([5000 * np.e] * 3)
 
 
+@pytest.mark.posix
 def test_a_fork_while_another_thread_trains():
     assert len(set(run("fork_while_working"))) == 1
 

@@ -131,6 +131,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     assert ab.load(path).tolist() == [1] and list(tmp_path.iterdir()) == [path]
 
 
+@pytest.mark.posix
 def test_saving_keeps_links_permissions_and_mapped_tensors(tmp_path):
     path, link = tmp_path / "model.pt", tmp_path / "latest.pt"
     ab.save(ab.ones(1), path)

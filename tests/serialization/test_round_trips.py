@@ -196,10 +196,13 @@ def test_saving_builds_nothing_of_the_users():
 
 @pytest.mark.parametrize("module", ["pathlib", "pathlib._local"])  # the second is Python 3.13's
 @pytest.mark.parametrize(
-    ("name", "cls"), [("PosixPath", pathlib.Path), ("WindowsPath", pathlib.PureWindowsPath)]
+    ("name", "cls"),
+    [("PosixPath", pathlib.PurePosixPath), ("WindowsPath", pathlib.PureWindowsPath)],
 )
 def test_a_path_loads_whichever_python_wrote_it(module, name, cls):
-    assert ab.load(zipped(f"c{module}\n{name}\n(Vruns\ntR.")) == cls("runs")
+    path = ab.load(zipped(f"c{module}\n{name}\n(Vruns\ntR."))
+    assert path == cls("runs")
+    assert isinstance(path, pathlib.Path) == (name == type(pathlib.Path()).__name__)
 
 
 def doubled(module, args, output):

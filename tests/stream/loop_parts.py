@@ -124,7 +124,9 @@ def in_thread(function, *args):
 
 
 def in_child(*tensors):
-    """What a forked child sees of the tensors."""
+    """What a forked child sees of the tensors; without fork, what this process does."""
+    if not hasattr(os, "fork"):
+        return [values_of(x * 2) for x in tensors]
     reading, writing = os.pipe()
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         child = os.fork()

@@ -10,7 +10,7 @@ from autobit.library import names
 from autobit.testing.checks import checks_for
 from autobit.testing.suite import run_check
 
-PAGE = (Path(__file__).parents[2] / "docs" / "custom-ops.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs" / "custom-ops.md").read_text("utf-8")
 EXAMPLE = re.search(r"```python\n(.*?)```", PAGE, re.S)[1]
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import multiprocessing
-import os
 import signal
 import sys
 import threading
@@ -12,6 +11,8 @@ import traceback
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection, wait
 from typing import Any
+
+from autobit.core.system import SYSTEM
 
 _SECONDS_TO_STOP = 30
 
@@ -49,7 +50,7 @@ class ProcessExitedException(ProcessException):
 
 def _follow_parent(parent: Any) -> None:
     parent.join()
-    os.kill(os.getpid(), signal.SIGINT)
+    SYSTEM.interrupt_main_thread()
 
 
 def _run(fn: Callable[..., object], rank: int, args: Sequence[Any], report: Connection) -> None:
@@ -105,7 +106,7 @@ class ProcessContext:
         with pipe:
             try:
                 return pipe.recv() if pipe.poll() else None
-            except EOFError:
+            except (EOFError, BrokenPipeError):
                 return None
 
     def _stop(self, grace_period: float) -> None:

@@ -9,11 +9,12 @@ from __future__ import annotations
 import ctypes
 import functools
 import gc
-import os
 import sys
 import threading
 from collections.abc import Callable
 from typing import Any
+
+from autobit.core.system import SYSTEM
 
 _Words = ctypes.c_void_p * 24  # a thread's state has more, and the profiler is among these
 _thread_state = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_Get", ctypes.pythonapi))
@@ -31,7 +32,7 @@ def _resume_collecting() -> None:
         gc.enable()
 
 
-os.register_at_fork(after_in_child=_resume_collecting)
+SYSTEM.at_fork(after_in_child=_resume_collecting)
 
 
 def _thread_words() -> list[int | None]:

@@ -10,6 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from autobit.core.system import SYSTEM
+
 _DIGEST_BYTES = hashlib.sha256().digest_size
 _DEFAULT_LIMIT = "128M"
 _UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
@@ -29,7 +31,7 @@ def folder() -> Path:
     if chosen := os.environ.get("AUTOBIT_CACHE_DIR"):
         return Path(chosen).expanduser()
     shared = Path(os.environ.get("XDG_CACHE_HOME", ""))
-    return (shared if shared.is_absolute() else Path.home() / ".cache") / "autobit"
+    return (shared if shared.is_absolute() else SYSTEM.cache_home()) / "autobit"
 
 
 def _limit() -> int:

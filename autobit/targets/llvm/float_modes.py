@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from autobit.targets.llvm import machine
-from autobit.targets.llvm.processor import HOST
+from autobit.targets.llvm.processor import HOST, architecture_of
 
 
 class _Register(NamedTuple):
@@ -40,12 +40,11 @@ _REGISTERS = {
         "call void @llvm.aarch64.set.fpcr(i64 %mode)",
     ),
 }
-_REGISTERS["arm64"] = _REGISTERS["aarch64"]
 _UNKNOWN = _Register(0, "", "%mode = add i64 0, 0", "")
 
 
 def _register(triple: str) -> _Register:
-    return _REGISTERS.get(triple.partition("-")[0], _UNKNOWN)
+    return _REGISTERS.get(architecture_of(triple), _UNKNOWN)
 
 
 def emit_access(triple: str) -> str:

@@ -12,8 +12,13 @@ import llvmlite
 from llvmlite import binding as llvm
 
 from autobit.core.forking import hold_across_forks
+from autobit.core.system import SYSTEM
 from autobit.targets.llvm import cache
 from autobit.targets.llvm.processor import HOST, Processor
+
+# All that generated code calls. A processor without an instruction for rounding calls for that too.
+_MATH = "acosh asinh ceil cos cosh floor fmod pow rint sin sinh tan trunc"
+C_FUNCTIONS = ["sched_yield", *(name + size for name in _MATH.split() for size in ("", "f"))]
 
 _lock = threading.Lock()
 hold_across_forks(lambda: _lock)
@@ -37,6 +42,8 @@ _target_machine = functools.cache(_new_target_machine)
 
 @functools.cache
 def _engine() -> Any:
+    for name, address in SYSTEM.c_symbols(C_FUNCTIONS).items():
+        llvm.add_symbol(name, address)
     # An engine owns the machine that it is given.
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _new_target_machine(HOST))
 
@@ -46,6 +53,14 @@ def _digest(*texts: str) -> str:
 
 
 def object_code(modules: Iterable[str], processor: Processor) -> bytes:
+    return _compiled(modules, processor, llvm.TargetMachine.emit_object)
+
+
+def assembly(modules: Iterable[str], processor: Processor) -> str:
+    return _compiled(modules, processor, llvm.TargetMachine.emit_assembly)
+
+
+def _compiled(modules: Iterable[str], processor: Processor, emit: Any) -> Any:
     """Compile modules as one, since LLVM takes longer to start on a module than on a kernel."""
     lines = [line for module in modules for line in module.splitlines()]
     declarations = sorted({line for line in lines if line.startswith("declare ")})
@@ -54,7 +69,7 @@ def object_code(modules: Iterable[str], processor: Processor) -> bytes:
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as parsed:
         parsed.triple, parsed.data_layout = target.triple, str(target.target_data)
         parsed.verify()
-        return target.emit_object(parsed)
+        return emit(target, parsed)
 
 
 def addresses_of(modules: Sequence[str], name: str = "kernel") -> list[int]:

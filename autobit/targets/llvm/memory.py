@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,22 +21,36 @@ def _masked(verb: str, scalar: str, lanes: range, width: int) -> tuple[str, Type
     return name, (f"<{width} x i1>", f"<{flags}>")
 
 
-def first_lanes(function: Function, width: int, elements: Index, parts: int = 1) -> Typed:
-    """The mask of so many elements of `parts` lanes each. The count must fit 32 bits."""
-    vectors, type = Vectors(function, width), f"<{width} x i32>"
-    numbers = ", ".join(f"i32 {n // parts}" for n in range(width))
-    count = vectors.pack("i32", [function.let(f"trunc i64 {elements} to i32")])
-    limit = vectors.shuffle(type, count, count, [0] * width)
-    return f"<{width} x i1>", function.let(f"icmp slt {type} <{numbers}>, {limit}")
+def first_lanes(
+    function: Function, dtype: np.dtype[Any], width: int, elements: Index, parts: int
+) -> Callable[[str], str]:
+    """What loads a vector of which only so many elements exist, of `parts` lanes each.
 
+    The count is from 1 to what fits 32 bits. The other lanes may hold anything.
+    """
+    scalar, size, let = element_type(dtype), dtype.itemsize, function.let
+    vectors, type = Vectors(function, width), f"<{width} x {scalar}>"
+    if width * size == 16:
+        # SSE and NEON have no masks, and LLVM would branch on each lane. The last one is repeated.
+        last = let(f"sub i64 {let(f'mul i64 {elements}, {parts * size}')}, {size}")
+        offsets = [
+            n * size if n < parts else function.smallest(n * size, last) for n in range(width)
+        ]
 
-def masked_load(
-    function: Function, dtype: np.dtype[Any], width: int, pointer: str, mask: Typed
-) -> str:
-    type = f"<{width} x {element_type(dtype)}>"
-    arguments = [("ptr", pointer), ("i32", "1"), mask, (type, "zeroinitializer")]
-    name = f"llvm.masked.load.v{width}f{8 * dtype.itemsize}.p0"
-    return function.let(function.call_text(type, name, arguments))
+        def by_lanes(pointer: str) -> str:
+            places = (function.advance(pointer, offset) for offset in offsets)
+            return vectors.pack(scalar, (let(f"load {scalar}, ptr {x}, align 1") for x in places))
+
+        return by_lanes
+    counts, numbers = f"<{width} x i32>", ", ".join(f"i32 {n // parts}" for n in range(width))
+    count = vectors.pack("i32", [let(f"trunc i64 {elements} to i32")])
+    limit = vectors.shuffle(counts, count, count, [0] * width)
+    mask = f"<{width} x i1>", let(f"icmp slt {counts} <{numbers}>, {limit}")
+    name, rest = (
+        f"llvm.masked.load.v{width}f{8 * size}.p0",
+        [("i32", "1"), mask, (type, "zeroinitializer")],
+    )
+    return lambda pointer: let(function.call_text(type, name, [("ptr", pointer), *rest]))
 
 
 class Memory(Vectors):

@@ -11,9 +11,9 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
-import os
 import threading
 
+from autobit.core.system import SYSTEM
 from autobit.targets.llvm import machine
 from autobit.targets.llvm.float_modes import emit_access
 from autobit.targets.llvm.processor import HOST
@@ -164,7 +164,7 @@ def _forget_workers() -> None:
     ctypes.memset(_state, 0, ctypes.sizeof(_state))
 
 
-os.register_at_fork(after_in_child=_forget_workers)
+SYSTEM.at_fork(after_in_child=_forget_workers)
 
 
 @functools.cache

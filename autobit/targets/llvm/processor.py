@@ -11,7 +11,7 @@ from llvmlite import binding as llvm
 
 
 class Costs(NamedTuple):
-    """In cycles, where no other unit is named. They were measured on a Xeon."""
+    """In cycles, where no other unit is named. The defaults were measured on a Xeon."""
 
     # For four bytes of a copy that keeps its order, of one by tiles, and of any other.
     copy: float = 0.25
@@ -34,15 +34,22 @@ class _VectorUnit(NamedTuple):
     has_masks: bool
 
 
-_PLAINEST = _VectorUnit(16, 16, False)
-# By LLVM's name for the feature, the best first.
+_PLAINEST, _NEON = _VectorUnit(16, 16, False), _VectorUnit(16, 32, False)
+# Those of x86, by LLVM's name for the feature, the best first.
 _VECTOR_UNITS = {
     "+avx512f": _VectorUnit(64, 32, True),
     "+avx": _VectorUnit(32, 16, False),
     "+sse2": _PLAINEST,
-    "+neon": _VectorUnit(16, 32, False),
 }
-_FMA_FEATURES = {"+fma", "+neon"}
+_FMA_FEATURES = {"+fma", "+fma4"}
+# Not measured: the pipelines of Apple's and of Arm's large cores. A tile that fills these four
+# fills the two of a smaller core too.
+_NEON_COSTS = Costs(vector_store=1, horizontal_sum=8, multiply_adds_per_cycle=4, loads_per_cycle=3)
+
+
+def architecture_of(triple: str) -> str:
+    name = triple.partition("-")[0]
+    return "aarch64" if name.startswith("arm64") else name
 
 
 class Processor(NamedTuple):
@@ -55,6 +62,7 @@ class Processor(NamedTuple):
     vector_registers: int
     has_masks: bool  # some lanes of a vector are loaded and stored as quickly as all
     has_fma: bool
+    spare_registers: int = 0  # that a tile leaves to LLVM, which loads its operands early on ARM
     # What a kernel may count on, not what was detected: blocks decide how a sum is rounded.
     l1_bytes: int = 1 << 15
     l2_bytes: int = 1 << 18
@@ -62,7 +70,12 @@ class Processor(NamedTuple):
 
     @classmethod
     def of(cls, triple: str, cpu: str, features: str) -> Processor:
-        """With the best vector unit that `features` names."""
+        """With the best vector unit that it has."""
+        # Every ARM64 has NEON, though LLVM does not always list it.
+        if architecture_of(triple) == "aarch64":
+            return cls(
+                triple, cpu, features, *_NEON, has_fma=True, spare_registers=3, costs=_NEON_COSTS
+            )
         named = set(features.split(","))
         unit = next((x for name, x in _VECTOR_UNITS.items() if name in named), _PLAINEST)
         return cls(triple, cpu, features, *unit, has_fma=not named.isdisjoint(_FMA_FEATURES))

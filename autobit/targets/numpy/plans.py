@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from typing import Any, TypeVar
 from autobit.core import deferring
 from autobit.core.layout import Shape
 from autobit.core.loading import on_first_need
+from autobit.core.system import SYSTEM
 from autobit.ir.scalar.expression import NotLowered
 
 Plan = TypeVar("Plan")
@@ -34,7 +34,7 @@ class _Planning(threading.local):
 
 _planning = _Planning()
 _numpy_only_threads: list[None] = []  # an entry for each such thread
-os.register_at_fork(after_in_child=_numpy_only_threads.clear)
+SYSTEM.at_fork(after_in_child=_numpy_only_threads.clear)
 
 
 def remember(key: Any, plan: Plan) -> Plan:

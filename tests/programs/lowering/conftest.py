@@ -1,7 +1,6 @@
 """Replays in which every buffer is fenced in, so that a stray read or write shows."""
 
 import contextlib
-import ctypes
 import itertools
 import mmap
 from unittest import mock
@@ -15,11 +14,10 @@ from autobit.core.layout import Layout, address, memory_of
 from autobit.ir.statements import Ref
 from autobit.programs import program
 from autobit.testing.checks.disguises import twin
+from tests.fences import forbid_page
 
 POISON = 0xFF  # NaN, in every float
 FENCE = 256
-mprotect = ctypes.CDLL(None).mprotect
-mprotect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 
 
 def before_a_dead_page(size):
@@ -27,7 +25,7 @@ def before_a_dead_page(size):
     end = -(-(size + FENCE) // mmap.PAGESIZE) * mmap.PAGESIZE
     memory = np.frombuffer(mmap.mmap(-1, end + mmap.PAGESIZE), np.uint8)
     memory[:end] = POISON
-    assert mprotect(address(memory) + end, mmap.PAGESIZE, 0) == 0
+    forbid_page(address(memory) + end)
     return memory[end - size : end], memory[: end - size]
 
 

@@ -81,6 +81,7 @@ def test_readers_see_whole_entries_while_others_write(folder):
     assert os.listdir(folder) == [cache._path("key").name]
 
 
+@pytest.mark.posix
 def test_the_default_folder_is_the_users(monkeypatch, tmp_path):
     monkeypatch.delenv("AUTOBIT_CACHE_DIR", raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
@@ -94,6 +95,14 @@ def test_the_default_folder_is_the_users(monkeypatch, tmp_path):
     assert cache.folder() == tmp_path / "code"
 
 
+@pytest.mark.windows
+def test_the_default_folder_on_windows(monkeypatch, tmp_path):
+    monkeypatch.delenv("AUTOBIT_CACHE_DIR", raising=False)
+    monkeypatch.setenv("LOCALAPPDATA", str(tmp_path))
+    assert cache.folder() == tmp_path / "autobit"
+
+
+@pytest.mark.posix
 def test_a_user_with_no_home_has_no_cache(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("AUTOBIT_CACHE_DIR", "~no such user/cache")

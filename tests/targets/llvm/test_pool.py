@@ -68,6 +68,7 @@ for count in 1, 3:
     assert run_script(body) == ["0", "2"]
 
 
+@pytest.mark.posix
 def test_a_forked_child_gets_workers_of_its_own():
     body = """
 autobit.set_num_threads(2)

@@ -103,6 +103,7 @@ def test_processes_share_the_cache_and_write_nowhere_else(folder, tmp_path, monk
 
 
 @pytest.mark.slow
+@pytest.mark.posix
 def test_no_room_on_the_disk(folder):
     no_room = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))"
     assert in_a_new_process(no_room) == "8.0 compiled"

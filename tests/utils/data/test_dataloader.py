@@ -1,6 +1,8 @@
 """The loader, with and without worker processes."""
 
+import functools
 import multiprocessing
+import operator
 import os
 import random
 import time
@@ -34,8 +36,35 @@ class Shards(data.IterableDataset):
         return iter(range(5) if info is None else range(10 * info.id, 11 * info.id + 4))
 
 
-def forked(dataset, **options):
-    return DataLoader(dataset, num_workers=2, multiprocessing_context="fork", **options)
+@pytest.fixture(
+    params=[
+        pytest.param("fork", marks=pytest.mark.posix),
+        pytest.param("spawn", marks=pytest.mark.slow),
+    ]
+)
+def with_workers(request, monkeypatch, pytestconfig):
+    monkeypatch.syspath_prepend(pytestconfig.rootpath)  # where a new process finds this module
+    return functools.partial(DataLoader, num_workers=2, multiprocessing_context=request.param)
+
+
+def noise(index):
+    return autobit.rand(()).item(), random.random(), np.random.rand()
+
+
+def give_the_number(number):
+    data.get_worker_info().dataset.function = lambda index: number
+
+
+def own_process(index):
+    return os.getpid()
+
+
+def die(index):
+    os._exit(3)
+
+
+def hang(index):
+    time.sleep(60)
 
 
 def lists(loader):
@@ -70,7 +99,7 @@ def test_a_subclass_that_changes_the_samples_is_asked_for_each(base):
     assert lists(DataLoader(dataset, batch_size=2)) == [[0, 2], [4]]
 
 
-def test_workers_do_not_change_the_shuffle():
+def test_workers_do_not_change_the_shuffle(with_workers):
     def epochs(make, **options):
         autobit.manual_seed(3)
         loader = make(range(20), batch_size=3, shuffle=True, **options)
@@ -78,15 +107,13 @@ def test_workers_do_not_change_the_shuffle():
 
     first, second = epochs(DataLoader)
     assert first != second
-    assert epochs(forked) == epochs(forked, persistent_workers=True) == (first, second)
+    assert epochs(with_workers) == epochs(with_workers, persistent_workers=True) == (first, second)
 
 
-def test_workers_have_distinct_repeatable_seeds():
-    noise = Computed(lambda _: (autobit.rand(()).item(), random.random(), np.random.rand()), 4)
-
+def test_workers_have_distinct_repeatable_seeds(with_workers):
     def draws():
         autobit.manual_seed(0)
-        loader = forked(noise, batch_size=None)
+        loader = with_workers(Computed(noise, 4), batch_size=None)
         return [x for _ in range(2) for sample in loader for x in sample]
 
     found = draws()
@@ -94,62 +121,55 @@ def test_workers_have_distinct_repeatable_seeds():
     assert found == draws()
 
 
-def test_worker_init_fn_sees_its_own_dataset():
-    def init(number):
-        data.get_worker_info().dataset.function = lambda index: number
-
-    assert lists(forked(Computed(None), batch_size=2, worker_init_fn=init)) == [
+def test_worker_init_fn_sees_its_own_dataset(with_workers):
+    assert lists(with_workers(Computed(None), batch_size=2, worker_init_fn=give_the_number)) == [
         [0, 0],
         [1, 1],
         [0, 0],
     ]
     with pytest.raises(ZeroDivisionError):
-        list(forked(range(2), worker_init_fn=lambda number: 1 / number))
+        list(with_workers(range(2), worker_init_fn=functools.partial(operator.truediv, 1)))
 
 
-def test_streams():
+def test_streams(with_workers):
     assert lists(DataLoader(Shards(), batch_size=2, drop_last=True)) == [[0, 1], [2, 3]]
-    loader = forked(Shards(), batch_size=2, persistent_workers=True)
+    loader = with_workers(Shards(), batch_size=2, persistent_workers=True)
     next(iter(loader))
     assert lists(loader) == lists(loader) == [[0, 1], [10, 11], [2, 3], [12, 13], [14]]
 
 
-def test_persistent_workers_stay_the_same_processes():
-    loader = forked(Computed(lambda _: os.getpid(), 2), persistent_workers=True)
+def test_persistent_workers_stay_the_same_processes(with_workers):
+    loader = with_workers(Computed(own_process, 2), persistent_workers=True)
     assert lists(loader) == lists(loader) != [[os.getpid()]] * 2
 
 
-def test_long_messages_in_both_directions():
-    loader = forked(data.TensorDataset(autobit.arange(900_000)), batch_size=150_000, in_order=False)
+def test_long_messages_in_both_directions(with_workers):
+    loader = with_workers(
+        data.TensorDataset(autobit.arange(900_000)), batch_size=150_000, in_order=False
+    )
     assert sum(x.sum().item() for (x,) in loader) == sum(range(900_000))
 
 
-def test_an_exception_reaches_the_caller_at_its_batch():
-    batches = iter(forked(Computed({0: 5, 2: 7}.__getitem__), batch_size=None))
+def test_an_exception_reaches_the_caller_at_its_batch(with_workers):
+    batches = iter(with_workers(Computed({0: 5, 2: 7}.__getitem__), batch_size=None))
     assert next(batches) == 5
     with pytest.raises(KeyError, match="worker 1 raised KeyError:\nTraceback"):
         next(batches)
     assert next(batches) == 7
 
 
-def test_a_death_reaches_the_caller():
+def test_a_death_reaches_the_caller(with_workers):
     with pytest.raises(RuntimeError, match="exited unexpectedly with code 3"):
-        list(forked(Computed(lambda _: os._exit(3))))
+        list(with_workers(Computed(die)))
 
 
-def test_timeout():
+def test_timeout(with_workers):
     with pytest.raises(RuntimeError, match="timed out"):
-        list(forked(Computed(lambda _: time.sleep(60)), timeout=0.05))
+        list(with_workers(Computed(hang), timeout=0.05))
 
 
-def test_an_abandoned_epoch_stops_its_workers():
-    assert next(iter(forked(range(99)))).item() == 0
-
-
-@pytest.mark.slow
-def test_spawned_workers():
-    loader = DataLoader(range(3), batch_size=2, num_workers=1, multiprocessing_context="spawn")
-    assert lists(loader) == [[0, 1], [2]]
+def test_an_abandoned_epoch_stops_its_workers(with_workers):
+    assert next(iter(with_workers(range(99)))).item() == 0
 
 
 @pytest.mark.parametrize(

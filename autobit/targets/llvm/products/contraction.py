@@ -25,7 +25,7 @@ from autobit.ir.scalar.expression import Complex
 from autobit.ir.scalar.tracing import load
 from autobit.targets.llvm.builder import Index, Typed
 from autobit.targets.llvm.loops import Access, Elements, Store, kernel_function
-from autobit.targets.llvm.memory import Memory, first_lanes, masked_load
+from autobit.targets.llvm.memory import Memory, first_lanes
 from autobit.targets.llvm.processor import Processor
 from autobit.targets.llvm.products.tiling import Tile, choose_tile, footprint_of, pieces, usual
 from autobit.targets.llvm.vectors import element_type
@@ -225,7 +225,9 @@ class _ContractionWriter:
         """Only `used` of its columns exist. If that is not known now, a row is one vector."""
         function, spec, height = self.function, self.spec, len(offsets)
         self.row_offsets = offsets
-        self.mask = first_lanes(function, self.lanes, used, self.sums) if used != width else None
+        self.load_end = None
+        if used != width:
+            self.load_end = first_lanes(function, self.real, self.lanes, used, self.sums)
         # LLVM keeps an odd-sized vector in scalars between blocks, so each sum is a whole register.
         # The last one of a row moves back over its neighbour, or is padded if it has none.
         reals = width * self.sums
@@ -310,8 +312,8 @@ class _ContractionWriter:
         @functools.cache
         def read(n: int, by_row: Index, offset: int, stride: int) -> str:
             place = function.advance(function.advance(pointers[n], by_row), offset)
-            if self.mask and stride:
-                return masked_load(function, self.real, self.lanes, place, self.mask)
+            if self.load_end and stride:
+                return self.load_end(place)
             return memory.load(place, function.index(stride), self.real)
 
         def factor(n: int, row: int, layer: int, part: int, start: int) -> str:

@@ -25,6 +25,7 @@ from autobit.targets.llvm.products.tiling import panel_columns
 _WORK_PER_THREAD = 1 << 18
 _WORK_OF_TURNING = 16  # an element
 _SHALLOWEST = 256  # of a block, so that its tiles repay storing
+_LEAST_REGISTER_BYTES = 512  # as AVX and NEON have
 _ALL = slice(None)
 _SAMPLE = [64] * 15
 
@@ -127,7 +128,10 @@ class Product:
 
     def __init__(self, a: Layout, b: Layout, out: Layout) -> None:
         size, processor, (depth, columns) = a.itemsize, current_processor(), b.shape[-2:]
-        if processor.vector_bytes < 32 or size not in b.strides[-2:]:
+        if (
+            processor.vector_bytes * processor.vector_registers < _LEAST_REGISTER_BYTES
+            or size not in b.strides[-2:]
+        ):
             raise NotLowered("a layout or a processor that BLAS serves better")
         fitting, panel = processor.l2_bytes // size, panel_columns(a.dtype, processor)
         # Where each term of `a` has a cache line of its own, a long run of them does not fit.

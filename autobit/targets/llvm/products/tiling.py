@@ -83,7 +83,9 @@ def _best_tile(
     rate = costs.multiply_adds_per_cycle / (1 if processor.has_fma else 2)
 
     # When both operands are vectors, memory holds the tile back more than its loads suggest.
-    slowness = 1.7 if all(factor.lane_stride for factor in factors) else 1
+    are_vectors = all(factor.lane_stride for factor in factors)
+    slowness = 1.7 if are_vectors else 1
+    registers -= processor.spare_registers * (1 + sums * are_vectors)
 
     def cycles(height: int, width: int) -> float:
         vectors, loads = -(-width // lanes), 0.0

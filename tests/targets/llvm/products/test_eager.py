@@ -1,6 +1,5 @@
 """The generated matrix product of eager mode, on whole numbers, against NumPy."""
 
-import ctypes
 import mmap
 
 import numpy as np
@@ -11,9 +10,7 @@ from autobit.bits import apply_bits
 from autobit.core import threads
 from autobit.core.layout import Layout, address
 from autobit.targets.llvm.products import eager
-
-mprotect = ctypes.CDLL(None).mprotect
-mprotect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+from tests.fences import forbid_page
 
 
 def fenced(values):
@@ -21,7 +18,7 @@ def fenced(values):
     end = (values.nbytes // mmap.PAGESIZE + 2) * mmap.PAGESIZE
     memory = np.frombuffer(mmap.mmap(-1, end + mmap.PAGESIZE), np.uint8)
     memory[:end] = 0xFF
-    assert mprotect(address(memory) + end, mmap.PAGESIZE, 0) == 0
+    forbid_page(address(memory) + end)
     array = memory[end - values.nbytes : end].view(values.dtype).reshape(values.shape)
     array[...] = values
     return array, memory[: end - values.nbytes]

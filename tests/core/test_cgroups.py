@@ -2,7 +2,7 @@
 
 import pytest
 
-from autobit.core.cores import quota_in_cores
+from autobit.core.cgroups import quota_in_cores
 
 V2 = "30 24 0:26 / /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate\n"
 V1 = "37 36 0:33 {} /sys/fs/cgroup/cpu,cpuacct rw - cgroup cgroup rw,cpu,cpuacct\n"

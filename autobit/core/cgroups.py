@@ -1,4 +1,4 @@
-"""How many cores this process may use: its affinity, and the quota of its control groups."""
+"""The CPU quota of the process's control groups, as a container sets it."""
 
 from __future__ import annotations
 
@@ -8,10 +8,6 @@ from pathlib import Path, PurePosixPath
 
 # For each controller, "" being version 2's: the group that is mounted, and where.
 _USUAL_MOUNTS = (("", "/", "/sys/fs/cgroup"), ("cpu", "/", "/sys/fs/cgroup/cpu"))
-
-
-def allowed_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def quota_in_cores(root: Path = Path("/")) -> int | None:

@@ -4,7 +4,7 @@ ONE_IN ?= 30
 NOTEBOOKS ?= notebooks/*.ipynb
 ARM_TESTS := tests/targets tests/ir tests/programs tests/compiler tests/ops/copies \
 	tests/ops/test_opinfos.py tests/core/test_subnormals.py tests/core/test_system.py
-WINDOWS_TESTS := --ignore=tests/test_notebooks.py --ignore=tests/viz
+WINDOWS_TESTS := --ignore=tests/test_notebooks.py
 
 .PHONY: demo docs notebooks notebook-outputs test test-quick test-deferred test-arm test-windows lint bench conformance conformance-ops conformance-libraries clean
 

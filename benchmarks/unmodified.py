@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import resource
 import tempfile
 import time
 from pathlib import Path
@@ -160,7 +159,7 @@ def _peak_megabytes(T, name, counts):
     peaks = []
     for step, _ in zip(range(1, counts[-1] + 1), _losses):
         if step in counts:
-            peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+            peaks.append(_resident_megabytes("VmHWM"))
     return peaks
 
 

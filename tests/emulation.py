@@ -16,7 +16,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PYTHON = "3.11"
-FOR_TESTS = "hypothesis joblib matplotlib pytest pytest-xdist safetensors".split()  # noqa: SIM905
+FOR_TESTS = "hypothesis joblib matplotlib pygraphviz pytest pytest-xdist safetensors tensorboard"
+RANDOM_BYTES = "LIBRARY bcryptprimitives.dll\nEXPORTS ProcessPrng = advapi32.SystemFunction036\n"
 
 
 def require(program, source):
@@ -26,7 +27,7 @@ def require(program, source):
 
 def install_wheels(site, platforms, *more):
     (setup := configparser.ConfigParser()).read(ROOT / "setup.cfg")
-    packages = [*setup["options"]["install_requires"].split(), *FOR_TESTS, *more]
+    packages = [*setup["options"]["install_requires"].split(), *FOR_TESTS.split(), *more]
     options = [f"--target={site}", f"--python-version={PYTHON}", "--only-binary=:all:"]
     options += [f"--platform={platform}" for platform in platforms]
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", *options, *packages], check=True)
@@ -70,10 +71,15 @@ class Windows:
 
     def install(self):
         require("micromamba", "it from conda-forge")
+        require("ld", "Debian's binutils")
         options = ["--platform=win-64", f"--prefix={self.home / 'python'}", "--channel=conda-forge"]
         subprocess.run(["micromamba", "create", "-qy", *options, f"python={PYTHON}"], check=True)
         # pip picks a package's dependencies for the system that it runs on.
         install_wheels(self.home / "python/Lib/site-packages", ["win_amd64"], "colorama")
+        # Wine 8 lacks the library from which wheels written in Rust take random bytes.
+        (exports := self.home / "random.def").write_text(RANDOM_BYTES)
+        library = self.home / "python/bcryptprimitives.dll"
+        subprocess.run(["ld", "-mi386pep", "--shared", "-e0", "-o", library, exports], check=True)
         subprocess.run(["wine", "winecfg", "-v", "win10"], check=True)
 
 

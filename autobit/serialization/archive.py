@@ -59,19 +59,18 @@ def read(source: Source, reading: Reading, mmap: bool) -> Any:
     """Read a checkpoint. With `mmap`, storages are private mappings of the file."""
     if mmap and source.stream is not None:
         raise CheckpointError("it is a stream, which cannot be mapped; leave mmap=True out")
-    start, end = source.tell(), end_of_archive(source)
-    source.stop_at(end)
-    obj = _read_archive(source, start, reading, mmap)
+    source.stop_at(end := end_of_archive(source))
+    obj = _read_archive(source, reading, mmap)
     source.seek(end)
     return obj
 
 
-def _read_archive(file: Any, start: int, reading: Reading, mmap: bool) -> Any:
+def _read_archive(file: Any, reading: Reading, mmap: bool) -> Any:
     mapped = np.asarray(np.memmap(file, np.uint8, "c")) if mmap else None
     with zipfile.ZipFile(file) as archive:
-        if not starts_at(archive, start):
+        if not starts_at(archive, 0):
             raise zipfile.BadZipFile("it breaks off, and another begins")
-        records = _records(archive, file.end - start)
+        records = _records(archive, file.end)
         byteorder = _read(archive, records["byteorder"]) if "byteorder" in records else b"little"
 
         def fetch(key: str, kind: StorageType, count: int) -> Array:

@@ -25,15 +25,16 @@ class Source:
 
     A stream is copied to memory as far as it is read and no further, which leaves what follows a
     checkpoint in the stream. `end` is the length of a file, or how much of a stream has come.
+    Positions count from where it was opened, since `zipfile` is misled by an earlier archive.
     """
 
     def __init__(self, file: IO[bytes]) -> None:
         self.stream = None if _has_random_access(file) else file
         self._file = file if self.stream is None else io.BytesIO()
-        start = self._file.tell()
+        self._start = self._file.tell()
         self._file.seek(0, io.SEEK_END)
-        self.end = self._file.tell()
-        self._file.seek(start)
+        self.end = self.tell()
+        self.seek(0)
 
     def reaches(self, position: int) -> bool:
         """Whether there are this many bytes. A stream is read up to there."""
@@ -83,12 +84,12 @@ class Source:
         position = offset + (0, self.tell(), self.end)[whence]
         if position < 0:
             raise OSError(errno.EINVAL, "a position lies before the start of the file")
-        self._file.seek(position)
+        self._file.seek(self._start + position)
         return position
 
     def tell(self) -> int:
         """The position."""
-        return self._file.tell()
+        return self._file.tell() - self._start
 
     def seekable(self) -> bool:
         """Always true."""

@@ -289,7 +289,7 @@ def test_an_index_that_goes_bad_between_calls(mode, op, size):
 @pytest.fixture(scope="module")
 def vast():
     """Over 2**32 bytes, in pages that cost nothing until they are touched."""
-    return mmap.mmap(-1, 2**32 + 2**29, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    return mmap.mmap(-1, 2**32 + 2**29, access=mmap.ACCESS_COPY)
 
 
 @pytest.mark.parametrize("width", [9, 1031])

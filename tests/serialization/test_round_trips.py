@@ -24,6 +24,9 @@ from autobit.serialization import CheckpointError, safe_globals
 
 PROTOCOLS = pytest.mark.parametrize("protocol", [2, 3, 4, 5, -1])
 
+# Where it is no longer than a double, NumPy pickles it as one.
+LONG_DOUBLE = np.dtype(np.dtype(np.longdouble).str).type
+
 
 def reloaded(obj, protocol=2, is_zip=True, **options):
     file = io.BytesIO()
@@ -55,7 +58,7 @@ def test_plain_values(protocol, is_zip):
         *(range(1, 10**20, 3), ..., slice(None, ..., range(2)), {range(2)}, frozenset({(1, 2)})),
         *(ab.Size(), ab.device("cuda:1"), "\ud800", 10**5000, datetime.time(1, 2), int, list),
         *(datetime.datetime(2020, 1, 2, tzinfo=datetime.UTC), pathlib.PureWindowsPath("c:/a")),
-        *(np.True_, np.str_(""), np.str_("a"), np.bytes_(b"a"), np.longdouble(1), np.uint64(3)),
+        *(np.True_, np.str_(""), np.str_("a"), np.bytes_(b"a"), LONG_DOUBLE(1), np.uint64(3)),
         *(np.datetime64("2020-01-02"), np.timedelta64(3, "25ms"), np.float32, np.dtype("M8")),
     ]
     loaded = reloaded(values, protocol, is_zip)

@@ -176,6 +176,7 @@ def test_a_load_does_not_wait_for_a_pipe_to_close(is_zip, buffering):
             thread.join()
 
 
+@pytest.mark.posix
 def test_a_full_pipe_that_does_not_block_is_an_error():
     source, sink = os.pipe()
     os.set_blocking(sink, False)

@@ -74,7 +74,8 @@ def test_readers_see_whole_entries_while_others_write(folder):
 
     def write_and_read(code):
         cache.keep("key", code)
-        return cache.fetch("key") in codes
+        # On Windows, a file cannot be read while it is being replaced.
+        return cache.fetch("key") in codes + [None] * (os.name == "nt")
 
     with ThreadPoolExecutor(4) as writers:
         assert all(writers.map(write_and_read, codes * 20))
@@ -137,6 +138,7 @@ def test_the_least_recently_used_go_first(folder, monkeypatch):
     assert len(kept) >= 6 and kept == list(range(40 - len(kept), 40))
 
 
+@pytest.mark.posix
 def test_only_entries_and_abandoned_drafts_are_removed(folder, monkeypatch):
     cache.keep("old", bytes(50_000))
     stem = "a" * 40

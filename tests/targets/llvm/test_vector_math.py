@@ -29,6 +29,9 @@ WIDER = {
 needs_long_double = pytest.mark.skipif(
     np.finfo(np.longdouble).nmant < 63, reason="the reference needs an extended long double"
 )
+needs_c99 = pytest.mark.skipif(
+    os.name == "nt", reason="NumPy's complex functions on Windows mistake infinities and overflow"
+)
 REALS = [np.float32, pytest.param(np.float64, marks=needs_long_double)]
 COMPLEXES = [np.complex64, pytest.param(np.complex128, marks=needs_long_double)]
 
@@ -207,7 +210,17 @@ def test_modulus_neither_overflows_nor_underflows(dtype):
     assert_small(ulps(generated(np.absolute, z), np.hypot(wide.real, wide.imag)), z)
 
 
-COMPLEX_UNARY = [np.exp, np.log, np.sqrt, np.sin, np.cos, np.tan, np.sinh, np.cosh, np.tanh]
+COMPLEX_UNARY = [
+    pytest.param(np.exp, marks=needs_c99),
+    np.log,
+    np.sqrt,
+    np.sin,
+    np.cos,
+    np.tan,
+    np.sinh,
+    np.cosh,
+    np.tanh,
+]
 
 
 @pytest.mark.parametrize("dtype", COMPLEXES)
@@ -239,6 +252,7 @@ def assert_same_special_values(got, expected, sign_is_free):
 
 @pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
 @pytest.mark.parametrize("formula", [*COMPLEX_UNARY, np.reciprocal], ids=name_of)
+@needs_c99
 def test_complex_special_values(formula, dtype):
     z = special_grid(dtype)
     expected = formula(z)

@@ -6,7 +6,7 @@ ARM_TESTS := tests/targets tests/ir tests/programs tests/compiler tests/ops/copi
 	tests/ops/test_opinfos.py tests/core/test_subnormals.py tests/core/test_system.py
 WINDOWS_TESTS := --ignore=tests/test_notebooks.py
 
-.PHONY: demo docs notebooks notebook-outputs test test-quick test-deferred test-arm test-windows lint bench conformance conformance-ops conformance-libraries clean
+.PHONY: demo docs notebooks notebook-outputs test test-quick test-deferred test-arm test-windows test-cuda lint bench conformance conformance-ops conformance-libraries clean
 
 demo: .venv/.installed
 	@$(BIN)/autobit demo
@@ -29,6 +29,10 @@ test-arm: .venv/.installed
 test-windows: .venv/.installed
 	$(BIN)/python tests/emulation.py windows -q -n auto --one-in 20 $(or $(TESTS),$(WINDOWS_TESTS))
 
+# It takes the machine's own Python, which has the CuPy that suits its driver.
+test-cuda:
+	$(PYTHON) -m pytest -q --on-gpu $(or $(TESTS),tests/targets/cuda)
+
 lint: .venv/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -46,10 +50,15 @@ notebook-outputs: .venv/.notebook
 	IPYKERNEL_CELL_NAME=cell $(BIN)/jupyter nbconvert --execute --inplace $(NOTEBOOKS) \
 		--ExecutePreprocessor.record_timing=False --Exporter.preprocessors=nbconvert.preprocessors.CoalesceStreamsPreprocessor
 
+ifeq ($(SUITES),cuda)
+bench:
+	PYTHONPATH=$(CURDIR) $(PYTHON) benchmarks/on_gpu.py
+else
 # The peers get an environment of their own, so that the tests can never lean on them.
 bench: .venv-peers/.installed $(if $(filter libraries,$(or $(SUITES),libraries)),.venv-libraries/.installed)
 	.venv-peers/bin/python -m compileall -q autobit
 	.venv-peers/bin/python benchmarks/run.py $(SUITES)
+endif
 
 # With OPS or LIBRARIES, only those.
 conformance: $(if $(OPS),,conformance-libraries) $(if $(LIBRARIES),,conformance-ops)

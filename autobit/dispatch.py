@@ -28,6 +28,7 @@ from autobit.core.base import (
 )
 from autobit.core.deferring import READ_BEATS, awake, before_use, streams
 from autobit.core.device import CPU, device
+from autobit.core.gpu import on_host
 from autobit.core.layout import (
     Array,
     Layout,
@@ -40,7 +41,7 @@ from autobit.core.listeners import with_listeners
 from autobit.core.modes import autocasting, call_switched, current, intercepted
 from autobit.core.quiet import quiet
 from autobit.core.storage import is_still_lent, lend, lent
-from autobit.fallbacks import math_bits, meta, narrow_floats
+from autobit.fallbacks import devices, math_bits, meta, narrow_floats
 from autobit.tape.rules import Derivative, Rule, parameters_of
 from autobit.tape.views import link_view
 from autobit.targets.numpy.pointwise import resolved
@@ -90,6 +91,8 @@ class Traits(TypedDict, total=False):
     of_any_layout: Callable[..., Any]
     # The function that turns a call into statements, by its path in `programs/lowering`.
     lowering: str
+    # Its function in `targets/cuda/libraries.py`, for what has no kernel on the GPU or is large.
+    library: str
 
     # Under `vmap` its own rule is asked first, then the next three. Else it runs for each sample.
     batching: BatchRule
@@ -118,6 +121,8 @@ class Op:
     linear: str | None = None
     of_any_layout: Callable[..., Any] | None = None
     lowering: str | None = None
+    library: str | None = None
+    crosses_devices = False
     dim_params: tuple[str, ...] = ()
     core_dims: int | tuple[int, ...] | None = None
     batching: BatchRule | None = None
@@ -179,8 +184,8 @@ class Op:
 
     def execute(self, operands: Operands, params: Params) -> Any:
         """Compute the result, below the tape."""
-        if elsewhere and meta.applies(operands):
-            return meta.results(self, operands, params)
+        if elsewhere and devices.is_off_the_cpu(operands):
+            return devices.results(self, operands, params)
         try:
             if self.bits is _NATIVE:
                 arrays, bits = [], []
@@ -239,7 +244,8 @@ class Factory(Op):
     def execute(self, operands: Operands, params: Params) -> Any:
         if "device" not in params:
             return Op.execute(self, operands, params)
-        return meta.results(self, operands, {k: v for k, v in params.items() if k != "device"})
+        others = {k: v for k, v in params.items() if k != "device"}
+        return devices.results(self, operands, others, params["device"])
 
 
 class SizedByValues(Op):
@@ -295,7 +301,7 @@ class ViewOp(Op):
     def execute(self, operands: Operands, params: Params) -> Any:
         (source,) = operands
         bits = source._bits if self.rebit is None else self.rebit(source._bits)
-        if elsewhere and meta.applies(operands):
+        if elsewhere and source._layout.device is not CPU:
             return meta.views(self, source, params, bits)
         if lent and id(root := source._storage.root) in lent and source._array is root:
             is_still_lent(root)  # now, since NumPy would count the view as one more holder
@@ -318,8 +324,8 @@ class UpdateOp(Op):
         return Layout.dense(target.dtype, target.shape, target.order)
 
     def execute(self, operands: Operands, params: Params) -> Any:
-        if elsewhere and meta.applies(operands):
-            return meta.results(self, operands, params)
+        if elsewhere and devices.is_off_the_cpu(operands):
+            return devices.results(self, operands, params)
         result = wrap(resolved(operands[0]._array, operands[0]._bits))
         self.execute_into(result, operands, params)
         return result
@@ -328,9 +334,11 @@ class UpdateOp(Op):
         return target is operands[0]
 
     def execute_into(self, target: Tensor, operands: Operands, params: Params) -> None:
-        if elsewhere and meta.applies(operands):
-            meta.results(self, operands, params)
-            return
+        if elsewhere and devices.is_off_the_cpu(operands):
+            if meta.applies(operands):
+                devices.results(self, operands, params)
+                return None
+            return devices.write(self, target, operands, params)
         try:
             quiet().run(math_bits.update, self.kernel, target, operands[1:], params)
         except (MemoryError, ValueError) as error:
@@ -390,6 +398,7 @@ def read(tensor: Tensor, reason: str, *, lends: bool = False) -> Array:
     lends = lends and not tensor._bits
     if (stream := awake(READ_BEATS)) is not None:
         if (deferred := stream.read(tensor, lends)) is not None:
+            deferred = on_host(deferred) if elsewhere else deferred
             return resolved(deferred, tensor._bits) if tensor._bits else deferred
         if len(intercepted) == 1 and not (lends or tensor._bits or elsewhere):
             return tensor._array
@@ -406,7 +415,8 @@ def read(tensor: Tensor, reason: str, *, lends: bool = False) -> Array:
             )
         for interceptor in current.interceptors:
             interceptor.observe(tensor, reason)
-        return with_listeners("read", lambda: math_bits.plain_values([tensor])[0], tensor)
+        shown = tensor if array is tensor._array else wrap(array, tensor._bits)
+        return with_listeners("read", lambda: math_bits.plain_values([shown])[0], tensor)
     return resolved(array, tensor._bits) if tensor._bits else array
 
 

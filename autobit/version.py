@@ -10,7 +10,7 @@ from typing import Any
 RELEASE = "0.1.0"
 TORCH_RELEASE = "2.13.0"  # the PyTorch whose API autobit follows
 
-# There is no accelerator toolkit in this build.
+# It is not built against a toolkit.
 cuda = hip = xpu = None
 debug = False
 

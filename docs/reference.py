@@ -11,7 +11,7 @@ import autobit
 FOLDER = Path(__file__).parent / "api"
 _LISTED = """
     autobit autobit.Tensor autobit.autograd autobit.autograd.forward_ad autobit.autograd.functional
-    autobit.autograd.graph autobit.compiler autobit.distributed autobit.distributions
+    autobit.autograd.graph autobit.compiler autobit.cuda autobit.distributed autobit.distributions
     autobit.distributions.constraints autobit.fft autobit.func autobit.futures autobit.hub
     autobit.library autobit.linalg autobit.nn autobit.nn.functional autobit.nn.init
     autobit.nn.parallel autobit.nn.utils autobit.nn.utils.parametrizations

@@ -37,6 +37,8 @@ def pytest_addoption(parser):
         default=1,
         help="run only about one in this many OpInfo tests, the same ones each time",
     )
+    parser.addoption("--every-cuda-op", action="store_true", help="emulate all ops, not a sample")
+    parser.addoption("--on-gpu", action="store_true", help="use a real GPU, not the emulator")
 
 
 def pytest_configure(config):

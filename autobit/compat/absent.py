@@ -16,14 +16,13 @@
 A module that exists gains the names, and any other is made on first need.
 """
 
-_CPU_ONLY = "autobit runs on the CPU only; call this only if that device is available"
+_CPU_ONLY = "autobit runs on the CPU only, or on cuda; call this only if that device is available"
 _NO_GRAPHS = "it traces no graphs of Python code; run the model itself, or use autobit.compile"
 # The first whose key starts a full name is given in that name's error.
 REASONS = {
     **dict.fromkeys(["jit.load", "jit.save"], "it has no TorchScript files; save the state_dict()"),
-    **dict.fromkeys(
-        ["accelerator.", "cuda.", "mps.", "mtia.", "xpu.", "Stream", "Event"], _CPU_ONLY
-    ),
+    **dict.fromkeys(["accelerator.", "mps.", "mtia.", "xpu.", "Stream", "Event"], _CPU_ONLY),
+    "cuda.": "use device='cuda', and compile for graphs; see docs/cuda.md",
     **dict.fromkeys(["_dynamo.", "_inductor.", "export.", "fx.", "jit."], _NO_GRAPHS),
     **dict.fromkeys(["ao.", "nn.quantized.", "quantiz"], "no tensor is quantized; keep to floats"),
     "distributed.": "its ranks form one group, with collectives alone; see docs/distributed.md",
@@ -203,17 +202,18 @@ NAMES = {
     """,
     "compiler.config": "patch%",
     "cpu": "synchronize!",
-    "cuda": f"""
-        {_DEVICE} BoolTensor ByteTensor CUDAGraph DoubleTensor FloatTensor HalfTensor IntTensor
-        LongTensor graph init ipc_collect! reset_max_memory_allocated! get_arch_list=list
-        get_rng_state_all=list set_rng_state_all! OutOfMemoryError
+    "cuda": """
+        BoolTensor ByteTensor CUDAGraph DoubleTensor FloatTensor HalfTensor IntTensor LongTensor
+        StreamContext graph is_current_stream_capturing? ipc_collect!
+        get_arch_list=list max_memory_reserved=cuda.memory_reserved
+        memory_stats=compat.answers:no_statistics
+        reset_max_memory_allocated=cuda.reset_peak_memory_stats
     """,
     "cuda.amp.autocast_mode": "*=cuda.amp",
     "cuda.amp.grad_scaler": "*=cuda.amp OptState*",
     "cuda.memory": "*=cuda",
     "cuda.nvtx": "mark! range% range_pop! range_push!",
     "cuda.random": "*=cuda",
-    "cuda.streams": "*=cuda",
     "distributed": f"{_GROUPS} DeviceMesh init_device_mesh reduce_op=distributed.ReduceOp",
     "distributed._composable": "checkpoint",
     "distributed._composable.fsdp": "*=distributed.fsdp",

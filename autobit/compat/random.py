@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from autobit.ops.random.generator import (
+    cuda_generator,
     default_generator,
     get_rng_state,
     initial_seed,
@@ -29,10 +30,11 @@ __all__ = [
 def fork_rng(
     devices: object = None, enabled: bool = True, *, device_type: str = "cuda"
 ) -> Iterator[None]:
-    """A block after which the default generator is back where it was. There is no other device."""
-    state = get_rng_state()
+    """A block after which the default generators are back where they were."""
+    generators = [default_generator, *[cuda_generator] * (devices is None or bool(devices))]
+    states = [x.get_state() for x in generators]
     try:
         yield
     finally:
-        if enabled:
-            set_rng_state(state)
+        for generator, state in zip(generators, states) if enabled else ():
+            generator.set_state(state)

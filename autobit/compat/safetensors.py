@@ -6,7 +6,7 @@ import functools
 from types import ModuleType
 from typing import Any, NamedTuple, Self
 
-from autobit.core.device import DeviceLike, check_cpu
+from autobit.core.device import DeviceLike, with_values
 from autobit.serialization import safetensors
 from autobit.serialization.files import Path
 from autobit.tensor import Tensor
@@ -26,8 +26,8 @@ class _Slice(NamedTuple):
 class _OpenFile:
     """The library's handle answers for the header, and autobit reads the tensors."""
 
-    def __init__(self, handle: Any, filename: Path) -> None:
-        self._handle, self._filename = handle, filename
+    def __init__(self, handle: Any, filename: Path, device: DeviceLike) -> None:
+        self._handle, self._filename, self._device = handle, filename, device
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._handle, name)
@@ -41,7 +41,7 @@ class _OpenFile:
 
     @functools.cached_property
     def _tensors(self) -> dict[str, Tensor]:
-        return safetensors.load_file(self._filename)
+        return safetensors.load_file(self._filename, self._device)
 
     def get_slice(self, name: str) -> _Slice:
         header = self._handle.get_slice(name)
@@ -51,7 +51,7 @@ class _OpenFile:
         return self.get_slice(name)[...]
 
     def get_tensors(self) -> dict[str, Tensor]:
-        return safetensors.load_file(self._filename)
+        return safetensors.load_file(self._filename, self._device)
 
 
 def adapt(library: ModuleType) -> None:
@@ -65,7 +65,7 @@ def adapt(library: ModuleType) -> None:
     def safe_open(filename: Path, framework: str, device: DeviceLike = "cpu", **more: Any) -> Any:
         if framework not in ("pt", "torch", "pytorch"):
             return original(filename, framework, device, **more)
-        check_cpu("safe_open", device)
-        return _OpenFile(original(filename, "numpy", **more), filename)
+        where = with_values("safe_open", device)
+        return _OpenFile(original(filename, "numpy", **more), filename, where)
 
     vars(library)["safe_open"] = safe_open

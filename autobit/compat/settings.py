@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from autobit.core import subnormals
+from autobit.core import gpu, subnormals
 from autobit.core.deferring import catch_up, veto
 
 # Pickles of release 0.1.0 look for these two here.
@@ -39,6 +39,7 @@ def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None
     if not isinstance(mode, bool):
         raise TypeError(f"use_deterministic_algorithms: mode is {mode!r}; pass True or False")
     _deterministic, _warn_only = mode, warn_only
+    gpu.State.is_deterministic = mode
     veto("use_deterministic_algorithms", mode)
 
 

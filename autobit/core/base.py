@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from autobit.core.deferring import Settings, before_change, before_use, streams
-from autobit.core.device import CPU, device
+from autobit.core.device import CPU, META, device
 from autobit.core.dtypes import FROM_NUMPY, dtype
-from autobit.core.layout import Array, Layout, recent_layout
+from autobit.core.gpu import on_host
+from autobit.core.layout import Array, Layout, elsewhere, recent_layout
 from autobit.core.modes import current, inferring
 from autobit.core.storage import Placeholder, Storage, no_values_error
 
@@ -45,7 +46,7 @@ class TensorBase:
     _layout: Layout
     _storage: Storage
     # The layout placed on the storage, before the bits: for kernels and the hand-over to NumPy
-    # alone. Off the CPU it is a `Placeholder`.
+    # alone. It is a `DeviceArray` on the GPU, and a `Placeholder` on `meta`.
     _array: Array
     _bits: int  # these two repeat the layout, since every op asks for them
     _dtype: dtype
@@ -72,8 +73,11 @@ def wrap(
     A caller that knows the layout, bits included, saves the look-up.
     """
     if layout is None:
-        key = array.dtype, array.shape, array.strides, bits
-        layout = recent_layout(key) or Layout(*key)
+        try:
+            key = array.dtype, array.shape, array.strides, bits
+            layout = recent_layout(key) or Layout(*key)
+        except AttributeError:
+            layout = Layout.of(array, bits)
     if storage is None:
         storage = Storage()
         storage.root = array
@@ -106,7 +110,7 @@ def without_values(layout: Layout) -> Tensor:
 
 def window_on(storage: Storage, layout: Layout, offset: int) -> Tensor:
     """A tensor with no history, `offset` bytes into a storage on any device."""
-    if storage.device is CPU:
+    if storage.device is CPU or type(storage.root) is not Placeholder:  # type: ignore[comparison-overlap]
         return wrap(layout.over(storage.memory(), offset), layout.bits, storage)
     layout = layout.replace(device=storage.device)
     placeholder: Any = Placeholder(layout, offset)
@@ -137,12 +141,15 @@ def is_writable(tensor: TensorBase) -> bool:
 
 
 def stored_values(tensor: TensorBase, reason: str) -> Array:
-    """The array, before the bits, for a tool that looks at values. Programs use `dispatch.read`."""
-    if tensor._layout.device is not CPU:
+    """The array, before the bits, for a tool that looks at values. Programs use `dispatch.read`.
+
+    From the GPU it is a copy.
+    """
+    if tensor._layout.device is META:
         raise no_values_error(reason, tensor._layout.device)
     if streams:
         before_use((tensor,))
-    return tensor._array
+    return on_host(tensor._array) if elsewhere else tensor._array
 
 
 def alias(tensor: TensorBase) -> Tensor:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from enum import Enum
 from typing import TYPE_CHECKING
 
+from autobit.core.loading import load_module
 from autobit.core.modes import current
 
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ _DEVICE_TYPES = ("cpu", "cuda", "hpu", "ipu", "lazy", "meta", "mps", "mtia", "xl
 
 
 class device:
-    """A device's name. Tensors live on "cpu", or on "meta", where they have no values.
+    """A device's name. Tensors live on "cpu", on "cuda", or on "meta", where they have no values.
 
     Inside `with device("meta"):`, this thread's new tensors are made there.
     """
@@ -53,7 +54,7 @@ class device:
         current.devices = current.devices[:-1] or current.devices
 
 
-CPU, META = device("cpu"), device("meta")
+CPU, CUDA, META = device("cpu"), device("cuda:0"), device("meta")
 DeviceLike = str | int | device | None
 
 
@@ -95,22 +96,28 @@ channels_last_3d = memory_format.channels_last_3d
 
 
 def as_device(op: str, given: str | int | device) -> device:
-    """`CPU` or `META` itself, so that devices are compared by identity."""
-    if given is CPU or given is META:
+    """`CPU`, `CUDA` or `META` itself, so that devices are compared by identity."""
+    if given is CPU or given is META or given is CUDA:
         return given
     named = device(given)
-    if named.type not in ("cpu", "meta"):
-        raise RuntimeError(
-            f'{op}: device "{named}" is not available, since autobit runs on the CPU only; '
-            'pass device="cpu" or leave it out'
-        )
-    return CPU if named.type == "cpu" else META
+    if named.type in ("cpu", "meta"):
+        return CPU if named.type == "cpu" else META
+    reason = "autobit runs on the CPU only, or on cuda"
+    if named.type == "cuda" and not (reason := load_module("autobit.core.gpu").why_unavailable()):
+        if not named.index:
+            return CUDA
+        reason = "autobit uses one GPU, which CUDA_VISIBLE_DEVICES chooses"
+    raise RuntimeError(
+        f'{op}: device "{named}" is not available, since {reason}; '
+        'pass device="cpu" or leave it out'
+    )
 
 
-def check_cpu(op: str, given: DeviceLike) -> None:
-    """For what has no meaning without values."""
-    if given is not None and as_device(op, given) is not CPU:
+def with_values(op: str, given: DeviceLike) -> device:
+    """For what has no meaning without values. None is the CPU."""
+    if (found := as_device(op, CPU if given is None else given)) is META:
         raise RuntimeError(f'{op}: the meta device holds no values; pass device="cpu"')
+    return found
 
 
 def _as_default(op: str, given: DeviceLike) -> device | None:

@@ -12,8 +12,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from autobit.core.device import CPU, as_device, device as Device
+from autobit.core import gpu
+from autobit.core.device import CPU, CUDA, as_device, device as Device
 from autobit.core.dtypes import is_narrow, kind_of
+from autobit.core.gpu import DeviceArray
 from autobit.core.symbols import Sym, as_index, is_symbolic
 
 Array: TypeAlias = "np.ndarray[Any, Any]"
@@ -103,7 +105,10 @@ class Layout:
 
     @classmethod
     def of(cls, array: Array, bits: int = 0) -> Layout:
-        return cls(array.dtype, array.shape, array.strides, bits)
+        try:
+            return cls(array.dtype, array.shape, array.strides, bits)
+        except AttributeError:
+            return _on_gpu(array).layout.replace(bits=bits)
 
     @classmethod
     def dense(
@@ -154,12 +159,16 @@ class Layout:
 
     def over(self, memory: Array, offset: int = 0) -> Array:
         """An array with this layout on flat `memory`. NumPy checks the bounds."""
+        if elsewhere and isinstance(memory, DeviceArray):
+            return memory.window(self, offset)
         if 0 in self.shape:
             offset = min(offset, memory.nbytes)
         return np.ndarray(self.shape, self.dtype, memory, offset, self.strides)
 
     def within(self, array: Array, offset: int) -> Array:
         """The same on the memory of an array, from its first element on."""
+        if elsewhere and isinstance(array, DeviceArray):
+            return array.window(self, offset)
         return self.over(array if array.flags.c_contiguous else memory_of(array), offset)
 
     def offsets(self) -> Array:
@@ -203,9 +212,26 @@ def _has_no_gaps(innermost_first: Iterable[tuple[int, int]], reach: int) -> bool
     return True
 
 
+def _on_gpu(array: Any) -> DeviceArray:
+    """For what has turned out to be no array. Asking beforehand would slow the CPU's."""
+    if type(array) is not DeviceArray:
+        raise TypeError(f"expected an array, got {type(array).__name__}")
+    return array
+
+
 def address(array: Array) -> int:
     """The address of the first element."""
-    return int(array.__array_interface__["data"][0])
+    try:
+        return int(array.__array_interface__["data"][0])
+    except AttributeError:
+        return _on_gpu(array).address
+
+
+def uploaded(array: Array) -> Any:
+    """A copy on the GPU, with the same strides."""
+    copy = gpu.empty(Layout.of(array))
+    copy.fill_from(memory_of(array))
+    return copy
 
 
 def restrided(array: Array, shape: Shape, strides: Shape) -> Array:
@@ -217,6 +243,8 @@ def restrided(array: Array, shape: Shape, strides: Shape) -> Array:
 
 def memory_of(array: Array) -> Array:
     """The flat bytes from an array's first element to the end of its last."""
+    if elsewhere and isinstance(array, DeviceArray):
+        return array.window(Layout(_BYTE, (array.layout.span,), (1,)), 0)
     count = Layout.of(array).span // array.itemsize
     return restrided(array, (count,), (array.itemsize,)).view(np.uint8)
 
@@ -281,6 +309,8 @@ def _on_cache_lines(layout: Layout, size: int) -> Array:
 def allocator(layout: Layout) -> Callable[[], Array]:
     """Makes uninitialised memory with this layout, quickly."""
     dtype, shape, strides = layout.dtype, layout.shape, layout.strides
+    if layout.device is CUDA:
+        return functools.partial(gpu.empty, layout)  # type: ignore[return-value]
     if layout.span >= _ALIGNED_FROM:
         return functools.partial(_on_cache_lines, layout, layout.span + CACHE_LINE)
     if strides == dense_strides(shape, dtype.itemsize):

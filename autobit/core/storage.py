@@ -10,7 +10,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from autobit.core.device import CPU, device
+from autobit.core.device import CPU, CUDA, device
+from autobit.core.gpu import DeviceArray
 from autobit.core.layout import Array, Layout, address, memory_of
 
 # By id, the roots of the storages that NumPy or another library may reach.
@@ -45,7 +46,7 @@ _ONLY_HOLDER = _holders(np.empty(1).view())
 
 def is_still_lent(root: Array) -> bool:
     """For one in `lent`. An array that was made only to be passed to `from_numpy` is not."""
-    if _holders(root) > _ONLY_HOLDER or type(lent.get(id(root))) is not _Borrowed:
+    if type(lent.get(id(root))) is not _Borrowed or _holders(root) > _ONLY_HOLDER:
         return True
     flags = getattr(root.base, "flags", None)
     if flags is None or not (flags.owndata and root.flags.writeable):
@@ -82,6 +83,8 @@ def segment_of(array: Any) -> Segment | None:
 def no_values_error(
     what: str, where: device, kind: type[Exception] = NotImplementedError
 ) -> Exception:
+    if where is CUDA:
+        return kind(f"{what} works on the CPU only, but got a tensor on {where}; use .cpu()")
     return kind(
         f"{what} needs the values of a tensor, but one on the {where} device has none; make it on "
         'the CPU, or give a module memory with to_empty(device="cpu") and load its weights'
@@ -127,7 +130,7 @@ class Storage:
     @property
     def device(self) -> device:
         root: Any = self.root
-        return root.layout.device if type(root) is Placeholder else CPU
+        return root.layout.device if type(root) in (Placeholder, DeviceArray) else CPU
 
     def memory(self) -> Array:
         """All of it, as flat bytes."""

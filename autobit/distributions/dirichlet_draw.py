@@ -66,7 +66,7 @@ DIRICHLET = Op(
 
 def sample_dirichlet(concentration: Tensor, generator: Generator | None = None) -> Tensor:
     """A sample of `Dirichlet(concentration)`."""
-    source = generator_or_default("sample_dirichlet", generator)
+    source = generator_or_default("sample_dirichlet", generator, concentration.device)
     if not concentration.ndim:
         raise RuntimeError("sample_dirichlet: got a 0-dim tensor; pass a vector or a batch of them")
     floating = concentration if concentration.is_floating_point() else concentration * 1.0

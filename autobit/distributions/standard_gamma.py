@@ -65,6 +65,6 @@ STANDARD_GAMMA = Op(
 
 def standard_gamma(concentration: Tensor, generator: Generator | None = None) -> Tensor:
     """Samples of `Gamma(concentration, 1)`."""
-    source = generator_or_default("standard_gamma", generator)
+    source = generator_or_default("standard_gamma", generator, concentration.device)
     floating = concentration if concentration.is_floating_point() else concentration * 1.0
     return STANDARD_GAMMA(floating, generator=source)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from autobit.fallbacks.math_bits import write_through
 from autobit.ir.statements import Call, Ref
 from autobit.ops.copies.writes import COPY
 
@@ -22,4 +21,4 @@ def run(call: Call, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None
         return
     results = call.op.execute(operands, call.params)
     for output, result in zip(outputs, results if type(results) is tuple else (results,)):
-        write_through(output, result._array, result._bits)
+        COPY.execute_into(output, (result,), {})

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from autobit.core.base import (
-    TensorBase,
     device_of,
     layouts_of,
     offset_of,
     window_on,
     without_values,
 )
-from autobit.core.device import CPU, META
+from autobit.core.device import META
 from autobit.core.layout import Layout, Window, too_large
-from autobit.core.storage import no_values_error
 
 if TYPE_CHECKING:
     from autobit.dispatch import Op
@@ -25,23 +22,6 @@ if TYPE_CHECKING:
 
 def applies(operands: Iterable[Any]) -> bool:
     return device_of(operands) is META
-
-
-def check_same_device(op: Op, operands: Iterable[Any]) -> None:
-    """A 0-dim tensor on the CPU counts as a number."""
-    for x in islice(operands, op.operands.index("*indices") if op.takes_host_indices else None):
-        if isinstance(x, TensorBase) and x._layout.device is CPU and x._layout.ndim:
-            raise RuntimeError(
-                f"{op.name}: expected all tensors to be on the same device, but found meta and cpu "
-                f"(a tensor of shape {list(x._layout.shape)}); move one with .to(device)"
-            )
-
-
-def check_write(op: Op, target: Tensor, operands: Iterable[Any]) -> None:
-    """All that a write does: there are no values to put anywhere."""
-    if target._layout.device is not META:
-        raise no_values_error(f"{op.name} into a tensor on the CPU", META)
-    check_same_device(op, operands)
 
 
 def _layouts(op: Op, operands: Sequence[Any], params: Mapping[str, Any]) -> Any:
@@ -59,7 +39,6 @@ def _layouts(op: Op, operands: Sequence[Any], params: Mapping[str, Any]) -> Any:
 
 
 def results(op: Op, operands: Sequence[Any], params: Mapping[str, Any]) -> Any:
-    check_same_device(op, operands)
     found = _layouts(op, operands, params)
 
     def tensor(layout: Layout) -> Tensor:
@@ -71,6 +50,7 @@ def results(op: Op, operands: Sequence[Any], params: Mapping[str, Any]) -> Any:
 
 
 def views(op: Op, source: Tensor, params: Mapping[str, Any], bits: int) -> Any:
+    """On the GPU too, since a view needs no kernel."""
     found = _layouts(op, (source,), params)
 
     def tensor(window: Window) -> Tensor:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from autobit.core.device import CUDA
 from autobit.core.layout import Array, Layout, Shape, address, broadcast_strides, dense_strides
 from autobit.ir.loops import Axes
 
@@ -30,6 +31,7 @@ class Buffer:
     fixed: Array | None = None
     given: bool = False
     is_apart: bool = False  # known to overlap no other buffer
+    is_table: bool = False  # fixed, and never changed
     # A given one may hold a number that follows from the sizes; or, with dimensions, all below it.
     formula: Any = None
 
@@ -58,7 +60,7 @@ class Ref(NamedTuple):
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.dtype, self.shape, self.strides, self.bits)
+        return Layout(self.dtype, self.shape, self.strides, self.bits, self.buffer.layout.device)
 
     @property
     def size(self) -> int:
@@ -110,7 +112,7 @@ def temporary(shape: Shape, dtype: np.dtype[Any], order: Sequence[int] | None = 
 
 def constant_table(array: Array) -> Ref:
     """Fixed memory that holds a dense array, which nothing else may change."""
-    return Buffer(Layout.of(array), fixed=array).whole
+    return Buffer(Layout.of(array), fixed=array, is_table=True).whole
 
 
 def fixed_address(buffer: Buffer) -> int:
@@ -146,6 +148,14 @@ class Call(NamedTuple):
     results: tuple[Ref, ...]
     in_place: bool
     uses: Shape = ()
+
+    @property
+    def refs(self) -> list[Ref]:
+        return [x for x in (*self.operands, *self.results) if type(x) is Ref]
+
+    @property
+    def is_on_gpu(self) -> bool:
+        return any(x.buffer.layout.device is CUDA for x in self.refs)
 
 
 # What a statement does. But for Repeat and Eager, its Refs are broadcast to the shape of its loops.

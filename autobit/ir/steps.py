@@ -23,6 +23,7 @@ class Step(NamedTuple):
     code: str = ""
     extent: int = 1
     chunk: int = 1
+    words: tuple[int, ...] = ()  # the sizes and numbers that it is told, besides the program's
 
     @property
     def statement(self) -> Statement:

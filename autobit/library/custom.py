@@ -23,6 +23,7 @@ from autobit.library.calls import Call, bind
 from autobit.library.definition import Given, UserOp
 from autobit.library.dispatch_keys import (
     AUTOGRAD_KEYS,
+    GPU_KEYS,
     KERNEL_KEYS,
     fallthrough_kernel,
     keys_for,
@@ -102,7 +103,7 @@ class CustomOpDef(UserOp):
         return op
 
     def register_kernel(self, *device_types: Any) -> Any:
-        """`register_kernel(device_types, fn)` sets the kernel for "cpu", or with None for all.
+        """`register_kernel(device_types, fn)` sets the kernel for a device, or with None for all.
 
         Without `fn` it is a decorator. With dtypes, it is `UserOp.register_kernel`.
         """
@@ -132,10 +133,14 @@ class CustomOpDef(UserOp):
     def _cpu_kernel(self) -> Callback:
         if (kernel := self._first_of(KERNEL_KEYS)) is None:
             raise NotImplementedError(
-                f"{self.__name__} has kernels for {list(self._by_key)}, and autobit has only cpu; "
+                f"{self.__name__} has kernels for {list(self._by_key)}, but none for the cpu; "
                 'add one with library.register_kernel(op, "cpu", fn)'
             )
         return kernel
+
+    def _gpu_kernel(self, *arguments: Any) -> Callback | None:
+        """An op that has none goes through the host."""
+        return self._first_of(GPU_KEYS) if any(x.is_cuda for x in _tensors_in(arguments)) else None
 
     def register_fake(self, fn: Given, /) -> Given:
         """Set the function that stands for the kernel on the meta device, and return it.
@@ -191,7 +196,8 @@ class CustomOpDef(UserOp):
                 return kernel(*args, **kwargs)
             finally:
                 _inside.ops = before
-        is_primitive = self._is_opaque and self._schema.is_pure and _tensors_in(args, kwargs)
+        is_pure = self._is_opaque and self._schema.is_pure
+        is_primitive = is_pure and _tensors_in(args, kwargs) and not self._gpu_kernel(args, kwargs)
         run = functools.partial(super()._call if is_primitive else self._call_kernel, guarded)
         callbacks = guarded.get("backward")
         if not isinstance(callbacks, _Callbacks):
@@ -229,7 +235,7 @@ class CustomOpDef(UserOp):
                 return self._fake(*args, **kwargs)
             if not self._schema.returns:
                 return None
-        result = self._cpu_kernel()(*args, **kwargs)
+        result = (self._gpu_kernel(args, kwargs) or self._cpu_kernel())(*args, **kwargs)
         arguments = self.__signature__.bind(*args, **kwargs).arguments
         # A write through NumPy is not counted.
         for tensor in _tensors_in([arguments[name] for name in self._schema.mutated]):

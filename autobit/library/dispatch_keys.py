@@ -7,13 +7,18 @@ from typing import Any, NoReturn
 
 # In each, the first that an op has is the one that runs.
 AUTOGRAD_KEYS = "AutogradCPU", "Autograd"
-KERNEL_KEYS = (
-    "CPU",
+_COMPOSITE_KEYS = (
     "CompositeExplicitAutogradNonFunctional",
     "CompositeExplicitAutograd",
     "CompositeImplicitAutograd",
 )
-_KEY_OF_DEVICE = {"cpu": "CPU", "meta": "Meta", "default": "CompositeExplicitAutograd"}
+KERNEL_KEYS, GPU_KEYS = ("CPU", *_COMPOSITE_KEYS), ("CUDA", *_COMPOSITE_KEYS)
+_KEY_OF_DEVICE = {
+    "cpu": "CPU",
+    "cuda": "CUDA",
+    "meta": "Meta",
+    "default": "CompositeExplicitAutograd",
+}
 
 
 def names_devices(given: Any) -> bool:

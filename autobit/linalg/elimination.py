@@ -110,7 +110,12 @@ def _lu_rule(grads: Sequence[Tensor], out: Sequence[Tensor]) -> Tensor:
 
 
 CHOLESKY = Op(
-    "cholesky", lapack.cholesky, [_cholesky_rule], shape=shape_rules.cholesky, core_dims=2
+    "cholesky",
+    lapack.cholesky,
+    [_cholesky_rule],
+    shape=shape_rules.cholesky,
+    core_dims=2,
+    library="cholesky",
 )
 LU_FACTOR = Op(
     "lu_factor", lapack.lu_factor, [_lu_rule], shape=shape_rules.pivoted_factors, core_dims=2

@@ -60,7 +60,7 @@ def _qr_rule(grads: Grads, a_shape: Shape, out: Sequence[Tensor], complete: bool
     return cat([substituted(regular.mH, side, upper=False, left=False), beside], -1)
 
 
-QR_FACTOR = Op("qr", lapack.qr, [_qr_rule], shape=shape_rules.qr, core_dims=2)
+QR_FACTOR = Op("qr", lapack.qr, [_qr_rule], shape=shape_rules.qr, core_dims=2, library="qr")
 REFLECTORS = Op("geqrf", lapack.reflectors, shape=shape_rules.reflectors, core_dims=2)
 
 

@@ -88,6 +88,7 @@ SOLVE = Op(
     shape=shape_rules.solve,
     core_dims=2,
     batching=_batch_as_columns,
+    library="solve",
 )
 SOLVE_TRIANGULAR = Op(
     "solve_triangular",

@@ -138,9 +138,9 @@ def _svd_rule(grads: Grads, out: Sequence[Tensor], blame: str) -> Tensor:
     return left @ v.mH
 
 
-EIGH = Op("eigh", lapack.eigh, [_eigh_rule], shape=shape_rules.eigh, core_dims=2)
+EIGH = Op("eigh", lapack.eigh, [_eigh_rule], shape=shape_rules.eigh, core_dims=2, library="eigh")
 EIG = Op("eig", lapack.eig, [_eig_rule], shape=shape_rules.eig, core_dims=2)
-SVD = Op("svd", lapack.svd, [_svd_rule], shape=shape_rules.svd, core_dims=2)
+SVD = Op("svd", lapack.svd, [_svd_rule], shape=shape_rules.svd, core_dims=2, library="svd")
 
 
 def _eigh(op: str, a: Tensor, triangle: str, vectors: bool) -> Sequence[Tensor]:

@@ -22,7 +22,7 @@ _RECORDING = (ProfilerAction.RECORD, ProfilerAction.RECORD_AND_SAVE)
 
 
 class ProfilerActivity(enum.Enum):
-    """What a profile may watch. autobit has only the CPU."""
+    """What a profile may watch. autobit times only the CPU."""
 
     CPU = 0
     XPU = 1

@@ -13,7 +13,9 @@ import numpy as np
 
 from autobit.bits import apply_bits
 from autobit.core.base import wrap
-from autobit.core.layout import Array
+from autobit.core.device import CUDA
+from autobit.core.gpu import DeviceArray, on_host
+from autobit.core.layout import Array, memory_of
 from autobit.core.substitution import resizer, substituted
 from autobit.core.symbols import Sizes, evaluator
 from autobit.fallbacks import eager_kernel
@@ -52,7 +54,9 @@ class Instance:
         self._room = dict.fromkeys(room, -1)  # in case of Ctrl-C
         self._executable = executable = self._load(memory)
         position = {buffer: n for n, buffer in enumerate(memory.given)}
-        self._views = views = functools.partial(_view, executable.arena, memory.offsets, position)
+        self._views = views = functools.partial(
+            _view, executable.arena_of, memory.offsets, position
+        )
         self._on_failure = functools.partial(_handle_failure, self._steps, views, self._sizes)
         self._parts: list[Part] = []
         self._first_steps: list[int] = []
@@ -69,7 +73,9 @@ class Instance:
         self._spares: list[tuple[Any, Array | None]] = [
             (
                 ref if ref.buffer.given else views(ref, ()),
-                None if memory.symbols else np.empty(ref.shape, ref.dtype),
+                None
+                if memory.symbols or ref.buffer.layout.device is CUDA
+                else np.empty(ref.shape, ref.dtype),
             )
             for ref in self._backup.refs
         ]
@@ -120,13 +126,14 @@ class Instance:
                 if type(kept) is Ref
                 else kept
             )
-            pairs.append((live, np.empty_like(live) if spare is None else spare))
-            pairs[-1][1][...] = live
+            if spare is not None:
+                spare[...] = live
+            pairs.append((live, live.copy() if spare is None else spare))
         bookmarks = [x._stream.bookmark() for x in self._backup.generators]
 
         def undo() -> None:
             for live, spare in pairs:
-                live[...] = spare
+                _overwrite(live, spare)
             for go_back in bookmarks:
                 go_back()
 
@@ -167,7 +174,7 @@ class Instance:
 
 
 def _view(
-    arena: Array,
+    arena_of: Callable[[Buffer], Array],
     offsets: Mapping[Buffer, int],
     position: dict[Buffer, int],
     ref: Ref,
@@ -175,7 +182,7 @@ def _view(
 ) -> Array:
     buffer = ref.buffer
     if buffer in offsets:
-        return ref.layout.over(arena, offsets[buffer] + ref.offset)
+        return ref.layout.over(arena_of(buffer), offsets[buffer] + ref.offset)
     owner = arrays[position[buffer]] if buffer.fixed is None else buffer.fixed
     return ref.layout.within(owner, ref.offset)
 
@@ -187,9 +194,21 @@ def _handle_failure(
     failed: int,
     arrays: Arrays,
 ) -> None:
-    check, inputs, _ = steps[failed].statement
+    check, inputs, outputs = steps[failed].statement
     assert type(check) is Check
     buffers = [x.buffer for x in inputs[len(check.dtypes) :] if type(x) is Ref]
     refs = [x._replace(buffer=buffer) for x, buffer in zip(check.arguments, buffers)]
-    arguments = (apply_bits(views(x, arrays), x.bits) for x in substituted(refs, sizes[0]))
+    stored = [views(x, arrays) for x in substituted(refs, sizes[0])]
+    copies = [*map(on_host, stored)]
+    arguments = (apply_bits(x, ref.bits) for x, ref in zip(copies, refs))
     check.on_failure(*arguments, **substituted(check.params, sizes[0]))
+    for target, copy, _ in zip(stored, copies, outputs):
+        if copy is not target:
+            _overwrite(target, memory_of(copy))
+
+
+def _overwrite(target: Any, source: Any) -> None:
+    if type(target) is DeviceArray:
+        target.fill_from(source)
+    else:
+        target[...] = source

@@ -8,6 +8,8 @@ from dataclasses import replace
 from typing import Any
 
 from autobit.core import subnormals
+from autobit.core.layout import elsewhere
+from autobit.core.loading import load_module
 from autobit.core.symbols import Scope, Sizes, all_hold, evaluator, is_symbolic
 from autobit.ir.passes.arena import plan_arena
 from autobit.ir.passes.common_subexpressions import remove_common_subexpressions
@@ -43,8 +45,10 @@ class Program:
         results: Sequence[Buffer],
         scope: Scope | None = None,
     ):
-        statements, self.not_lowered = lower(calls if scope else with_loops_rolled(calls))
-        self.target: Target = host_target()
+        on_gpu = bool(elsewhere) and any(call.is_on_gpu for call in calls)
+        rolled = calls if scope or on_gpu else with_loops_rolled(calls)
+        statements, self.not_lowered = lower(rolled, on_gpu=on_gpu)
+        self.target: Target = _gpu_target() if on_gpu else host_target()
         groups = fuse(_optimised(statements, self.target))
         self.steps = _with_pure_callbacks_first(self.target.schedule(groups))
         self._uses = [
@@ -92,6 +96,10 @@ class Program:
             return self._idle.pop()
         except IndexError:
             return Instance(self)  # another thread is using the arena
+
+
+def _gpu_target() -> Target:
+    return load_module("autobit.targets.cuda.target").CudaTarget()
 
 
 def _optimised(statements: Sequence[Statement], target: Target) -> list[Statement]:

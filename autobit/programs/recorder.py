@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+from autobit.core.gpu import on_host
 from autobit.core.layout import Array, Layout, address
 from autobit.core.modes import call_switched, current, grad_modes, intercepted
 from autobit.core.substitution import formulas_in
@@ -146,7 +147,7 @@ class Recorder:
         if is_table and (self.has_values or not formulas_in((given, params))):
             made = result if self.has_values else op.execute(operands, params)
             for tensor, ref in zip(made if type(made) is tuple else (made,), refs):
-                table = constant_table(tensor._array.copy(order="K"))
+                table = constant_table(on_host(tensor._array).copy(order="K"))
                 self.calls.append(Call(COPY, (table,), {}, (ref,), False))
         else:
             self.calls.append(Call(op, given, dict(params), refs, False))

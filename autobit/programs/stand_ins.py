@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from autobit.core.base import layouts_of, offset_of, without_values, wrap
+from autobit.core.base import device_of, layouts_of, offset_of, without_values, wrap
 from autobit.core.layout import Layout, Window, address
 from autobit.core.storage import Placeholder
 from autobit.core.symbols import Unsized
@@ -15,12 +15,16 @@ from autobit.tensor import Tensor
 def _by_rule(op: Op, operands: Operands, params: Params) -> Any:
     if op.shape is None or not op.static_shape:
         raise Unsized(f"{op.name} has no shape rule")
-    return op.shape(*layouts_of(operands), **params)
+    return op.shape(*layouts_of(operands), **{k: v for k, v in params.items() if k != "device"})
 
 
 def results(op: Op, operands: Operands, params: Params) -> Any:
     found = _by_rule(op, operands, params)
-    made = [without_values(x.replace(bits=0)) for x in (found if type(found) is tuple else [found])]
+    device = params.get("to") or params.get("device") or device_of(operands)
+    made = [
+        without_values(x.replace(bits=0, device=device))
+        for x in (found if type(found) is tuple else [found])
+    ]
     return tuple(made) if type(found) is tuple else made[0]
 
 
@@ -28,7 +32,7 @@ def views(op: ViewOp, source: Tensor, params: Params) -> Any:
     bits = source._bits if op.rebit is None else op.rebit(source._bits)
 
     def view(window: Window) -> Tensor:
-        layout = window.layout.replace(bits=bits)
+        layout = window.layout.replace(bits=bits, device=source._layout.device)
         place: Any = Placeholder(layout.replace(bits=0), offset_of(source) + window.offset)
         return wrap(place, bits, source._storage, layout)
 

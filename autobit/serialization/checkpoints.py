@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import IO, Any
 
 from autobit.core.device import as_device
+from autobit.core.gpu import OutOfMemoryError
 from autobit.serialization import archive, legacy, pickles, safetensors
 from autobit.serialization.allowed import AllowList
 from autobit.serialization.errors import CheckpointError
@@ -74,9 +75,9 @@ def load(
 
     Only tensors, plain data and what `serialization.add_safe_globals` admits are built;
     `weights_only=False` adds whole modules, optimizers and schedulers of imported classes. Every
-    tensor comes to the CPU in its own dtype. With `mmap`, the storages of a zip file
-    are read on first use. A file object is left just after the checkpoint, where another may
-    follow. A file that cannot be loaded raises `serialization.CheckpointError`.
+    tensor comes to the CPU, or back to the GPU if there is one, in its own dtype. With `mmap`, the
+    storages of a zip file are read on first use. A file object is left just after the checkpoint,
+    where another may follow. A file that cannot be loaded raises `serialization.CheckpointError`.
 
     With `map_location="meta"` the tensors have no values, and a zip file's storages are not read.
     A tensor that was saved on the meta device stays there.
@@ -94,9 +95,9 @@ def load(
     with open(f, "rb") if isinstance(f, str | os.PathLike) else nullcontext(f) as file:
         try:
             result = _read(Source(file), reading, bool(mmap))
-            reading.widen_pytorch_model()
+            reading.finish()
             return result
-        except ImportError:
+        except (ImportError, OutOfMemoryError):
             raise
         except Exception as error:
             # Damaged bytes can make any step fail in any way.

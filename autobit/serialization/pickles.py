@@ -14,7 +14,8 @@ from typing import IO, Any, NamedTuple
 from autobit.core.borrowed_names import Borrowed
 from autobit.core.device import strided
 from autobit.core.dtypes import FROM_NUMPY
-from autobit.core.layout import Array, address
+from autobit.core.gpu import on_host
+from autobit.core.layout import Array, Layout, address
 from autobit.serialization import sparse
 from autobit.serialization.allowed import TORCH_NAMES
 from autobit.serialization.storages import STORAGE_TYPES, UNTYPED
@@ -38,6 +39,7 @@ class _Pickler(pickle._Pickler):
         super().__init__(file, protocol)
         self._id_suffix = id_suffix
         self._keys: dict[object, str] = {}
+        self._kept: list[Array] = []  # so that no address comes up again
         self._begun: dict[int, Tensor] = {}
         self.blocks: dict[str, Array] = {}
 
@@ -46,12 +48,14 @@ class _Pickler(pickle._Pickler):
             return None
         if not self.bin:
             raise ValueError("save: pickle_protocol=0 cannot hold a tensor; pass 2 or more")
-        elements = obj.elements
-        place = address(elements), elements.size, elements.dtype
+        layout = Layout.of(elements := obj.elements)
+        place = address(elements), layout.size, layout.dtype, layout.device
         key = self._keys.setdefault(place, str(len(self._keys)))
-        kind = STORAGE_TYPES.get(FROM_NUMPY[elements.dtype], UNTYPED)
-        self.blocks.setdefault(key, elements.view(kind.dtype._numpy))
-        return "storage", kind, key, "cpu", self.blocks[key].size, *self._id_suffix
+        kind = STORAGE_TYPES.get(FROM_NUMPY[layout.dtype], UNTYPED)
+        if key not in self.blocks:
+            self._kept.append(elements)
+            self.blocks[key] = on_host(elements).view(kind.dtype._numpy)
+        return "storage", kind, key, str(layout.device), self.blocks[key].size, *self._id_suffix
 
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, Tensor):

@@ -29,7 +29,7 @@ _NO_HOOKS: OrderedDict[int, object] = OrderedDict()
 class Block(NamedTuple):
     """The flat elements of a storage, which the pickle refers to and does not hold."""
 
-    elements: Array
+    elements: Array  # or a `DeviceArray`
 
 
 def _described(dtype: dtypes.dtype, size: Shape, stride: Shape, offset: int) -> tuple[Layout, str]:
@@ -154,17 +154,17 @@ def _plain_call(tensor: Tensor, requires_grad: bool) -> Call:
             requires_grad,
         )
     read(tensor, "save()")
-    array, storage, step = tensor._array, tensor._storage, tensor._dtype.itemsize
-    offset = storage.offset_of(array) if array.size else 0
-    memory = storage.memory()
-    if any(n % step for n in (offset, *array.strides)) or memory.nbytes % storage.root.itemsize:
+    layout, storage, step = tensor._layout, tensor._storage, tensor._dtype.itemsize
+    offset = storage.offset_of(tensor._array) if layout.size else 0
+    whole = storage.layout
+    if any(n % step for n in (offset, *layout.strides)) or whole.span % whole.itemsize:
         # The format counts in whole elements.
         return _plain_call(tensor.detach().clone(), requires_grad)
-    block = Block(memory.view(storage.root.dtype))
-    strides = tuple(n // step for n in array.strides)
-    args = block, offset // step, array.shape, strides, requires_grad, _NO_HOOKS.copy()
+    block = Block(Layout.dense(whole.dtype, (whole.span // whole.itemsize,)).over(storage.memory()))
+    strides = tuple(n // step for n in layout.strides)
+    args = block, offset // step, layout.shape, strides, requires_grad, _NO_HOOKS.copy()
     marks = dict.fromkeys(sorted(bit_names(tensor._bits)), True)
     metadata = (marks,) if marks else ()
-    if array.dtype == storage.root.dtype and tensor._dtype in STORAGE_TYPES:
+    if layout.dtype == whole.dtype and tensor._dtype in STORAGE_TYPES:
         return rebuild, (*args, *metadata)
     return rebuild_as, (*args, tensor._dtype, *metadata)

@@ -10,6 +10,7 @@ from typing import Any
 from autobit.core import deferring, dtypes
 from autobit.core.base import wrap
 from autobit.core.deferring import Frozen
+from autobit.core.device import META
 from autobit.core.layout import Array
 from autobit.core.loading import load_module
 from autobit.core.modes import (
@@ -194,8 +195,14 @@ class Stream:
         return result
 
     def _by_reading(self, op: Op, operands: Any, params: dict[str, Any]) -> Any:
-        """For an op whose result's shape depends on values. That result comes from outside."""
-        if is_in_a_mode() or meta.applies(operands) or op.derivative is not None:
+        """For an op whose result's shape depends on values, or that leaves their device.
+
+        That result comes from outside.
+        """
+        is_recorded = op.derivative is not None
+        if op.crosses_devices:
+            is_recorded = current.recording and operands[0].requires_grad
+        if is_in_a_mode() or meta.applies(operands) or is_recorded:
             return self.plainly(op, operands, params)
         values = []
         for x in operands:
@@ -216,9 +223,9 @@ class Stream:
                 return self._again(op, operands, params, self.plainly)
             if result is not MISSED:
                 return result
-        if op.is_users or "device" in params:
+        if op.is_users or params.get("device") is META:
             return self.plainly(op, operands, params)
-        if not op.static_shape:
+        if not op.static_shape or op.crosses_devices:
             return self._by_reading(op, operands, params)
         if isinstance(op, ViewOp):
             source = operands[0]

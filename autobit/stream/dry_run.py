@@ -12,6 +12,8 @@ import numpy as np
 
 from autobit.core import modes
 from autobit.core.base import wrap
+from autobit.core.device import CUDA
+from autobit.core.gpu import DeviceArray
 from autobit.core.layout import Array, Layout
 from autobit.core.storage import Placeholder, Storage
 from autobit.core.substitution import substituted
@@ -90,6 +92,8 @@ class DryRun(EntryRecorder):
     def _blank(self, layout: Layout, is_writable: bool = True) -> Any:
         if not self.has_values:
             return Placeholder(layout.replace(bits=0), 0)
+        if layout.device is CUDA:
+            return DeviceArray(layout, 0, None)
         array = layout.over(np.empty(layout.span, np.uint8))
         array.flags.writeable = is_writable
         return array

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from autobit.core.device import CPU
 from autobit.core.symbols import Sizes, evaluator
 from autobit.ir.statements import Apply, Buffer, Call, Check, Eager, Number, Ref, Statement
 from autobit.programs.lowering import lower
@@ -96,7 +97,7 @@ def early_checks(step: Step, entry: Entry, inputs: list[InputForm]) -> list[Earl
     known: dict[Buffer, Any] = {
         x.buffer: (n, None)
         for n, x in enumerate(inputs)
-        if x.first_on_root not in written and x.layout.dtype == _INT64
+        if x.first_on_root not in written and x.layout.dtype == _INT64 and x.layout.device is CPU
     }
     writers = Counter(x.buffer for call in entry.calls for x in call.results)
     checks: dict[EarlyCheck, None] = {}

@@ -12,6 +12,7 @@ import numpy as np
 
 from autobit.core import deferring, threads
 from autobit.core.base import wrap
+from autobit.core.device import CPU
 from autobit.core.layout import Array, Layout, allocator
 from autobit.core.modes import current
 from autobit.core.source import Source
@@ -43,7 +44,8 @@ _programs: dict[Any, Instance] = {}
 
 def _allocator(layout: Layout) -> Callable[[], Array]:
     # NumPy would choose the strides of an empty array.
-    return allocator(layout) if layout.size else lambda: layout.over(np.empty(0, np.uint8))
+    is_direct = layout.size or layout.device is not CPU
+    return allocator(layout) if is_direct else lambda: layout.over(np.empty(0, np.uint8))
 
 
 class Piece:
@@ -202,6 +204,10 @@ def _interpret(
 def _view(ref: Ref, arrays: dict[Buffer, Array]) -> Array:
     buffer = ref.buffer
     whole = arrays[buffer] if buffer.fixed is None else buffer.fixed
-    if not ref.offset and (whole.dtype, whole.shape, whole.strides) == ref[2:5]:
+    if (
+        not ref.offset
+        and type(whole) is np.ndarray
+        and (whole.dtype, whole.shape, whole.strides) == ref[2:5]
+    ):
         return whole
     return ref.layout.within(whole, ref.offset)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from autobit.core.device import CPU
 from autobit.core.layout import Array
 from autobit.core.loading import load_module
 from autobit.core.modes import current, interceptors
@@ -214,7 +215,7 @@ def _draw(call: Call, trace: Trace) -> None:
 
 def _copy(source: Any, copy: Buffer, trace: Trace) -> None:
     array: Array = trace.inputs[source][ARRAY] if type(source) is int else trace.arrays[source]
-    if copy.layout.is_contiguous:
+    if copy.layout.is_contiguous or copy.layout.device is not CPU:
         trace.arrays[copy] = array.copy()
     else:
         layout = substituted(copy.layout, trace.sizes)

@@ -9,6 +9,7 @@ from typing import Self
 from autobit.core import deferring
 from autobit.core.listeners import Line
 from autobit.core.modes import current
+from autobit.fallbacks import host
 from autobit.stream import causes
 from autobit.stream.causes import Cause
 from autobit.stream.cursor import STREAM
@@ -22,6 +23,7 @@ class LoopReport:
 
     def __init__(self) -> None:
         self._tally: Counter[tuple[Line, Cause, str]] = Counter()
+        self._through_host: Counter[str] = Counter()
         self._pulse = current.pulse
         self._start = self._counts()
         self._end: tuple[int, int] | None = self._start
@@ -33,6 +35,7 @@ class LoopReport:
         deferring.catch_up()
         self._start, self._end = self._counts(), None
         causes.tallies.append(self._tally)
+        host.tallies.append(self._through_host)
         STREAM.flag()
         return self
 
@@ -42,6 +45,7 @@ class LoopReport:
         finally:
             self._end = self._counts()
             causes.tallies[:] = [x for x in causes.tallies if x is not self._tally]
+            host.tallies[:] = [x for x in host.tallies if x is not self._through_host]
             STREAM.flag()
 
     @property
@@ -65,6 +69,9 @@ class LoopReport:
             lines.append(f"Nothing is deferred: {reason}.")
         elif not self.ops_fused:
             lines.append("A loop is compiled once the same step has come up some dozens of times.")
+        if self._through_host:
+            ops = ", ".join(f"{op} x {count:,}" for op, count in self._through_host.most_common())
+            lines.append(f"These have no kernel on the GPU, and went through the host: {ops}.")
         # A check costs little, and there is nothing to be done about it.
         often = [x for x in self._tally.most_common() if x[1] >= _FEWEST_TIMES]
         often.sort(key=lambda x: x[0][1] is Cause.CHECK)

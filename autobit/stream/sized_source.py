@@ -17,7 +17,7 @@ _MOST_KEPT = 4096
 class _BySizes(dict[Any, Any]):
     """What a function makes of a layout, under the sizes that the layout uses."""
 
-    def __init__(self, model: tuple[Any, int, str], make: Callable[[Layout], Any]) -> None:
+    def __init__(self, model: tuple[Any, int, Any, str], make: Callable[[Layout], Any]) -> None:
         self._model, self._make = model, make
         self._used = sorted({*map(int, re.findall(r"s\[(\d+)\]", model[-1]))})
         self.key = ", ".join([f"s[{n}]" for n in self._used])
@@ -25,10 +25,10 @@ class _BySizes(dict[Any, Any]):
     def __missing__(self, key: Any) -> Any:
         if len(self) >= _MOST_KEPT:
             self.clear()
-        dtype, bits, text = self._model
+        dtype, bits, device, text = self._model
         sizes: Any = dict(zip(self._used, key if type(key) is tuple else (key,)))
         shape, strides = map(tuple, evaluator(text)(sizes))
-        found = self[key] = self._make(Layout(dtype, shape, strides, bits))
+        found = self[key] = self._make(Layout(dtype, shape, strides, bits, device))
         return found
 
 
@@ -46,5 +46,5 @@ def sized(source: Source, x: Any, make: Callable[[Layout], Any] = _itself) -> st
     if not x.is_symbolic:
         return source.name(make(x))
     lists = [f"[{','.join(map(text_of, numbers))}]" for numbers in (x.shape, x.strides)]
-    table = _tables((x.dtype, x.bits, f"({','.join(lists)})"), make)
+    table = _tables((x.dtype, x.bits, x.device, f"({','.join(lists)})"), make)
     return f"{source.name(table)}[{table.key}]"

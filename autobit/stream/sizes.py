@@ -49,7 +49,7 @@ def _taken_apart(key: Key) -> tuple[Key, list[int]]:
 
     def of_layout(layout: Layout) -> Any:
         integers.extend(layout.shape + layout.strides)
-        return layout.dtype, layout.ndim, layout.bits
+        return layout.dtype, layout.ndim, layout.bits, layout.device
 
     return _mapped(key, of_layout, lambda n: integers.append(n) or 0), integers  # type: ignore[func-returns-value]
 

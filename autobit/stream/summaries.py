@@ -15,11 +15,13 @@ import numpy as np
 
 from autobit.core import deferring, threads
 from autobit.core.base import without_values, wrap
+from autobit.core.device import CPU
 from autobit.core.layout import Layout
 from autobit.core.modes import current
 from autobit.core.substitution import resizer, substituted
 from autobit.core.symbols import Scope, all_hold
 from autobit.ir.statements import Buffer
+from autobit.ops.creation.filled import FULL
 from autobit.programs.backup import Stopped
 from autobit.programs.program import Program
 from autobit.programs.recorder import apart
@@ -54,7 +56,13 @@ class Plan(NamedTuple):
 
 
 def _dense(layout: Layout) -> Layout:
-    return Layout.dense(layout.dtype, layout.shape)
+    return Layout.dense(layout.dtype, layout.shape).replace(device=layout.device)
+
+
+def _blank(shape: Any, dtype: Any, device: Any, is_zero: bool) -> Tensor:
+    if device is CPU:
+        return wrap((np.zeros if is_zero else np.empty)(shape, dtype._numpy))
+    return FULL.execute((0,), {"shape": shape, "dtype": dtype, "order": None, "device": device})
 
 
 def _twins(run: DryRun, handover: Handover, positions: Iterable[int]) -> list[Tensor]:
@@ -127,7 +135,7 @@ def _planned(tape: UnbuiltTape, positions: tuple[int, ...], wanted: Wanted) -> P
         [inputs.get(x, x) for x in saved],
         places,
         [type(parents[n]) is Leaf for n in places],
-        resizer([(x._layout.shape, x._layout.dtype) for x in totals]),
+        resizer([(x._layout.shape, x._dtype, x._layout.device) for x in totals]),
         handover.saved_by(run, [x.place for x in handover.forms if x.place is not None]),
         len(run.calls),
     )
@@ -181,7 +189,10 @@ class Summary(Node):
             wanted = walk.useful and tuple([n for n, x in tape.nodes.items() if x in walk.useful])
             is_plain = tape.is_as_it_was() and all(tape.forms[n].place is not None for n in grad)
             plan = _plan_for(tape, positions, wanted) if is_plain and wanted != () else None
-            if plan is not None and all(type(x) is Tensor and x.is_cpu for x in grad.values()):
+            if plan is not None and all(
+                type(x) is Tensor and x._layout.device is tape.forms[n].layout.device
+                for n, x in grad.items()
+            ):
                 arrivals = self._run(plan, walk, [grad[n] for n in positions])
                 if not walk.retains:
                     tape.spend(positions, wanted, plan.still_saved)
@@ -201,10 +212,10 @@ class Summary(Node):
         arrays += [tape.memories[key][0] for key in plan.memories]
         arrivals, nodes = [], [tape.nodes[place] for place in plan.places]
         is_distinct = len({*nodes}) == len(nodes)
-        for node, is_sum, (shape, dtype) in zip(nodes, plan.is_sum, plan.layouts(sizes)):
+        for node, is_sum, (shape, dtype, device) in zip(nodes, plan.is_sum, plan.layouts(sizes)):
             total = pending.get(node) if is_sum and is_distinct else None
             if type(total) is not Tensor:
-                total = wrap((np.zeros if is_sum else np.empty)(shape, dtype))
+                total = _blank(shape, dtype, device, is_sum)
                 arrivals.append((node, total))
             elif total is not walk.totals.get(node):
                 total = pending[node] = total._converted(total._dtype, None)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autobit.core.borrowed_names import home_of
-from autobit.core.device import CPU
+from autobit.core.device import META
 from autobit.core.dtypes import bfloat16
 from autobit.core.layout import Array, elsewhere
 from autobit.core.loaded_weights import is_loaded_bfloat16
@@ -141,7 +141,7 @@ class Trace:
             not (type(x) in plain_classes or _is_plain(type(x)))
             or x._dual is not None
             or storage.levels
-            or (elsewhere and layout.device is not CPU)
+            or (elsewhere and layout.device is META)
             or (x._dtype is bfloat16 and is_loaded_bfloat16(x))
         ):
             key.append(UNKNOWN)

@@ -107,7 +107,9 @@ def beside(op: str, name: str, derivative: Tensor, tensor: Tensor) -> Tensor:
 
 def delivered(op: str, grad: Tensor, tensor: Tensor) -> Tensor:
     """What a backward pass found for a tensor. Nodes know no device, so it is checked here."""
-    if tensor.is_cpu and not grad.is_cpu:
+    if tensor.is_cpu and grad.is_cuda and not grad._layout.ndim:
+        return grad.cpu()
+    if tensor.is_cpu and grad.is_meta:
         what = f"{op}: the gradient of a CPU tensor of shape {list(tensor.shape)}"
         raise no_values_error(what, grad.device)
     return beside(op, "a gradient that a hook or a custom backward returned", grad, tensor)

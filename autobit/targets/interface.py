@@ -8,7 +8,7 @@ from typing import Protocol
 from autobit.core.layout import Array
 from autobit.core.symbols import Sizes
 from autobit.ir.passes.fusion import Group
-from autobit.ir.statements import Statement
+from autobit.ir.statements import Buffer, Statement
 from autobit.ir.steps import MemoryPlan, Step
 
 Arrays = tuple[Array, ...]
@@ -20,12 +20,14 @@ Part = Callable[[Arrays, list[int], int], None]
 class Executable(Protocol):
     """A program's kernels, loaded, with an arena of their own. One thread runs it at a time."""
 
-    arena: Array
     # Begins a run on these arrays. It gives 0, unless written memory overlaps other memory.
     # None if the first steps need no such beginning.
     bind: Callable[[Arrays], int] | None
     # Is told the seconds that each run took, if the executable tunes itself.
     report_time: Callable[[float], None] | None
+
+    def arena_of(self, buffer: Buffer) -> Array:
+        """The memory in which a temporary lies, at its offset."""
 
     def resize(self, sizes: Sizes) -> None:
         """Give the program's symbols their values, for the runs that follow."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 from autobit.core import dtypes
 from autobit.core.base import TensorBase, check_on_device, layout_of, rebind, wrap
 from autobit.core.deferring import before_change
+from autobit.core.device import META
 from autobit.core.layout import dense_strides, elsewhere
 from autobit.core.loaded_weights import widened_for
 from autobit.core.modes import current
@@ -111,7 +112,8 @@ def reset_leaf(input: Tensor) -> None:
 
 
 def _replace_memory(op: str, input: Tensor, source: Tensor) -> None:
-    check_on_device(op, "the source", source, input.device)
+    if op != "data" or META in (source.device, input.device):
+        check_on_device(op, "the source", source, input.device)
     node, changed = node_of(input), (input.shape, input._dtype) != (source.shape, source._dtype)
     if node and changed and not (isinstance(node, Leaf) and dtypes.is_inexact(source._dtype)):
         raise RuntimeError(

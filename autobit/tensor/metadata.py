@@ -60,9 +60,8 @@ def is_same_size(input: Tensor, other: Tensor) -> bool:
 
 
 def get_device(input: Tensor) -> int:
-    """Always -1, the number of any device but an accelerator."""
-    layout_of("get_device", input)
-    return -1
+    """0 on the GPU, and -1 anywhere else."""
+    return 0 if layout_of("get_device", input).device is device.CUDA else -1
 
 
 def numel(input: Tensor) -> int:
@@ -79,7 +78,7 @@ def _entry(op: str, entries: tuple[int, ...], dim: int) -> int:
 class Methods(TensorBase):
     __slots__ = ()
 
-    device = property(lambda self: self._layout.device, doc="The CPU, or the meta device.")
+    device = property(lambda self: self._layout.device, doc="The CPU, the GPU, or the meta device.")
     layout = property(lambda self: device.strided, doc="Always `strided`.")
     is_cpu = property(
         lambda self: self._layout.device is device.CPU, doc="Whether it is on the CPU."
@@ -88,8 +87,11 @@ class Methods(TensorBase):
         lambda self: self._layout.device is device.META,
         doc="Whether it is on the meta device, with no values.",
     )
-    is_cuda = is_mps = is_sparse = property(lambda self: False, doc="Always false.")
-    is_mkldnn = is_nested = is_quantized = is_sparse_csr = is_xla = is_xpu = is_cuda
+    is_cuda = property(
+        lambda self: self._layout.device is device.CUDA, doc="Whether it is on the GPU."
+    )
+    is_mps = is_sparse = property(lambda self: False, doc="Always false.")
+    is_mkldnn = is_nested = is_quantized = is_sparse_csr = is_xla = is_xpu = is_mps
 
     get_device = get_device
     is_complex = is_complex
@@ -146,7 +148,7 @@ class Methods(TensorBase):
         return self._layout.itemsize
 
     def is_pinned(self) -> bool:
-        """Always false, since there is no accelerator to pin memory for."""
+        """Always false: copies to the GPU are made from ordinary memory."""
         return False
 
     def is_shared(self) -> bool:
@@ -159,7 +161,7 @@ class Methods(TensorBase):
         layout_of("is_set_to", tensor)
         forms = [(x.data_ptr(), x.shape, x.stride(), x._dtype, x._bits) for x in (self, tensor)]
         # Every storage on the meta device starts at address 0.
-        has_addresses = self.is_cpu and tensor.is_cpu
+        has_addresses = not (self.is_meta or tensor.is_meta)
         return forms[0] == forms[1] and (
             has_addresses or self._storage.root is tensor._storage.root
         )
@@ -201,7 +203,7 @@ class Methods(TensorBase):
     def data_ptr(self) -> int:
         """The address of the first element. A storage on the meta device starts at 0."""
         announce_question("data_ptr")
-        if self._layout.device is not device.CPU:
+        if self._layout.device is device.META:
             return offset_of(self)
         before_use((), self)
         lend(self._storage.root)

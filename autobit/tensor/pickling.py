@@ -5,7 +5,8 @@ A pickle calls `autobit._rebuild_tensor(version, *fields)`, and old pickles must
 that name never moves, the fields are plain data, and a change to them takes a new version. Those of
 version 1 are the dtype's name, the shape, the memory order (None for row-major), the shown values
 as little-endian bytes in row-major order, `requires_grad`, and the class. Version 2 is for a
-tensor on the meta device, and has None for the values. Between live processes, a tensor in shared
+tensor on the meta device, and has None for the values. Version 3 has the fields of 1, for a tensor
+on the GPU, and opens on the CPU where there is none. Between live processes, a tensor in shared
 memory has itself in the place of its values.
 """
 
@@ -19,7 +20,8 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import TensorBase
-from autobit.core.device import META
+from autobit.core.device import CPU, CUDA, META
+from autobit.core.gpu import why_unavailable
 from autobit.core.layout import allocate
 from autobit.dispatch import read
 from autobit.ops.creation.filled import FULL
@@ -31,15 +33,15 @@ if TYPE_CHECKING:
 
 __all__ = ["_rebuild_tensor"]
 
-_WITH_VALUES, _ON_META = 1, 2
+_WITH_VALUES, _ON_META, _ON_GPU = 1, 2, 3
 
 
 def _rebuild_tensor(version: int, *fields: Any) -> Tensor:
     """Open a pickled tensor. See Note [The pickle format]."""
-    if version not in (_WITH_VALUES, _ON_META):
+    if version not in (_WITH_VALUES, _ON_META, _ON_GPU):
         raise pickle.UnpicklingError(
             f"this tensor was pickled in format {version}, but this autobit knows only those "
-            f"up to {_ON_META}; upgrade autobit"
+            f"up to {_ON_GPU}; upgrade autobit"
         )
     name, shape, order, data, requires_grad, cls = fields
     if version == _ON_META:
@@ -49,7 +51,8 @@ def _rebuild_tensor(version: int, *fields: Any) -> Tensor:
         return with_class(data, cls).requires_grad_(requires_grad)  # type: ignore[arg-type]
     array = allocate(shape, getattr(dtypes, name)._numpy, order)
     array[...] = np.frombuffer(data, array.dtype.newbyteorder("<")).reshape(shape)
-    return with_class(CONSTANT(array=array), cls).requires_grad_(requires_grad)
+    device = CUDA if version == _ON_GPU and not why_unavailable() else CPU
+    return with_class(CONSTANT(array=array, device=device), cls).requires_grad_(requires_grad)
 
 
 _rebuild_tensor.__module__ = "autobit"
@@ -90,6 +93,8 @@ class Methods:
         layout, version, data = self._layout, _ON_META, None
         if self.is_cpu:
             version, data = _WITH_VALUES, (SharedValues if self.is_shared() else _values_of)(self)
+        elif self.is_cuda:
+            version, data = _ON_GPU, _values_of(self)
         fields = layout.dtype.name, layout.shape, layout.order, data, self.requires_grad
         return _rebuild_tensor, (version, *fields, type(self)), self.__getstate__()
 

@@ -180,11 +180,13 @@ def closed_with(text: str, remarks: Sequence[str], indent: int, force_newline: b
 def _remarks(tensor: Tensor) -> list[str]:
     """What the values alone do not tell."""
     layout, remarks = tensor._layout, []
+    if tensor.is_cuda:
+        remarks.append(f"device='{layout.device}'")
     if tensor.is_meta:
         remarks += ["device='meta'", f"size={layout.shape}"]
     elif not layout.size and layout.ndim > 1:
         remarks.append(f"size={layout.shape}")
-    category = tensor._dtype._category if layout.size and tensor.is_cpu else dtypes.FLOATING
+    category = tensor._dtype._category if layout.size and not tensor.is_meta else dtypes.FLOATING
     if tensor._dtype is not dtypes.default_of(category):
         remarks.append(f"dtype={tensor._dtype}")
     if tensor.grad_fn is not None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from autobit.core import dtypes
 from autobit.core.base import is_writable, window_on, wrap
-from autobit.core.device import CPU, DeviceLike, as_device, device as Device
+from autobit.core.device import CPU, CUDA, DeviceLike, as_device, device as Device
 from autobit.core.layout import Layout, allocate
 from autobit.ops.creation.filled import empty
 from autobit.ops.creation.from_data import as_tensor
@@ -41,7 +41,7 @@ class _StorageBase:
     """What the two kinds of storage have in common."""
 
     _dtype = dtypes.uint8
-    is_cuda = is_sparse = False
+    is_sparse = False
     filename = None
 
     def untyped(self) -> UntypedStorage:
@@ -64,6 +64,11 @@ class _StorageBase:
     def device(self) -> Device:
         """Where the memory is."""
         return self.untyped()._bytes.device
+
+    @property
+    def is_cuda(self) -> bool:
+        """Whether the memory is on the GPU."""
+        return self.device is CUDA
 
     @property
     def _cdata(self) -> int:
@@ -102,6 +107,8 @@ class _StorageBase:
             raise RuntimeError(f"a storage cannot be sliced with the step {index.step}; use 1")
         if picked.is_meta:
             return self._like(UntypedStorage._of(picked.clone()))
+        if picked.is_cuda:
+            raise NotImplementedError("a storage on cuda:0 cannot be sliced; slice its tensor")
         start = picked.storage_offset() * self._dtype.itemsize
         # Two roots on one memory are safe only while both count as lent.
         part = self.untyped()._bytes.numpy()[start : start + picked.nbytes]
@@ -143,7 +150,7 @@ class _StorageBase:
         return self.to(device=CPU)
 
     def is_pinned(self, device: DeviceLike = None) -> bool:
-        """Always false, since there is no accelerator to pin memory for."""
+        """Always false: copies to the GPU are made from ordinary memory."""
         return False
 
     def is_shared(self) -> bool:
@@ -157,7 +164,7 @@ class _StorageBase:
 
     def resizable(self) -> bool:
         """Whether `resize_` can be called."""
-        return is_writable(self.untyped()._bytes) and not self.is_shared()
+        return is_writable(self.untyped()._bytes) and not (self.is_shared() or self.is_cuda)
 
     def resize_(self, size: int) -> Self:
         """Give it this many elements. A tensor keeps the old memory until it fits again."""
@@ -166,7 +173,7 @@ class _StorageBase:
         if size < 0 or not self.resizable():
             raise RuntimeError(
                 f"resize_: cannot give {size} elements to a storage; pass 0 or more, and clone "
-                "one that is shared or read-only"
+                "one that is shared or read-only; on the GPU, resize its tensor"
             )
         untyped = self.untyped()
         earlier = untyped._left_behind

@@ -9,7 +9,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
-from autobit.core.device import CPU
+from autobit.core.device import CPU, CUDA
 from autobit.core.events import announce_question
 from autobit.core.layout import Array, check_room
 from autobit.core.loading import load_module
@@ -65,6 +65,10 @@ def numpy(input: Tensor, *, force: bool = False) -> Array:
 
     A tensor that requires gradients is refused, unless `force` is set or grad mode is off.
     """
+    if input._layout.device is CUDA:
+        if not force:
+            raise TypeError("numpy: can't convert a cuda:0 tensor to NumPy; use tensor.cpu() first")
+        input = input.detach().cpu()
     if input._layout.device is not CPU:
         raise no_values_error("numpy()", input.device, TypeError)
     if not force and current.recording and input.requires_grad:
@@ -179,7 +183,7 @@ class Methods:
         return int(read(self, "index()").item())
 
     def __format__(self: Any, spec: str) -> str:
-        if not self._layout.ndim and (spec or self.is_cpu):
+        if not self._layout.ndim and (spec or not self.is_meta):
             return format(read(self, "format()").item(), spec)
         if spec:
             raise TypeError(

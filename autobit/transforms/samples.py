@@ -12,7 +12,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from autobit.core.base import offset_of, wrap
-from autobit.core.device import CPU
+from autobit.core.device import CPU, META
 from autobit.core.layout import Layout, allocator
 from autobit.core.levels import Batch, Level, batch_order
 from autobit.core.storage import Placeholder, Storage
@@ -69,8 +69,10 @@ class Samples(Level):
         whole = batch._layout
         layout = Layout(whole.dtype, whole.shape[1:], whole.strides[1:], whole.bits, whole.device)
         root: Any
-        if whole.device is not CPU:
+        if whole.device is META:
             root = Placeholder(layout, 0)
+        elif whole.device is not CPU and self.size:
+            root = layout.within(batch._array, 0)
         else:
             root = batch._array[0, ...] if self.size else allocator(layout)()
         return wrap(root, whole.bits, _storage(self, batch, root), layout)

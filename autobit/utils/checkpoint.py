@@ -12,12 +12,13 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
+from autobit.core import gpu
 from autobit.core.autocast import present_modes
 from autobit.core.deferring import never_deferred
 from autobit.core.grad_mode import enable_grad
 from autobit.core.modes import call_switched, current, switched
 from autobit.core.trees import leaves_of
-from autobit.ops.random.generator import default_generator
+from autobit.ops.random.generator import cuda_generator, default_generator
 from autobit.tape.nodes import Grads, Leaf, Node, Parents, next_turn
 from autobit.tape.op_nodes import OpNode
 from autobit.tape.packing import Packed, active_hooks
@@ -112,19 +113,24 @@ class _Segment:
         # What a random op draws depends on these, and backward may run inside others, or none.
         self.vmaps = current.vmaps
         self.autocast = present_modes()
-        self.rng_state = default_generator.__getstate__() if preserve_rng_state else None
+        generators = [default_generator, *[cuda_generator] * bool(gpu.State.driver)]
+        self.rng_states = [(x, x.__getstate__()) for x in generators if preserve_rng_state]
         self.versions = [(x, x._version) for x in _tensors_in((args, kwargs))]
         self.twins: dict[int, OpNode] = {}
 
     def _draw_and_call(self, args: Sequence[Any], *, advance: bool) -> Any:
         """Both runs draw from copies of the generator, which other threads cannot disturb."""
+
+        def aside(generator: Any, start: bytes, call: Callable[[], Any]) -> Any:
+            result, end = generator._aside(start, call)
+            if advance and end != start == generator.__getstate__():
+                generator.__setstate__(end)
+            return result
+
         call = functools.partial(self.function, *args, **self.kwargs)
-        if (start := self.rng_state) is None:
-            return call()
-        result, end = default_generator._aside(start, call)
-        if advance and end != start == default_generator.__getstate__():
-            default_generator.__setstate__(end)
-        return result
+        for generator, start in self.rng_states:
+            call = functools.partial(aside, generator, start, call)
+        return call()
 
     def run(self) -> Any:
         result, nodes, leaves = _trace(lambda: self._draw_and_call(self.args, advance=True))

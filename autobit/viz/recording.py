@@ -18,6 +18,7 @@ from scipy.linalg import norm
 from autobit.bits import BitPolicy
 from autobit.core.base import TensorBase
 from autobit.core.device import META
+from autobit.core.gpu import on_host
 from autobit.core.listeners import Listener, Run, listening
 from autobit.display.tensors import Badge
 from autobit.nn import Module
@@ -79,7 +80,9 @@ class Call:
 
 def size_of(*tensors: TensorBase) -> float:
     """The 2-norm of them all, which the bits do not change. SciPy's does not overflow."""
-    arrays = (x._array.astype(np.result_type(x._layout.dtype, float)).ravel() for x in tensors)
+    arrays = (
+        on_host(x._array).astype(np.result_type(x._layout.dtype, float)).ravel() for x in tensors
+    )
     return float(norm([norm(x, check_finite=False) for x in arrays], check_finite=False))
 
 

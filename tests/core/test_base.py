@@ -17,11 +17,11 @@ MAY_TOUCH_ARRAYS = {
     "they call kernels": """
         dispatch.py fallbacks/ stream/ compiler/ programs/recorder.py library/definition.py
         ops/pointwise/kind.py ops/copies/conversion.py ops/copies/writes.py ops/products/matmul.py
-        ops/reductions/sums.py programs/single_call.py
+        ops/reductions/sums.py programs/single_call.py programs/on_gpu.py ops/copies/transfer.py
     """,
     "they hand values or an address over": """
         autograd/anomaly/ autograd/gradcheck/ display/ serialization/ tensor/metadata.py testing/
-        viz/recording.py
+        tensor/dlpack.py viz/recording.py
     """,
 }
 

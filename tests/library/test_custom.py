@@ -60,7 +60,7 @@ def test_what_is_refused():
     with pytest.raises(ValueError, match="no parameter"):
         library.custom_op("tests::fill", lambda x: None, mutates_args={"out"})
     on_gpu = library.custom_op("tests::gpu", lambda x: x, mutates_args=(), device_types="cuda")
-    with pytest.raises(NotImplementedError, match="only cpu"):
+    with pytest.raises(NotImplementedError, match="none for the cpu"):
         on_gpu(autobit.ones(1))
     op = library.custom_op("tests::total", lambda xs: xs[0] + xs[1], mutates_args=())
     x = autobit.ones(1, requires_grad=True)

@@ -33,7 +33,7 @@ def test_each_part_may_come_before_the_definition(lib):
     assert not hasattr(ops.registered, "sine")
     library.define(name, "(Tensor x) -> Tensor", lib=lib)
     x = autobit.zeros(2, requires_grad=True)
-    with pytest.raises(NotImplementedError, match="only cpu"):
+    with pytest.raises(NotImplementedError, match="none for the cpu"):
         ops.registered.sine(x)
     library.impl(name, "cpu", lambda x: autobit.from_numpy(x.detach().numpy() + 1))
     library.register_kernel(name, "cuda", lambda x: 1 / 0)

@@ -54,11 +54,13 @@ NOT_OPS = {
 }
 # No function runs these outside `vmap`, whose checks run them for every OpInfo.
 PARTS_OF_VMAP = {"vmap_enter", "vmap_leave", "vmap_window"}
+# `tests/targets/cuda` has its checks.
+NEEDING_A_GPU = {"transfer"}
 
 
 @pytest.mark.slow
 def test_every_primitive_is_reached_by_an_opinfo():
-    missing = " ".join(sorted(unreached_primitives(opinfos(), PARTS_OF_VMAP)))
+    missing = " ".join(sorted(unreached_primitives(opinfos(), PARTS_OF_VMAP | NEEDING_A_GPU)))
     assert not missing, f"no sample runs {missing}"
 
 

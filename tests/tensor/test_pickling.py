@@ -82,4 +82,4 @@ def test_format_2_still_opens():
 
 def test_a_later_format_is_refused():
     with pytest.raises(pickle.UnpicklingError, match="upgrade autobit"):
-        ab._rebuild_tensor(3, "whatever it holds")
+        ab._rebuild_tensor(4, "whatever it holds")

@@ -19,10 +19,19 @@ from typing import Any
 import numpy as np
 
 from autobit.autograd.anomaly import faults as values
-from autobit.autograd.anomaly.faults import Fault, Inputs, Unpicked, is_bad, is_elementwise, named
+from autobit.autograd.anomaly.faults import (
+    Fault,
+    Inputs,
+    Unpicked,
+    is_bad,
+    is_elementwise,
+    named,
+    stored,
+)
 from autobit.autograd.anomaly.ledger import Faults, Ledger
 from autobit.autograd.anomaly.sites import CALLS, Call, Witness, maker_of
 from autobit.core.base import TensorBase, wrap
+from autobit.core.gpu import may_share_memory
 from autobit.core.listeners import Run, tensors_in, users_line
 from autobit.dispatch import ViewOp
 from autobit.ops.pointwise.selection import WHERE
@@ -40,9 +49,9 @@ def _survives(op: Any, operands: Sequence[Any], position: int, result: TensorBas
         return False
     if not is_elementwise(op):
         return True
-    left = ~np.isfinite(operands[position]._array) & ~np.isfinite(result._array)
+    left = ~np.isfinite(stored(operands[position])) & ~np.isfinite(stored(result))
     if op is WHERE:
-        left = left & (operands[0]._array == (position == 1))
+        left = left & (stored(operands[0]) == (position == 1))
     return bool(left.any())
 
 
@@ -193,7 +202,10 @@ class Detector(Witness):
                 if site.by_optimizer or _is_leaf(target):
                     self._ledger.fail(faults, f"{site} would write it to a parameter or its state")
         except RuntimeError:
-            target._array[...] = old._array
+            if target.is_cuda:
+                target._array.fill_from(old._array)
+            else:
+                target._array[...] = old._array
             raise
         if held and not is_bad(target):
             self._ledger.close(held)
@@ -204,7 +216,7 @@ class Detector(Witness):
     def _copy_if_written(self, operand: Any, target: TensorBase, old: TensorBase) -> Any:
         if not isinstance(operand, TensorBase):
             return operand
-        if not np.may_share_memory(operand._array, target._array):
+        if not may_share_memory(operand._array, target._array):
             return operand
         copy = old if operand is target else wrap(operand._array.copy(), operand._bits)
         self._hand_on(self._ledger.held_by(operand), [copy], None)
@@ -278,7 +290,7 @@ class Detector(Witness):
         for position, parent in enumerate(node.parents):
             unpicked = inherited
             if call and condition is not None and parent:
-                mask = np.broadcast_to(condition._array != (position == 1), node.shape)
+                mask = np.broadcast_to(stored(condition) != (position == 1), node.shape)
                 unpicked = Unpicked(call.site, mask) if mask.any() else inherited
             if unpicked and parent and not isinstance(parent, Leaf):
                 self._unpicked[parent.source if isinstance(parent, Output) else parent] = unpicked

@@ -11,7 +11,8 @@ import numpy as np
 from autobit.autograd.anomaly.sites import Call, Site
 from autobit.bits import apply_bits
 from autobit.core.base import TensorBase
-from autobit.core.device import CPU
+from autobit.core.device import META
+from autobit.core.gpu import on_host
 from autobit.core.layout import Array, Shape
 from autobit.core.listeners import tensors_in
 from autobit.core.shapes import broadcasts_to
@@ -27,7 +28,9 @@ _MOST_INPUTS = 6
 def is_inexact(value: Any) -> bool:
     """Whether it is a tensor that can hold a NaN. One on the meta device holds nothing."""
     return (
-        isinstance(value, TensorBase) and value._layout.kind in "fc" and value._layout.device is CPU
+        isinstance(value, TensorBase)
+        and value._layout.kind in "fc"
+        and value._layout.device is not META
     )
 
 
@@ -35,11 +38,11 @@ def is_bad(value: Any) -> bool:
     """Whether a tensor or a number has a NaN or an infinity. The bits change neither."""
     if isinstance(value, (float, complex, np.inexact)):
         return not cmath.isfinite(value)
-    return is_inexact(value) and not np.isfinite(value._array).all()
+    return is_inexact(value) and not np.isfinite(stored(value)).all()
 
 
 def stored(value: Any) -> Any:
-    return value._array if isinstance(value, TensorBase) else value
+    return on_host(value._array) if isinstance(value, TensorBase) else value
 
 
 def has_nan(value: Any) -> bool:
@@ -63,7 +66,7 @@ def first(mask: Array) -> Shape:
 
 def new_bad_elements(result: TensorBase, given: Sequence[Any], elementwise: bool) -> Array | None:
     """Where a result has a NaN that came from no NaN, or an infinity from finite values."""
-    nan, inf = np.isnan(result._array), np.isinf(result._array)
+    nan, inf = np.isnan(stored(result)), np.isinf(stored(result))
     inf &= ~nan
     for value in filter(is_bad, given):
         values = stored(value)
@@ -80,11 +83,11 @@ def all_like(given: Any, result: TensorBase) -> bool:
 
 
 def element_of(tensor: TensorBase, shape: Shape, index: Shape) -> Any:
-    return apply_bits(np.broadcast_to(tensor._array, shape)[index], tensor._bits)
+    return apply_bits(np.broadcast_to(stored(tensor), shape)[index], tensor._bits)
 
 
 def _summary(tensor: TensorBase) -> str:
-    values = np.asarray(apply_bits(tensor._array, tensor._bits))
+    values = np.asarray(apply_bits(stored(tensor), tensor._bits))
     text = f"of shape {list(values.shape)}"
     if is_bad(tensor):
         index = first(~np.isfinite(values))
@@ -118,7 +121,7 @@ def details(result: TensorBase, mask: Array, inputs: Inputs, elementwise: bool) 
 
 
 def kind_at(result: TensorBase, mask: Array) -> str:
-    return "nan" if np.isnan(result._array[first(mask)]) else "inf"
+    return "nan" if np.isnan(stored(result)[first(mask)]) else "inf"
 
 
 def is_nan_from_inf(mask: Array, given: Sequence[Any], elementwise: bool) -> bool:
@@ -171,10 +174,10 @@ def advice_for(grads: Any, mask: Array | None, unpicked: Unpicked | None) -> str
     """
     given = tensors_in(grads)
     if mask is not None and [x._layout.shape for x in given] == [mask.shape]:
-        is_zero = given[0]._array[first(mask)] == 0
+        is_zero = stored(given[0])[first(mask)] == 0
         unpicked = unpicked if unpicked and unpicked.covers(mask.shape, first(mask)) else None
     else:
-        is_zero = unpicked is not None and any((x._array == 0).any() for x in given)
+        is_zero = unpicked is not None and any((stored(x) == 0).any() for x in given)
     if not is_zero:
         return ""
     cause = "a later op discards it"
@@ -196,9 +199,9 @@ def backward_fault(
     earlier: Fault | None,
 ) -> Fault:
     """A bad gradient from a node. `earlier` is the fault of a forward value that it used."""
-    mask = np.asarray(~np.isfinite(result._array))
-    if np.isnan(result._array).any():
-        mask = np.asarray(np.isnan(result._array))
+    mask = np.asarray(~np.isfinite(stored(result)))
+    if np.isnan(stored(result)).any():
+        mask = np.asarray(np.isnan(stored(result)))
     kind, given = kind_at(result, mask), tensors_in(grads)
     op = call.op if call else OPS.get(node.derivative.op) if isinstance(node, OpNode) else None
     elementwise = is_elementwise(op) or (isinstance(node, FunctionNode) and all_like(given, result))

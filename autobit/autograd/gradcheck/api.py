@@ -14,9 +14,12 @@ from autobit.autograd.gradcheck.checks import Check, Finding, Trial
 from autobit.autograd.gradcheck.differences import Settings
 from autobit.autograd.gradcheck.linearization import Linearization, input_name, requiring_grad
 from autobit.autograd.gradcheck.report import GradcheckError
+from autobit.core.base import TensorBase
 from autobit.core.deferring import never_deferred
+from autobit.core.device import CUDA
 from autobit.core.events import warn
 from autobit.core.grad_mode import inference_mode
+from autobit.core.trees import mapped
 from autobit.dispatch import check_writable
 from autobit.tensor import Tensor
 
@@ -143,6 +146,23 @@ def _check_inputs(op: str, inputs: Mapping[Any, Tensor]) -> None:
         check_writable(f"{op} must perturb {input_name(key)}", tensor)
 
 
+def _from_the_host(func: Any, arguments: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
+    """The function as one of tensors on the CPU, which can be perturbed. It runs on the GPU."""
+    are_away = [isinstance(x, TensorBase) and x._layout.device is CUDA for x in arguments]
+
+    def moved(x: Any) -> Any:
+        return x.cpu() if isinstance(x, TensorBase) else x  # type: ignore[attr-defined]
+
+    def on_host(*given: Any) -> Any:
+        return mapped(moved, func(*[x.cuda() if y else x for x, y in zip(given, are_away)]))
+
+    twins = [
+        x.detach().cpu().requires_grad_(x.requires_grad) if y else x
+        for x, y in zip(arguments, are_away)
+    ]
+    return on_host, tuple(twins)
+
+
 @contextmanager
 def _linearized(op: str, func: Any, inputs: Any, settings: Settings) -> Iterator[Linearization]:
     """The function at its inputs. A module's buffers are put back afterwards."""
@@ -154,6 +174,10 @@ def _linearized(op: str, func: Any, inputs: Any, settings: Settings) -> Iterator
     # `nn` is built on this layer, so a module is known by its methods.
     is_module = hasattr(func, "named_parameters") and hasattr(func, "buffers")
     arguments, parameters = _as_tuple(inputs), list(func.named_parameters() if is_module else ())
+    if any(x.is_cuda for _, x in parameters):
+        raise RuntimeError(f"{op}: the module is on the GPU; call it through func.functional_call")
+    if any(isinstance(x, TensorBase) and x.is_cuda for x in arguments):  # type: ignore[attr-defined]
+        func, arguments = _from_the_host(func, arguments)
     _check_inputs(op, requiring_grad([*enumerate(arguments), *parameters]))
     buffers = [(x._array, x._array.copy()) for x in (func.buffers() if is_module else ())]
     try:

@@ -27,7 +27,7 @@ def check_memory(recorder: CaptureRecorder, snapshot: Snapshot, results: list[Te
     if any(id(x._storage.root) in written_roots for x in snapshot.tensor_options):
         what = "the function writes to a tensor that is an option of an optimizer"
         raise Unreplayable(what, "set it outside, or use a scheduler", snapshot.line("lr"))
-    memories = [x.fixed for x in written if x.fixed is not None]
+    memories = [x.fixed for x in written if type(x.fixed) is np.ndarray]
     for array, path in snapshot.arrays:
         if any(np.may_share_memory(array, memory) for memory in memories):
             what = f"the function uses `{path}`, and writes to a tensor on the same memory"

@@ -8,6 +8,7 @@ from typing import Any
 
 from autobit.compiler.capture.callbacks import CallbackWatch
 from autobit.compiler.capture.origins import OnMeta, Unreplayable
+from autobit.core.device import META
 from autobit.core.layout import elsewhere
 from autobit.core.modes import current
 from autobit.core.storage import Storage
@@ -67,7 +68,7 @@ class CaptureRecorder(Recorder):
             # Kernels read no state, and may import or compile at length.
             sys.setprofile(None)
             current.observer = None
-            if (elsewhere and meta.applies((*operands, target))) or "device" in params:
+            if (elsewhere and meta.applies((*operands, target))) or params.get("device") is META:
                 self.stop(OnMeta())
                 if target is None:
                     return op.execute(operands, params)

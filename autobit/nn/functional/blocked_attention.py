@@ -135,7 +135,7 @@ def suits(shape: Sequence[int], query: Tensor, value: Tensor, mask: Tensor | Non
         shape[-2] * shape[-1] >= _FEWEST_SCORES_OF_A_HEAD
         and math.prod(shape) >= _FEWEST_SCORES
         and query._layout.shape[-1] * value._layout.shape[-1] > 0
-        and not is_transformed()
+        and not (is_transformed() or query.is_cuda)
         and not (mask is not None and mask.requires_grad)
     )
 

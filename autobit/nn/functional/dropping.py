@@ -11,7 +11,7 @@ from autobit.core.events import warn
 from autobit.nn.functional.rectifiers import SELU_ALPHA, SELU_SCALE
 from autobit.ops.copies.writes import InPlace, Out, compute, deliver
 from autobit.ops.pointwise.kind import ANY, Pointwise
-from autobit.ops.random.generator import default_generator
+from autobit.ops.random.generator import generator_or_default
 from autobit.ops.random.primitives import KEPT
 from autobit.tape.nodes import next_turn
 from autobit.tensor import Tensor
@@ -58,7 +58,7 @@ def _draw_mask(op: str, input: Tensor, p: float, training: bool, dims: int | Non
         shape=shape,
         dtype=dtypes.bool,
         order=order,
-        generator=default_generator,
+        generator=generator_or_default(op, None, layout.device),
         device=layout.device,
     )
 

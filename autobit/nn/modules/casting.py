@@ -12,7 +12,6 @@ from autobit.core import dtypes
 from autobit.core.device import (
     CPU,
     DeviceLike,
-    check_cpu,
     device as Device,
     memory_format,
     preserve_format,
@@ -44,7 +43,7 @@ def _converted(parameter: Tensor, fn: Callable[[Tensor], Tensor]) -> Tensor:
         return convert_lazy(parameter, fn)
     grad = None if parameter.grad is None else fn(parameter.grad)
     values = fn(parameter)
-    if values.device is not parameter.device:
+    if values.is_meta != parameter.is_meta:
         parameter = values if isinstance(values, Parameter) else _moved(parameter, values)
     elif values is not parameter:
         parameter.data = values
@@ -57,12 +56,13 @@ def _keeping_ties(fn: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
     successors: dict[Tensor, Tensor] = {}
 
     def convert(tensor: Tensor) -> Tensor:
-        if tensor in successors:
+        if tensor in successors and successors[tensor].device is not tensor.device:
             return successors[tensor]
         values = fn(tensor)
         if values.device is tensor.device:
             return values
-        is_parameter = isinstance(tensor, Parameter)
+        # Between the CPU and the GPU a parameter stays the same object, as optimizers expect.
+        is_parameter = isinstance(tensor, Parameter) and values.is_meta != tensor.is_meta
         return successors.setdefault(tensor, _moved(tensor, values) if is_parameter else values)
 
     return convert
@@ -108,7 +108,10 @@ def to(
     """
     # `Tensor.to` reads the arguments; a result that is still bool means that no dtype was named.
     probe = empty(0, dtype=dtypes.bool, device=CPU).to(*args, device=device, dtype=dtype)
-    target, moves = probe.dtype, any(isinstance(x, (str, Device, Tensor)) for x in (*args, device))
+    target, moves = (
+        probe.dtype,
+        any(isinstance(x, (str, Device, Tensor)) or type(x) is int for x in (*args, device)),
+    )
     named = target is not dtypes.bool or any(x is dtypes.bool for x in (*args, dtype))
     if named and not dtypes.is_inexact(target):
         raise TypeError(f"Module.to: got {target}; pass a floating-point or complex dtype")
@@ -155,8 +158,8 @@ def float_cast(dtype: dtypes.dtype) -> Callable[[M], M]:
 
 
 def cpu(module: M) -> M:
-    """The module itself. One on the meta device has no values to bring, and needs `to_empty`."""
-    return module._apply(Tensor.cpu)
+    """Move all tensors to the CPU. From the meta device that takes `to_empty`."""
+    return module._apply(_keeping_ties(Tensor.cpu))
 
 
 def share_memory(module: M) -> M:
@@ -165,6 +168,6 @@ def share_memory(module: M) -> M:
 
 
 def cuda(module: M, device: DeviceLike = None) -> M:
-    """Raises: autobit runs on the CPU only."""
-    check_cpu("Module.cuda", "cuda")
-    return module
+    """Move all tensors to the GPU."""
+    where = empty(0, device=CPU).cuda(device).device
+    return module._apply(_keeping_ties(lambda tensor: tensor.to(where)))

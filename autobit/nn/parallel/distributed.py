@@ -48,7 +48,7 @@ class DistributedDataParallel(Module):
         for place in (*(device_ids or ()), output_device):
             if isinstance(place, int) or (place is not None and device(place).type != "cpu"):
                 raise ValueError(
-                    f"{NAME}: got the device {place!r}, and autobit runs on the CPU only; leave "
+                    f"{NAME}: got the device {place!r}, but it works on the CPU only; leave "
                     "out device_ids and output_device"
                 )
         if not any(parameter.requires_grad for parameter in module.parameters()):

@@ -52,8 +52,12 @@ class PackedSequence(_Packed):
         return super().__new__(cls, data, batch_sizes, sorted_indices, unsorted_indices)
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
-        """`Tensor.to` on the data."""
+        """`Tensor.to` on the data. The counts and indices stay on the CPU."""
         return self._replace(data=self.data.to(*args, **kwargs))
+
+    def cuda(self, *args: Any, **kwargs: Any) -> Self:
+        """`Tensor.cuda` on the data."""
+        return self._replace(data=self.data.cuda(*args, **kwargs))
 
     def cpu(self) -> Self:
         """The sequence with its data on the CPU: itself, if that is there already."""

@@ -11,6 +11,7 @@ from autobit.core.base import TensorBase, layout_of, wrap
 from autobit.core.deferring import deferrable_view
 from autobit.core.device import (
     CPU,
+    CUDA,
     META,
     DeviceLike,
     as_device,
@@ -22,11 +23,13 @@ from autobit.core.device import (
     order_for,
     preserve_format,
 )
+from autobit.core.gpu import why_unavailable
 from autobit.core.layout import Array, Layout, Shape
 from autobit.core.quiet import quiet
 from autobit.core.storage import no_values_error
 from autobit.dispatch import Op, Operands, Params
-from autobit.fallbacks import meta
+from autobit.fallbacks import devices
+from autobit.ops.copies.transfer import TRANSFER
 from autobit.ops.copies.writes import assign, warn_of_lost_imaginary_part
 from autobit.ops.creation.filled import FULL
 from autobit.targets.numpy.plans import PLANS, remember
@@ -37,7 +40,7 @@ if TYPE_CHECKING:
 
 __all__ = ["clone"]
 
-_TYPE_MODULES = {CPU: "torch", META: "torch.meta"}
+_TYPE_MODULES = {CPU: "torch", CUDA: "torch.cuda", META: "torch.meta"}
 _TYPE_NAMES = {
     dtypes.bool: "BoolTensor",
     dtypes.uint8: "ByteTensor",
@@ -70,7 +73,7 @@ class _Convert(Op):
     def execute(self, operands: Operands, params: Params) -> Any:
         (x,) = operands
         if x._layout.device is not CPU:
-            return meta.results(self, operands, params)
+            return devices.results(self, operands, params)
         plan = self._plan(x, params)
         return wrap(quiet().run(plan.fresh, x._array), 0, None, plan.output)
 
@@ -120,8 +123,11 @@ def contiguous(input: Tensor, memory_format: memory_format = contiguous_format) 
 
 
 def _moved(input: Tensor, device: Device, dtype: dtypes.dtype, order: Shape | None) -> Tensor:
-    if device is CPU:
-        raise no_values_error("a copy to the CPU", input._layout.device)
+    if (source := input._layout.device) is META:
+        raise no_values_error(f"a copy to {'the CPU' if device is CPU else device}", META)
+    if device is not META:
+        moved = TRANSFER(input, order=order, source=source, to=device)
+        return moved if dtype is input._dtype else CONVERT(moved, dtype=dtype, order=order)
     empty = FULL(0, shape=input._layout.shape, dtype=dtype, order=order, device=device)
     return assign("to", empty, input)
 
@@ -178,9 +184,11 @@ def _type(input: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
             for where, module in _TYPE_MODULES.items()
             if dtype == f"{module}.{name}"
         ]
-        if not named:
-            raise ValueError(f"type: {dtype!r} is not a CPU tensor type; pass a dtype")
-        return to(input, *named[0])
+        if not named or (named[0][1] is CUDA and why_unavailable()):
+            raise ValueError(
+                f"type: {dtype!r} is no CPU tensor type, nor one of a GPU in use; pass a dtype"
+            )
+        return to(input, named[0][0], str(named[0][1]))
     # A class such as `FloatTensor` names the CPU too.
     return to(
         input,
@@ -198,17 +206,19 @@ def _cast_method(dtype: dtypes.dtype) -> Callable[..., Tensor]:
 
 
 def cpu(input: Tensor, memory_format: memory_format = preserve_format) -> Tensor:
-    """The tensor itself. One on the meta device has no values to bring, so that raises."""
+    """The tensor on the CPU. One on the meta device has no values to bring, so that raises."""
     return to(input, device=CPU, memory_format=memory_format)
 
 
 def cuda(input: Tensor, device: DeviceLike = None, non_blocking: bool = False) -> Tensor:
-    """Raises: autobit runs on the CPU only."""
-    return to(input, "cuda")
+    """The tensor on the GPU."""
+    if (where := as_device("cuda", "cuda" if device is None else device)) is not CUDA:
+        raise RuntimeError(f"cuda: {where} is no GPU; use to(device)")
+    return to(input, where)
 
 
 def pin_memory(input: Tensor, device: DeviceLike = None) -> Tensor:
-    """The tensor itself: pinning speeds up copies to an accelerator, and there is none."""
+    """The tensor itself: copies to the GPU are made from ordinary memory."""
     return input
 
 

@@ -18,6 +18,7 @@ from autobit.bits import BitPolicy
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, check_on_device, layout_of, rebind, window_on
 from autobit.core.deferring import as_one_call, deferrable, plainly
+from autobit.core.device import META
 from autobit.core.events import warn
 from autobit.core.layout import Array, elsewhere
 from autobit.core.modes import current, intercepted
@@ -26,9 +27,10 @@ from autobit.core.quiet import quiet
 from autobit.core.shapes import broadcast
 from autobit.core.trees import leaves_of
 from autobit.dispatch import Op, Operands, Params, check_writable, mutate
-from autobit.fallbacks import meta
+from autobit.fallbacks import devices
 from autobit.fallbacks.math_bits import write_through
 from autobit.ir.scalar.expression import cast, identity
+from autobit.ops.copies.transfer import moved
 from autobit.tape.nodes import next_turn
 from autobit.tape.op_nodes import preserve_saved
 from autobit.tape.views import check_recordable_write, is_on_tape, node_of, record_write
@@ -54,9 +56,15 @@ Out: TypeAlias = "Tensor | InPlace | None"
 class _Copy(Op):
     def execute_into(self, target: Tensor, operands: Operands, params: Params) -> None:
         (source,) = operands
-        if elsewhere and meta.applies((target, source)):
-            meta.check_write(self, target, ())  # a copy is the one op that may cross devices
-        elif isinstance(source, TensorBase):
+        if elsewhere and devices.is_off_the_cpu((target, source)):
+            # A copy is the one write that may cross devices.
+            if (device := target._layout.device) is META:
+                return
+            if isinstance(source, TensorBase) and source._layout.device not in (device, META):
+                source = moved(source, device, source._layout.order)
+            if devices.is_off_the_cpu((target, source)):
+                return devices.write(self, target, (source,), params)
+        if isinstance(source, TensorBase):
             write_through(target, source._array, source._bits)
         else:
             write_through(target, number_as(source, target._dtype))

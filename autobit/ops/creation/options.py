@@ -10,6 +10,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, layout_of
 from autobit.core.device import CPU, DeviceLike, as_device, device as Device, layout, strided
+from autobit.core.gpu import why_unavailable
 from autobit.core.layout import Shape
 from autobit.core.modes import current
 from autobit.core.promotion import NUMBER_TYPES
@@ -76,10 +77,10 @@ class Creation:
             self.device = as_device(op, device)
         if layout is not None and layout is not strided:
             raise TypeError(f"{op}: layout is {layout!r}; pass autobit.strided")
-        if pin_memory:
+        # With a GPU it changes no value, since copies to it are made from ordinary memory.
+        if pin_memory and (reason := why_unavailable()):
             raise RuntimeError(
-                f"{op}: pinned memory needs an accelerator, and autobit runs on the CPU only; "
-                "leave pin_memory out"
+                f"{op}: pinned memory needs an accelerator, and {reason}; leave pin_memory out"
             )
         if dtype is not None:
             self.dtype = dtypes.as_dtype(op, dtype)

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from autobit.core import dtypes
 from autobit.core.base import alias
 from autobit.core.deferring import Frozen
+from autobit.core.device import CUDA
 from autobit.core.layout import Array, Layout, Shape
 from autobit.core.loading import load_module
 from autobit.core.modes import call_switched, current, grad_modes
@@ -241,7 +242,8 @@ def scan(
 
     For `sums`, see `Form`.
     """
-    if is_transformed() or sequences[0]._layout.shape[0] <= MOST_UNROLLED:
+    first = sequences[0]._layout
+    if is_transformed() or first.shape[0] <= MOST_UNROLLED or first.device is CUDA:
         return unrolled(body, carries, sequences, constants, reverse=reverse)
     operands, count = (*carries, *sequences, *constants), len(carries)
     keeps = current.recording and any(x.requires_grad for x in operands)

@@ -31,7 +31,7 @@ from autobit.core.promotion import common_dtype, meet_in_uint64
 from autobit.core.quiet import quiet
 from autobit.core.shapes import broadcast
 from autobit.dispatch import Op, Operands, Params, Traits, call_in_modes
-from autobit.fallbacks import meta
+from autobit.fallbacks import devices
 from autobit.ops.copies.writes import Out, compute
 from autobit.ops.pointwise.double_precision import DOUBLE_OF, InDouble, doubled
 from autobit.tape.rules import Rule, parameters_of
@@ -214,8 +214,8 @@ class Pointwise(Op):
     def execute(self, operands: Operands, params: Params) -> Tensor:
         key, values = _described(operands, [self, dtypes._default])
         if (plan := PLANS.get(key)) is None:
-            if meta.applies(operands):
-                return meta.results(self, operands, params)
+            if devices.is_off_the_cpu(operands):
+                return devices.results(self, operands, params)
             plan = remember(key, self._plan(operands, None))
         return wrap(quiet().run(plan.fresh, *values), 0, None, plan.output)
 
@@ -225,8 +225,8 @@ class Pointwise(Op):
     def execute_into(self, target: Tensor, operands: Operands, params: Params) -> None:
         key, values = _described(operands, [self, dtypes._default, None, target._layout])
         if (plan := PLANS.get(key)) is None:
-            if meta.applies((target, *operands)):
-                return meta.check_write(self, target, operands)
+            if devices.is_off_the_cpu((target, *operands)):
+                return devices.write(self, target, operands, params)
             plan = remember(key, self._plan(operands, target))
         quiet().run(plan.into, *[*values, target._array])
 

@@ -22,7 +22,7 @@ from autobit.core.promotion import category_of_number
 from autobit.core.quiet import quiet
 from autobit.core.shapes import broadcast
 from autobit.dispatch import FusedOp, Op, Operands, Params
-from autobit.fallbacks import meta, narrow_floats
+from autobit.fallbacks import devices, narrow_floats
 from autobit.ops.copies.writes import Out, compute, deliver, in_place
 from autobit.ops.creation.options import as_constant
 from autobit.ops.pointwise.arithmetic import ADD
@@ -78,8 +78,8 @@ class _Matmul(Op):
 
     def execute(self, operands: Operands, params: Params) -> Any:
         a, b = operands
-        if elsewhere and meta.applies(operands):
-            return meta.results(self, operands, params)
+        if elsewhere and devices.is_off_the_cpu(operands):
+            return devices.results(self, operands, params)
         try:
             plan = self._plan(a, b)
             return wrap(quiet().run(plan.fresh, a._array, b._array), 0, None, plan.output)

@@ -56,7 +56,7 @@ def draw(
     manner: Manner = None,
 ) -> Tensor:
     """Call UNIFORM, NORMAL or INTEGERS, after the checks that all their callers share."""
-    generator = generator_or_default(op, generator)
+    generator = generator_or_default(op, generator, device)
     if primitive is INTEGERS:
         low, high = (as_int(op, "a bound", bound) for bound in operands)
         if low >= high:
@@ -134,7 +134,7 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Op
     new = Creation("randperm", options, dtypes.int64)
     (count,) = as_shape("randperm", (as_int("randperm", "n", n),))
     _check_integers("randperm", new.dtype, 0, count)
-    generator = generator_or_default("randperm", generator)
+    generator = generator_or_default("randperm", generator, new.device)
     return new.finish(
         PERMUTATION(
             shape=(count,), dtype=new.dtype, order=None, generator=generator, device=new.device

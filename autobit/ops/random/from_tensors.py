@@ -155,7 +155,7 @@ def multinomial(
 def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
     """Poisson counts, with the rates in `input` and in its dtype."""
     _check_floating("poisson", "input", input)
-    return POISSON(input, generator=generator_or_default("poisson", generator))
+    return POISSON(input, generator=generator_or_default("poisson", generator, input.device))
 
 
 def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) -> Tensor:
@@ -163,7 +163,9 @@ def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) ->
     _check_floating("binomial", "count", count)
     _check_floating("binomial", "prob", prob)
     broadcast("binomial", (count._layout.shape, prob._layout.shape))
-    return BINOMIAL(count, prob, generator=generator_or_default("binomial", generator))
+    return BINOMIAL(
+        count, prob, generator=generator_or_default("binomial", generator, count.device)
+    )
 
 
 def uniform_(

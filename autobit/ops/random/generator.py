@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from threading import get_ident
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar
 
 import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
 from autobit.core.deferring import restart_in_main_thread
-from autobit.core.device import CPU, DeviceLike, check_cpu
+from autobit.core.device import CPU, CUDA, DeviceLike, device as Device, with_values
 from autobit.core.events import announce
 from autobit.core.forking import hold_across_forks
 from autobit.core.loading import on_first_need
@@ -66,10 +66,15 @@ class Generator:
 
     def __init__(self, device: DeviceLike = "cpu") -> None:
         announce("unrepeatable", *_RESEEDING)
-        check_cpu("Generator", device)
-        self._seed, self._kind = _seeded_kind.FIRST_SEED, _seeded_kind
+        self.device = with_values("Generator", device)
+        self._seed, self._kind = _seeded_kind.FIRST_SEED, self._seeded_kind
         # The stream that threads share is under None, and one of `_aside` under its thread.
         self._streams: dict[int | None, Source] = {}
+
+    @property
+    def _seeded_kind(self) -> type[Source]:
+        """PyTorch's numbers on a GPU depend on the model of GPU, so they are not followed."""
+        return Pcg if self.device is CUDA else _seeded_kind
 
     @property
     def _stream(self) -> Source:
@@ -106,7 +111,7 @@ class Generator:
             raise TypeError(f"manual_seed: the seed is {seed!r}; pass an integer") from None
         if not -(2**63) <= seed < 2**64:
             raise ValueError(f"manual_seed: {seed} overflows; pass a seed of at most 64 bits")
-        self._seed, self._kind = seed % 2**64, _seeded_kind
+        self._seed, self._kind = seed % 2**64, self._seeded_kind
         if self is default_generator:
             # What follows a seed then rounds alike, whatever ran before it.
             restart_in_main_thread()
@@ -140,6 +145,11 @@ class Generator:
         self.__setstate__(read(new_state, "set_state()").tobytes())
         return self
 
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        if self.device is CPU:
+            return super().__reduce_ex__(protocol)
+        return type(self), (str(self.device),), self.__getstate__()
+
     def __getstate__(self) -> bytes:
         announce("unrepeatable", *_RESEEDING)
         return self._stream.packed(self._seed)
@@ -156,23 +166,33 @@ def _unpacked(packed: bytes) -> tuple[int, Source]:
     return kind.unpacked(packed)
 
 
-default_generator = Generator()
+default_generator, cuda_generator = Generator(), Generator(CUDA)
 default_generator.seed()
+cuda_generator.seed()
 
 
-def _default_lock() -> Any:
-    stream = default_generator._streams.get(None)
+def _lock_of(generator: Generator) -> Any:
+    stream = generator._streams.get(None)
     return None if stream is None else stream.bit_generator.lock
 
 
-hold_across_forks(_default_lock)
+hold_across_forks(lambda: _lock_of(default_generator))
+hold_across_forks(lambda: _lock_of(cuda_generator))
 
 
-def generator_or_default(op: str, given: Generator | None) -> Generator:
+def generator_or_default(
+    op: str, given: Generator | None, device: Device | None = None
+) -> Generator:
+    """For a draw on this device."""
     if given is None:
-        return default_generator
+        return cuda_generator if device is CUDA else default_generator
     if not isinstance(given, Generator):
         raise TypeError(f"{op}: generator is a {type(given).__name__}; pass an autobit.Generator")
+    if device in (CPU, CUDA) and given.device is not device:
+        raise RuntimeError(
+            f"{op}: expected a generator on {device}, but it is on {given.device}; "
+            f'make one with Generator("{device}")'
+        )
     return given
 
 
@@ -194,13 +214,14 @@ def follows_pytorch(op: str, given: Generator | None) -> bool:
 
 
 def manual_seed(seed: int) -> Generator:
-    """Restart the default generator from `seed`, and return it."""
+    """Restart the default generators from `seed`, and return the CPU's."""
+    cuda_generator.manual_seed(seed)
     return default_generator.manual_seed(seed)
 
 
 def seed() -> int:
-    """Restart the default generator from a seed that the operating system picks; return that."""
-    return default_generator.seed()
+    """Restart the default generators from a seed that the operating system picks; return that."""
+    return manual_seed(default_generator.seed()).initial_seed()
 
 
 def initial_seed() -> int:

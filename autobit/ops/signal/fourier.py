@@ -60,6 +60,7 @@ C2C: Op = Op(
     linear="first",
     dim_params=("dims",),
     lowering="fourier.complex_to_complex",
+    library="complex_to_complex",
 )
 R2C: Op = Op(
     "fft_r2c",
@@ -70,6 +71,7 @@ R2C: Op = Op(
     linear="first",
     dim_params=("dims",),
     lowering="fourier.real_to_complex",
+    library="real_to_complex",
 )
 C2R: Op = Op(
     "fft_c2r",
@@ -80,6 +82,7 @@ C2R: Op = Op(
     linear="first",
     dim_params=("dims",),
     lowering="fourier.complex_to_real",
+    library="complex_to_real",
 )
 
 

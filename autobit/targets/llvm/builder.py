@@ -78,7 +78,7 @@ class Function:
 
     def field(self, base: str, position: Index, type: str = "i64") -> str:
         """Load one entry of an array of 8-byte entries."""
-        return self.let(f"load {type}, ptr {self.advance(base, position, 8)}")
+        return self.let(f"load {type}, ptr {self.advance(base, position, 8)}, align 8")
 
     def advance(self, pointer: str, steps: Index, stride: Index = 1) -> str:
         """The pointer `steps * stride` bytes further on."""
@@ -95,13 +95,13 @@ class Function:
         self,
         start: Index,
         stop: Index,
-        step: int,
+        step: Index,
         body: Callable[[Index, list[str]], Sequence[str] | None],
         carried: Sequence[Typed] = (),
     ) -> list[str]:
         """Run `body(index, values)` over a range. It returns the next carried values."""
         start, stop = self.index(start), self.index(stop)
-        if isinstance(start, int) and isinstance(stop, int) and stop - start <= step:
+        if isinstance(start, int) and isinstance(stop, int) and stop - start <= int(step):
             values = [value for _, value in carried]
             return list(body(start, values) or ()) if stop > start else values
         before, head, inside, after = self.block, *(self.fresh(n) for n in ("head", "in", "out"))

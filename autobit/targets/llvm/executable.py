@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from autobit.core.layout import CACHE_LINE, address
+from autobit.core.layout import CACHE_LINE, Array, address
 from autobit.core.symbols import Sizes
 from autobit.ir.statements import Buffer, fixed_address
 from autobit.ir.steps import FAILED, MemoryPlan, Step
@@ -44,7 +44,7 @@ class CpuExecutable:
             for n, ref in enumerate(refs)
             if ref.buffer not in starts
         ]
-        disjoint = _must_be_disjoint(steps, memory.inputs, position, fixed)
+        disjoint = must_be_disjoint(steps, memory.inputs, position, fixed)
         self.bind: Callable[[Arrays], int] | None = None
         self._binding: dict[str, Any] = {"array_count": len(memory.given), "patches": patches}
         self._binder: Table | None = None
@@ -65,6 +65,9 @@ class CpuExecutable:
         self.report_time: Callable[[float], None] | None = (
             self._tuner.report if self._tuner else None
         )
+
+    def arena_of(self, buffer: Buffer) -> Array:
+        return self.arena
 
     def resize(self, sizes: Sizes) -> None:
         self._sizes = sizes
@@ -109,7 +112,7 @@ class CpuExecutable:
         return run_kernels
 
 
-def _must_be_disjoint(
+def must_be_disjoint(
     steps: Sequence[Step],
     inputs: Sequence[Buffer],
     position: Mapping[Buffer, int],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,6 +56,19 @@ class KernelSpec(NamedTuple):
     depth: Shape = ()
 
 
+def with_live_buffers(groups: Sequence[Group]) -> Iterator[tuple[Group, set[Buffer]]]:
+    """Each group, with those of its results that outlive it."""
+    last_read = {
+        buffer: n
+        for n, group in enumerate(groups)
+        for statement in group.statements
+        for buffer in statement.reads
+    }
+    for n, group in enumerate(groups):
+        written = [buffer for statement in group.statements for buffer in statement.writes]
+        yield group, {x for x in written if not x.is_temporary or last_read.get(x, -1) > n}
+
+
 def spec_of(group: Group, live: set[Buffer]) -> tuple[list[Ref], KernelSpec]:
     """The distinct views that a group touches, and a spec in terms of them, as yet without loops.
 
@@ -90,7 +104,7 @@ def spec_of(group: Group, live: set[Buffer]) -> tuple[list[Ref], KernelSpec]:
     return refs, KernelSpec(tuple(instructions), stored)
 
 
-def _stores(spec: KernelSpec) -> list[Store]:
+def stores_of(spec: KernelSpec) -> list[Store]:
     written: dict[int, Store] = {}
 
     def value_of(x: Use | Number) -> Any:
@@ -118,6 +132,14 @@ def _stores(spec: KernelSpec) -> list[Store]:
     return [store for access, store in written.items() if access in spec.stored]
 
 
+def lookups_of(spec: KernelSpec) -> list[Lookup]:
+    kind, action, _, outputs = spec.instructions[0]
+    if kind is not IndexedCopy:
+        return []
+    moved, steps = outputs[0].access if action.scatters else 0, zip(action.strides, action.sizes)
+    return [Lookup(index, moved, *step) for index, step in enumerate(steps, 1)]
+
+
 def contraction_of(spec: KernelSpec, stores: list[Store]) -> contraction.Contraction:
     axes = spec.instructions[0].action.axes
     return contraction.Contraction(spec.extents, spec.depth, axes, spec.accesses, stores)
@@ -126,15 +148,7 @@ def contraction_of(spec: KernelSpec, stores: list[Store]) -> contraction.Contrac
 @functools.lru_cache(maxsize=1024)
 def emit_kernel(spec: KernelSpec, processor: Processor) -> str:
     """The kernel's IR."""
-    (kind, action, _, outputs), stores = spec.instructions[0], _stores(spec)
-    if kind is Contract:
+    stores = stores_of(spec)
+    if spec.instructions[0].kind is Contract:
         return contraction.emit_contraction(contraction_of(spec, stores), processor)
-    lookups = []
-    if kind is IndexedCopy:
-        moved, steps = (
-            outputs[0].access if action.scatters else 0,
-            zip(action.strides, action.sizes),
-        )
-        lookups = [Lookup(index, moved, *step) for index, step in enumerate(steps, 1)]
-    nest = Nest(spec.extents, spec.accesses, stores, lookups)
-    return emit_nest(nest, processor)
+    return emit_nest(Nest(spec.extents, spec.accesses, stores, lookups_of(spec)), processor)

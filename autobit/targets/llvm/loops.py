@@ -58,6 +58,19 @@ class Nest(NamedTuple):
     lookups: Sequence[Lookup] = ()
 
 
+def looked_up(function: Function, pointers: Sequence[str], lookups: Sequence[Lookup]) -> list[str]:
+    moved, let = list(pointers), function.let
+    for index, access, stride, size in lookups:
+        size = function.index(size)
+        given = let(f"load i64, ptr {pointers[index]}, align 8")
+        negative = let(f"icmp slt i64 {given}, 0")
+        wrapped = let(f"select i1 {negative}, i64 {let(f'add i64 {given}, {size}')}, i64 {given}")
+        bounds = [("i64", wrapped), ("i64", let(f"sub i64 {size}, 1"))]
+        clamped = let(function.call_text("i64", "llvm.umin.i64", bounds))
+        moved[access] = function.advance(moved[access], clamped, stride)
+    return moved
+
+
 def kernel_function(processor: Processor) -> Function:
     return Function(
         "kernel", KERNEL_PARAMETERS, has_masks=processor.has_masks, has_fma=processor.has_fma
@@ -143,7 +156,10 @@ class _NestWriter:
                 start, stop, 1, lambda i, _: self.loop(depth + 1, self.step(pointers, depth, i))
             )
             return
-        pointers, full = self.looked_up(pointers), Vectors(self.function, self.width)
+        pointers, full = (
+            looked_up(self.function, pointers, self.nest.lookups),
+            Vectors(self.function, self.width),
+        )
         totals = self.rows(depth, pointers, [full(identity) for identity in self.identities])
         for store in self.rowwise:
             self.finish_row(store, pointers, [totals.pop(0) for _ in parts(store.value)])
@@ -153,20 +169,6 @@ class _NestWriter:
 
     def step(self, pointers: list[str], depth: int, index: Index) -> list[str]:
         return [self.function.advance(p, index, s[depth]) for p, s in zip(pointers, self.strides)]
-
-    def looked_up(self, pointers: list[str]) -> list[str]:
-        moved, let = list(pointers), self.function.let
-        for index, access, stride, size in self.nest.lookups:
-            size, last = self.function.index(size), self.function.index(size - 1)
-            given = let(f"load i64, ptr {pointers[index]}, align 1")
-            negative = let(f"icmp slt i64 {given}, 0")
-            wrapped = let(
-                f"select i1 {negative}, i64 {let(f'add i64 {given}, {size}')}, i64 {given}"
-            )
-            bounds = [("i64", wrapped), ("i64", str(last))]
-            clamped = let(self.function.call_text("i64", "llvm.umin.i64", bounds))
-            moved[access] = self.function.advance(moved[access], clamped, stride)
-        return moved
 
     def rows(self, depth: int, pointers: list[str], totals: list[str]) -> list[str]:
         """Run the loops from `depth` on, which carry the totals of the reductions."""

@@ -20,8 +20,8 @@ from autobit.targets.llvm.processor import HOST, Processor
 _MATH = "acosh asinh ceil cos cosh floor fmod pow rint sin sinh tan trunc"
 C_FUNCTIONS = ["sched_yield", *(name + size for name in _MATH.split() for size in ("", "f"))]
 
-_lock = threading.Lock()
-hold_across_forks(lambda: _lock)
+lock = threading.Lock()
+hold_across_forks(lambda: lock)
 _addresses: dict[str, int] = {}
 
 
@@ -75,7 +75,7 @@ def _compiled(modules: Iterable[str], processor: Processor, emit: Any) -> Any:
 def addresses_of(modules: Sequence[str], name: str = "kernel") -> list[int]:
     """The address of `@name` in each module, which is compiled or else fetched from the cache."""
     symbols = {module: f"{name}_{_digest(module)}" for module in dict.fromkeys(modules)}
-    with _lock:
+    with lock:
         missing = {symbol: module for module, symbol in symbols.items() if symbol not in _addresses}
         if missing:
             key = _digest(llvmlite.__version__, HOST.triple, HOST.cpu, HOST.features, *missing)

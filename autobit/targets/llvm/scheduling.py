@@ -12,7 +12,13 @@ from autobit.ir.passes.fusion import Group, as_transposition, fuse
 from autobit.ir.statements import Buffer, Contract, Eager, Fold, IndexedCopy, Ref, Repeat, Scan
 from autobit.ir.steps import Step
 from autobit.targets.llvm import transposition
-from autobit.targets.llvm.kernel_specs import KernelSpec, contraction_of, emit_kernel, spec_of
+from autobit.targets.llvm.kernel_specs import (
+    KernelSpec,
+    contraction_of,
+    emit_kernel,
+    spec_of,
+    with_live_buffers,
+)
 from autobit.targets.llvm.loops import Access
 from autobit.targets.llvm.processor import Processor
 from autobit.targets.llvm.products import contraction
@@ -27,18 +33,7 @@ _MANY_TURNS = 8
 
 
 def schedule(groups: Sequence[Group], processor: Processor, threads: int) -> list[Step]:
-    last_read = {
-        buffer: n
-        for n, group in enumerate(groups)
-        for statement in group.statements
-        for buffer in statement.reads
-    }
-    steps: list[Step] = []
-    for n, group in enumerate(groups):
-        written = [buffer for statement in group.statements for buffer in statement.writes]
-        live = {x for x in written if not x.is_temporary or last_read.get(x, -1) > n}
-        steps += _steps_of(group, live, processor, threads)
-    return steps
+    return [x for pair in with_live_buffers(groups) for x in _steps_of(*pair, processor, threads)]
 
 
 def _steps_of(

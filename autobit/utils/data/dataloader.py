@@ -60,7 +60,7 @@ class DataLoader(Generic[T_co]):
     With `num_workers`, so many processes each keep `prefetch_factor` batches ready, which arrive in
     the same order as without them unless `in_order` is off. Each worker seeds autobit, `random` and
     NumPy with a seed of its own, drawn from `generator`, and then calls `worker_init_fn(id)`.
-    `pin_memory` has no effect, since there is no accelerator to copy to.
+    `pin_memory` has no effect, since copies to the GPU are made from ordinary memory.
     """
 
     __initialized = False  # subclasses clear it, by its mangled name, to swap a sampler

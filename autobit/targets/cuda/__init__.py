@@ -1,0 +1,1 @@
+"""Generated kernels and NVIDIA's libraries, on one GPU."""

@@ -16,7 +16,7 @@ from autobit.programs.lowering.indexed import move
 from autobit.programs.lowering.products import windows_of
 from autobit.targets.numpy.sliding import Window
 
-_MOST_TAPS = 16
+_MOST_TAPS = 27
 _NOWHERE = 2**31 - 1
 
 

@@ -101,7 +101,16 @@ def test_max_pooling_with_ties_nan_and_minus_infinity(replay, vector_bytes, rank
 
 
 @pytest.mark.parametrize(
-    "settings", [(2, 2, 0, 1), (3, 4, 0, 1), (2, 3, 0, 2), (5, 2, 2, 1), (9, 9, 0, 1)]
+    "settings",
+    [
+        (2, 2, 0, 1),
+        (3, 4, 0, 1),
+        (2, 3, 0, 2),
+        (5, 2, 2, 1),
+        (5, 5, 0, 1),
+        (6, 2, 3, 1),
+        (9, 9, 0, 1),
+    ],
 )
 def test_max_pooling_by_windows_that_tile_the_plane_or_are_large(replay, vector_bytes, settings):
     rng = np.random.default_rng(0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ _IN_TURN, _EACH = 1, -1  # masks of the turn's number
 _LEAST_BYTES_TO_SHARE, _ROWS_OF_A_PART = 1 << 17, 16
 # The scores of a block of attention stay in the cache.
 _BLOCK_BYTES, _FEWEST_ROWS = 1 << 18, 24
+_CAUSAL_BANDS = 3
 
 
 class _Stack(NamedTuple):
@@ -117,13 +119,24 @@ def scan(call: Call) -> Statements:
         yield from eager_if(identity, [failed], call, interpreted)
 
 
-def _rows_of_a_block(length: int, keys: int, itemsize: int) -> int:
+def _rows_of_a_block(length: int, keys: int, itemsize: int, is_causal: bool) -> int:
     fitting = _BLOCK_BYTES // (sample_of(keys) * itemsize * _FEWEST_ROWS)
     usual = _FEWEST_ROWS << max(fitting.bit_length() - 1, 0)
     if is_symbolic(length):
         return usual
+    while is_causal and usual > _FEWEST_ROWS * 2 and 3 * usual // 2 > length // _CAUSAL_BANDS:
+        usual //= 2
     near = range(min(3 * usual // 2, length), min(usual // 2, length - 1), -1)
     return next((n for n in near if not length % n), usual)
+
+
+def _runs_of_blocks(length: int, rows: int, is_causal: bool) -> list[tuple[int, int, int]]:
+    """The first query, the count and the height. Each run has kernels of its own to compile."""
+    whole = length // rows
+    bands = min(_CAUSAL_BANDS, max(whole, 1)) if is_causal and not is_symbolic(length) else 1
+    edges = [0, *(whole * n // bands for n in range(1, bands)), whole]
+    runs = [(first * rows, end - first, rows) for first, end in pairwise(edges)]
+    return [x for x in (*runs, (whole * rows, 1, length - whole * rows)) if x[1] != 0 and x[2] != 0]
 
 
 def attention(call: Call) -> Statements:
@@ -136,21 +149,21 @@ def attention(call: Call) -> Statements:
     sums = call.results[1:] if others else ()
     for x in sums:
         yield from fill(x, 0)
-    # Each with whether it is cut into blocks, and whether it is written.
-    given = [(query, True, False), (key, False, False), (value, False, False)]
-    given += [(x, True, False) for x in others] + [(x, x not in sums, True) for x in call.results]
+    # Each with whether it is cut into blocks, whether it is written, and its dimension of keys.
+    given = [(query, True, False, None), (key, False, False, 0), (value, False, False, 0)]
+    given += [(x, True, False, None) for x in others]
+    given += [(x, False, True, 0) if x in sums else (x, True, True, None) for x in call.results]
     if mask is not None:
-        given.append((mask.broadcast_to((*batch, length, keys)), True, False))
+        given.append((mask.broadcast_to((*batch, length, keys)), True, False, 1))
     for dim in (0, 1) if block.is_causal else ():
         places = positions((length, keys), (dim,))
-        given.append((places.broadcast_to((*batch, *places.shape)), dim == 0, False))
-    rows, rank = _rows_of_a_block(length, keys, query.dtype.itemsize), len(batch)
-    whole = length // rows
-    for start, count, height in (0, whole, rows), (whole * rows, 1, length - whole * rows):
-        if count == 0 or height == 0:
-            continue
-        stacks = []
-        for x, is_cut, is_written in given:
+        given.append((places.broadcast_to((*batch, *places.shape)), dim == 0, False, dim or None))
+    rows, rank = _rows_of_a_block(length, keys, query.dtype.itemsize, block.is_causal), len(batch)
+    for start, count, height in _runs_of_blocks(length, rows, block.is_causal):
+        stacks, end = [], start + count * height
+        for x, is_cut, is_written, of_keys in given:
+            if block.is_causal and of_keys is not None and not is_symbolic(length) and end < keys:
+                x = x.sliced(rank + of_keys, 0, end)  # no query of the run sees a later key
             turns = x.arranged([*range(rank), None, rank, rank + 1])
             if is_cut:
                 turns = turns.sliced(rank + 1, start, height)._replace(

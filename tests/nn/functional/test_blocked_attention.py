@@ -46,3 +46,12 @@ def test_memory_is_linear_in_the_length():
     finally:
         tracemalloc.stop()
     assert peak < 6000**2 * 4 / 8
+
+
+@pytest.mark.parametrize("length, keys", [(128, 128), (401, 130), (97, 700), (3, 6000)])
+def test_causal_blocks_leave_out_only_what_no_query_sees(length, keys):
+    inputs = [torch.randn(32, n, 4).double().requires_grad_() for n in (length, keys, keys)]
+    bias = torch.full((length, keys), -torch.inf).triu(1)
+    results = F.scaled_dot_product_attention(*inputs, is_causal=True), plain(*inputs, bias)
+    assert_close(*results)
+    assert_close(*(torch.autograd.grad(x.sin().sum(), inputs) for x in results))

@@ -21,7 +21,7 @@ _NO_GRAPHS = "it traces no graphs of Python code; run the model itself, or use a
 # The first whose key starts a full name is given in that name's error.
 REASONS = {
     **dict.fromkeys(["jit.load", "jit.save"], "it has no TorchScript files; save the state_dict()"),
-    **dict.fromkeys(["accelerator.", "mps.", "mtia.", "xpu.", "Stream", "Event"], _CPU_ONLY),
+    **dict.fromkeys(["mps.", "mtia.", "xpu.", "Stream", "Event"], _CPU_ONLY),
     "cuda.": "use device='cuda', and compile for graphs; see docs/cuda.md",
     **dict.fromkeys(["_dynamo.", "_inductor.", "export.", "fx.", "jit."], _NO_GRAPHS),
     **dict.fromkeys(["ao.", "nn.quantized.", "quantiz"], "no tensor is quantized; keep to floats"),
@@ -172,7 +172,10 @@ NAMES = {
         get_printoptions=autobit.tensor.printing:get_printoptions
         printoptions=autobit.tensor.printing:printoptions
     """,
-    "accelerator": f"{_DEVICE} current_accelerator! current_device_index set_device_index",
+    "accelerator": """
+        *=cuda current_accelerator=compat.answers:current_accelerator
+        current_device_index=cuda.current_device set_device_index=cuda.set_device
+    """,
     "amp.autocast_mode": "*=amp",
     "amp.grad_scaler": "GradScaler=GradScaler OptState*",
     "ao": "",

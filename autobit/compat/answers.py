@@ -16,6 +16,7 @@ from autobit import version
 from autobit.core import dtypes
 from autobit.core.autocast import SWITCHED_OFF
 from autobit.core.device import DeviceLike, device, get_default_device, memory_format
+from autobit.core.gpu import why_unavailable
 from autobit.core.loading import load_module
 from autobit.core.modes import current, switched
 from autobit.core.threads import get_num_threads
@@ -44,9 +45,14 @@ def default_device_type() -> str:
     return get_default_device().type
 
 
+def current_accelerator(check_available: bool = False) -> device | None:
+    """The GPU, if there is one to use."""
+    return None if why_unavailable() else device("cuda")
+
+
 def get_device_module(device_type: DeviceLike = None) -> ModuleType:
     """The module for a kind of device, such as `cpu` or `cuda`."""
-    name = "cpu" if device_type is None else device(device_type).type
+    name = device(current_accelerator() or "cpu" if device_type is None else device_type).type
     if name not in ("cpu", "cuda", "mps", "mtia", "xpu"):
         raise RuntimeError(f'get_device_module: the device {name!r} has none; pass "cpu"')
     return load_module(f"autobit.{name}")

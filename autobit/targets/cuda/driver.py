@@ -10,7 +10,6 @@ from typing import Any
 import cupy
 import cupyx
 import numpy as np
-from cuda.pathfinder import find_bitcode_lib
 from cupy import cuda
 from cupy.cuda import runtime
 
@@ -28,7 +27,7 @@ class CupyDriver:
     def __init__(self) -> None:
         if not cuda.is_available():
             raise RuntimeError("CuPy finds no device")
-        self._libdevice, found = find_bitcode_lib("device"), self.properties()
+        self._libdevice, found = ptx.find_libdevice(), self.properties()
         self._capability = 10 * found.major + found.minor
         self._pool, self._stream = cupy.get_default_memory_pool(), cuda.Stream.null
         self._kernels: dict[str, Any] = {}

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 import re
+import shutil
 from pathlib import Path
 from typing import Any
 
 import llvmlite
 from llvmlite import binding as llvm
 
+from autobit.core.loading import load_module
 from autobit.targets.llvm import cache, machine
 
 _TRIPLE = "nvptx64-nvidia-cuda"
@@ -25,6 +27,18 @@ def _target(capability: int) -> Any:
     cpu = f"sm_{next((n for n in _CAPABILITIES if n <= capability), _CAPABILITIES[-1])}"
     target = llvm.Target.from_triple(_TRIPLE)
     return target.create_target_machine(cpu=cpu, features="+ptx78", opt=2, codemodel="default")
+
+
+@functools.cache
+def find_libdevice() -> str:
+    """In NVIDIA's wheel or under CUDA_HOME, or else in the toolkit that `nvcc` belongs to."""
+    try:
+        return load_module("cuda.pathfinder").find_bitcode_lib("device")
+    except (AttributeError, RuntimeError):  # an older pathfinder lacks the function
+        toolkit = Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc").resolve().parents[1]
+        if (path := toolkit / "nvvm/libdevice/libdevice.10.bc").is_file():
+            return str(path)
+    raise RuntimeError("NVIDIA's libdevice is missing; install nvidia-nvvm, or set CUDA_HOME")
 
 
 def compiled(module: str, capability: int, libdevice: str) -> str:

@@ -107,7 +107,8 @@ def for_the_cpu(module):
 
 @functools.cache
 def libdevice():
-    return pytest.importorskip("cuda.pathfinder").find_bitcode_lib("device")
+    pytest.importorskip("cuda.pathfinder")
+    return ptx.find_libdevice()
 
 
 def memory_at(start, size):

@@ -328,3 +328,9 @@ def test_a_pickle_of_format_3_opens_with_or_without_a_gpu(device, monkeypatch):
         monkeypatch.delenv("AUTOBIT_CUDA", raising=False)
     x = pickle.loads((Path(__file__).parents[2] / "fixtures/tensors_format_3.pickle").read_bytes())
     assert x.device.type == device and x.requires_grad and np.array_equal(shown(x), VALUES)
+
+
+def test_it_is_the_accelerator():
+    assert ab.accelerator.is_available() and ab.accelerator.device_count() == 1
+    assert ab.ones(1, device=ab.accelerator.current_accelerator()).is_cuda
+    assert ab.get_device_module() is ab.cuda and ab.accelerator.current_device_index() == 0

@@ -1,7 +1,9 @@
 """Each way of dividing a loop among threads, on whole numbers, against NumPy."""
 
 import subprocess
+import sys
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -150,3 +152,16 @@ def test_nvidias_assembler_takes_every_kind_of_kernel(emulator, tmp_path, monkey
             )
             command = [assembler, f"-arch=sm_{capability}", "--warn-on-spills", "-Werror", source]
             subprocess.run(command, cwd=tmp_path, check=True)
+
+
+@pytest.mark.posix
+def test_libdevice_is_found_beside_nvcc(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cuda.pathfinder", ModuleType("an older one"))
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/nvcc").touch(0o700)
+    with pytest.raises(RuntimeError, match="install nvidia-nvvm"):
+        ptx.find_libdevice.__wrapped__()
+    (path := tmp_path / "nvvm/libdevice/libdevice.10.bc").parent.mkdir(parents=True)
+    path.touch()
+    assert ptx.find_libdevice.__wrapped__() == str(path.resolve())

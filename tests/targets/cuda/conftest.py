@@ -10,6 +10,7 @@ from .emulator import Emulator
 @pytest.fixture(scope="session")
 def _driver(pytestconfig):
     if not pytestconfig.getoption("--on-gpu"):
+        pytest.importorskip("cuda.pathfinder", reason="the dev extra has it on Linux alone")
         return Emulator()
     from autobit.targets.cuda.driver import CupyDriver
 

@@ -6,13 +6,11 @@ which shows what depends on their order. Each kernel is also compiled for real G
 """
 
 import ctypes
-import functools
 import re
 import weakref
 from types import SimpleNamespace
 
 import numpy as np
-import pytest
 
 from autobit.core.layout import address
 from autobit.targets.cuda import ptx
@@ -105,12 +103,6 @@ def for_the_cpu(module):
     return module + REGISTERS + GRID
 
 
-@functools.cache
-def libdevice():
-    pytest.importorskip("cuda.pathfinder")
-    return ptx.find_libdevice()
-
-
 def memory_at(start, size):
     return np.frombuffer((ctypes.c_char * size).from_address(start), np.uint8)
 
@@ -199,7 +191,7 @@ class Emulator:
     def load(self, module):
         if module not in self.kernels:
             for capability in CAPABILITIES:
-                code = ptx.cached(module, capability, libdevice())
+                code = ptx.cached(module, capability, ptx.find_libdevice())
                 assert f".target sm_{capability}".encode() in code and b".extern" not in code
             signature = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int32)
             self.kernels[module] = signature(machine.address_of(for_the_cpu(module), "grid"))

@@ -11,7 +11,7 @@ import pytest
 import autobit as ab
 from autobit.targets.cuda import cublas, ptx
 
-from .emulator import CAPABILITIES, libdevice
+from .emulator import CAPABILITIES
 
 
 def numbers(*shape, dtype="float32"):
@@ -143,12 +143,12 @@ def test_nvidias_assembler_takes_every_kind_of_kernel(emulator, tmp_path, monkey
     x, z, index = on_gpu(numbers(70, 90), numbers(70, 70, dtype="complex128"), np.arange(70) // 2)
     (x.sin() ** x).half().long(), (z @ z.mH).tanh(), z.sum(), (x > 0).all(0), x.cumsum(0)
     x.index_add(0, index, x), x.index_reduce(0, index, x, "amax"), x.repeat(50, 1).abs()
-    assembler = Path(libdevice()).parents[2] / "bin" / "ptxas"
+    assembler = Path(ptx.find_libdevice()).parents[2] / "bin" / "ptxas"
     assert len(emulator.kernels) > 10
     for module in emulator.kernels:
         for capability in CAPABILITIES:
             (source := tmp_path / "kernel.ptx").write_bytes(
-                ptx.cached(module, capability, libdevice())
+                ptx.cached(module, capability, ptx.find_libdevice())
             )
             command = [assembler, f"-arch=sm_{capability}", "--warn-on-spills", "-Werror", source]
             subprocess.run(command, cwd=tmp_path, check=True)

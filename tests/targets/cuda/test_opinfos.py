@@ -30,7 +30,7 @@ from autobit.testing.checks.calls import (
     typical_dtypes,
     written,
 )
-from autobit.testing.checks.disguises import twin
+from autobit.testing.checks.disguises import bit_patterns, twin
 from autobit.testing.checks.forms import fits, in_place_samples
 from autobit.testing.registry import opinfos
 
@@ -104,7 +104,8 @@ def test_gradients_through_bits(info):
     for dtype in gradient_dtypes(info)[-1:] if info.differentiable else ():
         for n, sample in enumerate(filter(meta._names_no_device, info.samples_in(dtype))):
             if sample.is_smooth and (variables := variables_of(sample)):
-                leaves = [leaf(x, (n + k + 1) % 4) for k, x in enumerate(variables)]
+                patterns = bit_patterns(info, variables) or [[0] * len(variables)]
+                leaves = [*map(leaf, variables, patterns[-1 - n % len(patterns)])]
                 assert_agrees(info, sample.replacing(variables, leaves), partial(gradients, info))
 
 

@@ -73,7 +73,7 @@ def fork_while_locked():
     found = []
     for find_lock in (
         lambda: global_compiler_lock,
-        lambda: machine._lock,
+        lambda: machine.lock,
         lambda: torch.default_generator._stream.bit_generator.lock,
     ):
         threading.Thread(target=_hold, args=(find_lock(), held := threading.Event())).start()

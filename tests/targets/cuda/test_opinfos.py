@@ -5,6 +5,8 @@ import zlib
 from functools import partial
 from itertools import islice
 
+import pytest
+
 import autobit
 from autobit.compiler import CompileWarning
 from autobit.core.base import offset_of, window_on, wrap
@@ -33,6 +35,8 @@ from autobit.testing.checks.calls import (
 from autobit.testing.checks.disguises import bit_patterns, twin
 from autobit.testing.checks.forms import fits, in_place_samples
 from autobit.testing.registry import opinfos
+
+pytestmark = pytest.mark.slow
 
 # Each kernel takes some hundredths of a second to compile three times.
 USUAL_SHARE = 8

@@ -371,6 +371,7 @@ STEPS = [
 
 
 @pytest.mark.parametrize("seed", range(25))
+@pytest.mark.slow
 def test_random_graphs_with_some_results_used(like_eager, seed):
     def script(compile):
         draw, weight = random.Random(seed), torch.randn(4).double().requires_grad_()

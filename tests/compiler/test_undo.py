@@ -41,6 +41,7 @@ def test_zero_grad_holds_when_a_bad_batch_is_skipped():
 
 @pytest.mark.parametrize("set_to_none", [False, True])
 @pytest.mark.parametrize("failing", ["before", "between", "after"])
+@pytest.mark.slow
 def test_statistics_draws_gradients_and_flags(like_eager, trainer, failing, set_to_none):
     def script(compile):
         job, table = trainer(nn.BatchNorm1d(6), nn.Dropout(0.5), eps=0.1), torch.randn(3)

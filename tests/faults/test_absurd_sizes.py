@@ -75,6 +75,7 @@ def outcomes():
 
 @pytest.mark.parametrize("call", CALLS)
 @pytest.mark.linux
+@pytest.mark.slow
 def test_it_is_refused_at_no_cost(outcomes, call):
     kind, message, kilobytes = outcomes[call]
     assert kind == "RuntimeError" and 0 < len(message) < 400, message

@@ -27,6 +27,7 @@ def test_pruned_entries_stay_zero_in_training_and_after_removal():
     assert (original.tolist(), prune.is_pruned(layer)) == ([[0, -5], [2, 0]], False)
 
 
+@pytest.mark.slow
 def test_each_round_takes_its_amount_from_what_is_left():
     layer = layer_of([[1, 2j, 3], [4, 5, 6j], [7, 8, 9], [0, 0, 20]])
     prune.ln_structured(layer, "weight", 1, 2, 0)

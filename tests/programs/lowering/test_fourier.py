@@ -55,6 +55,7 @@ def test_long_ones_of_those_keep_the_eager_kernel(replay, shape):
 
 @pytest.mark.parametrize("length", [1, 2, 15, 90, 135, 160, 131])
 @pytest.mark.parametrize(("dims", "bits"), [((2,), 0), ((0, 2), 3), ((2,), 2), ((2,), 1)])
+@pytest.mark.slow
 def test_real_signals(replay, length, dims, bits):
     rng, norm = np.random.default_rng(0), ["backward", "ortho", "forward"][length % 3]
     real = np.dtype("float32" if length % 2 else "float64")

@@ -130,6 +130,7 @@ def test_convolution_and_its_adjoints(replay, vector_bytes, rank):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex64"])
+@pytest.mark.slow
 def test_operands_that_exceed_the_cache(replay, vector_bytes, dtype):
     rng = np.random.default_rng(vector_bytes)
     sizes = (40, 331, 277), (150, 1031, 141), (5, 7001, 9), (3, 520, 530)
@@ -139,6 +140,7 @@ def test_operands_that_exceed_the_cache(replay, vector_bytes, dtype):
 
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
 @pytest.mark.parametrize(("groups", "stride"), [(1, 1), (3, 1), (1, 2)])
+@pytest.mark.slow
 def test_each_plan_gives_the_same_convolution(replay, monkeypatch, dtype, groups, stride):
     rng, settings = np.random.default_rng(0), ([stride] * 2, [1, 1], [1, 1], groups)
     x, weight = operand(rng, (2, 3, 5, 6), dtype), operand(rng, (9, 3 // groups, 2, 3), dtype)

@@ -186,5 +186,6 @@ def test_small_tensors(replay, vector_bytes, seed, length):
 
 @settings(max_examples=EXAMPLES // 4, phases=[Phase.generate])
 @given(seed=SEEDS, length=st.integers(6, 16))
+@pytest.mark.slow
 def test_tensors_large_enough_for_threads(replay, vector_bytes, seed, length):
     check_program(replay, seed + vector_bytes, length, THREADED_SHAPES)

@@ -232,6 +232,7 @@ def test_dlpack_shares_memory(dtype):
         ab.from_dlpack(x._neg_view())
 
 
+@pytest.mark.slow
 def test_gradcheck_and_transforms():
     z = ab.tensor(VALUES, dtype=ab.complex128, device="cuda", requires_grad=True)
     assert ab.autograd.gradcheck(lambda z: (z @ z.mH).exp() / 1e30, [z / 9], fast_mode=True)

@@ -43,6 +43,7 @@ def test_every_element_is_visited_once(count):
         ((9, 7, 33), (0, 2)),
     ],
 )
+@pytest.mark.slow
 def test_sums_shared_among_threads_and_blocks(shape, dims, dtype):
     (x,) = on_gpu(values := numbers(*shape, dtype=dtype))
     assert_equal(x.sum(dims), values.sum(dims))
@@ -64,6 +65,7 @@ def test_folds_over_other_dimensions_in_one_group():
 
 @pytest.mark.parametrize("dtype", ["float32", "complex64"])
 @pytest.mark.parametrize("sizes", [(1, 1, 1), (5, 3, 7), (33, 70, 9), (2, 3000, 3), (300, 17, 260)])
+@pytest.mark.slow
 def test_generated_products(sizes, dtype):
     a, b = numbers(*sizes[:2], dtype=dtype), numbers(*sizes[1:], dtype=dtype)
     x, y, transposed = on_gpu(a, b, b.T.copy())
@@ -122,6 +124,7 @@ def test_large_transforms_and_factorisations_stay_on_the_gpu(length):
 
 @pytest.mark.parametrize("is_deterministic", [False, True])
 @pytest.mark.parametrize("dtype", ["float32", "complex64", "int8"])
+@pytest.mark.slow
 def test_repeated_indices(dtype, is_deterministic):
     places, values = np.random.default_rng(0).integers(0, 9, 700), numbers(700, 3, dtype=dtype)
     index, source = on_gpu(places, values)

@@ -63,6 +63,7 @@ def test_a_compiled_step():
 
 
 @pytest.mark.parametrize("sizes", [[6] * 12, [*range(3, 27)]], ids=["steady", "varying"])
+@pytest.mark.slow
 def test_a_deferred_loop(sizes):
     with deferring_set_to("always"), ab.compiler.explain_loops() as report:
         found = losses("cuda", sizes)
@@ -70,6 +71,7 @@ def test_a_deferred_loop(sizes):
     assert report.share > 0.4, report
 
 
+@pytest.mark.slow
 def test_a_loop_whose_length_varies():
     def gradients(device):
         ab.manual_seed(0)

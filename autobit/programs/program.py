@@ -13,6 +13,7 @@ from autobit.core.loading import load_module
 from autobit.core.symbols import Scope, Sizes, all_hold, evaluator, is_symbolic
 from autobit.ir.passes.arena import plan_arena
 from autobit.ir.passes.common_subexpressions import remove_common_subexpressions
+from autobit.ir.passes.copy_forwarding import forward_copies
 from autobit.ir.passes.dead_code import remove_dead_code
 from autobit.ir.passes.fusion import fuse
 from autobit.ir.passes.hoisting import split_off_invariants
@@ -49,7 +50,7 @@ class Program:
         rolled = calls if scope or on_gpu else with_loops_rolled(calls)
         statements, self.not_lowered = lower(rolled, on_gpu=on_gpu)
         self.target: Target = _gpu_target() if on_gpu else host_target()
-        groups = fuse(_optimised(statements, self.target))
+        groups = fuse(forward_copies(_optimised(statements, self.target), set(results)))
         self.steps = _with_pure_callbacks_first(self.target.schedule(groups))
         self._uses = [
             [x.buffer for x in step.refs if x.buffer is not FAILED] for step in self.steps

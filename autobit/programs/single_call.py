@@ -36,7 +36,9 @@ def _compiled(op: Op, key: Key, scope: Scope | None) -> _Compiled | None:
     assert op.shape is not None
     layouts, params = key[0], dict(key[1])
     operands = [x and Buffer(x, given=True, is_apart=True).whole for x in layouts]
-    results = [Buffer(x, given=True, is_apart=True).whole for x in op.shape(*layouts, **params)]
+    made = op.shape(*layouts, **params)
+    made = made if type(made) is tuple else (made,)
+    results = [Buffer(x, given=True, is_apart=True).whole for x in made]
     call = Call(op, tuple(operands), params, tuple(results), False)
     program = Program([call], [x.buffer for x in operands if x], [x.buffer for x in results], scope)
     if program.not_lowered:
@@ -45,7 +47,7 @@ def _compiled(op: Op, key: Key, scope: Scope | None) -> _Compiled | None:
 
 
 def _with_sizes(key: Key, change: Callable[[int], Any]) -> Key:
-    """An op lists the parameters that hold sizes as `shapes`."""
+    """An op whose programs may serve many sizes has those among its parameters as `shapes`."""
     params = [(name, with_numbers(x, change) if name == "shapes" else x) for name, x in key[1]]
     return tuple([x and with_numbers(x, change) for x in key[0]]), tuple(params)
 
@@ -74,7 +76,8 @@ class _Family:
         is_many = len(self.runs) >= _MOST_SETTLED
         others = [x for x, count in self.runs.items() if is_many or count < _SETTLED]
         samples = [((), _integers(x)) for x in (*others[-3:], key)]
-        if len(others) > 1 and len(self.general) < _MOST_GENERAL and (guess := fitted(samples)):
+        may_generalise = len(others) > 1 and "shapes" in dict(key[1])
+        if may_generalise and len(self.general) < _MOST_GENERAL and (guess := fitted(samples)):
             scope = Scope(sizes := guess.sizes_for((), integers) or (), is_strict=True)
             formulas = iter(substituted(guess.formulas, scope.symbols))
             known = _compiled(op, _with_sizes(key, lambda _: next(formulas)), scope)

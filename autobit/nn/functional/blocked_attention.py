@@ -11,8 +11,9 @@ from autobit.core.layout import Array, Layout
 from autobit.core.modes import differentiating
 from autobit.dispatch import Op
 from autobit.nn.functional import attention_weights as formulas
+from autobit.ops.as_programs import compiled, plainly_on
 from autobit.ops.creation.ranges import arange
-from autobit.ops.loops.scan import compiled, is_transformed, plainly_on
+from autobit.ops.loops.scan import is_transformed
 from autobit.tensor import Tensor
 
 # With fewer, blocks gain nothing.

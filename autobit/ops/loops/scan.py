@@ -8,7 +8,7 @@ plus anything else; and it makes no other use of that constant.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,9 +17,9 @@ from autobit.core.base import alias
 from autobit.core.deferring import Frozen
 from autobit.core.device import CUDA
 from autobit.core.layout import Array, Layout, Shape
-from autobit.core.loading import load_module
 from autobit.core.modes import call_switched, current, grad_modes
 from autobit.dispatch import Op, Traits
+from autobit.ops.as_programs import compiled, plainly_on
 from autobit.ops.copies.joining import cat, stack
 from autobit.tape import engine
 from autobit.tape.nodes import Leaf
@@ -35,16 +35,6 @@ Kind = tuple[Shape, dtypes.dtype]  # of one step of an output
 MOST_UNROLLED = 4
 # The gradient of a larger weight is one product after the loop: its sum would leave the cache.
 _MOST_SUMMED_BYTES = 1 << 20
-
-
-def compiled(op: Op, operands: Sequence[Array | None], params: dict[str, Any]) -> Any:
-    """The results of an op's lowering, or None."""
-    return load_module("autobit.programs.single_call").run(op, operands, params)
-
-
-def plainly_on(function: Callable[..., Sequence[Tensor]], *arrays: Any) -> tuple[Array, ...]:
-    """A function of tensors as a kernel."""
-    return load_module("autobit.programs.single_call").on_arrays(function, arrays)
 
 
 def is_transformed() -> bool:

@@ -6,29 +6,35 @@ is bilinear and has the other two as its adjoints, so derivatives of any order s
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
 from autobit.core.autocast import in_lower_precision
 from autobit.core.base import layout_of
 from autobit.core.deferring import deferrable
-from autobit.core.layout import Shape
+from autobit.core.layout import Array, Shape
 from autobit.core.levels import Batch
 from autobit.core.loaded_weights import widened_beside
 from autobit.core.modes import autocasting
 from autobit.core.shapes import as_int
 from autobit.dispatch import Op, Operands, Params
+from autobit.ops.as_programs import compiled
 from autobit.ops.layers.sliding import Sizes, as_batch, like_input, per_dim, slide
 from autobit.ops.reductions.sums import widened
 from autobit.ops.shape_rules import row_major_of
 from autobit.ops.views.reshaping import VIEW
 from autobit.targets.numpy import convolution as kernels
+from autobit.targets.numpy.plans import repays_compiling
 from autobit.targets.numpy.sliding import Window
 
 if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
 __all__ = ["conv1d", "conv2d", "conv3d"]
+
+_WORTH_A_PROGRAM = 1 << 28  # multiply-adds
 
 
 def _side_by_side(level: Batch, signal: Tensor) -> Tensor:
@@ -57,9 +63,35 @@ def _batch_weight(level: Batch, op: Op, operands: Operands, params: Params) -> T
     return result.unflatten(0, (level.size, len(result) // level.size))
 
 
+def _computed(op: Op, by_columns: Callable[..., Array], *operands: Array, **params: Any) -> Array:
+    """The lowering is two to three times quicker, which soon repays compiling a large one."""
+    (first, second), window = operands, params["window"]
+    filters = second.shape[:2]
+    if op is CONV_WEIGHT:
+        filters = first.shape[1], second.shape[1] // params["groups"]
+    work = len(first), *filters, window.positions, window.taps
+    is_large = math.prod(work) >= _WORTH_A_PROGRAM and repays_compiling(work)
+    results = is_large and compiled(op, operands, params)
+    return results[0] if results else by_columns(*operands, **params)
+
+
+def _convolve(x: Array, weight: Array, *, window: Window, groups: int) -> Array:
+    return _computed(CONV, kernels.convolve, x, weight, window=window, groups=groups)
+
+
+def _for_input(y: Array, weight: Array, *, window: Window, groups: int) -> Array:
+    return _computed(
+        CONV_INPUT, kernels.transpose_for_input, y, weight, window=window, groups=groups
+    )
+
+
+def _for_weight(y: Array, x: Array, *, window: Window, groups: int) -> Array:
+    return _computed(CONV_WEIGHT, kernels.transpose_for_weight, y, x, window=window, groups=groups)
+
+
 CONV: Op = Op(
     "convolution",
-    kernels.convolve,
+    _convolve,
     [
         lambda grad, weight, window, groups: CONV_INPUT(
             grad, weight.conj(), window=window, groups=groups
@@ -74,7 +106,7 @@ CONV: Op = Op(
 )
 CONV_INPUT: Op = Op(
     "convolution_input",
-    kernels.transpose_for_input,
+    _for_input,
     [
         lambda grad, weight, window, groups: CONV(
             grad, weight.conj(), window=window, groups=groups
@@ -89,7 +121,7 @@ CONV_INPUT: Op = Op(
 )
 CONV_WEIGHT: Op = Op(
     "convolution_weight",
-    kernels.transpose_for_weight,
+    _for_weight,
     [
         lambda grad, x, window, groups: CONV(x.conj(), grad, window=window, groups=groups),
         lambda grad, y, window, groups: CONV_INPUT(y.conj(), grad, window=window, groups=groups),

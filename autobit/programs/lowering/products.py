@@ -15,7 +15,7 @@ from autobit.targets.numpy.sliding import Window
 
 # From this size in every dimension, BLAS's blocking in several levels wins.
 _HUGE = 2048
-_FEWEST_COLUMNS, _MANY_TAPS = 3, 32
+_FEWEST_COLUMNS, _MANY_TAPS, _MANY_CHANNELS = 3, 32, 16
 # The eager kernels never store padding, of which a wide stride or dilation can skip any amount.
 _MOST_GROWTH, _SMALL_PLANE = 64, 1 << 16
 
@@ -128,8 +128,12 @@ def convolution_input(call: Call) -> Statements:
     sizes = tuple(max(b + (n - 1 + p) // s + 1, 1) for b, (n, _, s, p, *_) in zip(before, axes))
     padded = yield from _placed(y, sizes, before)
     dilation = tuple(d // math.gcd(s, d) for s, d in zip(window.stride, window.dilation))
+    (result,) = (whole,) = call.results
+    if math.prod(window.stride) > 1 and sample_of(weight.shape[1]) >= _MANY_CHANNELS:
+        # A phase leaves gaps between its positions, but none between its channels.
+        whole = temporary(result.shape, result.dtype, [0, *range(2, 2 + rank), 1])
     for phases in np.ndindex(*map(min, window.stride, window.input)):
-        out, filters, seen = call.results[0], weight, padded
+        out, filters, seen = whole, weight, padded
         for dim, (phase, zeros, (n, k, s, p, d, _)) in enumerate(zip(phases, before, axes), 2):
             taps = [tap for tap in range(k) if (phase + p - tap * d) % s == 0]
             out, last = out.sliced(dim, phase, (n - phase + s - 1) // s, s), max(taps, default=0)
@@ -141,6 +145,8 @@ def convolution_input(call: Call) -> Statements:
             yield from _slide(out, filters, windows, groups)
         else:
             yield from fill(out, 0)
+    if whole is not result:
+        yield from copy(result, whole)
 
 
 def convolution_weight(call: Call) -> Statements:

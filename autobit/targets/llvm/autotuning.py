@@ -10,7 +10,7 @@ import math
 
 _RUNS_PER_TRIAL = 3
 _FIRST_INTERVAL, _LONGEST_INTERVAL = 8, 256
-_MARGIN = 1.2
+_MARGIN, _CLEAR_WIN = 1.2, 1.5
 
 
 class ThreadTuner:
@@ -31,12 +31,14 @@ class ThreadTuner:
             self._countdown = min(self._countdown, _RUNS_PER_TRIAL - 1)
         if self._countdown < _RUNS_PER_TRIAL:
             self._seconds[self.threaded] = min(self._seconds[self.threaded], seconds)
+        # A trial of one thread is dear when threads win by much, so it is then short and rare.
+        is_clear = self._winner and self._seconds[False] > _CLEAR_WIN * self._seconds[True]
         if self._countdown == 0:
             self.threaded = not self._winner
-        elif self._countdown == -_RUNS_PER_TRIAL:
+        elif self._countdown == -_RUNS_PER_TRIAL or (self._countdown < 0 and is_clear):
             self.threaded = self._seconds[True] < self._seconds[False]
             self._losers_seconds, self._setbacks = max(self._seconds.values()), 0
-            longer = min(2 * self._interval, _LONGEST_INTERVAL)
+            longer = min((8 if is_clear else 2) * self._interval, _LONGEST_INTERVAL)
             self._interval = longer if self.threaded == self._winner else _FIRST_INTERVAL
             self._winner, self._countdown = self.threaded, self._interval
             self._seconds = {True: math.inf, False: math.inf}

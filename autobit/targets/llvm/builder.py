@@ -91,6 +91,11 @@ class Function:
             offset = self.let(f"mul i64 {steps}, {stride}")
         return self.let(f"getelementptr i8, ptr {pointer}, i64 {offset}")
 
+    def prefetch(self, pointer: str) -> None:
+        """A hint that a line will be read. It never faults, wherever it points."""
+        hint = [("ptr", pointer), ("i32", "0"), ("i32", "3"), ("i32", "1")]
+        self.do(self.call_text("void", "llvm.prefetch.p0", hint))
+
     def loop(
         self,
         start: Index,

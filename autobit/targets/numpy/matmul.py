@@ -31,7 +31,7 @@ _PANELS = 8
 _WORK_OF_ELEMENT = 64
 # A smaller result leaves much of the generated kernel's tile empty. The second is in bytes.
 _FEWEST_ROWS, _NARROWEST = 6, 48
-_MOST_PACKED = 1 << 16
+_MOST_PACKED, _THIN = 1 << 16, 16
 # BLAS is a little the quicker on long products, but its threads go on spinning for tens of
 # milliseconds, and so halve the speed of the generated kernels that follow.
 _MOST_GENERATED = 1 << 29
@@ -49,7 +49,11 @@ class Product:
         out = product_layout(a, b)
         shape = out.shape
         self.output, self._allocate, self._bits = out, allocator(out), (a.bits, b.bits)
-        if len(b.shape) == 2 < len(a.shape) and _is_dense(a) and out.span:
+        is_stack = len(b.shape) == 2 < len(a.shape) and bool(out.span)
+        # Each thin matrix would pack all of `b` again, which costs more than a copy of them all.
+        is_thin = is_stack and shape[-2] <= _THIN <= shape[-1] and all(a.strides)
+        self._copies = is_thin and not _is_dense(a)
+        if is_thin or (is_stack and _is_dense(a)):
             rows = math.prod(shape[:-1])
             a, out = (_as_matrix(x, rows) for x in (a, out))
         self._flat = (a.shape, out.shape) if out.shape != shape else None
@@ -68,6 +72,8 @@ class Product:
         result = out = self._allocate()
         if self._waits:
             note_waiting(self._waits)
+        if self._copies:
+            a = np.ascontiguousarray(a)
         if self._kernel:
             self._kernel.run((a, b, out))
             return out

@@ -9,6 +9,7 @@ from autobit.core.layout import CACHE_LINE
 from autobit.ir.builders import apply, contract, copy, fill, fold
 from autobit.ir.passes.arena import plan_arena
 from autobit.ir.passes.common_subexpressions import remove_common_subexpressions
+from autobit.ir.passes.copy_forwarding import forward_copies
 from autobit.ir.passes.dead_code import remove_dead_code
 from autobit.ir.passes.fusion import fuse
 from autobit.ir.scalar.expression import identity
@@ -162,3 +163,31 @@ class TestArena:
         chain = [outside().buffer, *(scratch().buffer for _ in range(50))]
         offsets, size = plan_arena(list(itertools.pairwise(chain)))
         assert (len(offsets), size) == (50, 2 * CACHE_LINE)
+
+
+class TestCopyForwarding:
+    def test_a_temporary_is_computed_in_the_result_that_copies_it(self):
+        x, a, result, other = outside(), scratch(), outside(), outside()
+        statements = [*apply(a, np.exp, [x]), *copy(result, a), *apply(other, np.sin, [a])]
+        expected = [*apply(result, np.exp, [x]), *apply(other, np.sin, [result])]
+        assert forward_copies(statements, {result.buffer, other.buffer}) == expected
+
+    def test_a_second_copy_stays(self):
+        a, first, second = scratch(), outside(), outside()
+        statements = [*fill(a, 1), *copy(first, a), *copy(second, a)]
+        found = forward_copies(statements, {first.buffer, second.buffer})
+        assert found == [*fill(first, 1), *copy(second, first)]
+
+    def test_a_copy_stays_if_its_sides_may_differ(self):
+        a, result = scratch(), outside()
+        start, plain = [*fill(a, 1)], [*copy(result, a)]
+        for rest in (
+            [*plain, *fill(a, 2)],
+            [*plain, *fill(result.sliced(0, 0, 1), 2)],
+            [*copy(result, a.arranged([1, 0]))],
+            [*copy(result, a._replace(bits=1))],
+            [*copy(result.sliced(0, 0, 2), a.sliced(0, 0, 2))],
+            [*copy(result, outside())],
+            [*copy(outside(), a)],
+        ):
+            assert forward_copies(start + rest, {result.buffer}) == start + rest

@@ -9,6 +9,7 @@ import pytest
 import autobit
 import autobit.nn.functional as F
 from autobit.ir.statements import Buffer, Contract
+from autobit.ops.products import convolution
 from autobit.targets.llvm.products import planning
 from autobit.targets.llvm.products.blocking import Product
 from autobit.testing.checks.disguises import column_major, twin, with_gaps
@@ -205,3 +206,59 @@ def test_long_float32_sums_do_not_drift(replay):
 
     for total in replay(tenths, autobit.tensor(0.1), autobit.tensor(1.0)):
         np.testing.assert_allclose(shown(total), 4.1 * 59 * 61, rtol=2e-5)
+
+
+def convolution_case(rng, dtype, x_shape, weight_shape, *settings):
+    """A function of three operands, those operands, and its results."""
+
+    def both_ways(x, weight, seed):
+        y = F.conv2d(x, weight, None, *settings)
+        return y.detach(), *autobit.autograd.grad(y, (x, weight), seed)
+
+    x, weight = (operand(rng, shape, dtype).requires_grad_() for shape in (x_shape, weight_shape))
+    seed = operand(rng, F.conv2d(x.to("meta"), weight.to("meta"), None, *settings).shape, dtype)
+    operands = x, weight, seed
+    return both_ways, operands, convolution_by_taps(*map(shown, operands), *settings)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "stride", "kernel", "groups"),
+    [("float32", (2, 2), 3, 1), ("complex64", (1, 3), 2, 1), ("float64", (2, 1), 1, 2)],
+)
+def test_strided_convolutions_of_many_channels(replay, dtype, stride, kernel, groups):
+    shapes = (3, 19 * groups, 7, 10), (6, 19, kernel, kernel)
+    settings = stride, (1, 0), (1, 1), groups
+    function, operands, expected = convolution_case(
+        np.random.default_rng(0), dtype, *shapes, *settings
+    )
+    assert_equal(replay(function, *operands), expected)
+
+
+@pytest.mark.slow
+def test_filters_whose_terms_lie_pages_apart(replay):
+    shapes, settings = ((16, 130, 2, 3), (128, 130, 3, 3)), ((1, 1), (1, 1), (1, 1), 1)
+    function, operands, expected = convolution_case(
+        np.random.default_rng(0), "float32", *shapes, *settings
+    )
+    assert_equal(replay(function, *operands), expected)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+def test_a_large_eager_convolution_is_a_program(monkeypatch, dtype):
+    monkeypatch.setattr(convolution, "_WORTH_A_PROGRAM", 1)
+    for kernel in "convolve", "transpose_for_input", "transpose_for_weight":
+        monkeypatch.setattr(convolution.kernels, kernel, None)
+    shapes, settings = ((2, 8, 9, 12), (10, 4, 3, 2)), ((2, 1), (1, 2), (1, 2), 2)
+    function, operands, expected = convolution_case(
+        np.random.default_rng(0), dtype, *shapes, *settings
+    )
+    assert_equal(function(*operands), expected)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_an_eager_stack_of_thin_matrices_with_gaps(dtype):
+    rng = np.random.default_rng(0)
+    for count, rows, depth, columns in (5, 1, 3, 16), (40, 4, 70, 130):
+        a = operand(rng, (rows, count, depth), dtype).transpose(0, 1)
+        b = operand(rng, (depth, columns), dtype)
+        assert_equal([a @ b], [shown(a) @ shown(b)])

@@ -35,3 +35,7 @@ def test_a_slow_run_now_and_then_does_not_change_the_winner():
         threaded += tuner.threaded
         tuner.report(1.0 if not tuner.threaded else 0.6 if run % 3 else 50.0)
     assert threaded > 1940
+
+
+def test_threads_that_win_by_much_are_seldom_questioned():
+    assert share_threaded(ThreadTuner(), 64, 0.55) == 63 / 64

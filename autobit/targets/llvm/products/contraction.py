@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autobit.bits import bits_of_product
-from autobit.core.layout import Shape
+from autobit.core.layout import CACHE_LINE, Shape
 from autobit.core.symbols import is_symbolic, sample_of
 from autobit.ir.loops import Axes
 from autobit.ir.scalar.expression import Complex
@@ -27,6 +27,7 @@ from autobit.targets.llvm.builder import Index, Typed
 from autobit.targets.llvm.loops import Access, Elements, Store, kernel_function
 from autobit.targets.llvm.memory import Memory, first_lanes
 from autobit.targets.llvm.processor import Processor
+from autobit.targets.llvm.products.prefetching import lines_to_fetch
 from autobit.targets.llvm.products.tiling import Tile, choose_tile, footprint_of, pieces, usual
 from autobit.targets.llvm.vectors import element_type
 
@@ -98,6 +99,11 @@ def _by_traffic(contraction: Contraction, dims: list[int], processor: Processor)
     return sorted(dims, key=traffic)
 
 
+def _is_near(contraction: Contraction, dim: int) -> bool:
+    """Whether a step along it finds both operands in the cache lines that a tile has just read."""
+    return all(abs(sample_of(x.strides[dim])) < CACHE_LINE for x in contraction.accesses[:2])
+
+
 def _row_tiles(contraction: Contraction, processor: Processor) -> int:
     rows = contraction.extents[contraction.axes.rows]
     height = _tile_of(contraction, processor).height
@@ -116,7 +122,7 @@ def emit_contraction(contraction: Contraction, processor: Processor) -> str:
 
 class _ContractionWriter:
     def __init__(self, contraction: Contraction, processor: Processor) -> None:
-        self.spec = contraction
+        self.spec, self.processor = contraction, processor
         self.function = function = kernel_function(processor)
         accesses = contraction.accesses
         self.strides: list[Any] = [access.strides for access in accesses]
@@ -134,7 +140,8 @@ class _ContractionWriter:
         ]
         pointers = [function.field("%pointers", n, "ptr") for n in range(len(accesses))]
         untiled, self.cuts_batches = _untiled(contraction, processor)
-        self.batches(untiled, pointers, ("%start", "%stop"))
+        self.near = [dim for dim in untiled[self.cuts_batches :] if _is_near(contraction, dim)]
+        self.batches([x for x in untiled if x not in self.near], pointers, ("%start", "%stop"))
 
     def step(self, pointers: Sequence[str], dim: int, index: Index, scale: int = 1) -> list[str]:
         return [
@@ -162,7 +169,7 @@ class _ContractionWriter:
                 done = function.let(f"mul i64 {i}, {self.height}")
                 left = function.let(f"sub i64 {function.index(extent)}, {done}")
                 moved = self.step(pointers, rows, done)
-                self.column_tiles(moved, self.height, function.smallest(left, self.height))
+                self.neighbours(self.near, moved, self.height, function.smallest(left, self.height))
 
             start, stop = cut or (0, (extent + self.height - 1) // self.height)
             function.loop(start, stop, 1, open_tiles)
@@ -176,10 +183,21 @@ class _ContractionWriter:
                 ]
 
             def tiles(i: Index, _: list[str], height: int = height) -> None:
-                self.column_tiles(self.step(pointers, rows, i, self.height), height, height)
+                self.neighbours(
+                    self.near, self.step(pointers, rows, i, self.height), height, height
+                )
 
             function.loop(bounds[0], bounds[1], 1, tiles)
             first += count
+
+    def neighbours(self, dims: list[int], pointers: list[str], height: int, rows: Index) -> None:
+        if not dims:
+            return self.column_tiles(pointers, height, rows)
+
+        def turn(i: Index, _: list[str]) -> None:
+            self.neighbours(dims[1:], self.step(pointers, dims[0], i), height, rows)
+
+        self.function.loop(0, self.spec.extents[dims[0]], 1, turn)
 
     def column_tiles(self, pointers: list[str], height: int, rows: Index) -> None:
         """Only `rows` of the tiles' rows exist. The last of those stands in for the others."""
@@ -225,6 +243,12 @@ class _ContractionWriter:
         """Only `used` of its columns exist. If that is not known now, a row is one vector."""
         function, spec, height = self.function, self.spec, len(offsets)
         self.row_offsets = offsets
+        sizes = dict(zip(spec.axes, (height, self.layers, width)))
+        own = (*(sizes.get(dim, 1) for dim in range(len(spec.extents))), *spec.depth)
+        self.fetched = [
+            lines_to_fetch(x, spec.extents + spec.depth, own, len(spec.depth), self.processor)
+            for x in spec.accesses[:2]
+        ]
         self.load_end = None
         if used != width:
             self.load_end = first_lanes(function, self.real, self.lanes, used, self.sums)
@@ -289,7 +313,11 @@ class _ContractionWriter:
             return [(self.type, total) for total in sums]
 
         def add_term(i: Index, sums: list[str]) -> list[str]:
-            return self.summed(dim + 1, self.step(pointers, dim, i), used, places, sums)
+            moved = self.step(pointers, dim, i)
+            for pointer, fetched in zip(moved, self.fetched):
+                for offset in fetched.get(dim, ()):
+                    function.prefetch(function.advance(pointer, offset))
+            return self.summed(dim + 1, moved, used, places, sums)
 
         def add_block(start: Index, sums: list[str]) -> list[str]:
             stop = function.smallest(function.let(f"add i64 {start}, {block}"), extent)

@@ -433,6 +433,8 @@ def call_in_modes(op: Op, operands: Operands, params: Params) -> Any:
         return call_switched(SWITCHED_OFF, call_in_modes, op, operands, params)
     if current.listeners:
         return with_listeners("op", partial(_call, op, operands, params), op, operands, params)
+    if current.observer is not None and not (current.duals or current.saving or current.vmaps):
+        return current.observer.unwatched(_call, op, operands, params)
     return _call(op, operands, params)
 
 

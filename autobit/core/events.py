@@ -18,7 +18,7 @@ from __future__ import annotations
 import os
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import FrameType
 from typing import Any, Protocol
 
@@ -29,6 +29,9 @@ _GATES = os.path.join(PACKAGE, "core", "gates.py")
 
 
 class Observer(Protocol):
+    def unwatched(self, function: Callable[..., Any], /, *args: Any) -> Any:
+        """Call the engine's code that runs none of the user's, and reads no state."""
+
     def grad_set(self, tensor: Any, grad: Any) -> None:
         """A `.grad` is about to be rebound."""
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from autobit.core import subnormals
+from autobit.core.collector import without_collecting
 from autobit.core.layout import elsewhere
 from autobit.core.loading import load_module
 from autobit.core.symbols import Scope, Sizes, all_hold, evaluator, is_symbolic
@@ -47,7 +48,7 @@ class Program:
         scope: Scope | None = None,
     ):
         on_gpu = bool(elsewhere) and any(call.is_on_gpu for call in calls)
-        rolled = calls if scope or on_gpu else with_loops_rolled(calls)
+        rolled = calls if scope or on_gpu else without_collecting(with_loops_rolled, calls)
         statements, self.not_lowered = lower(rolled, on_gpu=on_gpu)
         self.target: Target = _gpu_target() if on_gpu else host_target()
         groups = fuse(forward_copies(_optimised(statements, self.target), set(results)))

@@ -8,31 +8,17 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import gc
 import sys
-import threading
 from collections.abc import Callable
 from typing import Any
 
-from autobit.core.system import SYSTEM
+from autobit.core.collector import without_collecting
 
 _Words = ctypes.c_void_p * 24  # a thread's state has more, and the profiler is among these
 _thread_state = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_Get", ctypes.pythonapi))
 _set_profiler = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)(
     ("PyEval_SetProfile", ctypes.pythonapi)
 )
-
-# The threads for which the collector is off. It would run unrelated finalizers in their functions.
-_pausing: dict[int, None] = {}
-
-
-def _resume_collecting() -> None:
-    if _pausing:
-        _pausing.clear()
-        gc.enable()
-
-
-SYSTEM.at_fork(after_in_child=_resume_collecting)
 
 
 def _thread_words() -> list[int | None]:
@@ -67,22 +53,17 @@ def profiled(hook: Any, function: Callable[[], Any]) -> tuple[Any, bool]:
 
     It is no context manager, since Ctrl-C can keep an `__exit__` from starting.
     """
-    place, thread = _place_of_profiler(), threading.get_ident()
-    is_nested = thread in _pausing
+    # The collector would run unrelated finalizers in the function.
+    return without_collecting(_with_hook, hook, function)
+
+
+def _with_hook(hook: Any, function: Callable[[], Any]) -> tuple[Any, bool]:
+    place = _place_of_profiler()
     kept, (profiler, _, its_object) = sys.getprofile(), _thread_words()[place : place + 3]
     try:
-        try:
-            if gc.isenabled() or _pausing:
-                _pausing[thread] = None
-                gc.disable()
-            _set_profiler(None, None)  # so that it does not see a call start and never return
-            sys.setprofile(hook)
-            return function(), sys.getprofile() is hook
-        finally:
-            _set_profiler(profiler, its_object)
-            del kept
+        _set_profiler(None, None)  # so that it does not see a call start and never return
+        sys.setprofile(hook)
+        return function(), sys.getprofile() is hook
     finally:
-        if thread in _pausing and not is_nested:
-            del _pausing[thread]
-            if not _pausing:
-                gc.enable()
+        _set_profiler(profiler, its_object)
+        del kept

@@ -6,6 +6,7 @@ of code start, and the `Snapshot` notes the state which that code names.
 
 from __future__ import annotations
 
+import sys
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -45,6 +46,15 @@ class _Unprofiled:
 
     def __init__(self, watch: Watch) -> None:
         self._watch = watch
+
+    @staticmethod
+    def unwatched(function: Callable[..., Any], /, *args: Any) -> Any:
+        hook = sys.getprofile()
+        try:
+            sys.setprofile(None)
+            return function(*args)
+        finally:
+            sys.setprofile(hook)
 
     def __getattr__(self, event: str) -> Callable[..., None]:
         return lambda *details: profiled(None, lambda: getattr(self._watch, event)(*details))[0]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextvars
 import functools
+import re
+import sys
 import types
 from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
@@ -17,13 +19,17 @@ from autobit.compiler.capture.kinds import (
     MISSING,
     attributes_of,
     is_a,
+    member_of,
     overrides,
     slot_value,
 )
+from autobit.core.base import TensorBase
+from autobit.core.loading import load_module
+from autobit.tape.nodes import Node
 
 VALUE_TYPES = (bool, int, float, complex, str, bytes, range, slice)
-_COMPARED = (*VALUE_TYPES, np.generic, tuple)
-_LAZY_IMPORT = getattr(types, "LazyImportType", None)
+_TESTS_TO_REPAY = 2
+_ATTRIBUTE = re.compile(r"\{owner\}\.(\w+)")
 _GONE = (AttributeError, KeyError, IndexError, ReferenceError, RuntimeError, ValueError)
 
 
@@ -60,6 +66,9 @@ class Fact(NamedTuple):
             return _reader(self.expression)(self.owner, self.key)
         except _GONE:
             return MISSING
+
+    def holds(self) -> bool:
+        return equivalent(self.value, self.now())
 
     def setter(self, value: Any) -> Callable[[], object] | None:
         """How to make the expression give this value, if it is a variable, attribute or item."""
@@ -98,7 +107,6 @@ def _value_of(variable: contextvars.ContextVar[Any]) -> Any:
 _SCOPE = {
     "MISSING": MISSING,
     "attributes_of": attributes_of,
-    "equivalent": equivalent,
     "same_items": _same_items,
     "same_list": _same_list,
     "slot_value": slot_value,
@@ -114,6 +122,7 @@ KEYS = "({key} == {owner})"
 RESULT = "{owner}()"
 CELL = "{owner}.cell_contents"
 NODE = "{owner}._node"
+TYPE = "type({owner})"
 
 
 class Facts:
@@ -121,7 +130,7 @@ class Facts:
 
     def __init__(self) -> None:
         self._facts: list[Fact] = []
-        self._count = 0
+        self._count = self._tests = 0
 
     def __len__(self) -> int:
         return self._count
@@ -162,34 +171,58 @@ class Facts:
         vars(self).pop("hold", None)
 
     def hold(self) -> bool:
-        """The test. It runs on every call, so it is replaced by one straight line of bytecode."""
-        scope: dict[str, Any] = {**_SCOPE, "GONE": _GONE}
-        names: dict[int, str] = {}
-
-        def name(value: Any) -> str:
-            is_lazy = type(value) is _LAZY_IMPORT  # which would be carried out if it were a global
-            scope[found := names.setdefault(id(value), f"x{len(names)}")] = (
-                (value,) if is_lazy else value
-            )
-            return found + "[0]" * is_lazy
-
-        # The lengths, and then the items, of all containers are each compared in one loop in C.
-        sized, listed = ([x for x in self._facts if x.expression is e] for e in (LENGTH, ITEMS))
-        lengths = name([x.owner for x in sized]), name([x.value for x in sized])
-        items = name([x.owner for x in listed]), name([y for x in listed for y in x.key])
-        tests = ["[*map(len, {})] == {}".format(*lengths), "same_items({}, {})".format(*items)]
-        for expression, owner, key, value, _ in self._facts:
-            if expression is not LENGTH and expression is not ITEMS:
-                now = expression.format(owner=name(owner), key=name(key))
-                test = f"{now} is {name(value)}"
-                if is_a(value, _COMPARED) and type(value) is not bool:
-                    test = f"({test} or equivalent({now}, {name(value)}))"
-                tests.append(test)
-        body = " and ".join(tests)
-        exec(f"def hold():\n try: return {body}\n except GONE: return False", scope)
+        """The test. Once it has run a few times, it is replaced by a quicker one."""
+        self._tests += 1
+        if self._tests < _TESTS_TO_REPAY:
+            return all(fact.holds() for fact in self._facts)
         # Not a `cached_property`, whose lock in Python 3.11 a forked child may find shut.
-        test = vars(self)["hold"] = scope.pop("hold")
+        test = vars(self)["hold"] = _quick_test([*self._facts])
         return test()
 
     def broken(self) -> list[Fact]:
-        return [fact for fact in self._facts if not equivalent(fact.value, fact.now())]
+        return [fact for fact in self._facts if not fact.holds()]
+
+
+def _as_look(fact: Fact) -> tuple[str, Any, Any, Any] | None:
+    """See `targets/llvm/lookups.py`."""
+    expression, owner, key, value, _ = fact
+    if value is MISSING:
+        return None
+    if attribute := _ATTRIBUTE.fullmatch(expression):
+        slot = member_of(type(owner), attribute[1])
+        if is_a(owner, (TensorBase, Node)) and type(slot) is types.MemberDescriptorType:
+            return "slot", owner, slot, value
+        return "attribute", owner, sys.intern(attribute[1]), value
+    if expression is ITEM_OR_MISSING or (expression is ITEM and type(owner) is dict):
+        return "entry", owner, key, value
+    way = {ITEM: "item", LENGTH: "length", TYPE: "type"}.get(expression)
+    return (way, owner, key, value) if way else None
+
+
+def _quick_test(facts: list[Fact]) -> Callable[[], bool]:
+    """Native code passes over what gives the very same object, and Python judges the rest."""
+    pairs = [(fact, _as_look(fact)) for fact in facts]
+    native = [pair for pair in pairs if pair[1]]
+    differing = load_module("autobit.targets.llvm.lookups").first_difference([x for _, x in native])
+    listed = [x for x in facts if x.expression is ITEMS]
+    containers, items = [x.owner for x in listed], [y for x in listed for y in x.key]
+    others = [
+        (_reader(x.expression), x.owner, x.key, x.value)
+        for x, look in pairs
+        if not look and x.expression is not ITEMS
+    ]
+
+    def hold() -> bool:
+        done = 0
+        try:
+            while done := differing(done):
+                if not native[done - 1][0].holds():
+                    return False
+            for read, owner, key, value in others:
+                if (now := read(owner, key)) is not value and not equivalent(value, now):
+                    return False
+            return _same_items(containers, items)  # whose lengths have just been compared
+        except _GONE:
+            return all(fact.holds() for fact in facts)  # a tensor may only be owed its fields
+
+    return hold

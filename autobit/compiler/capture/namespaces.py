@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from autobit.compiler.capture import known
-from autobit.compiler.capture.facts import ITEM, ITEM_OR_MISSING, SLOT
+from autobit.compiler.capture.facts import ITEM, ITEM_OR_MISSING, SLOT, TYPE
 from autobit.compiler.capture.kinds import (
     MISSING,
     attributes_of,
@@ -145,7 +145,7 @@ def visit_attributes(snapshot: Snapshot, value: Any, path: str) -> None:
     else:
         snapshot.queue.append((kind, kind.__name__))
         if not is_sealed_type(kind) and (members is not None or origin is Origin.USER):
-            snapshot.facts.add("type({owner})", value, None, path)
+            snapshot.facts.add(TYPE, value, None, path)
         if kind is OrderedDict and not members:  # each layer has several
             snapshot.triggers.on_first([PROBES], lambda: snapshot.facts.add_keys(members, path))  # type: ignore[arg-type]
         elif members is not None:

@@ -2,6 +2,7 @@
 
 After the stages that have used the factors of `done`, row (k, j) holds frequency k of the transform
 of the samples j, j + n / done, and so on. A stage is one loop around an unrolled small transform.
+Many signals go through all the stages slab by slab, which threads share.
 """
 
 from __future__ import annotations
@@ -16,15 +17,25 @@ import numpy as np
 
 from autobit.bits import bits_of_real_part, is_conjugated
 from autobit.core.layout import CACHE_LINE, Array, Shape, dense_strides
-from autobit.core.symbols import sample_of
+from autobit.core.symbols import is_symbolic, sample_of
 from autobit.ir.builders import Statements, apply, contract, copy, fill, like
 from autobit.ir.scalar.expression import Complex, NotLowered, fma
-from autobit.ir.statements import Apply, Call, Ref, Statement, constant_table, temporary
+from autobit.ir.statements import (
+    Apply,
+    Buffer,
+    Call,
+    Ref,
+    Repeat,
+    Statement,
+    constant_table,
+    temporary,
+)
 
 _LARGEST_RADIX = 16
 _FEWEST_SIGNALS = 8
 _LONGEST_BY_MATRIX = 128
 _MOST_TURNED = 1 << 15
+_LANES, _SLAB_BYTES, _LONGEST_IN_A_SLAB = 16, 1 << 14, 2048
 
 
 @functools.cache
@@ -79,36 +90,76 @@ def _butterfly(radix: int, sign: int, scale: float) -> Callable[..., Any]:
     return butterfly
 
 
+def _others(x: Ref, dim: int) -> list[int]:
+    """The dimensions that count signals, outermost first."""
+    return sorted(set(range(len(x.shape))) - {dim}, key=lambda n: -x.strides[n])
+
+
 def _by_rows(x: Ref, dim: int) -> Ref:
-    """A temporary like `x`, with a row of all the signals for each index of `dim`."""
-    others = sorted(set(range(len(x.shape))) - {dim}, key=lambda n: -x.strides[n])
-    size, strides = x.dtype.itemsize, list(dense_strides(x.shape, x.dtype.itemsize, [dim, *others]))
+    """A complex temporary like `x`, with a row of all the signals for each index of `dim`."""
+    dtype = np.result_type(x.dtype, np.complex64)
+    strides = list(dense_strides(x.shape, dtype.itemsize, [dim, *_others(x, dim)]))
     # Rows that are a power of two apart would all fall on the same cache sets.
     strides[dim] += CACHE_LINE
-    buffer = temporary((x.shape[dim] * strides[dim] // size,), x.dtype).buffer
-    return Ref(buffer, 0, x.dtype, x.shape, tuple(strides))
+    buffer = temporary((x.shape[dim] * strides[dim] // dtype.itemsize,), dtype).buffer
+    return Ref(buffer, 0, dtype, x.shape, tuple(strides))
 
 
-def _stage(x: Ref, dim: int, done: int, radix: int, sign: int, scale: float) -> Statements:
-    """Returns the next stage of `x`, which is laid out by `_by_rows`."""
-    result, length = _by_rows(x, dim), x.shape[dim]
-    source, target = (
-        ref._replace(shape=(length, x.size // length), strides=(ref.strides[dim], x.dtype.itemsize))
-        for ref in (x, result)
-    )
-    # Each as (k, j, signals).
-    source, target = source.split(0, done).split(1, radix), target.split(0, radix).split(1, done)
-    inputs = [source.sliced(1, p, 1).arranged([0, 2, 3]) for p in range(radix)]
-    outputs = [target.sliced(0, q, 1).arranged([1, 2, 3]) for q in range(radix)]
+def _stage(out: Ref, x: Ref, done: int, radix: int, sign: int, scale: float) -> Statements:
+    """Along the first dimension."""
+    rest = range(3, len(x.shape) + 2)
+    # Each as (k, j, signals...).
+    source, target = x.split(0, done).split(1, radix), out.split(0, radix).split(1, done)
+    inputs = [source.sliced(1, p, 1).arranged([0, 2, *rest]) for p in range(radix)]
+    outputs = [target.sliced(0, q, 1).arranged([1, 2, *rest]) for q in range(radix)]
     if done > 1:
         turns = np.outer(range(done), range(radix)) / (done * radix)
         table = constant_table(np.exp(sign * 2j * np.pi * turns).astype(x.dtype))
-        inputs += [table.sliced(1, p, 1).arranged([0, None, None]) for p in range(1, radix)]
+        inputs += [
+            table.sliced(1, p, 1).arranged([0, *[None] * len(x.shape)]) for p in range(1, radix)
+        ]
     reads, writes = (
         tuple(y.broadcast_to(outputs[0].shape) for y in ys) for ys in (inputs, outputs)
     )
     yield Statement(Apply(_butterfly(radix, sign, scale), (x.dtype,) * len(reads)), reads, writes)
-    return result
+
+
+def _in_stages(out: Ref, x: Ref, sign: int, scale: float) -> Statements:
+    """Along the first dimension, into rows. The last dimension is the innermost of the others."""
+    width, radices, done = x.shape[-1], _radices(x.shape[0]), 1
+    fills_lanes = (
+        not is_symbolic(width) and not width % _LANES and x.strides[-1] == out.dtype.itemsize
+    )
+    if not (fills_lanes and x.dtype == out.dtype):
+        yield from copy(rows := _by_rows(x, 0)._replace(bits=x.bits), x)
+        x = rows
+    for n, radix in enumerate(radices, 1):
+        result = out if n == len(radices) else _by_rows(x, 0)
+        yield from _stage(result, x, done, radix, sign, scale)
+        x, done, scale = result, done * radix, 1.0
+
+
+def _by_slabs(out: Ref, x: Ref, sign: int, scale: float) -> Statements:
+    """`_in_stages` for a few signals at a time, whose stages then stay in the cache."""
+    signals = max(_SLAB_BYTES // (x.shape[0] * out.dtype.itemsize), _LANES)
+    dim = len(x.shape) - 1
+    while dim > 1 and x.shape[dim] < signals:
+        dim, signals = dim - 1, -(-signals // x.shape[dim])
+    extent = x.shape[dim]
+    height = min(signals + -signals % _LANES * (dim == len(x.shape) - 1), extent)
+    for start, count, size in (
+        (0, extent // height, height),
+        (extent - extent % height, 1, extent % height),
+    ):
+        if not size:
+            continue
+        slabs = [y.sliced(dim, start, count * size).split(dim, count) for y in (x, out)]
+        inner = [y.arranged([0, *range(dim + 1, len(y.shape))]) for y in slabs]
+        source, target = (Buffer(y.layout, given=True).whole for y in inner)
+        stacks = tuple([y.arranged([*range(1, dim + 1), None]) for y in slabs])
+        parameters = {y.buffer: (n, 0, -1) for n, y in enumerate((source, target))}
+        body = [*_in_stages(target, source, sign, scale)]
+        yield Statement(Repeat(stacks[0].shape, parameters, set(), body), stacks, stacks[1:])
 
 
 @functools.lru_cache(maxsize=64)
@@ -147,16 +198,19 @@ def _times_matrix(out: Ref, x: Ref, matrix: Ref, summed: int = 1) -> Statements:
     return contract(out, x, matrix)
 
 
+def _takes_slabs(x: Ref, dim: int) -> bool:
+    is_large = not x.layout.is_symbolic and x.size > _MOST_TURNED
+    return is_large and x.shape[dim] <= _LONGEST_IN_A_SLAB
+
+
 def _along(x: Ref, dim: int, sign: int, scale: float) -> Statements:
     """Returns the complex transform of `x` along one dimension."""
     length, dtype = x.shape[dim], np.result_type(x.dtype, np.complex64)
-    if x.size // length >= _FEWEST_SIGNALS and (radices := _radices(length)):
-        yield from copy(rows := _by_rows(x._replace(dtype=dtype), dim)._replace(bits=x.bits), x)
-        x, done = rows, 1
-        for radix in radices:
-            x = yield from _stage(x, dim, done, radix, sign, scale)
-            done, scale = done * radix, 1.0
-        return x
+    if x.size // length >= _FEWEST_SIGNALS and _radices(length):
+        result, order = _by_rows(x, dim), [dim, *(n for n in _others(x, dim) if x.shape[n] != 1)]
+        transform = _by_slabs if _takes_slabs(x, dim) else _in_stages
+        yield from transform(result.arranged(order), x.arranged(order), sign, scale)
+        return result
     if length > 2 * _LONGEST_BY_MATRIX:
         raise NotLowered(
             f"long signals that are few, or have a prime factor above {_LARGEST_RADIX}"
@@ -181,7 +235,8 @@ def _operand(call: Call) -> Ref:
     (x,), (dim, *others) = call.operands, call.params["dims"] or (0, 0)
     # Turning the signals into the lanes and back then costs more than the transform.
     is_along_rows = not others and x.strides[dim] == x.dtype.itemsize
-    if is_along_rows and x.shape[dim] > _LONGEST_BY_MATRIX and sample_of(x.size) > _MOST_TURNED:
+    is_long = is_along_rows and x.shape[dim] > _LONGEST_BY_MATRIX
+    if is_long and sample_of(x.size) > _MOST_TURNED and not _takes_slabs(x, dim):
         raise NotLowered("long rows that do not fit the cache")
     return x
 

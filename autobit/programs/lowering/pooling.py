@@ -47,17 +47,24 @@ def _by_tap(windows: Ref) -> list[Ref]:
     return [windows.at(dims, tap).arranged(range(first)) for tap in taps]
 
 
-def _winner(taps: Sequence[tuple[Any, Any]]) -> tuple[Any, Any]:
+def _winner(taps: Sequence[tuple[Any, Any]], is_padded: bool) -> tuple[Any, Any]:
     """The best (value, index), by halves, so that few comparisons wait for each other."""
     if len(taps) == 1:
         return taps[0]
-    (best, where), (value, index) = _winner(taps[: len(taps) // 2]), _winner(taps[len(taps) // 2 :])
-    wins = (index >= 0) & ((value > best) | np.isnan(value) | (where < 0))
+    halves = taps[: len(taps) // 2], taps[len(taps) // 2 :]
+    (best, where), (value, index) = (_winner(half, is_padded) for half in halves)
+    wins = (value > best) | np.isnan(value)
+    if is_padded:
+        wins = (index >= 0) & (wins | (where < 0))
     return np.where(wins, value, best), np.where(wins, index, where)
 
 
 def _first_maximum(*taps: Any) -> Any:
-    return _winner(list(zip(taps, taps[len(taps) // 2 :])))[1]
+    return _winner(list(zip(taps, taps[len(taps) // 2 :])), False)[1]
+
+
+def _first_maximum_inside(*taps: Any) -> Any:
+    return _winner(list(zip(taps, taps[len(taps) // 2 :])), True)[1]
 
 
 def _unless_padding(value: Any, index: Any) -> Any:
@@ -83,7 +90,9 @@ def locate_maxima(call: Call) -> Statements:
     indices = _indices_of(window)
     windows = yield from windows_of(x, window)
     if window.taps <= _MOST_TAPS:
-        yield from apply(out, _first_maximum, _by_tap(windows) + _by_tap(indices))
+        table: Any = indices.buffer.fixed
+        formula = _first_maximum_inside if table.min() < 0 else _first_maximum
+        yield from apply(out, formula, _by_tap(windows) + _by_tap(indices))
         return
     shape = out.shape + (1,) * len(window.kernel)
     best, claim = temporary(shape, x.dtype), temporary(shape, indices.dtype)

@@ -30,9 +30,10 @@ class Function:
         returns: str = "void",
         has_masks: bool = False,
         has_fma: bool = False,
+        attributes: str = "",
     ) -> None:
         self.returns, self.has_masks, self.has_fma = returns, has_masks, has_fma
-        self.lines = [f"define {returns} @{name}({parameters}) nounwind {{", "entry:"]
+        self.lines = [f"define {returns} @{name}({parameters}) nounwind {attributes}{{", "entry:"]
         self.declarations: set[str] = set()
         self.block = "entry"
         self._numbers = count()

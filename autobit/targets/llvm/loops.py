@@ -28,6 +28,8 @@ class Access(NamedTuple):
 
     dtype: np.dtype[Any]
     strides: tuple[int | None, ...]
+    # An earlier access, and how many bytes beyond it this one lies. Then it needs no register.
+    beside: tuple[int, int] | None = None
 
 
 class Store(NamedTuple):
@@ -72,8 +74,14 @@ def looked_up(function: Function, pointers: Sequence[str], lookups: Sequence[Loo
 
 
 def kernel_function(processor: Processor) -> Function:
+    # Without a frame pointer, LLVM spills wide vectors across cache lines.
+    attributes = '"frame-pointer"="all" ' * (processor.vector_bytes > 16)
     return Function(
-        "kernel", KERNEL_PARAMETERS, has_masks=processor.has_masks, has_fma=processor.has_fma
+        "kernel",
+        KERNEL_PARAMETERS,
+        has_masks=processor.has_masks,
+        has_fma=processor.has_fma,
+        attributes=attributes,
     )
 
 
@@ -147,7 +155,14 @@ class _NestWriter:
         contiguous = all(a.strides[-1] in (0, a.dtype.itemsize) for a in nest.accesses)
         cheap = sum(_size(part) for x in nest.stores for part in parts(x.value)) <= _CHEAP_VALUES
         self.unrolling = 4 if contiguous and cheap and not self.rowwise else 1
-        self.loop(0, [function.field("%pointers", n, "ptr") for n in range(len(nest.accesses))])
+        pointers: list[str] = []
+        for n, (*_, beside) in enumerate(nest.accesses):
+            pointers.append(
+                function.advance(pointers[beside[0]], beside[1])
+                if beside
+                else function.field("%pointers", n, "ptr")
+            )
+        self.loop(0, pointers)
 
     def loop(self, depth: int, pointers: list[str]) -> None:
         if depth < self.held_from:

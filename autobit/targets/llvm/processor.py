@@ -25,7 +25,7 @@ class Costs(NamedTuple):
     multiply_adds_per_cycle: float = 2
     loads_per_cycle: float = 2
     # The least work, as bytes moved, that repays another thread in a compiled program.
-    bytes_per_thread: int = 120_000
+    bytes_per_thread: int = 60_000
 
 
 class _VectorUnit(NamedTuple):

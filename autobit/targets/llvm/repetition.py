@@ -95,7 +95,8 @@ def repetition_step(
 
     function.loop("%start", "%stop", 1, lane)
     bodies = [
-        x.replace("define void @kernel(", f"define internal void @{y}(") for x, y in names.items()
+        x.replace("@body_", f"@{y}_").replace("define void @kernel(", f"define internal void @{y}(")
+        for x, y in names.items()
     ]
     text = "".join([*bodies, function.module()])
     # Several such modules may be compiled as one.

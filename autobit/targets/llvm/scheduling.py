@@ -9,8 +9,19 @@ from autobit.core.symbols import by_threshold, is_symbolic, sample_of
 from autobit.ir.builders import fill
 from autobit.ir.folds import identity_of
 from autobit.ir.passes.fusion import Group, as_transposition, fuse
-from autobit.ir.statements import Buffer, Contract, Eager, Fold, IndexedCopy, Ref, Repeat, Scan
-from autobit.ir.steps import Step
+from autobit.ir.statements import (
+    Apply,
+    Buffer,
+    Contract,
+    Eager,
+    Fold,
+    IndexedCopy,
+    Ref,
+    Repeat,
+    Scan,
+    Statement,
+)
+from autobit.ir.steps import FAILED, Step
 from autobit.targets.llvm import transposition
 from autobit.targets.llvm.kernel_specs import (
     KernelSpec,
@@ -30,6 +41,7 @@ _WORK_OF_MULTIPLY_ADD = 0.25
 _WORK_OF_STATEMENT = 4
 _CHUNK_MULTIPLE = 64
 _MANY_TURNS = 8
+_MANY_TAPS = 6
 
 
 def schedule(groups: Sequence[Group], processor: Processor, threads: int) -> list[Step]:
@@ -107,9 +119,23 @@ def _nest_step(
         # One call runs it all, so that every extent is known.
         sizes, strides = (None, *extents), [(0, *steps) for steps in strides]
         extent = chunk = 1
-    accesses = tuple([Access(x.dtype, steps) for x, steps in zip(refs, strides)])
+    places = _side_by_side(refs, group.statements[0])
+    accesses = tuple([Access(x.dtype, *rest) for x, *rest in zip(refs, strides, places)])
     code = emit_kernel(spec._replace(extents=sizes, accesses=accesses), processor)
     return Step(group, tuple(refs), code, extent, chunk)
+
+
+def _side_by_side(refs: list[Ref], statement: Statement) -> list[tuple[int, int] | None]:
+    """See `Access.beside`. Only a formula of many taps gains more than it loses in sharing."""
+    if type(statement.action) is not Apply or len(statement.inputs) < _MANY_TAPS:
+        return [None] * len(refs)
+    kinds = [(x.buffer, x.strides) if type(x.offset) is int else n for n, x in enumerate(refs)]
+    kinds = [n if x.buffer is FAILED else kind for n, (x, kind) in enumerate(zip(refs, kinds))]
+    firsts = [*map(kinds.index, kinds)]
+    return [
+        None if first == n else (first, refs[n].offset - refs[first].offset)
+        for n, first in enumerate(firsts)
+    ]
 
 
 def _transposition_step(

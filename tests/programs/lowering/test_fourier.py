@@ -75,3 +75,39 @@ def test_real_signals(replay, length, dims, bits):
     for got, wanted in zip(actual, both(np.fft, x.astype(float), half.astype(complex))):
         atol = 8 * np.finfo(real).eps * abs(wanted).max()
         np.testing.assert_allclose(shown(got), wanted, rtol=0, atol=atol)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "dims", "disguise"),
+    [
+        ((135, 250), "complex64", (0, 1), twin),
+        ((256, 144), "complex64", (0,), lambda x: twin(x, 3)),
+        ((35, 1000), "complex128", (1,), with_gaps),
+        ((7, 53, 12, 1, 9), "complex64", (2, 4), column_major),
+    ],
+)
+@pytest.mark.parametrize("thread_count", [1, 2])
+@pytest.mark.slow
+def test_many_signals_by_slabs(replay, shape, dtype, dims, disguise, thread_count):
+    name = "fftn" if thread_count == 1 else "ifftn"
+    check(replay, name, shape, dtype, dims, disguise=disguise, thread_count=thread_count)
+
+
+@pytest.mark.slow
+def test_slabs_in_the_bodies_of_two_loops(replay):
+    def propagate(field, screens):
+        def through(field, screen):
+            return autobit.fft.fft(field * screen, norm="ortho"), ()
+
+        def back(field, screen):
+            return autobit.fft.fft(field + screen, norm="ortho"), ()
+
+        return autobit.func.scan(back, autobit.func.scan(through, field, screens)[0], screens)[0]
+
+    rng = np.random.default_rng(0)
+    expected, screens = (rng.standard_normal(shape) + 0j for shape in ((520, 64), (5, 64)))
+    found = shown(replay(propagate, *map(autobit.from_numpy, (expected, screens)), fenced=False))
+    for combine in np.multiply, np.add:
+        for screen in screens:
+            expected = np.fft.fft(combine(expected, screen), norm="ortho")
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12)

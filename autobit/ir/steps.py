@@ -24,6 +24,7 @@ class Step(NamedTuple):
     extent: int = 1
     chunk: int = 1
     words: tuple[int, ...] = ()  # the sizes and numbers that it is told, besides the program's
+    shares_within: bool = False  # it is a loop, whose body has steps that are shared
 
     @property
     def statement(self) -> Statement:
@@ -32,9 +33,9 @@ class Step(NamedTuple):
     @property
     def is_shared(self) -> bool:
         """Whether it may use several threads."""
-        return self.chunk is not self.extent and (
-            is_symbolic(self.chunk) or self.chunk < self.extent
-        )
+        if self.chunk is self.extent or self.shares_within:
+            return self.shares_within
+        return is_symbolic(self.chunk) or self.chunk < self.extent
 
 
 class MemoryPlan(NamedTuple):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import autobit as torch
+from autobit.core import threads
 from autobit.func import scan
 from autobit.programs import single_call
 from autobit.testing import assert_close
@@ -182,3 +183,23 @@ def test_the_results_may_be_changed_in_place():
 def test_bad_input(function, xs, error, message):
     with pytest.raises(error, match=message):
         scan(function, torch.zeros(1), xs)
+
+
+@pytest.mark.slow
+def test_threads_share_the_kernels_of_a_wide_body(monkeypatch):
+    """From the third batch size on, the sizes are symbols."""
+    monkeypatch.setattr(threads, "_count", 2)
+    monkeypatch.setattr(single_call, "_families", {})
+    rng = np.random.default_rng(0)
+    weight = rng.normal(size=(410, 410)) / 20
+    matrix = torch.from_numpy(weight)
+    for batch in 21, 34, 27, 2, 45:
+        xs, expected = rng.normal(size=(6, batch, 410)), np.zeros((batch, 410))
+        start, steps = map(torch.from_numpy, (expected, xs))
+        found, _ = scan(lambda h, x: ((h @ matrix + x).tanh(), ()), start, steps)
+        for x in xs:
+            expected = np.tanh(expected @ weight + x)
+        np.testing.assert_allclose(found.numpy(), expected, rtol=0, atol=1e-12)
+    families = single_call._families.values()
+    programs = [x.program for family in families for x in family.exact.values()]
+    assert programs and all(any(step.shares_within for step in x.steps) for x in programs)

@@ -114,6 +114,7 @@ def _one_way(
         [(first[0]._layout.shape, first[0]._dtype)],
         reverse=back,
         sums=0,
+        lends_carries=True,
     )
     return outputs, tuple(last)
 

@@ -21,6 +21,7 @@ from autobit.core.modes import call_switched, current, grad_modes
 from autobit.dispatch import Op, Traits
 from autobit.ops.as_programs import compiled, plainly_on
 from autobit.ops.copies.joining import cat, stack
+from autobit.ops.creation.filled import filled_like
 from autobit.tape import engine
 from autobit.tape.nodes import Leaf
 from autobit.tape.views import node_of
@@ -138,7 +139,7 @@ class _Adjoint(NamedTuple):
         roots = [(x, seed) for x, seed in zip(results, seeds) if x and seed is not None]
         found = engine.gradients(roots, {*filter(None, nodes)}, records, records)
         return [
-            node and (found[node] if node in found else x.new_zeros(x._layout.shape))
+            node and (found[node] if node in found else filled_like(x, 0, x._layout.shape))
             for x, node in zip(arguments, nodes)
         ]
 
@@ -167,11 +168,11 @@ def _backward(
     of_kept = grads[end:] or [None] * count
     seeds = []
     for x, final, kept in compress(zip(carries, grads, of_kept), wanted):
-        seed = x.new_zeros(x._layout.shape) if final is None else final
+        seed = filled_like(x, 0, x._layout.shape) if final is None else final
         seeds.append(seed if kept is None else seed + kept[last])
     given = [*grads[count:end], *(None if x is None else x[before] for x in of_kept)]
     _, varying, summed = form.split(wanted)
-    totals = [x.new_zeros(x._layout.shape) for x in compress(constants, summed)]
+    totals = [filled_like(x, 0, x._layout.shape) for x in compress(constants, summed)]
     are_given = tuple([x is not None for x in given])
     stepped = [*compress(sequences, varying), *out[end : end + is_late]]
     finals, steps = scan(
@@ -227,10 +228,11 @@ def scan(
     *,
     reverse: bool = False,
     sums: int | None = None,
+    lends_carries: bool = False,
 ) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
     """The last carried tensors, and the outputs. There is at least one sequence, and one step.
 
-    For `sums`, see `Form`.
+    For `sums`, see `Form`. A caller that will not change the carried tensors may have them lent.
     """
     first = sequences[0]._layout
     if is_transformed() or first.shape[0] <= MOST_UNROLLED or first.device is CUDA:
@@ -249,5 +251,6 @@ def scan(
     results = _op_for(body).results(*operands, loop=Frozen([body, form]), shapes=shapes)
     results = results[: count + len(outputs)]
     if keeps:
-        results = tuple([x.clone() for x in results])  # which the caller is free to change
+        lent = count * lends_carries  # the rest the caller is free to change
+        results = (*results[:lent], *[x.clone() for x in results[lent:]])
     return results[:count], results[count:]

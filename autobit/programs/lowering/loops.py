@@ -22,6 +22,7 @@ _LEAST_BYTES_TO_SHARE, _ROWS_OF_A_PART = 1 << 17, 16
 # The scores of a block of attention stay in the cache.
 _BLOCK_BYTES, _FEWEST_ROWS = 1 << 18, 24
 _CAUSAL_BANDS = 3
+_HEAVY_BYTES = 1 << 21
 
 
 class _Stack(NamedTuple):
@@ -71,7 +72,9 @@ def scan(call: Call) -> Statements:
     (carries, sequences, constants), count = form.split(call.operands), form.carries
     finals, outputs = call.results[:count], call.results[count : count + len(form.outputs)]
     turns, mask = sequences[0].shape[0], _EACH if form.keeps else _IN_TURN
-    parts = _parts(carries, turns, form.sums)
+    # Each part would read all of a weight that leaves the cache, so threads share its products.
+    is_heavy = sample_of(sum(x.layout.nbytes for x in constants)) >= _HEAVY_BYTES
+    parts = 1 if is_heavy else _parts(carries, turns, form.sums)
     cut = count - (form.sums or 0) * (parts > 1)
 
     def in_order(x: Ref) -> Ref:

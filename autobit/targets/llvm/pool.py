@@ -13,6 +13,9 @@ import ctypes
 import functools
 import threading
 
+import numpy as np
+
+from autobit.core.layout import Array
 from autobit.core.system import SYSTEM
 from autobit.targets.llvm import machine
 from autobit.targets.llvm.float_modes import emit_access
@@ -172,6 +175,13 @@ def _serve() -> ctypes._CFunctionType:
     return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(
         machine.address_of(emit_access(HOST.triple) + _CLAIM + _SERVE, "serve")
     )
+
+
+@functools.cache
+def sharing_table() -> Array:
+    """For a kernel that shares others: the address of `share`, and then its first argument."""
+    code = emit_access(HOST.triple) + SHARE.replace("internal void @share(", "void @share(")
+    return np.array([machine.address_of(code, "share"), ADDRESS], np.uint64)
 
 
 def _work(wakeup: threading.Lock, serve: ctypes._CFunctionType, state: object) -> None:

@@ -1,4 +1,4 @@
-"""A loop over other kernels, as one kernel. Each thread takes some of the independent runs."""
+"""A loop over other kernels, as one kernel. Threads share its runs, or a lone run's kernels."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ import numpy as np
 from autobit.core.layout import CACHE_LINE
 from autobit.core.symbols import is_symbolic
 from autobit.ir.passes.fusion import Group
-from autobit.ir.statements import Buffer, Ref, Repeat, temporary
+from autobit.ir.statements import Buffer, Ref, Repeat, constant_table, temporary
 from autobit.ir.steps import FAILED, Step
+from autobit.targets.llvm import pool
 from autobit.targets.llvm.builder import Function, Index
 from autobit.targets.llvm.loops import KERNEL_PARAMETERS
 
@@ -52,6 +53,8 @@ def repetition_step(
     used = dict.fromkeys(x.buffer for step in steps for x in step.refs)
     others = [x for x in used if not (x in offsets or x in action.parameters or x is FAILED)]
     stacks: list[Ref] = [*inputs, *outputs]  # type: ignore[list-item]
+    if shares_within := any(step.is_shared for step in steps):
+        others.append(constant_table(pool.sharing_table()).buffer)
     refs = [*stacks, *(x.whole for x in others), temporary((lanes * size,), np.dtype(np.uint8))]
 
     function = Function("kernel", KERNEL_PARAMETERS)
@@ -66,8 +69,13 @@ def repetition_step(
             for n, ref in enumerate(step.refs):
                 place = advance(starts[ref.buffer], ref.offset)
                 function.do(f"store ptr {place}, ptr {advance(table, n, 8)}")
-            arguments = f"ptr {table}, ptr %sizes, i64 0, i64 {function.index(step.extent)}"
-            function.do(f"call void @{names[step.code]}({arguments})")
+            code, (extent, chunk) = names[step.code], map(function.index, (step.extent, step.chunk))
+            if step.is_shared:
+                share, state = (function.field(starts[others[-1]], n, "ptr") for n in range(2))
+                job = f"ptr @{code}, ptr {table}, ptr %sizes, i64 {extent}, i64 {chunk}"
+                function.do(f"call void {share}(ptr {state}, {job})")
+            else:
+                function.do(f"call void @{code}(ptr {table}, ptr %sizes, i64 0, i64 {extent})")
 
     def run(number: Index, scratch: dict[Buffer, str]) -> None:
         firsts = pointers[: len(stacks)]
@@ -101,4 +109,4 @@ def repetition_step(
     text = "".join([*bodies, function.module()])
     # Several such modules may be compiled as one.
     code = text.replace("@BODY", f"@body_{hashlib.sha256(text.encode()).hexdigest()[:16]}_")
-    return Step(group, tuple(refs), code, lanes, 1)
+    return Step(group, tuple(refs), code, lanes, 1, shares_within=shares_within)

@@ -42,6 +42,7 @@ _WORK_OF_STATEMENT = 4
 _CHUNK_MULTIPLE = 64
 _MANY_TURNS = 8
 _MANY_TAPS = 6
+_DEARER_IN_A_LOOP = 8
 
 
 def schedule(groups: Sequence[Group], processor: Processor, threads: int) -> list[Step]:
@@ -57,7 +58,8 @@ def _steps_of(
         return
     if type(first.action) is Repeat:
         once, each_turn = first.action.groups
-        steps = schedule([*once, *each_turn], processor, 1)
+        is_lone = all(type(n) is int and n == 1 for n in first.action.counts[:-1])
+        steps = _body([*once, *each_turn], processor, threads if is_lone else 1)
         count = max([n + 1 for n, x in enumerate(steps) if x.group in once], default=0)
         yield repetition_step(group, steps[:count], steps[count:], threads)
         return
@@ -76,6 +78,20 @@ def _steps_of(
     refs, spec = spec_of(group, live)
     build = _contraction_step if group.kind is Contract else _nest_step
     yield build(group, refs, spec, processor, threads)
+
+
+def _body(groups: Sequence[Group], processor: Processor, threads: int) -> list[Step]:
+    """A loop's. Its threads meet in every turn, and the sizes at hand decide which steps they share."""
+    costs = processor.costs
+    costs = costs._replace(bytes_per_thread=costs.bytes_per_thread * _DEARER_IN_A_LOOP)
+    steps = schedule(groups, processor._replace(costs=costs), threads)
+    for n, (_, _, _, extent, chunk, *_) in enumerate(steps):
+        if is_symbolic(chunk):
+            is_cut = sample_of(chunk) < sample_of(extent)
+            steps[n] = steps[n]._replace(
+                chunk=(extent + threads - 1) // threads if is_cut else extent
+            )
+    return steps
 
 
 def _chunk(extent: int, work: float, processor: Processor, threads: int, multiple: int = 1) -> int:

@@ -12,7 +12,7 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from autobit.core.layout import Layout, Shape
+from autobit.core.layout import CACHE_LINE, Layout, Shape
 from autobit.core.substitution import sampled
 from autobit.core.symbols import Sym, is_symbolic, sample_of
 from autobit.ir.builders import Statements, copy
@@ -25,7 +25,7 @@ from autobit.targets.llvm.products.blocking import Product, footprint, packed
 from autobit.targets.llvm.products.tiling import choose_tile
 
 _FAR = 1024  # bytes between terms, from which the prefetcher no longer keeps up
-_MANY_USES = 16
+_PAGE, _MANY_USES = 4096, 16
 
 
 class Plan(NamedTuple):
@@ -34,6 +34,7 @@ class Plan(NamedTuple):
     lanes: int
     packs: bool = False
     over: int | None = None
+    turns: bool = False  # the operand that is broadcast is copied, so that its terms lie in order
     is_reused: bool = False  # so often that packing costs nothing
 
 
@@ -58,6 +59,18 @@ def _merged(product: Product) -> Product:
 
 
 def _plans(product: Product) -> Iterator[Plan]:
+    for plan in _choices_of_lanes(product):
+        yield plan
+        broadcast = [x for x in product[1:] if not x.strides[plan.lanes]]
+        if plan.over is None and product.summed and any(map(_has_far_terms, broadcast)):
+            yield plan._replace(turns=True)
+
+
+def _has_far_terms(x: Ref) -> bool:
+    return type(x.strides[-1]) is int and abs(x.strides[-1]) >= _FAR
+
+
+def _choices_of_lanes(product: Product) -> Iterator[Plan]:
     out, left, right = product
     size, shape = out.dtype.itemsize, out.shape
     for dim in reversed(range(len(shape))):
@@ -118,9 +131,14 @@ def _cycles(statement: Statement, processor: Processor) -> float:
         tile = choose_tile(shape, strides, axes, out.dtype, processor)
         cycles = tile.cycles
         # A tile waits for memory if each term lies on another page of a large operand.
-        if any(abs(x.strides[-1]) >= _FAR and footprint(x) > 4 * cached for x in operands):
-            tiles = -(-rows // tile.height) * -(-columns // tile.width)
-            cycles = max(cycles, tiles * costs.cache_miss)
+        for x in filter(_has_far_terms, operands):
+            matrix = x.arranged([*{*axes}, *range(len(shape), len(x.shape))])
+            # Terms that lie whole pages apart compete for few places in the cache.
+            most = cached * (1 if x.strides[-1] % _PAGE == 0 else 4)
+            lines = tile.height if abs(x.strides[axes.rows]) >= CACHE_LINE else 1
+            if lines > 1 or footprint(matrix) > most:
+                tiles = -(-rows // tile.height) * -(-columns // tile.width)
+                cycles = max(cycles, tiles * lines * costs.cache_miss)
         return cycles * terms + vectors * costs.vector_store
     if type(action) is Fold:
         sums = out.distinct.size * ((size, 0) in zip(operands[0].strides, out.strides))
@@ -140,6 +158,8 @@ def _carry_out(product: Product, plan: Plan, processor: Processor) -> Statements
         return
     cached = processor.l1_bytes if plan.is_reused else processor.l2_bytes
     by_panels = blocking.needs_panels(Product(out, left, right), lanes, processor, cached)
+    if plan.turns:
+        left = yield from packed(left, len(left.shape) - 1)
     if plan.packs and left.strides[lanes] not in (0, size):
         left = yield from packed(left, lanes)
     if plan.packs and right.strides[lanes] != size and not by_panels:

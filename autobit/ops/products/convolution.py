@@ -6,7 +6,6 @@ is bilinear and has the other two as its adjoints, so derivatives of any order s
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +33,8 @@ if TYPE_CHECKING:
 
 __all__ = ["conv1d", "conv2d", "conv3d"]
 
-_WORTH_A_PROGRAM = 1 << 28  # multiply-adds
+# Work is counted in the elements that are gathered into columns.
+_WORTH_A_PROGRAM, _MULTIPLY_ADDS_OF_AN_ELEMENT = 1 << 22, 64
 
 
 def _side_by_side(level: Batch, signal: Tensor) -> Tensor:
@@ -64,13 +64,14 @@ def _batch_weight(level: Batch, op: Op, operands: Operands, params: Params) -> T
 
 
 def _computed(op: Op, by_columns: Callable[..., Array], *operands: Array, **params: Any) -> Array:
-    """The lowering is two to three times quicker, which soon repays compiling a large one."""
-    (first, second), window = operands, params["window"]
-    filters = second.shape[:2]
+    """The lowering is several times quicker, which soon repays compiling a large one."""
+    (first, second), window, groups = operands, params["window"], params["groups"]
+    filters, channels = len(second), second.shape[1] * groups
     if op is CONV_WEIGHT:
-        filters = first.shape[1], second.shape[1] // params["groups"]
-    work = len(first), *filters, window.positions, window.taps
-    is_large = math.prod(work) >= _WORTH_A_PROGRAM and repays_compiling(work)
+        filters, channels = first.shape[1], second.shape[1]
+    gathered = len(first) * channels * window.positions * window.taps
+    work = gathered + gathered * filters // (groups * _MULTIPLY_ADDS_OF_AN_ELEMENT)
+    is_large = work >= _WORTH_A_PROGRAM and repays_compiling((work,))
     results = is_large and compiled(op, operands, params)
     return results[0] if results else by_columns(*operands, **params)
 

@@ -81,7 +81,7 @@ def _steps_of(
 
 
 def _body(groups: Sequence[Group], processor: Processor, threads: int) -> list[Step]:
-    """A loop's. Its threads meet in every turn, and the sizes at hand decide which steps they share."""
+    """Threads meet in every turn of a loop. The sizes at hand decide which steps they share."""
     costs = processor.costs
     costs = costs._replace(bytes_per_thread=costs.bytes_per_thread * _DEARER_IN_A_LOOP)
     steps = schedule(groups, processor._replace(costs=costs), threads)
@@ -136,7 +136,7 @@ def _nest_step(
         sizes, strides = (None, *extents), [(0, *steps) for steps in strides]
         extent = chunk = 1
     places = _side_by_side(refs, group.statements[0])
-    accesses = tuple([Access(x.dtype, *rest) for x, *rest in zip(refs, strides, places)])
+    accesses = tuple(map(Access, [x.dtype for x in refs], strides, places))
     code = emit_kernel(spec._replace(extents=sizes, accesses=accesses), processor)
     return Step(group, tuple(refs), code, extent, chunk)
 

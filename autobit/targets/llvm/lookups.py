@@ -46,6 +46,13 @@ def emit_lookups() -> str:
 
 
 @functools.cache
+def _look() -> Callable[[bytes, int, int, int], int]:
+    word = ctypes.c_int64
+    prototype = ctypes.PYFUNCTYPE(word, ctypes.c_char_p, word, word, ctypes.c_void_p)
+    return prototype(machine.address_of(emit_lookups(), "look"))
+
+
+@functools.cache
 def _address(name: str) -> int:
     return ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value or 0
 
@@ -73,8 +80,5 @@ def first_difference(looks: Sequence[tuple[str, Any, Any, Any]]) -> Callable[[in
         name, is_owned = _WAYS[way]
         found = expected if way == "length" else id(expected)
         words.extend((_address(name), id(owner), id(key), found, is_owned))
-    word = ctypes.c_int64
-    prototype = ctypes.PYFUNCTYPE(word, ctypes.c_char_p, word, word, ctypes.c_void_p)
-    look = prototype(machine.address_of(emit_lookups(), "look"))
-    rows, count, release = words.tobytes(), len(looks), _address("Py_DecRef")
+    look, rows, count, release = _look(), words.tobytes(), len(looks), _address("Py_DecRef")
     return lambda start: look(rows, start, count, release)

@@ -6,6 +6,7 @@ import functools
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from types import FrameType
 from typing import Any, NamedTuple
 
 from autobit.core.base import TensorBase
@@ -96,9 +97,14 @@ class Line(NamedTuple):
         return f"{self.file}:{self.number}"
 
 
-def users_line() -> Line:
-    """The innermost line of the call stack that is not autobit's own."""
+def users_frame() -> FrameType:
+    """The innermost one of the call stack that is not autobit's own."""
     frame = sys._getframe()
     while frame.f_back and frame.f_code.co_filename.startswith((PACKAGE, "<frozen")):
         frame = frame.f_back
+    return frame
+
+
+def users_line() -> Line:
+    frame = users_frame()
     return Line(frame.f_code.co_filename, frame.f_lineno)

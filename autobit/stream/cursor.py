@@ -77,6 +77,10 @@ def _outline(op: Op, operands: Sequence[Any]) -> Key:
     return op, *[x._layout for x in operands if isinstance(x, Tensor) and x._layout.ndim]
 
 
+def _kinds(function: Function, args: Any, kwargs: dict[str, Any]) -> Key:
+    return function, *[x._dtype for x in tensors_in(args, kwargs)]
+
+
 class Stream:
     def __init__(self) -> None:
         self.pulse = Pulse()
@@ -88,6 +92,8 @@ class Stream:
         self.trace = Trace(self.root)
         self._changing_sites: set[Any] = set()
         self._skipped: set[Key] = set()  # the outlines of ops whose steps are skipped
+        # Functions that have read a mask, with their tensors' dtypes: opened at first sight.
+        self._unusual: set[Key] = set()
         # Filled since the last backward pass, and so likely to be given a history through a view.
         self._blanks: dict[int, weakref.ref[Tensor]] = {}
 
@@ -363,6 +369,7 @@ class Stream:
                 if isinstance(function, Op) and not tensors_in(args):
                     return self.aside(function, args, kwargs)
             step = self._grow(at, key, pattern, tensors_in(args, kwargs), admits is None)
+            step.is_refused = opens and _kinds(function, args, kwargs) in self._unusual
         if step.is_skipped and admits is None:
             trace.rewind()
             if isinstance(function, Op) and not function.is_composite:
@@ -466,6 +473,8 @@ class Stream:
             self.pulse.passengers = None
         if step.entry is None and (records or self.pulse.is_unusual):
             step.is_refused = not step.is_pinned or is_opened
+            if self.pulse.is_unusual and dtypes.bool in (kinds := _kinds(function, args, kwargs)):
+                self._unusual.add(kinds)
             note(Cause.OP, function)
             trace.close()
         elif trace.state != CLOSED:

@@ -10,6 +10,7 @@ import numpy as np
 from autobit.core.device import CPU
 from autobit.core.symbols import Sizes, evaluator
 from autobit.ir.statements import Apply, Buffer, Call, Check, Eager, Number, Ref, Statement
+from autobit.ops.creation.ranges import ARANGE
 from autobit.programs.lowering import lower
 from autobit.stream.entries import Entry, InputForm
 from autobit.stream.trace import ARRAY, LENT, Trace
@@ -53,7 +54,10 @@ def _is_all_of(x: Ref, *, in_order: bool) -> bool:
         whole.size,
     ):
         return False
-    return not in_order or (own.is_contiguous and whole.is_contiguous and x.size == own.size)
+    if not in_order or x.size != own.size:
+        return not in_order
+    steps = [[step for step in zip(y.shape, y.strides) if step[0] != 1] for y in (own, whole)]
+    return (own.is_contiguous and whole.is_contiguous) or steps[0] == steps[1]
 
 
 def _followed(statement: Statement, known: dict[Buffer, Any]) -> EarlyCheck | None:
@@ -86,7 +90,7 @@ def _leading_to_failures(calls: list[Call]) -> list[Call]:
         x
         for x in calls
         if (x.op.can_fail and Ref in map(type, x.operands))
-        or (x.op.elementwise and x.results[0].dtype.kind in "bi")
+        or ((x.op.elementwise or x.op is ARANGE) and x.results[0].dtype.kind in "bi")
     ]
 
 

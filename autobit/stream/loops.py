@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from autobit.core.listeners import users_line
+from autobit.core.listeners import users_frame
 from autobit.stream.tree import Step
 from autobit.tape.nodes import Leaf
 
@@ -25,7 +25,8 @@ Site = tuple[Any, ...]
 def site_of(function: Any, tensors: list[Any]) -> Site:
     """The same in each turn of a loop over time, but not in each of a loop over layers."""
     leaves = [id(x) for x in tensors if x._trace is None and type(x._node) is Leaf]
-    return function, users_line(), *leaves
+    frame = users_frame()
+    return function, frame.f_code, frame.f_lasti, *leaves
 
 
 class Loops:
@@ -57,7 +58,7 @@ class Loops:
         siblings = [
             x
             for x in before.children.values()
-            if x.site != step.site or len(x.key) != len(step.key)
+            if not x.is_refused and (x.site != step.site or len(x.key) != len(step.key))
         ]
         if (siblings or is_too_long) and not self.is_body(before):
             self._note_branch(before, [step, *siblings[-2:]], is_too_long)

@@ -21,7 +21,7 @@ from autobit.programs.recorder import Recorder
 from autobit.stream.early_checks import early_checks
 from autobit.stream.entries import Entry, InputForm, Place, Template
 from autobit.stream.signals import undisturbed
-from autobit.stream.trace import ARRAY, BASE, KIND, LENT, TANGLED, VIEW, Input, Trace
+from autobit.stream.trace import ARRAY, BASE, KIND, LENT, TANGLED, TENSOR, VIEW, Input, Trace
 from autobit.stream.tree import Step
 from autobit.tape.views import node_of
 from autobit.tensor import Tensor
@@ -101,7 +101,7 @@ def record(
     returned: list[Tensor] = []
     outcome = _template(result, trace, returned)
     known = {id(x) for x in (*tensors, *new)}
-    tangled = {id(x[BASE]) for x in entered if x[KIND] & TANGLED}
+    tangled = {id(x[BASE]) for x in entered if x[KIND] & TANGLED and id(x[TENSOR]) in known}
     for x in new:
         recorder.ref_of(x)
         if x._base is not None and id(x._base) in tangled:

@@ -76,12 +76,21 @@ def _recognised(key: Key, known: Sizes) -> Pattern | None:
     symbols = {n: x for n, x in zip(known, Scope(known).symbols) if n >= _LEAST_RECOGNISED}
     formulas: list[Any] = []
 
+    def of_stride(stride: int, itemsize: int) -> Any:
+        """A column of a batch steps over the whole length."""
+        count, rest = divmod(stride, itemsize)
+        return (
+            symbols.get(stride, stride)
+            if rest or count not in symbols
+            else symbols[count] * itemsize
+        )
+
     def of_layout(layout: Layout) -> None:
         shape = tuple([symbols.get(n, n) for n in layout.shape])
         is_dense = layout.strides == dense_strides(layout.shape, layout.itemsize, layout.order)
-        strides = (
-            dense_strides(shape, layout.itemsize, layout.order) if is_dense else layout.strides
-        )
+        strides = dense_strides(shape, layout.itemsize, layout.order)
+        if not is_dense:
+            strides = tuple([of_stride(n, layout.itemsize) for n in layout.strides])
         formulas.extend(shape + strides)
 
     _mapped(key, of_layout, lambda n: formulas.append(symbols.get(n, n)) or n)  # type: ignore[func-returns-value]

@@ -76,6 +76,61 @@ def episode(rng):
     return recurrence(rng, lambda state: state[0, 0].item())
 
 
+def experts(rng):
+    router, *own = parameters = weights(rng, (5, 3), (5, 5), (5, 5), (5, 5))
+
+    def loss():
+        x = normal(rng, 60, 5)
+        (share, choice), y = (x @ router).softmax(1).max(1), torch.zeros_like(x)
+        for n, weight in enumerate(own):
+            chosen = choice == n
+            y[chosen] = (x[chosen] @ weight).tanh() * share[chosen, None]
+        return (y - x).square().mean()
+
+    return parameters, loss
+
+
+def chain(rng):
+    """Its state starts as a view, and one line indexes three times."""
+    table, moves = parameters = weights(rng, (9, 4), (4, 4))
+
+    def loss():
+        scores = table[torch.from_numpy(rng.integers(0, 9, (int(rng.integers(8, 40)), 3)))]
+        state = scores[0]
+        for time in range(1, len(scores)):
+            state = (state[:, :, None] + moves + scores[time][:, None]).logsumexp(1)
+        return state.logsumexp(1).mean()
+
+    return parameters, loss
+
+
+def decoder(rng):
+    """Its words are columns, whose stride changes."""
+    table, weight, readout = parameters = weights(rng, (9, 4), (4, 4), (4, 9))
+
+    def loss():
+        words = torch.from_numpy(rng.integers(0, 9, (3, int(rng.integers(6, 25)))))
+        state, total = torch.zeros(3, 4).double(), 0
+        for time in range(words.shape[1] - 1):
+            state = (state @ weight + F.embedding(words[:, time], table)).tanh()
+            total = total + F.cross_entropy(state @ readout, words[:, time + 1])
+        return total
+
+    return parameters, loss
+
+
+def pooled(rng):
+    first, second = parameters = weights(rng, (3, 4), (4, 2))
+
+    def loss():
+        x = torch.einsum(
+            "bcn,cd,de->ben", normal(rng, 2, 3, 4 * int(rng.integers(7, 14)) + 1), first, second
+        )
+        return F.adaptive_avg_pool1d(x, 4).square().sum()
+
+    return parameters, loss
+
+
 def train(build, steps, rng=None):
     parameters, loss = build(rng or np.random.default_rng(0))
     optimizer = torch.optim.SGD(parameters, 1e-3)
@@ -86,7 +141,9 @@ def train(build, steps, rng=None):
         yield value.item()
 
 
-@pytest.mark.parametrize("build", [graph, text, sound, recurrence, episode])
+@pytest.mark.parametrize(
+    "build", [graph, text, sound, recurrence, episode, experts, chain, decoder, pooled]
+)
 def test_it_runs_fused_after_few_compilations(build, compilations):
     with deferred("never"):
         expected = list(train(build, 260))
@@ -98,6 +155,32 @@ def test_it_runs_fused_after_few_compilations(build, compilations):
     np.testing.assert_allclose(losses, expected, 1e-9)
     assert report.share > 0.75, report
     assert len(compilations) <= 16
+
+
+@pytest.mark.parametrize("is_column", [False, True])
+def test_labels_from_outside_split_no_program_and_fail_at_their_call(is_column):
+    (weight,) = weights(rng := np.random.default_rng(0), (4, 5))
+
+    def step(last_label):
+        labels = torch.tensor([[0, 1], [4, 2], [last_label, 3]])[:, 0]
+        scores = normal(rng, 3, 4) @ weight
+        labels = labels if is_column else torch.tensor(labels.tolist())
+        loss = F.cross_entropy(scores, labels) + scores.gather(1, labels[:, None]).sum()
+        reached.append(last_label)
+        loss.backward()
+
+    reached = []
+    with deferred("auto"):
+        for _ in range(40):
+            step(2)
+        with torch.compiler.explain_loops() as report:
+            for _ in range(20):
+                step(1)
+        for label in 5, -1:
+            with pytest.raises((IndexError, RuntimeError), match="out of bounds"):
+                step(label)
+    assert report.share > 0.9 and "checks its values" not in str(report)
+    assert reached == [2] * 40 + [1] * 20
 
 
 def test_an_op_that_needs_the_sizes_is_still_right():

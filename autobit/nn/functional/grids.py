@@ -121,7 +121,7 @@ def grid_sample(
         indices.append(places.where(inside, 0).long().view(shape))
         weights.append(weight.to(widened(grid)._dtype).view(shape))
         insides.append(inside.view(shape))
-    samples = with_ndim(arange(len(input), device=input.device), rank + 1)
+    samples = with_ndim(arange(input.shape[0], device=input.device), rank + 1)
     values = INDEX(
         widened(input).movedim(1, -1), samples, *indices, blame="grid_sample", wraps=False
     )

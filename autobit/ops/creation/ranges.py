@@ -12,6 +12,7 @@ from autobit.core.base import Number, TensorBase
 from autobit.core.layout import Array, Layout, allocate
 from autobit.core.promotion import common_dtype
 from autobit.core.shapes import as_int
+from autobit.core.symbols import is_symbolic
 from autobit.dispatch import Factory
 from autobit.ops.copies.writes import check_fits
 from autobit.ops.creation.options import Creation, Options, as_number, as_real
@@ -50,7 +51,7 @@ def as_counted(*operands: Any, count: int, dtype: dtypes.dtype, **rest: Any) -> 
     return Layout.dense(dtype._numpy, (count,))
 
 
-ARANGE = Factory("arange", _arange, (), shape=as_counted)
+ARANGE = Factory("arange", _arange, (), shape=as_counted, lowering="indexed.arange")
 LINSPACE = Factory("linspace", _linspace, (), shape=as_counted)
 
 
@@ -79,14 +80,19 @@ def arange(
         for number in (first, stop, stride):
             check_fits("arange", number, dtypes.int64)
         # Where int64 is asked for, PyTorch truncates the arguments and not the values.
-        first, stop, stride, whole = int(first), int(stop), int(stride), True
+        first, stop, stride = (
+            x if is_symbolic(x) and whole else int(x) for x in (first, stop, stride)
+        )
+        whole = True
     steps = (stop - first) / stride if stride else math.nan
+    if is_symbolic(steps) and whole:
+        steps = 0 if (stop - first) * stride >= 0 else -1
     if not (0 <= steps < math.inf and math.isfinite(stride)):
         raise RuntimeError(
             f"arange: cannot go from {first} to {stop} in steps of {stride}; "
             "pass finite bounds and a nonzero step that leads from one to the other"
         )
-    count = int(-((first - stop) // stride)) if whole else math.ceil(steps)
+    count = -((first - stop) // stride) if whole else math.ceil(steps)
     if not whole:
         first, stride = float(first), float(stride)
     return new.finish(ARANGE(first, stride, count=count, dtype=new.dtype, device=new.device))

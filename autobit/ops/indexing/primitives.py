@@ -21,7 +21,7 @@ from autobit.dispatch import Op, Operands, Params, UpdateOp
 from autobit.ops.copies.conversion import converted
 from autobit.ops.copies.writes import InPlace, check_fits, compute, warn_of_lost_imaginary_part
 from autobit.ops.creation.filled import FULL
-from autobit.ops.creation.ranges import arange
+from autobit.ops.creation.ranges import ARANGE, arange
 from autobit.ops.views.dimensions import PERMUTE
 from autobit.ops.views.reshaping import VIEW
 from autobit.tape.nodes import next_turn
@@ -69,7 +69,8 @@ def _without_overwritten(
     places = broadcast(checks["blame"], [index._layout.shape for index in indices])
     if math.prod(places) < 2:
         return written
-    turns = VIEW(arange(math.prod(places), device=written.device), shape=places)
+    count = ARANGE(0, 1, count=math.prod(places), dtype=dtypes.int64, device=written.device)
+    turns = VIEW(count, shape=places)
     last = INDEX_PUT(
         turns.new_zeros(shape[: len(indices)]), turns, *indices, accumulate=None, **checks
     )

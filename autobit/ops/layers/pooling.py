@@ -11,6 +11,7 @@ from autobit.core.deferring import deferrable
 from autobit.core.device import device as Device
 from autobit.core.layout import Shape, check_room
 from autobit.core.shapes import as_int
+from autobit.core.symbols import sample_of
 from autobit.dispatch import Op
 from autobit.ops.creation.ranges import arange
 from autobit.ops.layers.sliding import Sizes, as_batch, like_input, per_dim, slide
@@ -117,7 +118,8 @@ def max_pool(
 
 def _share_of(terms: int) -> float:
     """A factor for this many terms that keeps their sum from overflowing, and changes no digit."""
-    return 0.5 ** (terms - 1).bit_length()
+    most = 1 << (sample_of(terms) - 1).bit_length()
+    return 1 / most if terms <= most else 0  # which it is, but a symbol needs the guard
 
 
 def _window_sums(x: Tensor, window: Window, share: float) -> Tensor:

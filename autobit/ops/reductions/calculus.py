@@ -152,7 +152,7 @@ def _trapezoids(
         widths = 1 if dx is None else as_number(op, "dx", dx)
     else:
         if x.ndim == 1:
-            if len(x) != y.shape[dim]:
+            if x.shape[0] != y.shape[dim]:
                 raise RuntimeError(
                     f"{op}: got {len(x)} values of x for {y.shape[dim]} of y; pass one for each"
                 )

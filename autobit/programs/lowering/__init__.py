@@ -75,7 +75,7 @@ def lower(
                 way = "through the host: " * on_gpu
                 missed[f"{call.op.name} ({way}{reason})"] += 1
             statements.append(_eager(call))
-    return statements, missed
+    return indexed.without_needless_checks(statements), missed
 
 
 def _eager(call: Call) -> Statement:

@@ -20,10 +20,14 @@ from autobit.ir.builders import (
     in_compute_type,
     like,
     number_ref,
+    positions,
 )
-from autobit.ir.scalar.expression import NotLowered
+from autobit.ir.scalar.expression import NotLowered, identity
 from autobit.ir.statements import (
+    Apply,
+    Buffer,
     Call,
+    Check,
     IndexedCopy,
     Number,
     Ref,
@@ -37,6 +41,7 @@ from autobit.targets.numpy.scatter import check_bounds
 _INT64 = np.dtype(np.int64)
 # Each is a statement of its own.
 _MOST_STRETCHES = 16
+_MOST_POSITIONS = 1 << 30
 
 
 def _outside(index: Any, lowest: Any, size: Any) -> Any:
@@ -75,6 +80,48 @@ def _checked_indices(call: Call, x: Ref, given: Sequence[Ref]) -> Statements:
         index = yield from _private(index, copied=bool(index.bits) or index.buffer is x.buffer)
         indices.append(index.arranged([*range(len(index.shape)), *tail]))
     return indices
+
+
+def arange(call: Call) -> Statements:
+    """For a count that is a formula. The recorder makes a table of any other."""
+    (out,), are_plain = call.results, all(type(x) is int for x in call.operands)
+    if not are_plain or call.operands != (0, 1) or out.dtype != _INT64 or not out.size:
+        raise NotLowered("anything but the positions along a dimension")
+    if out.size > _MOST_POSITIONS:
+        raise NotLowered("a very long range")
+    return copy(out, positions(out.shape, (0,)))
+
+
+def _count_above(statement: Statement) -> Any:
+    """If it fills a buffer with known indices, none negative: a count that they are all below."""
+    action, inputs, outputs = statement
+    if type(action) is not Apply or action.formula is not identity or type(inputs[0]) is not Ref:
+        return None
+    (source,), (out,) = inputs, outputs
+    if source.bits or out.bits or source.dtype.kind != "i" or out.dtype != _INT64:
+        return None
+    table: Any = source.buffer.fixed
+    if source.buffer.is_table and statement.overwrites and table.dtype == source.dtype:
+        return int(table.max()) + 1 if table.min() >= 0 else None
+    return source.buffer.formula if source.buffer.layout.ndim and statement.overwrites else None
+
+
+def without_needless_checks(statements: Sequence[Statement]) -> list[Statement]:
+    """A gather's other indices only count along their dimensions, and so cannot be out of range."""
+    counts: dict[Buffer, Any] = {}
+    kept = []
+    for statement in statements:
+        if type(statement.action) is Check and statement.action.formula is _outside:
+            index, size = statement.action.arguments[0], statement.action.params["size"]
+            room = size - counts[index.buffer] if index.buffer in counts else None
+            if type(room) is int and room >= 0 and index.dtype == _INT64 and not index.bits:
+                continue
+        for buffer in statement.writes if counts else ():
+            counts.pop(buffer, None)
+        if (count := _count_above(statement)) is not None:
+            counts[statement.outputs[0].buffer] = count
+        kept.append(statement)
+    return kept
 
 
 def flip(call: Call) -> Statements:

@@ -7,6 +7,7 @@ import pytest
 
 import autobit
 import autobit.nn.functional as F
+from autobit.ir.statements import Check
 from autobit.testing.checks.disguises import column_major, twin
 from autobit.testing.samples import shown
 
@@ -165,3 +166,21 @@ def test_the_gradient_of_any_window(replay, shape, strides, dtype):
     x = autobit.tensor(expected, requires_grad=True)
     actual = replay(gradient, x, twin(autobit.from_numpy(seed), 3), thread_count=2)
     np.testing.assert_array_equal(shown(actual), expected)
+
+
+def test_a_gather_checks_only_its_own_index():
+    compiled = autobit.compile(lambda x, index: x.gather(1, index), fullgraph=True)
+    x, index = autobit.arange(24.0).view(2, 4, 3), autobit.full((2, 1, 3), 3)
+    for _ in range(2):
+        assert compiled(x, index).tolist() == [[[9, 10, 11]], [[21, 22, 23]]]
+    assert [x.group.kind for x in compiled._latest.program.compiled.steps].count(Check) == 1
+
+
+@pytest.mark.parametrize("shift", [1, -9])
+def test_a_range_that_is_changed_is_still_checked(shift):
+    compiled = autobit.compile(lambda x, by: x[autobit.arange(4).add_(by)], fullgraph=True)
+    x = autobit.ones(4)
+    for _ in range(2):
+        compiled(x, autobit.tensor(0))
+    with pytest.raises(IndexError, match="out of bounds"):
+        compiled(x, autobit.tensor(shift))

@@ -11,7 +11,6 @@ import numpy as np
 
 from autobit.core.layout import Shape
 from autobit.core.shapes import as_int
-from autobit.core.symbols import sample_of
 
 # One character for each dimension of a tensor.
 Labels: TypeAlias = str
@@ -95,8 +94,7 @@ def _path(inputs: Sequence[Labels], output: Labels, sizes: dict[str, int]) -> li
     numbers = {label: n for n, label in enumerate(sizes)}
     args: list[Any] = []
     for labels in inputs:
-        shape = [sample_of(sizes[x]) for x in labels]  # any path is right for all sizes
-        args += np.broadcast_to(0, shape), [numbers[x] for x in labels]
+        args += np.broadcast_to(0, [sizes[x] for x in labels]), [numbers[x] for x in labels]
     # Without a generous limit on memory, NumPy gives up on pairs that make a larger tensor.
     strategy: Any = "optimal" if len(inputs) < 5 else "greedy", 1 << 62
     return np.einsum_path(*args, [numbers[x] for x in output], optimize=strategy)[0][1:]

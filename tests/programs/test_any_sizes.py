@@ -42,6 +42,13 @@ CASES = {
         lambda x, y: torch.cat([x[1:], y.conj()]),
         lambda x, y: np.vstack([x[1:], y.conj()]),
     ),
+    "ranges": (
+        "nm",
+        lambda x: (
+            x.triu(1) + torch.arange(x.shape[0], -x.shape[0], -2, dtype=x.real.dtype)[:, None]
+        ),
+        lambda x: np.triu(x, 1) + np.arange(len(x), -len(x), -2)[:, None],
+    ),
     "softmax": ("nm", lambda x: x.real.softmax(1), lambda x: softmax(x.real)),
     "argmax": ("nm", lambda x: x.real.argmax(1), lambda x: x.real.argmax(1)),
     "gathered": (

@@ -31,12 +31,16 @@ def resized(sample, old, new):
         array = shown(x)
         for dim in (dim for dim, n in enumerate(x.shape) if n == old):
             whole, part = np.divmod(np.arange(new) * old, max(new, 1))
-            low, high = (array.take(np.minimum(whole + n, old - 1), dim) for n in (0, 1))
+            is_square = x.shape.count(old) > 1
+            ends = "wrap" if is_square else "clip"  # the last rows of a square must differ too
+            low, high = (array.take(whole + n, dim, mode=ends) for n in (0, 1))
             part = np.expand_dims(part, [n for n in range(x.ndim) if n != dim])
             is_blended = array.dtype.kind in "fc" and np.isfinite(array).all()
             # Without noise, a square matrix would be singular.
-            share = (part + rng.random(low.shape) * (x.shape.count(old) > 1)) / (new + 1)
+            share = (part + rng.random(low.shape) * is_square) / (new + 1)
             array = (low + (high - low) * share).astype(array.dtype) if is_blended else low
+        if x.shape[-2:] == (old, old) and new > old and array.dtype.kind in "fc":
+            array = array + np.eye(new, dtype=array.dtype)  # or it is still nearly singular
         tensor = wrap(np.array(array, order="C"))
         vars(tensor).update(vars(x))
         return tensor

@@ -120,12 +120,10 @@ def decoder(rng):
 
 
 def pooled(rng):
-    first, second = parameters = weights(rng, (3, 4), (4, 2))
+    (weight,) = parameters = weights(rng, (2, 3))
 
     def loss():
-        x = torch.einsum(
-            "bcn,cd,de->ben", normal(rng, 2, 3, 4 * int(rng.integers(7, 14)) + 1), first, second
-        )
+        x = weight @ normal(rng, 2, 3, 4 * int(rng.integers(4, 14)) + 1)
         return F.adaptive_avg_pool1d(x, 4).square().sum()
 
     return parameters, loss

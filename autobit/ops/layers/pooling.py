@@ -119,7 +119,8 @@ def max_pool(
 def _share_of(terms: int) -> float:
     """A factor for this many terms that keeps their sum from overflowing, and changes no digit."""
     most = 1 << (sample_of(terms) - 1).bit_length()
-    return 1 / most if terms <= most else 0  # which it is, but a symbol needs the guard
+    # Always true. For a symbol it is the guard, without which a dry run could take another factor.
+    return 1 / most if most // 2 < terms <= most else 1.0
 
 
 def _window_sums(x: Tensor, window: Window, share: float) -> Tensor:

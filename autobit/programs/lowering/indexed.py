@@ -82,23 +82,31 @@ def _checked_indices(call: Call, x: Ref, given: Sequence[Ref]) -> Statements:
     return indices
 
 
+def _stepped(position: Any, start: Any, step: Any) -> Any:
+    return position * step + start
+
+
 def arange(call: Call) -> Statements:
     """For a count that is a formula. The recorder makes a table of any other."""
-    (out,), are_plain = call.results, all(type(x) is int for x in call.operands)
-    if not are_plain or call.operands != (0, 1) or out.dtype != _INT64 or not out.size:
-        raise NotLowered("anything but the positions along a dimension")
-    if out.size > _MOST_POSITIONS:
-        raise NotLowered("a very long range")
-    return copy(out, positions(out.shape, (0,)))
+    (out,), (start, step) = call.results, call.operands
+    if not (isinstance(start, int) and isinstance(step, int) and 0 < out.size <= _MOST_POSITIONS):
+        raise NotLowered("a range that is empty, very long or not of integers")
+    counted = positions(out.shape, (0,))
+    if type(start) is type(step) is int and (start, step) == (0, 1) and out.dtype == _INT64:
+        return copy(out, counted)
+    numbers = [number_ref(x, _INT64) for x in (start, step)]
+    return apply(out, _stepped, [counted, *numbers], [_INT64] * 3)
 
 
 def _count_above(statement: Statement) -> Any:
     """If it fills a buffer with known indices, none negative: a count that they are all below."""
     action, inputs, outputs = statement
-    if type(action) is not Apply or action.formula is not identity or type(inputs[0]) is not Ref:
+    if type(action) is not Apply or action.formula is not identity:
         return None
     (source,), (out,) = inputs, outputs
-    if source.bits or out.bits or source.dtype.kind != "i" or out.dtype != _INT64:
+    if type(source) is not Ref or source.bits or out.bits:
+        return None
+    if source.dtype.kind != "i" or out.dtype != _INT64:
         return None
     table: Any = source.buffer.fixed
     if source.buffer.is_table and statement.overwrites and table.dtype == source.dtype:

@@ -106,3 +106,12 @@ def test_sizes(name, dtype, monkeypatch):
         tolerance = 1e-4 if dtype == np.float32 else 1e-11
         np.testing.assert_allclose(wrap(arrays[0]).numpy(), wanted, tolerance, tolerance)
     assert len(programs) <= 6
+
+
+def test_ranking_by_pairs_is_not_taken_on_to_long_rows():
+    scope = Scope([40])
+    given = [Layout.dense(np.dtype(x), scope.symbols) for x in (np.int64, np.float32)]
+    calls, buffers = traced(lambda out, x: out.copy_(x.argsort(stable=True)), given)
+    scope.is_strict = True
+    program = Program(calls, buffers, [], scope)
+    assert not program.not_lowered and program.serves((100,)) and not program.serves((4000,))

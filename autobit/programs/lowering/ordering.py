@@ -16,7 +16,7 @@ from autobit.ir.statements import Call, Number, temporary
 from autobit.programs.lowering.indexed import move
 from autobit.targets.numpy.ordering import are_tied, is_partitioned, is_stable
 
-_LONGEST_ROW, _MOST_EDGES = 512, 128
+_LONGEST_ROW, _ALWAYS_SHORT, _MOST_EDGES = 512, 128, 128
 _PER_CALL, _PER_ELEMENT, _PER_SORTED_LEVEL = 150_000, 24, 5
 _COUNT = np.dtype(np.int32)
 
@@ -34,10 +34,12 @@ def _counts_if_before(x: Any, y: Any, first: Any, second: Any) -> Any:
 
 def _is_quicker(size: int, length: int, wanted: int) -> bool:
     """Than the eager kernel. Costs are in comparisons, of which a vector makes several at once."""
-    size, length, wanted = map(sample_of, (size, length, wanted))
+    given, (size, length, wanted) = length, map(sample_of, (size, length, wanted))
     sorted_part = wanted if is_partitioned(length, wanted + 1) else length
     each = _PER_ELEMENT + _PER_SORTED_LEVEL * sorted_part.bit_length() * sorted_part / length
-    return length <= _LONGEST_ROW and size * length <= _PER_CALL + size * each
+    is_quicker = length <= _LONGEST_ROW and size * length <= _PER_CALL + size * each
+    # The work grows with the square of the length, so a symbol may not go far beyond its sample.
+    return is_quicker and given <= max(3 * length // 2, _ALWAYS_SHORT)
 
 
 def first_in_order(call: Call) -> Statements:

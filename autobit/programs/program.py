@@ -30,13 +30,15 @@ from autobit.targets.llvm.target import host_target
 
 # Pages of an arena that are never touched take no memory.
 _SPARE = 1.5
+_LEAST_BORROWED = 1 << 18
 
 
 class Program:
     """A call supplies an array for each of `inputs`, then a new one for each of `results`.
 
     If the calls hold the symbols of a `scope`, it supplies their sizes too, which must be ones that
-    the program `serves`.
+    the program `serves`. One that `borrows` keeps no large temporary: a call supplies its `scratch`
+    after the results.
     """
 
     @subnormals.kept()
@@ -46,6 +48,8 @@ class Program:
         inputs: Sequence[Buffer],
         results: Sequence[Buffer],
         scope: Scope | None = None,
+        *,
+        borrows: bool = False,
     ):
         on_gpu = bool(elsewhere) and any(call.is_on_gpu for call in calls)
         rolled = calls if scope or on_gpu else without_collecting(with_loops_rolled, calls)
@@ -58,6 +62,11 @@ class Program:
         ]
         used = dict.fromkeys(itertools.chain(*self._uses))
         self.numbers = [x for x in used if x.formula is not None]
+        owned = [x for x in used if x.is_temporary and borrows and not scope]
+        self.scratch = [x for x in owned if x.layout.span >= _LEAST_BORROWED]
+        for buffer in self.scratch:
+            buffer.given = True
+        results = [*results, *self.scratch]
         self._given = inputs, [*results, *self.numbers]
         kept = [statement for group in groups for statement in group.statements]
         self.ops_recorded = len(calls)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from autobit.core import dtypes, threads
 from autobit.core.base import wrap
-from autobit.core.layout import Array, Layout, allocate
+from autobit.core.layout import Array, Layout, allocate, allocator
 from autobit.core.patterns import Pattern, fitted
 from autobit.core.substitution import resizer, substituted, with_numbers
 from autobit.core.symbols import Scope, Sizes
@@ -40,7 +40,8 @@ def _compiled(op: Op, key: Key, scope: Scope | None) -> _Compiled | None:
     made = made if type(made) is tuple else (made,)
     results = [Buffer(x, given=True, is_apart=True).whole for x in made]
     call = Call(op, tuple(operands), params, tuple(results), False)
-    program = Program([call], [x.buffer for x in operands if x], [x.buffer for x in results], scope)
+    given = [x.buffer for x in operands if x], [x.buffer for x in results]
+    program = Program([call], *given, scope, borrows=True)
     if program.not_lowered:
         return None
     return _Compiled(program, resizer([(x.shape, x.dtype) for x in results]))
@@ -111,8 +112,9 @@ def run(op: Op, operands: Sequence[Array | None], params: Params) -> tuple[Array
     if compiled is None:
         return None
     results = tuple([allocate(*x) for x in compiled.results(sizes)])
+    scratch = [allocator(x.layout)() for x in compiled.program.scratch]
     try:
-        compiled.program((*(x for x in operands if x is not None), *results), sizes)
+        compiled.program((*(x for x in operands if x is not None), *results, *scratch), sizes)
     except Stopped as stopped:
         raise stopped.error from None
     return results

@@ -84,7 +84,7 @@ def test_the_function_is_called_once_and_the_tape_is_short():
 
 def test_lengths_that_vary_share_a_program(monkeypatch):
     made, program = [], single_call.Program
-    monkeypatch.setattr(single_call, "Program", lambda *x: made.append(None) or program(*x))
+    monkeypatch.setattr(single_call, "Program", lambda *x, **k: made.append(0) or program(*x, **k))
     for steps in range(5, 40):
         xs = torch.arange(float(steps))
         total, _ = scan(lambda total, x: (total + 1.25 * x, None), torch.tensor(0.0), xs)

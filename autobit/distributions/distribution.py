@@ -12,7 +12,7 @@ from autobit.core.grad_mode import no_grad
 from autobit.core.shapes import Size, broadcast
 from autobit.distributions.constraints import Constraint, is_dependent, positive, real
 from autobit.distributions.utils import lazy_property
-from autobit.distributions.validation import REQUIRE
+from autobit.distributions.validation import require
 from autobit.ops.pointwise.kind import REAL_FLOATING, Pointwise
 from autobit.tensor import Tensor
 
@@ -166,12 +166,7 @@ class Distribution:
         return spaced.expand(self._extended_shape((-1,))) if expand else spaced
 
     def _require(self, what: str, value: Tensor, constraint: Constraint) -> None:
-        complaint = f"{type(self).__name__}: {what} must satisfy the constraint {constraint}"
-        valid: Any = constraint.check(value)
-        if isinstance(valid, Tensor) and isinstance(value, Tensor):
-            REQUIRE(valid, value, complaint=complaint, event_dim=constraint.event_dim)
-        elif not (valid.all() if isinstance(valid, Tensor) else valid):
-            raise ValueError(f"{complaint}, but it is {value}")
+        require(type(self).__name__, what, value, constraint)
 
     def _check_sample(self, value: Tensor) -> None:
         if self._validate_args:

@@ -285,6 +285,8 @@ class Stream:
                 return self._declined(function, args, kwargs, otherwise)
             trace = self.trace
         at = trace.step
+        if at.only_cut is not None and at.only_cut.key[0] is function and admits is None:
+            return self._after_cut(at.only_cut, function, args, kwargs, otherwise)
         if len(trace.inputs) != at.input_count:
             trace.rewind()
         key = [function, current.recording, dtypes._default]
@@ -378,11 +380,9 @@ class Stream:
                 self._skipped.add(_outline(function, args))
             return self.aside(function, args, kwargs)
         if step.is_cut:
-            self.end_trace()
-            self.policy.loops.is_at_top = step.site in self.policy.loops.tops
-            if not self.is_awake:
-                return self._declined(function, args, kwargs, otherwise)
-            return self.call(function, args, kwargs, otherwise, admits)
+            if at.fused_runs and all(x.is_cut for x in at.children.values()):
+                at.only_cut = step
+            return self._after_cut(step, function, args, kwargs, otherwise, admits)
         if step.is_refused:
             return otherwise(function, args, kwargs)
 
@@ -397,6 +397,23 @@ class Stream:
             step.is_refused = answer is None
             return otherwise(function, args, kwargs)
         return self._run(trace, step, function, args, kwargs, otherwise is _opened)
+
+    def _after_cut(
+        self,
+        cut: Step,
+        function: Function,
+        args: Any,
+        kwargs: dict[str, Any],
+        otherwise: Otherwise,
+        admits: Callable[[], bool] | None = None,
+    ) -> Any:
+        self.end_trace()
+        self.policy.loops.is_at_top = cut.site in self.policy.loops.tops
+        if not self.is_awake:
+            return self._declined(function, args, kwargs, otherwise)
+        if isinstance(function, Op) and self._is_skipped(function, args):
+            return self._at_once(function, args, kwargs)
+        return self.call(function, args, kwargs, otherwise, admits)
 
     def _with_carriers(
         self, carriers: numbers.Carriers, function: Function, live: list[Any], *others: Any

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -42,7 +43,16 @@ class EarlyCheck(NamedTuple):
     term: _Term
 
     def fails(self, trace: Trace) -> bool:
-        return bool(np.count_nonzero(self.term.on(trace.inputs[self.position][ARRAY], trace.sizes)))
+        indices = trace.inputs[self.position][ARRAY]
+        if indices.size == 1:
+            return _fails_on_one(self.term, indices.item(), trace.sizes)
+        return bool(np.count_nonzero(self.term.on(indices, trace.sizes)))
+
+
+@functools.lru_cache(maxsize=1024)
+def _fails_on_one(term: _Term, index: int, sizes: Sizes) -> bool:
+    """An action or a token comes again and again."""
+    return bool(term.on(np.array(index, _INT64), sizes))
 
 
 def _is_all_of(x: Ref, *, in_order: bool) -> bool:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
+from itertools import repeat
+from operator import call, is_
 from typing import Any
 
 from autobit.core.base import without_fields
@@ -44,6 +46,7 @@ class Handover:
         self.forms: list[Form] = []
         self.plans: list[tuple[Any, Any]] = []  # these two are for `summaries.py`
         self.behind: dict[int, list[int]] = {}
+        self.trims: dict[Any, set[Any] | None] = {}  # see `trim_older_tapes`
         self.storages: dict[Buffer, tuple[int, bool]] = {}  # each a version, and `inference`
         self._input_buffers = {x.buffer: n for n, x in enumerate(run.inputs)}
         self._first_on_storage = [x.first_on_storage for x in run.inputs]
@@ -226,10 +229,24 @@ def trim_older_tapes(newest: UnbuiltTape) -> None:
     if len(_tapes) < _TAPES_TO_WAIT:
         return
     tape = _tapes.popleft()()
-    if tape is not None and (places := tape.places_in_use()) is not None:
-        dead = bytes([n not in places for n in range(tape.step.result_count)])
-        handover = handover_at(tape.step, dead)
-        tape.keep_only({*handover.saved_buffers, *handover.saved_inputs})
+    if tape is None or tape.built is not None:
+        return
+    tensors = [*map(call, tape.tensors.values())]  # held, so that none dies before the second look
+    trims, key = tape.handover.trims, (tape.linked, bytes(map(is_, tensors, repeat(None))))
+    if key not in trims:
+        if len(trims) >= _MOST_HANDOVERS:
+            trims.clear()
+        trims[key] = _still_needed(tape)
+    if (needed := trims.get(key)) is not None:
+        tape.keep_only(needed)
+
+
+def _still_needed(tape: UnbuiltTape) -> set[Any] | None:
+    if (places := tape.places_in_use()) is None:
+        return None
+    dead = bytes([n not in places for n in range(tape.step.result_count)])
+    handover = handover_at(tape.step, dead)
+    return {*handover.saved_buffers, *handover.saved_inputs}
 
 
 def _leaf_of(tensor: Tensor) -> Leaf:

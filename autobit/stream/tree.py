@@ -50,6 +50,8 @@ class Step:
     site: Any = None  # see `loops.py`
     entry: Entry | None = None
     is_cut: bool = False  # the call belongs at the start of another trace
+    # Where traces are always cut, the usual child. Its function cuts with no look at the arguments.
+    only_cut: Step | None = None
     is_refused: bool = False  # it cannot be deferred
     is_skipped: bool = False  # a trace that starts with it is too small to repay watching
     is_ripe: bool = False  # it leads to an end that is worth compiling

@@ -96,7 +96,7 @@ class UnbuiltTape:
         used = {n for n, known in self.tensors.items() if n >= 0 and known() is not None}
         used.update(n for n in self.linked if n >= 0)
         bases = {self.forms[n].base for n in used}
-        if self.built is not None or any(self.forms[n].place is None for n in used - bases):
+        if any(self.forms[n].place is None for n in used - bases):
             return None
         return {self.forms[n].place for n in used}
 

@@ -91,6 +91,8 @@ def tensor(
 
     Python floats get the default dtype and integers int64. Arrays and tensors keep their own.
     """
+    if dtype is None and device is None and requires_grad is pin_memory is False:
+        return _copied("tensor", data, None, {})
     options = Options(
         dtype=dtype, device=device, requires_grad=requires_grad, pin_memory=pin_memory
     )

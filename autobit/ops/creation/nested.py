@@ -26,6 +26,8 @@ WIDENED = {np.dtype("u2"): dtypes.int32, np.dtype("u4"): dtypes.int64, np.dtype(
 
 def array_from(op: str, data: Any, dtype: dtypes.dtype | None, where: device) -> Array:
     """`data` in this dtype, or in the one that it suggests. It may be `data` itself."""
+    if type(data) is int and dtype is None and -(1 << 63) <= data < 1 << 63:
+        return np.array(data, np.int64)
     if type(data) in (bool, int, float, complex):
         dtype = dtype or dtypes.default_of(category_of_number(op, data))
         return _cast_numbers(op, [data], {type(data)}, dtype).reshape(())

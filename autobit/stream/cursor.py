@@ -164,7 +164,8 @@ class Stream:
         finally:
             pulse.is_held = was_held
             if self.is_awake:
-                self.flag()
+                if not self._is_flagged:  # with no call, or Ctrl-C could leave the stream off
+                    intercepted[:0], self._is_flagged = [None], True
                 pulse.stream = self
 
     def plainly(self, function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -483,26 +484,32 @@ class Stream:
             else:
                 result = self.aside(function, args, kwargs)
                 trace.take_results(result, args)
+            self.pulse.passengers = None
+            if step.entry is None and (records or self.pulse.is_unusual):
+                self._refuse(step, function, _kinds(function, args, kwargs), is_opened)
+                trace.close()
+            elif trace.state != CLOSED:
+                step.input_count, step.result_count = input_count, len(trace.results)
+                trace.step = step
+                if records:
+                    _matchers().add_matcher(step)
+                    step.is_live = True
+            elif records:
+                step.entry = None
         except BaseException:
+            self.pulse.passengers = None
+            if records and trace.step is not step:
+                step.entry = None
+            step.is_live |= records and step.entry is not None
             trace.close()
             raise
-        finally:
-            self.pulse.passengers = None
-        if step.entry is None and (records or self.pulse.is_unusual):
-            step.is_refused = not step.is_pinned or is_opened
-            if self.pulse.is_unusual and dtypes.bool in (kinds := _kinds(function, args, kwargs)):
-                self._unusual.add(kinds)
-            note(Cause.OP, function)
-            trace.close()
-        elif trace.state != CLOSED:
-            step.input_count, step.result_count = input_count, len(trace.results)
-            trace.step = step
-            if records:
-                _matchers().add_matcher(step)
-                step.is_live = True
-        else:
-            step.entry = None if records else step.entry
         return result
+
+    def _refuse(self, step: Step, function: Function, kinds: Key, is_opened: bool) -> None:
+        step.is_refused = not step.is_pinned or is_opened
+        if self.pulse.is_unusual and dtypes.bool in kinds:
+            self._unusual.add(kinds)
+        note(Cause.OP, function)
 
     def pause_here(self, *, is_read: bool = False) -> bool:
         """End the trace, unless its tape has been seen to be needed later. True if it goes on."""

@@ -158,6 +158,44 @@ def test_ctrl_c(kind, earlier_steps):
             assert close(weights, twin.run(4)), place
 
 
+def test_ctrl_c_at_each_place_around_a_call_that_is_recorded():
+    """The loop goes straight on, with no read that would end the trace."""
+
+    def interrupted(function, place):
+        places = itertools.count()
+
+        def profile(frame, event, argument):
+            is_near = frame.f_code.co_name in ("_run", "aside", "flag", "add_matcher")
+            if is_near and event in ("call", "c_return") and next(places) == place:
+                raise KeyboardInterrupt
+
+        try:
+            sys.setprofile(profile)
+            function()
+        except KeyboardInterrupt:
+            return True
+        finally:
+            sys.setprofile(None)
+        return False
+
+    with deferring_set_to("never"):
+        wanted = Keeping().run(5)
+    flags = len(intercepted)
+    for place in itertools.count():
+        del intercepted[flags:]
+        with deferring_set_to("always"):
+            job = Keeping()
+            if not interrupted(functools.partial(job.model, job.x), place):
+                break
+            for _ in range(4):
+                job()
+            eager = current.pulse.ops_eager
+            job()
+            assert current.pulse.stream is not None and current.pulse.ops_eager == eager, place
+            assert close(job.weights(), wanted), place
+    assert place > 20
+
+
 @pytest.mark.parametrize(("kind", "earlier_steps"), STEPS)
 def test_a_handler_that_saves_a_checkpoint(kind, earlier_steps):
     def save():

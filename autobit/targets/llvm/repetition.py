@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,7 +14,7 @@ from autobit.core.symbols import is_symbolic
 from autobit.ir.passes.fusion import Group
 from autobit.ir.statements import Buffer, Ref, Repeat, constant_table, temporary
 from autobit.ir.steps import FAILED, Step
-from autobit.targets.llvm import pool
+from autobit.targets.llvm import linking, pool
 from autobit.targets.llvm.builder import Function, Index
 from autobit.targets.llvm.loops import KERNEL_PARAMETERS
 
@@ -61,7 +60,9 @@ def repetition_step(
     let, advance = function.let, function.advance
     pointers = [function.field("%pointers", n, "ptr") for n in range(len(refs))]
     table = let(f"alloca ptr, i64 {max([len(step.refs) for step in steps], default=1)}")
-    names = {code: f"BODY{n}" for n, code in enumerate(dict.fromkeys(x.code for x in steps))}
+    bodies = {step.code: linking.units_of(step.code) for step in steps}
+    names = {code: [*units][-1] for code, units in bodies.items()}
+    function.declarations |= {f"declare void @{x}({KERNEL_PARAMETERS})" for x in names.values()}
     starts = {FAILED: pointers[len(stacks) - 1], **dict(zip(others, pointers[len(stacks) :]))}
 
     def call(steps: Sequence[Step], starts: dict[Buffer, str]) -> None:
@@ -102,11 +103,5 @@ def repetition_step(
         function.loop(first, end, 1, lambda number, _: run(number, scratch))
 
     function.loop("%start", "%stop", 1, lane)
-    bodies = [
-        x.replace("@body_", f"@{y}_").replace("define void @kernel(", f"define internal void @{y}(")
-        for x, y in names.items()
-    ]
-    text = "".join([*bodies, function.module()])
-    # Several such modules may be compiled as one.
-    code = text.replace("@BODY", f"@body_{hashlib.sha256(text.encode()).hexdigest()[:16]}_")
+    code = linking.with_callees(function.module(), bodies.values())
     return Step(group, tuple(refs), code, lanes, 1, shares_within=shares_within)

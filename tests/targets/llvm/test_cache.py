@@ -12,10 +12,10 @@ from autobit.targets.llvm import cache
 
 SCRIPT = """
 import ctypes
-from autobit.targets.llvm import machine
+from autobit.targets.llvm import codegen, machine
 
-compiled, object_code = [], machine.object_code
-machine.object_code = lambda *given: compiled.append(1) or object_code(*given)
+compiled, object_code = [], codegen.object_code
+codegen.object_code = lambda *given: compiled.append(1) or object_code(*given)
 address = machine.address_of("define i32 @kernel() {\\nret i32 42\\n}")
 print(ctypes.CFUNCTYPE(ctypes.c_int)(address)(), "compiled" if compiled else "fetched")
 """

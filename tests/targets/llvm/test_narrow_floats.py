@@ -7,7 +7,7 @@ import pytest
 import autobit as ab
 from autobit.ir.scalar.expression import convert
 from autobit.ir.scalar.tracing import load
-from autobit.targets.llvm import machine
+from autobit.targets.llvm import codegen
 from autobit.targets.llvm.loops import Access, Nest, Store, emit_nest
 from autobit.targets.llvm.processor import Processor
 
@@ -71,5 +71,5 @@ def test_the_plainest_processor_needs_no_runtime_library(stored):
     accesses = [Access(x, (x.itemsize,)) for x in (narrow, double, narrow)]
     module = emit_nest(Nest((None,), accesses, [Store(2, value)]), plain)
     assert "half" not in module and "bfloat" not in module
-    code = machine.object_code([module], plain)
+    code = codegen.object_code([module], plain)
     assert not [name for name in (b"__extend", b"__trunc", b"__gnu_") if name in code]

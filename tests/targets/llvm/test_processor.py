@@ -9,7 +9,7 @@ from autobit.ir.builders import apply, contract, fold
 from autobit.ir.loops import Axes
 from autobit.ir.passes.fusion import fuse
 from autobit.ir.statements import Buffer, Contract, temporary
-from autobit.targets.llvm import machine
+from autobit.targets.llvm import codegen
 from autobit.targets.llvm.launcher import emit_launcher
 from autobit.targets.llvm.processor import HOST, Processor, current_processor
 from autobit.targets.llvm.products.contraction import emit_contraction
@@ -80,5 +80,5 @@ def test_a_program_becomes_machine_code_for_arm():
     assert not any("llvm.masked" in code for code in kernels)
     general = emit_contraction(general_product(FLOAT, (0, 0), 2), ARM)
     for module in *kernels, general, emit_launcher(ARM.triple):
-        code = machine.object_code([module], ARM)
+        code = codegen.object_code([module], ARM)
         assert (code[:4], int.from_bytes(code[18:20], "little")) == (b"\x7fELF", ELF_AARCH64)

@@ -9,7 +9,7 @@ import autobit
 from autobit.ir.loops import Axes
 from autobit.ir.scalar.tracing import load, trace
 from autobit.programs import program
-from autobit.targets.llvm import float_modes, launcher, machine, pool, twister
+from autobit.targets.llvm import codegen, float_modes, launcher, machine, pool, twister
 from autobit.targets.llvm.loops import Access, Nest, Store, emit_nest
 from autobit.targets.llvm.processor import Processor
 from autobit.targets.llvm.products.contraction import Contraction, emit_contraction, product
@@ -99,7 +99,7 @@ def test_every_kind_of_kernel_compiles_and_calls_only_what_is_provided(name, mon
     ]
     called = set()
     for modules in as_one(kernels), *zip(services(processor)):
-        called |= called_by(machine.assembly(modules, processor))
+        called |= called_by(codegen.assembly(modules, processor))
     if "apple" in processor.triple:
         called = {x.removeprefix("_") for x in called}
     assert {"sched_yield", "pow", "fmodf"} <= called
@@ -109,7 +109,7 @@ def test_every_kind_of_kernel_compiles_and_calls_only_what_is_provided(name, mon
 
 @pytest.mark.parametrize("name", ARMS)
 def test_threads_on_arm_publish_and_take_their_work_in_order(name):
-    share, serve = (machine.assembly([x], PROCESSORS[name]) for x in services(PROCESSORS[name]))
+    share, serve = (codegen.assembly([x], PROCESSORS[name]) for x in services(PROCESSORS[name]))
     claims, finishes = r"\b(casa|ldaxr)\b", r"\b(ldaddl|stlxr)\b"
     for pattern in claims, finishes:
         assert re.search(pattern, share) and re.search(pattern, serve)
@@ -118,13 +118,13 @@ def test_threads_on_arm_publish_and_take_their_work_in_order(name):
 
 def test_windows_passes_arguments_in_its_own_registers():
     processor = PROCESSORS["windows"]
-    code = machine.assembly([loop_of(np.negative, FLOATS[0], processor)], processor)
+    code = codegen.assembly([loop_of(np.negative, FLOATS[0], processor)], processor)
     assert "(%rcx)" in code and "(%rdi)" not in code
 
 
 def multiplying_blocks(kernels, processor):
     """The instructions of each straight run that multiplies and adds."""
-    code = machine.assembly(as_one(kernels), processor)
+    code = codegen.assembly(as_one(kernels), processor)
     blocks = re.split(r"^\S+:.*$|^\s+(?:b|b\.\w+|cbn?z|tbn?z)\s.*$", code, flags=re.M)
     return [x.strip().splitlines() for x in blocks if "fmla" in x]
 
@@ -161,4 +161,4 @@ def test_a_product_of_known_sizes_on_neon_spills_nothing(name, dtype, rows, dept
 def test_an_x86_without_fma_calls_no_library_for_it(dtype):
     processor = PROCESSORS["old windows"]
     kernels = [loop_of(x, dtype, processor) for x in (np.exp, np.log, np.tanh, np.arcsin)]
-    assert not called_by(machine.assembly(as_one(kernels), processor))
+    assert not called_by(codegen.assembly(as_one(kernels), processor))

@@ -10,6 +10,7 @@ from autobit.ir.passes.fusion import Group
 from autobit.ir.statements import Contract, Statement
 from autobit.ir.steps import MemoryPlan, Step
 from autobit.targets.llvm.executable import CpuExecutable
+from autobit.targets.llvm.partial_folds import with_folds_in_parts
 from autobit.targets.llvm.processor import Processor, current_processor
 from autobit.targets.llvm.products.planning import plan_contraction
 from autobit.targets.llvm.scheduling import schedule
@@ -28,7 +29,7 @@ class CpuTarget(NamedTuple):
         return planned
 
     def schedule(self, groups: Sequence[Group]) -> list[Step]:
-        return schedule(groups, self.processor, self.threads)
+        return schedule(with_folds_in_parts(groups), self.processor, self.threads)
 
     def load(self, steps: Sequence[Step], memory: MemoryPlan) -> CpuExecutable:
         return CpuExecutable(steps, memory, self.threads)

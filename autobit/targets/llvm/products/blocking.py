@@ -108,7 +108,7 @@ def by_blocks(product: Product, lanes: int, processor: Processor) -> Statements:
     """Long sums over operands that exceed the cache are taken in blocks, and those added up."""
     total, size = product.out.distinct, sum(map(footprint, product[1:]))
     terms = product.out.size // total.size
-    if is_symbolic(terms) or size < processor.l2_bytes or terms < 4 * _FEWEST_TERMS:
+    if is_symbolic(terms) or size < processor.l2_bytes or terms < 2 * _FEWEST_TERMS:
         yield from at_once(product, lanes, processor)
         return
     # The partial sums take no more room than a quarter of the operands.

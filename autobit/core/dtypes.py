@@ -185,7 +185,7 @@ class finfo:
         is_absent = chosen._name.startswith("float8")
         limits = _ml_dtypes().finfo(chosen._name) if is_absent else limits_of(chosen._numpy)
         self.bits = limits.bits
-        self.dtype = limits.dtype.name
+        self.dtype = chosen.to_real()._name
         self.eps = float(limits.eps)
         self.max = float(limits.max)
         self.min = float(limits.min)

@@ -45,13 +45,15 @@ def fitted(samples: Sequence[Sample]) -> Pattern | None:
     for position, values in enumerate(zip(*rows)):
         formula = values[0] if len({*values}) == 1 else _formula(values, sizes, scope.symbols)
         if formula is None:
+            if len(sizes) >= MOST_SYMBOLS:
+                return None
             sizes.append(values)
             sources.append(position)
             scope.extend([x[-1] for x in sizes])
             formula = scope.symbols[-1]
         formulas.append(formula)
     is_fixed = all(type(x) is int for x in formulas)
-    return None if is_fixed or len(sizes) > MOST_SYMBOLS else Pattern(formulas, sources)
+    return None if is_fixed else Pattern(formulas, sources)
 
 
 def _formula(values: Sequence[int], sizes: Sequence[Sequence[int]], symbols: Sizes) -> Any:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from autobit.core import dtypes
+from autobit.core.deferring import deferrable
 from autobit.core.grad_mode import enable_grad
 from autobit.core.promotion import NUMBER_TYPES
 from autobit.ops.copies.joining import broadcast_tensors
@@ -87,6 +88,7 @@ def logits_to_probs(logits: Tensor, is_binary: bool = False) -> Tensor:
     return logits.sigmoid() if is_binary else logits.softmax(-1)
 
 
+@deferrable
 def probs_to_logits(probs: Tensor, is_binary: bool = False) -> Tensor:
     """The inverse of `logits_to_probs`, kept finite."""
     probs = clamp_probs(probs)
@@ -98,6 +100,7 @@ def log_of(x: Tensor) -> Tensor:
     return x.where(x != 0, 1).log().masked_fill(x == 0, -math.inf)
 
 
+@deferrable
 def shares_of(weights: Tensor) -> Tensor:
     """Each weight over the total of its last dimension, which need not fit their dtype."""
     wide = doubled(weights)

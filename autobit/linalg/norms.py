@@ -207,6 +207,7 @@ def _euclidean_by_product(x: Tensor, y: Tensor) -> Tensor:
 
 
 @under_autocast(in_float32)
+@deferrable
 def cdist(
     x1: Tensor,
     x2: Tensor,

@@ -36,6 +36,7 @@ def kron(input: Tensor, other: Tensor, *, out: Out = None) -> Tensor:
 
 
 @numpy_keywords
+@deferrable
 def cross(input: Tensor, other: Tensor, *, dim: int = -1, out: Out = None) -> Tensor:
     """The cross products of the 3-vectors along `dim`. The other dimensions broadcast."""
     op = "linalg.cross"

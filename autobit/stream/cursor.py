@@ -44,6 +44,7 @@ from autobit.stream.trace import (
     lock,
 )
 from autobit.stream.tree import Key, Step
+from autobit.tape.nodes import next_turn
 from autobit.tape.stages import STAGES
 from autobit.tensor import Tensor
 
@@ -269,6 +270,8 @@ class Stream:
                 return result
         if function in trace.step.opens and trace.state < CLOSING:
             return function(*args, **kwargs)
+        if function in trace.step.scattered and not self._concerns(tensors_in(args, kwargs)):
+            return self.aside(function, args, kwargs)
         return self._look_up(function, args, kwargs, otherwise, admits)
 
     def _look_up(
@@ -286,8 +289,8 @@ class Stream:
                 return self._declined(function, args, kwargs, otherwise)
             trace = self.trace
         at = trace.step
-        if at.only_cut is not None and at.only_cut.key[0] is function and admits is None:
-            return self._after_cut(at.only_cut, function, args, kwargs, otherwise)
+        if at.cuts and function in at.cuts and admits is None:
+            return self._after_cut(at.cuts[function], function, args, kwargs, otherwise)
         if len(trace.inputs) != at.input_count:
             trace.rewind()
         key = [function, current.recording, dtypes._default]
@@ -371,6 +374,8 @@ class Stream:
                     return self._with_carriers(carriers, function, live, kwargs, otherwise, admits)
                 if isinstance(function, Op) and not tensors_in(args):
                     return self.aside(function, args, kwargs)
+            if not pattern and opens and sizes.are_scattered(at, key):
+                at.scattered |= {function}
             step = self._grow(at, key, pattern, tensors_in(args, kwargs), admits is None)
             step.is_refused = opens and _kinds(function, args, kwargs) in self._unusual
         if step.is_skipped and admits is None:
@@ -381,8 +386,8 @@ class Stream:
                 self._skipped.add(_outline(function, args))
             return self.aside(function, args, kwargs)
         if step.is_cut:
-            if at.fused_runs and all(x.is_cut for x in at.children.values()):
-                at.only_cut = step
+            if at.fused_runs and all(x.is_cut for x in at.children_of(function)):
+                at.cuts = {**(at.cuts or {}), function: step}
             return self._after_cut(step, function, args, kwargs, otherwise, admits)
         if step.is_refused:
             return otherwise(function, args, kwargs)
@@ -475,7 +480,7 @@ class Stream:
         kwargs: dict[str, Any],
         is_opened: bool,
     ) -> Any:
-        input_count, records = len(trace.inputs), trace.state == RECORDING
+        input_count, records, turn = len(trace.inputs), trace.state == RECORDING, next_turn()
         try:
             self.pulse.passengers, self.pulse.is_unusual = trace.passengers, False
             if records:
@@ -490,6 +495,7 @@ class Stream:
                 trace.close()
             elif trace.state != CLOSED:
                 step.input_count, step.result_count = input_count, len(trace.results)
+                step.node_count = trace.step.node_count + turn - next_turn() - 1
                 trace.step = step
                 if records:
                     _matchers().add_matcher(step)

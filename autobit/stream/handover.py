@@ -59,8 +59,10 @@ class Handover:
         self.gain_history = sorted(
             {n for x in step.entries() if (n := x.gains_history) is not None}
         )
-        # Whether the tape can be summed up; see `summaries.py`.
-        self.is_plain = not any(x.writes for x in step.entries())
+        # By their positions in a tape: the place and device of those that a gradient can reach.
+        self.places = {n: x.place for n, x in enumerate(self.forms) if x.place is not None}
+        self.places |= {~n: ~n for n in self.gain_history}
+        self.devices = {n: run.twin_at(x)._layout.device for n, x in self.places.items()}
         self.has_tape = bool(self.gain_history) or any(x.tape == HISTORY for x in self.forms)
 
         # What the tape behind them has saved, and the inputs whose nodes it leads to.
@@ -97,9 +99,9 @@ class Handover:
         self.forms.append(Form(place, twin._layout, source, offset, base, tape, *flags))
         return len(self.forms) - 1
 
-    def saved_by(self, run: DryRun, places: list[int]) -> set[Any]:
-        """The memories that the tape behind these results still holds."""
-        buffers, inputs, _ = _behind(run, [*map(run.twin_at, places)])
+    def saved_in(self, run: DryRun) -> set[Any]:
+        """The memories that a run's tape still holds."""
+        buffers, inputs, _ = _behind(run, [*map(run.twin_at, self.places.values())])
         return {*buffers, *inputs}
 
     def write_give(self) -> Callable[[Trace, list[Any]], Any]:

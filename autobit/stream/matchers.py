@@ -26,6 +26,7 @@ from autobit.stream import keys
 from autobit.stream.debts import Debt
 from autobit.stream.entries import Entry, InputForm, Place
 from autobit.stream.keys import FAILED, MISSED
+from autobit.stream.links import Link
 from autobit.stream.numbers import Carriers, carried
 from autobit.stream.sized_source import sized
 from autobit.stream.trace import (
@@ -35,9 +36,11 @@ from autobit.stream.trace import (
     LENT,
     NODE,
     STORAGE,
+    TANGLED,
     TAPED,
     TENSOR,
     VIEW,
+    leaves_closed_trace,
     plain_classes,
 )
 from autobit.stream.tree import Step
@@ -49,7 +52,7 @@ _NAMES = {
     "Debt": Debt, "FAILED": FAILED, "Leaf": Leaf, "MISSED": MISSED,
     "Tensor": Tensor, "UnbuiltTape": UnbuiltTape, "autocasting": autocasting, "current": current,
     "dtypes": dtypes, "inferring": inferring, "key_of": keys.key_of_constant, "lent": lent,
-    "is_still_lent": is_still_lent,
+    "is_still_lent": is_still_lent, "Link": Link, "leaves_closed_trace": leaves_closed_trace,
     "new": object.__new__, "plain_classes": plain_classes,
     "carried": carried, "reference": weakref.ref,
 }  # fmt: skip
@@ -59,6 +62,10 @@ _SINGLETONS = (bool, type(None), type(...), dtypes.dtype, type, Op)
 
 class _Unusual(Exception):
     """The call is left to the general way."""
+
+
+def _is_ordinary(x: str) -> str:
+    return f"({x}._trace is None or leaves_closed_trace({x}))"
 
 
 class _Writer:
@@ -210,16 +217,19 @@ class _Writer:
         self._tensors[place] = x
         if place >= 0:
             return self._require(f"type({x}) is Tensor", f"results[{self.name(place)}]() is {x}")
-        if self._forms[~place].kind & TAPED:
-            raise _Unusual
         self.add(f"old = inputs[{self.name(~place)}]")
         if any(entry.gains_history == ~place for entry in self.parent.entries()):
             return self._require(f"{x} is old[{TENSOR}]")
+        if self._forms[~place].kind & TAPED:
+            is_linked = f"type(link := old[{NODE}]) is Link and {x}._trace is link.tape"
+            return self._require(f"{x} is old[{TENSOR}]", is_linked, f"{x}._place == link.position")
         return self._require(f"{x} is old[{TENSOR}]", f"{x}._node is old[{NODE}]")
 
     def _new_input(self, x: str, index: int) -> None:
         layout, kind, _, on_root, on_storage = self._forms[index]
-        if kind & ~(LEAF | TAPED | VIEW | LENT) or layout.dtype.name == "bfloat16":
+        is_taped_view = kind == TAPED | VIEW | TANGLED
+        is_usual = is_taped_view or not kind & ~(LEAF | TAPED | VIEW | LENT)
+        if not is_usual or layout.dtype.name == "bfloat16":
             raise _Unusual
         self._tensors[~index] = x
         array, storage, node, base, root = (f"{field}{index}" for field in "asnbr")
@@ -229,10 +239,12 @@ class _Writer:
         elif kind & LEAF:
             conditions += f"{x}._trace is None", f"type({node} := {x}._node) is Leaf"
         else:
-            conditions += f"{x}._trace is None", f"({node} := {x}._node) is None"
+            conditions += _is_ordinary(x), f"({node} := {x}._node) is None"
         conditions.append(f"({base} := {x}._base) is {'not ' * bool(kind & VIEW)}None")
-        if kind & VIEW:
-            conditions += f"{x}._base_node is None", f"{base}._trace is None", f"not {base}._node"
+        if is_taped_view:
+            conditions.append(f"{base}._trace is {x}._trace")
+        elif kind & VIEW:
+            conditions += f"{x}._base_node is None", _is_ordinary(base), f"not {base}._node"
         self._require(*conditions)
         self.add(f"{array}, {storage} = {x}._array, {x}._storage")
         self.add(f"{root} = id({storage}.root)")
@@ -262,7 +274,7 @@ class _Writer:
         if on_storage == index:
             firsts = {self._forms[n].first_on_storage for n in kin}
             conditions += [f"s{index} is not {field('s', n)}" for n in sorted(firsts)]
-        elif kind & (LEAF | TAPED):
+        elif kind & (LEAF | TAPED) and not kind & VIEW:
             raise _Unusual  # it might be a tensor that the trace knows
         else:
             conditions.append(f"s{index} is {field('s', on_storage)}")

@@ -22,7 +22,7 @@ _REPAID, _MOST_UNREPAID = 200, 5
 # Or it may be compiled on the chance, out of savings that would repay it this many times.
 _CAUTION = 10
 _SETBACK = 8  # in visits, for an end whose tape has been needed
-_SHORT_GAP_IN_TRACES, _SHORT_GAP_IN_OWN_WORK = 12, 8
+_SHORT_GAP_IN_TRACES, _SHORT_GAP_IN_OWN_WORK, _SHORT_GAP_IN_PASSES = 12, 8, 8
 # A program costs more to start than less work than this does.
 _LEAST_WORK = 6
 _MOST_RIPE_ENDS = 256
@@ -91,7 +91,7 @@ class Policy:
             self.recent.append((*turns, end, self.traces))
             self.loops.note_end(end)
         if not end.weight:
-            end.weight = end.depth + end.input_count + turns[0] - turns[1] - 1
+            end.weight = end.depth + end.input_count + end.node_count
             end.first_pass = self.passes
         self.traces, self.was_in_vain = self.traces + 1, False
         if fused:
@@ -124,6 +124,8 @@ class Policy:
             or self.work - work <= _SHORT_GAP_IN_OWN_WORK * end.weight
             # As is each part of an optimizer that is written in Python.
             or (self.passes == passes + 1 and self.traces - traces <= _MOST_JOINS)
+            # As is a way into a loop or out of it.
+            or (end.has_tape and self.loops.tops and self.passes - passes <= _SHORT_GAP_IN_PASSES)
         )
         # It may recur in a loop that does not, as an optimizer's step does, and not be worth that.
         end.heat += 1 if is_frequent and gain - self.gain < end.weight else _RARE_VISIT

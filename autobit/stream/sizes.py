@@ -129,6 +129,12 @@ def pattern_for(at: Step, key: Key, known: Sizes, *, of_constants: bool) -> Patt
     return fitted([*samples, (known, integers)])
 
 
+def are_scattered(at: Step, key: Key) -> bool:
+    """Whether the latest calls of a function, as when it joins samples, have all been unlike."""
+    latest = [*islice(reversed(at.children.values()), 2 * _LATEST)]
+    return sum(x.key[0] is key[0] and not (x.is_ripe or x.pattern) for x in latest) >= _LATEST
+
+
 def adopt(step: Step, known: Sizes) -> Sizes:
     """Enter a new step among its parent's children, and return the sizes after it.
 

@@ -35,7 +35,6 @@ from autobit.tape.views import node_of
 from autobit.tensor import Tensor
 
 if TYPE_CHECKING:
-    from autobit.stream.handover import Handover
     from autobit.stream.unbuilt import UnbuiltTape
 
 _MOST_PLANS = 6
@@ -65,18 +64,14 @@ def _blank(shape: Any, dtype: Any, device: Any, is_zero: bool) -> Tensor:
     return FULL.execute((0,), {"shape": shape, "dtype": dtype, "order": None, "device": device})
 
 
-def _twins(run: DryRun, handover: Handover, positions: Iterable[int]) -> list[Tensor]:
-    return [run.twin_at(handover.forms[n].place) for n in positions]  # type: ignore[arg-type]
-
-
 @undisturbed
 def _places_behind(tape: UnbuiltTape) -> dict[int, list[int]]:
     """For each position among its tensors, the places of the parents that it leads to."""
     run = DryRun.for_any_sizes(tape.step)
     parents, behind = _parents_of(run, tape), {}
-    for n, form in enumerate(tape.forms):
-        if form.place is not None and (node := node_of(run.twin_at(form.place))):
-            seen = engine.Walk([(node, run.twin_at(form.place))], None, True, False).reached()
+    for n, own in tape.handover.places.items():
+        if node := node_of(twin := run.twin_at(own)):
+            seen = engine.Walk([(node, twin)], None, True, False).reached()
             behind[n] = [place for place, parent in parents.items() if parent in seen]
     return behind
 
@@ -91,7 +86,7 @@ def _planned(tape: UnbuiltTape, positions: tuple[int, ...], wanted: Wanted) -> P
     scope = Scope(tape.sizes[: step.size_count]) if step.is_general else None
     sizes = scope.symbols if scope else step.exact_sizes
     run = DryRun(step, sizes, has_values=False)
-    roots = _twins(run, handover, positions)
+    roots = [run.twin_at(handover.places[n]) for n in positions]
     grads = [without_values(_dense(x._layout)) for x in roots]
     given = [run.declare_input(x) for x in grads]
     parents = _parents_of(run, tape)
@@ -136,7 +131,7 @@ def _planned(tape: UnbuiltTape, positions: tuple[int, ...], wanted: Wanted) -> P
         places,
         [type(parents[n]) is Leaf for n in places],
         resizer([(x._layout.shape, x._dtype, x._layout.device) for x in totals]),
-        handover.saved_by(run, [x.place for x in handover.forms if x.place is not None]),
+        handover.saved_in(run),
         len(run.calls),
     )
 
@@ -171,7 +166,7 @@ class Summary(Node):
     def parents_at(self, position: int) -> list[Node]:
         tape, handover = self.tape, self.tape.handover
         with lock:
-            if handover.is_plain and not tape.passengers and tape.built is None:
+            if not tape.passengers and tape.built is None:
                 handover.behind = handover.behind or _places_behind(tape)
                 if position in handover.behind:
                     return [tape.nodes[n] for n in handover.behind[position]]
@@ -184,15 +179,13 @@ class Summary(Node):
         grads[position] = grads[position] + grad if position in grads else grad
 
     def arrivals(self, walk: Any, grad: dict[int, Tensor], *_: Any) -> Iterable[tuple[Any, Any]]:
-        tape, positions = self.tape, tuple(sorted(grad))
+        tape, positions, devices = self.tape, tuple(sorted(grad)), self.tape.handover.devices
         with lock:
             wanted = walk.useful and tuple([n for n, x in tape.nodes.items() if x in walk.useful])
-            is_plain = tape.is_as_it_was() and all(tape.forms[n].place is not None for n in grad)
-            plan = _plan_for(tape, positions, wanted) if is_plain and wanted != () else None
-            if plan is not None and all(
-                type(x) is Tensor and x._layout.device is tape.forms[n].layout.device
-                for n, x in grad.items()
-            ):
+            is_plain = tape.is_as_it_was() and all(
+                type(x) is Tensor and x._layout.device is devices.get(n) for n, x in grad.items()
+            )
+            if is_plain and wanted != () and (plan := _plan_for(tape, positions, wanted)):
                 arrivals = self._run(plan, walk, [grad[n] for n in positions])
                 if not walk.retains:
                     tape.spend(positions, wanted, plan.still_saved)

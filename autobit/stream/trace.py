@@ -265,6 +265,13 @@ class Trace:
                 self.indexed = 0
 
 
+def leaves_closed_trace(x: Any) -> bool:
+    """Whether a tensor is an ordinary one that a trace has watched being made. It forgets that."""
+    if is_closed := type(x._trace) is Trace and x._trace.state == CLOSED:
+        x._trace = None
+    return is_closed
+
+
 def _is_plain(kind: type) -> bool:
     """Any other subclass may change what a method does."""
     if (home_of(kind), kind.__qualname__) in _PLAIN_CLASSES:

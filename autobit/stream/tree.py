@@ -39,19 +39,22 @@ class Step:
     exact_sizes: Sizes = ()
     is_pinned: bool = False  # only its exact variants can be recorded
     variant: Step | None = None
+    # Functions whose sizes fit no pattern here. They run at once, unless they need the trace.
+    scattered: frozenset[Any] = frozenset()
     general: dict[Key, list[Step]] = field(default_factory=dict)  # children, by their blank keys
 
     # By the end of this call: the tensors that have come from outside, their bytes, and the others.
     input_count: int = 0
     input_bytes: int = 0
     result_count: int = 0
+    node_count: int = 0
     elements: int = 0  # of the operands of all its calls
 
     site: Any = None  # see `loops.py`
     entry: Entry | None = None
     is_cut: bool = False  # the call belongs at the start of another trace
-    # Where traces are always cut, the usual child. Its function cuts with no look at the arguments.
-    only_cut: Step | None = None
+    # A child for each function that is always cut here, and so with no look at its arguments.
+    cuts: dict[Any, Step] | None = None
     is_refused: bool = False  # it cannot be deferred
     is_skipped: bool = False  # a trace that starts with it is too small to repay watching
     is_ripe: bool = False  # it leads to an end that is worth compiling
@@ -101,6 +104,9 @@ class Step:
         while step.depth > depth:
             yield step
             step = step.parent
+
+    def children_of(self, function: Any) -> list[Step]:
+        return [x for x in self.children.values() if x.key[0] is function]
 
     def entries(self, after: int = 0) -> list[Entry]:
         """Of the recorded path to here, in order."""

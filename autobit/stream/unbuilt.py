@@ -106,7 +106,7 @@ class UnbuiltTape:
 
     def is_as_it_was(self) -> bool:
         """Whether nothing has been built, attached, freed or overwritten since the trace closed."""
-        if self.built is not None or self.spent or self.passengers or not self.handover.is_plain:
+        if self.built is not None or self.spent or self.passengers:
             return False
         if self.rebindings != Settings.rebindings:
             return False

@@ -1,5 +1,7 @@
 """Loops whose sizes or lengths vary are compiled once, and no program can tell."""
 
+import copy
+
 import numpy as np
 import pytest
 
@@ -72,6 +74,56 @@ def recurrence(rng, inside=lambda state: None, shortest=5):
     return parameters, loss
 
 
+def in_place(rng, inside=lambda state: None, shortest=5):
+    """Each turn adds to tensors of the turn before, and to running statistics."""
+    (weight,) = parameters = weights(rng, (4, 4))
+    mean, variance = torch.zeros(4).double(), torch.ones(4).double()
+
+    def loss():
+        state, sums, total = torch.ones(3, 4).double(), torch.zeros(3, 4).double(), 0
+        for x in normal(rng, int(rng.integers(shortest, 30)), 3, 4):
+            state = F.batch_norm(state @ weight + x + sums / 9, mean, variance, training=True)
+            state = (state / 4).tanh()
+            sums += state
+            total += state.sin().square().mean()
+            inside(state)
+        return total + mean.sum()
+
+    return parameters, loss
+
+
+def translator(rng):
+    """Two loops of their own lengths, of which the second has two forms."""
+    parts = [torch.nn.Embedding(9, 4), torch.nn.GRU(4, 4)] * 2
+    read, encode, write, decode = model = torch.nn.ModuleList(map(copy.deepcopy, parts)).double()
+
+    def loss():
+        source, target = (torch.tensor(rng.integers(0, 4, (n, 1))) for n in rng.integers(4, 15, 2))
+        state, word, total = torch.zeros(1, 1, 4).double(), torch.tensor([0]), 0
+        for x in source:
+            _, state = encode(read(x).view(1, 1, -1), state)
+        is_forced = rng.random() < 0.5
+        for x in target:
+            y, state = decode(write(word).view(1, 1, -1).relu(), state)
+            total += F.cross_entropy(y[0], x)
+            word = x if is_forced else y[0].argmax(1)
+        return total
+
+    return [*model.parameters()], loss
+
+
+def documents(rng):
+    """It joins more sizes than a trace has symbols."""
+    (table,) = parameters = weights(rng, (30, 4))
+
+    def loss():
+        texts = [torch.tensor(rng.integers(0, 30, n).tolist()) for n in rng.integers(2, 40, 16)]
+        starts = torch.tensor([0, *map(len, texts[:-1])]).cumsum(0)
+        return F.embedding_bag(torch.cat(texts), table, starts).square().mean()
+
+    return parameters, loss
+
+
 def episode(rng):
     return recurrence(rng, lambda state: state[0, 0].item())
 
@@ -140,7 +192,11 @@ def train(build, steps, rng=None):
 
 
 @pytest.mark.parametrize(
-    "build", [graph, text, sound, recurrence, episode, experts, chain, decoder, pooled]
+    "build",
+    [
+        *(graph, text, sound, recurrence, in_place, translator, documents, episode, experts),
+        *(chain, decoder, pooled),
+    ],
 )
 def test_it_runs_fused_after_few_compilations(build, compilations):
     with deferred("never"):
@@ -290,10 +346,11 @@ ENDINGS = [
 ]
 
 
-def test_nothing_tells_that_a_loop_was_summed_up():
+@pytest.mark.parametrize("build", [recurrence, in_place])
+def test_nothing_tells_that_a_loop_was_summed_up(build):
     def program(see):
         states = []
-        (weight,), loss = recurrence(np.random.default_rng(0), states.append, 15)
+        (weight,), loss = build(np.random.default_rng(0), states.append, 15)
         for n, ending in enumerate(ENDINGS):
             for _ in range(3 if n else 60):
                 loss().backward()
@@ -313,6 +370,26 @@ def test_nothing_tells_that_a_loop_was_summed_up():
     assert all(
         fused[ending][1] for ending in (twice, retained, hooked_leaf, of_the_weight, with_a_penalty)
     )
+
+
+@pytest.mark.parametrize("is_saved_first", [False, True])
+def test_a_turn_may_write_to_what_it_saves(is_saved_first):
+    def program(see):
+        (weight,) = weights(rng := np.random.default_rng(0), (4,))
+        for step in range(90):
+            state, total = weight * 1, 0
+            for x in normal(rng, int(rng.integers(5, 30)), 4):
+                if is_saved_first and step > 80:
+                    total += state.sin().sum()
+                state.mul_(0.5).add_(x * weight)
+                total += (state * 2).sin().sum()
+            try:
+                (total + state.square().sum()).backward()
+            except RuntimeError as error:
+                see(step, type(error))
+            see(weight.grad, state)
+
+    assert_like_eager(program, "auto")
 
 
 def test_compile_takes_sizes_as_arguments(compilations):

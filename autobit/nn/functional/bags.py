@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from autobit.core.base import layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.layout import Array
 from autobit.dispatch import Op
 from autobit.nn.functional.lookup import embedding, padding_row
@@ -41,8 +42,8 @@ def _bag_of_each(input: Tensor, offsets: Tensor | None, closed: bool) -> tuple[T
             "or a vector with a vector of offsets"
         )
     starts = _RISING(offsets.long())
-    opened = starts.new_zeros(size + 1).index_add(0, starts, starts.new_ones(len(starts)))
-    return opened[:size].cumsum(0) - 1, len(starts) - closed
+    opened = starts.new_zeros(size + 1).index_add(0, starts, starts.new_ones(starts.shape))
+    return opened[:size].cumsum(0) - 1, starts.shape[0] - closed
 
 
 def _first_maxima(rows: Tensor, bags: Tensor, count: int) -> Tensor:
@@ -58,6 +59,7 @@ def _first_maxima(rows: Tensor, bags: Tensor, count: int) -> Tensor:
     return cat([rows, rows.new_zeros(1, width)]).gather(0, first)
 
 
+@deferrable
 def embedding_bag(
     input: Tensor,
     weight: Tensor,
@@ -103,6 +105,6 @@ def embedding_bag(
         rows = doubled(rows) if mode == "mean" else rows
         pooled = rows.new_zeros(count + 1, rows.shape[1]).index_add(0, bags, rows)
     if mode == "mean":
-        sizes = bags.new_zeros(count + 1).index_add(0, bags, bags.new_ones(len(bags)))
+        sizes = bags.new_zeros(count + 1).index_add(0, bags, bags.new_ones(bags.shape))
         pooled = pooled / sizes.clamp_min(1).unsqueeze(1)
     return rounded_to(pooled[:count].clone(), weight._dtype)

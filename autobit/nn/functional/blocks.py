@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from autobit.core.base import layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.device import contiguous_format
 from autobit.core.layout import Shape
 from autobit.core.shapes import as_int
@@ -33,6 +34,7 @@ def _image_shape(op: str, input: Tensor, factor: int) -> Shape:
     return shape
 
 
+@deferrable
 def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     """Spread channels over blocks of r by r: (..., C * r * r, H, W) to (..., C, H * r, W * r)."""
     r = upscale_factor
@@ -44,6 +46,7 @@ def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     return result.contiguous(format_of(input))
 
 
+@deferrable
 def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     """Undo `pixel_shuffle`: (..., C, H * r, W * r) to (..., C * r * r, H, W)."""
     r = downscale_factor
@@ -83,6 +86,7 @@ def _patches(padded: Tensor, window: Window) -> Tensor:
     return padded.movedim((-2, -1), (-4, -3))
 
 
+@deferrable
 def unfold(
     input: Tensor, kernel_size: Sizes, dilation: Sizes = 1, padding: Sizes = 0, stride: Sizes = 1
 ) -> Tensor:
@@ -95,6 +99,7 @@ def unfold(
     return _copied(_patches(padded, window), (*batch, channels * window.taps, window.positions))
 
 
+@deferrable
 def fold(
     input: Tensor,
     output_size: Sizes,

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from autobit.core.autocast import in_float32, in_lower_precision, under_autocast
 from autobit.core.base import layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.events import warn
 from autobit.core.layout import check_room
 from autobit.core.modes import autocasting
@@ -95,6 +96,7 @@ def _check_grid(input: Tensor, grid: Tensor, mode: str, padding_mode: str) -> No
         )
 
 
+@deferrable
 def grid_sample(
     input: Tensor,
     grid: Tensor,
@@ -136,6 +138,7 @@ def _centres(count: int, align_corners: bool, like: Tensor) -> Tensor:
 
 
 @under_autocast(in_lower_precision, only_result=True)
+@deferrable
 def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None = None) -> Tensor:
     """The grid that samples an output of shape `size` through the matrices (N, 2, 3) or (N, 3, 4).
 

@@ -53,6 +53,7 @@ def kl_div(
     return in_precision_of(total, input, target)
 
 
+@deferrable
 def poisson_nll_loss(
     input: Tensor,
     target: Tensor,
@@ -99,6 +100,7 @@ def _variances(op: str, input: Tensor, var: Tensor | float) -> Tensor:
     return WITHIN(variances, low=0, high=math.inf, error=ValueError, message=message)
 
 
+@deferrable
 def gaussian_nll_loss(
     input: Tensor,
     target: Tensor,

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from autobit.core import dtypes
 from autobit.core.autocast import in_float32
 from autobit.core.base import layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.modes import autocasting
 from autobit.nn.functional.loss_checks import WITHIN, check_real, check_sizes
 from autobit.nn.functional.loss_reduction import (
@@ -42,6 +43,7 @@ def _check_same_ndim(op: str, *operands: Tensor) -> None:
         raise RuntimeError(f"{op}: got shapes {shapes}; pass the same number of dimensions")
 
 
+@deferrable
 def hinge_embedding_loss(
     input: Tensor,
     target: Tensor,
@@ -60,6 +62,7 @@ def hinge_embedding_loss(
     return reduced(apart + input.where(target != -1, 0), reduction)
 
 
+@deferrable
 def margin_ranking_loss(
     input1: Tensor,
     input2: Tensor,
@@ -80,6 +83,7 @@ def margin_ranking_loss(
     return in_precision_of(reduced(losses, reduction), input1, input2, target)
 
 
+@deferrable
 def soft_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -97,6 +101,7 @@ def soft_margin_loss(
     return reduced(-logsigmoid(input * target.type_as(input)), reduction)
 
 
+@deferrable
 def multilabel_soft_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -113,6 +118,7 @@ def multilabel_soft_margin_loss(
     return in_precision_of(reduced(losses.mean(-1), reduction), input, target, weight)
 
 
+@deferrable
 def cosine_embedding_loss(
     input1: Tensor,
     input2: Tensor,
@@ -170,6 +176,7 @@ def triplet_margin_with_distance_loss(
     return reduced((margin + near - far).clamp_min(0), reduction)
 
 
+@deferrable
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,
@@ -212,6 +219,7 @@ def _as_rows(op: str, input: Tensor, target: Tensor) -> Tensor:
     return doubled(input).view((1,) * (2 - len(shape)) + shape)
 
 
+@deferrable
 def multi_margin_loss(
     input: Tensor,
     target: Tensor,

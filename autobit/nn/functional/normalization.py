@@ -143,6 +143,7 @@ def rms_norm(
     return NORMALIZE(x, zero, scale, factor, 0, dims=dims, eps=eps, centred=False).to(input._dtype)
 
 
+@deferrable
 def local_response_norm(
     input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
 ) -> Tensor:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from autobit.core.autocast import as_given, under_autocast
 from autobit.core.base import layout_of
+from autobit.core.deferring import deferrable
 from autobit.ops.products.matmul import linear
 from autobit.tensor import Tensor
 
@@ -11,6 +12,7 @@ __all__ = ["bilinear"]
 
 
 @under_autocast(as_given)
+@deferrable
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input1 @ weight[k] @ input2 + bias[k]` for each output k. Nothing is conjugated."""
     first, second, sizes = (list(layout_of("bilinear", x).shape) for x in (input1, input2, weight))

@@ -70,6 +70,7 @@ def repeat(input: Tensor, *counts: Any, repeats: Sequence[int] | None = None) ->
     return _tiled(input, times)
 
 
+@deferrable
 def tile(input: Tensor, *counts: Any, dims: Sequence[int] | None = None) -> Tensor:
     """Like `repeat`, but too few counts apply to the last dimensions."""
     times = as_shape("tile", counts if dims is None else (*counts, dims))
@@ -241,16 +242,19 @@ def _triangle(op: str, input: Tensor, diagonal: int, out: Out) -> Tensor:
     return deliver(op, as_result(input.masked_fill(dropped, 0)), out)
 
 
+@deferrable
 def tril(input: Tensor, diagonal: int = 0, *, out: Out = None) -> Tensor:
     """Each matrix with zeros above a diagonal. A positive one lies above the main diagonal."""
     return _triangle("tril", input, diagonal, out)
 
 
+@deferrable
 def triu(input: Tensor, diagonal: int = 0, *, out: Out = None) -> Tensor:
     """Each matrix with zeros below a diagonal. A positive one lies above the main diagonal."""
     return _triangle("triu", input, diagonal, out)
 
 
+@deferrable
 def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """Square matrices in `dim1` and `dim2`, with the last dimension of `input` on a diagonal."""
     op = "diag_embed"
@@ -261,6 +265,7 @@ def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -
     return embedded(input, tuple(shape), DIAGONAL, offset=offset, dims=dims)
 
 
+@deferrable
 def diag(input: Tensor, diagonal: int = 0, *, out: Out = None) -> Tensor:
     """The matrix with a vector on a diagonal, or a copy of that diagonal of a matrix."""
     if len(_check_ndim("diag", input, among=(1, 2))) == 1:

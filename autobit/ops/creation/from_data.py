@@ -10,11 +10,11 @@ from autobit.core import dtypes
 from autobit.core.base import TensorBase, wrap
 from autobit.core.device import CPU, DeviceLike, as_device, device as Device
 from autobit.core.layout import Array, Layout, order_of
-from autobit.core.modes import current
+from autobit.core.modes import current, is_in_a_mode
 from autobit.core.shapes import as_int
 from autobit.core.storage import borrowed
 from autobit.dispatch import Factory
-from autobit.ops.creation.nested import WIDENED, array_from
+from autobit.ops.creation.nested import WIDENED, array_from, plain_array
 from autobit.ops.creation.options import Creation, Options
 
 if TYPE_CHECKING:
@@ -91,8 +91,9 @@ def tensor(
 
     Python floats get the default dtype and integers int64. Arrays and tensors keep their own.
     """
-    if dtype is None and device is None and requires_grad is pin_memory is False:
-        return _copied("tensor", data, None, {})
+    is_usual = device is None and requires_grad is pin_memory is False and not current.devices[-1]
+    if is_usual and not is_in_a_mode() and (array := plain_array(data, dtype)) is not None:
+        return wrap(array)
     options = Options(
         dtype=dtype, device=device, requires_grad=requires_grad, pin_memory=pin_memory
     )

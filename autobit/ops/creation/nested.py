@@ -22,12 +22,22 @@ from autobit.ops.copies.writes import check_fits, warn_of_lost_imaginary_part
 
 # Few dtypes meet these, and their differences wrap around, so they have to be asked for.
 WIDENED = {np.dtype("u2"): dtypes.int32, np.dtype("u4"): dtypes.int64, np.dtype("u8"): dtypes.int64}
+_INT64 = np.dtype(np.int64)
+
+
+def plain_array(data: Any, dtype: Any) -> Array | None:
+    """A new one, for the usual data: a number or a flat list, all floats or all integers."""
+    kinds = {*map(type, data)} if type(data) is list else {type(data)}
+    if kinds == {float} and (dtype := dtype or dtypes._default) in (dtypes.float32, dtypes.float64):
+        return quiet().run(np.array, data, dtype._numpy)
+    if kinds == {int} and (dtype is None or dtype is dtypes.int64):
+        array = np.array(data)
+        return array if array.dtype == _INT64 else None
+    return None
 
 
 def array_from(op: str, data: Any, dtype: dtypes.dtype | None, where: device) -> Array:
     """`data` in this dtype, or in the one that it suggests. It may be `data` itself."""
-    if type(data) is int and dtype is None and -(1 << 63) <= data < 1 << 63:
-        return np.array(data, np.int64)
     if type(data) in (bool, int, float, complex):
         dtype = dtype or dtypes.default_of(category_of_number(op, data))
         return _cast_numbers(op, [data], {type(data)}, dtype).reshape(())

@@ -203,6 +203,7 @@ def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor, *, out: Out
 
 
 @numpy_keywords
+@deferrable
 def index_select(input: Tensor, dim: int, index: Tensor, *, out: Out = None) -> Tensor:
     """The slices of one dimension at a vector of indices, as a copy."""
     op = "index_select"
@@ -244,6 +245,7 @@ def index_add(
 
 
 @numpy_keywords
+@deferrable
 def index_copy(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, out: Out = None
 ) -> Tensor:
@@ -256,6 +258,7 @@ def index_copy(
 
 
 @numpy_keywords
+@deferrable
 def index_fill(
     input: Tensor, dim: int, index: Tensor, value: Tensor | Number, *, out: Out = None
 ) -> Tensor:
@@ -293,6 +296,7 @@ def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) 
 
 
 @numpy_keywords
+@deferrable
 def take_along_dim(
     input: Tensor, indices: Tensor, dim: int | None = None, *, out: Out = None
 ) -> Tensor:

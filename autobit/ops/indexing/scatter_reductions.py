@@ -8,6 +8,7 @@ import numpy as np
 
 from autobit.core import dtypes
 from autobit.core.base import layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.layout import Array
 from autobit.core.shapes import wrap_dim
 from autobit.dispatch import Op, UpdateOp
@@ -147,6 +148,7 @@ def _check_choice(op: str, reduce: str, *choices: str) -> None:
 
 
 @numpy_keywords
+@deferrable
 def scatter_reduce(
     input: Tensor,
     dim: int,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autobit.core.base import Number, TensorBase, layout_of
+from autobit.core.deferring import deferrable
 from autobit.ir.scalar import special
 from autobit.ir.scalar.expression import make_complex
 from autobit.ops.copies.writes import Out, compute, in_place
@@ -121,6 +122,7 @@ LOGIT = Pointwise(
 )
 
 
+@deferrable
 def logit(input: Tensor, eps: float | None = None, *, out: Out = None) -> Tensor:
     """The inverse of `sigmoid`. With `eps`, the input is first clamped to `[eps, 1 - eps]`."""
     layout_of("logit", input)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from autobit.core import dtypes
 from autobit.core.base import Number, TensorBase, layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.promotion import common_dtype
 from autobit.core.shapes import Dims, as_int, wrap_dim, wrap_dims
 from autobit.ops.copies.joining import cat
@@ -38,6 +39,7 @@ def _sampled_dim(op: str, input: Tensor, dim: int) -> int:
 
 
 @numpy_keywords
+@deferrable
 def diff(
     input: Tensor,
     n: int = 1,
@@ -164,6 +166,7 @@ def _trapezoids(
 
 
 @numpy_keywords
+@deferrable
 def trapezoid(
     y: Tensor, x: Tensor | None = None, *, dx: Number | None = None, dim: int = -1
 ) -> Tensor:

@@ -80,6 +80,7 @@ def mean(
 
 
 @numpy_keywords
+@deferrable
 def nanmean(
     input: Tensor,
     dim: Dims | None = None,

@@ -9,6 +9,7 @@ import numpy as np
 from autobit.core import dtypes
 from autobit.core.autocast import in_float32
 from autobit.core.base import layout_of
+from autobit.core.deferring import deferrable
 from autobit.core.events import warn
 from autobit.core.layout import Array
 from autobit.core.modes import autocasting
@@ -76,6 +77,7 @@ def _padded(signal: Tensor, margins: tuple[int, int], mode: str) -> Tensor:
     return pad(signal.unsqueeze(0), margins, mode).squeeze(0)
 
 
+@deferrable
 def stft(
     input: Tensor,
     n_fft: int,

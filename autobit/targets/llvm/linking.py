@@ -13,7 +13,7 @@ from collections.abc import Iterable
 Units = dict[str, str]
 
 _END = re.compile(r"^; end of (\w+)\n", re.MULTILINE)
-_FUNCTION = re.compile(r"@(\w+)\(")
+_FUNCTION = re.compile(r"@([^(]+)\(")
 
 
 def digest(*texts: str) -> str:

@@ -23,7 +23,7 @@ deferring.when_hope_changes.append(PLANS.clear)
 # From this many elements on, a generated loop repays its compilation.
 _LARGE = _large = 4096
 # The same while the stream may soon take the op over; see `deferring.expects_fusing`.
-_HUGE = 1 << 18
+_HUGE = 1 << 16
 
 
 class _Planning(threading.local):

@@ -111,3 +111,55 @@ def bursts(T, rng):
         hidden = received.unfold(0, 7, 1).conj() @ taps.T
         estimate = (hidden * hidden.abs().neg().exp()) @ mix
         yield fitted(optimizer, (estimate - sent[3:-3]).abs().square().mean())
+
+
+@loop(VARYING, 600)
+def translator(T, rng):
+    """An encoder and a decoder, a word at a time. The decoder often reads its own words."""
+    nn = T.nn
+    halves = [x for _ in range(2) for x in (nn.Embedding(200, 64), nn.GRU(64, 64))]
+    model = initialised(T, rng, nn.ModuleList([*halves, nn.Linear(64, 200)]))
+    read, encode, write, decode, choose = model
+    optimizer = T.optim.SGD(model.parameters(), 1e-4)
+    while True:
+        source, target = (T.tensor(rng.integers(0, 200, (n, 1))) for n in rng.integers(4, 15, 2))
+        state, word, loss, is_told = T.zeros(1, 1, 64), T.tensor([0]), 0, rng.random() < 0.5
+        for x in source:
+            _, state = encode(read(x).view(1, 1, -1), state)
+        for x in target:
+            hidden, state = decode(write(word).view(1, 1, -1).relu(), state)
+            loss += nn.functional.cross_entropy(logits := choose(hidden[0]), x)
+            word = x if is_told else logits.argmax(1)
+        yield fitted(optimizer, loss)
+
+
+@loop(VARYING, 1500)
+def documents(T, rng):
+    """Bags of words, from lists of sixteen lengths."""
+    nn = T.nn
+    model = nn.ModuleList([nn.EmbeddingBag(2000, 32), nn.Linear(32, 4)])
+    embed, decide = initialised(T, rng, model)
+    optimizer = T.optim.SGD(model.parameters(), 0.01)
+    while True:
+        texts = [T.tensor(rng.integers(0, 2000, n).tolist()) for n in rng.integers(5, 60, 16)]
+        starts = T.tensor([0, *map(len, texts[:-1])]).cumsum(0)
+        logits, labels = decide(embed(T.cat(texts), starts)), T.tensor(rng.integers(0, 4, 16))
+        yield fitted(optimizer, nn.functional.cross_entropy(logits, labels))
+
+
+@loop(VARYING, 1500)
+def trees(T, rng):
+    """A recursive network, on a tree of another shape at each step."""
+    nn = T.nn
+    model = nn.ModuleList([nn.Embedding(100, 32), nn.Linear(64, 32), nn.Linear(32, 1)])
+    embed, join, head = initialised(T, rng, model)
+    optimizer = T.optim.SGD(model.parameters(), 1e-4)
+
+    def encoded(leaves):
+        if leaves == 1:
+            return embed(T.tensor([int(rng.integers(100))]))
+        left = int(rng.integers(1, leaves))
+        return join(T.cat([encoded(left), encoded(leaves - left)], 1)).tanh()
+
+    while True:
+        yield fitted(optimizer, (head(encoded(int(rng.integers(8, 30)))) - 1).square().sum())

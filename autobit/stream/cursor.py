@@ -450,7 +450,8 @@ class Stream:
         new = map(Input._make, self.trace.inputs[at.input_count :])
         step.input_bytes = at.input_bytes + sum([x.array.nbytes for x in new if not x.kind & LEAF])
         step.elements = at.elements + sum([x._layout.size for x in tensors])
-        step.site = site_of(key[0], tensors) if has_tape and not step.has_pass else None
+        if not step.has_pass and (has_tape or key[0] is step.head.key[0]):
+            step.site = site_of(key[0], tensors)
         starts_a_trace = self.policy.starts_a_trace(step, tensors[0]._layout if tensors else None)
         step.is_cut = may_cut and starts_a_trace
         return step

@@ -16,7 +16,7 @@ from autobit.tape.nodes import Leaf
 # A loop counts as varying once it has been left at so many places. It has at least so many turns.
 _EXITS, _TURNS = 3, 4
 # A body with fewer calls and nodes is taken several times over, since each trace has its cost.
-_LEAST_WORK = 48
+_LEAST_WORK, _LEAST_BEFORE_ANOTHER_LOOP = 48, 16
 _MOST_SITES = 64
 
 Site = tuple[Any, ...]
@@ -64,8 +64,9 @@ class Loops:
             self._note_branch(before, [step, *siblings[-2:]], is_too_long)
         if step.site in self.tops:
             is_another_loop = before.head.site in self.tops and before.head.site != step.site
-            is_enough = before.depth + before.node_count >= _LEAST_WORK or _has_read(before)
-            return not self.is_body(before) or is_another_loop or is_enough
+            least = _LEAST_BEFORE_ANOTHER_LOOP if is_another_loop else _LEAST_WORK
+            is_enough = before.depth + before.node_count >= least or _has_read(before)
+            return not self.is_body(before) or is_enough
         # What follows the loop is apart from it, or there would be one such trace for each length.
         return self.is_body(before) and bool(siblings)
 

@@ -56,7 +56,7 @@ def _starts_a_trace(step: Step, layout: Layout | None) -> bool:
         # So a step is found again, whatever has come before it.
         return not before.has_tape
     seems_to_repeat = step.key[0] is step.head.key[0] and (
-        layout is None or layout in step.head.key
+        layout is None or layout in step.head.key or step.site == step.head.site
     )
     return before.input_bytes > _MOST_BYTES or (before.depth >= _SHORTEST_CYCLE and seems_to_repeat)
 

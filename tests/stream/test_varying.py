@@ -392,6 +392,57 @@ def test_a_turn_may_write_to_what_it_saves(is_saved_first):
     assert_like_eager(program, "auto")
 
 
+def test_a_sequence_that_grows_without_a_tape_is_fused():
+    def generated():
+        table, readout = (x.detach() for x in weights(rng, (9, 4), (4, 9)))
+        for _ in range(60):
+            words = torch.tensor(rng.integers(0, 9, 2).tolist())
+            for _ in range(rng.integers(10, 30)):
+                x = F.embedding(words, table).tanh().cumsum(0).sin()
+                weighted = (x @ x.T).softmax(1) @ x
+                words = torch.cat([words, (weighted[-1:] @ readout).argmax(1)])
+            yield words.tolist()
+
+    with deferred("never"):
+        rng = np.random.default_rng(0)
+        expected = list(generated())
+    with deferred("auto"):
+        rng, steps = np.random.default_rng(0), generated()
+        found = [next(steps) for _ in range(50)]
+        with torch.compiler.explain_loops() as report:
+            found += steps
+    assert found == expected
+    assert report.share > 0.75, report
+
+
+def test_a_distribution_rejects_a_value_at_its_line_whatever_its_constraint_now_is():
+    class Capped(torch.distributions.constraints.Constraint):
+        def check(self, value):
+            return value < caps[0]
+
+    class Bounded(torch.distributions.Normal):
+        support = torch.distributions.constraints.interval(-5.0, 5.0)
+
+    def program(see):
+        (weight,) = weights(np.random.default_rng(0), (3,))
+        for step in range(12):
+            caps[0] = Bounded.support.upper_bound = 5.0 if step != 8 else 0.5
+            own, action = Bounded(weight * 2, 1.0), torch.tensor([0, 1, 2, 3, -1][step % 5])
+            capped = Bounded(weight * 3, 1.0)
+            capped.support, ones = Capped(), weight * 0 + 1
+            moves = torch.distributions.Categorical(logits=weight * 4)
+            for distribution, value in (own, ones), (capped, ones), (moves, action):
+                try:
+                    see(distribution.log_prob(value))
+                except ValueError as error:
+                    see(error)
+                    errors.add((step, type(distribution).__name__))
+
+    caps, errors = [0], set()
+    assert_like_eager(program)
+    assert errors == {(8, "Bounded"), *((n, "Categorical") for n in (3, 4, 8, 9))}
+
+
 def test_compile_takes_sizes_as_arguments(compilations):
     (weight,) = weights(rng := np.random.default_rng(0), (3, 3))
 

@@ -14,7 +14,6 @@ from autobit.nn.modules.rnn_steps import (
     run_packed,
     run_padded,
 )
-from autobit.ops.products.matmul import linear
 from autobit.tensor import Tensor
 
 __all__ = [
@@ -40,7 +39,7 @@ def _cell(op: str, mode: str) -> Callable[..., Any]:
     ) -> Any:
         shape = (*layout_of(op, input).shape[:-1], len(w_ih) // KINDS[mode].gates)
         state = initial_state(op, hx, [shape] * (1 + (mode == "LSTM")), input)
-        state = one_step(mode, linear(input, w_ih, b_ih), state, w_hh, b_hh)
+        state = one_step(mode, input, state, (w_ih, w_hh), (b_ih, b_hh))
         return state if mode == "LSTM" else state[0]
 
     cell.__name__ = cell.__qualname__ = op

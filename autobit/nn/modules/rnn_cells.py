@@ -12,7 +12,6 @@ from autobit.nn.modules.module import Module
 from autobit.nn.modules.rnn_steps import initial_state, mode_of, one_step
 from autobit.nn.parameter import Parameter
 from autobit.ops.creation.filled import empty
-from autobit.ops.products.matmul import linear
 from autobit.tensor import Tensor
 
 __all__ = ["GRUCell", "LSTMCell", "RNNCell", "RNNCellBase"]
@@ -53,11 +52,8 @@ class RNNCellBase(Module):
         if len(shape) not in (1, 2):
             raise ValueError(f"{name}: the input has shape {list(shape)}; pass 1 or 2 dimensions")
         shapes = [(*shape[:-1], self.hidden_size)] * (2 if mode == "LSTM" else 1)
-        state, projected = (
-            initial_state(name, hx, shapes, input),
-            linear(input, self.weight_ih, self.bias_ih),
-        )
-        return one_step(mode, projected, state, self.weight_hh, self.bias_hh)
+        weights, biases = (self.weight_ih, self.weight_hh), (self.bias_ih, self.bias_hh)
+        return one_step(mode, input, initial_state(name, hx, shapes, input), weights, biases)
 
     def extra_repr(self) -> str:
         usual = {"bias": True, "nonlinearity": "tanh"}

@@ -72,10 +72,13 @@ def initial_state(
     return state
 
 
+@deferrable
 def one_step(
-    mode: str, projected: Tensor, state: State, weight: Tensor, bias: Tensor | None
+    mode: str, input: Tensor, state: State, weights: State, biases: tuple[Tensor | None, ...]
 ) -> State:
-    return KINDS[mode].step(projected, linear(state[0], weight, bias), state)
+    """The weight and the bias for the input come before those for the state."""
+    projected, recurrent = map(linear, (input, state[0]), weights, biases)
+    return KINDS[mode].step(projected, recurrent, state)
 
 
 class _Body(NamedTuple):

@@ -121,3 +121,18 @@ def test_a_subclass_shares_memory_and_history():
         (tagged * 2).sum().backward()
     assert type(x) is ab.Tensor and x.grad.tolist() == [4, 4]
     assert type(Tagged([1.0])) is Tagged and ab.Tensor._make_subclass(Tagged, x * 2, True).is_leaf
+
+
+@pytest.mark.parametrize(
+    "data", [3, -0.0, [1, 2], [1e60, 0.1], [2**63 - 1], [-(2**63)], [1, 2.5], [True, 2], []]
+)
+@pytest.mark.parametrize("dtype", [None, ab.float32, ab.float64, ab.bool])
+def test_a_flat_list_is_like_the_row_of_a_nested_one(data, dtype):
+    flat, nested = ab.tensor(data, dtype=dtype), ab.tensor([data], dtype=dtype)[0]
+    assert (flat.dtype, repr(flat.tolist())) == (nested.dtype, repr(nested.tolist()))
+
+
+@pytest.mark.parametrize("data", [2**63, [1, 2**63], [-1, 2**63], [2**70]])
+def test_an_integer_beyond_64_bits_is_refused(data):
+    with pytest.raises(ValueError, match="overflow"):
+        ab.tensor(data)

@@ -36,4 +36,5 @@ def test_a_later_caller_finds_what_an_earlier_one_has_loaded(monkeypatch):
 
 def test_callers_of_one_kernel_can_be_one_module():
     callers = [adding(CONSTANT, n).replace("@kernel(", f"@caller{n}(") for n in range(2)]
-    assert codegen.assembly(callers, HOST).count("730019") == 1
+    assert linking.as_one(callers).count("730019") == 1
+    assert "caller1" in codegen.assembly(callers, HOST)

@@ -65,16 +65,13 @@ class Variant:
 
     def __post_init__(self) -> None:
         self._state_ids = frozenset([*map(id, self.state), *self.addresses])
-        self._with_grads = [x for x, _ in self.had_no_grad]
-        self._nones = [is_none for _, is_none in self.had_no_grad]
+        self._has_like_grads = self._test_of_grads()
         self._written = self.written_state, self.written_inputs
         self._finish = self._finisher()
 
     def inputs_for(self, arguments: list[Tensor]) -> list[Tensor] | None:
         """The inputs of a replay, or None if this variant does not apply."""
-        if self._nones and [x._grad is None for x in self._with_grads] != self._nones:
-            return None
-        if not self.facts.hold():
+        if not (self._has_like_grads() and self.facts.hold()):
             return None
         inputs = arguments
         if self.read_grads:
@@ -125,6 +122,12 @@ class Variant:
         elif not is_undone:
             _count_writes(*self._written, tensors)
         raise error
+
+    def _test_of_grads(self) -> Callable[[], bool]:
+        source = Source([])
+        tests = [f"{source.name(x)}._grad is {'not ' * (not no)}None" for x, no in self.had_no_grad]
+        source.lines.append(f"return {' and '.join(tests) or True}")
+        return source.function()
 
     def _finisher(self) -> Callable[..., Any]:
         """What the function does besides its arithmetic."""

@@ -8,8 +8,7 @@ import re
 import sys
 import types
 from collections.abc import Callable, Iterable, Mapping
-from itertools import chain
-from operator import is_, setitem
+from operator import setitem
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,11 +85,8 @@ def _reader(expression: str) -> Callable[[Any, Any], Any]:
     return eval("lambda owner, key: " + expression.format(owner="owner", key="key"), _SCOPE)
 
 
-def _same_items(containers: list[Iterable[Any]], expected: Iterable[Any]) -> bool:
-    items = chain.from_iterable
-    return all(map(is_, items(containers), expected)) or all(
-        map(equivalent, items(containers), expected)
-    )
+def _same_items(items: Iterable[Any], expected: Iterable[Any]) -> bool:
+    return all(map(equivalent, items, expected))
 
 
 def _same_list(items: Iterable[Any], expected: tuple[Any, ...]) -> bool:
@@ -117,7 +113,7 @@ ITEM = "{owner}[{key}]"
 # For a key that may be missing, and a dict whose own look-up might add it, or run any code.
 ITEM_OR_MISSING = "dict.get({owner}, {key}, MISSING)"
 SLOT = "slot_value({key}, {owner})"
-ITEMS = "same_items([{owner}], {key})"
+ITEMS = "same_items({owner}, {key})"  # beside a LENGTH
 KEYS = "({key} == {owner})"
 RESULT = "{owner}()"
 CELL = "{owner}.cell_contents"
@@ -195,6 +191,8 @@ def _as_look(fact: Fact) -> tuple[str, Any, Any, Any] | None:
         return "attribute", owner, sys.intern(attribute[1]), value
     if expression is ITEM_OR_MISSING or (expression is ITEM and type(owner) is dict):
         return "entry", owner, key, value
+    if expression is ITEMS:
+        return "items", owner, None, key
     way = {ITEM: "item", LENGTH: "length", TYPE: "type"}.get(expression)
     return (way, owner, key, value) if way else None
 
@@ -204,13 +202,7 @@ def _quick_test(facts: list[Fact]) -> Callable[[], bool]:
     pairs = [(fact, _as_look(fact)) for fact in facts]
     native = [pair for pair in pairs if pair[1]]
     differing = load_module("autobit.targets.llvm.lookups").first_difference([x for _, x in native])
-    listed = [x for x in facts if x.expression is ITEMS]
-    containers, items = [x.owner for x in listed], [y for x in listed for y in x.key]
-    others = [
-        (_reader(x.expression), x.owner, x.key, x.value)
-        for x, look in pairs
-        if not look and x.expression is not ITEMS
-    ]
+    others = [(_reader(x.expression), x.owner, x.key, x.value) for x, look in pairs if not look]
 
     def hold() -> bool:
         done = 0
@@ -221,7 +213,7 @@ def _quick_test(facts: list[Fact]) -> Callable[[], bool]:
             for read, owner, key, value in others:
                 if (now := read(owner, key)) is not value and not equivalent(value, now):
                     return False
-            return _same_items(containers, items)  # whose lengths have just been compared
+            return True
         except _GONE:
             return all(fact.holds() for fact in facts)  # a tensor may only be owed its fields
 

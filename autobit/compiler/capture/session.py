@@ -123,7 +123,8 @@ class Capture:
                 self._check_grads()
                 self._check_options()
                 changes = self._check_state()
-                self._snapshot.streams.guard(self.facts)
+                draws = not all(x.op.repeatable or x.op is CALLBACK for x in self._recorder.calls)
+                self._snapshot.streams.guard(self.facts, draws=draws)
                 return None if self.set_up else self._assemble(shell, returned, *changes)
         except Unreplayable as refusal:
             self.refuse(refusal)

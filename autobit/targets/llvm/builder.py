@@ -17,10 +17,7 @@ Typed: TypeAlias = tuple[str, str]  # a type, and a register or literal of that 
 
 
 class Function:
-    """One function under construction. If it `returns` an integer type, it ends by returning 0.
-
-    `has_masks` and `has_fma` are the processor's.
-    """
+    """One function under construction. `has_masks` and `has_fma` are the processor's."""
 
     def __init__(
         self,
@@ -151,9 +148,9 @@ class Function:
         self.do(f"ret {self.returns} {result}")
         self.begin(after)
 
-    def module(self) -> str:
+    def module(self, result: Index = 0) -> str:
         """The finished function with its declarations."""
-        last = "ret void" if self.returns == "void" else f"ret {self.returns} 0"
+        last = "ret void" if self.returns == "void" else f"ret {self.returns} {result}"
         lines = [*self.lines[:2], *self._entry, *self.lines[2:]]
         return "\n".join([*sorted(self.declarations), *lines, last, "}", ""])
 

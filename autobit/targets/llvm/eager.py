@@ -28,13 +28,14 @@ class BoundKernel:
 
     def __init__(self, code: int, layouts: Sequence[Layout], useful_threads: int) -> None:
         self._code, self._layouts, self._useful_threads = code, layouts, max(useful_threads, 1)
-        self._launch, self._plan = launcher(), (0, 0, b"")
+        self._launch = launcher()
+        self._plan: tuple[int, int, Any] = 0, 0, None
 
     def shared_by(self, count: int) -> tuple[int, int, Sequence[int]]:
         """For so many threads: the kernel's extent, the length of a chunk, and its sizes."""
         raise NotImplementedError
 
-    def _planned(self, threads: int) -> tuple[int, int, bytes]:
+    def _planned(self, threads: int) -> tuple[int, int, Array]:
         count, (*inputs, out) = min(threads, self._useful_threads), self._layouts
         extent, length, sizes = self.shared_by(count)
         steps, last = (out.itemsize, out.shape, out.strides), len(inputs)

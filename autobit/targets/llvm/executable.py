@@ -51,7 +51,7 @@ class CpuExecutable:
         # With nothing to check, the first kernels take the addresses as they start.
         if disjoint or not (steps and steps[0].code):
             self._binder = Table(job_words(disjoint=disjoint, **self._binding))
-            self.bind = functools.partial(launcher(keeps_gil=True), self._binder.pointer)
+            self.bind = functools.partial(launcher(), self._binder.words)
 
         modules = [step.code for step in steps if step.code]
         code = dict(zip(modules, machine.addresses_of(modules)))
@@ -99,7 +99,7 @@ class CpuExecutable:
             if is_sized:
                 jobs[threaded].fill(self._sizes)
             # No call parts the test, the kernels and the note, so no signal can.
-            launching = map(launch, (jobs[threaded].pointer,), (arrays,))
+            launching = map(launch, (jobs[threaded].words,), (arrays,))
             if not done[number:]:
                 done.extend(launching)
             start = first
@@ -107,7 +107,7 @@ class CpuExecutable:
                 start += ran
                 on_failure(start - 1, arrays)
                 (job := jobs_from(start)[threaded]).fill(self._sizes)
-                done[-1] = launch(job.pointer, arrays)
+                done[-1] = launch(job.words, arrays)
 
         return run_kernels
 

@@ -1,22 +1,24 @@
 """The one way from Python into kernels, for an eager op and for a compiled program alike.
 
 `launch(job, arrays)` takes the arrays' addresses, checks them for overlap, patches them into tables
-of pointers, and runs kernels on the pool. A job is data that is only read, so threads may share
-one, and a long program costs no more to compile than its distinct kernels do.
+of pointers, and runs kernels on the pool. A job is an array that is only read, so threads may
+share one, and a long program costs no more to compile than its distinct kernels do.
 """
 
 from __future__ import annotations
 
-import array
 import ctypes
 import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from autobit.core.layout import Array
-from autobit.targets.llvm import machine, pool
+from autobit.targets.llvm import pool
 from autobit.targets.llvm.builder import Function, Index
+from autobit.targets.llvm.builtins import Builtin, builtin, data_of, item_of
 from autobit.targets.llvm.float_modes import emit_access
 from autobit.targets.llvm.processor import HOST
 
@@ -25,10 +27,7 @@ OVERLAPPING = -1
 # In place of an array's position: one that lies at address 0.
 ABSOLUTE = -1
 
-# Native code takes the tuple of arrays itself, since asking NumPy for each address costs more than
-# a small loop. Items follow a tuple's fixed fields; the data pointer follows an array's header.
-_TUPLE_ITEMS = tuple.__basicsize__
-_ARRAY_DATA = object.__basicsize__
+_COUNT_OF_CALLS = 5  # its place among the words of a job
 _NEVER_SET = ctypes.c_bool()
 
 
@@ -74,12 +73,12 @@ def job_words(
     return [*itertools.chain(head, *disjoint, *patches, *calls, sizes)]
 
 
-def make_job(array_count: int = 0, **parts: Any) -> bytes:
-    return array.array("q", job_words(array_count, **parts)).tobytes()
+def make_job(array_count: int = 0, **parts: Any) -> Array:
+    return np.array(job_words(array_count, **parts), np.int64)
 
 
-def emit_launcher(triple: str) -> str:
-    function = Function("launch", "ptr %job, ptr %arrays", returns="i64")
+def _emit_run() -> str:
+    function = Function("run_job", "ptr %job, ptr %arrays", returns="i64")
     let, do, field, advance = function.let, function.do, function.field, function.advance
     threads, failed = (field("%job", n, "ptr") for n in range(2))
     array_count, *counts = (field("%job", n) for n in range(2, 6))
@@ -91,8 +90,8 @@ def emit_launcher(triple: str) -> str:
     do(f"store i64 0, ptr {advance(addresses, ABSOLUTE, 8)}")
 
     def take_address(n: Index, _: list[str]) -> None:
-        given = field(advance("%arrays", _TUPLE_ITEMS), n, "ptr")
-        do(f"store i64 {field(advance(given, _ARRAY_DATA), 0)}, ptr {advance(addresses, n, 8)}")
+        data = data_of(function, item_of(function, "%arrays", n))
+        do(f"store ptr {data}, ptr {advance(addresses, n, 8)}")
 
     def check(n: Index, _: list[str]) -> None:
         row = advance(tables[0], n, row_bytes[0])
@@ -128,14 +127,26 @@ def emit_launcher(triple: str) -> str:
 
     for count, body in zip([array_count, *counts], [take_address, check, patch, call]):
         function.loop(0, count, 1, body)
-    return emit_access(triple) + pool.SHARE + function.module()
+    return function.module().replace("define ", "define internal ")
+
+
+def emit_launcher(triple: str) -> str:
+    function = Builtin("launch")
+    let, job = function.let, data_of(function, function.argument(0))
+    run = f"call i64 @run_job(ptr {job}, ptr {function.argument(1)})"
+
+    def with_the_gil() -> None:
+        function.return_if("true", function.boxed(let(run)))
+
+    # A job with no kernels is too short to be worth letting another thread in.
+    function.only_if(let(f"icmp eq i64 {function.field(job, _COUNT_OF_CALLS)}, 0"), with_the_gil)
+    thread = let(function.call_text("ptr", "PyEval_SaveThread", []))
+    outcome = let(run)
+    function.do(function.call_text("void", "PyEval_RestoreThread", [("ptr", thread)]))
+    return emit_access(triple) + pool.SHARE + _emit_run() + function.returning(outcome)
 
 
 @functools.cache
-def launcher(
-    *, keeps_gil: bool = False
-) -> Callable[[bytes | ctypes.c_char_p, tuple[Array, ...]], int]:
-    """`launch`. A job with no kernels is too short to be worth letting another thread in."""
-    prototype = ctypes.PYFUNCTYPE if keeps_gil else ctypes.CFUNCTYPE
-    signature = prototype(ctypes.c_int64, ctypes.c_char_p, ctypes.py_object)
-    return signature(machine.address_of(emit_launcher(HOST.triple), "launch"))
+def launcher() -> Callable[[Array, tuple[Array, ...]], int]:
+    """`launch`."""
+    return builtin(emit_launcher(HOST.triple), "launch")

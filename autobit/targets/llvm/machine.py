@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import threading
 from collections.abc import Sequence
@@ -19,6 +20,18 @@ from autobit.targets.llvm.processor import HOST
 # All that generated code calls. A processor without an instruction for rounding calls for that too.
 _MATH = "acosh asinh ceil cos cosh floor fmod pow rint sin sinh tan trunc"
 C_FUNCTIONS = ["sched_yield", *(name + size for name in _MATH.split() for size in ("", "f"))]
+# And all that `builtins.py` may name of Python's.
+PYTHON_FUNCTIONS = [
+    "Py_DecRef",
+    "PyErr_Occurred",
+    "PyEval_RestoreThread",
+    "PyEval_SaveThread",
+    "PyIter_Next",
+    "PyLong_AsLongLong",
+    "PyLong_FromLongLong",
+    "PyObject_GetIter",
+    "PyTuple_Size",
+]
 
 lock = threading.Lock()
 hold_across_forks(lambda: lock)
@@ -26,8 +39,14 @@ _addresses: dict[str, int] = {}
 
 
 @functools.cache
+def address_in_python(name: str) -> int:
+    return ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value or 0
+
+
+@functools.cache
 def _engine() -> Any:
-    for name, address in SYSTEM.c_symbols(C_FUNCTIONS).items():
+    pythons = {name: address_in_python(name) for name in PYTHON_FUNCTIONS}
+    for name, address in (SYSTEM.c_symbols(C_FUNCTIONS) | pythons).items():
         llvm.add_symbol(name, address)
     # An engine owns the machine that it is given.
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), codegen.new_target_machine(HOST))

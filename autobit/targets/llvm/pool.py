@@ -196,8 +196,10 @@ def wake(workers: int) -> None:
         _start_workers(workers)
     for wakeup in _wakeups[:workers]:
         if wakeup.locked():
-            with contextlib.suppress(RuntimeError):  # another caller was quicker
+            try:  # noqa: SIM105, as that takes longer than all the rest
                 wakeup.release()
+            except RuntimeError:
+                pass  # another caller was quicker
 
 
 def _start_workers(workers: int) -> None:

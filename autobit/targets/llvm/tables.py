@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,7 +19,6 @@ class Table:
         ]
         self.words = np.array(constants, np.int64)
         self.address = address(self.words)
-        self.pointer = ctypes.c_char_p(self.address)
         rest = {
             n: (x - constants[n] if constants[n] else x).text
             for n, x in enumerate(words)

@@ -1,5 +1,8 @@
 """The launcher alone, on a kernel that adds one array to another."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -62,3 +65,17 @@ def test_a_failure_ends_the_job_and_is_not_left_for_the_next():
     job = make_job(2, calls=calls, sizes=[1], failed=address(failed))
     assert launcher()(job, (one, count)) == 2
     assert (count[0], failed[0]) == (1, 0)
+
+
+def test_a_process_ends_cleanly_while_another_thread_launches():
+    """Python ends such a thread inside the launcher, as it takes the GIL back."""
+    script = """if True:
+        import threading, autobit
+        x, started = autobit.ones(1 << 17), threading.Event()
+        def work():
+            while True:
+                x.exp(), started.set()
+        threading.Thread(target=work, daemon=True).start()
+        started.wait()
+    """
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)

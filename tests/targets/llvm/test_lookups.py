@@ -1,5 +1,6 @@
 import sys
 import types
+from collections import OrderedDict
 
 import pytest
 
@@ -14,6 +15,7 @@ def looks_and_changes():
     value, other = object(), object()
     slotted, plain, table, items = Slotted(), types.SimpleNamespace(x=value), {"x": value}, [value]
     slotted.first = slotted.second = value
+    ordered = OrderedDict.fromkeys([value, other])
     typed = type("Before", (), {})()
     return [
         (("slot", slotted, Slotted.second, value), lambda: setattr(slotted, "second", other)),
@@ -21,11 +23,12 @@ def looks_and_changes():
         (("entry", table, "x", value), table.clear),
         (("item", items, 0, value), lambda: items.__setitem__(0, other)),
         (("length", items, None, 1), lambda: items.append(other)),
+        (("items", ordered, None, (value, other)), lambda: ordered.move_to_end(value)),
         (("type", typed, None, type(typed)), lambda: setattr(typed, "__class__", type("", (), {}))),
     ]
 
 
-@pytest.mark.parametrize("changed", range(6))
+@pytest.mark.parametrize("changed", range(7))
 def test_each_way_sees_its_change(changed):
     looks, changes = zip(*looks_and_changes())
     differing = first_difference(looks)
@@ -47,3 +50,25 @@ def test_what_a_look_raises_arrives():
     with pytest.raises(IndexError):
         first_difference([("item", empty, key, None)])(0)
     assert first_difference([("slot", slotted, Slotted.first, None)])(0) == 1
+
+
+def test_items_that_run_out_or_raise():
+    def failing():
+        yield None
+        raise KeyError("second")
+
+    short, expected, items, count = [None], (None, None), failing(), 5
+    assert first_difference([("items", short, None, expected)])(0) == 1
+    with pytest.raises(KeyError, match="second"):
+        first_difference([("items", items, None, expected)])(0)
+    with pytest.raises(TypeError, match="not iterable"):
+        first_difference([("items", count, None, expected)])(0)
+
+
+def test_iterating_keeps_no_reference():
+    items = [object(), object()]
+    expected = items[0], None
+    differing = first_difference([("items", items, None, expected)])
+    before = [*map(sys.getrefcount, [items, *items])]
+    assert all(differing(0) for _ in range(100))
+    assert [*map(sys.getrefcount, [items, *items])] == before

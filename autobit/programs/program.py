@@ -93,6 +93,12 @@ class Program:
         arena = plan_arena(self._uses, lambda span: room[span.text] if is_symbolic(span) else span)
         return MemoryPlan(*self._given, *arena, self.symbols), room
 
+    def written_at_once(self) -> list[Buffer]:
+        """The results that only the last run of kernels touches, which nothing can stop."""
+        stops = [n for n, x in enumerate(self.steps) if not x.code or x.statement.may_fail]
+        earlier = {x for uses in self._uses[: max(stops, default=-1) + 1] for x in uses}
+        return [x for x in self._given[1] if x not in earlier and x.formula is None]
+
     def __call__(self, arrays: Arrays, sizes: Sizes = ()) -> None:
         """Run on an array for each given buffer, which must have that buffer's layout."""
         instance = self.instance()

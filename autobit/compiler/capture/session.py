@@ -265,6 +265,9 @@ class Capture:
             if id(tensor) in snapshot.tensors and id(tensor) not in places:
                 places[id(tensor)] = program.place_of_object(tensor)
         program.place_all([*made.values(), *grads], recorder, places)
+        for n, grad in new_grads.items():
+            if grad is not None and n >= len(owners.arguments):
+                program.replaces_grad(owners.state[n - len(owners.arguments)], places[id(grad)])
         self._border.check_results([x for x in returned if id(x) in made], grads)
         check_memory(recorder, snapshot, returned + grads)
         if stores:

@@ -115,17 +115,27 @@ def _count_above(statement: Statement) -> Any:
 
 
 def without_needless_checks(statements: Sequence[Statement]) -> list[Statement]:
-    """A gather's other indices only count along their dimensions, and so cannot be out of range."""
+    """A gather's other indices only count along their dimensions, and so cannot be out of range.
+
+    Nor can those of a backward pass, which the forward pass has checked.
+    """
     counts: dict[Buffer, Any] = {}
+    passed: dict[Buffer, set[Any]] = {}
     kept = []
     for statement in statements:
         if type(statement.action) is Check and statement.action.formula is _outside:
-            index, size = statement.action.arguments[0], statement.action.params["size"]
-            room = size - counts[index.buffer] if index.buffer in counts else None
+            (index,), params = statement.action.arguments, statement.action.params
+            room = params["size"] - counts[index.buffer] if index.buffer in counts else None
             if type(room) is int and room >= 0 and index.dtype == _INT64 and not index.bits:
                 continue
-        for buffer in statement.writes if counts else ():
+            elements = index.size if index.layout.is_contiguous else index.layout
+            test = index.offset, elements, index.dtype, index.bits, params["size"], params["wraps"]
+            if test in passed.setdefault(index.buffer, set()):
+                continue
+            passed[index.buffer].add(test)
+        for buffer in statement.writes if counts or passed else ():
             counts.pop(buffer, None)
+            passed.pop(buffer, None)
         if (count := _count_above(statement)) is not None:
             counts[statement.outputs[0].buffer] = count
         kept.append(statement)

@@ -60,6 +60,15 @@ def item_of(function: Function, items: str, position: Index) -> str:
 
 
 @functools.cache
+def offset_of(slot: Any) -> int:
+    """Where in an instance one of its class's `__slots__` lies."""
+    probe = object.__new__(slot.__objclass__)
+    slot.__set__(probe, slot)
+    words = ctypes.c_void_p * (type(probe).__basicsize__ // 8)
+    return 8 * [*words.from_address(id(probe))].index(id(slot))
+
+
+@functools.cache
 def _definition(module: str, name: str) -> int:
     definition = _MethodDef(name.encode(), machine.address_of(module, name), _METH_FASTCALL, None)
     _keep(definition)  # a function reads it until it is freed, which may be after this module is

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 
 from autobit.targets.llvm import machine
 from autobit.targets.llvm.builder import Function, Index
-from autobit.targets.llvm.builtins import Builtin, builtin, data_of, item_of
+from autobit.targets.llvm.builtins import Builtin, builtin, data_of, item_of, offset_of
 
 # For each way to look: its function, and whether that returns a new reference. A slot is just read.
 _WAYS = {
@@ -81,15 +80,6 @@ def emit_lookups() -> str:
     return function.returning("0")
 
 
-@functools.cache
-def _offset_of(slot: Any) -> int:
-    """Where in an instance one of its class's `__slots__` lies."""
-    probe = object.__new__(slot.__objclass__)
-    slot.__set__(probe, slot)
-    words = ctypes.c_void_p * (type(probe).__basicsize__ // 8)
-    return 8 * [*words.from_address(id(probe))].index(id(slot))
-
-
 def first_difference(looks: Sequence[tuple[str, Any, Any, Any]]) -> Callable[[int], int]:
     """Each look is a way, an owner, a key, and the very object, length or items to be found.
 
@@ -99,7 +89,7 @@ def first_difference(looks: Sequence[tuple[str, Any, Any, Any]]) -> Callable[[in
     words = [len(looks)]
     for way, owner, key, expected in looks:
         if way == "slot":
-            words += 0, id(owner) + _offset_of(key), 0, id(expected), False
+            words += 0, id(owner) + offset_of(key), 0, id(expected), False
         elif way == "items":
             words += _ITERATE, id(owner), 0, id(expected), False
         else:

@@ -23,12 +23,15 @@ C_FUNCTIONS = ["sched_yield", *(name + size for name in _MATH.split() for size i
 # And all that `builtins.py` may name of Python's.
 PYTHON_FUNCTIONS = [
     "Py_DecRef",
+    "Py_IncRef",
+    "PyDict_Size",
     "PyErr_Occurred",
     "PyEval_RestoreThread",
     "PyEval_SaveThread",
     "PyIter_Next",
     "PyLong_AsLongLong",
     "PyLong_FromLongLong",
+    "PyObject_GenericGetDict",
     "PyObject_GetIter",
     "PyTuple_Size",
 ]

@@ -184,3 +184,48 @@ def test_a_range_that_is_changed_is_still_checked(shift):
         compiled(x, autobit.tensor(0))
     with pytest.raises(IndexError, match="out of bounds"):
         compiled(x, autobit.tensor(shift))
+
+
+def checks_in(compiled):
+    return [x.group.kind for x in compiled._latest.program.compiled.steps].count(Check)
+
+
+def test_backward_does_not_check_the_indices_again():
+    table = autobit.zeros(4, 2, requires_grad=True)
+    gradient = autobit.compile(
+        lambda index: autobit.autograd.grad(autobit.embedding(table, index).sum(), table)[0],
+        fullgraph=True,
+    )
+    for _ in range(3):
+        assert gradient(autobit.tensor([[0, 3], [3, 3]]))[:, 0].tolist() == [1, 0, 0, 3]
+    assert checks_in(gradient) == 1
+
+
+def into_a_smaller_one(x, index):
+    return x[index] + x[:2][index]
+
+
+def after_a_change(x, index):
+    own = index.clone()
+    return x[own] + x[own.mul_(2)]
+
+
+def with_more_of_them(x, index):
+    return x[index[:1]] + x[index * 2]
+
+
+def without_wrapping(x, index):
+    own = 1 - index
+    return x[own] + x.index_select(0, own)
+
+
+@pytest.mark.parametrize(
+    "function", [into_a_smaller_one, after_a_change, with_more_of_them, without_wrapping]
+)
+def test_indices_that_have_passed_one_check_may_fail_another(function):
+    compiled, x = autobit.compile(function, fullgraph=True), autobit.arange(4.0)
+    for _ in range(3):
+        compiled(x, autobit.tensor([0, 1]))
+    assert compiled.explain().replays
+    with pytest.raises(IndexError, match="out of bounds"):
+        compiled(x, autobit.tensor([0, 2]))

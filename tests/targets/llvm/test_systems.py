@@ -9,7 +9,16 @@ import autobit
 from autobit.ir.loops import Axes
 from autobit.ir.scalar.tracing import load, trace
 from autobit.programs import program
-from autobit.targets.llvm import codegen, float_modes, launcher, lookups, machine, pool, twister
+from autobit.targets.llvm import (
+    codegen,
+    float_modes,
+    launcher,
+    lookups,
+    machine,
+    pool,
+    reuse,
+    twister,
+)
 from autobit.targets.llvm.loops import Access, Nest, Store, emit_nest
 from autobit.targets.llvm.processor import Processor
 from autobit.targets.llvm.products.contraction import Contraction, emit_contraction, product
@@ -98,7 +107,8 @@ def test_every_kind_of_kernel_compiles_and_calls_only_what_is_provided(name, mon
         *(twister._words(), twister._below(), twister._shuffle()),
     ]
     called = set()
-    for modules in as_one(kernels), *zip(services(processor)), [lookups.emit_lookups()]:
+    for_python = lookups.emit_lookups(), reuse.emit_test(autobit.Tensor)
+    for modules in as_one(kernels), *zip([*services(processor), *for_python]):
         called |= called_by(codegen.assembly(modules, processor))
     if "apple" in processor.triple:
         called = {x.removeprefix("_") for x in called}

@@ -7,13 +7,11 @@ from collections.abc import Callable, Collection, Sequence
 
 from autobit.compiler.capture.recorder import CaptureRecorder
 from autobit.core.base import wrap
-from autobit.core.device import CPU
 from autobit.core.layout import Layout, allocator, memory_of
 from autobit.core.modes import current
 from autobit.core.source import Source
 from autobit.ir.statements import Buffer, Call, Ref
 from autobit.programs.program import Program
-from autobit.targets.llvm.reuse import unshared_grad
 from autobit.tensor import Tensor
 
 _NAMES = {"__name__": __name__, "wrap": wrap}
@@ -112,14 +110,14 @@ class TensorProgram:
         source, program = copy.copy(self._source), self.compiled
         source.lines, name = [], source.name
         # An old gradient must outlast a run that fails or is interrupted.
-        layouts = {self._places[x]: self._wholes[x].layout for x in program.written_at_once()}
-        reusable = {place: x for place, x in layouts.items() if x.device is CPU}
+        reusable = {self._places[x]: self._wholes[x].layout for x in program.written_at_once()}
+        find = None if current.inference or not self._owners else program.target.grad_finder(Tensor)
         results = range(self._input_count, self._input_count + len(self._made))
         for place, expression in zip(results, self._made):
             line = f"{self._variable(place)} = {expression}"
-            if place in self._owners and place in reusable and not current.inference:
+            if find and place in self._owners and place in reusable:
                 owner, layout = name(self._owners[place]), name(reusable[place])
-                old = source.call(unshared_grad(Tensor), owner, layout)
+                old = source.call(find, owner, layout)
                 line = f"if ({self._variable(place)} := {old}) is None: {line}"
             source.lines.append(line)
         arrays = "".join(f"{self._variable(n)}._array, " for n in self._places.values())

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
-from autobit.core.layout import Array
+from autobit.core.layout import Array, Layout
 from autobit.core.symbols import Sizes
 from autobit.ir.passes.fusion import Group
 from autobit.ir.statements import Buffer, Statement
@@ -15,6 +15,8 @@ Arrays = tuple[Array, ...]
 # Some steps of a run. It gets a list with a 0 for each part that is done, and its own number.
 # It runs and adds its 0, unless a signal's handler has been quicker.
 Part = Callable[[Arrays, list[int], int], None]
+# Gives a tensor's `.grad` if that is like a new one of a layout, and nothing else holds it; or None.
+GradFinder = Callable[[Any, Layout], Any]
 
 
 class Executable(Protocol):
@@ -50,3 +52,6 @@ class Target(Protocol):
 
     def load(self, steps: Sequence[Step], memory: MemoryPlan) -> Executable:
         """Compile the steps' code, and allocate an arena."""
+
+    def grad_finder(self, tensor_class: type) -> GradFinder | None:
+        """None if the target's results always get new memory."""

@@ -189,8 +189,11 @@ def _as_look(fact: Fact) -> tuple[str, Any, Any, Any] | None:
         if is_a(owner, (TensorBase, Node)) and type(slot) is types.MemberDescriptorType:
             return "slot", owner, slot, value
         return "attribute", owner, sys.intern(attribute[1]), value
-    if expression is ITEM_OR_MISSING or (expression is ITEM and type(owner) is dict):
+    is_dict = is_a(owner, dict) and not overrides(type(owner), "__getitem__", "__len__")
+    if expression is ITEM_OR_MISSING or (expression is ITEM and is_dict):
         return "entry", owner, key, value
+    if expression is LENGTH and is_dict:
+        return "entries", owner, key, value
     if expression is ITEMS:
         return "items", owner, None, key
     way = {ITEM: "item", LENGTH: "length", TYPE: "type"}.get(expression)

@@ -23,3 +23,6 @@ class CudaTarget:
 
     def load(self, steps: Sequence[Step], memory: MemoryPlan) -> CudaExecutable:
         return CudaExecutable(steps, memory)
+
+    def grad_finder(self, tensor_class: type) -> None:
+        return None

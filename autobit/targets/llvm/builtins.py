@@ -13,6 +13,7 @@ from typing import Any
 from autobit.targets.llvm import machine
 from autobit.targets.llvm.builder import Function, Index
 
+TYPE = object.__basicsize__ - 8  # where an object has its class
 _METH_FASTCALL = 0x80
 # Asking NumPy for an address costs more than a small loop. It follows the array's header.
 _ARRAY_DATA = object.__basicsize__

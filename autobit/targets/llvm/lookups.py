@@ -10,15 +10,15 @@ import numpy as np
 
 from autobit.targets.llvm import machine
 from autobit.targets.llvm.builder import Function, Index
-from autobit.targets.llvm.builtins import Builtin, builtin, data_of, item_of, offset_of
+from autobit.targets.llvm.builtins import TYPE, Builtin, builtin, data_of, item_of, offset_of
 
-# For each way to look: its function, and whether that returns a new reference. A slot is just read.
+# For a way to look: its function, and whether that returns a new reference. The rest read a word.
 _WAYS = {
     "attribute": ("PyObject_GenericGetAttr", True),
     "entry": ("PyDict_GetItemWithError", False),
+    "entries": ("PyDict_Size", False),
     "item": ("PyObject_GetItem", True),
     "length": ("PyObject_Size", False),
-    "type": ("PyObject_Type", True),
 }
 _ROW_WORDS = 5
 # In place of a function: the owner's first items are to be those of the tuple that is expected.
@@ -88,12 +88,12 @@ def first_difference(looks: Sequence[tuple[str, Any, Any, Any]]) -> Callable[[in
     """
     words = [len(looks)]
     for way, owner, key, expected in looks:
-        if way == "slot":
-            words += 0, id(owner) + offset_of(key), 0, id(expected), False
+        if way in ("slot", "type"):
+            words += 0, id(owner) + (offset_of(key) if key else TYPE), 0, id(expected), False
         elif way == "items":
             words += _ITERATE, id(owner), 0, id(expected), False
         else:
             name, is_owned = _WAYS[way]
-            found = expected if way == "length" else id(expected)
+            found = expected if way in ("length", "entries") else id(expected)
             words += machine.address_in_python(name), id(owner), id(key), found, is_owned
     return builtin(emit_lookups(), "look", np.array(words, np.uint64))

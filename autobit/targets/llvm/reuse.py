@@ -7,18 +7,16 @@ than its guards do. Nobody can tell, if nothing but `.grad` leads to any of them
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from autobit.core.base import TensorBase
-from autobit.core.layout import Layout
 from autobit.core.storage import Storage
-from autobit.targets.llvm.builtins import Builtin, builtin, item_of, offset_of
+from autobit.targets.interface import GradFinder
+from autobit.targets.llvm.builtins import TYPE, Builtin, builtin, item_of, offset_of
 
 # In every object; and in an array, by `PyArrayObject_fields` of NumPy's C interface.
-_REFERENCES, _TYPE = 0, object.__basicsize__ - 8
+_REFERENCES = 0
 _BASE, _FLAGS = object.__basicsize__ + 32, object.__basicsize__ + 48
 _OWNS_DATA, _WRITABLE = 0x4, 0x400
 _UNSET_IN_A_NEW_TENSOR = "_base", "_dual", "_grad", "_node", "_trace"
@@ -48,7 +46,7 @@ def emit_test(tensor_class: type) -> str:
 
     def require_held(value: str, kind: type, its_class: str, holders: int) -> None:
         give_up_if(f"icmp eq ptr {value}, null")
-        require(word(value, _TYPE), its_class)
+        require(word(value, TYPE), its_class)
         require(word(value, _REFERENCES, "i64"), holders, "i64")
         if kind.__weakrefoffset__:  # NumPy and other libraries can reach what is lent
             require(word(value, kind.__weakrefoffset__), "null")
@@ -84,7 +82,6 @@ def emit_test(tensor_class: type) -> str:
 
 
 @functools.cache
-def unshared_grad(tensor_class: type) -> Callable[[TensorBase, Layout], Any]:
-    """What gives a tensor's gradient if it is like a new one of a layout, and else None."""
+def unshared_grad(tensor_class: type) -> GradFinder:
     known = None, False, 0, tensor_class, Storage, np.ndarray
     return builtin(emit_test(tensor_class), "unshared_grad", known)

@@ -9,10 +9,12 @@ from autobit.core.threads import get_num_threads
 from autobit.ir.passes.fusion import Group
 from autobit.ir.statements import Contract, Statement
 from autobit.ir.steps import MemoryPlan, Step
+from autobit.targets.interface import GradFinder
 from autobit.targets.llvm.executable import CpuExecutable
 from autobit.targets.llvm.partial_folds import with_folds_in_parts
 from autobit.targets.llvm.processor import Processor, current_processor
 from autobit.targets.llvm.products.planning import plan_contraction
+from autobit.targets.llvm.reuse import unshared_grad
 from autobit.targets.llvm.scheduling import schedule
 
 
@@ -33,6 +35,9 @@ class CpuTarget(NamedTuple):
 
     def load(self, steps: Sequence[Step], memory: MemoryPlan) -> CpuExecutable:
         return CpuExecutable(steps, memory, self.threads)
+
+    def grad_finder(self, tensor_class: type) -> GradFinder:
+        return unshared_grad(tensor_class)
 
 
 def host_target() -> CpuTarget:

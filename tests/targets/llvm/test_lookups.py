@@ -20,7 +20,8 @@ def looks_and_changes():
     return [
         (("slot", slotted, Slotted.second, value), lambda: setattr(slotted, "second", other)),
         (("attribute", plain, "x", value), lambda: setattr(plain, "x", other)),
-        (("entry", table, "x", value), table.clear),
+        (("entry", table, "x", value), lambda: table.update(x=other)),
+        (("entries", table, None, 1), lambda: table.update(y=other)),
         (("item", items, 0, value), lambda: items.__setitem__(0, other)),
         (("length", items, None, 1), lambda: items.append(other)),
         (("items", ordered, None, (value, other)), lambda: ordered.move_to_end(value)),
@@ -28,7 +29,7 @@ def looks_and_changes():
     ]
 
 
-@pytest.mark.parametrize("changed", range(7))
+@pytest.mark.parametrize("changed", range(8))
 def test_each_way_sees_its_change(changed):
     looks, changes = zip(*looks_and_changes())
     differing = first_difference(looks)
@@ -40,9 +41,9 @@ def test_each_way_sees_its_change(changed):
 def test_no_reference_is_gained_or_lost():
     looks = [look for look, _ in looks_and_changes()]
     differing = first_difference(looks)
-    before = [sys.getrefcount(look[3]) for look in looks if look[0] != "length"]
+    before = [sys.getrefcount(look[3]) for look in looks if type(look[3]) is not int]
     assert not any(differing(0) for _ in range(100))
-    assert [sys.getrefcount(look[3]) for look in looks if look[0] != "length"] == before
+    assert [sys.getrefcount(look[3]) for look in looks if type(look[3]) is not int] == before
 
 
 def test_what_a_look_raises_arrives():

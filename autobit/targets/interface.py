@@ -15,7 +15,7 @@ Arrays = tuple[Array, ...]
 # Some steps of a run. It gets a list with a 0 for each part that is done, and its own number.
 # It runs and adds its 0, unless a signal's handler has been quicker.
 Part = Callable[[Arrays, list[int], int], None]
-# Gives a tensor's `.grad` if that is like a new one of a layout, and nothing else holds it; or None.
+# Gives a tensor's `.grad` if that is like a new one of a layout and held by nothing else, or None.
 GradFinder = Callable[[Any, Layout], Any]
 
 

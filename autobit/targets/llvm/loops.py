@@ -105,8 +105,11 @@ class Elements(Memory):
         # A load stalls until any masked store near it is done, so what is updated gets no masks.
         self._loaded: set[int] = set()
         self._stored: set[int] = set()
+        self.in_registers: dict[int, str] = {}  # real accesses that need no load
 
     def operand(self, access: int, part: int) -> str:
+        if access in self.in_registers:
+            return self.in_registers[access]
         dtype = self.accesses[access].dtype
         self._loaded.add(access)
         masks = access not in self._stored
@@ -153,7 +156,7 @@ class _NestWriter:
         self.identities = [part for store in self.rowwise for part in parts(self.identity(store))]
         # A loop of a few instructions on contiguous memory is bound by its own branch.
         contiguous = all(a.strides[-1] in (0, a.dtype.itemsize) for a in nest.accesses)
-        cheap = sum(_size(part) for x in nest.stores for part in parts(x.value)) <= _CHEAP_VALUES
+        cheap = size_of([x.value for x in nest.stores], _CHEAP_VALUES) <= _CHEAP_VALUES
         self.unrolling = 4 if contiguous and cheap and not self.rowwise else 1
         pointers: list[str] = []
         for n, (*_, beside) in enumerate(nest.accesses):
@@ -261,13 +264,15 @@ class _NestWriter:
         self.elements(pointers, 1).write([store._replace(value=_in_registers(store, total))])
 
 
-def _size(value: Value, room: int = _CHEAP_VALUES) -> int:
-    """The nodes of an expression, counted until there are more than `room`."""
-    count = 1
-    for operand in value.operands:
-        if count <= room:
-            count += _size(operand, room - count)
-    return count
+def size_of(values: Sequence[Any], room: int) -> int:
+    """The distinct nodes of some expressions, counted until there are more than `room`."""
+    seen: dict[int, Value] = {}
+    pending = [part for value in values for part in parts(value)]
+    while pending and len(seen) <= room:
+        if id(value := pending.pop()) not in seen:
+            seen[id(value)] = value
+            pending += value.operands
+    return len(seen)
 
 
 def _in_registers(store: Store, names: list[str]) -> Any:

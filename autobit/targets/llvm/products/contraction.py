@@ -24,7 +24,7 @@ from autobit.ir.loops import Axes
 from autobit.ir.scalar.expression import Complex
 from autobit.ir.scalar.tracing import load
 from autobit.targets.llvm.builder import Index, Typed
-from autobit.targets.llvm.loops import Access, Elements, Store, kernel_function
+from autobit.targets.llvm.loops import Access, Elements, Store, kernel_function, size_of
 from autobit.targets.llvm.memory import Memory, first_lanes
 from autobit.targets.llvm.processor import Processor
 from autobit.targets.llvm.products.prefetching import lines_to_fetch
@@ -35,6 +35,7 @@ from autobit.targets.llvm.vectors import element_type
 _LONGEST_RUN = 1024
 # The turns of an innermost loop, and the multiply-adds that repay compiling each of them.
 _MOST_UNROLLED, _WORTH_UNROLLING = 4, 1 << 22
+_SHORT_EPILOGUE = 20  # nodes
 
 
 class Contraction(NamedTuple):
@@ -133,6 +134,9 @@ class _ContractionWriter:
         self.layers = contraction.extents[contraction.axes.layers]
         self.lanes = processor.lanes(self.real)
         self.type = f"<{self.lanes} x {element_type(self.real)}>"
+        # A short epilogue is unrolled, which saves the tile a trip through memory.
+        values = [x.value for x in contraction.stores]
+        self.is_direct = self.sums == 1 and size_of(values, _SHORT_EPILOGUE) <= _SHORT_EPILOGUE
         self.row_bytes = max(self.width * self.dtype.itemsize, processor.vector_bytes)
         self.tiles = [
             function.let(f"alloca i8, i64 {self.height * self.layers * self.row_bytes}, align 64")
@@ -260,6 +264,13 @@ class _ContractionWriter:
         places = list(cells)
         zeros = ["zeroinitializer"] * len(places)
         totals = self.summed(len(spec.extents), pointers[:2], min(reals, self.lanes), places, zeros)
+        if self.is_direct and used == width and rows == height:
+            for (row, layer, _, start), total in zip(places, totals):
+                outputs = self.step(
+                    self.step(pointers, spec.axes.rows, row), spec.axes.layers, layer
+                )
+                self.finish_vector(total, outputs, start, width)
+            return
         for (row, layer, part, start), total in zip(places, totals):
             offset = (row * self.layers + layer) * self.row_bytes + start * self.real.itemsize
             place = function.advance(self.tiles[part], offset)
@@ -273,6 +284,18 @@ class _ContractionWriter:
             )
 
         function.loop(0, rows, 1, finish_row)
+
+    def finish_vector(self, total: str, pointers: list[str], start: int, width: int) -> None:
+        """The epilogue of one register, but for the lanes in which it overlaps its neighbour."""
+        function, columns, skip = self.function, self.spec.axes.columns, -start % self.lanes
+        count, moved = min(self.lanes - skip, width), self.step(pointers, columns, start + skip)
+        strides = [function.index(x[columns]) for x in self.strides]
+        elements = Elements(function, count, self.spec.accesses, moved, strides)
+        if count < self.lanes:
+            lanes = [skip + min(n, count - 1) for n in range(elements.width)]
+            total = elements.shuffle(self.type, total, "poison", lanes)
+        elements.in_registers[0] = total
+        elements.write(self.spec.stores)
 
     def finish(
         self, sums: list[str], pointers: list[str], layer: Index, width: int, used: Index

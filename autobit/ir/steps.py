@@ -25,6 +25,8 @@ class Step(NamedTuple):
     chunk: int = 1
     words: tuple[int, ...] = ()  # the sizes and numbers that it is told, besides the program's
     shares_within: bool = False  # it is a loop, whose body has steps that are shared
+    # Each result that may lie where an operand does, since it is read only where that is written.
+    in_place: tuple[tuple[Buffer, Buffer], ...] = ()
 
     @property
     def statement(self) -> Statement:

@@ -12,12 +12,13 @@ from autobit.core.collector import without_collecting
 from autobit.core.layout import elsewhere
 from autobit.core.loading import load_module
 from autobit.core.symbols import Scope, Sizes, all_hold, evaluator, is_symbolic
-from autobit.ir.passes.arena import plan_arena
+from autobit.ir.passes.arena import plan_arena, taken_over
 from autobit.ir.passes.common_subexpressions import remove_common_subexpressions
 from autobit.ir.passes.copy_forwarding import forward_copies
 from autobit.ir.passes.dead_code import remove_dead_code
 from autobit.ir.passes.fusion import fuse
 from autobit.ir.passes.hoisting import split_off_invariants
+from autobit.ir.passes.narrowing import narrow_to_what_is_read
 from autobit.ir.statements import Buffer, Call, Eager, Ref, Repeat, Statement
 from autobit.ir.steps import FAILED, MemoryPlan, Step
 from autobit.ops.callbacks import CALLBACK
@@ -90,8 +91,13 @@ class Program:
         """With the room for each span that is a formula: what it `had`, or else some to spare."""
         needs = {x: evaluator(x)(sizes) for x in self.spans}
         room = {x: had[x] if n <= had.get(x, -1) else int(_SPARE * n) for x, n in needs.items()}
-        arena = plan_arena(self._uses, lambda span: room[span.text] if is_symbolic(span) else span)
-        return MemoryPlan(*self._given, *arena, self.symbols), room
+        homes = taken_over(self.steps)
+        uses = [[homes.get(x, x) for x in buffers] for buffers in self._uses]
+        offsets, size = plan_arena(
+            uses, lambda span: room[span.text] if is_symbolic(span) else span
+        )
+        offsets |= {x: offsets[home] for x, home in homes.items()}
+        return MemoryPlan(*self._given, offsets, size, self.symbols), room
 
     def written_at_once(self) -> list[Buffer]:
         """The results that only the last run of kernels touches, which nothing can stop."""
@@ -120,7 +126,8 @@ def _gpu_target() -> Target:
 
 
 def _optimised(statements: Sequence[Statement], target: Target) -> list[Statement]:
-    kept = remove_dead_code(remove_common_subexpressions(target.plan(statements)))
+    planned = target.plan(narrow_to_what_is_read(statements))
+    kept = remove_dead_code(remove_common_subexpressions(planned))
     for n, statement in enumerate(kept):
         if type(loop := statement.action) is Repeat:
             parts = split_off_invariants(_optimised(loop.body, target), loop.invariant)

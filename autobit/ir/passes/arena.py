@@ -8,11 +8,29 @@ from typing import Any
 
 from autobit.core.layout import CACHE_LINE
 from autobit.ir.statements import Buffer
+from autobit.ir.steps import Step
 
 
 def _padded(size: int) -> int:
     # The extra line keeps arrays of a power-of-two size from falling on the same cache sets.
     return (-(-size // CACHE_LINE) + (size >= 4096 or not size)) * CACHE_LINE
+
+
+def taken_over(steps: Sequence[Step]) -> dict[Buffer, Buffer]:
+    """The temporaries that take the place of an operand which is done with, and so is in the cache.
+
+    Each has the first buffer to lie there.
+    """
+    first_step = {x.buffer: n for n, step in reversed([*enumerate(steps)]) for x in step.refs}
+    last_step = {x.buffer: n for n, step in enumerate(steps) for x in step.refs}
+    homes: dict[Buffer, Buffer] = {}
+    for n, step in enumerate(steps):
+        for new, old in step.in_place:
+            is_free = last_step[old] == n == first_step[new] and new not in homes
+            spans = {x.layout.span for x in (new, old)}  # a set compares formulas with no guard
+            if is_free and len(spans) == 1:
+                homes[new], last_step[old] = homes.get(old, old), -1
+    return homes
 
 
 def plan_arena(

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from autobit.core.symbols import by_threshold, is_symbolic, sample_of
@@ -40,6 +42,7 @@ from autobit.targets.llvm.repetition import repetition_step
 _WORK_OF_MULTIPLY_ADD = 0.25
 _WORK_OF_STATEMENT = 4
 _CHUNK_MULTIPLE = 64
+_LONG_ROW = 128
 _MANY_TURNS = 8
 _MANY_TAPS = 6
 _DEARER_IN_A_LOOP = 8
@@ -77,7 +80,27 @@ def _steps_of(
         return
     refs, spec = spec_of(group, live)
     build = _contraction_step if group.kind is Contract else _nest_step
-    yield build(group, refs, spec, processor, threads)
+    step = build(group, refs, spec, processor, threads)
+    yield step._replace(in_place=tuple(_alike_operands(group, refs, spec)))
+
+
+def _alike_operands(
+    group: Group, refs: list[Ref], spec: KernelSpec
+) -> Iterator[tuple[Buffer, Buffer]]:
+    """See `Step.in_place`. The end of a short row is stored masked, which would stall a load."""
+    row = sample_of(group.extents[-1])
+    if group.kind not in (Apply, Fold, Contract) or (row < _LONG_ROW and row % _CHUNK_MULTIPLE):
+        return
+    counts = Counter(x.buffer for x in refs)
+    folded = {y for x in group.statements if type(x.action) is Fold for y in x.writes}
+    sides: tuple[list[Ref], list[Ref]] = [], []
+    for n, x in enumerate(refs):
+        is_lone = counts[x.buffer] == 1 and x.buffer not in folded and type(x.offset) is int
+        if is_lone and x.buffer.is_temporary and (n > 1 or group.kind is not Contract):
+            sides[n in spec.stored].append(x._replace(bits=0))
+    for old, new in itertools.product(*sides):
+        if old.layout is new.layout and old.offset == new.offset:
+            yield new.buffer, old.buffer
 
 
 def _body(groups: Sequence[Group], processor: Processor, threads: int) -> list[Step]:

@@ -3,7 +3,7 @@
 import itertools
 
 import numpy as np
-from hypothesis import given, strategies as st
+from hypothesis import assume, given, strategies as st
 
 from autobit.core.layout import CACHE_LINE
 from autobit.ir.builders import apply, contract, copy, fill, fold
@@ -12,6 +12,7 @@ from autobit.ir.passes.common_subexpressions import remove_common_subexpressions
 from autobit.ir.passes.copy_forwarding import forward_copies
 from autobit.ir.passes.dead_code import remove_dead_code
 from autobit.ir.passes.fusion import fuse
+from autobit.ir.passes.narrowing import narrow_to_what_is_read
 from autobit.ir.scalar.expression import identity
 from autobit.ir.statements import Buffer, Check, Number, Statement, temporary
 
@@ -163,6 +164,42 @@ class TestArena:
         chain = [outside().buffer, *(scratch().buffer for _ in range(50))]
         offsets, size = plan_arena(list(itertools.pairwise(chain)))
         assert (len(offsets), size) == (50, 2 * CACHE_LINE)
+
+
+class TestNarrowing:
+    def test_a_chain_computes_only_the_columns_that_are_read(self):
+        a, b, first, second = outside(3, 5), outside(5, 8), scratch(3, 8), scratch(3, 8)
+        reads = [
+            *copy(outside(3, 2), second.sliced(1, 2, 2)),
+            *copy(outside(3), second.at([1], [5]).arranged([0])),
+        ]
+        statements = [*product(first, a, b), *apply(second, np.exp, [first]), *reads]
+        first, second, b = (x.sliced(1, 2, 4) for x in (first, second, b))
+        expected = [*product(first, a, b), *apply(second, np.exp, [first]), *reads]
+        assert narrow_to_what_is_read(statements) == expected
+
+    def test_a_result_stays_whole_and_so_does_what_a_check_sees(self):
+        result, a = outside(), scratch()
+        statements = [*copy(result, outside()), *copy(a, outside()), check(a.sliced(0, 0, 1))]
+        statements += copy(outside(1, 4), result.sliced(0, 0, 1))
+        assert narrow_to_what_is_read(statements) == statements
+
+    @given(st.integers(0, 23), st.lists(st.tuples(st.integers(1, 4), st.integers(-13, 13))))
+    def test_any_view_finds_its_elements_written(self, start, steps):
+        def elements(x):
+            return set((x.offset + x.layout.offsets()).ravel().tolist())
+
+        whole, shape = scratch(2, 3, 4), tuple(n for n, _ in steps[:3])
+        view = whole._replace(
+            offset=4 * start, shape=shape, strides=tuple(4 * s for _, s in steps[:3])
+        )
+        assume(elements(view) <= elements(whole))
+        statements = [
+            *copy(whole, outside(2, 3, 4)),
+            *copy(Buffer(temporary(shape, FLOAT).layout, given=True).whole, view),
+        ]
+        _, (source,), (written,) = narrow_to_what_is_read(statements)[0]
+        assert elements(view) <= elements(written) == elements(source)
 
 
 class TestCopyForwarding:

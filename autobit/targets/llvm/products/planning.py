@@ -112,7 +112,19 @@ def _best_plan(layouts: tuple[Layout, ...], uses: Shape, processor: Processor) -
     def noted(plan: Plan) -> Plan:
         return plan._replace(is_reused=uses[not product.left.strides[plan.lanes]] >= _MANY_USES)
 
-    return min(map(noted, _plans(product)), key=cycles)
+    plans = [*map(noted, _plans(product))]
+    costs: dict[int, float] = {}
+    for least, n in sorted((_least_cycles(product, x, processor), n) for n, x in enumerate(plans)):
+        if least <= min(costs.values(), default=least):
+            costs[n] = cycles(plans[n])
+    return plans[min(sorted(costs), key=costs.__getitem__)]
+
+
+def _least_cycles(product: Product, plan: Plan, processor: Processor) -> float:
+    """Those of the arithmetic, with the lanes that it leaves empty. Costing a whole plan is slow."""
+    lanes, extent = processor.lanes(product.out.dtype), product.out.shape[plan.lanes]
+    used = lanes if plan.over is not None or is_symbolic(extent) else min(extent, lanes)
+    return sample_of(product.out.size) / used / processor.costs.multiply_adds_per_cycle
 
 
 def _cycles(statement: Statement, processor: Processor) -> float:

@@ -139,7 +139,12 @@ class Function:
         return self.let(f"phi {type} [{result}, %{last}], [{skipped}, %{before}]")
 
     def only_if(self, condition: str, body: Callable[[], None]) -> None:
-        self.loop(0, self.let(f"zext i1 {condition} to i64"), 1, lambda *_: body())
+        inside, after = self.fresh("then"), self.fresh("done")
+        self.do(f"br i1 {condition}, label %{inside}, label %{after}")
+        self.begin(inside)
+        body()
+        self.do(f"br label %{after}")
+        self.begin(after)
 
     def return_if(self, condition: str, result: Index) -> None:
         early, after = self.fresh("early"), self.fresh("on")

@@ -264,12 +264,8 @@ class _ContractionWriter:
         places = list(cells)
         zeros = ["zeroinitializer"] * len(places)
         totals = self.summed(len(spec.extents), pointers[:2], min(reals, self.lanes), places, zeros)
-        if self.is_direct and used == width and rows == height:
-            for (row, layer, _, start), total in zip(places, totals):
-                outputs = self.step(
-                    self.step(pointers, spec.axes.rows, row), spec.axes.layers, layer
-                )
-                self.finish_vector(total, outputs, start, width)
+        if self.is_direct and used == width:
+            self.finish_in_registers(pointers, rows, width, [*zip(places, totals)])
             return
         for (row, layer, part, start), total in zip(places, totals):
             offset = (row * self.layers + layer) * self.row_bytes + start * self.real.itemsize
@@ -284,6 +280,23 @@ class _ContractionWriter:
             )
 
         function.loop(0, rows, 1, finish_row)
+
+    def finish_in_registers(
+        self, pointers: list[str], rows: Index, width: int, totals: list[tuple[Shape, str]]
+    ) -> None:
+        function, axes = self.function, self.spec.axes
+
+        def finish_row(row: int) -> None:
+            outputs = self.step(pointers, axes.rows, row)
+            for (_, layer, _, start), total in (x for x in totals if x[0][0] == row):
+                self.finish_vector(total, self.step(outputs, axes.layers, layer), start, width)
+
+        for row in range(len(self.row_offsets)):
+            if row and isinstance(rows, str):
+                exists = function.let(f"icmp slt i64 {row}, {rows}")
+                function.only_if(exists, functools.partial(finish_row, row))
+            else:
+                finish_row(row)
 
     def finish_vector(self, total: str, pointers: list[str], start: int, width: int) -> None:
         """The epilogue of one register, but for the lanes in which it overlaps its neighbour."""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from operator import call
 from typing import Any, NamedTuple
 
 from autobit.core import dtypes, threads
 from autobit.core.base import wrap
-from autobit.core.layout import Array, Layout, allocate, allocator
+from autobit.core.layout import Array, Layout, allocator
 from autobit.core.patterns import Pattern, fitted
 from autobit.core.substitution import resizer, substituted, with_numbers
 from autobit.core.symbols import Scope, Sizes
@@ -39,9 +40,9 @@ def _compiled(op: Op, key: Key, scope: Scope | None) -> _Compiled | None:
     made = op.shape(*layouts, **params)
     made = made if type(made) is tuple else (made,)
     results = [Buffer(x, given=True, is_apart=True).whole for x in made]
-    call = Call(op, tuple(operands), params, tuple(results), False)
+    lone = Call(op, tuple(operands), params, tuple(results), False)
     given = [x.buffer for x in operands if x], [x.buffer for x in results]
-    program = Program([call], *given, scope, borrows=True)
+    program = Program([lone], *given, scope, borrows=True)
     if program.not_lowered:
         return None
     return _Compiled(program, resizer([(x.shape, x.dtype) for x in results]))
@@ -63,7 +64,7 @@ def _integers(key: Key) -> list[int]:
 class _Family:
     """The programs for calls that differ only in their sizes."""
 
-    runs: dict[Key, int] = field(default_factory=dict)  # of the exact ones
+    runs: dict[Key, list[int]] = field(default_factory=dict)  # of each exact one, in a cell
     exact: dict[Key, _Compiled | None] = field(default_factory=dict)
     general: list[tuple[Pattern, _Compiled | None]] = field(default_factory=list)
 
@@ -75,7 +76,7 @@ class _Family:
             if known and (sizes := pattern.sizes_for((), integers)) and known.program.serves(sizes):
                 return known, sizes
         is_many = len(self.runs) >= _MOST_SETTLED
-        others = [x for x, count in self.runs.items() if is_many or count < _SETTLED]
+        others = [x for x, (count,) in self.runs.items() if is_many or count < _SETTLED]
         samples = [((), _integers(x)) for x in (*others[-3:], key)]
         may_generalise = len(others) > 1 and "shapes" in dict(key[1])
         if may_generalise and len(self.general) < _MOST_GENERAL and (guess := fitted(samples)):
@@ -87,12 +88,32 @@ class _Family:
                 return known, sizes
         if len(self.runs) >= _MOST_EXACT:
             return None, ()
-        self.exact[key], self.runs[key] = _compiled(op, key, None), 0
+        self.exact[key], self.runs[key] = _compiled(op, key, None), [0]
         return self.exact[key], ()
 
 
+class _Prepared(NamedTuple):
+    """All that a call needs but its operands."""
+
+    program: Program | None
+    sizes: Sizes
+    results: list[Callable[[], Array]]
+    scratch: list[Callable[[], Array]]
+    runs: list[int]
+
+
+def _prepared(family: _Family, op: Op, key: Key) -> _Prepared:
+    compiled, sizes = family.find(op, key)
+    runs = family.runs.get(key, [0])
+    if compiled is None:
+        return _Prepared(None, (), [], [], runs)
+    results = [allocator(Layout.dense(dtype, shape)) for shape, dtype in compiled.results(sizes)]
+    scratch = [allocator(x.layout) for x in compiled.program.scratch]
+    return _Prepared(compiled.program, sizes, results, scratch, runs)
+
+
 _families: dict[Any, _Family] = {}
-_known: dict[Any, tuple[_Family, _Compiled | None, Sizes]] = {}
+_known: dict[Any, _Prepared] = {}
 
 
 def run(op: Op, operands: Sequence[Array | None], params: Params) -> tuple[Array, ...] | None:
@@ -104,17 +125,14 @@ def run(op: Op, operands: Sequence[Array | None], params: Params) -> tuple[Array
             if len(table) >= most:
                 table.pop(next(iter(table)), None)
         family = _families.setdefault((setting, _with_sizes(key, lambda _: 0)), _Family())
-        found = family, *family.find(op, key)
-        _known[setting, key] = found
-    family, compiled, sizes = found
-    if not sizes and key in family.runs:
-        family.runs[key] += 1
-    if compiled is None:
+        found = _known[setting, key] = _prepared(family, op, key)
+    program, sizes, allocators, scratch, runs = found
+    runs[0] += 1
+    if program is None:
         return None
-    results = tuple([allocate(*x) for x in compiled.results(sizes)])
-    scratch = [allocator(x.layout)() for x in compiled.program.scratch]
+    results = tuple(map(call, allocators))
     try:
-        compiled.program((*(x for x in operands if x is not None), *results, *scratch), sizes)
+        program((*[x for x in operands if x is not None], *results, *map(call, scratch)), sizes)
     except Stopped as stopped:
         raise stopped.error from None
     return results

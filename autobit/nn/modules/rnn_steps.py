@@ -62,7 +62,8 @@ def initial_state(
 ) -> State:
     """The caller's state as a tuple, once it is seen to have these shapes, or else zeros."""
     if given is None:
-        return tuple(input.new_zeros(shape) for shape in shapes)
+        zeros = {shape: input.new_zeros(shape) for shape in dict.fromkeys(shapes)}
+        return tuple([zeros[shape] for shape in shapes])
     state = tuple(given) if isinstance(given, (tuple, list)) else (given,)
     found = [tuple(x.shape) if isinstance(x, Tensor) else type(x).__name__ for x in state]
     if found != list(shapes):

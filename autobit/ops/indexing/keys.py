@@ -60,7 +60,7 @@ def parse_key(op: str, input: Tensor, key: Any) -> tuple[tuple[Any, ...], dict[i
             basic.append(item)
             dim += 1
         elif kind is slice:
-            basic.append(_checked_slice(op, item, shape[dim]))
+            basic.append(checked_slice(op, item, shape[dim]))
             dim, view_dim = dim + 1, view_dim + 1
         elif item is None:
             basic.append(None)
@@ -164,7 +164,7 @@ def check_mask(op: str, index: Tensor, shape: Shape, dim: int) -> None:
         )
 
 
-def _checked_slice(op: str, item: slice, size: int) -> slice:
+def checked_slice(op: str, item: slice, size: int) -> slice:
     if item.start is None and item.stop is None and item.step is None:
         return item
     try:

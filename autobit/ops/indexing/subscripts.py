@@ -18,7 +18,7 @@ from autobit.core.promotion import NUMBER_TYPES
 from autobit.core.shapes import broadcast
 from autobit.dispatch import Op, SizedByValues
 from autobit.ops.copies.writes import Out, assign, check_fits, deliver, warn_of_lost_imaginary_part
-from autobit.ops.indexing.keys import as_index, check_mask, parse_key
+from autobit.ops.indexing.keys import as_index, check_mask, checked_slice, parse_key
 from autobit.ops.indexing.primitives import (
     INDEX,
     as_int64,
@@ -141,13 +141,8 @@ def _getitem(input: Tensor, key: Any) -> Tensor:
     shape = input._layout.shape
     if type(key) is int and shape and -shape[0] <= key < shape[0]:
         return SLICE(input, key=(key, ...))
-    if (
-        type(key) is slice
-        and shape
-        and key.step is None
-        and type(key.start) is type(key.stop) is int
-    ):
-        return SLICE(input, key=(slice(*key.indices(shape[0])), ...))
+    if type(key) is slice and shape:
+        return SLICE(input, key=(checked_slice("index", key, shape[0]), ...))
     basic, tensors = parse_key("index", input, key)
     if not tensors:
         return SLICE(input, key=basic)

@@ -221,6 +221,7 @@ class Op:
 
 
 def _operands_of(kernel: Callable[..., Any]) -> tuple[str, ...]:
+    kernel = inspect.unwrap(kernel)
     code, names = kernel.__code__, parameters_of(kernel)
     if code.co_flags & inspect.CO_VARARGS:
         names += ("*" + code.co_varnames[code.co_argcount + code.co_kwonlyargcount],)

@@ -3,6 +3,7 @@
 import gc
 import json
 import multiprocessing
+import os
 import sys
 import threading
 import time
@@ -104,6 +105,30 @@ def fork_while_working():
         done.set()
         other.join()
     return [*found, digest(Convolutions, "whole step")]
+
+
+def fork_while_in_blas():
+    """The results of the other thread, which nearly always has BLAS's threads at work."""
+    done, found = threading.Event(), set()
+    eye, ones = torch.eye(400, dtype=torch.float64), torch.ones(900, 900)
+
+    def work():
+        while not done.is_set():
+            found.add(((ones @ ones).mean().item(), torch.linalg.inv(2 * eye).sum().item()))
+
+    (other := threading.Thread(target=work)).start()
+    try:
+        while not found:
+            time.sleep(0.01)
+        for _ in range(20):
+            time.sleep(0.003)
+            if not (child := os.fork()):
+                os._exit(0)
+            os.waitpid(child, 0)
+    finally:
+        done.set()
+        other.join()
+    return [*found]
 
 
 def trial(lr, mode):

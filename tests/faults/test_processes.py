@@ -48,6 +48,11 @@ def test_a_fork_while_another_thread_trains():
     assert len(set(run("fork_while_working"))) == 1
 
 
+@pytest.mark.posix
+def test_a_fork_while_another_thread_is_in_blas():
+    assert run("fork_while_in_blas") == [[900, 200]]
+
+
 def test_a_joblib_sweep():
     alone, threads, processes = np.array(run("sweep"))
     np.testing.assert_allclose([threads, processes], [alone, alone], 1e-5, 1e-6)

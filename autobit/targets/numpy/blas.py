@@ -13,11 +13,13 @@ from typing import Any
 import numpy as np
 
 from autobit.core import libraries, threads
+from autobit.core.forking import between_forks
 from autobit.core.layout import Array, Layout
 from autobit.core.loading import on_first_need
 
 # In real multiply-adds. Up to the first, OpenBLAS keeps to one thread by itself.
 NEVER_SHARED, WORTH_SHARING = 1 << 18, 1 << 25
+_matmul = between_forks(np.matmul)
 
 
 @on_first_need
@@ -50,9 +52,11 @@ def work_of(a: Array | Layout, b: Array | Layout) -> int:
 
 def product(a: Array, b: Array, out: Array | None = None) -> Array:
     """`np.matmul`, for operands of at least two dimensions."""
-    if threads._count > 1 and NEVER_SHARED < work_of(a, b) < WORTH_SHARING:
-        return _on_one_thread(_numpys_blas, np.matmul, a, b, out)
-    return np.matmul(a, b, out)
+    if (work := work_of(a, b)) <= NEVER_SHARED:
+        return np.matmul(a, b, out)
+    if threads._count > 1 and work < WORTH_SHARING:
+        return _on_one_thread(_numpys_blas, _matmul, a, b, out)
+    return _matmul(a, b, out)
 
 
 def substitute(a: Array, x: Array, upper: bool, unit: bool) -> None:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from autobit.core import libraries
+from autobit.core.forking import between_forks
 from autobit.core.layout import Array
 from autobit.targets.numpy import blas
 
@@ -72,6 +73,7 @@ def _iterate(blame: str, routine: Callable[..., Any], a: Array, **options: Any) 
         raise LinAlgError(f"{blame}: the algorithm failed to converge; rescale it") from None
 
 
+@between_forks
 def solve(a: Array, b: Array, *, blame: str | None) -> tuple[Array, Array]:
     """`inv(a) @ b`, which is NaN for a singular matrix, and `info`."""
     try:
@@ -88,6 +90,7 @@ def solve(a: Array, b: Array, *, blame: str | None) -> tuple[Array, Array]:
     return _dense(np.where(singular, np.nan, x), a.dtype), info
 
 
+@between_forks
 def solve_triangular(a: Array, b: Array, *, upper: bool, unit: bool) -> Array:
     """`inv(a) @ b`, from one triangle of `a`. With `unit`, its diagonal counts as ones."""
     if a.shape[-1] > _TRIANGULAR_BLOCK and b.size and (unit or _has_moderate_diagonal(a)):
@@ -139,6 +142,7 @@ def _substitute(upper: Array, x: Array, block: int) -> None:
         _substitute(upper[..., top, top], x[..., top, :], block)
 
 
+@between_forks
 def cholesky(a: Array, *, upper: bool, blame: str | None) -> tuple[Array, Array]:
     """The lower factor, from the lower or the `upper` triangle, and `info`."""
     a, info = a.conj().mT if upper else a, _no_faults(a)
@@ -155,6 +159,7 @@ def cholesky(a: Array, *, upper: bool, blame: str | None) -> tuple[Array, Array]
     return factor, info
 
 
+@between_forks
 def lu_factor(a: Array, *, blame: str | None) -> tuple[Array, Array, Array]:
     """Both factors in one matrix, the row swaps counted from one, and `info`."""
     factors, info = np.empty(a.shape, a.dtype), _no_faults(a)
@@ -185,6 +190,7 @@ def row_order(pivots: Array, *, size: int, blame: str) -> Array:
     return order
 
 
+@between_forks
 def ldl_factor(a: Array, *, hermitian: bool, blame: str | None) -> tuple[Array, Array, Array]:
     """The Bunch-Kaufman factors of the lower triangle, their pivots, and `info`."""
     factors, pivots, info = np.tril(a).copy(), np.empty(a.shape[:-1], np.int32), _no_faults(a)
@@ -198,6 +204,7 @@ def ldl_factor(a: Array, *, hermitian: bool, blame: str | None) -> tuple[Array, 
     return factors, pivots, info
 
 
+@between_forks
 def ldl_solve(factors: Array, pivots: Array, b: Array, *, hermitian: bool) -> Array:
     """The solution from the results of `ldl_factor`. All three have one batch shape."""
     size, x = factors.shape[-1], np.empty(b.shape, b.dtype)
@@ -216,10 +223,12 @@ def ldl_solve(factors: Array, pivots: Array, b: Array, *, hermitian: bool) -> Ar
     return x
 
 
+@between_forks
 def det(a: Array) -> Array:
     return _dense(np.linalg.det(a))
 
 
+@between_forks
 def slogdet(a: Array) -> tuple[Array, ...]:
     return tuple(map(_dense, np.linalg.slogdet(a)))
 
@@ -239,6 +248,7 @@ def _svd_with_phase(a: Array) -> tuple[Array, Array, Array, Array]:
     return u, s, vh, np.where(finite, np.linalg.det(u @ vh)[..., None, None], np.nan)
 
 
+@between_forks
 def cofactors(a: Array) -> Array:
     """The derivative of the determinant by each element, at singular matrices too."""
     wide = _doubled(a)
@@ -251,6 +261,7 @@ def cofactors(a: Array) -> Array:
     return _dense(phase * (u.conj() * _products_without_one(s)[..., None, :]) @ vh.conj(), a.dtype)
 
 
+@between_forks
 def cofactors_slope(a: Array, direction: Array) -> Array:
     """The derivative of `cofactors` along a direction, at singular matrices too."""
     u, s, vh, phase = _svd_with_phase(a)
@@ -261,16 +272,19 @@ def cofactors_slope(a: Array, direction: Array) -> Array:
     return _dense(phase * u.conj() @ slope @ vh.conj(), a.dtype)
 
 
+@between_forks
 def qr(a: Array, *, complete: bool) -> tuple[Array, ...]:
     return tuple(map(_dense, np.linalg.qr(a, "complete" if complete else "reduced")))
 
 
+@between_forks
 def reflectors(a: Array) -> tuple[Array, Array]:
     """R with the Householder vectors below its diagonal, and their scales."""
     transposed, scales = np.linalg.qr(a, "raw")
     return transposed.mT.copy(), _dense(scales)
 
 
+@between_forks
 def eigh(a: Array, *, vectors: bool, blame: str) -> tuple[Array, Array]:
     """Eigenvalues and eigenvectors, from the lower triangle. NaN where that is not finite."""
     if not np.isfinite(a).all():
@@ -285,6 +299,7 @@ def eigh(a: Array, *, vectors: bool, blame: str) -> tuple[Array, Array]:
     return _dense(values), _dense(basis) if vectors else np.empty(0, a.dtype)
 
 
+@between_forks
 def eig(a: Array, *, vectors: bool, blame: str) -> tuple[Array, Array]:
     """Complex eigenvalues, and eigenvectors of unit length."""
     dtype = np.result_type(a, np.complex64)
@@ -293,6 +308,7 @@ def eig(a: Array, *, vectors: bool, blame: str) -> tuple[Array, Array]:
     return np.array(values, dtype, order="C"), np.array(basis, dtype, order="C")
 
 
+@between_forks
 def svd(a: Array, *, vectors: bool, full: bool, blame: str) -> tuple[Array, ...]:
     """U, S and Vh. Without `vectors`, U and Vh are empty."""
     found = _iterate(blame, np.linalg.svd, a, full_matrices=full, compute_uv=vectors)
@@ -301,6 +317,7 @@ def svd(a: Array, *, vectors: bool, full: bool, blame: str) -> tuple[Array, ...]
     return tuple(map(_dense, found))
 
 
+@between_forks
 def matrix_exp(a: Array) -> Array:
     """The exponential, which is NaN for a matrix whose norm is not finite."""
     expm = libraries.scipy_linalg().expm

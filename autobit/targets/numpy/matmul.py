@@ -16,6 +16,7 @@ import numpy as np
 from autobit.bits import BIT_NAMED, apply_bits, apply_bits_to_sums, bits_of_product
 from autobit.core.base import wrap
 from autobit.core.deferring import note_waiting
+from autobit.core.forking import between_forks
 from autobit.core.layout import Array, Layout, Shape, allocator, broadcast_strides, dense_strides
 from autobit.core.listeners import with_listeners
 from autobit.core.loading import on_first_need
@@ -149,7 +150,7 @@ def _through_bits(a: Array, a_bits: int, b: Array, b_bits: int, out: Array) -> N
 def _by_conjugated_panels(a: Array, b: Array, out: Array) -> None:
     """`a @ conj(b)`, with an eighth of `b` conjugated at a time."""
     if out.size == 1:
-        out[...] = np.vdot(b.reshape(-1), a.reshape(-1))
+        out[...] = between_forks(np.vdot)(b.reshape(-1), a.reshape(-1))
         return
     inner = b.ndim - 2
     # Cutting the summed axis needs a second result, so it is the last resort.

@@ -42,6 +42,7 @@ def _until_native(step, batch):
     start = time.perf_counter()
     while not step._latest or not step._latest.replays:
         step(*batch)
+        assert not step._deferral.reason
     return time.perf_counter() - start
 
 
@@ -75,7 +76,7 @@ def long_recurrence(T, length, scans):
         return (state**2).mean()
 
     step = training_step(loss_of, T.optim.Adam([gate, cell], lr=1e-4))
-    return _until_native(T.compile(step, fullgraph=True), [normal(T, rng, length, 16, 8)])
+    return _until_native(T.compile(step), [normal(T, rng, length, 16, 8)])
 
 
 def _cold_then_warm(function, *arguments):

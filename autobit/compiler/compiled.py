@@ -233,7 +233,8 @@ class CompiledFunction:
     def _capture(
         self, misses: Misses, key: Key, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
-        capture = Capture(self._function, args, kwargs, strict=self._fullgraph)
+        is_first = key not in self._fruitless and key not in self._variants
+        capture = Capture(self._function, args, kwargs, strict=self._fullgraph, is_first=is_first)
         try:
             result = capture.run()
             self._learn(misses, key, capture, capture.variant(result))

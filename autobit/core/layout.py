@@ -27,6 +27,9 @@ _ALIGNED_FROM = 1 << 16
 _BYTE = np.dtype(np.uint8)
 _ANCHOR = np.empty(1, _BYTE)
 _address_of, _first_byte = ctypes.addressof, ctypes.c_char.from_buffer
+# Where an array has its address, by NumPy's C interface. Asking for it takes ten times as long.
+ARRAY_DATA = object.__basicsize__
+_word_at = ctypes.c_size_t.from_address
 
 # glibc returns freed memory to the system, to fault it in again page by page, unless it has seen a
 # larger block freed (mallopt(3), M_MMAP_THRESHOLD). So show it one, whose pages are never touched.
@@ -221,10 +224,9 @@ def _on_gpu(array: Any) -> DeviceArray:
 
 def address(array: Array) -> int:
     """The address of the first element."""
-    try:
-        return int(array.__array_interface__["data"][0])
-    except AttributeError:
-        return _on_gpu(array).address
+    if isinstance(array, np.ndarray):
+        return _word_at(id(array) + ARRAY_DATA).value
+    return _on_gpu(array).address
 
 
 def uploaded(array: Array) -> Any:

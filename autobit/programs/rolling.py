@@ -40,10 +40,6 @@ def _signature(call: Call) -> Any:
     return signature
 
 
-def _refs(call: Call) -> list[Ref]:
-    return [x for x in (*call.operands, *call.results) if type(x) is Ref]
-
-
 def _with_refs(call: Call, refs: Iterator[Ref]) -> Call:
     operands = tuple([next(refs) if type(x) is Ref else x for x in call.operands])
     return call._replace(operands=operands, results=tuple([next(refs) for _ in call.results]))
@@ -83,7 +79,7 @@ class _Run:
 
     def _uses(self, turn: int) -> list[_Use]:
         uses = []
-        for ref in (x for call in self.turns[turn] for x in _refs(call)):
+        for ref in (x for call in self.turns[turn] for x in call.refs):
             if (maker := self._makers.get(ref.buffer)) is not None:
                 uses.append(_Use(maker[1], turn - maker[0], None, ref.offset))
             else:
@@ -91,10 +87,19 @@ class _Run:
         return uses
 
     def _follows(self, turn: int, middle: int) -> bool:
-        return all(
-            x[:3] == y[:3] and y.offset == x.offset + stride * (turn - middle)
-            for x, y, stride in zip(self.uses, self._uses(turn), self.strides)
-        )
+        """`_uses` spelt out, as this is asked of every turn."""
+        makers, homes, distance = self._makers, self.homes, turn - middle
+        refs = [x for call in self.turns[turn] for x in call.refs]
+        for ref, (result, back, buffer, offset), stride in zip(refs, self.uses, self.strides):
+            if buffer is None:
+                is_alike = makers.get(ref.buffer) == (turn - back, result)
+            else:
+                is_alike = ref.buffer not in makers
+                ref = _at_home(ref, homes)
+                is_alike = is_alike and ref.buffer is buffer
+            if not is_alike or ref.offset != offset + stride * distance:
+                return False
+        return True
 
     def can_roll(self) -> bool:
         members = [x for own in self.made[self.start - _FURTHEST_BACK : self.stop] for x in own]
@@ -126,7 +131,7 @@ class _Run:
     def rolled(self, last_turn: dict[Buffer, int]) -> Statement | None:
         stacks, homes = self._stacks(last_turn)
         turn, count = self.turns[self.start], self.stop - self.start
-        refs = [x for call in turn for x in _refs(call)]
+        refs = [x for call in turn for x in call.refs]
         lowest: dict[Any, int] = {}
         for use, stride in zip(self.uses, self.strides):
             lowest[use.buffer, stride] = min(
@@ -184,7 +189,7 @@ def with_loops_rolled(calls: Sequence[Call]) -> Sequence[Call | Statement]:
     places: defaultdict[int, list[int]] = defaultdict(list)  # those that are still to come
     for n, number in reversed([*enumerate(numbers)]):
         places[number].append(n)
-    last_use = {x.buffer: n for n, call in enumerate(calls) for x in _refs(call)}
+    last_use = {x.buffer: n for n, call in enumerate(calls) for x in call.refs}
     found: list[Any] = []
     homes: Homes = {}
     start = 0
@@ -206,6 +211,5 @@ def with_loops_rolled(calls: Sequence[Call]) -> Sequence[Call | Statement]:
     if not homes:
         return found
     return [
-        _with_refs(x, (_at_home(y, homes) for y in _refs(x))) if type(x) is Call else x
-        for x in found
+        _with_refs(x, (_at_home(y, homes) for y in x.refs)) if type(x) is Call else x for x in found
     ]

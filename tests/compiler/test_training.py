@@ -6,6 +6,7 @@ import pytest
 
 import autobit as torch
 from autobit import nn
+from autobit.compiler.capture.session import Capture
 from autobit.optim import lr_scheduler
 
 SCHEDULES = {
@@ -338,3 +339,57 @@ def test_a_plateau_scheduler_steps_on_the_loss(like_eager, trainer, before_the_u
         assert plateau.get_last_lr()[0] < 0.02
 
     like_eager(script)
+
+
+class LongStep:
+    """The gradient is `turns`, so that Adam moves the weight by its rate in each step."""
+
+    def __init__(self, make_optimizer=torch.optim.Adam, turns=1100, reads=False):
+        self.weight = weight = torch.zeros(2, dtype=torch.float64, requires_grad=True)
+        optimizer = make_optimizer([weight], lr=0.125)
+
+        def step(x):
+            optimizer.zero_grad()
+            for _ in range(turns):
+                x = x + weight
+            x.sum().backward()
+            optimizer.step()
+            return x.sum().item() if reads else None
+
+        self.step, self.x = step, torch.zeros(2, dtype=torch.float64)
+
+
+def test_a_long_set_up_is_not_observed_to_its_end(monkeypatch):
+    counts, variant = [], Capture.variant
+
+    def counted(capture, result):
+        counts.append(len(capture._recorder.calls))
+        return variant(capture, result)
+
+    monkeypatch.setattr(Capture, "variant", counted)
+    job = LongStep(turns=2500)
+    step = torch.compile(job.step)
+    for _ in range(4):
+        step(job.x)
+    assert counts[0] < 2500 < counts[1] and step.explain().replays == 2
+    assert job.weight.tolist() == pytest.approx([-0.5] * 2)
+
+
+def test_a_long_step_with_nothing_to_set_up_is_captured_on_its_first_call():
+    job = LongStep(torch.optim.SGD)
+    step = torch.compile(job.step)
+    step(job.x)
+    assert step.explain().ops_recorded > 2200 and job.weight.tolist() == [-137.5] * 2
+
+
+def test_a_long_set_up_still_raises_on_the_first_call_with_fullgraph():
+    job = LongStep(reads=True)
+    with pytest.raises(RuntimeError, match="item"):
+        torch.compile(job.step, fullgraph=True)(job.x)
+
+
+def test_a_long_step_that_cannot_be_replayed_says_why():
+    job = LongStep(reads=True)
+    step = torch.compile(job.step)
+    totals = [step(job.x) for _ in range(3)]
+    assert totals == pytest.approx([0, -275, -550]) and "item" in step.explain()

@@ -12,7 +12,7 @@ from types import CodeType
 from typing import Any
 
 from autobit.compiler.capture.facts import ITEM
-from autobit.compiler.capture.kinds import is_a
+from autobit.compiler.capture.kinds import is_a, member_of
 from autobit.compiler.capture.names import (
     Step,
     is_whole_argument,
@@ -40,6 +40,10 @@ def visit_groups(
     for n, group in enumerate(snapshot.facts.add_items(groups, list, path)):
         snapshot.groups[id(group)] = f"{path}[{n}]"
         _visit_options(snapshot, group, f"{path}[{n}]")
+    state = members.get("state")
+    if member_of(type(optimizer), "_SCALARS") and is_a(state, dict) and not dict.__len__(state):  # type: ignore[arg-type]
+        expect = functools.partial(setattr, snapshot, "expects_a_set_up", True)
+        snapshot.triggers.on_first([("call", "step")], expect)
     triggers = [WHOLE_GROUPS, ("string", GROUPS), ("all of", id(optimizer))]
     snapshot.triggers.on_first(triggers, lambda: snapshot.queue.append((groups, path)))
 

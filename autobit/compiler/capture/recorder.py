@@ -12,17 +12,25 @@ from autobit.core.device import META
 from autobit.core.layout import elsewhere
 from autobit.core.modes import current
 from autobit.core.storage import Storage
-from autobit.dispatch import Op, Operands, Params
+from autobit.dispatch import Op, Operands, Params, below_tape
 from autobit.fallbacks import meta
 from autobit.ir.statements import Buffer, Call, Ref
 from autobit.ops.callbacks import CALLBACK
 from autobit.programs.recorder import Recorder
 from autobit.tensor import Tensor
 
+_LONG_CALL = 2048  # ops
+
 
 class CaptureRecorder(Recorder):
-    def __init__(self, on_fixed: Callable[[Tensor], None], stop: Callable[[Unreplayable], None]):
+    def __init__(
+        self,
+        on_fixed: Callable[[Tensor], None],
+        stop: Callable[[Unreplayable], None],
+        on_long_call: Callable[[], None],
+    ) -> None:
         super().__init__()
+        self.is_stopped = False
         self.writes: set[tuple[Buffer, Storage]] = set()
         # Set if an op raises, which matters only if the function returns all the same.
         self.caught: Unreplayable | None = None
@@ -30,7 +38,7 @@ class CaptureRecorder(Recorder):
         self.read_by_callbacks: list[Tensor] = []
         self.has_fixed_options = False
         self._options_read: list[tuple[Call, list[float]]] = []
-        self._on_fixed, self.stop = on_fixed, stop
+        self._on_fixed, self.stop, self._on_long_call = on_fixed, stop, on_long_call
         self._ran_users_code = False
 
     def refuse(self, what: str, remedy: str) -> None:
@@ -63,6 +71,8 @@ class CaptureRecorder(Recorder):
         self._options_read = []
 
     def execute(self, op: Op, operands: Operands, params: Params, target: Tensor | None) -> Any:
+        if self.is_stopped:
+            return below_tape(op, operands, params, target)
         hook, below, observer = sys.getprofile(), current.interceptors, current.observer
         try:
             # Kernels read no state, and may import or compile at length.
@@ -94,6 +104,8 @@ class CaptureRecorder(Recorder):
     def record(self, op: Op, operands: Operands, params: Params, target: Tensor | None) -> Any:
         written = None if target is None else self.ref_of(target).buffer
         result = super().record(op, operands, params, target)
+        if len(self.calls) == _LONG_CALL:
+            self._on_long_call()
         if target is not None and written is not None and not written.is_temporary:
             self.writes.add((written, target._storage))
         if op is CALLBACK and params["pure"]:

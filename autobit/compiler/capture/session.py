@@ -73,10 +73,12 @@ class Capture:
         kwargs: dict[str, Any],
         *,
         strict: bool,
+        is_first: bool,
     ) -> None:
         self.refusal: Unreplayable | None = None
         self.set_up: Unreplayable | None = None
         self._function, self._args, self._kwargs, self._strict = function, args, kwargs, strict
+        self._is_first, self._is_abandoned = is_first, False
         self._leaves: list[Any] = []
         self._given = Given(args, kwargs)
         arguments: list[Tensor] = []
@@ -84,7 +86,7 @@ class Capture:
         self._objects = [x for x in self._leaves if not (is_plain(x) or is_constant(x))]
         # Tensors that ops were given although no named state leads to them.
         self._unnamed: dict[int, tuple[weakref.ref[Tensor], Node | None]] = {}
-        self._recorder = CaptureRecorder(self._on_fixed, self.refuse)
+        self._recorder = CaptureRecorder(self._on_fixed, self.refuse, self._on_long_call)
         self._owners = Owners(arguments, self._recorder)
         self._snapshot = Snapshot(visit, self._owners.add, self.refuse)
         self._border = TapeBorder(self._owners, self._snapshot)
@@ -92,10 +94,22 @@ class Capture:
         self.facts = self._snapshot.facts
 
     def refuse(self, refusal: Unreplayable) -> None:
+        if self._is_abandoned:
+            return
         self.refusal = self.refusal or refusal
-        self._snapshot.is_stopped = True
+        self._snapshot.is_stopped = self._recorder.is_stopped = True
         if self._strict and not isinstance(self.refusal, (OnMeta, OnTape)):
             raise refusal
+
+    def _on_long_call(self) -> None:
+        """Observing takes several times as long as running, and a set-up gives no variant.
+
+        A strict capture goes on, since it is to raise on the first call.
+        """
+        if self._is_first and not self._strict and self._snapshot.expects_a_set_up:
+            what, remedy = "the function creates an optimizer's state", "call it again"
+            self.set_up = Unreplayable(what, remedy, self._snapshot.line("step"))
+            self._is_abandoned = self._snapshot.is_stopped = self._recorder.is_stopped = True
 
     def run(self) -> Any:
         """Make the call."""
@@ -116,7 +130,7 @@ class Capture:
     def variant(self, result: Any) -> Variant | None:
         """How to repeat the call that gave `result`, unless it was refused or was a set-up."""
         try:
-            if self.refusal is None:
+            if not self._snapshot.is_stopped:
                 self._check_arguments()
                 shell, returned = self._flattened(result)
                 self._adopt_unnamed()
@@ -146,7 +160,7 @@ class Capture:
             # Ctrl-C may arrive in the profile hook, and so stop any clean-up before it starts.
             vars(modes.current).update(before)
             raise
-        if not saw_all:
+        if not (saw_all or self._snapshot.is_stopped):
             what = "the function sets a profiler, or goes on after an interrupt"
             self.set_up = Unreplayable(what, "do that outside", self._snapshot.line("setprofile"))
         self.set_up = self.set_up or self._watch.unreached

@@ -59,6 +59,7 @@ class Snapshot:
         self.tensor_options: list[Tensor] = []
         self.arrays: list[tuple[Any, str]] = []
         self.is_stopped = False
+        self.expects_a_set_up = False
         self._visit, self.on_tensor, self._refuse = visit, on_tensor, refuse
         self._seen: dict[int, Any] = {}
         self.groups: dict[int, str] = {}  # the path of each group of an optimizer

@@ -98,6 +98,7 @@ class Watch:
 
     def _hear(self, frame: FrameType, event: str, argument: Any) -> None:
         if self._snapshot.is_stopped:
+            sys.setprofile(None)
             return
         if self._unwatched is not None:
             if event == "return" and frame is self._unwatched:

@@ -10,13 +10,12 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from autobit.core.layout import ARRAY_DATA
 from autobit.targets.llvm import machine
 from autobit.targets.llvm.builder import Function, Index
 
 TYPE = object.__basicsize__ - 8  # where an object has its class
 _METH_FASTCALL = 0x80
-# Asking NumPy for an address costs more than a small loop. It follows the array's header.
-_ARRAY_DATA = object.__basicsize__
 _TUPLE_ITEMS = tuple.__basicsize__
 
 _new_function = ctypes.PYFUNCTYPE(
@@ -52,7 +51,7 @@ class Builtin(Function):
 
 
 def data_of(function: Function, array: str) -> str:
-    return function.field(function.advance(array, _ARRAY_DATA), 0, "ptr")
+    return function.field(function.advance(array, ARRAY_DATA), 0, "ptr")
 
 
 def item_of(function: Function, items: str, position: Index) -> str:

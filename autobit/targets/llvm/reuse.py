@@ -11,13 +11,14 @@ import functools
 import numpy as np
 
 from autobit.core.base import TensorBase
+from autobit.core.layout import ARRAY_DATA
 from autobit.core.storage import Storage
 from autobit.targets.interface import GradFinder
 from autobit.targets.llvm.builtins import TYPE, Builtin, builtin, item_of, offset_of
 
 # In every object; and in an array, by `PyArrayObject_fields` of NumPy's C interface.
 _REFERENCES = 0
-_BASE, _FLAGS = object.__basicsize__ + 32, object.__basicsize__ + 48
+_BASE, _FLAGS = ARRAY_DATA + 32, ARRAY_DATA + 48
 _OWNS_DATA, _WRITABLE = 0x4, 0x400
 _UNSET_IN_A_NEW_TENSOR = "_base", "_dual", "_grad", "_node", "_trace"
 

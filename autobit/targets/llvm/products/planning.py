@@ -121,7 +121,7 @@ def _best_plan(layouts: tuple[Layout, ...], uses: Shape, processor: Processor) -
 
 
 def _least_cycles(product: Product, plan: Plan, processor: Processor) -> float:
-    """Those of the arithmetic, with the lanes that it leaves empty. Costing a whole plan is slow."""
+    """Those of the arithmetic alone, empty lanes included. Costing a whole plan is slow."""
     lanes, extent = processor.lanes(product.out.dtype), product.out.shape[plan.lanes]
     used = lanes if plan.over is not None or is_symbolic(extent) else min(extent, lanes)
     return sample_of(product.out.size) / used / processor.costs.multiply_adds_per_cycle

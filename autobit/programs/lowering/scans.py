@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from autobit.core.symbols import sample_of
 from autobit.ir.builders import Statements, apply, copy, fill, like, positions
 from autobit.ir.folds import identity_of
 from autobit.ir.scalar.expression import NotLowered
-from autobit.ir.statements import Call, Ref, Scan, Statement
+from autobit.ir.statements import Call, Ref, Scan, Statement, temporary
 from autobit.ops.pointwise.elementary import log_of_sum
 from autobit.ops.reductions.scans import CUMPROD, CUMSUM
+
+_LARGE, _FEWEST_SCANS = 1024, 4
 
 
 @functools.cache
@@ -46,7 +50,22 @@ def running_total(call: Call) -> Statements:
         raise NotLowered("complex, where no start leaves an infinite term as it is")
     if call.op is CUMPROD:
         return _scan(out, np.multiply, np.ones((), wide), x, dim)
-    return _scan(out, log_of_sum, np.array(-np.inf), x, dim)
+    return _logarithmic(out, x, dim, call.is_on_gpu)
+
+
+def _logarithmic(out: Ref, x: Ref, dim: int, on_gpu: bool) -> Statements:
+    """One step is a long chain of arithmetic, so many scans must go side by side in the lanes."""
+    start, others = np.array(-np.inf), [n for n in range(len(x.shape)) if n != dim]
+    steps = [abs(sample_of(stride)) for stride in x.strides]
+    inner = math.prod(x.shape[n] for n in others if steps[n] < steps[dim])
+    if on_gpu or sample_of(x.size) < _LARGE or sample_of(inner) >= _FEWEST_SCANS:
+        return (yield from _scan(out, log_of_sum, start, x, dim))
+    if sample_of(x.size // x.shape[dim]) < _FEWEST_SCANS:
+        raise NotLowered("few scans that are long")
+    given, result = (temporary(x.shape, y.dtype, [dim, *others]) for y in (x, out))
+    yield from copy(given, x)
+    yield from _scan(result, log_of_sum, start, given, dim)
+    yield from copy(out, result)
 
 
 def _position_if_record(x: Any, extreme: Any, position: Any) -> Any:

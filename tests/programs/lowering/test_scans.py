@@ -50,3 +50,20 @@ def test_the_gradient_of_a_product_is_right_at_a_zero(replay):
     x = autobit.tensor([[2.0, 0, 3, 5], [1, 2, 3, 4]], requires_grad=True)
     grad = replay(lambda x: autobit.autograd.grad(x.prod(1).sum(), x)[0], x)
     assert grad.tolist() == [[0, 30, 0, 0], [24, 12, 8, 6]]
+
+
+@pytest.mark.parametrize(
+    ("shape", "dim"), [((37, 61), 1), ((37, 61), 0), ((5, 7, 90), 2), ((700, 3), 1), ((3, 700), 1)]
+)
+def test_large_logarithmic_scans_and_their_gradients(replay, shape, dim):
+    def with_gradient(x):
+        total = x.logcumsumexp(dim)
+        return total.detach(), autobit.autograd.grad(total.sum(), x)[0]
+
+    x = np.random.default_rng(0).normal(0, 2, shape)
+    given = twin(autobit.from_numpy(x), 1).requires_grad_()
+    total, grad = replay(with_gradient, given, lowered=shape != (3, 700))
+    sums = np.exp(x).cumsum(dim)
+    np.testing.assert_allclose(shown(total), np.log(sums), 1e-12, 1e-13)
+    later = np.flip(np.flip(1 / sums, dim).cumsum(dim), dim)
+    np.testing.assert_allclose(shown(grad), np.exp(x) * later, 1e-11)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from autobit.ir.builders import Statements, apply, copy, fill, fold
-from autobit.ir.scalar.expression import NotLowered
+from autobit.ir.scalar.expression import Complex, NotLowered
 from autobit.ir.statements import Apply, Call, Ref, Statement, constant_table, temporary
 from autobit.programs.lowering.indexed import move
 from autobit.programs.lowering.products import windows_of
@@ -47,6 +47,25 @@ def _by_tap(windows: Ref) -> list[Ref]:
     return [windows.at(dims, tap).arranged(range(first)) for tap in taps]
 
 
+def _by_pair(windows: Ref) -> list[Ref]:
+    """`_by_tap`. Two taps that fill their row go as one complex number, to be moved together."""
+    size, rank = windows.dtype.itemsize, len(windows.shape) // 2 - 1
+    steps = windows.strides[-1], windows.strides[-1 - rank]
+    fills_row = all(type(x) is int for x in steps) and steps == (size, 2 * size)
+    if not (fills_row and windows.dtype.char in "fd" and windows.shape[-1] == 2):
+        return _by_tap(windows)
+    pairs = windows.with_size(len(windows.shape) - 1, 1)
+    return _by_tap(pairs._replace(dtype=np.result_type(windows.dtype, np.complex64)))
+
+
+def _unpaired(taps: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any]]:
+    """The values, and their indices. A pair has two of those."""
+    values = [x for x in taps if x.dtype.kind == "c"]
+    if len(taps) == 3 * len(values):
+        taps = [*(part for x in values for part in (x.real, x.imag)), *taps[len(values) :]]
+    return taps[: len(taps) // 2], taps[len(taps) // 2 :]
+
+
 def _winner(taps: Sequence[tuple[Any, Any]], is_padded: bool) -> tuple[Any, Any]:
     """The best (value, index), by halves, so that few comparisons wait for each other."""
     if len(taps) == 1:
@@ -60,11 +79,11 @@ def _winner(taps: Sequence[tuple[Any, Any]], is_padded: bool) -> tuple[Any, Any]
 
 
 def _first_maximum(*taps: Any) -> Any:
-    return _winner(list(zip(taps, taps[len(taps) // 2 :])), False)[1]
+    return _winner([*zip(*_unpaired(taps))], False)[1]
 
 
 def _first_maximum_inside(*taps: Any) -> Any:
-    return _winner(list(zip(taps, taps[len(taps) // 2 :])), True)[1]
+    return _winner([*zip(*_unpaired(taps))], True)[1]
 
 
 def _unless_padding(value: Any, index: Any) -> Any:
@@ -92,7 +111,7 @@ def locate_maxima(call: Call) -> Statements:
     if window.taps <= _MOST_TAPS:
         table: Any = indices.buffer.fixed
         formula = _first_maximum_inside if table.min() < 0 else _first_maximum
-        yield from apply(out, formula, _by_tap(windows) + _by_tap(indices))
+        yield from apply(out, formula, _by_pair(windows) + _by_tap(indices))
         return
     shape = out.shape + (1,) * len(window.kernel)
     best, claim = temporary(shape, x.dtype), temporary(shape, indices.dtype)
@@ -120,7 +139,7 @@ def _tile_the_plane(window: Window) -> bool:
 
 
 def _chosen(where: Any, *taps: Any) -> Any:
-    values, indices = taps[: len(taps) // 2], taps[len(taps) // 2 :]
+    values, indices = _unpaired(taps)
     chosen, where = values[0], where.astype(np.int32)
     for value, index in zip(values[1:], indices[1:]):
         chosen = np.where(where == index, value, chosen)
@@ -132,7 +151,7 @@ def pick(call: Call) -> Statements:
     taps = _indices_of(window)
     if _tile_the_plane(window):
         windows = yield from windows_of(x, window)
-        yield from apply(out, _chosen, [indices, *_by_tap(windows), *_by_tap(taps)])
+        yield from apply(out, _chosen, [indices, *_by_pair(windows), *_by_tap(taps)])
         return
     planes = temporary(x.shape, x.dtype)
     if x.strides[2:] == planes.strides[2:]:
@@ -146,16 +165,22 @@ def _shares(y: Any, where: Any, *indices: Any) -> tuple[Any, ...]:
     return tuple(np.where(where.astype(np.int32) == index, y + 0, 0) for index in indices)
 
 
+def _paired_shares(*operands: Any) -> tuple[Any, ...]:
+    shares = _shares(*operands)
+    return tuple(map(Complex, shares[::2], shares[1::2]))
+
+
 def spread(call: Call) -> Statements:
     (y, indices), (out,), window = call.operands, call.results, call.params["window"]
     taps = _indices_of(window)
     yield from fill(out, 0)
     if _tile_the_plane(window) and y.size:
-        targets = _by_tap((yield from windows_of(out, window)))
+        targets = _by_pair((yield from windows_of(out, window)))
         inputs, outputs = (
             tuple(x.broadcast_to(y.shape) for x in side)
             for side in ([y, indices, *_by_tap(taps)], targets)
         )
-        yield Statement(Apply(_shares, tuple(x.dtype for x in inputs)), inputs, outputs)
+        formula = _shares if targets[0].dtype == out.dtype else _paired_shares
+        yield Statement(Apply(formula, tuple(x.dtype for x in inputs)), inputs, outputs)
     else:
         yield from _pooled(out, indices, y, scatters=True, combine=np.add)

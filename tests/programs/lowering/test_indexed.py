@@ -128,6 +128,28 @@ def test_max_pooling_by_windows_that_tile_the_plane_or_are_large(replay, vector_
         np.testing.assert_array_equal(shown(got), wanted, strict=True)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64"])
+@pytest.mark.parametrize(("width", "padding"), [(2, 0), (15, 0), (32, 0), (37, 0), (14, 1)])
+def test_max_pooling_by_pairs(replay, vector_bytes, dtype, width, padding):
+    """Real taps then move as complex numbers, and complex ones are chosen by their magnitude."""
+    rng, settings = np.random.default_rng(0), (2, 2, padding, 1)
+    x = rng.integers(-4, 5, (2, 3, 5, width)).astype(dtype)
+    x += 1j * rng.integers(0, 2, x.shape) * (x == 0) if dtype == "complex64" else 0
+    tensor = twin(autobit.from_numpy(x), 3).requires_grad_()
+    seed = rng.integers(1, 9, F.max_pool2d(tensor, *settings).shape).astype(dtype)
+
+    def both_ways(x, seed):
+        y, indices = F.max_pool2d(x, *settings, return_indices=True)
+        return y.detach(), indices, *autobit.autograd.grad(y, x, seed)
+
+    keys = abs(x) + 0j if dtype == "complex64" else x
+    _, indices, grad = pooled_by_loops(keys, seed, *(np.array([n, n]) for n in settings))
+    values = np.take_along_axis(x.reshape(2, 3, -1), indices.reshape(2, 3, -1), -1)
+    expected = values.reshape(seed.shape), indices, grad
+    for got, wanted in zip(replay(both_ways, tensor, autobit.from_numpy(seed)), expected):
+        np.testing.assert_array_equal(shown(got), wanted, strict=True)
+
+
 @pytest.mark.parametrize(
     ("name", "ufunc", "start"),
     [("amax", np.maximum, -9), ("amin", np.minimum, 9), ("prod", np.multiply, 1)],

@@ -19,7 +19,6 @@ from autobit.core.loading import on_first_need
 
 # In real multiply-adds. Up to the first, OpenBLAS keeps to one thread by itself.
 NEVER_SHARED, WORTH_SHARING = 1 << 18, 1 << 25
-_matmul = between_forks(np.matmul)
 
 
 @on_first_need
@@ -48,6 +47,11 @@ def work_of(a: Array | Layout, b: Array | Layout) -> int:
     (rows, depth), columns = a.shape[-2:], b.shape[-1]
     weight = (8 if a.dtype.kind == "c" else 1) * (32 if rows == 1 or columns == 1 else 1)
     return rows * depth * columns * weight
+
+
+@between_forks
+def _matmul(a: Array, b: Array, out: Array | None) -> Array:
+    return np.matmul(a, b, out)
 
 
 def product(a: Array, b: Array, out: Array | None = None) -> Array:

@@ -231,7 +231,7 @@ def cdist(
         raise RuntimeError(f"{op}: p is {p}; pass a non-negative number")
     if compute_mode not in _CDIST_MODES:
         raise ValueError(f"{op}: compute_mode is {compute_mode!r}; pass one of {[*_CDIST_MODES]}")
-    if p == 2 and x.numel() and max(x.shape[-2], y.shape[-2]) > _CDIST_MODES[compute_mode]:
+    if p == 2 and x.numel() and any(z.shape[-2] > _CDIST_MODES[compute_mode] for z in (x, y)):
         return rounded_to(_euclidean_by_product(doubled(x), doubled(y)), x._dtype)
     differences = x.unsqueeze(-2) - y.unsqueeze(-3)
     return _vector_norm(op, differences, p if x.shape[-1] else 1, -1, False)

@@ -13,9 +13,11 @@ if TYPE_CHECKING:
     from autobit.tensor import Tensor
 
 
-def compiled(op: Op, operands: Sequence[Array | None], params: dict[str, Any]) -> Any:
-    """The results of an op's lowering, or None."""
-    return load_module("autobit.programs.single_call").run(op, operands, params)
+def compiled(
+    op: Op, operands: Sequence[Array | None], params: dict[str, Any], layer: Any = ()
+) -> Any:
+    """The results of an op's lowering, or None. See `single_call.run`."""
+    return load_module("autobit.programs.single_call").run(op, operands, params, layer)
 
 
 def plainly_on(function: Callable[..., Sequence[Tensor]], *arrays: Any) -> tuple[Array, ...]:

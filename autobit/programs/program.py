@@ -11,7 +11,7 @@ from autobit.core import subnormals
 from autobit.core.collector import without_collecting
 from autobit.core.layout import elsewhere
 from autobit.core.loading import load_module
-from autobit.core.symbols import Scope, Sizes, all_hold, evaluator, is_symbolic
+from autobit.core.symbols import Scope, Sizes, all_hold, evaluator, is_symbolic, sample_of
 from autobit.ir.passes.arena import plan_arena, taken_over
 from autobit.ir.passes.common_subexpressions import remove_common_subexpressions
 from autobit.ir.passes.copy_forwarding import forward_copies
@@ -63,8 +63,8 @@ class Program:
         ]
         used = dict.fromkeys(itertools.chain(*self._uses))
         self.numbers = [x for x in used if x.formula is not None]
-        owned = [x for x in used if x.is_temporary and borrows and not scope]
-        self.scratch = [x for x in owned if x.layout.span >= _LEAST_BORROWED]
+        owned = [x for x in used if x.is_temporary and borrows]
+        self.scratch = [x for x in owned if sample_of(x.layout.span) >= _LEAST_BORROWED]
         for buffer in self.scratch:
             buffer.given = True
         results = [*results, *self.scratch]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from operator import call
 from typing import Any, NamedTuple
@@ -20,9 +20,10 @@ from autobit.programs.program import Program
 from autobit.programs.recorder import apart
 from autobit.tensor import Tensor
 
-_MOST_FAMILIES, _MOST_KNOWN, _MOST_GENERAL, _MOST_EXACT = 64, 1024, 6, 16
+_MOST_FAMILIES, _MOST_KNOWN, _MOST_GENERAL, _MOST_EXACT = 256, 1024, 6, 16
 # Sizes that have run this often were no passing ones, unless there are many such.
 _SETTLED, _MOST_SETTLED = 16, 8
+_SIZED = "shapes", "window"  # the parameters that hold sizes
 
 # The layout of each operand, or None; and the parameters.
 Key = tuple[tuple[Layout | None, ...], tuple[tuple[str, Any], ...]]
@@ -31,6 +32,7 @@ Key = tuple[tuple[Layout | None, ...], tuple[tuple[str, Any], ...]]
 class _Compiled(NamedTuple):
     program: Program
     results: Callable[[Sizes], Any]  # their shapes and dtypes
+    scratch: Callable[[Sizes], Any]  # its layouts
 
 
 def _compiled(op: Op, key: Key, scope: Scope | None) -> _Compiled | None:
@@ -45,12 +47,12 @@ def _compiled(op: Op, key: Key, scope: Scope | None) -> _Compiled | None:
     program = Program([lone], *given, scope, borrows=True)
     if program.not_lowered:
         return None
-    return _Compiled(program, resizer([(x.shape, x.dtype) for x in results]))
+    kinds, scratch = [(x.shape, x.dtype) for x in results], [x.layout for x in program.scratch]
+    return _Compiled(program, resizer(kinds), resizer(scratch))
 
 
 def _with_sizes(key: Key, change: Callable[[int], Any]) -> Key:
-    """An op whose programs may serve many sizes has those among its parameters as `shapes`."""
-    params = [(name, with_numbers(x, change) if name == "shapes" else x) for name, x in key[1]]
+    params = [(name, with_numbers(x, change) if name in _SIZED else x) for name, x in key[1]]
     return tuple([x and with_numbers(x, change) for x in key[0]]), tuple(params)
 
 
@@ -78,8 +80,7 @@ class _Family:
         is_many = len(self.runs) >= _MOST_SETTLED
         others = [x for x, (count,) in self.runs.items() if is_many or count < _SETTLED]
         samples = [((), _integers(x)) for x in (*others[-3:], key)]
-        may_generalise = len(others) > 1 and "shapes" in dict(key[1])
-        if may_generalise and len(self.general) < _MOST_GENERAL and (guess := fitted(samples)):
+        if len(others) > 1 and len(self.general) < _MOST_GENERAL and (guess := fitted(samples)):
             scope = Scope(sizes := guess.sizes_for((), integers) or (), is_strict=True)
             formulas = iter(substituted(guess.formulas, scope.symbols))
             known = _compiled(op, _with_sizes(key, lambda _: next(formulas)), scope)
@@ -108,7 +109,7 @@ def _prepared(family: _Family, op: Op, key: Key) -> _Prepared:
     if compiled is None:
         return _Prepared(None, (), [], [], runs)
     results = [allocator(Layout.dense(dtype, shape)) for shape, dtype in compiled.results(sizes)]
-    scratch = [allocator(x.layout) for x in compiled.program.scratch]
+    scratch = [*map(allocator, compiled.scratch(sizes))]
     return _Prepared(compiled.program, sizes, results, scratch, runs)
 
 
@@ -116,15 +117,20 @@ _families: dict[Any, _Family] = {}
 _known: dict[Any, _Prepared] = {}
 
 
-def run(op: Op, operands: Sequence[Array | None], params: Params) -> tuple[Array, ...] | None:
-    """The op's results, which are row-major; None if it is not lowered for these operands."""
+def run(
+    op: Op, operands: Sequence[Array | None], params: Params, layer: Hashable
+) -> tuple[Array, ...] | None:
+    """The op's results, which are row-major; None if it is not lowered for these operands.
+
+    `layer` is the sizes that tell one layer of a model from another, and never become symbols.
+    """
     key = tuple([None if x is None else Layout.of(x) for x in operands]), tuple(params.items())
     setting = op, threads._count, dtypes._default
     if (found := _known.get((setting, key))) is None:
         for table, most in (_families, _MOST_FAMILIES), (_known, _MOST_KNOWN):
             if len(table) >= most:
                 table.pop(next(iter(table)), None)
-        family = _families.setdefault((setting, _with_sizes(key, lambda _: 0)), _Family())
+        family = _families.setdefault((setting, layer, _with_sizes(key, lambda _: 0)), _Family())
         found = _known[setting, key] = _prepared(family, op, key)
     program, sizes, allocators, scratch, runs = found
     runs[0] += 1

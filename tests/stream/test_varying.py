@@ -211,6 +211,27 @@ def test_it_runs_fused_after_few_compilations(build, compilations):
     assert len(compilations) <= 16
 
 
+def test_wide_images_and_tall_ones_share_a_program(compilations):
+    def pictures(rng):
+        (filters,), orders = weights(rng, (2, 1, 3, 3)), iter([1] * 100 + [-1] * 60)
+
+        def loss():
+            plane = rng.integers([8, 20], [20, 32])[:: next(orders)].tolist()
+            x = F.max_pool2d(F.conv2d(normal(rng, 2, 1, *plane), filters), 2)
+            return x.square().mean()
+
+        return [filters], loss
+
+    with deferred("never"):
+        expected = list(train(pictures, 160))
+    with deferred("auto"):
+        steps = train(pictures, 160)
+        losses, before = [next(steps) for _ in range(100)], len(compilations)
+        losses += steps
+    np.testing.assert_allclose(losses, expected, 1e-9)
+    assert len(compilations) == before > 0
+
+
 @pytest.mark.parametrize("is_column", [False, True])
 def test_labels_from_outside_split_no_program_and_fail_at_their_call(is_column):
     (weight,) = weights(rng := np.random.default_rng(0), (4, 5))

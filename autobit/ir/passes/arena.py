@@ -28,7 +28,7 @@ def taken_over(steps: Sequence[Step]) -> dict[Buffer, Buffer]:
         for new, old in step.in_place:
             is_free = last_step[old] == n == first_step[new] and new not in homes
             spans = {x.layout.span for x in (new, old)}  # a set compares formulas with no guard
-            if is_free and len(spans) == 1:
+            if is_free and len(spans) == 1 and new.is_temporary and old.is_temporary:
                 homes[new], last_step[old] = homes.get(old, old), -1
     return homes
 

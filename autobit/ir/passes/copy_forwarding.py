@@ -54,7 +54,7 @@ def _is_whole_copy(statement: Statement) -> bool:
     is_alike = layouts[0].span == layouts[1].span and layouts[0].device is layouts[1].device
     return (
         is_alike
-        and source[1:] == out[1:]
+        and len({source[1:], out[1:]}) == 1  # a set compares formulas with no guard
         and action.dtypes == (out.dtype,)
         and statement.overwrites
     )

@@ -88,7 +88,8 @@ def _attend(query: Array, key: Array, value: Array, mask: Any, *, blocks: Frozen
 
 def _run(op: Op, *operands: Any, blocks: Frozen) -> tuple[Array, ...]:
     assert op.shape is not None
-    found = compiled(op, operands, {"blocks": blocks})
+    widths = tuple([x.shape[-1] for x in operands[:3] if x is not None])
+    found = compiled(op, operands, {"blocks": blocks}, widths)
     layouts = (None if x is None else Layout.of(x) for x in operands)
     return found or _whole(blocks[0], op.shape(*layouts, blocks=blocks), *operands)
 

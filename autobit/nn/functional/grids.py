@@ -149,7 +149,11 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
     rank = len(sizes) - 2
     if rank not in (2, 3):
         raise NotImplementedError(f"{op}: size is {list(sizes)}; pass (N, C, [D,] H, W)")
-    if not theta._dtype.is_floating_point or shape != (sizes[0], rank, rank + 1) or min(sizes) < 1:
+    if (
+        not theta._dtype.is_floating_point
+        or shape != (sizes[0], rank, rank + 1)
+        or any(n < 1 for n in sizes)
+    ):
         raise ValueError(
             f"{op}: got theta of {theta._dtype} and shape {list(shape)} for size {list(sizes)}; "
             f"pass positive sizes, and floating-point matrices [{sizes[0]}, {rank}, {rank + 1}]"

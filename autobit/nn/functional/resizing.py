@@ -99,7 +99,7 @@ def _sizes_and_steps(
         raise ValueError(f"{_OP}: recompute_scale_factor has no meaning with size; leave it out")
     else:
         output = tuple(as_int(_OP, "size", want) for want in _one_each("size", size, len(input)))
-    if min(input + output) < 1:
+    if any(n < 1 for n in input + output):
         raise RuntimeError(
             f"{_OP}: cannot resize {list(input)} to {list(output)}; all sizes must be positive"
         )

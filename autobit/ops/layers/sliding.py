@@ -24,7 +24,7 @@ def per_dim(op: str, name: str, given: Any, rank: int, least: int = 1) -> Shape:
     """An integer for each spatial dimension, from one for all or one for each."""
     listed = given if isinstance(given, (tuple, list)) else (given,)
     sizes = tuple([as_int(op, name, size) for size in listed])
-    if len(sizes) not in (1, rank) or min(sizes) < least or max(sizes) >= _LIMIT:
+    if len(sizes) not in (1, rank) or not all(least <= n < _LIMIT for n in sizes):
         raise RuntimeError(
             f"{op}: {name} is {given}; pass one integer, or one for each of {rank} spatial "
             f"dimensions, from {least} up to 2**31"
@@ -61,7 +61,7 @@ def slide(
         room = size + 2 * pad - gap * (taps - 1) - 1
         steps = min(-(-room // step), (size + pad - 1) // step) if ceil_mode else room // step
         output.append(steps + 1)
-    if min(output) < 1:
+    if any(n < 1 for n in output):  # `min` would tie a program to the order of the sizes
         raise RuntimeError(
             f"{op}: kernel size {list(kernel)} with dilation {list(dilation)} can't be greater "
             f"than input size {list(input)} with padding {list(padding)}; pad more, or use a "
@@ -87,7 +87,7 @@ def _has_channels_last(shape: Shape, strides: Shape) -> bool:
                 return False
             reach = strides[dim] * shape[dim]
     # With one channel, or one element in each, the two formats are the same.
-    return shape[1] > 1 and max(shape[2:]) > 1
+    return shape[1] > 1 and any(n > 1 for n in shape[2:])
 
 
 def like_input(result: Tensor, input: Tensor, *others: Tensor) -> Tensor:

@@ -72,7 +72,8 @@ def _computed(op: Op, by_columns: Callable[..., Array], *operands: Array, **para
     gathered = len(first) * channels * window.positions * window.taps
     work = gathered + gathered * filters // (groups * _MULTIPLY_ADDS_OF_AN_ELEMENT)
     is_large = work >= _WORTH_A_PROGRAM and repays_compiling((work,))
-    results = is_large and compiled(op, operands, params)
+    layer = filters, channels, window._replace(input=(), output=())
+    results = is_large and compiled(op, operands, params, layer)
     return results[0] if results else by_columns(*operands, **params)
 
 

@@ -135,8 +135,12 @@ def _rows_of_a_block(length: int, keys: int, itemsize: int, is_causal: bool) -> 
 
 def _runs_of_blocks(length: int, rows: int, is_causal: bool) -> list[tuple[int, int, int]]:
     """The first query, the count and the height. Each run has kernels of its own to compile."""
+    if is_symbolic(length):
+        # The last block is never of 0 rows or 1, so that one program serves every length.
+        whole = (length - 2) // rows
+        return [(0, whole, rows), (whole * rows, 1, length - whole * rows)]
     whole = length // rows
-    bands = min(_CAUSAL_BANDS, max(whole, 1)) if is_causal and not is_symbolic(length) else 1
+    bands = min(_CAUSAL_BANDS, max(whole, 1)) if is_causal else 1
     edges = [0, *(whole * n // bands for n in range(1, bands)), whole]
     runs = [(first * rows, end - first, rows) for first, end in pairwise(edges)]
     return [x for x in (*runs, (whole * rows, 1, length - whole * rows)) if x[1] != 0 and x[2] != 0]

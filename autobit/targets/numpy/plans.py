@@ -24,6 +24,7 @@ deferring.when_hope_changes.append(PLANS.clear)
 _LARGE = _large = 4096
 # The same while the stream may soon take the op over; see `deferring.expects_fusing`.
 _HUGE = 1 << 16
+MOST_WITHOUT_NUMBA = 1 << 22  # which takes half a second to start
 
 
 class _Planning(threading.local):

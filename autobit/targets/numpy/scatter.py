@@ -13,7 +13,7 @@ from autobit.core.dtypes import compute_type
 from autobit.core.layout import Array, Layout, Shape, allocate
 from autobit.core.loading import on_first_need
 from autobit.core.shapes import broadcast
-from autobit.targets.numpy.plans import repays_compiling, waits_once
+from autobit.targets.numpy.plans import MOST_WITHOUT_NUMBA, repays_compiling, waits_once
 
 
 class OutOfBoundsError(IndexError, RuntimeError):
@@ -144,7 +144,7 @@ def _accumulate(ufunc: np.ufunc, x: Array, indices: tuple[Array, ...], values: A
         ufunc is np.add
         and width > 1
         and repays_compiling(values.shape)
-        and not waits_once(values.shape)
+        and not waits_once(values.shape, MOST_WITHOUT_NUMBA)
     ):
         _loops().add_rows(total.reshape(-1, width), rows, values)
     else:

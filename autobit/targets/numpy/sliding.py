@@ -17,9 +17,7 @@ import numpy as np
 from autobit.core.layout import Array, Shape
 from autobit.core.loading import on_first_need
 from autobit.targets.numpy import sliding_steps
-from autobit.targets.numpy.plans import waits_once
-
-_MOST_WITHOUT_NUMBA = 1 << 22
+from autobit.targets.numpy.plans import MOST_WITHOUT_NUMBA, waits_once
 
 
 class Window(NamedTuple):
@@ -66,7 +64,7 @@ def _compiled_loops() -> Any:
 
 def loops(array: Array) -> Any:
     """The module of loops for an operand. Numba takes seconds to import and to compile them."""
-    return sliding_steps if waits_once(array.shape, _MOST_WITHOUT_NUMBA) else _compiled_loops()
+    return sliding_steps if waits_once(array.shape, MOST_WITHOUT_NUMBA) else _compiled_loops()
 
 
 def planes_of(array: Array, leading: Shape, plane: Shape) -> Array:

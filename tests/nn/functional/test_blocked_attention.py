@@ -4,6 +4,8 @@ import pytest
 
 import autobit as torch
 from autobit.nn import functional as F
+from autobit.programs import single_call
+from autobit.programs.lowering import loops
 from autobit.testing import assert_close
 
 pytestmark = pytest.mark.slow
@@ -55,3 +57,17 @@ def test_causal_blocks_leave_out_only_what_no_query_sees(length, keys):
     results = F.scaled_dot_product_attention(*inputs, is_causal=True), plain(*inputs, bias)
     assert_close(*results)
     assert_close(*(torch.autograd.grad(x.sin().sum(), inputs) for x in results))
+
+
+@pytest.mark.parametrize("is_causal", [False, True])
+def test_one_program_serves_every_length(monkeypatch, is_causal):
+    """They lie on both sides of the multiples of a block's rows."""
+    monkeypatch.setattr(single_call, "_families", {})
+    monkeypatch.setattr(loops, "_rows_of_a_block", lambda *_: 192)
+    for length in 150, 171, 163, 191, 192, 193, 194, 195, 383, 384, 385, 386:
+        inputs = [torch.randn(24, length, 4).double().requires_grad_() for _ in range(3)]
+        bias = torch.full((length, length), -torch.inf if is_causal else 0.0).triu(1)
+        results = F.scaled_dot_product_attention(*inputs, is_causal=is_causal), plain(*inputs, bias)
+        assert_close(*results)
+        assert_close(*(torch.autograd.grad(x.sin().sum(), inputs) for x in results))
+    assert [(len(x.exact), len(x.general)) for x in single_call._families.values()] == [(2, 1)] * 2

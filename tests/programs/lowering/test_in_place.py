@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import autobit
+from autobit.programs.program import Program
 
 pytestmark = pytest.mark.usefixtures("vector_bytes")
 
@@ -70,3 +71,15 @@ def test_a_chain_takes_the_room_of_one():
     for _ in range(2):
         compiled(x, None)
     assert x.nbytes <= compiled._latest.program.compiled.memory.arena_bytes < 1.5 * x.nbytes
+
+
+def test_memory_that_a_call_lends_is_not_taken_over():
+    compiled, x = autobit.compile(chain, fullgraph=True), np.ones((256, 512), "float32")
+    compiled(autobit.tensor(x), None)
+    recorded = compiled._latest.program
+    given = [*recorded._places]
+    program = Program(recorded.calls, given[:1], given[1:], borrows=True)
+    total, scratch = np.empty(512, "float32"), [np.empty_like(x) for _ in program.scratch]
+    program((x, total, *scratch))
+    assert scratch
+    np.testing.assert_allclose(total, chain(x, None), rtol=2e-4)

@@ -10,6 +10,7 @@ import autobit
 import autobit.nn.functional as F
 from autobit.ir.statements import Buffer, Contract
 from autobit.ops.products import convolution
+from autobit.programs import program, single_call
 from autobit.targets.llvm.products import planning
 from autobit.targets.llvm.products.blocking import Product
 from autobit.testing.checks.disguises import column_major, twin, with_gaps
@@ -262,3 +263,21 @@ def test_an_eager_stack_of_thin_matrices_with_gaps(dtype):
         a = operand(rng, (rows, count, depth), dtype).transpose(0, 1)
         b = operand(rng, (depth, columns), dtype)
         assert_equal([a @ b], [shown(a) @ shown(b)])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("dtype", "stride"), [("float32", (1, 1)), ("complex64", (2, 3))])
+def test_large_eager_convolutions_of_varying_sizes_share_programs(monkeypatch, dtype, stride):
+    monkeypatch.setattr(convolution, "_WORTH_A_PROGRAM", 1)
+    monkeypatch.setattr(program, "_LEAST_BORROWED", 1024)
+    monkeypatch.setattr(single_call, "_families", {})
+    rng = np.random.default_rng(0)
+    sizes = rng.integers([2, 9, 9], [6, 40, 40], (24, 3)).tolist()
+    for batch, *plane in (*sizes, (1, 9, 9), (2, 1, 2), (2, 3, 4)):
+        shapes = (batch, 8, *plane), (10, 4, 3, 2)
+        function, operands, expected = convolution_case(
+            rng, dtype, *shapes, stride, (1, 2), (1, 2), 2
+        )
+        assert_equal(function(*(x.contiguous() for x in operands)), expected)
+    families = single_call._families.values()
+    assert len(families) == 3 and all(len(x.exact) + len(x.general) <= 10 for x in families)

@@ -166,7 +166,9 @@ def attention(call: Call) -> Statements:
         places = positions((length, keys), (dim,))
         given.append((places.broadcast_to((*batch, *places.shape)), dim == 0, False, dim or None))
     rows, rank = _rows_of_a_block(length, keys, query.dtype.itemsize, block.is_causal), len(batch)
-    for start, count, height in _runs_of_blocks(length, rows, block.is_causal):
+    is_one_block = is_symbolic(length) and length * keys * query.dtype.itemsize <= 2 * _BLOCK_BYTES
+    runs = [(0, 1, length)] if is_one_block else _runs_of_blocks(length, rows, block.is_causal)
+    for start, count, height in runs:
         stacks, end = [], start + count * height
         for x, is_cut, is_written, of_keys in given:
             if block.is_causal and of_keys is not None and not is_symbolic(length) and end < keys:

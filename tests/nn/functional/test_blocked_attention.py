@@ -60,14 +60,14 @@ def test_causal_blocks_leave_out_only_what_no_query_sees(length, keys):
 
 
 @pytest.mark.parametrize("is_causal", [False, True])
-def test_one_program_serves_every_length(monkeypatch, is_causal):
-    """They lie on both sides of the multiples of a block's rows."""
+def test_two_programs_serve_every_length(monkeypatch, is_causal):
+    """One takes a single block. The others lie on both sides of the multiples of its rows."""
     monkeypatch.setattr(single_call, "_families", {})
-    monkeypatch.setattr(loops, "_rows_of_a_block", lambda *_: 192)
-    for length in 150, 171, 163, 191, 192, 193, 194, 195, 383, 384, 385, 386:
+    monkeypatch.setattr(loops, "_rows_of_a_block", lambda *_: 288)
+    for length in 150, 171, 163, 256, 257, 287, 288, 289, 290, 291, 576, 577, 578:
         inputs = [torch.randn(24, length, 4).double().requires_grad_() for _ in range(3)]
         bias = torch.full((length, length), -torch.inf if is_causal else 0.0).triu(1)
         results = F.scaled_dot_product_attention(*inputs, is_causal=is_causal), plain(*inputs, bias)
         assert_close(*results)
         assert_close(*(torch.autograd.grad(x.sin().sum(), inputs) for x in results))
-    assert [(len(x.exact), len(x.general)) for x in single_call._families.values()] == [(2, 1)] * 2
+    assert [(len(x.exact), len(x.general)) for x in single_call._families.values()] == [(2, 2)] * 2

@@ -16,6 +16,8 @@ def _operations(call):
     """Those that the op calls for, however it is lowered. A complex product is four real ones."""
     tensors = [x for x in (*call.operands, *call.results) if hasattr(x, "shape")]
     name, parts = call.op.name, 2 if any(x.dtype.kind == "c" for x in tensors) else 1
+    if name == "scan":
+        return _operations_of_a_scan(call)
     if name == "matmul":
         return 2 * parts**2 * call.results[0].size * tensors[0].shape[-1]
     if name.startswith("convolution"):
@@ -27,6 +29,16 @@ def _operations(call):
         return (5 if name == "fft_c2c" else 2.5) * largest.size * math.log2(length)
     # Any other formula counts once for each element, and a copy not at all.
     return parts * largest.size if type(call.op).__name__ in ("Pointwise", "Reduction") else 0
+
+
+def _operations_of_a_scan(call):
+    from autobit.programs.tracing import traced
+
+    body, form = call.params["loop"]
+    carries, sequences, constants = form.split(call.operands)
+    items = [x.arranged(range(1, len(x.shape))) for x in sequences]
+    calls, _ = traced(body, [x.layout for x in (*carries, *items, *constants)])
+    return sequences[0].shape[0] * sum(map(_operations, calls))
 
 
 def count(T, job, **scales):

@@ -15,13 +15,13 @@ def looks_and_changes():
     value, other = object(), object()
     slotted, plain, table, items = Slotted(), types.SimpleNamespace(x=value), {"x": value}, [value]
     slotted.first = slotted.second = value
-    ordered = OrderedDict.fromkeys([value, other])
+    sized, ordered = {"x": value}, OrderedDict.fromkeys([value, other])
     typed = type("Before", (), {})()
     return [
         (("slot", slotted, Slotted.second, value), lambda: setattr(slotted, "second", other)),
         (("attribute", plain, "x", value), lambda: setattr(plain, "x", other)),
-        (("entry", table, "x", value), lambda: table.update(x=other)),
-        (("entries", table, None, 1), lambda: table.update(y=other)),
+        (("entry", table, "x", value), table.clear),
+        (("entries", sized, None, 1), lambda: sized.update(y=other)),
         (("item", items, 0, value), lambda: items.__setitem__(0, other)),
         (("length", items, None, 1), lambda: items.append(other)),
         (("items", ordered, None, (value, other)), lambda: ordered.move_to_end(value)),

@@ -26,7 +26,6 @@ CACHE_LINE = 64
 _ALIGNED_FROM = 1 << 16
 _BYTE = np.dtype(np.uint8)
 _ANCHOR = np.empty(1, _BYTE)
-_address_of, _first_byte = ctypes.addressof, ctypes.c_char.from_buffer
 # Where an array has its address, by NumPy's C interface. Asking for it takes ten times as long.
 ARRAY_DATA = object.__basicsize__
 _word_at = ctypes.c_size_t.from_address
@@ -304,7 +303,7 @@ def order_of(array: Array) -> Shape | None:
 
 def _on_cache_lines(layout: Layout, size: int) -> Array:
     memory: Any = np.empty(size, _BYTE)
-    skip = -_address_of(_first_byte(memory)) % CACHE_LINE
+    skip = -address(memory) % CACHE_LINE
     return np.ndarray(layout.shape, layout.dtype, memory, skip, layout.strides)
 
 

@@ -19,7 +19,6 @@ from autobit.programs.stand_ins import layout_of_array, results, start_of, views
 from autobit.tensor import Tensor
 
 _Home = tuple[Buffer, int]  # a buffer, and the address at which it starts now
-_new = tuple.__new__  # which takes half as long as the class's own
 
 
 class _Homes:
@@ -94,7 +93,7 @@ class Recorder:
             self.meets_fixed_memory(tensor)
         layout, is_whole = tensor._layout, array is root and not buffer.given
         offset = start_of(array) - start if layout.size and not is_whole else 0
-        return _new(Ref, (buffer, offset, layout.dtype, layout.shape, layout.strides, layout.bits))
+        return Ref(buffer, offset, layout.dtype, layout.shape, layout.strides, layout.bits)
 
     def observe(self, tensor: Tensor, reason: str) -> None:
         what = f"{reason} hands a tensor's values to Python"

@@ -23,7 +23,7 @@ from autobit.ir.statements import Buffer, Call, Ref
 from autobit.programs.instance import Aliased, Instance
 from autobit.programs.program import Program
 from autobit.stream.handover import Handover
-from autobit.stream.recording import moved, refs_in
+from autobit.stream.recording import moved
 from autobit.stream.signals import undisturbed
 from autobit.stream.sized_source import sized
 from autobit.stream.trace import ARRAY, Trace
@@ -59,7 +59,7 @@ class Piece:
         self._made = dict.fromkeys(
             ref.buffer for call in self.calls if not call.in_place for ref in call.results
         )
-        used = dict.fromkeys(ref.buffer for call in self.calls for ref in refs_in(call))
+        used = dict.fromkeys(ref.buffer for call in self.calls for ref in call.refs)
         given = [x for x in used if x not in self._made and x.fixed is None]
         self._inputs = {x: positions[x] for x in given if x in positions}
         self._carried = [x for x in given if x not in positions]
@@ -186,10 +186,10 @@ def _interpret(
     left: list[Call], arrays: dict[Buffer, Array], needed: Collection[Buffer], sizes: Sizes
 ) -> None:
     """Run and remove calls, the last first."""
-    last_use: dict[Buffer, Call] = {x.buffer: call for call in left[::-1] for x in refs_in(call)}
+    last_use: dict[Buffer, Call] = {x.buffer: call for call in left[::-1] for x in call.refs}
     while left:
         call = left[-1]
-        refs = refs_in(call)
+        refs = call.refs
         for ref in () if call.in_place else call.results:
             arrays[ref.buffer] = _allocator(substituted(ref.buffer.layout, sizes))()
         tensors = {x: wrap(_view(x, arrays), x.bits) for x in refs}

@@ -166,10 +166,6 @@ def _template(tree: Any, trace: Trace, tensors: list[Tensor]) -> Template:
     return Template(outline, leaves)
 
 
-def refs_in(call: Call) -> list[Ref]:
-    return [x for x in (*call.operands, *call.results) if type(x) is Ref]
-
-
 def moved(call: Call, buffers: dict[Buffer, Buffer]) -> Call:
     """The call on other buffers, where there are any."""
 
@@ -233,7 +229,7 @@ def _clashes(step: Step, inputs: list[InputForm], calls: list[Call]) -> bool:
         return {
             (root_of[x.buffer], x.buffer, call.in_place and x is call.results[0])
             for call in calls
-            for x in refs_in(call)
+            for x in call.refs
             if x.buffer in root_of
         }
 

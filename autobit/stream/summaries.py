@@ -26,7 +26,7 @@ from autobit.programs.backup import Stopped
 from autobit.programs.program import Program
 from autobit.programs.recorder import apart
 from autobit.stream.dry_run import DryRun
-from autobit.stream.recording import moved, refs_in
+from autobit.stream.recording import moved
 from autobit.stream.signals import undisturbed
 from autobit.stream.trace import lock
 from autobit.tape import engine
@@ -111,7 +111,7 @@ def _planned(tape: UnbuiltTape, positions: tuple[int, ...], wanted: Wanted) -> P
     inputs = {x.buffer: n for n, x in reversed([*enumerate(run.inputs)])}
     made = dict.fromkeys(x.buffer for call in run.calls if not call.in_place for x in call.results)
     written = [run.ref_of(x).buffer for x in totals]
-    used = dict.fromkeys(x.buffer for call in run.calls for x in refs_in(call))
+    used = dict.fromkeys(x.buffer for call in run.calls for x in call.refs)
     saved = [
         x for x in used if not (x in made or x in given or x in written or x.fixed is not None)
     ]

@@ -14,7 +14,7 @@ from autobit.core.modes import current
 from autobit.core.storage import Storage
 from autobit.dispatch import Op, Operands, Params, below_tape
 from autobit.fallbacks import meta
-from autobit.ir.statements import Buffer, Call, Ref
+from autobit.ir.statements import Buffer, Call
 from autobit.ops.callbacks import CALLBACK
 from autobit.programs.recorder import Recorder
 from autobit.tensor import Tensor
@@ -49,7 +49,7 @@ class CaptureRecorder(Recorder):
 
     def buffers_used(self, results: Iterable[Tensor]) -> dict[Buffer, None]:
         """The buffers of the calls and of these tensors, in order."""
-        refs = [x for call in self.calls for x in (*call.operands, *call.results) if type(x) is Ref]
+        refs = [x for call in self.calls for x in call.refs]
         return dict.fromkeys(ref.buffer for ref in (*refs, *map(self.ref_of, results)))
 
     def differs_in_a_replay(self, tensor: Tensor) -> bool:

@@ -78,7 +78,7 @@ class Capture:
         self.refusal: Unreplayable | None = None
         self.set_up: Unreplayable | None = None
         self._function, self._args, self._kwargs, self._strict = function, args, kwargs, strict
-        self._is_first, self._is_abandoned = is_first, False
+        self._is_first = is_first
         self._leaves: list[Any] = []
         self._given = Given(args, kwargs)
         arguments: list[Tensor] = []
@@ -94,8 +94,8 @@ class Capture:
         self.facts = self._snapshot.facts
 
     def refuse(self, refusal: Unreplayable) -> None:
-        if self._is_abandoned:
-            return
+        if self._snapshot.is_stopped and self.refusal is None:
+            return  # a set-up that was left unobserved, of which too little is known
         self.refusal = self.refusal or refusal
         self._snapshot.is_stopped = self._recorder.is_stopped = True
         if self._strict and not isinstance(self.refusal, (OnMeta, OnTape)):
@@ -109,7 +109,7 @@ class Capture:
         if self._is_first and not self._strict and self._snapshot.expects_a_set_up:
             what, remedy = "the function creates an optimizer's state", "call it again"
             self.set_up = Unreplayable(what, remedy, self._snapshot.line("step"))
-            self._is_abandoned = self._snapshot.is_stopped = self._recorder.is_stopped = True
+            self._snapshot.is_stopped = self._recorder.is_stopped = True
 
     def run(self) -> Any:
         """Make the call."""

@@ -95,9 +95,8 @@ class Streams:
 
     def guard(self, facts: Facts, *, draws: bool) -> None:
         """A generator that was perhaps put back must start from the same place in a replay."""
-        if (
-            draws
-        ):  # a program is made for one kind of generator, and a saved state can bring another
+        # A program is made for one kind of generator, and a saved state can bring the other.
+        if draws:
             facts.add(RESULT, _default_is_pytorchs, None, "the kind of the default generator")
         for read, _, path, use in self._places.values():
             if self._may_restart and use is _DRAWS:

@@ -36,6 +36,7 @@ _MOST_PACKED, _THIN = 1 << 16, 16
 # BLAS is a little the quicker on long products, but its threads go on spinning for tens of
 # milliseconds, and so halve the speed of the generated kernels that follow.
 _MOST_GENERATED = 1 << 29
+_vdot = between_forks(np.vdot)
 
 
 def product_layout(a: Layout, b: Layout) -> Layout:
@@ -150,7 +151,7 @@ def _through_bits(a: Array, a_bits: int, b: Array, b_bits: int, out: Array) -> N
 def _by_conjugated_panels(a: Array, b: Array, out: Array) -> None:
     """`a @ conj(b)`, with an eighth of `b` conjugated at a time."""
     if out.size == 1:
-        out[...] = between_forks(np.vdot)(b.reshape(-1), a.reshape(-1))
+        out[...] = _vdot(b.reshape(-1), a.reshape(-1))
         return
     inner = b.ndim - 2
     # Cutting the summed axis needs a second result, so it is the last resort.

@@ -18,6 +18,7 @@ _TRIPLE = "nvptx64-nvidia-cuda"
 _C_FUNCTION = re.compile(rf"@({'|'.join(machine.C_FUNCTIONS)})\(")
 # The driver compiles PTX for any later GPU too.
 _CAPABILITIES = 90, 80, 75
+_USUAL_NVCC = "/usr/local/cuda/bin/nvcc"
 
 
 @functools.cache
@@ -35,9 +36,10 @@ def find_libdevice() -> str:
     try:
         return load_module("cuda.pathfinder").find_bitcode_lib("device")
     except (AttributeError, RuntimeError):  # an older pathfinder lacks the function
-        toolkit = Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc").resolve().parents[1]
-        if (path := toolkit / "nvvm/libdevice/libdevice.10.bc").is_file():
-            return str(path)
+        for nvcc in filter(None, [shutil.which("nvcc"), _USUAL_NVCC]):  # the first may be a script
+            path = Path(nvcc).resolve().parents[1] / "nvvm/libdevice/libdevice.10.bc"
+            if path.is_file():
+                return str(path)
     raise RuntimeError("NVIDIA's libdevice is missing; install nvidia-nvvm, or set CUDA_HOME")
 
 

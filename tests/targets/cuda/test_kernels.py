@@ -161,10 +161,12 @@ def test_nvidias_assembler_takes_every_kind_of_kernel(emulator, tmp_path, monkey
 def test_libdevice_is_found_beside_nvcc(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "cuda.pathfinder", ModuleType("an older one"))
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    monkeypatch.setattr(ptx, "_USUAL_NVCC", str(tmp_path / "usual/bin/nvcc"))
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/nvcc").touch(0o700)
     with pytest.raises(RuntimeError, match="install nvidia-nvvm"):
         ptx.find_libdevice.__wrapped__()
-    (path := tmp_path / "nvvm/libdevice/libdevice.10.bc").parent.mkdir(parents=True)
-    path.touch()
-    assert ptx.find_libdevice.__wrapped__() == str(path.resolve())
+    for toolkit in tmp_path / "usual", tmp_path:
+        (path := toolkit / "nvvm/libdevice/libdevice.10.bc").parent.mkdir(parents=True)
+        path.touch()
+        assert ptx.find_libdevice.__wrapped__() == str(path.resolve())

@@ -77,7 +77,7 @@ class Layout:
     ) -> Layout:
         key: tuple[Any, ...] = dtype, shape, strides, bits
         if device is not CPU:
-            key += (device,)
+            key += (device.type,)  # which is quicker to hash
         return _recent.get(key) or cls._found_or_made(key, device)
 
     @classmethod
@@ -119,9 +119,22 @@ class Layout:
         """That of new memory. `order` lists the dimensions from outermost to innermost."""
         return cls(dtype, shape, dense_strides(shape, dtype.itemsize, order))
 
-    def replace(self, **fields: Any) -> Layout:
-        names = "dtype", "shape", "strides", "bits", "device"
-        return Layout(**{name: getattr(self, name) for name in names} | fields)
+    def replace(
+        self,
+        *,
+        dtype: np.dtype[Any] | None = None,
+        shape: Shape | None = None,
+        strides: Shape | None = None,
+        bits: int | None = None,
+        device: Device | None = None,
+    ) -> Layout:
+        return Layout(
+            self.dtype if dtype is None else dtype,
+            self.shape if shape is None else shape,
+            self.strides if strides is None else strides,
+            self.bits if bits is None else bits,
+            device or self.device,
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _layout_on, (str(self.device), self.dtype, self.shape, self.strides, self.bits)

@@ -11,8 +11,9 @@ from autobit.core.base import (
     offset_of,
     window_on,
     without_values,
+    wrap,
 )
-from autobit.core.device import META
+from autobit.core.device import CUDA, META
 from autobit.core.layout import Layout, Window, too_large
 
 if TYPE_CHECKING:
@@ -54,7 +55,9 @@ def views(op: Op, source: Tensor, params: Mapping[str, Any], bits: int) -> Any:
     found = _layouts(op, (source,), params)
 
     def tensor(window: Window) -> Tensor:
-        layout = window.layout.replace(bits=bits)
+        layout = window.layout.replace(bits=bits, device=source._layout.device)
+        if layout.device is CUDA:
+            return wrap(layout.within(source._array, window.offset), bits, source._storage, layout)
         return window_on(source._storage, layout, offset_of(source) + window.offset)
 
     return tuple(map(tensor, found)) if type(found) is tuple else tensor(found)

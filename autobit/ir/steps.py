@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from autobit.core.layout import Layout
 from autobit.core.symbols import Sizes, is_symbolic
@@ -23,7 +23,8 @@ class Step(NamedTuple):
     code: str = ""
     extent: int = 1
     chunk: int = 1
-    words: tuple[int, ...] = ()  # the sizes and numbers that it is told, besides the program's
+    # The sizes and numbers that it is told, besides the program's. A Ref stands for its address.
+    words: tuple[Any, ...] = ()
     shares_within: bool = False  # it is a loop, whose body has steps that are shared
     # Each result that may lie where an operand does, since it is read only where that is written.
     in_place: tuple[tuple[Buffer, Buffer], ...] = ()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,24 +15,37 @@ from autobit.core.gpu import DeviceArray
 from autobit.core.layout import Layout
 from autobit.dispatch import Op, Operands, Params
 from autobit.fallbacks import host
-from autobit.ir.statements import Buffer, Call
+from autobit.ir.statements import Buffer, Call, Ref
 from autobit.ops.copies.conversion import CONVERT
+from autobit.ops.pointwise.kind import Pointwise
 from autobit.ops.products.matmul import MATMUL
 from autobit.programs.backup import Stopped
+from autobit.programs.carriers import INEXACT, NUMBERS, Carriers, carriers_of, with_tensors
 from autobit.programs.program import Program
 from autobit.targets.cuda import cublas, libraries
 from autobit.tensor import Tensor
 
-_MOST_PROGRAMS, _MOST_ARENA_BYTES = 4096, 1 << 28
-_programs: dict[Any, Program | None] = {}
+_MOST_WAYS, _MOST_ARENA_BYTES = 4096, 1 << 28
+
+
+class _Way(NamedTuple):
+    """What is worked out once for all the calls with the same layouts and constants."""
+
+    wanted: Sequence[Layout]  # of the new results
+    is_several: bool
+    program: Program | None
+    is_for_cublas: bool = False
+
+
+_ways: dict[Any, _Way] = {}
 
 
 def forget_programs() -> None:
-    _programs.clear()
+    _ways.clear()
 
 
 def _arena_bytes() -> int:
-    return sum([x.memory.arena_bytes for x in [*_programs.values()] if x])
+    return sum([x.program.memory.arena_bytes for x in [*_ways.values()] if x.program])
 
 
 def _new(layout: Layout) -> Tensor:
@@ -40,57 +53,73 @@ def _new(layout: Layout) -> Tensor:
     return wrap(array, 0, None, array.layout)  # type: ignore[arg-type]
 
 
-def _program(
-    op: Op, operands: Operands, params: Params, outputs: Sequence[Tensor], in_place: bool
-) -> Program | None:
-    tensors = _tensors(operands, outputs)
-    buffers = {id(x): Buffer(x._layout.replace(bits=0), given=True, is_apart=True) for x in tensors}
-    given, written = (
-        tuple(
-            [
-                buffers[id(x)].whole._replace(bits=x._bits) if isinstance(x, TensorBase) else x
-                for x in side
-            ]
-        )
-        for side in (operands, outputs)
-    )
-    inputs = [buffers[id(x)] for x in tensors[: len(tensors) - len(outputs) * (not in_place)]]
-    call, results = (
-        Call(op, given, dict(params), written, in_place),
-        [*buffers.values()][len(inputs) :],
-    )
-    program = Program([call], inputs, results)
-    return None if program.not_lowered else program
+def _whole(layout: Layout) -> Ref:
+    buffer = Buffer(layout.replace(bits=0), given=True, is_apart=True)
+    return buffer.whole._replace(bits=layout.bits)
 
 
-def _tensors(operands: Operands, outputs: Sequence[Tensor]) -> list[Any]:
-    return [*{id(x): x for x in (*operands, *outputs) if isinstance(x, TensorBase)}.values()]
-
-
-def _ran_lowered(
-    op: Op, operands: Operands, params: Params, outputs: Sequence[Tensor], in_place: bool
-) -> bool:
-    tensors = _tensors(operands, outputs)
-    place = {id(x): n for n, x in enumerate(tensors)}
-    forms = [
-        (x._layout, place[id(x)]) if id(x) in place else repr(x) for x in (*operands, *outputs)
+def _worked_out(op: Op, operands: Operands, params: Params, target: Tensor | None) -> _Way:
+    """Its program takes the tensors among the operands, but for a target, and then the results."""
+    found = () if target is not None else op.shape(*layouts_of(operands), **params)  # type: ignore[misc]
+    wanted = [x.replace(device=CUDA) for x in (found if type(found) is tuple else (found,))]
+    way = _Way(wanted, type(found) is tuple, None)
+    if op is MATMUL and cublas.takes(*layouts_of(operands)):
+        return way._replace(is_for_cublas=True)
+    written = tuple(map(_whole, wanted if target is None else [target._layout]))
+    given = [
+        x if not isinstance(x, TensorBase) else written[0] if x is target else _whole(x._layout)
+        for x in operands
     ]
-    key = op, in_place, dtypes._default, gpu.State.is_deterministic, *forms, *params.items()
-    if key in _programs:
-        program = _programs[key]
-    else:
-        program = _programs[key] = _program(op, operands, params, outputs, in_place)
-        while len(_programs) > _MOST_PROGRAMS or (
-            program and program.memory.arena_bytes and _arena_bytes() > _MOST_ARENA_BYTES
-        ):
-            _programs.pop(next(iter(_programs)), None)
-    if program is None:
-        return False
+    call = Call(op, tuple(given), dict(params), written, target is not None)
+    inputs = [x.buffer for x in given if type(x) is Ref and x not in written]
+    outputs = [x.buffer for x in written]
+    program = Program([call], *((inputs + outputs, []) if call.in_place else (inputs, outputs)))
+    return way if program.not_lowered else way._replace(program=program)
+
+
+def _constant(x: Any) -> Any:
+    return repr(x) if type(x) in INEXACT else x  # since 0.0 == -0.0, and nan != nan
+
+
+@functools.lru_cache(maxsize=_MOST_WAYS)
+def _carriers(op: Pointwise, default: dtypes.dtype, *kinds: Any) -> Carriers:
+    return carriers_of(op, [x(1) if x in NUMBERS else x for x in kinds])
+
+
+def _way_for(
+    op: Op, operands: Operands, params: Params, target: Tensor | None = None
+) -> tuple[_Way, list[Any]]:
+    """With the arrays that its program takes first."""
+    if isinstance(op, Pointwise) and not NUMBERS.isdisjoint(map(type, operands)):
+        kinds: list[Any] = [x._layout if isinstance(x, TensorBase) else type(x) for x in operands]
+        if all(type(x) is Layout or x in NUMBERS for x in kinds):
+            operands = with_tensors(operands, _carriers(op, dtypes._default, *kinds)) or operands
+    forms: list[Any] = [op, dtypes._default, gpu.State.is_deterministic]
+    forms.append(None if target is None else target._layout)
+    arrays = []
+    for x in operands:
+        if not isinstance(x, TensorBase):
+            forms.append(repr(x))
+        elif x is target:
+            forms.append(...)
+        else:
+            forms.append(x._layout)
+            arrays.append(x._array)
+    if params:
+        forms += *params, *map(_constant, params.values())
+    if (way := _ways.get(key := tuple(forms))) is None:
+        way = _ways[key] = _worked_out(op, operands, params, target)
+        has_arena = way.program and way.program.memory.arena_bytes
+        while len(_ways) > _MOST_WAYS or (has_arena and _arena_bytes() > _MOST_ARENA_BYTES):
+            _ways.pop(next(iter(_ways)), None)
+    return way, arrays
+
+
+def _run(program: Program, arrays: list[Any]) -> None:
     try:
-        program(tuple([x._array for x in tensors]))
+        program(tuple(arrays))
     except Stopped as stopped:
         raise stopped.error from None
-    return True
 
 
 def _plain(x: Tensor, dtype: dtypes.dtype) -> Tensor:
@@ -141,21 +170,18 @@ def _by_library(op: Op, operands: Operands, params: Params, wanted: Sequence[Lay
     return [*map(wrap, arrays)]
 
 
-def _on_device(op: Op, operands: Operands, params: Params, wanted: Sequence[Layout]) -> Any:
-    if op is MATMUL and cublas.takes(*[x._layout for x in operands]):
-        return [_by_cublas(operands[0], operands[1], wanted[0])]
-    if op.lowering and _ran_lowered(op, operands, params, made := [*map(_new, wanted)], False):
-        return made
-    return _by_library(op, operands, params, wanted) if op.library else None
-
-
 def results(op: Op, operands: Operands, params: Params) -> Any:
-    if (op.lowering or op.library) and op.shape is not None:
-        found = op.shape(*layouts_of(operands), **params)
-        is_several = type(found) is tuple
-        if made := _on_device(op, operands, params, found if is_several else (found,)):
-            return tuple(made) if is_several else made[0]
-    return host.results(op, operands, params)
+    if not (op.lowering or op.library) or op.shape is None:
+        return host.results(op, operands, params)
+    (wanted, is_several, program, is_for_cublas), arrays = _way_for(op, operands, params)
+    if program is not None:
+        made = [*map(_new, wanted)]
+        _run(program, arrays + [x._array for x in made])
+    elif is_for_cublas:
+        made = [_by_cublas(operands[0], operands[1], wanted[0])]
+    elif not (op.library and (made := _by_library(op, operands, params, wanted))):
+        return host.results(op, operands, params)
+    return tuple(made) if is_several else made[0]
 
 
 def write(op: Op, target: Tensor, operands: Operands, params: Params) -> None:
@@ -169,5 +195,8 @@ def write(op: Op, target: Tensor, operands: Operands, params: Params) -> None:
 
     assert target._layout.device is CUDA
     operands = [*map(apart, operands)]
-    if not (op.lowering and _ran_lowered(op, operands, params, [target], True)):
-        host.write(op, target, operands, params)
+    if op.lowering:
+        way, arrays = _way_for(op, operands, params, target)
+        if way.program is not None:
+            return _run(way.program, [*arrays, target._array])
+    return host.write(op, target, operands, params)

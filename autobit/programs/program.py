@@ -16,11 +16,11 @@ from autobit.ir.passes.arena import plan_arena, taken_over
 from autobit.ir.passes.common_subexpressions import remove_common_subexpressions
 from autobit.ir.passes.copy_forwarding import forward_copies
 from autobit.ir.passes.dead_code import remove_dead_code
-from autobit.ir.passes.fusion import fuse
+from autobit.ir.passes.fusion import Group, fuse
 from autobit.ir.passes.hoisting import split_off_invariants
 from autobit.ir.passes.narrowing import narrow_to_what_is_read
 from autobit.ir.statements import Buffer, Call, Eager, Ref, Repeat, Statement
-from autobit.ir.steps import FAILED, MemoryPlan, Step
+from autobit.ir.steps import FAILED, MemoryPlan
 from autobit.ops.callbacks import CALLBACK
 from autobit.programs.backup import Backup
 from autobit.programs.instance import Instance
@@ -57,7 +57,7 @@ class Program:
         statements, self.not_lowered = lower(rolled, on_gpu=on_gpu)
         self.target: Target = _gpu_target() if on_gpu else host_target()
         groups = fuse(forward_copies(_optimised(statements, self.target), set(results)))
-        self.steps = _with_pure_callbacks_first(self.target.schedule(groups))
+        self.steps = self.target.schedule(_with_pure_callbacks_first(groups))
         self._uses = [
             [x.buffer for x in step.refs if x.buffer is not FAILED] for step in self.steps
         ]
@@ -135,16 +135,16 @@ def _optimised(statements: Sequence[Statement], target: Target) -> list[Statemen
     return kept
 
 
-def _with_pure_callbacks_first(steps: list[Step]) -> list[Step]:
+def _with_pure_callbacks_first(groups: list[Group]) -> list[Group]:
     """Read the live numbers before the kernels start, unless Python code might change them."""
 
-    def callbacks(step: Step, *, pure: bool) -> bool:
-        action = step.statement.action
+    def callbacks(group: Group, *, pure: bool) -> bool:
+        action = group.statements[0].action
         return (
             type(action) is Eager
             and action.call.op is CALLBACK
             and action.call.params["pure"] is pure
         )
 
-    end = next((n for n, step in enumerate(steps) if callbacks(step, pure=False)), len(steps))
-    return sorted(steps[:end], key=lambda step: not callbacks(step, pure=True)) + steps[end:]
+    end = next((n for n, x in enumerate(groups) if callbacks(x, pure=False)), len(groups))
+    return sorted(groups[:end], key=lambda x: not callbacks(x, pure=True)) + groups[end:]

@@ -27,6 +27,7 @@ from autobit.dispatch import Op, ViewOp
 from autobit.fallbacks import meta
 from autobit.ops.callbacks import CALLBACK
 from autobit.ops.creation.filled import FULL
+from autobit.programs.carriers import Carriers, with_tensors
 from autobit.stream import numbers, passes, sizes
 from autobit.stream.causes import Cause, note, tallies
 from autobit.stream.keys import FAILED, MISSED, UNKNOWN, describe, difference, tensors_in
@@ -370,7 +371,7 @@ class Stream:
                     at.opens |= {function}
                     return function(*args, **kwargs)
                 carriers = numbers.carriers_for(function, args)
-                if (live := numbers.with_tensors(args, carriers)) is not None:
+                if (live := with_tensors(args, carriers)) is not None:
                     return self._with_carriers(carriers, function, live, kwargs, otherwise, admits)
                 if isinstance(function, Op) and not tensors_in(args):
                     return self.aside(function, args, kwargs)
@@ -422,7 +423,7 @@ class Stream:
         return self.call(function, args, kwargs, otherwise, admits)
 
     def _with_carriers(
-        self, carriers: numbers.Carriers, function: Function, live: list[Any], *others: Any
+        self, carriers: Carriers, function: Function, live: list[Any], *others: Any
     ) -> Any:
         """Make a call with tensors for its numbers, and have its matcher take numbers from now."""
         at = self.trace.step

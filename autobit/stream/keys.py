@@ -19,6 +19,7 @@ from autobit.core.shapes import Size
 from autobit.core.trees import leaves_of
 from autobit.dispatch import Op
 from autobit.ops.random.generator import Generator
+from autobit.programs.carriers import INEXACT
 from autobit.stream.causes import Cause
 from autobit.stream.tree import Key
 from autobit.tensor import Tensor
@@ -39,7 +40,6 @@ _BY_VALUE = frozenset(
         *(np.bool_, np.int32, np.int64),
     ]
 )
-INEXACT = frozenset([float, complex, np.float32, np.float64, np.complex64, np.complex128])
 _BOUNDS = frozenset([int, type(None)])
 
 

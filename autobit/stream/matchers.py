@@ -22,12 +22,12 @@ from autobit.core.substitution import formulas_in
 from autobit.core.symbols import SMALLEST, is_symbolic
 from autobit.core.trees import Outline
 from autobit.dispatch import Op
+from autobit.programs.carriers import Carriers, carried
 from autobit.stream import keys
 from autobit.stream.debts import Debt
 from autobit.stream.entries import Entry, InputForm, Place
 from autobit.stream.keys import FAILED, MISSED
 from autobit.stream.links import Link
-from autobit.stream.numbers import Carriers, carried
 from autobit.stream.sized_source import sized
 from autobit.stream.trace import (
     ARRAY,

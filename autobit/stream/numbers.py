@@ -5,30 +5,20 @@ from __future__ import annotations
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
-from autobit.core import dtypes
-from autobit.core.base import layouts_of, wrap
+from autobit.core.base import layouts_of
 from autobit.core.listeners import users_line
-from autobit.core.promotion import common_dtype
 from autobit.ops.copies.writes import write_in_place
 from autobit.ops.pointwise.kind import Pointwise
-from autobit.stream.keys import INEXACT
+from autobit.programs.carriers import INEXACT, NUMBERS, Carriers, carriers_of
 from autobit.stream.tree import Key, Step
-from autobit.tensor import Tensor
 
-_NUMBERS = INEXACT | {int, np.int32, np.int64}
-_CARRIERS = (dtypes.int64, dtypes.float32, dtypes.float64, dtypes.complex64, dtypes.complex128)
 # Integers are often sizes and places, so a function may be given this many sets of them.
 _MOST_SIZES = 3
-
-# By position among a call's arguments: the type of a number, and the dtype that carries it.
-Carriers = dict[int, tuple[type, np.dtype[Any]]]
 
 
 def _without_numbers(key: Key) -> Key:
     kinds = (None, *key)
-    return tuple([None if type(k) is type and k in _NUMBERS else x for k, x in zip(kinds, key)])
+    return tuple([None if type(k) is type and k in NUMBERS else x for k, x in zip(kinds, key)])
 
 
 def _differ_in_fractions(first: Key, second: Key) -> bool:
@@ -59,32 +49,5 @@ def is_pointwise(function: Any, args: Any) -> bool:
 
 
 def carriers_for(function: Any, args: Any) -> Carriers:
-    """A pointwise op cannot tell a number from a 0-dim tensor of the dtype that it works in."""
     op, start = (args[1], 3) if function is write_in_place else (function, 0)
-    if not isinstance(op, Pointwise):
-        return {}
-    operands = layouts_of(args[start:])
-    try:
-        op.typing.apply(op.name, operands)
-    except (RuntimeError, TypeError):
-        return {}  # the call is to raise, with its own numbers in the message
-    common = common_dtype(op.name, operands[op.typing.masks :])
-    if common not in _CARRIERS:
-        return {}
-    return {
-        n: (type(x), (common if np.iscomplexobj(x) else common.to_real())._numpy)
-        for n, x in enumerate(args)
-        if type(x) in _NUMBERS
-    }
-
-
-def carried(number: Any, dtype: np.dtype[Any]) -> Tensor | None:
-    """None for a number near the ends of a range, where the op may treat it with more care."""
-    return wrap(np.array(number, dtype)) if number == 0 or 1e-30 < abs(number) < 1e18 else None
-
-
-def with_tensors(args: Any, carriers: Carriers) -> list[Any] | None:
-    tensors = {n: carried(args[n], dtype) for n, (_, dtype) in carriers.items()}
-    if not tensors or any(x is None for x in tensors.values()):
-        return None
-    return [tensors.get(n, x) for n, x in enumerate(args)]
+    return carriers_of(op, layouts_of(args[start:]), start) if isinstance(op, Pointwise) else {}

@@ -31,7 +31,7 @@ from autobit.programs.lowering import (
 )
 
 _USUAL_TURNS = 32
-_MOST_TRANSFORMED = 1 << 14
+_MOST_TRANSFORMED = 1 << 19
 
 
 def lowering_named(path: str) -> Callable[[Call], Statements]:
@@ -72,8 +72,8 @@ def lower(
             statements += made
         except (NotLowered, Unsized) as reason:
             if call.op is not CALLBACK:
-                way = "through the host: " * on_gpu
-                missed[f"{call.op.name} ({way}{reason})"] += 1
+                way = "on NVIDIA's library: " if call.op.library else "through the host: "
+                missed[f"{call.op.name} ({way * on_gpu}{reason})"] += 1
             statements.append(_eager(call))
     return indexed.without_needless_checks(statements), missed
 

@@ -203,12 +203,12 @@ def _takes_slabs(x: Ref, dim: int) -> bool:
     return is_large and x.shape[dim] <= _LONGEST_IN_A_SLAB
 
 
-def _along(x: Ref, dim: int, sign: int, scale: float) -> Statements:
+def _along(x: Ref, dim: int, sign: int, scale: float, on_gpu: bool) -> Statements:
     """Returns the complex transform of `x` along one dimension."""
     length, dtype = x.shape[dim], np.result_type(x.dtype, np.complex64)
     if x.size // length >= _FEWEST_SIGNALS and _radices(length):
         result, order = _by_rows(x, dim), [dim, *(n for n in _others(x, dim) if x.shape[n] != 1)]
-        transform = _by_slabs if _takes_slabs(x, dim) else _in_stages
+        transform = _by_slabs if _takes_slabs(x, dim) and not on_gpu else _in_stages
         yield from transform(result.arranged(order), x.arranged(order), sign, scale)
         return result
     if length > 2 * _LONGEST_BY_MATRIX:
@@ -222,10 +222,11 @@ def _along(x: Ref, dim: int, sign: int, scale: float) -> Statements:
     return result
 
 
-def _along_each(x: Ref, dims: Shape, sign: int, shrink: int) -> Statements:
+def _along_each(call: Call, x: Ref, dims: Shape, sign: int) -> Statements:
     for dim in sorted(dims, reverse=True):
         if x.shape[dim] > 1:
-            x = yield from _along(x, dim, sign, x.shape[dim] ** (-shrink / 2))
+            scale = x.shape[dim] ** (-call.params["shrink"] / 2)
+            x = yield from _along(x, dim, sign, scale, call.is_on_gpu)
     return x
 
 
@@ -243,7 +244,7 @@ def _operand(call: Call) -> Ref:
 
 def complex_to_complex(call: Call) -> Statements:
     sign, params = 1 if call.params["inverse"] else -1, call.params
-    result = yield from _along_each(_operand(call), params["dims"], sign, params["shrink"])
+    result = yield from _along_each(call, _operand(call), params["dims"], sign)
     yield from copy(call.results[0], result)
 
 
@@ -255,15 +256,15 @@ def real_to_complex(call: Call) -> Statements:
         matrix = _matrix(length, -1, length ** (-shrink / 2), x.dtype, "input")
         yield from _times_matrix(_as_pairs(half, dim), _last(x, dim), matrix)
     else:
-        half = (yield from _along_each(x, (dim,), -1, shrink)).with_size(dim, out.shape[dim])
+        half = (yield from _along_each(call, x, (dim,), -1)).with_size(dim, out.shape[dim])
     if half is not out:
-        yield from copy(out, (yield from _along_each(half, tuple(others), -1, shrink)))
+        yield from copy(out, (yield from _along_each(call, half, tuple(others), -1)))
 
 
 def complex_to_real(call: Call) -> Statements:
     (out,), (*others, dim), shrink = call.results, call.params["dims"], call.params["shrink"]
     half, length = (
-        (yield from _along_each(_operand(call), tuple(others), 1, shrink)),
+        (yield from _along_each(call, _operand(call), tuple(others), 1)),
         out.shape[dim],
     )
     if half.dtype.kind != "c":
@@ -280,7 +281,7 @@ def complex_to_real(call: Call) -> Statements:
     counts = constant_table(_multiplicities(length).astype(out.dtype))
     yield from apply(_last(whole.with_size(dim, bins), dim), _scaled, [_last(half, dim), counts])
     yield from fill(whole.sliced(dim, bins, length - bins), 0)
-    yield from copy(out, (yield from _along_each(whole, (dim,), 1, shrink)))
+    yield from copy(out, (yield from _along_each(call, whole, (dim,), 1)))
 
 
 def _scaled(z: Any, factor: Any) -> Complex:

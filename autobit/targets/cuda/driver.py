@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from typing import Any
 
 import cupy
 import cupyx
 import numpy as np
+from cuda.bindings import driver as bindings
 from cupy import cuda
 from cupy.cuda import runtime
 
 from autobit.core.gpu import DeviceArray, Launch
 from autobit.core.layout import Array, address
 from autobit.targets.cuda import ptx
-from autobit.targets.cuda.kernels import BLOCK
+from autobit.targets.cuda.grid import BLOCK
 
+_MOST_COMPILERS = 8
 _BLAS_PREFIXES = {"f": "s", "d": "d", "F": "c", "D": "z"}
 
 
@@ -72,26 +75,35 @@ class CupyDriver:
     def synchronize(self) -> None:
         runtime.deviceSynchronize()
 
-    def load(self, module: str) -> Any:
-        if module not in self._kernels:
-            loaded = cuda.Module()
-            loaded.load(ptx.cached(module, self._capability, self._libdevice))
-            self._kernels[module] = loaded.get_function("kernel")
-        return self._kernels[module]
+    def _loaded(self, module: str) -> Any:
+        runtime.setDevice(0)  # for a new thread
+        loaded = cuda.Module()
+        loaded.load(ptx.cached(module, self._capability, self._libdevice))
+        return loaded.get_function("kernel")
 
-    def _starter(self, launch: Launch, stream: Any) -> Callable[[], object]:
-        arguments = np.uint64(launch.words), np.uint64(launch.status)
-        shape = (launch.blocks,), (BLOCK,)
-        return functools.partial(launch.kernel, *shape, arguments, stream=stream)
+    def load(self, modules: Sequence[str]) -> list[Any]:
+        new = [x for x in dict.fromkeys(modules) if x not in self._kernels]
+        if len(new) > 1:
+            with ThreadPoolExecutor(_MOST_COMPILERS) as threads:
+                self._kernels.update(zip(new, [*threads.map(self._loaded, new)]))
+        elif new:
+            self._kernels[new[0]] = self._loaded(new[0])
+        return [self._kernels[x] for x in modules]
 
     def prepare(self, launches: Sequence[Launch]) -> Callable[[], object]:
         if len(launches) == 1:
-            return self._starter(launches[0], self._stream)
+            ((kernel, blocks, *_),), arguments = launches, _arguments_of(launches[0])
+            shape = blocks, 1, 1, BLOCK, 1, 1
+            start = functools.partial(
+                cuda.driver.launchKernel, kernel.ptr, *shape, 0, 0, address(arguments), 0
+            )
+            vars(start)["arguments"] = arguments
+            return start
         stream = cuda.Stream(non_blocking=True)
         stream.begin_capture()
         try:
             for launch in launches:
-                self._starter(launch, stream)()
+                _capture(launch, stream, overlaps=self._capability >= ptx.OVERLAPS_FROM)
         finally:
             graph = stream.end_capture()
         return functools.partial(graph.launch, self._stream)
@@ -120,3 +132,23 @@ class CupyDriver:
     def run_library(self, function: Callable[[], Any]) -> Any:
         with self._stream, cupyx.errstate(linalg="raise"):
             return function()
+
+
+def _arguments_of(launch: Launch) -> Array:
+    """A pointer to each, as CUDA takes them, and then the arguments themselves."""
+    words = np.array([0, 0, launch.words, launch.status], np.uint64)
+    words[:2] = address(words) + 16, address(words) + 24
+    return words
+
+
+def _capture(launch: Launch, stream: Any, *, overlaps: bool) -> None:
+    """Through NVIDIA's bindings, since CuPy's launches take no attributes."""
+    config, overlap = bindings.CUlaunchConfig(), bindings.CUlaunchAttribute()
+    config.gridDimX, config.blockDimX = launch.blocks, BLOCK
+    config.gridDimY = config.gridDimZ = config.blockDimY = config.blockDimZ = 1
+    overlap.id = bindings.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+    overlap.value.programmaticStreamSerializationAllowed = 1
+    config.hStream, config.attrs, config.numAttrs = stream.ptr, [overlap], int(overlaps)
+    arguments = _arguments_of(launch)
+    (status,) = bindings.cuLaunchKernelEx(config, launch.kernel.ptr, address(arguments), 0)
+    cuda.driver.check_status(int(status))

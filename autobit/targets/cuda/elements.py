@@ -73,7 +73,7 @@ class Elements(Vectors):
             )
 
     def write(self, stores: Sequence[Store], exist: Sequence[str] = ()) -> None:
-        """`exist` says for each lane after the first whether it has an element."""
+        """`exist` says for each lane whether it has an element, as the first does."""
         # Every load comes before any store, since a store may overwrite an operand.
         for store in stores:
             for part in parts(store.value):
@@ -84,7 +84,7 @@ class Elements(Vectors):
                 self.store(self._lanes[lane][store.access], store.value, lane)
 
         write_lane(0)
-        for lane, condition in enumerate(exist, 1):
+        for lane, condition in enumerate(exist[1:], 1):
             self.function.only_if(condition, lambda lane=lane: write_lane(lane))  # type: ignore[misc]
 
     def combine_atomically(self, store: Store) -> None:

@@ -7,7 +7,9 @@ writes it. Only that and a check make the host wait.
 from __future__ import annotations
 
 import functools
+from bisect import bisect
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -17,8 +19,8 @@ from autobit.core.device import CPU
 from autobit.core.gpu import DeviceArray, Launch
 from autobit.core.layout import Array, Layout, address, memory_of, uploaded
 from autobit.core.substitution import substituted
-from autobit.core.symbols import Sizes, is_symbolic
-from autobit.ir.statements import Buffer, Check, fixed_address
+from autobit.core.symbols import Sizes
+from autobit.ir.statements import Buffer, Check, Ref, fixed_address
 from autobit.ir.steps import FAILED, MemoryPlan, Step
 from autobit.targets.interface import Arrays, Part
 from autobit.targets.llvm.executable import must_be_disjoint
@@ -70,6 +72,14 @@ class CudaExecutable:
     def arena_of(self, buffer: Buffer) -> Array:
         return self._host_arena if buffer in self.on_host else self._arena
 
+    def home_of(self, buffer: Buffer) -> Any:
+        """The array of a buffer on the host, or its position if each run brings one."""
+        if buffer.is_temporary:
+            return buffer.layout.over(self._host_arena, self.memory.offsets[buffer])
+        return (
+            self.position[buffer] if buffer.fixed is None else buffer.layout.within(buffer.fixed, 0)
+        )
+
     def host_bytes(self, buffer: Buffer, arrays: Arrays) -> Array:
         if buffer.is_temporary:
             start = self.memory.offsets[buffer]
@@ -97,76 +107,91 @@ class CudaExecutable:
 
 
 class _Graph:
-    """Its block of memory holds the status, the words of each kernel, and small host buffers."""
+    """Its block of memory holds the status, small host buffers, and the words of each kernel."""
 
     def __init__(self, program: CudaExecutable, first: int, end: int) -> None:
-        self._program, steps = program, program.steps[first:end]
+        self._program, self._first, steps = program, first, program.steps[first:end]
         used = dict.fromkeys(x.buffer for step in steps for x in step.refs)
         hosted = [x for x in used if x in program.on_host and x not in program.starts]
-        self._written = {y for x in steps for part in x.group.statements for y in part.writes} & {
-            *hosted
-        }
-        self._waits = bool(self._written) or any(x.group.kind is Check for x in steps)
-        size = self._word_bytes = 8 * (1 + sum(1 + len(x.refs) + len(x.words) for x in steps))
-        self._small: dict[Buffer, slice] = {}
-        for x in hosted:
-            if not is_symbolic(span := x.layout.span) and span <= _MOST_WITH_WORDS:
-                size += -size % _ALIGNMENT
-                self._small[x], size = slice(size, size + span), size + span
-        self._large = [x for x in hosted if x not in self._small]
+        written = {y for x in steps for part in x.group.statements for y in part.writes}
+        self._waits = not written.isdisjoint(hosted) or any(x.group.kind is Check for x in steps)
+        small, head = {}, _ALIGNMENT
+        for x in filter(_travels_with_words, hosted):
+            small[x], head = head, head + x.layout.span + -x.layout.span % _ALIGNMENT
+        size = head + 8 * sum(len(x.words) for x in steps)
         self._block, self._mirror = _bytes(size), np.zeros(size, np.uint8)
-        base = self._block.address
-        starts = (
-            program.starts | {FAILED: base} | {x: base + at.start for x, at in self._small.items()}
+        self._head, self._words = self._mirror[:head], self._mirror[head:].view(np.int64)
+        self._status, base = self._head[:8].view(np.int64).data, self._block.address
+
+        # Each is a place in the mirror, and an array or its position among the given ones.
+        cells = {
+            x: (x.layout.over(self._mirror, at), program.home_of(x)) for x, at in small.items()
+        }
+        self._cells_in, self._cells_out = (
+            [*cells.values()],
+            [cells[x] for x in cells.keys() & written],
         )
-        self._given = [program.position[x] for x in used if x not in starts and x not in hosted]
-        sources = [*(program.memory.given[n] for n in self._given), *self._large]
-        source_of = {x: n for n, x in enumerate(sources)}
+        self._large = [(x, x in written) for x in hosted if x not in small]
+        starts = program.starts | {FAILED: base} | {x: base + at for x, at in small.items()}
+        count = len(program.position)
+        position = program.position | {x: count + n for n, (x, _) in enumerate(self._large)}
 
-        words: list[Any] = [0]
-        launches, patches, driver = [], [], gpu.driver()
-        self._step_at: dict[int, int] = {}
-        for n, step in enumerate(steps, first):
-            self._step_at[at := base + 8 * len(words)] = n
-            launches.append(Launch(driver.load(step.code), step.chunk, at, base))
-            patches += [
-                (len(words) + k, source_of[x.buffer])
-                for k, x in enumerate(step.refs, 1)
-                if x.buffer in source_of
-            ]
-            words += (
-                step.extent,
-                *(starts.get(x.buffer, 0) + x.offset for x in step.refs),
-                *step.words,
-            )
-        self._table, self._launch = Table(words), driver.prepare(launches)
-        self._places, self._sources = np.array(patches, np.intp).reshape(-1, 2).T
-        self._words = self._mirror[: self._word_bytes].view(np.int64)
+        words = [x for step in steps for x in step.words]
+        # A word, and the array whose address is added to it.
+        self._open = [
+            (n, position[x.buffer])
+            for n, x in enumerate(words)
+            if type(x) is Ref and x.buffer not in starts
+        ]
+        self._table = Table(
+            [starts.get(x.buffer, 0) + x.offset if type(x) is Ref else x for x in words]
+        )
+        self._starts = [*accumulate([8 * len(x.words) for x in steps[:-1]], initial=base + head)]
+        self._driver = driver = gpu.driver()
+        kernels = driver.load([x.code for x in steps])
+        self._launch = driver.prepare(
+            [Launch(x, step.chunk, at, base) for x, step, at in zip(kernels, steps, self._starts)]
+        )
+        self._sizes: Sizes | None = None
         self._launched_for: object = None
-        self._copies: list[DeviceArray] = []
+        self._patches: list[tuple[int, int, int]] = []
+        self._copies: list[Any] = []
 
-    def run(self, arrays: Arrays, run: object) -> int | None:
+    def _resize(self, sizes: Sizes) -> None:
+        self._sizes = None  # in case of Ctrl-C
+        self._table.fill(sizes)
+        self._words[:] = self._table.words
+        self._patches = [(at, n, self._words.item(at)) for at, n in self._open]
+        self._sizes = sizes
+
+    def run(self, arrays: Any, run: object) -> int | None:
         """The number of the step whose check has failed, if any. Each `run` launches once."""
-        program, mirror = self._program, self._mirror
+        program, status = self._program, self._status
         if self._launched_for is not run:
-            self._table.fill(program.sizes)
-            self._copies = [uploaded(program.host_bytes(x, arrays)) for x in self._large]
-            given: list[Any] = [*map(arrays.__getitem__, self._given), *self._copies]
-            self._words[:] = self._table.words
-            self._words[self._places] += np.array([x.address for x in given], np.int64)[
-                self._sources
-            ]
-            for buffer, place in self._small.items():
-                mirror[place] = program.host_bytes(buffer, arrays)
-            self._block.fill_from(mirror)
+            if self._sizes != program.sizes:
+                self._resize(program.sizes)
+            if self._large:
+                self._copies = [uploaded(program.host_bytes(x, arrays)) for x, _ in self._large]
+                arrays = (*arrays, *self._copies)
+            words, status[0] = self._words.data, 0
+            for at, n, offset in self._patches:
+                words[at] = arrays[n].address + offset
+            for cell, home in self._cells_in:
+                cell[...] = arrays[home] if type(home) is int else home
+            self._driver.upload(self._block.address, self._mirror)
             self._launched_for = run
             self._launch()
         if not self._waits:
             return None
-        gpu.driver().download(mirror, self._block.address)
-        copies = dict(zip(self._large, self._copies))
-        for x in self._written:
-            program.host_bytes(x, arrays)[:] = (
-                copies[x].to_host() if x in copies else mirror[self._small[x]]
-            )
-        return self._step_at.get(int(self._words[0]))
+        self._driver.download(self._head, self._block.address)
+        for cell, home in self._cells_out:
+            (arrays[home] if type(home) is int else home)[...] = cell
+        for (x, is_written), copy in zip(self._large, self._copies):
+            if is_written:
+                program.host_bytes(x, arrays)[:] = copy.to_host()
+        return self._first + bisect(self._starts, status[0]) - 1 if status[0] else None
+
+
+def _travels_with_words(buffer: Buffer) -> bool:
+    layout = buffer.layout
+    return not layout.is_symbolic and layout.is_contiguous and layout.span <= _MOST_WITH_WORDS

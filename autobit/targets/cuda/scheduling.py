@@ -1,4 +1,4 @@
-"""From groups to kernels: which loops run in parallel, and how many threads share a sum."""
+"""From groups to tasks: which loops run in parallel, and the words that their code reads."""
 
 from __future__ import annotations
 
@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from autobit.core.layout import Shape, memory_order
-from autobit.core.symbols import sample_of
+from autobit.core.symbols import is_symbolic, sample_of
 from autobit.ir.loops import merge_dims
 from autobit.ir.passes.fusion import Group, fuse
 from autobit.ir.scalar.expression import identity
 from autobit.ir.statements import (
+    Apply,
     Buffer,
     Check,
     Contract,
@@ -27,9 +28,12 @@ from autobit.ir.statements import (
     temporary,
 )
 from autobit.ir.steps import Step
+from autobit.targets.cuda import grid as grids
 from autobit.targets.cuda.elements import is_atomic
-from autobit.targets.cuda.kernels import BLOCK, Grid, emit_kernel
+from autobit.targets.cuda.grid import Grid, Sums
+from autobit.targets.cuda.phases import MOST_DIVIDED, Body, divisors, reciprocal
 from autobit.targets.cuda.scatters import standing_dims
+from autobit.targets.cuda.waves import Task, in_waves
 from autobit.targets.llvm.kernel_specs import (
     KernelSpec,
     Use,
@@ -40,22 +44,21 @@ from autobit.targets.llvm.kernel_specs import (
 )
 from autobit.targets.llvm.loops import Access
 
-# None of these has been tuned on a GPU. So many threads keep a large one busy.
-_ENOUGH_THREADS, _MOST_BLOCKS = 1 << 16, 1 << 16
-_FEWEST_TERMS, _MANY_TERMS = 4, 256  # for one thread
-_OUTPUTS_OF_A_THREAD = 4  # whose loads overlap
 _MOST_FOLDS = 8  # whose partial sums fit shared memory
+_WIDEST_WINDOW = 7
 
 
 def schedule(groups: Sequence[Group], *, is_deterministic: bool) -> list[Step]:
     steps: list[Step] = []
+    tasks: list[Task] = []
     for group, live in with_live_buffers([y for x in groups for y in _by_folds(x)]):
         first = group.statements[0]
         if type(first.action) is Eager:
-            steps.append(Step(group, (*first.inputs, *first.outputs)))  # type: ignore[arg-type]
+            steps += *in_waves(tasks), Step(group, (*first.inputs, *first.outputs))  # type: ignore[arg-type]
+            tasks = []
         else:
-            steps += _steps_of(group, live, is_deterministic)
-    return steps
+            tasks += _tasks_of(group, live, is_deterministic)
+    return steps + in_waves(tasks)
 
 
 def _by_folds(group: Group) -> Iterator[Group]:
@@ -97,22 +100,27 @@ def _serial_dims(group: Group, spec: KernelSpec, rank: int, is_deterministic: bo
     return next(map(standing_dims, carried), [])
 
 
-def _sharers(outputs: int, terms: int, are_adjacent: bool) -> int:
-    """Adjacent ones read the same cache lines, so they pay even where the outputs are many."""
-    wanted = max(_ENOUGH_THREADS // outputs, 16 * are_adjacent)
-    # Otherwise it is neighbouring outputs that do, and a block needs a few of those.
-    most = BLOCK if are_adjacent else BLOCK // min(outputs, 16)
-    return max(
-        n for n in (1, 4, 16, 64, BLOCK) if n <= max(min(wanted, most, terms // _FEWEST_TERMS), 1)
+def _samples(sizes: Shape) -> Shape:
+    return tuple(map(sample_of, sizes))
+
+
+def _grid_for_sums(
+    spec: KernelSpec, rank: int, extents: Shape, strides: Sequence[Shape]
+) -> tuple[Grid, int]:
+    side, stores = 1, False
+    if spec.instructions[0].kind is Contract:
+        strides, side = strides[:2], 2 if spec.accesses[0].dtype.kind == "c" else 4
+    else:
+        applied = {x.outputs[0].access for x in spec.instructions if x.kind is not Fold}
+        strides, stores = [x for x in strides if any(x[rank:])], not applied.isdisjoint(spec.stored)
+    sizes = _samples(extents)
+    return grids.for_sums(
+        Sums(sizes[:rank], sizes[rank:], tuple(map(_samples, strides)), side, stores)
     )
 
 
-def _nearest(strides: Shape, dims: range) -> float:
-    return min((abs(sample_of(strides[dim])) for dim in dims if strides[dim]), default=math.inf)
-
-
-def _steps_of(group: Group, live: set[Buffer], is_deterministic: bool) -> Iterator[Step]:
-    kind, folds = group.kind, [x for x in group.statements if type(x.action) is Fold]
+def _tasks_of(group: Group, live: set[Buffer], is_deterministic: bool) -> Iterator[Task]:
+    kind, sums = group.kind, [x for x in group.statements if type(x.action) in (Fold, Contract)]
     carried = [x for x in group.statements if type(x.action) in (Fold, Scan)]
     refs, spec = spec_of(group, live | {x.outputs[0].buffer for x in carried})
     spec, numbers = _with_numbers_apart(spec, len(refs))
@@ -125,71 +133,68 @@ def _steps_of(group: Group, live: set[Buffer], is_deterministic: bool) -> Iterat
     order = memory_order(group.extents, [refs[2].strides]) if kind is Contract else None
     parallel = [dim for dim in order or range(len(group.extents)) if dim not in serial]
     extents, *merged = merge_dims(shape, strides, tuple(parallel))
-    grid = Grid(len(refs), len(extents), 0, checks=kind is Check)
-    if kind is IndexedCopy and not serial and standing_dims(refs[-1]):
-        grid = grid._replace(is_atomic=True)
-    outputs, sums = sample_of(math.prod(extents)), list[Statement]()
-    if serial or folds or kind is Contract:
+    grid, parts, rank = Grid((1,) * len(extents)), 1, len(extents)
+    if serial or sums:
         terms, *steps = merge_dims(shape, strides, tuple(serial))
         extents, merged = extents + terms, [x + y for x, y in zip(merged, steps)]
-        grid = grid._replace(serial=len(terms))
-    elif outputs >= _ENOUGH_THREADS * _OUTPUTS_OF_A_THREAD and kind not in (Check, IndexedCopy):
-        grid = grid._replace(each=_OUTPUTS_OF_A_THREAD)
-    if folds or kind is Contract:
-        count, outer, inner = (
-            sample_of(math.prod(terms)),
-            range(grid.parallel),
-            range(grid.parallel, len(extents)),
-        )
-        read = merged[: 2 if kind is Contract else 1]
-        are_adjacent = (
-            any(_nearest(x, inner) < _nearest(x, outer[-1:]) < math.inf for x in read)
-            or outputs == 1
-        )
-        sharers = _sharers(outputs, count, are_adjacent)
-        grid = grid._replace(sharers=sharers, are_adjacent=are_adjacent and sharers > 1)
-        parts = min(
-            count // sharers // (_MANY_TERMS // 8), 4 * _ENOUGH_THREADS // (outputs * sharers)
-        )
-        if folds and count > _MANY_TERMS * sharers and parts > 1:
-            grid = grid._replace(parallel=grid.parallel + 1, has_parts=True)
-            extents, merged = (parts, *extents), [(0, *x) for x in merged]
-            for fold in folds:
-                sums += _in_parts(fold, refs, merged, extents[: grid.parallel])
-    yield _step(group, refs, numbers, spec, grid, extents, merged)
-    for last in fuse(sums):
-        yield from _steps_of(last, set(), is_deterministic)
+    elif kind is Apply and len(group.statements[0].outputs) == 1:
+        grid = grids.for_elements(_samples(extents))
+    if sums:
+        grid, parts = _grid_for_sums(spec, rank, extents, merged)
+    if parts > 1 and kind is Contract and len(group.statements) > 1:
+        # Its epilogue needs the whole sum.
+        yield from _tasks_of(Group(group.extents, sums), {*sums[0].writes}, is_deterministic)
+        for rest in fuse(group.statements[1:]):
+            written = {x for statement in rest.statements for x in statement.writes}
+            yield from _tasks_of(rest, written, is_deterministic)
+        return
+    totals = []
+    if parts > 1:
+        grid = grid._replace(tile=(1, *grid.tile), has_parts=True)
+        extents, merged = (parts, *extents), [(0, *x) for x in merged]
+        totals = [_in_parts(x, refs, merged, extents[: rank + 1]) for x in sums]
+    is_shared = kind is IndexedCopy and not serial and bool(standing_dims(refs[-1]))
+    body = Body(spec, grid, len(refs), False, kind is Check, is_shared)
+    yield _task(group, body, refs, numbers, extents, merged)
+    for last in fuse(totals):
+        yield from _tasks_of(last, set(), is_deterministic)
 
 
-def _in_parts(
-    fold: Statement, refs: list[Ref], strides: list[Shape], shape: Shape
-) -> list[Statement]:
-    """Send a fold's partial sums to a temporary. Returns what adds those up."""
-    assert type(fold.action) is Fold
-    n = next(n for n, x in enumerate(refs) if x[:5] == fold.outputs[0][:5])
-    total, partial = (
-        refs[n]._replace(shape=shape, strides=strides[n][: len(shape)]),
-        temporary(shape, refs[n].dtype),
-    )
+def _in_parts(whole: Statement, refs: list[Ref], strides: list[Shape], shape: Shape) -> Statement:
+    """Send a statement's partial sums to a temporary. Returns what adds those up."""
+    n = max(n for n, x in enumerate(refs) if x[:5] == whole.outputs[0][:5])
+    total = refs[n]._replace(shape=shape, strides=strides[n][: len(shape)], bits=0)
+    partial, ufunc = temporary(shape, total.dtype), getattr(whole.action, "ufunc", np.add)
     refs[n], strides[n] = partial, partial.strides + strides[n][len(shape) :]
-    return [Statement(Fold(identity, (total.dtype,), fold.action.ufunc), (partial,), (total,))]
+    return Statement(Fold(identity, (total.dtype,), ufunc), (partial,), (total,))
 
 
-def _step(
+def _task(
     group: Group,
+    body: Body,
     refs: list[Ref],
     numbers: list[Number],
-    spec: KernelSpec,
-    grid: Grid,
     extents: Shape,
     strides: list[Shape],
-) -> Step:
-    """Only a stride of zero, or of one element in an innermost loop, is part of the code."""
-    innermost = grid.parallel - 1, len(extents) - 1
-    accesses, words = (
-        [],
-        [*np.frombuffer(b"".join(x.data.ljust(16) for x in numbers), np.int64).tolist(), *extents],
-    )
+) -> Task:
+    """Little is part of the code, so that new sizes seldom need new code.
+
+    That is a stride of zero, one of an element in an innermost loop, and a window's extents.
+    """
+    grid, rank = body.grid, len(body.grid.tile)
+    fixed = [
+        n if dim > rank and not is_symbolic(n) and n <= _WIDEST_WINDOW else None
+        for dim, n in enumerate(extents)
+    ]
+    blocks, counts = grid.blocks(extents), grid.tiles(extents) + extents[rank:]
+    words: list[Any] = [blocks, *refs]
+    words += np.frombuffer(b"".join(x.data.ljust(16) for x in numbers), np.int64).tolist()
+    words += [n for n, known in zip(extents, fixed) if known is None]
+    totals = math.prod(counts[:rank]), math.prod(counts[rank:])
+    if divisors(grid, extents) and all(not is_symbolic(n) and n <= MOST_DIVIDED for n in totals):
+        words += [x for dim in divisors(grid, extents) for x in reciprocal(counts[dim])]
+        body = body._replace(has_reciprocals=True)
+    accesses, innermost = [], (rank - 1, len(extents) - 1)
     for ref, steps in zip(refs, strides):
         size = ref.dtype.itemsize
         known = [
@@ -197,12 +202,8 @@ def _step(
             for dim, x in enumerate(steps)
         ]
         accesses.append(Access(ref.dtype, tuple(known)))
-        words += [x for x, fixed in zip(steps, known) if fixed is None]
+        words += [x for x, y in zip(steps, known) if y is None]
     accesses += [Access(x.dtype, (0,) * len(extents)) for x in numbers]
-    words += [n for x in lookups_of(spec) for n in (x.stride, x.size)]
-    code = emit_kernel(spec._replace(accesses=tuple(accesses)), grid)
-    each = grid.outputs_of_a_block
-    blocks = (math.prod(extents[: grid.parallel]) + each - 1) // each
-    return Step(
-        group, tuple(refs), code, blocks, min(sample_of(blocks), _MOST_BLOCKS), tuple(words)
-    )
+    words += [n for x in lookups_of(body.spec) for n in (x.stride, x.size)]
+    spec = body.spec._replace(accesses=tuple(accesses), extents=tuple(fixed))
+    return Task(group, body._replace(spec=spec), refs, words)

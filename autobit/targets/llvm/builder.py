@@ -101,8 +101,12 @@ class Function:
         step: Index,
         body: Callable[[Index, list[str]], Sequence[str] | None],
         carried: Sequence[Typed] = (),
+        unrolled: int = 0,
     ) -> list[str]:
-        """Run `body(index, values)` over a range. It returns the next carried values."""
+        """Run `body(index, values)` over a range. It returns the next carried values.
+
+        `unrolled` asks the optimiser, where one runs, for so many turns at a time.
+        """
         start, stop = self.index(start), self.index(stop)
         if isinstance(start, int) and isinstance(stop, int) and stop - start <= int(step):
             values = [value for _, value in carried]
@@ -118,7 +122,10 @@ class Function:
         self.begin(inside)
         updated = body(index, values) or ()
         following = [self.let(f"add nsw i64 {index}, {step}"), *updated]
-        self.do(f"br label %{head}")
+        self.do(f"br label %{head}" + f", !llvm.loop !{unrolled}" * bool(unrolled))
+        if unrolled:
+            count = f'!{{!"llvm.loop.unroll.count", i32 {unrolled}}}'
+            self.declarations.add(f"!{unrolled} = distinct !{{!{unrolled}, {count}}}")
         self.lines[phis:phis] = [
             f"{register} = phi {type} [{first}, %{before}], [{later}, %{self.block}]"
             for register, (type, first), later in zip(registers, state, following, strict=True)

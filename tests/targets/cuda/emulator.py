@@ -14,7 +14,7 @@ import numpy as np
 
 from autobit.core.layout import address
 from autobit.targets.cuda import ptx
-from autobit.targets.cuda.kernels import BLOCK
+from autobit.targets.cuda.grid import BLOCK
 from autobit.targets.llvm import machine
 from autobit.tensor import dlpack
 
@@ -92,7 +92,7 @@ done:
 
 def for_the_cpu(module):
     module = re.sub(r"^declare .*nvvm.*$", "", module, flags=re.M)
-    module = re.sub(r"call void @(phase\d)\(", r"call void @in_turn(ptr @\1, ", module)
+    module = re.sub(r"call void @(phase[\d.]+)\(", r"call void @in_turn(ptr @\1, ", module)
     for old, new in {
         "llvm.nvvm.read.ptx.sreg": "read",
         "llvm.nvvm.barrier0": "barrier",
@@ -188,7 +188,10 @@ class Emulator:
     def copy(self, target, source, size):
         ctypes.memmove(target, source, size)
 
-    def load(self, module):
+    def load(self, modules):
+        return [*map(self._kernel, modules)]
+
+    def _kernel(self, module):
         if module not in self.kernels:
             for capability in CAPABILITIES:
                 code = ptx.cached(module, capability, ptx.find_libdevice())

@@ -15,6 +15,7 @@ import pytest
 import autobit as ab
 from autobit import nn
 from autobit.core import gpu
+from autobit.programs.on_gpu import _ways
 from autobit.testing import assert_close
 
 VALUES = np.array([[1 + 2j, -3j, 0.5], [4, 5 - 1j, -6]], np.complex64)
@@ -89,6 +90,14 @@ def test_a_kernel_reads_through_bits_with_no_copy(emulator):
     product = z.conj()._neg_view() * z.mT.conj().mT
     assert emulator.counts["kernels"] == before + 1
     np.testing.assert_allclose(shown(product), -(VALUES.conj() ** 2))
+
+
+def test_one_program_serves_the_values_of_a_number():
+    x = ab.tensor([1.0, -2.0], device="cuda")
+    counts = [((x * n).tolist() == [n, -2 * n], len(_ways)) for n in (0.5, 1.5, 2.5, -0.0)]
+    assert counts == [(True, counts[0][1])] * 4
+    assert (x * 0.0).signbit().tolist() == [False, True] != (x * -0.0).signbit().tolist()
+    assert (x.double() * 1e300).tolist() == [1e300, -2e300] and (x.long() * 2**62)[0] == 2**62
 
 
 def test_gradients_cross_back():

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import autobit as ab
-from autobit.targets.cuda import cublas, ptx
+from autobit.targets.cuda import cublas, grid, phases, ptx
 
 from .emulator import CAPABILITIES
 
@@ -49,6 +49,56 @@ def test_sums_shared_among_threads_and_blocks(shape, dims, dtype):
     assert_equal(x.sum(dims), values.sum(dims))
     if dtype == "float32":
         assert_equal(x.argmax(-1), values.argmax(-1))
+
+
+def each_grid(monkeypatch, call, usual=grid.for_sums):
+    """The call's results with its first sums on each grid that might be chosen for them."""
+    seen = []
+    monkeypatch.setattr(grid, "for_sums", lambda x: seen.append(x) or usual(x))
+    ab.cuda.empty_cache()
+    yield call()
+    choices = {(x[1], min(x[2], 2)): x[1:] for x in grid.estimates(seen[0])}
+    for choice in choices.values():
+        monkeypatch.setattr(grid, "for_sums", lambda x, y=choice: y if x == seen[0] else usual(x))
+        ab.cuda.empty_cache()
+        yield call()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+@pytest.mark.slow
+def test_a_product_and_its_epilogue_on_each_grid(dtype, monkeypatch):
+    a, b = numbers(2, 9, 2101, dtype=dtype), numbers(2, 2101, 7, dtype=dtype)
+    x, y = on_gpu(a, b)
+
+    def replayed():
+        function = ab.compile(lambda x, y: ((z := x.conj() @ y), 1 - z), fullgraph=True)
+        return [function(x, y) for _ in range(2)][-1]
+
+    found = [*each_grid(monkeypatch, replayed)]
+    for product, rest in found:
+        assert_equal(product, a.conj() @ b)
+        assert_equal(rest, 1 - a.conj() @ b)
+    assert len(found) > 25
+
+
+@pytest.mark.slow
+def test_a_window_and_a_fold_on_each_grid(monkeypatch):
+    images, weights = numbers(5, 33, 6, 11), numbers(6, 33, 3, 9)
+    windows = np.lib.stride_tricks.sliding_window_view(images, (3, 9), (2, 3))
+    x, w = on_gpu(images, weights)
+    for found in each_grid(monkeypatch, lambda: ab.conv2d(x, w)):
+        assert_equal(found, np.einsum("nchwij,ocij->nohw", windows, weights))
+    for found in each_grid(monkeypatch, lambda: x.amax((0, 2, 3))):
+        assert_equal(found, images.max((0, 2, 3)))
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 7, 641, 2**16 + 1, 2**30 + 1, 2**31 - 1])
+def test_a_reciprocal_divides_exactly(count):
+    (factor, shift), most = phases.reciprocal(count), phases.MOST_DIVIDED
+    last = most - most % count
+    assert factor < 2**32
+    for n in 0, count - 1, count, last - 1, last, most:
+        assert n * factor >> shift == n // count
 
 
 def test_folds_over_other_dimensions_in_one_group():

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import types
 from statistics import geometric_mean
 
 import numpy as np
@@ -27,26 +28,23 @@ FACTORIES = {
 WITH_CUDA = {"AUTOBIT_CUDA": "1"}
 
 
-class OnGpu:
+def with_gpu_factories(engine):
     """An engine whose new tensors are on the GPU. A default device would slow PyTorch's calls."""
-
-    def __init__(self, engine):
-        vars(self).update(vars(engine), _engine=engine)
-        for name in FACTORIES:
-            setattr(self, name, functools.partial(getattr(engine, name), device="cuda"))
-        self.from_numpy = lambda array: engine.from_numpy(array).cuda()
-
-    def __getattr__(self, name):
-        return getattr(self._engine, name)
+    twin = types.ModuleType(engine.__name__)
+    vars(twin).update(vars(engine), __getattr__=functools.partial(getattr, engine))
+    for name in FACTORIES:
+        setattr(twin, name, functools.partial(getattr(engine, name), device="cuda"))
+    twin.from_numpy = lambda array: engine.from_numpy(array).cuda()
+    return twin
 
 
 def built(T, job):
     with T.device("cuda"):
-        return WORKLOADS[job](OnGpu(T), np.random.default_rng(0))
+        return WORKLOADS[job](with_gpu_factories(T), np.random.default_rng(0))
 
 
 def started(T, name):
-    losses = STEADY[name][0](OnGpu(T), np.random.default_rng(0))
+    losses = STEADY[name][0](with_gpu_factories(T), np.random.default_rng(0))
     with T.device("cuda"):
         return itertools.chain([next(losses)], losses)
 

@@ -124,10 +124,10 @@ def _stage(out: Ref, x: Ref, done: int, radix: int, sign: int, scale: float) -> 
     yield Statement(Apply(_butterfly(radix, sign, scale), (x.dtype,) * len(reads)), reads, writes)
 
 
-def _in_stages(out: Ref, x: Ref, sign: int, scale: float) -> Statements:
+def _in_stages(out: Ref, x: Ref, sign: int, scale: float, on_gpu: bool = False) -> Statements:
     """Along the first dimension, into rows. The last dimension is the innermost of the others."""
     width, radices, done = x.shape[-1], _radices(x.shape[0]), 1
-    fills_lanes = (
+    fills_lanes = on_gpu or (
         not is_symbolic(width) and not width % _LANES and x.strides[-1] == out.dtype.itemsize
     )
     if not (fills_lanes and x.dtype == out.dtype):
@@ -208,8 +208,9 @@ def _along(x: Ref, dim: int, sign: int, scale: float, on_gpu: bool) -> Statement
     length, dtype = x.shape[dim], np.result_type(x.dtype, np.complex64)
     if x.size // length >= _FEWEST_SIGNALS and _radices(length):
         result, order = _by_rows(x, dim), [dim, *(n for n in _others(x, dim) if x.shape[n] != 1)]
-        transform = _by_slabs if _takes_slabs(x, dim) and not on_gpu else _in_stages
-        yield from transform(result.arranged(order), x.arranged(order), sign, scale)
+        arguments = result.arranged(order), x.arranged(order), sign, scale
+        is_by_slabs = _takes_slabs(x, dim) and not on_gpu
+        yield from _by_slabs(*arguments) if is_by_slabs else _in_stages(*arguments, on_gpu)
         return result
     if length > 2 * _LONGEST_BY_MATRIX:
         raise NotLowered(

@@ -23,7 +23,7 @@ from autobit.core.symbols import Sizes
 from autobit.ir.statements import Buffer, Check, Ref, fixed_address
 from autobit.ir.steps import FAILED, MemoryPlan, Step
 from autobit.targets.interface import Arrays, Part
-from autobit.targets.llvm.executable import must_be_disjoint
+from autobit.targets.llvm.executable import ABSOLUTE, must_be_disjoint
 from autobit.targets.llvm.tables import Table
 
 _MOST_WITH_WORDS, _ALIGNMENT = 1 << 16, 16
@@ -31,6 +31,16 @@ _MOST_WITH_WORDS, _ALIGNMENT = 1 << 16, 16
 
 def _bytes(count: int) -> DeviceArray:
     return gpu.empty(Layout(np.dtype(np.uint8), (count,), (1,)))
+
+
+def _overlap(pairs: Table, sizes: Sizes, *places: tuple[int, int]) -> int:
+    pairs.fill(sizes)
+    first, span, second, offset, other_span = pairs.words.reshape(-1, 5).T
+    addresses = np.zeros(places[-1][0] + 2, np.int64)  # the last is for ABSOLUTE
+    for position, place in places:
+        addresses[position] = place
+    start, other = addresses[first], addresses[second] + offset
+    return int(((other < start + span) & (start < other + other_span)).any())
 
 
 class CudaExecutable:
@@ -60,14 +70,13 @@ class CudaExecutable:
         self.starts |= {x: table.address for x, table in self._tables.items()}
         disjoint = must_be_disjoint(steps, memory.inputs, self.position, fixed)
         self._pairs = Table([n for x in disjoint for n in x[:5]])
+        self._compared = sorted({n for x in disjoint for n in (x[0], x[2])} - {ABSOLUTE})
+        # The pool hands out the same few addresses again and again.
+        self._overlap_at = functools.lru_cache(maxsize=64)(functools.partial(_overlap, self._pairs))
         self.bind: Callable[[Arrays], int] | None = self._overlaps if disjoint else None
 
     def _overlaps(self, arrays: Arrays) -> int:
-        self._pairs.fill(self.sizes)
-        first, span, second, offset, other_span = self._pairs.words.reshape(-1, 5).T
-        addresses = np.array([*map(address, arrays), 0])
-        start, other = addresses[first], addresses[second] + offset
-        return int(((other < start + span) & (start < other + other_span)).any())
+        return self._overlap_at(self.sizes, *[(n, address(arrays[n])) for n in self._compared])
 
     def arena_of(self, buffer: Buffer) -> Array:
         return self._host_arena if buffer in self.on_host else self._arena

@@ -112,15 +112,23 @@ def race(entries, rounds=ROUNDS, deferred=()):
     Returns each one's typical seconds, and the first six results of each that are numbers.
     The entries named in `deferred` are warmed up first.
     """
-    results = {name: engine.run(_prepare, name, *rest) for name, (engine, *rest) in entries.items()}
+    results = {name: prepare(name, *entry) for name, entry in entries.items()}
     for name in deferred:
         entries[name][0].run(_warm_up, name)
+    return typical_times(entries, rounds), results
+
+
+def prepare(name, engine, *build):
+    return engine.run(_prepare, name, *build)
+
+
+def typical_times(entries, rounds=ROUNDS):
     times = {name: [] for name in entries}
     for _ in range(rounds):
         for name, (engine, *_) in entries.items():
             time.sleep(PAUSE)
             times[name].append(engine.run(_median_time, name))
-    return {name: middle_mean(seen) for name, seen in times.items()}, results
+    return {name: middle_mean(seen) for name, seen in times.items()}
 
 
 def _around_table(title):

@@ -3,10 +3,12 @@
 import functools
 import itertools
 import types
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from statistics import geometric_mean
 
 import numpy as np
-from engines import EAGER, Engine, chosen, print_table, race
+from engines import EAGER, Engine, chosen, prepare, print_table, race, typical_times
 from kernels import BITS, UNARY
 from loops import STEADY
 from workloads import WORKLOADS
@@ -106,49 +108,67 @@ def single_ops():
         print_table("Bits on the GPU", ["Expression", "ms", "Cost of the bit"], rows)
 
 
-def _print_speed_ups(title, header, times):
-    """Each row of `times` has ours, and then the peers'."""
+def _race_at_once(entries):
+    """For entries with an engine each, which are prepared side by side: `torch.compile` is slow.
+
+    One that raises is left out.
+    """
+    with ThreadPoolExecutor(len(entries)) as threads:
+        started = {name: threads.submit(prepare, name, *entry) for name, entry in entries.items()}
+    for name, future in started.items():
+        if error := future.exception():
+            print(f"{name} fails: {str(error)[:200]}")
+    results = {name: x.result() for name, x in started.items() if not x.exception()}
+    times = typical_times({name: entries[name] for name in results})
+    return {name: x / CALLS for name, x in times.items()}, results
+
+
+def _print_speed_ups(title, header, jobs, peers, times):
+    def shown(job, way, form):
+        return form(times[job, way]) if (job, way) in times else "fails"
+
     rows = [
-        [name, *(f"{x * 1e3:.3f}" for x in row), *(f"{x / row[0]:.2f}" for x in row[1:])]
-        for name, row in times.items()
+        [job]
+        + [shown(job, way, lambda x: f"{x * 1e3:.3f}") for way in ("ours", *peers)]
+        + [shown(job, way, lambda x, job=job: f"{x / times[job, 'ours']:.2f}") for way in peers]
+        for job in jobs
     ]
-    ours, *peers = np.array([*times.values()]).T
-    means = (f"{geometric_mean(x / ours):.2f}" for x in peers)
-    print_table(title, header, [*rows, ["geometric mean", *[""] * (1 + len(peers)), *means]])
+    means = [
+        geometric_mean(times[job, way] / times[job, "ours"] for job in jobs if (job, way) in times)
+        for way in peers
+    ]
+    last = ["geometric mean", *[""] * (1 + len(peers)), *(f"{x:.2f}" for x in means)]
+    print_table(title, header, [*rows, last])
+
+
+def _engine(stack, way):
+    return stack.enter_context(Engine("autobit", **WITH_CUDA) if way == "ours" else Engine("torch"))
 
 
 def steps():
-    times = {}
-    for job in chosen(WORKLOADS):
-        with (
-            Engine("autobit", **WITH_CUDA) as ours,
-            Engine("torch") as eager,
-            Engine("torch") as graphed,
-        ):
-            modes = {
-                "ours": (ours, "default"),
-                "eager": (eager, None),
-                "graphed": (graphed, "reduce-overhead"),
-            }
-            times[job], losses = _race({k: (x, _step, job, mode) for k, (x, mode) in modes.items()})
-        np.testing.assert_allclose(losses["ours"][0], losses["eager"][0], 1e-2)
-    header = [
-        "Job",
-        "Compiled ms",
-        "PyTorch ms",
-        "`torch.compile` ms",
-        "Speed-up",
-        "On `torch.compile`",
-    ]
-    _print_speed_ups("Training steps on the GPU", header, times)
+    jobs, modes = (
+        chosen(WORKLOADS),
+        {"ours": "default", "eager": None, "graphed": "reduce-overhead"},
+    )
+    with ExitStack() as stack:
+        times, losses = _race_at_once(
+            {(x, way): (_engine(stack, way), _step, x, modes[way]) for x in jobs for way in modes}
+        )
+    for job in jobs:
+        np.testing.assert_allclose(losses[job, "ours"][0], losses[job, "eager"][0], 1e-2)
+    header = ["Job", "Compiled ms", "PyTorch ms", "`torch.compile` ms"]
+    header += "Speed-up", "On `torch.compile`"
+    _print_speed_ups("Training steps on the GPU", header, jobs, ["eager", "graphed"], times)
 
 
 def loops():
-    times = {}
-    for name in chosen(STEADY):
-        with Engine("autobit", **WITH_CUDA) as ours, Engine("torch") as theirs:
-            times[name], _ = _race({"ours": (ours, _loop, name), "theirs": (theirs, _loop, name)})
-    _print_speed_ups("Loops on the GPU", ["Loop", "autobit ms", "PyTorch ms", "Speed-up"], times)
+    names, ways = chosen(STEADY), ("ours", "eager")
+    with ExitStack() as stack:
+        times, _ = _race_at_once(
+            {(x, way): (_engine(stack, way), _loop, x) for x in names for way in ways}
+        )
+    header = ["Loop", "autobit ms", "PyTorch ms", "Speed-up"]
+    _print_speed_ups("Loops on the GPU", header, names, ["eager"], times)
 
 
 if __name__ == "__main__":

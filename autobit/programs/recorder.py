@@ -51,6 +51,8 @@ class Recorder:
         self._input_views = _Homes()
         self._fixed_views = _Homes()
         self._input_roots: set[int] = set()
+        # One Ref serves all the uses of a whole result, which spares the collector most of them.
+        self._wholes: dict[Buffer, Ref] = {}
 
     def refuse(self, what: str, remedy: str) -> None:
         """Hear of something that the calls do not repeat."""
@@ -71,7 +73,7 @@ class Recorder:
         return home[0]
 
     def declare_result(self, array: Array, buffer: Buffer) -> None:
-        self._roots[array] = buffer, start_of(array)
+        self._roots[array], self._wholes[buffer] = (buffer, start_of(array)), buffer.whole
 
     def declare_twin(self, tensor: Tensor, twin: Tensor) -> None:
         """Know a tensor that is the same view as another, through an array of its own."""
@@ -89,6 +91,9 @@ class Recorder:
             home = self._roots[root] = Buffer(Layout.of(root), fixed=root), address(root)
             self.fixed.append(home[0])
         buffer, start = home
+        is_all = array is root and tensor._layout is buffer.layout and not buffer.given
+        if is_all and (whole := self._wholes.get(buffer)):
+            return whole
         if buffer.fixed is not None and not self._fixed_views.get(array):
             self.meets_fixed_memory(tensor)
         layout, is_whole = tensor._layout, array is root and not buffer.given

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,14 +31,20 @@ def _signature(call: Call) -> Any:
     if call.op.lowering is None or not call.op.repeatable:
         return id(call)
     parts = [
-        (x.buffer.layout, *x[2:]) if type(x) is Ref else (type(x), repr(x))
-        for x in (*call.operands, *call.results)
+        (x.buffer.layout, x[2:]) if type(x) is Ref else (type(x), repr(x))
+        for x in call.operands + call.results
     ]
-    try:
-        hash(signature := (call.op, call.in_place, *parts, *call.params.items()))
-    except TypeError:
-        return id(call)
-    return signature
+    return call.op, call.in_place, *parts, *call.params.items()
+
+
+def _numbered(calls: Sequence[Call]) -> Iterator[int]:
+    """The same number for the same signature."""
+    known: dict[Any, int] = {}
+    for call in calls:
+        try:
+            yield known.setdefault(_signature(call), len(known))
+        except TypeError:
+            yield known.setdefault(id(call), len(known))
 
 
 def _with_refs(call: Call, refs: Iterator[Ref]) -> Call:
@@ -62,8 +69,8 @@ class _Use(NamedTuple):
 class _Run:
     """Calls whose signatures repeat."""
 
-    def __init__(self, turns: list[Sequence[Call]], homes: Homes) -> None:
-        self.turns, self.homes = turns, homes
+    def __init__(self, turns: list[Sequence[Call]], refs: list[list[Ref]], homes: Homes) -> None:
+        self.turns, self.refs, self.homes = turns, refs, homes
         self.made = [[x.buffer for y in z if not y.in_place for x in y.results] for z in turns]
         self._makers = {x: (t, n) for t, own in enumerate(self.made) for n, x in enumerate(own)}
         middle = len(turns) // 2
@@ -79,7 +86,7 @@ class _Run:
 
     def _uses(self, turn: int) -> list[_Use]:
         uses = []
-        for ref in (x for call in self.turns[turn] for x in call.refs):
+        for ref in self.refs[turn]:
             if (maker := self._makers.get(ref.buffer)) is not None:
                 uses.append(_Use(maker[1], turn - maker[0], None, ref.offset))
             else:
@@ -89,7 +96,7 @@ class _Run:
     def _follows(self, turn: int, middle: int) -> bool:
         """`_uses` spelt out, as this is asked of every turn."""
         makers, homes, distance = self._makers, self.homes, turn - middle
-        refs = [x for call in self.turns[turn] for x in call.refs]
+        refs = self.refs[turn]
         for ref, (result, back, buffer, offset), stride in zip(refs, self.uses, self.strides):
             if buffer is None:
                 is_alike = makers.get(ref.buffer) == (turn - back, result)
@@ -131,7 +138,7 @@ class _Run:
     def rolled(self, last_turn: dict[Buffer, int]) -> Statement | None:
         stacks, homes = self._stacks(last_turn)
         turn, count = self.turns[self.start], self.stop - self.start
-        refs = [x for call in turn for x in call.refs]
+        refs = self.refs[self.start]
         lowest: dict[Any, int] = {}
         for use, stride in zip(self.uses, self.strides):
             lowest[use.buffer, stride] = min(
@@ -184,12 +191,12 @@ def _periods(numbers: list[int], start: int, later: list[int]) -> Iterator[tuple
 def with_loops_rolled(calls: Sequence[Call]) -> Sequence[Call | Statement]:
     if len(calls) < 2 * _FEWEST_TURNS:
         return calls
-    known: dict[Any, int] = {}
-    numbers = [known.setdefault(_signature(call), len(known)) for call in calls]
+    numbers = [*_numbered(calls)]
     places: defaultdict[int, list[int]] = defaultdict(list)  # those that are still to come
     for n, number in reversed([*enumerate(numbers)]):
         places[number].append(n)
-    last_use = {x.buffer: n for n, call in enumerate(calls) for x in call.refs}
+    refs = [call.refs for call in calls]
+    last_use = {x.buffer: n for n, own in enumerate(refs) for x in own}
     found: list[Any] = []
     homes: Homes = {}
     start = 0
@@ -200,7 +207,8 @@ def with_loops_rolled(calls: Sequence[Call]) -> Sequence[Call | Statement]:
         candidates = _periods(numbers, start, later[:-33:-1] * (len(later) > _FEWEST_TURNS))
         for _, (period, count) in zip(range(_MOST_PERIODS), candidates):
             end = start + period * count
-            run = _Run([calls[n : n + period] for n in range(start, end, period)], homes)
+            turns = [slice(n, n + period) for n in range(start, end, period)]
+            run = _Run([calls[x] for x in turns], [[*chain(*refs[x])] for x in turns], homes)
             last_turn = {x: (last_use[x] - start) // period for own in run.made for x in own}
             if run.can_roll() and (loop := run.rolled(last_turn)):
                 found += [*calls[start : start + period * run.start], loop]

@@ -258,8 +258,9 @@ class Walk(Node):
 
 
 def _heard_backward(node: Node, needs: Parents, grad: Any) -> Grads:
-    run = partial(node.backward, grad, needs)
-    return with_listeners("node", run, node, grad, needs) if node.shown() is node else run()
+    if not modes.current.listeners or node.shown() is not node:
+        return node.backward(grad, needs)
+    return with_listeners("node", partial(node.backward, grad, needs), node, grad, needs)
 
 
 def _may_work_in_place(grad: Tensor) -> bool:

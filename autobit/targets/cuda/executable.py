@@ -23,7 +23,8 @@ from autobit.core.symbols import Sizes
 from autobit.ir.statements import Buffer, Check, Ref, fixed_address
 from autobit.ir.steps import FAILED, MemoryPlan, Step
 from autobit.targets.interface import Arrays, Part
-from autobit.targets.llvm.executable import ABSOLUTE, must_be_disjoint
+from autobit.targets.llvm.executable import must_be_disjoint
+from autobit.targets.llvm.launcher import ABSOLUTE
 from autobit.targets.llvm.tables import Table
 
 _MOST_WITH_WORDS, _ALIGNMENT = 1 << 16, 16

@@ -210,7 +210,9 @@ def check(options, steps):
     (curvature,) = autobit.autograd.grad(along_u, program.parameter, retain_graph=True)
     program.loss.backward()
     assert along_u.item() == pytest.approx(first, rel=1e-6, abs=1e-8 * scale)
-    assert program.parameter.grad.numpy() @ u == pytest.approx(first, rel=1e-6, abs=1e-8 * scale)
+    assert program.parameter.grad.numpy(force=True) @ u == pytest.approx(
+        first, rel=1e-6, abs=1e-8 * scale
+    )
     assert curvature.numpy(force=True) @ v == pytest.approx(second, rel=1e-5, abs=1e-6 * scale)
 
 

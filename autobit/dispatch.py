@@ -280,6 +280,10 @@ class ViewOp(Op):
         super().__init__(name, kernel, rules, bits=BitPolicy.FALL_THROUGH, **traits)
         self.rebit = rebit
 
+    def bits_after(self, bits: int, params: Params) -> int:
+        """Those of a view whose source has these."""
+        return bits if self.rebit is None else self.rebit(bits)
+
     def __call__(self, source: Tensor, /, **params: Any) -> Tensor:
         if intercepted:
             return call_in_modes(self, (source,), params)
@@ -301,7 +305,7 @@ class ViewOp(Op):
 
     def execute(self, operands: Operands, params: Params) -> Any:
         (source,) = operands
-        bits = source._bits if self.rebit is None else self.rebit(source._bits)
+        bits = self.bits_after(source._bits, params)
         if elsewhere and source._layout.device is not CPU:
             return meta.views(self, source, params, bits)
         if lent and id(root := source._storage.root) in lent and source._array is root:

@@ -29,7 +29,7 @@ def results(op: Op, operands: Operands, params: Params) -> Any:
 
 
 def views(op: ViewOp, source: Tensor, params: Params) -> Any:
-    bits = source._bits if op.rebit is None else op.rebit(source._bits)
+    bits = op.bits_after(source._bits, params)
 
     def view(window: Window) -> Tensor:
         layout = window.layout.replace(bits=bits, device=source._layout.device)

@@ -140,7 +140,7 @@ class TapeBoxes:
         if not isinstance(op, ViewOp):
             return None if op is None or op.bits is BitPolicy.FALL_THROUGH else 0
         bits = self._bits[source] if source else None
-        return op.rebit(bits) if op.rebit and bits is not None else bits
+        return None if bits is None else op.bits_after(bits, node.params)
 
     def _add_leaf(self, leaf: Leaf, reader: Box | None) -> None:
         tensor, name = leaf.variable, self._names.of_nodes.get(leaf, "leaf")

@@ -480,3 +480,17 @@ def test_compile_takes_sizes_as_arguments(compilations):
         np.testing.assert_allclose(compiled(x).item(), wanted)
     assert current.pulse.ops_fused > before
     assert len(compilations) == 1
+
+
+@pytest.mark.parametrize(("view", "slope"), [(torch.conj, 1 - 1j), (torch._neg_view, -1 - 1j)])
+def test_a_write_through_a_bit_view_in_each_turn(view, slope):
+    start, term = (torch.ones(3, dtype=torch.cdouble, requires_grad=True) for _ in range(2))
+    before = current.pulse.ops_fused
+    for step in range(200):
+        state, turns = start * 2, 3 + 7 * step % 11
+        for _ in range(turns):
+            state = state * 1
+            view(state).add_(term)
+        grads = torch.autograd.grad((state.real + state.imag).sum(), [start, term])
+        assert [x[0].item() for x in grads] == [2 + 2j, turns * slope]
+    assert current.pulse.ops_fused > before

@@ -37,6 +37,9 @@ class WindowOp(ViewOp):
     def shape(x: Layout, *, window: Layout, offset: int, **params: Any) -> Window:
         return Window(window, offset)
 
+    def bits_after(self, bits: int, params: Params) -> int:
+        return params["window"].bits
+
     def execute(self, operands: Operands, params: Params) -> Any:
         (source,) = operands
         return window_on(source._storage, params["window"], offset_of(source) + params["offset"])

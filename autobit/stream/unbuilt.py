@@ -158,9 +158,7 @@ class UnbuiltTape:
         nodes = self._backdated([x._node for x in run.result_twins + run.input_twins], start)
         originals = {id(run.input_twins[n]): x for n, x in self.saved_inputs.items()}
         originals |= {
-            id(twins[n]): x
-            for n, known in self.tensors.items()
-            if n >= 0 and (x := known()) is not None
+            id(twins[n]): x for n, known in self.tensors.items() if (x := known()) is not None
         }
         for node in nodes:
             node.swap_saved(lambda x: originals.get(id(x), x))

@@ -566,3 +566,15 @@ def test_a_switch_stops_the_stream_at_once_and_lets_it_start_again(switch, on, o
             switch(off)
         assert pending.tolist() == [2, 2, 2]
         assert ops_fused_in_a_loop()
+
+
+def test_new_data_reaches_the_tape_of_an_input_that_was_written():
+    with deferred("always") as fused:
+        for _ in STEPS:
+            weight, x = torch.ones(3, requires_grad=True), torch.from_numpy(np.full(3, 4.0, "f"))
+            x += weight
+            loss = (x * x).sum()
+            x.data = x.data / 5
+            loss.backward()
+            assert weight.grad.tolist() == [2, 2, 2]
+        assert fused()

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from hypothesis import given, settings, strategies as st
+from hypothesis import example, given, settings, strategies as st
 
 import autobit
+from autobit.core.deferring import catch_up
 from autobit.core.modes import current
 from autobit.targets.numpy.plans import large_from
 from autobit.testing.checks.deferred import deferring_set_to
@@ -246,3 +247,31 @@ def test_programs_deferred(options, steps):
         for _ in range(3):
             check(options, steps)
     assert current.pulse.ops_fused > before
+
+
+NUMBERS = st.tuples(st.integers(0, 7), st.integers(0, 7), st.integers(0, 62))
+TURN = st.tuples(
+    st.lists(NUMBERS, max_size=3), st.sampled_from(["write", "write", "read"]), NUMBERS
+)
+
+
+@pytest.mark.slow
+@settings(max_examples=EXAMPLES)
+@given(OPTIONS, st.lists(TURN, min_size=1, max_size=4))
+@example((False,) * 4, [([], "write", (0, 0, 0)), ([(0, 0, 0)], "write", (0, 0, 0))])
+def test_programs_cut_into_traces(options, turns):
+    """No view outlives its turn, so each turn's tape stays unbuilt, and runs as one program."""
+    with deferring_set_to("always"):
+        for _ in range(4):
+            program = Program(*options)
+            for views, kind, numbers in [*turns, ([], "read", ())]:
+                catch_up()
+                for each in views:
+                    program.view(*program.live[-1], *each)
+                getattr(program, kind)(*program.live[-1], *numbers)
+                del program.live[1:]
+            catch_up()
+            (grad,) = autobit.autograd.grad(program.loss, program.parameter)
+            u, scale = program.rng.uniform(-1, 1, PARAMETER), 1 + abs(program.loss.item())
+            expected = slope(lambda s, x=program, u=u: x.replay(s * u)[1], 1e-4)
+            assert grad.numpy() @ u == pytest.approx(expected, rel=1e-6, abs=1e-8 * scale)

@@ -10,6 +10,7 @@ import pytest
 
 import autobit as ab
 from autobit.targets.cuda import cublas, grid, phases, ptx
+from autobit.testing.checks.deferred import deferring_set_to
 
 from .emulator import CAPABILITIES
 
@@ -90,6 +91,21 @@ def test_a_window_and_a_fold_on_each_grid(monkeypatch):
         assert_equal(found, np.einsum("nchwij,ocij->nohw", windows, weights))
     for found in each_grid(monkeypatch, lambda: x.amax((0, 2, 3))):
         assert_equal(found, images.max((0, 2, 3)))
+
+
+@pytest.mark.slow
+def test_tiles_and_parts_serve_other_sizes_than_they_were_chosen_for():
+    (w,) = on_gpu(weights := numbers(70, 33))
+    w.requires_grad_()
+    with deferring_set_to("always"), ab.compiler.explain_loops() as report:
+        for rows in *range(4001, 4600, 37), *[5, 2, 9013, 257, 4099] * 3:
+            (x,) = on_gpu(values := numbers(rows, 70))
+            y = (x + 1) @ w
+            total, (grad,) = y.sum(0), ab.autograd.grad(y.sum(), w)
+            assert_equal(y.detach(), expected := (values + 1) @ weights)
+            assert_equal(total.detach(), expected.sum(0))
+            assert_equal(grad, (values + 1).sum(0)[:, None].repeat(33, 1))
+    assert report.share > 0.3, report
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 7, 641, 2**16 + 1, 2**30 + 1, 2**31 - 1])

@@ -59,8 +59,8 @@ class Driver(Protocol):
 
     def synchronize(self) -> None: ...
 
-    def load(self, modules: Sequence[str]) -> list[Any]:
-        """The kernel of each module of LLVM IR."""
+    def load(self, module: str) -> Any:
+        """The kernel of a module of LLVM IR."""
 
     def prepare(self, launches: Sequence[Launch]) -> Callable[[], object]:
         """What starts all of these in order, as one call that no signal can part."""

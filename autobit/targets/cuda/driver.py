@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from typing import Any
 
@@ -20,7 +19,6 @@ from autobit.core.layout import Array, address
 from autobit.targets.cuda import ptx
 from autobit.targets.cuda.grid import BLOCK
 
-_MOST_COMPILERS = 8
 _BLAS_PREFIXES = {"f": "s", "d": "d", "F": "c", "D": "z"}
 
 
@@ -75,20 +73,12 @@ class CupyDriver:
     def synchronize(self) -> None:
         runtime.deviceSynchronize()
 
-    def _loaded(self, module: str) -> Any:
-        runtime.setDevice(0)  # for a new thread
-        loaded = cuda.Module()
-        loaded.load(ptx.cached(module, self._capability, self._libdevice))
-        return loaded.get_function("kernel")
-
-    def load(self, modules: Sequence[str]) -> list[Any]:
-        new = [x for x in dict.fromkeys(modules) if x not in self._kernels]
-        if len(new) > 1:
-            with ThreadPoolExecutor(_MOST_COMPILERS) as threads:
-                self._kernels.update(zip(new, [*threads.map(self._loaded, new)]))
-        elif new:
-            self._kernels[new[0]] = self._loaded(new[0])
-        return [self._kernels[x] for x in modules]
+    def load(self, module: str) -> Any:
+        if module not in self._kernels:
+            loaded = cuda.Module()
+            loaded.load(ptx.cached(module, self._capability, self._libdevice))
+            self._kernels[module] = loaded.get_function("kernel")
+        return self._kernels[module]
 
     def prepare(self, launches: Sequence[Launch]) -> Callable[[], object]:
         if len(launches) == 1:

@@ -158,9 +158,8 @@ class _Graph:
         )
         self._starts = [*accumulate([8 * len(x.words) for x in steps[:-1]], initial=base + head)]
         self._driver = driver = gpu.driver()
-        kernels = driver.load([x.code for x in steps])
         self._launch = driver.prepare(
-            [Launch(x, step.chunk, at, base) for x, step, at in zip(kernels, steps, self._starts)]
+            [Launch(driver.load(x.code), x.chunk, at, base) for x, at in zip(steps, self._starts)]
         )
         self._sizes: Sizes | None = None
         self._launched_for: object = None

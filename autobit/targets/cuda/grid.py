@@ -16,7 +16,7 @@ _WARP, _LINE, _PROCESSORS = 32, 128, 132
 _OUTPUTS_OF_A_THREAD = 4  # whose loads overlap
 _FEWEST_TILED = 1 << 18
 _MOST_PARTIAL_SUMS = 1 << 24
-# In cycles.
+# In cycles. These and the estimates below follow from a large GPU's design, and are not fitted.
 _LAUNCH, _LOAD, _BARRIER, _START = 4500, 300, 100, 25
 
 

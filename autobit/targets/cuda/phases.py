@@ -25,6 +25,7 @@ from autobit.targets.llvm.loops import Store, looked_up
 
 PARAMETERS = "ptr %words, ptr %status, ptr %shared, i64 %block, i64 %thread"
 _CELLS = BLOCK + 1  # for each lane, so that lanes lie in different banks of shared memory
+_ALIGNMENT = 16
 MOST_DIVIDED = 2**31 - 1  # by a reciprocal
 
 
@@ -101,7 +102,7 @@ class _Phase:
         elif self.kind is IndexedCopy or body.checks:
             self.sums = []
         rooms = [_CELLS * math.prod(grid.tile) * x.start.dtype.itemsize for x in self.sums]
-        self.shared_starts = [0, *itertools.accumulate(rooms)]
+        self.shared_starts = [0, *itertools.accumulate(n + -n % _ALIGNMENT for n in rooms)]
         self._read_words()
 
         # The sharers of a tile lie `self.spacing` threads apart.

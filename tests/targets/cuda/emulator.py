@@ -11,6 +11,7 @@ import weakref
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from autobit.core.layout import address
 from autobit.targets.cuda import ptx
@@ -36,6 +37,18 @@ GRID = f"""
 @passed = internal global i64 0
 @stretch = internal global i64 0
 
+@misaligned = internal global i64 0
+
+define internal void @note_address(ptr %pointer, i64 %size) {{
+  %address = ptrtoint ptr %pointer to i64
+  %mask = sub i64 %size, 1
+  %stray = and i64 %address, %mask
+  %old = load i64, ptr @misaligned
+  %new = or i64 %old, %stray
+  store i64 %new, ptr @misaligned
+  ret void
+}}
+
 define internal void @barrier() {{
   %old = load i64, ptr @passed
   %new = add i64 %old, 1
@@ -55,9 +68,10 @@ done:
   ret void
 }}
 
-define void @grid(ptr %words, ptr %status, i32 %blocks) {{
+define i64 @grid(ptr %words, ptr %status, i32 %blocks) {{
 entry:
   store i32 %blocks, ptr @nctaid
+  store i64 0, ptr @misaligned
   br label %block
 block:
   %blocks_left = phi i32 [%blocks, %entry], [%b, %next_block]
@@ -85,7 +99,8 @@ next_block:
   %more_blocks = icmp sgt i32 %b, 0
   br i1 %more_blocks, label %block, label %done
 done:
-  ret void
+  %stray = load i64, ptr @misaligned
+  ret i64 %stray
 }}
 """
 
@@ -93,6 +108,9 @@ done:
 def for_the_cpu(module):
     module = re.sub(r"^declare .*nvvm.*$", "", module, flags=re.M)
     module = re.sub(r"call void @(phase[\d.]+)\(", r"call void @in_turn(ptr @\1, ", module)
+    # The CPU would let pass an address that is no multiple of the size, on which a GPU faults.
+    access = r"^.* ptr (%\w+)(?:,.*)?, align (\d+)$"
+    module = re.sub(access, r"call void @note_address(ptr \1, i64 \2)\n\g<0>", module, flags=re.M)
     for old, new in {
         "llvm.nvvm.read.ptx.sreg": "read",
         "llvm.nvvm.barrier0": "barrier",
@@ -188,15 +206,14 @@ class Emulator:
     def copy(self, target, source, size):
         ctypes.memmove(target, source, size)
 
-    def load(self, modules):
-        return [*map(self._kernel, modules)]
-
-    def _kernel(self, module):
+    def load(self, module):
         if module not in self.kernels:
             for capability in CAPABILITIES:
                 code = ptx.cached(module, capability, ptx.find_libdevice())
                 assert f".target sm_{capability}".encode() in code and b".extern" not in code
-            signature = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int32)
+            signature = ctypes.PYFUNCTYPE(
+                ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int32
+            )
             self.kernels[module] = signature(machine.address_of(for_the_cpu(module), "grid"))
         return self.kernels[module]
 
@@ -205,8 +222,9 @@ class Emulator:
             self.counts["graphs"] += 1
             self.counts["kernels"] += len(launches)
             for kernel, blocks, words, status in launches:
-                assert blocks > 0
-                kernel(words, status, min(blocks, MOST_BLOCKS))
+                # Not an assertion, after which a program would quietly run its calls one by one.
+                if blocks < 1 or kernel(words, status, min(blocks, MOST_BLOCKS)):
+                    pytest.fail("a launch of no blocks, or a misaligned address")
 
         return launch
 

@@ -52,6 +52,19 @@ def test_sums_shared_among_threads_and_blocks(shape, dims, dtype):
         assert_equal(x.argmax(-1), values.argmax(-1))
 
 
+def test_folds_of_unlike_dtypes_in_one_group():
+    def both(x):
+        y = x * 2
+        return (y > 4).any(1), y.sum(1), (y < 6).all(1), y.amax(1)
+
+    (x,) = on_gpu(values := numbers(7, 300, dtype="float64"))
+    compiled = ab.compile(both, fullgraph=True)
+    found = [compiled(x) for _ in range(2)][-1]
+    wanted = (values > 2).any(1), 2 * values.sum(1), (values < 3).all(1), 2 * values.max(1)
+    for got, expected in zip(found, wanted):
+        assert_equal(got, expected)
+
+
 def each_grid(monkeypatch, call, usual=grid.for_sums):
     """The call's results with its first sums on each grid that might be chosen for them."""
     seen = []

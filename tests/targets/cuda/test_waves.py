@@ -6,6 +6,7 @@ from hypothesis import given, settings, strategies as st
 
 import autobit as ab
 from autobit.core.modes import current
+from autobit.programs import instance
 from autobit.testing.checks.deferred import deferring_set_to
 
 from ...test_random_programs import EXAMPLES, OPTIONS, STEP, check
@@ -64,3 +65,19 @@ def test_a_failed_check_stops_the_writes_after_it_and_no_others():
     with pytest.raises(IndexError, match="600"):
         compiled(before, ab.tensor([600], device="cuda"), after)
     assert before.tolist() == [4] * 600 and after.tolist() == [3] * 600
+
+
+def test_a_run_goes_on_after_each_check_that_is_mended(monkeypatch):
+    def function(x, y, total):
+        sines, first, second = x.sign().sin(), x.norm(), y.norm()
+        total.add_(sines.sum())
+        return first / second * sines.cos()
+
+    failures, handle = [], instance._handle_failure
+    monkeypatch.setattr(instance, "_handle_failure", lambda *x: failures.append(handle(*x)))
+    compiled, ones = ab.compile(function, fullgraph=True), ab.ones(400, dtype=ab.double).cuda()
+    total = ones.new_zeros(())
+    for scale in 1.0, 1.0, 1e200:  # whose square overflows
+        found = compiled(ones * 6 * scale, ones * 2 * scale, total)
+        np.testing.assert_allclose(found.cpu(), 3 * np.cos(np.sin(1)), 1e-12)
+    assert total.item() == pytest.approx(1200 * np.sin(1)) and len(failures) == 2

@@ -10,7 +10,6 @@ from typing import Any
 import cupy
 import cupyx
 import numpy as np
-from cuda.bindings import driver as bindings
 from cupy import cuda
 from cupy.cuda import runtime
 
@@ -82,18 +81,12 @@ class CupyDriver:
 
     def prepare(self, launches: Sequence[Launch]) -> Callable[[], object]:
         if len(launches) == 1:
-            ((kernel, blocks, *_),), arguments = launches, _arguments_of(launches[0])
-            shape = blocks, 1, 1, BLOCK, 1, 1
-            start = functools.partial(
-                cuda.driver.launchKernel, kernel.ptr, *shape, 0, 0, address(arguments), 0
-            )
-            vars(start)["arguments"] = arguments
-            return start
+            return _starter(launches[0], self._stream)
         stream = cuda.Stream(non_blocking=True)
         stream.begin_capture()
         try:
             for launch in launches:
-                _capture(launch, stream, overlaps=self._capability >= ptx.OVERLAPS_FROM)
+                _starter(launch, stream)()
         finally:
             graph = stream.end_capture()
         return functools.partial(graph.launch, self._stream)
@@ -124,21 +117,13 @@ class CupyDriver:
             return function()
 
 
-def _arguments_of(launch: Launch) -> Array:
-    """A pointer to each, as CUDA takes them, and then the arguments themselves."""
-    words = np.array([0, 0, launch.words, launch.status], np.uint64)
-    words[:2] = address(words) + 16, address(words) + 24
-    return words
-
-
-def _capture(launch: Launch, stream: Any, *, overlaps: bool) -> None:
-    """Through NVIDIA's bindings, since CuPy's launches take no attributes."""
-    config, overlap = bindings.CUlaunchConfig(), bindings.CUlaunchAttribute()
-    config.gridDimX, config.blockDimX = launch.blocks, BLOCK
-    config.gridDimY = config.gridDimZ = config.blockDimY = config.blockDimZ = 1
-    overlap.id = bindings.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
-    overlap.value.programmaticStreamSerializationAllowed = 1
-    config.hStream, config.attrs, config.numAttrs = stream.ptr, [overlap], int(overlaps)
-    arguments = _arguments_of(launch)
-    (status,) = bindings.cuLaunchKernelEx(config, launch.kernel.ptr, address(arguments), 0)
-    cuda.driver.check_status(int(status))
+def _starter(launch: Launch, stream: Any) -> Callable[[], object]:
+    """Its arguments are packed once: a pointer to each, as CUDA takes them, and then themselves."""
+    packed = np.array([0, 0, launch.words, launch.status], np.uint64)
+    packed[:2] = address(packed) + 16, address(packed) + 24
+    shape = launch.blocks, 1, 1, BLOCK, 1, 1
+    start = functools.partial(
+        cuda.driver.launchKernel, launch.kernel.ptr, *shape, 0, stream.ptr, address(packed), 0
+    )
+    vars(start)["packed"] = packed  # to keep it alive
+    return start

@@ -12,9 +12,7 @@ from autobit.targets.cuda.grid import BLOCK
 from autobit.targets.cuda.phases import Body, emit_phases
 from autobit.targets.llvm.builder import Function, Index
 
-# Two comments, which a GPU that can overlap launches has instructions for; see `ptx.py`.
-LET_THE_NEXT_START, AWAIT_THE_LAST = "; let the next kernel start", "; await the last kernel"
-_ROW = 3
+_ROW = 3  # words
 
 
 @functools.lru_cache(maxsize=4096)
@@ -42,14 +40,12 @@ def _entry(phases: list[int], has_table: bool, has_terms: bool) -> str:
     thread, first, blocks = (
         let(f"zext i32 {let(function.call_text('i32', x, []))} to i64") for x in names
     )
-    function.do(LET_THE_NEXT_START)
     if has_table:
         row = _row_of(function, first)
         start, place, number, end = (function.field(row, n) for n in range(_ROW + 1))
         first, blocks = let(f"sub i64 {first}, {start}"), let(f"sub i64 {end}, {start}")
         words = function.advance(words, place, 8)
     count = function.field(words, 0)
-    function.do(AWAIT_THE_LAST)
     # A failed check leaves the address of its words, and stops all the kernels after its own.
     status = let(f"sub i64 {function.field('%status', 0)}, 1")
     own = let(f"sub i64 {let('ptrtoint ptr %words to i64')}, 1")

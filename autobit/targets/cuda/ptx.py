@@ -12,19 +12,12 @@ import llvmlite
 from llvmlite import binding as llvm
 
 from autobit.core.loading import load_module
-from autobit.targets.cuda.kernels import AWAIT_THE_LAST, LET_THE_NEXT_START
 from autobit.targets.llvm import cache, machine
 
 _TRIPLE = "nvptx64-nvidia-cuda"
 _C_FUNCTION = re.compile(rf"@({'|'.join(machine.C_FUNCTIONS)})\(")
 # The driver compiles PTX for any later GPU too.
 _CAPABILITIES = 90, 80, 75
-# From this one on, a kernel starts while the one before it runs, and then waits for its memory.
-OVERLAPS_FROM = 90
-_OVERLAPPING = {
-    LET_THE_NEXT_START: "griddepcontrol.launch_dependents",
-    AWAIT_THE_LAST: "griddepcontrol.wait",
-}
 _USUAL_NVCC = "/usr/local/cuda/bin/nvcc"
 
 
@@ -53,11 +46,6 @@ def find_libdevice() -> str:
 def compiled(module: str, capability: int, libdevice: str) -> str:
     """For a GPU of this capability, as 80 is sm_80. `libdevice` is NVIDIA's math, as a file."""
     text, calls = _C_FUNCTION.subn(r"@__nv_\1(", module)
-    if capability >= OVERLAPS_FROM:
-        for comment, instruction in _OVERLAPPING.items():
-            text = text.replace(
-                comment, f'call void asm sideeffect "{instruction};", "~{{memory}}"()'
-            )
     with machine.lock, llvm.create_context() as context:
         target = _target(capability)
         with llvm.parse_assembly(text, context) as parsed:

@@ -91,12 +91,11 @@ class Recorder:
             home = self._roots[root] = Buffer(Layout.of(root), fixed=root), address(root)
             self.fixed.append(home[0])
         buffer, start = home
-        is_all = array is root and tensor._layout is buffer.layout and not buffer.given
-        if is_all and (whole := self._wholes.get(buffer)):
+        layout, is_whole = tensor._layout, array is root and not buffer.given
+        if is_whole and layout is buffer.layout and (whole := self._wholes.get(buffer)):
             return whole
         if buffer.fixed is not None and not self._fixed_views.get(array):
             self.meets_fixed_memory(tensor)
-        layout, is_whole = tensor._layout, array is root and not buffer.given
         offset = start_of(array) - start if layout.size and not is_whole else 0
         return Ref(buffer, offset, layout.dtype, layout.shape, layout.strides, layout.bits)
 

@@ -70,10 +70,10 @@ class CudaExecutable:
         self.starts = {x: n for x, n in self.starts.items() if x not in self.on_host}
         self.starts |= {x: table.address for x, table in self._tables.items()}
         disjoint = must_be_disjoint(steps, memory.inputs, self.position, fixed)
-        self._pairs = Table([n for x in disjoint for n in x[:5]])
+        pairs = Table([n for x in disjoint for n in x[:5]])
         self._compared = sorted({n for x in disjoint for n in (x[0], x[2])} - {ABSOLUTE})
         # The pool hands out the same few addresses again and again.
-        self._overlap_at = functools.lru_cache(maxsize=64)(functools.partial(_overlap, self._pairs))
+        self._overlap_at = functools.lru_cache(maxsize=64)(functools.partial(_overlap, pairs))
         self.bind: Callable[[Arrays], int] | None = self._overlaps if disjoint else None
 
     def _overlaps(self, arrays: Arrays) -> int:

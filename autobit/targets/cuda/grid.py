@@ -36,9 +36,9 @@ class Grid(NamedTuple):
     @property
     def stages(self) -> list[int]:
         """How many sums of each output are left after each barrier."""
-        return [self.sharers // _MOST_AT_ONCE] * (self.sharers > _MOST_AT_ONCE) + [1] * (
-            self.sharers > 1
-        )
+        if self.sharers > _MOST_AT_ONCE:
+            return [self.sharers // _MOST_AT_ONCE, 1]
+        return [1] if self.sharers > 1 else []
 
     def tiles(self, extents: Shape) -> Shape:
         return tuple([n if t == 1 else (n + t - 1) // t for n, t in zip(extents, self.tile)])

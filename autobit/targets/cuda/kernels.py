@@ -12,7 +12,7 @@ from autobit.targets.cuda.grid import BLOCK
 from autobit.targets.cuda.phases import Body, emit_phases
 from autobit.targets.llvm.builder import Function, Index
 
-_ROW = 3  # words
+ROW_WORDS = 3
 
 
 @functools.lru_cache(maxsize=4096)
@@ -42,7 +42,7 @@ def _entry(phases: list[int], has_table: bool, has_terms: bool) -> str:
     )
     if has_table:
         row = _row_of(function, first)
-        start, place, number, end = (function.field(row, n) for n in range(_ROW + 1))
+        start, place, number, end = (function.field(row, n) for n in range(ROW_WORDS + 1))
         first, blocks = let(f"sub i64 {first}, {start}"), let(f"sub i64 {end}, {start}")
         words = function.advance(words, place, 8)
     count = function.field(words, 0)
@@ -72,11 +72,11 @@ def _row_of(function: Function, block: str) -> str:
     """That of the last task which starts no later than this block."""
     let, rows = function.let, function.advance("%words", 8)
 
-    def count_if_started(task: Index, found: list[str]) -> list[str]:
-        start = function.field(function.advance(rows, task, 8 * _ROW), 0)
+    def keep_if_started(task: Index, found: list[str]) -> list[str]:
+        start = function.field(function.advance(rows, task, 8 * ROW_WORDS), 0)
         return [
             let(f"select i1 {let(f'icmp sle i64 {start}, {block}')}, i64 {task}, i64 {found[0]}")
         ]
 
-    (task,) = function.loop(1, function.field("%words", 0), 1, count_if_started, [("i64", "0")], 4)
-    return function.advance(rows, task, 8 * _ROW)
+    (task,) = function.loop(1, function.field("%words", 0), 1, keep_if_started, [("i64", "0")], 4)
+    return function.advance(rows, task, 8 * ROW_WORDS)

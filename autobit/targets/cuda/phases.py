@@ -23,7 +23,7 @@ from autobit.targets.llvm.builder import Function, Index
 from autobit.targets.llvm.kernel_specs import KernelSpec, lookups_of, stores_of
 from autobit.targets.llvm.loops import Store, looked_up
 
-PARAMETERS = "ptr %words, ptr %status, ptr %shared, i64 %block, i64 %thread"
+_PARAMETERS = "ptr %words, ptr %status, ptr %shared, i64 %block, i64 %thread"
 _CELLS = BLOCK + 1  # for each lane, so that lanes lie in different banks of shared memory
 _ALIGNMENT = 16
 MOST_DIVIDED = 2**31 - 1  # by a reciprocal
@@ -92,7 +92,7 @@ def emit_phases(body: Body) -> tuple[list[str], int]:
 
 class _Phase:
     def __init__(self, body: Body) -> None:
-        self.function = function = Function("phase", PARAMETERS, has_fma=True)
+        self.function = function = Function("phase", _PARAMETERS, has_fma=True)
         self.body, (spec, grid, *_) = body, body
         self.grid, self.dtypes = grid, [x.dtype for x in spec.accesses]
         self.kind, self.stores = spec.instructions[0].kind, stores_of(spec)

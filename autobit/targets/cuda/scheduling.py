@@ -191,8 +191,9 @@ def _task(
     words += np.frombuffer(b"".join(x.data.ljust(16) for x in numbers), np.int64).tolist()
     words += [n for n, known in zip(extents, fixed) if known is None]
     totals = math.prod(counts[:rank]), math.prod(counts[rank:])
-    if divisors(grid, extents) and all(not is_symbolic(n) and n <= MOST_DIVIDED for n in totals):
-        words += [x for dim in divisors(grid, extents) for x in reciprocal(counts[dim])]
+    divided = divisors(grid, extents)
+    if divided and all(not is_symbolic(n) and n <= MOST_DIVIDED for n in totals):
+        words += [x for dim in divided for x in reciprocal(counts[dim])]
         body = body._replace(has_reciprocals=True)
     accesses, innermost = [], (rank - 1, len(extents) - 1)
     for ref, steps in zip(refs, strides):

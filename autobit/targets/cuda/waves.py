@@ -16,7 +16,7 @@ from autobit.ir.passes.fusion import Group
 from autobit.ir.passes.regions import are_apart
 from autobit.ir.statements import Buffer, Check, IndexedCopy, Ref
 from autobit.ir.steps import FAILED, Step
-from autobit.targets.cuda.kernels import emit_kernel
+from autobit.targets.cuda.kernels import ROW_WORDS, emit_kernel
 from autobit.targets.cuda.phases import Body
 
 _MOST_BLOCKS = 1 << 20
@@ -106,7 +106,8 @@ def _step(wave: list[Task]) -> Step:
     firsts = [0, *itertools.accumulate(x.blocks for x in wave)]
     bodies, words = [*dict.fromkeys(x.body for x in wave)], [x for y in wave for x in y.words]
     if len(wave) > 1:
-        starts = itertools.accumulate((len(x.words) for x in wave), initial=2 + 3 * len(wave))
+        table_words = 2 + ROW_WORDS * len(wave)
+        starts = itertools.accumulate((len(x.words) for x in wave), initial=table_words)
         rows = zip(firsts, starts, [bodies.index(x.body) for x in wave])
         words[:0] = len(wave), *itertools.chain(*rows), firsts[-1]
     code = emit_kernel(tuple(bodies), has_table=len(wave) > 1)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from autobit.core.layout import Shape, memory_order
-from autobit.core.symbols import is_symbolic, sample_of
+from autobit.core.substitution import sampled
+from autobit.core.symbols import is_symbolic
 from autobit.ir.loops import merge_dims
 from autobit.ir.passes.fusion import Group, fuse
 from autobit.ir.scalar.expression import identity
@@ -100,10 +101,6 @@ def _serial_dims(group: Group, spec: KernelSpec, rank: int, is_deterministic: bo
     return next(map(standing_dims, carried), [])
 
 
-def _samples(sizes: Shape) -> Shape:
-    return tuple(map(sample_of, sizes))
-
-
 def _grid_for_sums(
     spec: KernelSpec, rank: int, extents: Shape, strides: Sequence[Shape]
 ) -> tuple[Grid, int]:
@@ -113,10 +110,8 @@ def _grid_for_sums(
     else:
         applied = {x.outputs[0].access for x in spec.instructions if x.kind is not Fold}
         strides, stores = [x for x in strides if any(x[rank:])], not applied.isdisjoint(spec.stored)
-    sizes = _samples(extents)
-    return grids.for_sums(
-        Sums(sizes[:rank], sizes[rank:], tuple(map(_samples, strides)), side, stores)
-    )
+    sizes = sampled(extents)
+    return grids.for_sums(Sums(sizes[:rank], sizes[rank:], sampled(tuple(strides)), side, stores))
 
 
 def _tasks_of(group: Group, live: set[Buffer], is_deterministic: bool) -> Iterator[Task]:
@@ -138,7 +133,7 @@ def _tasks_of(group: Group, live: set[Buffer], is_deterministic: bool) -> Iterat
         terms, *steps = merge_dims(shape, strides, tuple(serial))
         extents, merged = extents + terms, [x + y for x, y in zip(merged, steps)]
     elif kind is Apply and len(group.statements[0].outputs) == 1:
-        grid = grids.for_elements(_samples(extents))
+        grid = grids.for_elements(sampled(extents))
     if sums:
         grid, parts = _grid_for_sums(spec, rank, extents, merged)
     if parts > 1 and kind is Contract and len(group.statements) > 1:
